@@ -1,11 +1,11 @@
-import { ApiClient } from "../shared/kube/api-client";
-import { Credentials } from "../shared/kube/credentials";
+import { ApiClient } from "../shared/kube/api/api-client";
 import { ConnectionError, hasStatus } from "../shared/kube/errors";
+import { Credentials } from "../shared/kube/login/credentials";
 import type { Rates } from "../shared/protocol/rates";
-import { messageOf } from "../shared/text";
-import { VERSION } from "../shared/version";
+import { batched, createLog } from "../shared/util/log";
+import { messageOf } from "../shared/util/text";
+import { VERSION } from "../shared/util/version";
 import { Engine } from "./engine/engine";
-import { batched, createLog } from "./engine/log";
 import { isUnread, keepWithinRights, unreadKinds } from "./local/limits";
 import { findMissedChanges } from "./migrate/missed-changes";
 import { standBy } from "./migrate/stand-by";

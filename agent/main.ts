@@ -1,13 +1,13 @@
 import { setFlagsFromString } from "node:v8";
-import { messageOf } from "../shared/text";
-import { VERSION } from "../shared/version";
+import { escapeControls } from "../shared/util/log";
+import { messageOf } from "../shared/util/text";
+import { VERSION } from "../shared/util/version";
 import { startAgent } from "./agent";
+import { endPausesForUninstall } from "./end-pauses";
 import { UsageError } from "./engine/flags";
-import { escapeControls } from "./engine/log";
 import { createFeatures } from "./features";
-import { runLocally } from "./local/run";
-import { endPausesForUninstall } from "./migrate/end-pauses";
 import { helpText, type Options, parseOptions } from "./options";
+import { runLocally } from "./run-locally";
 
 /** Well within the 30 s that Kubernetes allows, even if the API server does not answer. */
 const SHUTDOWN_MS = 8000;

@@ -1,8 +1,8 @@
 import { DEFAULT_AGENT_NAMESPACE, DEFAULT_STATUS_PORT } from "../shared/protocol/endpoint";
+import type { LogFormat, LogLevel } from "../shared/util/log";
 import type { Settings } from "./engine/engine";
 import type { Feature } from "./engine/feature";
 import { describeFlags, type Flags, type FlagValues, flag, parseFlags, UsageError } from "./engine/flags";
-import type { LogFormat, LogLevel } from "./engine/log";
 import { OBSERVE_KINDS } from "./observe/other-clients";
 
 /** Reloader's and Reflector's level names are accepted too. */

@@ -1,16 +1,16 @@
 import * as vscode from "vscode";
+import { Diagnostics } from "./authoring/diagnostics";
+import { FixProvider } from "./authoring/fix-provider";
+import { registerHelp } from "./authoring/help-provider";
+import { TriggerTests } from "./authoring/trigger-tests";
 import { registerCommands } from "./commands";
 import { Connection } from "./connection/connection";
 import { Settings } from "./connection/settings";
-import { Diagnostics } from "./views/diagnostics";
-import { Documents, MANIFEST_FILES } from "./views/documents";
-import { FixProvider } from "./views/fix-provider";
-import { registerHelp } from "./views/help-provider";
-import { Inline } from "./views/inline";
-import { Rates } from "./views/rates/rates";
-import { StatusBar } from "./views/status-bar";
-import { Tree } from "./views/tree";
-import { TriggerTests } from "./views/trigger-tests";
+import { Documents, MANIFEST_FILES } from "./documents/documents";
+import { Inline } from "./inline";
+import { Rates } from "./rates/rates";
+import { StatusBar } from "./tree/status-bar";
+import { Tree } from "./tree/tree";
 
 export function activate(context: vscode.ExtensionContext): object | undefined {
   const connection = new Connection(

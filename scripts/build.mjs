@@ -10,9 +10,9 @@ const bundles = [
   { entry: "agent/main.ts", outfile: "dist/agent.js", banner: executable },
   { entry: "agent/cli/main.ts", outfile: "dist/cli.js", banner: executable },
   { entry: "extension/main.ts", outfile: "dist/extension.js" },
-  { entry: "extension/webview/main.ts", outfile: "dist/webview/main.js", ...webview },
-  { entry: "extension/webview/style.css", outfile: "dist/webview/style.css", ...webview },
-  { entry: "shared/trigger/sandbox/worker.ts", outfile: "dist/script-worker.js" },
+  { entry: "extension/rates/webview/main.ts", outfile: "dist/webview/main.js", ...webview },
+  { entry: "extension/rates/webview/style.css", outfile: "dist/webview/style.css", ...webview },
+  { entry: "shared/features/trigger/sandbox/worker.ts", outfile: "dist/script-worker.js" },
 ];
 
 /**

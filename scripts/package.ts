@@ -12,12 +12,12 @@ import {
 } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { readBlueprint, SMALLEST } from "../shared/client/install/blueprint";
+import { readBlueprint, SMALLEST } from "../shared/install/chart-assets";
 import type { Blueprint } from "../shared/install/model";
 import { render, toYaml } from "../shared/install/render";
 import { DEFAULT_AGENT_NAMESPACE } from "../shared/protocol/endpoint";
-import { messageOf } from "../shared/text";
-import { VERSION } from "../shared/version";
+import { messageOf } from "../shared/util/text";
+import { VERSION } from "../shared/util/version";
 import { stageChart } from "./package-chart";
 
 const ROOT = join(__dirname, "..");

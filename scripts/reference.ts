@@ -6,10 +6,10 @@ import { USAGE } from "../agent/cli/invocation";
 import { createFeatures } from "../agent/features";
 import { helpText } from "../agent/options";
 import { contributes } from "../package.json";
-import * as reflector from "../shared/annotations/reflector";
-import * as reloader from "../shared/annotations/reloader";
-import * as rollout from "../shared/annotations/rollout";
-import * as undrift from "../shared/annotations/undrift";
+import * as undrift from "../shared/features/common/annotations";
+import * as reflector from "../shared/features/reflect/annotations";
+import * as reloader from "../shared/features/reload/annotations";
+import * as rollout from "../shared/features/rollout/annotations";
 
 const ROOT = join(__dirname, "..");
 export const REFERENCE = join(ROOT, "docs/reference.md");

@@ -1,11 +1,11 @@
 import { createReadStream } from "node:fs";
 import { readdir, stat } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import type { Severity } from "../../shared/lint";
-import { diagnose } from "../../shared/manifests/lint";
-import { MOST_FILE_BYTES, parseManifests, tooLarge } from "../../shared/manifests/parse";
-import { decodeText } from "../../shared/manifests/source";
-import { count, messageOf } from "../../shared/text";
+import type { Severity } from "../../shared/features/common/lint";
+import { diagnose } from "../../shared/manifests/lint/lint";
+import { MOST_FILE_BYTES, parseManifests, tooLarge } from "../../shared/manifests/parse/parse";
+import { decodeText } from "../../shared/manifests/parse/source";
+import { count, messageOf } from "../../shared/util/text";
 import { type Invocation, UsageError } from "./invocation";
 import { EXIT, type ExitCode, type Output } from "./output";
 import { type FileDiagnostic, toSarif } from "./sarif";

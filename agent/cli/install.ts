@@ -1,22 +1,22 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { createInterface } from "node:readline/promises";
-import { readBlueprint } from "../../shared/client/install/blueprint";
+import { readBlueprint } from "../../shared/install/chart-assets";
 import {
   install as applyPlan,
   describeInstall,
   planInstall,
   renderChecked,
-} from "../../shared/client/install/install";
-import { Refusal } from "../../shared/client/install/rights";
-import { planUninstall, uninstall as removeAll, WHAT_REMAINS } from "../../shared/client/install/uninstall";
+} from "../../shared/install/install";
 import { refTo } from "../../shared/install/model";
 import { toPreview, toYaml } from "../../shared/install/render";
+import { Refusal } from "../../shared/install/rights";
+import { planUninstall, uninstall as removeAll, WHAT_REMAINS } from "../../shared/install/uninstall";
 import { ValuesError } from "../../shared/install/values";
-import { decodeText } from "../../shared/manifests/source";
-import { describeRef, type ObjectRef } from "../../shared/objects";
+import { describeRef, type ObjectRef } from "../../shared/kube/objects";
+import { decodeText } from "../../shared/manifests/parse/source";
 import { DEFAULT_AGENT_NAMESPACE } from "../../shared/protocol/endpoint";
-import { messageOf } from "../../shared/text";
-import { VERSION } from "../../shared/version";
+import { messageOf } from "../../shared/util/text";
+import { VERSION } from "../../shared/util/version";
 import { type Invocation, UsageError } from "./invocation";
 import { EXIT, type ExitCode, type Output } from "./output";
 import { PACKAGE_ROOT } from "./package-root";

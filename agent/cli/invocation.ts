@@ -1,9 +1,9 @@
 import { parseArgs } from "node:util";
-import { parseNamespaces } from "../../shared/client/namespaces";
-import { parseDuration } from "../../shared/duration";
+import { parseNamespaces } from "../../shared/client/cluster/namespaces";
 import { DEFAULT_AGENT_NAMESPACE } from "../../shared/protocol/endpoint";
 import { type Account, parseAccount } from "../../shared/rates/flow-schemas";
-import { listOf, messageOf } from "../../shared/text";
+import { parseDuration } from "../../shared/util/duration";
+import { listOf, messageOf } from "../../shared/util/text";
 import type { Format } from "./output";
 
 export const USAGE = `Usage: undrift COMMAND [flags]

@@ -1,4 +1,4 @@
-import { printable } from "../../shared/client/plain-text";
+import { printable } from "../../shared/util/printable";
 
 export const EXIT = { ok: 0, failed: 1, wrongCall: 2 } as const;
 export type ExitCode = (typeof EXIT)[keyof typeof EXIT];

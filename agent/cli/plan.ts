@@ -1,8 +1,8 @@
 import { stringify } from "yaml";
-import { describeRef } from "../../shared/objects";
+import { describeRef } from "../../shared/kube/objects";
 import { DEFAULT_AGENT_NAMESPACE } from "../../shared/protocol/endpoint";
 import { type Finding, isProblem } from "../../shared/protocol/findings";
-import { count } from "../../shared/text";
+import { count } from "../../shared/util/text";
 import { type HandOver, planHandOver } from "../migrate/argo";
 import { scopeOf } from "../migrate/predecessor";
 import { checkFlag, findPredecessors, listArgoObjects, rehearse } from "../migrate/survey";

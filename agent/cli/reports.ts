@@ -1,8 +1,8 @@
-import { readChainEnds } from "../../shared/client/chain-ends";
-import type { Cluster } from "../../shared/client/cluster";
-import { explain, explanationLines, watcherName } from "../../shared/client/explain";
-import { findKind, namesKind } from "../../shared/client/kinds";
-import { readObject } from "../../shared/client/live-object";
+import type { Cluster } from "../../shared/client/cluster/cluster";
+import { findKind, namesKind } from "../../shared/client/cluster/kinds";
+import { readObject } from "../../shared/client/cluster/live-object";
+import { readChainEnds } from "../../shared/client/explain/chain-ends";
+import { explain, explanationLines, watcherName } from "../../shared/client/explain/explain";
 import {
   absenceOf,
   besideState,
@@ -13,13 +13,13 @@ import {
   show,
   timeSince,
   worstFirst,
-} from "../../shared/client/view";
-import { indexOf } from "../../shared/manifests/finding-index";
-import { issuerOf } from "../../shared/manifests/makers";
-import { SECRET_TEMPLATES } from "../../shared/manifests/shapes";
-import { describeRef, type ObjectRef, refKey } from "../../shared/objects";
+} from "../../shared/client/status/view";
+import { describeRef, type ObjectRef, refKey } from "../../shared/kube/objects";
+import { indexOf } from "../../shared/manifests/match/finding-index";
+import { SECRET_TEMPLATES } from "../../shared/manifests/parse/shapes";
+import { issuerOf } from "../../shared/manifests/render/makers";
 import { type Finding, isProblem } from "../../shared/protocol/findings";
-import { count, listOf } from "../../shared/text";
+import { count, listOf } from "../../shared/util/text";
 import { type Invocation, UsageError } from "./invocation";
 import { EXIT, type ExitCode, type Output, table } from "./output";
 import type { Session } from "./session";

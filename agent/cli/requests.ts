@@ -1,10 +1,10 @@
-import { answerTo } from "../../shared/client/answer";
-import { findKind } from "../../shared/client/kinds";
-import { describeTarget, type Target, waitingOn } from "../../shared/client/target";
-import { show } from "../../shared/client/view";
-import { describeRef } from "../../shared/objects";
+import { findKind } from "../../shared/client/cluster/kinds";
+import { describeTarget, type Target, waitingOn } from "../../shared/client/status/target";
+import { show } from "../../shared/client/status/view";
+import { answerTo } from "../../shared/client/stream/answer";
+import { describeRef } from "../../shared/kube/objects";
 import { type Finding, isProblem } from "../../shared/protocol/findings";
-import { messageOf } from "../../shared/text";
+import { messageOf } from "../../shared/util/text";
 import { type Invocation, UsageError } from "./invocation";
 import { EXIT, type ExitCode, type Output } from "./output";
 import type { Session } from "./session";

@@ -1,5 +1,5 @@
-import { describeFailure } from "../../shared/client/failures";
-import { VERSION } from "../../shared/version";
+import { describeFailure } from "../../shared/client/cluster/failures";
+import { VERSION } from "../../shared/util/version";
 import { check } from "./check";
 import { install, uninstall } from "./install";
 import { type CommandName, type Invocation, parseInvocation, USAGE, UsageError } from "./invocation";

@@ -1,7 +1,7 @@
 import { isAbsolute, relative, sep } from "node:path";
 import { pathToFileURL } from "node:url";
-import type { Severity } from "../../shared/lint";
-import { VERSION } from "../../shared/version";
+import type { Severity } from "../../shared/features/common/lint";
+import { VERSION } from "../../shared/util/version";
 
 export interface FileDiagnostic {
   file: string;

@@ -1,12 +1,12 @@
 import { join } from "node:path";
-import { Cluster } from "../../shared/client/cluster";
-import { Contact } from "../../shared/client/contact";
-import { StatusFeed } from "../../shared/client/feed";
-import { parseAgentNamespaces } from "../../shared/client/namespaces";
+import { Contact } from "../../shared/client/agent-client";
+import { Cluster } from "../../shared/client/cluster/cluster";
+import { parseAgentNamespaces } from "../../shared/client/cluster/namespaces";
 import { Requests } from "../../shared/client/requests";
-import { directRoute } from "../../shared/client/route";
-import { causeOf } from "../../shared/client/sources/source";
-import type { StatusView } from "../../shared/client/view";
+import type { StatusView } from "../../shared/client/status/view";
+import { StatusFeed } from "../../shared/client/stream/feed";
+import { directRoute } from "../../shared/client/stream/route";
+import { causeOf } from "../../shared/client/stream/source";
 import type { Invocation } from "./invocation";
 import { PACKAGE_ROOT } from "./package-root";
 

@@ -1,5 +1,5 @@
-import type { StatusFeed } from "../../shared/client/feed";
-import { laggingWatchers, noticesFor, type StatusView } from "../../shared/client/view";
+import { laggingWatchers, noticesFor, type StatusView } from "../../shared/client/status/view";
+import type { StatusFeed } from "../../shared/client/stream/feed";
 import { EXIT, type ExitCode, type Output } from "./output";
 
 /** A burst of changes gives one report. */

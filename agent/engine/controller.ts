@@ -1,12 +1,12 @@
-import { backoffMs } from "../../shared/backoff";
 import { ApiError, ConnectionError, retryAfterMs } from "../../shared/kube/errors";
-import { describeRef, type ObjectRef, refKey, refOf } from "../../shared/objects";
-import { messageOf } from "../../shared/text";
-import type { Findings, Report } from "./findings";
-import type { Log } from "./log";
+import { describeRef, type ObjectRef, refKey, refOf } from "../../shared/kube/objects";
+import { backoffMs } from "../../shared/util/backoff";
+import type { Log } from "../../shared/util/log";
+import { messageOf } from "../../shared/util/text";
+import type { Findings, Report } from "./findings/findings";
 import { KeyedQueue } from "./queue";
 import type { View } from "./watch/cache";
-import { explainFailure } from "./write/outcomes";
+import { explainFailure } from "./write/write-result";
 
 export interface Outcome {
   /** They replace all that this key reported before. */

@@ -1,21 +1,21 @@
 import { setMaxListeners } from "node:events";
 import { Registry } from "prom-client";
-import { Emitter } from "../../shared/emitter";
-import type { ApiClient } from "../../shared/kube/api-client";
-import { Discovery } from "../../shared/kube/discovery";
-import { groupOf } from "../../shared/objects";
-import { Control } from "./control";
+import type { ApiClient } from "../../shared/kube/api/api-client";
+import { Discovery } from "../../shared/kube/api/discovery";
+import { groupOf } from "../../shared/kube/objects";
+import { Emitter } from "../../shared/util/emitter";
+import type { Log } from "../../shared/util/log";
+import { sleep } from "../../shared/util/sleep";
 import { Controller, type ControllerSpec } from "./controller";
-import { Findings } from "./findings";
-import { Journal } from "./journal";
-import { Leadership } from "./leadership";
+import { Findings } from "./findings/findings";
+import { Journal } from "./findings/journal";
 import { Ledger } from "./ledger/ledger";
-import type { Log } from "./log";
 import { Resyncs } from "./resync";
-import { sleep } from "./sleep";
 import type { Meta } from "./watch/meta";
 import { Watches } from "./watch/watches";
+import { Control } from "./write/control";
 import { Events } from "./write/events";
+import { Leadership } from "./write/leadership";
 import { type Guard, Writer } from "./write/writer";
 
 export interface Settings {

@@ -1,5 +1,5 @@
-import { parseDuration } from "../../shared/duration";
-import { messageOf, splitList } from "../../shared/text";
+import { parseDuration } from "../../shared/util/duration";
+import { messageOf, splitList } from "../../shared/util/text";
 
 /** The call is wrong. The agent prints the message and exits with 2. */
 export class UsageError extends Error {}

@@ -1,16 +1,16 @@
-import { Emitter } from "../../shared/emitter";
-import { describeRef, type ObjectRef, refKey, refOf } from "../../shared/objects";
+import { describeRef, type ObjectRef, refKey, refOf } from "../../shared/kube/objects";
 import { compareStates, type Finding, isProblem, worstState } from "../../shared/protocol/findings";
 import type { ResyncAnswer } from "../../shared/protocol/messages";
 import { KEPT_RESYNC_ANSWERS } from "../../shared/protocol/status";
-import { count, messageOf, truncate } from "../../shared/text";
-import { type Control, NAMESPACE } from "./control";
-import type { Findings } from "./findings";
-import type { Log } from "./log";
+import { Emitter } from "../../shared/util/emitter";
+import type { Log } from "../../shared/util/log";
+import { Slots } from "../../shared/util/semaphore";
+import { count, messageOf, truncate } from "../../shared/util/text";
+import type { Findings } from "./findings/findings";
 import { KeyedQueue } from "./queue";
 import type { Watcher } from "./watch/watcher";
 import type { Watches } from "./watch/watches";
-import { Slots } from "./write/slots";
+import { type Control, NAMESPACE } from "./write/control";
 import type { Writer } from "./write/writer";
 
 export interface ResyncServices {

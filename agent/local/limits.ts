@@ -1,8 +1,8 @@
-import { listOf } from "../../shared/text";
-import { NAMESPACE } from "../engine/control";
+import { listOf } from "../../shared/util/text";
 import { CUSTOM_RESOURCE_DEFINITION, type Engine } from "../engine/engine";
-import type { Publisher, Report } from "../engine/findings";
+import type { Publisher, Report } from "../engine/findings/findings";
 import type { Watcher } from "../engine/watch/watcher";
+import { NAMESPACE } from "../engine/write/control";
 
 /** What a user may not read is a limit of the view, not a fault for someone to put right. */
 export function isUnread({ health }: Watcher): boolean {

@@ -1,8 +1,8 @@
-import type { FromLocalAgent, LentLogin, ToLocalAgent } from "../../shared/client/local-messages";
-import { Emitter } from "../../shared/emitter";
-import { Credentials, type Login } from "../../shared/kube/credentials";
 import { CredentialsError } from "../../shared/kube/errors";
-import type { ClusterChoice } from "../../shared/kube/kubeconfig";
+import { Credentials, type Login } from "../../shared/kube/login/credentials";
+import type { ClusterChoice } from "../../shared/kube/login/kubeconfig";
+import type { FromLocalAgent, LentLogin, ToLocalAgent } from "../../shared/protocol/local-agent";
+import { Emitter } from "../../shared/util/emitter";
 import { UsageError } from "../engine/flags";
 
 /** The editor or the CLI that has started this process. */

@@ -1,10 +1,10 @@
 import * as v from "valibot";
-import { describeRef, type KubeObject, type ObjectRef, qualifiedName } from "../../shared/objects";
-import { argoFinalizer, releaseCommand } from "../../shared/trigger/hand-over";
-import { EVENT_SOURCE, SENSOR } from "../../shared/trigger/spec/common";
-import { readEventSource } from "../../shared/trigger/spec/event-source";
-import type { Reading } from "../../shared/trigger/spec/field";
-import { readSensor } from "../../shared/trigger/spec/sensor";
+import { argoFinalizer, releaseCommand } from "../../shared/features/trigger/hand-over";
+import { EVENT_SOURCE, SENSOR } from "../../shared/features/trigger/spec/common";
+import { readEventSource } from "../../shared/features/trigger/spec/event-source";
+import type { Reading } from "../../shared/features/trigger/spec/field";
+import { readSensor } from "../../shared/features/trigger/spec/sensor";
+import { describeRef, type KubeObject, type ObjectRef, qualifiedName } from "../../shared/kube/objects";
 
 export interface ArgoObjects {
   eventSources: readonly KubeObject[];

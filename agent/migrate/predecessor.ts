@@ -1,5 +1,5 @@
-import type { KubeObject, ObjectRef, StringMap } from "../../shared/objects";
-import { splitList } from "../../shared/text";
+import type { KubeObject, ObjectRef, StringMap } from "../../shared/kube/objects";
+import { splitList } from "../../shared/util/text";
 
 export type Tool = "Reflector" | "Reloader";
 

@@ -1,10 +1,10 @@
-import { Emitter } from "../../shared/emitter";
-import { describeRef } from "../../shared/objects";
-import { listOf } from "../../shared/text";
+import { describeRef } from "../../shared/kube/objects";
+import { Emitter } from "../../shared/util/emitter";
+import { listOf } from "../../shared/util/text";
 import type { Engine } from "../engine/engine";
-import type { Report } from "../engine/findings";
+import type { Report } from "../engine/findings/findings";
 import type { Cache } from "../engine/watch/cache";
-import type { Hold } from "../engine/write/outcomes";
+import type { Hold } from "../engine/write/write-result";
 import type { Guard, Intention } from "../engine/write/writer";
 import { actsIn, distinct, FEATURE_OF, type Predecessor, recognize, scopeOf, type Tool } from "./predecessor";
 

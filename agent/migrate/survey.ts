@@ -1,11 +1,11 @@
-import type { Cluster } from "../../shared/client/cluster";
-import type { TypeName } from "../../shared/kube/discovery";
+import type { Cluster } from "../../shared/client/cluster/cluster";
+import { EVENT_SOURCE, SENSOR } from "../../shared/features/trigger/spec/common";
+import type { TypeName } from "../../shared/kube/api/discovery";
 import { UnknownKindError } from "../../shared/kube/errors";
-import type { KubeObject } from "../../shared/objects";
+import type { KubeObject } from "../../shared/kube/objects";
 import type { Finding } from "../../shared/protocol/findings";
-import { EVENT_SOURCE, SENSOR } from "../../shared/trigger/spec/common";
+import { createLog } from "../../shared/util/log";
 import { Engine } from "../engine/engine";
-import { createLog } from "../engine/log";
 import { createFeatures } from "../features";
 import { parseOptions } from "../options";
 import type { ArgoObjects } from "./argo";

@@ -1,5 +1,5 @@
-import { describeRef } from "../../shared/objects";
-import { messageOf } from "../../shared/text";
+import { describeRef } from "../../shared/kube/objects";
+import { messageOf } from "../../shared/util/text";
 import { type EnvVar, flagsOf, type Predecessor, scopeOf } from "./predecessor";
 
 /** The part of the chart's values that the old controllers decide. */

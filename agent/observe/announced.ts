@@ -1,8 +1,8 @@
 import * as v from "valibot";
-import { LEDGER_SECRET_TYPE } from "../../shared/annotations/undrift";
+import { LEDGER_SECRET_TYPE } from "../../shared/features/common/annotations";
 import { hasStatus } from "../../shared/kube/errors";
+import { ObjectRef, refKey } from "../../shared/kube/objects";
 import type { Resource } from "../../shared/kube/resources";
-import { ObjectRef, refKey } from "../../shared/objects";
 import type { Engine } from "../engine/engine";
 import type { LedgerSection } from "../engine/ledger/section";
 

@@ -1,5 +1,5 @@
-import type { Problem } from "../../shared/protocol/bulletin";
 import type { Finding } from "../../shared/protocol/findings";
+import type { Problem } from "../../shared/protocol/problem-event";
 
 type Words = Pick<Problem, "summary" | "message">;
 

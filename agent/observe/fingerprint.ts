@@ -1,6 +1,6 @@
 import { createHmac } from "node:crypto";
-import { isRecord, type KubeObject } from "../../shared/objects";
-import { truncate } from "../../shared/text";
+import { isRecord, type KubeObject } from "../../shared/kube/objects";
+import { truncate } from "../../shared/util/text";
 
 /** What is kept of one field: enough to tell that it has changed, and nothing to read. */
 interface Print {

@@ -1,6 +1,6 @@
 import { Counter, Gauge } from "prom-client";
 import { WATCHER_STATES } from "../../shared/protocol/watchers";
-import { VERSION } from "../../shared/version";
+import { VERSION } from "../../shared/util/version";
 import type { Engine } from "../engine/engine";
 
 type Sample = readonly [labels: Record<string, string>, value: number];

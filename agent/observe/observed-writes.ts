@@ -1,12 +1,12 @@
-import { entryOf } from "../../shared/maps";
-import { type KubeObject, type ObjectRef, refKey, refOf } from "../../shared/objects";
+import { type KubeObject, type ObjectRef, refKey, refOf } from "../../shared/kube/objects";
 import type { Rates } from "../../shared/protocol/rates";
-import type { Report } from "../engine/findings";
+import { entryOf } from "../../shared/util/maps";
+import type { Report } from "../engine/findings/findings";
 import { isNewer, type Meta } from "../engine/watch/meta";
 import { FIELD_MANAGER } from "../engine/write/writer";
-import { CloseLook } from "./close-look";
+import { fieldFight, hotLoop, type Judgement } from "./conditions";
+import { CloseLook } from "./field-change-tracker";
 import type { HourHistory } from "./history";
-import { fieldFight, hotLoop, type Judgement } from "./verdicts";
 import { busiest, type Clock, SlidingCount } from "./window";
 
 /** A loop changes an object in at least this many different seconds of a minute. A burst does not. */

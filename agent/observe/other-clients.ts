@@ -1,6 +1,6 @@
-import { refKey } from "../../shared/objects";
+import { refKey } from "../../shared/kube/objects";
 import type { Engine } from "../engine/engine";
-import type { Report } from "../engine/findings";
+import type { Report } from "../engine/findings/findings";
 import { flag } from "../engine/flags";
 import type { HourHistory } from "./history";
 import { ObservedWrites } from "./observed-writes";

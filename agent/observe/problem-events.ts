@@ -1,9 +1,9 @@
 import { hasStatus } from "../../shared/kube/errors";
-import { describeRef, type ObjectRef, refKey } from "../../shared/objects";
-import { BULLETIN, type Bulletin, MOST_PROBLEMS, type Problem } from "../../shared/protocol/bulletin";
+import { describeRef, type ObjectRef, refKey } from "../../shared/kube/objects";
 import { compareStates, type Finding, isProblem, worstState } from "../../shared/protocol/findings";
+import { BULLETIN, type Bulletin, MOST_PROBLEMS, type Problem } from "../../shared/protocol/problem-event";
 import { isAnsweredInEvent } from "../../shared/protocol/tokens";
-import { messageOf } from "../../shared/text";
+import { messageOf } from "../../shared/util/text";
 import type { Engine } from "../engine/engine";
 import { KeyedQueue } from "../engine/queue";
 import type { KubeEvent } from "../engine/write/events";

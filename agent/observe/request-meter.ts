@@ -1,8 +1,8 @@
 import { Counter } from "prom-client";
-import type { RequestRecord } from "../../shared/kube/api-client";
-import { entryOf, sumOf } from "../../shared/maps";
-import { type ObjectRef, refKey, refOf } from "../../shared/objects";
+import type { RequestRecord } from "../../shared/kube/api/api-client";
+import { type ObjectRef, refKey, refOf } from "../../shared/kube/objects";
 import { isShownApart, isWriteVerb, type Rates } from "../../shared/protocol/rates";
+import { entryOf, sumOf } from "../../shared/util/maps";
 import type { HourHistory } from "./history";
 import { busiest, type Clock, SlidingCount, WINDOW_SECONDS } from "./window";
 

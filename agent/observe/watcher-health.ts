@@ -1,10 +1,10 @@
-import { describeRef, type ObjectRef, refKey } from "../../shared/objects";
+import { describeRef, type ObjectRef, refKey } from "../../shared/kube/objects";
 import { mayBeBehind, type WatcherState, type WatcherStatus } from "../../shared/protocol/watchers";
-import { messageOf } from "../../shared/text";
-import { NAMESPACE } from "../engine/control";
+import { messageOf } from "../../shared/util/text";
 import { CUSTOM_RESOURCE_DEFINITION, type Engine } from "../engine/engine";
-import type { Verdict } from "../engine/findings";
+import type { Verdict } from "../engine/findings/findings";
 import type { Watcher } from "../engine/watch/watcher";
+import { NAMESPACE } from "../engine/write/control";
 
 /** An agent that has Roles in a few namespaces cannot have these, and works without them. */
 const WITHOUT: Readonly<Record<string, string>> = {

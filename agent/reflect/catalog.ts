@@ -1,5 +1,5 @@
-import { wantsMirrorIn } from "../../shared/annotations/reflector";
-import { type ObjectRef, qualifiedName, refOf } from "../../shared/objects";
+import { wantsMirrorIn } from "../../shared/features/reflect/annotations";
+import { type ObjectRef, qualifiedName, refOf } from "../../shared/kube/objects";
 import type { Cache, Index } from "../engine/watch/cache";
 import type { Watches } from "../engine/watch/watches";
 import type { Destinations } from "./destinations";

@@ -5,9 +5,9 @@ import {
   REFLECTED_METADATA,
   REFLECTOR_PREFIX,
   type SourceRules,
-} from "../../shared/annotations/reflector";
-import { matchesGlob } from "../../shared/matching/glob";
-import type { KubeObject, StringMap } from "../../shared/objects";
+} from "../../shared/features/reflect/annotations";
+import type { KubeObject, StringMap } from "../../shared/kube/objects";
+import { matchesGlob } from "../../shared/util/glob";
 
 export const PARTS = ["data", "binaryData", "labels", "annotations"] as const;
 export type Part = (typeof PARTS)[number];

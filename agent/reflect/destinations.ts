@@ -1,9 +1,9 @@
-import { Emitter } from "../../shared/emitter";
-import { matchesGlob } from "../../shared/matching/glob";
-import type { StringMap } from "../../shared/objects";
-import { NAMESPACE } from "../engine/control";
+import type { StringMap } from "../../shared/kube/objects";
+import { Emitter } from "../../shared/util/emitter";
+import { matchesGlob } from "../../shared/util/glob";
 import type { Engine } from "../engine/engine";
 import type { Cache } from "../engine/watch/cache";
+import { NAMESPACE } from "../engine/write/control";
 import type { Destination } from "./plan-mirror";
 
 interface Namespace {

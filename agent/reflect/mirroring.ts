@@ -1,13 +1,13 @@
-import { MultiMap } from "../../shared/multimap";
-import { type ObjectRef, qualifiedName, refKey } from "../../shared/objects";
+import { type ObjectRef, qualifiedName, refKey } from "../../shared/kube/objects";
 import type { Finding } from "../../shared/protocol/findings";
+import { MultiMap } from "../../shared/util/multimap";
 import type { Controller, Outcome } from "../engine/controller";
 import type { Engine } from "../engine/engine";
 import type { Change } from "../engine/watch/cache";
 import type { Meta } from "../engine/watch/meta";
 import { Catalog } from "./catalog";
 import type { Destinations } from "./destinations";
-import { MirrorKeeper } from "./mirror-keeper";
+import { MirrorKeeper } from "./mirror-reconciler";
 import { reportOnSource } from "./plan-source";
 import type { Annotated } from "./projection";
 

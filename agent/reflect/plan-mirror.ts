@@ -1,9 +1,9 @@
-import { allowsMirrorIn, wantsMirrorIn } from "../../shared/annotations/reflector";
-import { describeRef, type ObjectRef, qualifiedName, refKey } from "../../shared/objects";
+import { allowsMirrorIn, wantsMirrorIn } from "../../shared/features/reflect/annotations";
+import type { NamespaceFacts } from "../../shared/features/reflect/namespace-rule";
+import { describeRef, type ObjectRef, qualifiedName, refKey } from "../../shared/kube/objects";
 import { mirrorFieldDetail, ruleDetail } from "../../shared/protocol/details";
-import type { NamespaceFacts } from "../../shared/reflect/namespace-rule";
-import { listOf } from "../../shared/text";
-import type { Report, Verdict } from "../engine/findings";
+import { listOf } from "../../shared/util/text";
+import type { Report, Verdict } from "../engine/findings/findings";
 import { type Difference, differences, keysMissingFor } from "./content";
 import type { Mirror, Source } from "./projection";
 

@@ -1,9 +1,9 @@
-import { ALLOWED, ALLOWED_NAMESPACES, AUTO_NAMESPACES } from "../../shared/annotations/reflector";
-import { qualifiedName } from "../../shared/objects";
+import { ALLOWED, ALLOWED_NAMESPACES, AUTO_NAMESPACES } from "../../shared/features/reflect/annotations";
+import { qualifiedName } from "../../shared/kube/objects";
 import { ruleDetail } from "../../shared/protocol/details";
 import { compareStates, type Finding, isProblem } from "../../shared/protocol/findings";
-import { count } from "../../shared/text";
-import type { Report, Verdict } from "../engine/findings";
+import { count } from "../../shared/util/text";
+import type { Report, Verdict } from "../engine/findings/findings";
 import type { Annotated, Source } from "./projection";
 
 export interface SourceSituation {

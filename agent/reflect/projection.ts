@@ -1,3 +1,4 @@
+import { LEDGER_SECRET_TYPE } from "../../shared/features/common/annotations";
 import {
   ALLOWED,
   ALLOWED_NAMESPACES,
@@ -15,12 +16,11 @@ import {
   readSourceRules,
   SOURCE_KEYS,
   type SourceRules,
-} from "../../shared/annotations/reflector";
-import { LEDGER_SECRET_TYPE } from "../../shared/annotations/undrift";
-import { type KubeObject, qualifiedName, type StringMap } from "../../shared/objects";
+} from "../../shared/features/reflect/annotations";
+import { type KubeObject, qualifiedName, type StringMap } from "../../shared/kube/objects";
 import { withOnlyKeys } from "../../shared/protocol/details";
 import { type Origin, originOf } from "../../shared/protocol/origin";
-import { listOf, truncate } from "../../shared/text";
+import { listOf, truncate } from "../../shared/util/text";
 import { lastWriteOf, type Meta } from "../engine/watch/meta";
 import { FIELD_MANAGER } from "../engine/write/writer";
 import {

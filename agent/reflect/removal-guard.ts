@@ -1,8 +1,8 @@
-import { formatDuration } from "../../shared/duration";
-import { type ObjectRef, qualifiedName, refKey } from "../../shared/objects";
-import { NAMESPACE } from "../engine/control";
+import { type ObjectRef, qualifiedName, refKey } from "../../shared/kube/objects";
+import { formatDuration } from "../../shared/util/duration";
 import type { Engine } from "../engine/engine";
-import type { Setback } from "../engine/write/outcomes";
+import { NAMESPACE } from "../engine/write/control";
+import type { Setback } from "../engine/write/write-result";
 
 /** The mirrors of one source go together, and share a read of it for this long. */
 const SHARED_READ_MS = 1000;

@@ -1,5 +1,5 @@
-import { mirrorStamp, REFLECTED_METADATA } from "../../shared/annotations/reflector";
-import type { ObjectRef } from "../../shared/objects";
+import { mirrorStamp, REFLECTED_METADATA } from "../../shared/features/reflect/annotations";
+import type { ObjectRef } from "../../shared/kube/objects";
 import type { Write } from "../engine/write/writer";
 import { inventoryOf, type Part } from "./content";
 import type { Action } from "./plan-mirror";

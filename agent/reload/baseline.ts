@@ -1,5 +1,5 @@
-import { type Decision, restarts } from "../../shared/reload/decision";
-import type { Link } from "./links";
+import { type Decision, restarts } from "../../shared/features/reload/decision";
+import type { Link } from "./dependencies";
 import { ABSENT, type Baseline, DELETED } from "./record";
 import type { ReloadSettings } from "./settings";
 import { contentOfKeys, digestOf } from "./sources/content";

@@ -1,6 +1,6 @@
-import { parseBool, parseReloadWindow, RELOADER_KEYS } from "../../shared/annotations/reloader";
-import { parseSelector, type Selector } from "../../shared/matching/selector";
-import { splitList } from "../../shared/text";
+import { parseBool, parseReloadWindow, RELOADER_KEYS } from "../../shared/features/reload/annotations";
+import { parseSelector, type Selector } from "../../shared/kube/selector";
+import { splitList } from "../../shared/util/text";
 import { type Flag, flag } from "../engine/flags";
 import { parseHttpUrl } from "./notify/post";
 

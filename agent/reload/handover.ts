@@ -1,8 +1,8 @@
-import { ROLLOUT } from "../../shared/annotations/rollout";
-import type { AnnotationFix } from "../../shared/lint";
-import type { Verdict } from "../engine/findings";
+import type { AnnotationFix } from "../../shared/features/common/lint";
+import { ROLLOUT } from "../../shared/features/rollout/annotations";
+import type { Verdict } from "../engine/findings/findings";
 import type { Requests } from "../replace/requests";
-import type { Link } from "./links";
+import type { Link } from "./dependencies";
 import { COMPLETE, type Progress } from "./progress";
 import { parseSourceKeys, type WorkloadRecord } from "./record";
 import { describeSources } from "./report/waits";

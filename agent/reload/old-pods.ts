@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { hasStatus } from "../../shared/kube/errors";
-import type { KubeObject, ObjectMeta } from "../../shared/objects";
-import { count } from "../../shared/text";
+import type { KubeObject, ObjectMeta } from "../../shared/kube/objects";
+import { count } from "../../shared/util/text";
 import type { Engine } from "../engine/engine";
 import { POD } from "../replace/pod";
 import type { Progress } from "./progress";

@@ -1,8 +1,8 @@
-import { parsePausePeriod } from "../../shared/annotations/reloader";
-import type { ObjectRef } from "../../shared/objects";
+import { parsePausePeriod } from "../../shared/features/reload/annotations";
+import type { ObjectRef } from "../../shared/kube/objects";
 import type { Outcome } from "../engine/controller";
 import type { Cache } from "../engine/watch/cache";
-import { explainUnwritten } from "../engine/write/outcomes";
+import { explainUnwritten } from "../engine/write/write-result";
 import { timestamp, writeTo } from "./restart/restarter";
 import type { Services } from "./services";
 import type { Workload } from "./workload";

@@ -1,8 +1,8 @@
-import { RELOADED, SOURCE_KINDS } from "../../shared/annotations/reloader";
-import { qualifiedName } from "../../shared/objects";
-import { restarts } from "../../shared/reload/decision";
+import { RELOADED, SOURCE_KINDS } from "../../shared/features/reload/annotations";
+import { restarts } from "../../shared/features/reload/decision";
+import { qualifiedName } from "../../shared/kube/objects";
 import { baselineOf, type Context, compare, otherStampsOf, type PassedOver, stampPrefix } from "./baseline";
-import type { Link } from "./links";
+import type { Link } from "./dependencies";
 import { formatMarker, type Marker } from "./marker";
 import type { Progress } from "./progress";
 import { type Reload, UNKNOWN, type WorkloadRecord } from "./record";

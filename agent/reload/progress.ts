@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { isRecord, type KubeObject } from "../../shared/objects";
+import { isRecord, type KubeObject } from "../../shared/kube/objects";
 import { withoutHashes } from "../engine/write/redact";
 import type { WorkloadKind } from "./workload";
 

@@ -1,7 +1,7 @@
 import * as v from "valibot";
-import { SOURCE_KINDS } from "../../shared/annotations/reloader";
-import type { ObjectRef, StringMap } from "../../shared/objects";
-import type { SourceName } from "../../shared/reload/references";
+import { SOURCE_KINDS } from "../../shared/features/reload/annotations";
+import type { SourceName } from "../../shared/features/reload/references";
+import type { ObjectRef, StringMap } from "../../shared/kube/objects";
 import { WORKLOAD_API_VERSIONS } from "./workload";
 
 // Everything in this file is stored in clusters. Fields may be added, but none may change its meaning.

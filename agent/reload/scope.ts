@@ -1,9 +1,9 @@
-import { Emitter } from "../../shared/emitter";
-import { matchesSelector } from "../../shared/matching/selector";
-import { NAMESPACE } from "../engine/control";
+import { matchesSelector } from "../../shared/kube/selector";
+import { Emitter } from "../../shared/util/emitter";
 import type { Engine } from "../engine/engine";
-import type { Verdict } from "../engine/findings";
+import type { Verdict } from "../engine/findings/findings";
 import type { Cache, View } from "../engine/watch/cache";
+import { NAMESPACE } from "../engine/write/control";
 import type { ReloadSettings } from "./settings";
 
 /** Reloader's two namespace filters. They narrow reloading only, never a watch. */

@@ -1,10 +1,10 @@
 import type { Engine } from "../engine/engine";
 import type { LedgerSection } from "../engine/ledger/section";
 import type { Requests } from "../replace/requests";
-import type { Fleet } from "./fleet";
-import type { Links } from "./links";
-import type { Announcer } from "./notify/announcer";
+import type { Links } from "./dependencies";
+import type { Announcer } from "./notify/event-recorder";
 import type { WorkloadRecord } from "./record";
+import type { Fleet } from "./restart-limiter";
 import type { Scope } from "./scope";
 import type { ReloadSettings } from "./settings";
 import type { Sources } from "./sources/sources";

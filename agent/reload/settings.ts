@@ -3,8 +3,8 @@ import {
   RELOADER_KEYS,
   type ReloaderKeys,
   type ReloadWindow,
-} from "../../shared/annotations/reloader";
-import type { Selector } from "../../shared/matching/selector";
+} from "../../shared/features/reload/annotations";
+import type { Selector } from "../../shared/kube/selector";
 import { type FlagValues, UsageError } from "../engine/flags";
 import type { flags, Strategy } from "./flags";
 import type { WorkloadKind } from "./workload";

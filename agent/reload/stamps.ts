@@ -1,10 +1,10 @@
 import * as v from "valibot";
-import { LAST_RELOADED_FROM, RELOADED } from "../../shared/annotations/reloader";
-import type { StringMap } from "../../shared/objects";
-import type { PodSpec } from "../../shared/reload/pod-template";
-import type { SourceName } from "../../shared/reload/references";
+import { LAST_RELOADED_FROM, RELOADED } from "../../shared/features/reload/annotations";
+import type { SourceName } from "../../shared/features/reload/references";
+import type { StringMap } from "../../shared/kube/objects";
+import type { PodSpec } from "../../shared/kube/pod-template";
+import type { Link } from "./dependencies";
 import type { Strategy } from "./flags";
-import type { Link } from "./links";
 import type { Workload } from "./workload";
 
 /** An edit to a pod template: a variable in a container, or with no container, an annotation. */

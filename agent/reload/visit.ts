@@ -1,13 +1,17 @@
-import { formatDuration } from "../../shared/duration";
 import { ApiError } from "../../shared/kube/errors";
+import { formatDuration } from "../../shared/util/duration";
 import type { Outcome } from "../engine/controller";
 import { LedgerConflictError } from "../engine/ledger/section";
 import { LedgerFullError } from "../engine/ledger/shard";
-import { explainUnwritten, type Setback, type Unwritten, type WriteResult } from "../engine/write/outcomes";
+import {
+  explainUnwritten,
+  type Setback,
+  type Unwritten,
+  type WriteResult,
+} from "../engine/write/write-result";
+import type { Link } from "./dependencies";
 import { followHandover, handOver, handsOver, needsOptIn } from "./handover";
-import type { Link } from "./links";
 import { formatMarker } from "./marker";
-import type { Memory } from "./memory";
 import { oldPodsPollMs } from "./old-pods";
 import { afterRestart, changeOf, describeContents, type Plan, planReload, type Situation } from "./plan";
 import type { Progress } from "./progress";
@@ -27,6 +31,7 @@ import type { Restarter } from "./restart/restarter";
 import type { Services } from "./services";
 import { stampsFor } from "./stamps";
 import type { Workload } from "./workload";
+import type { Memory } from "./workload-state";
 
 /** At start, the rollouts that are under way must be counted before any other may begin. */
 const LOADING_POLL_MS = 100;

@@ -10,26 +10,26 @@ import {
   readRules,
   type SourceRules,
   workloadKeys,
-} from "../../shared/annotations/reloader";
-import { isOptedIn } from "../../shared/annotations/rollout";
+} from "../../shared/features/reload/annotations";
+import { configMapsInArguments } from "../../shared/features/reload/arguments";
+import { isPausedByAnother } from "../../shared/features/reload/pause";
+import {
+  type Reference,
+  referencesOf,
+  type SourceName,
+  unmountedSources,
+} from "../../shared/features/reload/references";
+import { findOversight, type Oversight } from "../../shared/features/reload/unwatched";
+import { isOptedIn } from "../../shared/features/rollout/annotations";
 import {
   isRecord,
   type KubeObject,
   type ObjectMeta,
   type OwnerReference,
   type StringMap,
-} from "../../shared/objects";
+} from "../../shared/kube/objects";
+import { readAnnotations, readPodSpec } from "../../shared/kube/pod-template";
 import { type Origin, originOf } from "../../shared/protocol/origin";
-import { configMapsInArguments } from "../../shared/reload/arguments";
-import { isPausedByAnother } from "../../shared/reload/pause";
-import { readAnnotations, readPodSpec } from "../../shared/reload/pod-template";
-import {
-  type Reference,
-  referencesOf,
-  type SourceName,
-  unmountedSources,
-} from "../../shared/reload/references";
-import { findOversight, type Oversight } from "../../shared/reload/unwatched";
 import type { Meta } from "../engine/watch/meta";
 import { type Marker, parseMarker } from "./marker";
 import { podSelectorOf } from "./old-pods";

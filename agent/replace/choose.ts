@@ -1,5 +1,5 @@
-import { ROLLOUT_RETRY } from "../../shared/annotations/undrift";
-import { count } from "../../shared/text";
+import { ROLLOUT_RETRY } from "../../shared/features/common/annotations";
+import { count } from "../../shared/util/text";
 import { availableAt, conditionOf } from "./pod";
 import type { Member, Roll, Situation, Wait } from "./roll";
 

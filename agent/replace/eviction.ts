@@ -1,9 +1,14 @@
 import * as v from "valibot";
 import { ApiError, hasStatus } from "../../shared/kube/errors";
-import { type ObjectRef, refOf } from "../../shared/objects";
-import { messageOf } from "../../shared/text";
+import { type ObjectRef, refOf } from "../../shared/kube/objects";
+import { messageOf } from "../../shared/util/text";
 import type { Engine } from "../engine/engine";
-import { explainFailure, explainUnwritten, type Unwritten, type WriteResult } from "../engine/write/outcomes";
+import {
+  explainFailure,
+  explainUnwritten,
+  type Unwritten,
+  type WriteResult,
+} from "../engine/write/write-result";
 import type { Attempt } from "./plan";
 import type { Pod } from "./pod";
 

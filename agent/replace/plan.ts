@@ -1,5 +1,5 @@
-import { formatDuration } from "../../shared/duration";
-import { count, listOf } from "../../shared/text";
+import { formatDuration } from "../../shared/util/duration";
+import { count, listOf } from "../../shared/util/text";
 import { choose, sizeOf } from "./choose";
 import { availableAt } from "./pod";
 import {

@@ -1,4 +1,4 @@
-import type { KubeObject, ObjectRef, StringMap } from "../../shared/objects";
+import type { KubeObject, ObjectRef, StringMap } from "../../shared/kube/objects";
 
 /** What it takes to decide whether a pod may go, or has come. Times are in milliseconds since the epoch. */
 export interface Pod extends ObjectRef {

@@ -1,6 +1,6 @@
-import { Emitter } from "../../shared/emitter";
-import { type KubeObject, type ObjectRef, refKey } from "../../shared/objects";
-import type { Verdict } from "../engine/findings";
+import { type KubeObject, type ObjectRef, refKey } from "../../shared/kube/objects";
+import { Emitter } from "../../shared/util/emitter";
+import type { Verdict } from "../engine/findings/findings";
 
 /** Asks that the pods which an owner has now are all replaced. */
 export interface Request {

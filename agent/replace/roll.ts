@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import type { Verdict } from "../engine/findings";
+import type { Verdict } from "../engine/findings/findings";
 import type { Pod } from "./pod";
 
 /** One pod on its way out, and another on its way in. It is stored before the eviction is sent. */

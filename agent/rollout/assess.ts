@@ -1,8 +1,8 @@
-import { matchesSelector } from "../../shared/matching/selector";
-import { compare, type Difference } from "../../shared/rollout/compare";
-import { type Group, HASHED, hashedLeaf } from "../../shared/rollout/desired";
-import { digest } from "../../shared/rollout/leaves";
-import { startsWith, stepsOf } from "../../shared/rollout/path";
+import { compare, type Difference } from "../../shared/features/rollout/compare";
+import { type Group, HASHED, hashedLeaf } from "../../shared/features/rollout/desired";
+import { digest } from "../../shared/features/rollout/leaves";
+import { startsWith, stepsOf } from "../../shared/kube/field-path";
+import { matchesSelector } from "../../shared/kube/selector";
 import type { Request } from "../replace/requests";
 import { isReplacement, type Member, newRoll, type Step } from "../replace/roll";
 import { type Arrivals, type History, updateHistory } from "./history";

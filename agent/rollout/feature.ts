@@ -2,7 +2,7 @@ import type { Feature } from "../engine/feature";
 import { flag } from "../engine/flags";
 import { Evictor } from "../replace/eviction";
 import type { Requests } from "../replace/requests";
-import { Announcer } from "./announcer";
+import { Announcer } from "./event-recorder";
 import { loadProfiles } from "./profile-file";
 import { profileKind } from "./profile-kind";
 import { Reconciler } from "./reconciler";

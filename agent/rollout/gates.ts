@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
-import { PAUSED, ROLLOUT_PAUSED } from "../../shared/annotations/undrift";
-import { formatDuration } from "../../shared/duration";
-import { matchesSelector } from "../../shared/matching/selector";
-import { MOST_LEAVES } from "../../shared/rollout/leaves";
-import { isOpen } from "../../shared/rollout/window";
+import { PAUSED, ROLLOUT_PAUSED } from "../../shared/features/common/annotations";
+import { isOpen } from "../../shared/features/common/maintenance-window";
+import { MOST_LEAVES } from "../../shared/features/rollout/leaves";
+import { matchesSelector } from "../../shared/kube/selector";
+import { formatDuration } from "../../shared/util/duration";
 import type { Pod } from "../replace/pod";
 import type { Wait } from "../replace/roll";
 import type { JudgedPod, Observation } from "./assess";

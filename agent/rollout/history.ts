@@ -1,7 +1,7 @@
 import * as v from "valibot";
-import { carriedBy, compare, isResource, type Past, pastOf } from "../../shared/rollout/compare";
-import { type Group, HASHED } from "../../shared/rollout/desired";
-import { digest, type Leaves } from "../../shared/rollout/leaves";
+import { carriedBy, compare, isResource, type Past, pastOf } from "../../shared/features/rollout/compare";
+import { type Group, HASHED } from "../../shared/features/rollout/desired";
+import { digest, type Leaves } from "../../shared/features/rollout/leaves";
 import { leavesOf, type OwnedPod } from "./owned-pod";
 
 /**

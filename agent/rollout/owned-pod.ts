@@ -1,5 +1,5 @@
-import type { KubeObject } from "../../shared/objects";
-import { digest, flatten, type Leaves, TooLargeError } from "../../shared/rollout/leaves";
+import { digest, flatten, type Leaves, TooLargeError } from "../../shared/features/rollout/leaves";
+import type { KubeObject } from "../../shared/kube/objects";
 import { type Pod, readPod } from "../replace/pod";
 import type { OwnerKind } from "./owner";
 import { REVISION_LABEL, revisionLeaves } from "./workload-kinds";

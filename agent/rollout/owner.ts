@@ -1,11 +1,11 @@
-import { type RolloutSettings, readRolloutSettings } from "../../shared/annotations/rollout";
-import type { Lint } from "../../shared/lint";
-import type { Selector } from "../../shared/matching/selector";
-import { type KubeObject, type ObjectRef, refOf } from "../../shared/objects";
+import type { Lint } from "../../shared/features/common/lint";
+import { type RolloutSettings, readRolloutSettings } from "../../shared/features/rollout/annotations";
+import type { Group } from "../../shared/features/rollout/desired";
+import { lintOwner } from "../../shared/features/rollout/lint";
+import { type KubeObject, type ObjectRef, refOf } from "../../shared/kube/objects";
+import type { Selector } from "../../shared/kube/selector";
 import { type Origin, originOf } from "../../shared/protocol/origin";
-import type { Group } from "../../shared/rollout/desired";
-import { lintOwner } from "../../shared/rollout/lint";
-import type { Verdict } from "../engine/findings";
+import type { Verdict } from "../engine/findings/findings";
 import type { Meta } from "../engine/watch/meta";
 
 /** What rollout keeps of an object that has pods. */

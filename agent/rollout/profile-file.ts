@@ -1,7 +1,7 @@
 import { readFileSync, statSync } from "node:fs";
 import { parseAllDocuments } from "yaml";
-import { BUILT_IN_PROFILES, isSameKind } from "../../shared/rollout/built-in";
-import { type Profile, ProfileError, parseProfiles } from "../../shared/rollout/profile";
+import { BUILT_IN_PROFILES, isSameKind } from "../../shared/features/rollout/built-in";
+import { type Profile, ProfileError, parseProfiles } from "../../shared/features/rollout/profile";
 
 /** As much as a ConfigMap holds. */
 const LARGEST_FILE_BYTES = 1024 * 1024;

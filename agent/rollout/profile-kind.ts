@@ -1,11 +1,11 @@
-import { parseDuration } from "../../shared/duration";
-import { parseSelector } from "../../shared/matching/selector";
-import type { KubeObject } from "../../shared/objects";
-import { firstHolding, groupsOf, settingAt } from "../../shared/rollout/desired";
-import { digest, TooLargeError } from "../../shared/rollout/leaves";
-import { holds, isZero, valueAtPath } from "../../shared/rollout/path";
-import type { Profile } from "../../shared/rollout/profile";
-import { sketchPodSpec } from "../../shared/rollout/sketch";
+import { firstHolding, groupsOf, settingAt } from "../../shared/features/rollout/desired";
+import { digest, TooLargeError } from "../../shared/features/rollout/leaves";
+import type { Profile } from "../../shared/features/rollout/profile";
+import { sketchPodSpec } from "../../shared/features/rollout/sketch";
+import { holds, isZero, valueAtPath } from "../../shared/kube/field-path";
+import type { KubeObject } from "../../shared/kube/objects";
+import { parseSelector } from "../../shared/kube/selector";
+import { parseDuration } from "../../shared/util/duration";
 import { POD } from "../replace/pod";
 import { type Owner, type OwnerKind, readCommon, unsupported } from "./owner";
 

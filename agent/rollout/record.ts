@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { ObjectRef } from "../../shared/objects";
+import { ObjectRef } from "../../shared/kube/objects";
 import { Roll } from "../replace/roll";
 import { History } from "./history";
 

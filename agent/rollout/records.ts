@@ -1,9 +1,9 @@
 import * as v from "valibot";
-import { Emitter } from "../../shared/emitter";
-import { MultiMap } from "../../shared/multimap";
-import { type ObjectRef, refKey } from "../../shared/objects";
-import { isSameKind } from "../../shared/rollout/built-in";
-import type { Verdict } from "../engine/findings";
+import { isSameKind } from "../../shared/features/rollout/built-in";
+import { type ObjectRef, refKey } from "../../shared/kube/objects";
+import { Emitter } from "../../shared/util/emitter";
+import { MultiMap } from "../../shared/util/multimap";
+import type { Verdict } from "../engine/findings/findings";
 import type { Ledger } from "../engine/ledger/ledger";
 import type { LedgerSection } from "../engine/ledger/section";
 import { newRoll } from "../replace/roll";

@@ -1,5 +1,5 @@
-import { Machine, type Ports } from "../replace/machine";
 import type { Plan } from "../replace/plan";
+import { Machine, type Ports } from "../replace/pod-replacer";
 import type { Roll, Situation, Timings } from "../replace/roll";
 import { type Assessment, assess, type Observation } from "./assess";
 import { findHold, findMissing, findTooLarge } from "./gates";

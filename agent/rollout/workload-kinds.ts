@@ -1,7 +1,7 @@
-import { ROLLOUT } from "../../shared/annotations/rollout";
-import type { KubeObject } from "../../shared/objects";
-import type { Group } from "../../shared/rollout/desired";
-import { flatten, type Leaves } from "../../shared/rollout/leaves";
+import { ROLLOUT } from "../../shared/features/rollout/annotations";
+import type { Group } from "../../shared/features/rollout/desired";
+import { flatten, type Leaves } from "../../shared/features/rollout/leaves";
+import type { KubeObject } from "../../shared/kube/objects";
 import type { Meta } from "../engine/watch/meta";
 import { POD } from "../replace/pod";
 import { type Child, type Owner, type OwnerKind, readCommon } from "./owner";

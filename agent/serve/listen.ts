@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import type { Server } from "node:http";
-import { messageOf } from "../../shared/text";
+import { messageOf } from "../../shared/util/text";
 import type { Address } from "../engine/flags";
 
 /** Resolves with the address in use, which differs from the one asked for if its port was 0. */

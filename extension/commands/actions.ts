@@ -1,7 +1,7 @@
-import { describeTarget, waitingOn } from "../../shared/client/target";
-import { show, worstFirst } from "../../shared/client/view";
-import { describeRef } from "../../shared/objects";
-import { confirm, tell, withProgress } from "./dialogs";
+import { describeTarget, waitingOn } from "../../shared/client/status/target";
+import { show, worstFirst } from "../../shared/client/status/view";
+import { describeRef } from "../../shared/kube/objects";
+import { confirm, tell, withProgress } from "../ui/dialogs";
 import type { Aim, ObjectAim } from "./subject";
 
 const MOST_WAITING_LISTED = 15;

@@ -1,11 +1,11 @@
 import { posix } from "node:path";
 import * as vscode from "vscode";
-import type { Link, StatusFeed } from "../../shared/client/feed";
-import { listOf } from "../../shared/text";
+import type { Link, StatusFeed } from "../../shared/client/stream/feed";
+import { listOf } from "../../shared/util/text";
 import type { Connection } from "../connection/connection";
 import type { Session } from "../connection/session";
 import { ownRules, setRule } from "../connection/settings";
-import { confirm, pick, tell } from "./dialogs";
+import { confirm, pick, tell } from "../ui/dialogs";
 
 const WITH_NO_AGENT: Record<string, string> = {
   "Install Agent": "undrift.installAgent",

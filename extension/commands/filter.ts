@@ -1,5 +1,5 @@
 import * as vscode from "vscode";
-import type { Tree } from "../views/tree";
+import type { Tree } from "../tree/tree";
 
 /** The tree follows as the user types, and goes back if they give up. */
 export async function filterByText(tree: Tree, given: unknown): Promise<void> {

@@ -1,9 +1,9 @@
 import * as vscode from "vscode";
-import { describeFailure } from "../../shared/client/failures";
-import { NO_FILTER } from "../views/filter";
+import { describeFailure } from "../../shared/client/cluster/failures";
+import { NO_FILTER } from "../tree/filter";
+import { report, tell } from "../ui/dialogs";
 import { pause, restart, resume, retry } from "./actions";
 import { connect, observe, pinFolder, reconnect } from "./connect";
-import { report, tell } from "./dialogs";
 import { filterByText } from "./filter";
 import { installAgent, uninstallAgent } from "./install";
 import { applyFix, chooseMatch, explain } from "./manifest";

@@ -1,11 +1,11 @@
 import * as vscode from "vscode";
-import { describeFailure } from "../../shared/client/failures";
-import { parseAgentNamespaces } from "../../shared/client/namespaces";
-import { describeRef, type ObjectRef } from "../../shared/objects";
+import { describeFailure } from "../../shared/client/cluster/failures";
+import { parseAgentNamespaces } from "../../shared/client/cluster/namespaces";
+import { describeRef, type ObjectRef } from "../../shared/kube/objects";
 import type { Connection } from "../connection/connection";
 import type { Cluster } from "../connection/session";
+import { confirm, pick, tell, withProgress } from "../ui/dialogs";
 import { contextChoices } from "./connect";
-import { confirm, pick, tell, withProgress } from "./dialogs";
 
 /** Asks for the context, unless a key binding or a script names one. */
 export function installAgent(connection: Connection, root: vscode.Uri, named: unknown): Promise<void> {
@@ -57,7 +57,7 @@ function describeResumed(deployments: readonly ObjectRef[]): string {
   return deployments.map((deployment) => ` Resumed ${describeRef(deployment)}.`).join("");
 }
 
-type Installer = typeof import("../../shared/client/install");
+type Installer = typeof import("../../shared/install");
 
 async function withCluster(
   connection: Connection,
@@ -73,7 +73,7 @@ async function withCluster(
         );
   const cluster = await connection.open(context);
   if (!cluster) return;
-  const installer = await import("../../shared/client/install");
+  const installer = await import("../../shared/install");
   try {
     await work(cluster, installer);
   } catch (error) {

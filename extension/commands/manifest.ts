@@ -1,10 +1,10 @@
 import * as v from "valibot";
 import * as vscode from "vscode";
-import { describeRef } from "../../shared/objects";
-import { explanationUri } from "../views/explanation-provider";
-import { editFor } from "../views/fix-provider";
-import { landingAt, type Reading } from "../views/reading";
-import { pick } from "./dialogs";
+import { describeRef } from "../../shared/kube/objects";
+import { editFor } from "../authoring/fix-provider";
+import { landingAt, type Reading } from "../documents/manifest-state";
+import { explanationUri } from "../explain/explanation-provider";
+import { pick } from "../ui/dialogs";
 import { type Services, subjectOf } from "./subject";
 
 const InFile = v.object({ uri: v.string(), line: v.number() });

@@ -1,11 +1,11 @@
 import * as vscode from "vscode";
-import { type Behind, mayStandBehind, placesBehind, type Wanted } from "../../shared/manifests/behind";
-import { parseManifests } from "../../shared/manifests/parse";
-import { decodeText } from "../../shared/manifests/source";
-import { describeRef } from "../../shared/objects";
-import { type Documents, MOST_EDITOR_BYTES } from "../views/documents";
-import type { Subject } from "../views/subjects";
-import { pick, tell } from "./dialogs";
+import { describeRef } from "../../shared/kube/objects";
+import { type Behind, mayStandBehind, placesBehind, type Wanted } from "../../shared/manifests/match/behind";
+import { parseManifests } from "../../shared/manifests/parse/parse";
+import { decodeText } from "../../shared/manifests/parse/source";
+import { type Documents, MOST_EDITOR_BYTES } from "../documents/documents";
+import type { Subject } from "../documents/subjects";
+import { pick, tell } from "../ui/dialogs";
 import { type Services, subjectOf } from "./subject";
 
 interface Hit extends Behind {

@@ -1,8 +1,8 @@
-import { answerTo } from "../../shared/client/answer";
-import { describeTarget } from "../../shared/client/target";
+import { describeTarget } from "../../shared/client/status/target";
+import { answerTo } from "../../shared/client/stream/answer";
 import { isProblem } from "../../shared/protocol/findings";
 import type { ResyncAnswer } from "../../shared/protocol/messages";
-import { confirm, tell, withProgress } from "./dialogs";
+import { confirm, tell, withProgress } from "../ui/dialogs";
 import type { Aim } from "./subject";
 
 /** A resync restarts nothing that is current, so it asks first only if the object is a guess. */

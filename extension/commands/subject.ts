@@ -1,18 +1,18 @@
 import * as v from "valibot";
 import * as vscode from "vscode";
-import type { Target } from "../../shared/client/target";
-import { show, worstFirst } from "../../shared/client/view";
-import { sitesOf } from "../../shared/manifests/sites";
-import { describeRef, type ObjectRef, refKey } from "../../shared/objects";
+import type { Target } from "../../shared/client/status/target";
+import { show, worstFirst } from "../../shared/client/status/view";
+import { describeRef, type ObjectRef, refKey } from "../../shared/kube/objects";
+import { sitesOf } from "../../shared/manifests/parse/sites";
+import type { TriggerTests } from "../authoring/trigger-tests";
 import type { Connection } from "../connection/connection";
 import type { Session } from "../connection/session";
-import { type Documents, MANIFEST_FILES } from "../views/documents";
-import type { Rates } from "../views/rates/rates";
-import { landingAt, type Reading } from "../views/reading";
-import { Subject } from "../views/subjects";
-import type { Tree } from "../views/tree";
-import type { TriggerTests } from "../views/trigger-tests";
-import { pick } from "./dialogs";
+import { type Documents, MANIFEST_FILES } from "../documents/documents";
+import { landingAt, type Reading } from "../documents/manifest-state";
+import { Subject } from "../documents/subjects";
+import type { Rates } from "../rates/rates";
+import type { Tree } from "../tree/tree";
+import { pick } from "../ui/dialogs";
 
 export interface Services {
   connection: Connection;
@@ -158,7 +158,7 @@ async function askForObject(services: Services, session: Session): Promise<Objec
   });
   const [, word, name] = KIND_AND_NAME.exec(typed?.trim() ?? "") ?? [];
   if (!word || !name) throw new vscode.CancellationError();
-  const { findKind } = await import("../../shared/client/kinds");
+  const { findKind } = await import("../../shared/client/cluster/kinds");
   const { namespaced, ...kind } = await findKind(session.cluster, word);
   return { ...kind, name, ...(namespaced && { namespace: await pickNamespace(services, session) }) };
 }

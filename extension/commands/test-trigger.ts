@@ -1,17 +1,17 @@
 import { join } from "node:path";
 import * as v from "valibot";
 import * as vscode from "vscode";
-import { EventFault } from "../../shared/trigger/faults";
-import { isObject, type JsonObject, parseJson } from "../../shared/trigger/json";
-import { rehearse } from "../../shared/trigger/rehearse";
-import { sampleFor } from "../../shared/trigger/sample";
-import { Sandbox, WORKER_FILE } from "../../shared/trigger/sandbox/sandbox";
-import { isOfType, SENSOR } from "../../shared/trigger/spec/common";
-import { readSensor, type SensorSpec } from "../../shared/trigger/spec/sensor";
+import { rehearse } from "../../shared/features/trigger/firing/dry-run";
+import { sampleFor } from "../../shared/features/trigger/firing/sample";
+import { Sandbox, WORKER_FILE } from "../../shared/features/trigger/sandbox/sandbox";
+import { isOfType, SENSOR } from "../../shared/features/trigger/spec/common";
+import { readSensor, type SensorSpec } from "../../shared/features/trigger/spec/sensor";
+import { EventFault } from "../../shared/util/interpreter/errors";
+import { isObject, type JsonObject, parseJson } from "../../shared/util/interpreter/json";
+import { type SensorInFile, sensorName } from "../authoring/trigger-tests";
 import type { Session } from "../connection/session";
-import type { Reading } from "../views/reading";
-import { type SensorInFile, sensorName } from "../views/trigger-tests";
-import { pick, withProgress } from "./dialogs";
+import type { Reading } from "../documents/manifest-state";
+import { pick, withProgress } from "../ui/dialogs";
 import type { Services } from "./subject";
 
 const GivenSensor = v.object({ uri: v.string(), name: v.string() });
@@ -42,7 +42,7 @@ export async function testTrigger(
   const scripts = new Sandbox(join(__dirname, WORKER_FILE), SCRIPT_LIMIT_MS);
   const lines = await withProgress(`Testing ${sensor.name} ${where}`, async (_step, signal) => {
     const stage =
-      session && new (await import("../../shared/client/dry-run")).DryRun(session.cluster, signal);
+      session && new (await import("../../shared/client/trigger-dry-run")).DryRun(session.cluster, signal);
     return rehearse({
       sensor: { namespace, name: sensor.name },
       spec,

@@ -1,13 +1,13 @@
 import type { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import * as vscode from "vscode";
-import { confirm, report } from "../commands/dialogs";
+import { confirm, report } from "../ui/dialogs";
+import { Slot } from "./connection-attempt";
+import { type Outlook, unopened } from "./connection-state";
 import { Contexts } from "./contexts";
 import { type Hazard, hazardOf } from "./kubeconfig";
-import { type Outlook, unopened } from "./outlook";
 import { type Pace, Pacer } from "./pacer";
 import type { Cluster, Session } from "./session";
 import type { Settings } from "./settings";
-import { Slot } from "./slot";
 
 /** A lens answers for one object, so it hears at once. A burst of deltas still becomes a few redraws. */
 const LENS_PACE: Pace = { leastMs: 25, restFactor: 3 };

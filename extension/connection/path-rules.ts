@@ -1,4 +1,4 @@
-import { matchesGlob } from "../../shared/matching/glob";
+import { matchesGlob } from "../../shared/util/glob";
 
 /** One entry of `undrift.contexts`. */
 export interface PathRule {

@@ -1,11 +1,12 @@
 // This module pulls in the Kubernetes and WebSocket libraries, so it is imported only on connect.
-import { Cluster } from "../../shared/client/cluster";
-import { Contact, type ContactOptions } from "../../shared/client/contact";
-import type { StatusFeed } from "../../shared/client/feed";
-import { parseAgentNamespaces, parseNamespaces } from "../../shared/client/namespaces";
-import type { Requests } from "../../shared/client/requests";
 
-export { readKubeConfig } from "../../shared/kube/kubeconfig";
+import { Contact, type ContactOptions } from "../../shared/client/agent-client";
+import { Cluster } from "../../shared/client/cluster/cluster";
+import { parseAgentNamespaces, parseNamespaces } from "../../shared/client/cluster/namespaces";
+import type { Requests } from "../../shared/client/requests";
+import type { StatusFeed } from "../../shared/client/stream/feed";
+
+export { readKubeConfig } from "../../shared/kube/login/kubeconfig";
 export { Cluster };
 
 export type SessionOptions = Omit<ContactOptions, "agentNamespaces">;

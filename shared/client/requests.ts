@@ -6,18 +6,18 @@ import {
   RESYNC_REQUESTED_AT,
   ROLLOUT_PAUSED,
   ROLLOUT_RETRY,
-} from "../annotations/undrift";
+} from "../features/common/annotations";
 import { hasStatus } from "../kube/errors";
+import { describeRef, type ObjectRef } from "../kube/objects";
 import type { Location, Resource } from "../kube/resources";
-import { podTemplatePath } from "../manifests/sites";
-import { describeRef, type ObjectRef } from "../objects";
+import { podTemplatePath } from "../manifests/parse/sites";
 import type { AgentInfo } from "../protocol/messages";
 import { answeredBy, answeredInEvent } from "../protocol/tokens";
-import { listOf } from "../text";
-import { CLIENT_NAME, type Cluster, PATIENCE_MS } from "./cluster";
-import { describeFailure } from "./failures";
-import type { Target } from "./target";
-import { watches } from "./view";
+import { listOf } from "../util/text";
+import { CLIENT_NAME, type Cluster, PATIENCE_MS } from "./cluster/cluster";
+import { describeFailure } from "./cluster/failures";
+import type { Target } from "./status/target";
+import { watches } from "./status/view";
 
 /** A null removes the annotation. */
 type Annotations = Record<string, string | null>;

@@ -1,4 +1,4 @@
-import { isRecord, type ManagedFieldsEntry } from "../objects";
+import { isRecord, type ManagedFieldsEntry } from "../kube/objects";
 import { INSTALLER } from "./model";
 
 /** The entries with those of `kubectl apply`, in either form, made the installer's. Undefined if there are none. */

@@ -1,5 +1,5 @@
-import type { ObjectRef, StringMap } from "../objects";
-import { VERSION } from "../version";
+import type { ObjectRef, StringMap } from "../kube/objects";
+import { VERSION } from "../util/version";
 import { type Values, ValuesError } from "./values";
 
 export const MANAGED_BY = "app.kubernetes.io/managed-by";

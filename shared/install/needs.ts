@@ -1,4 +1,4 @@
-import { groupOf } from "../objects";
+import { groupOf } from "../kube/objects";
 import type { Rule } from "./values";
 
 /** One thing that a user must be allowed to do, as an access review takes it. */

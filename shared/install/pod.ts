@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { VERSION } from "../version";
+import { VERSION } from "../util/version";
 import { AGENT_NAME, type PackedFile, type Rendering, withoutEmpty } from "./model";
 
 export const FILES_FOLDER = "/etc/undrift";

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { describeRef, type KubeObject, ObjectRef } from "../objects";
+import { describeRef, type KubeObject, ObjectRef } from "../kube/objects";
 import { INSTALLER, MANAGED_BY, type Manifest } from "./model";
 
 /** What an upgrade and an uninstall need to know. It is stored in clusters, so it may only gain fields. */

@@ -1,7 +1,7 @@
 import { stringify } from "yaml";
-import { CONTROL_CONFIG_MAP } from "../annotations/undrift";
-import { isRecord } from "../objects";
-import { VERSION } from "../version";
+import { CONTROL_CONFIG_MAP } from "../features/common/annotations";
+import { isRecord } from "../kube/objects";
+import { VERSION } from "../util/version";
 import {
   AGENT_NAME,
   agentsFor,

@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { parse } from "yaml";
-import { isRecord } from "../objects";
-import { messageOf } from "../text";
+import { isRecord } from "../kube/objects";
+import { messageOf } from "../util/text";
 
 /** The values are wrong. The message says where. */
 export class ValuesError extends Error {}

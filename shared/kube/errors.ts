@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { truncate } from "../text";
+import { truncate } from "../util/text";
 
 /** The kubeconfig, or the login that it describes, does not work. Retrying will not help. */
 export class CredentialsError extends Error {}

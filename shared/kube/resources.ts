@@ -1,6 +1,6 @@
-import { groupOf, spellResource } from "../objects";
-import { truncate } from "../text";
+import { truncate } from "../util/text";
 import { InvalidNameError } from "./errors";
+import { groupOf, spellResource } from "./objects";
 
 /** What discovery knows of a kind. */
 export interface Resource {

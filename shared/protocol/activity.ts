@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { ObjectRef } from "../objects";
+import { ObjectRef } from "../kube/objects";
 
 /** Something that the agent did, or a change for which it chose to do nothing. */
 export const Activity = v.object({

@@ -1,7 +1,7 @@
-import type { ObjectRef } from "../objects";
-import { describeSource, type SourceName } from "../reload/references";
-import { extendPath } from "../rollout/path";
-import { splitList } from "../text";
+import { describeSource, type SourceName } from "../features/reload/references";
+import { extendPath } from "../kube/field-path";
+import type { ObjectRef } from "../kube/objects";
+import { splitList } from "../util/text";
 import type { Finding } from "./findings";
 
 // A finding's details are lines for people. A few have a fixed form, so that a client can read them too.

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { ObjectRef } from "../objects";
+import { ObjectRef } from "../kube/objects";
 import { Origin } from "./origin";
 
 /** Worst first. */

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { ObjectRef } from "../objects";
+import { ObjectRef } from "../kube/objects";
 import { Activity } from "./activity";
 import { Finding, FindingState } from "./findings";
 import { Rates } from "./rates";

@@ -1,6 +1,6 @@
 import * as v from "valibot";
-import { type ObjectMeta, ObjectRef, type StringMap } from "../objects";
-import { truncate } from "../text";
+import { type ObjectMeta, ObjectRef, type StringMap } from "../kube/objects";
+import { truncate } from "../util/text";
 
 /** The labels by which a tool says that it made an object. */
 export const ORIGIN_LABELS = {

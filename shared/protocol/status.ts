@@ -1,4 +1,4 @@
-import { refKey } from "../objects";
+import { refKey } from "../kube/objects";
 import { RecentActivity } from "./activity";
 import type { Finding } from "./findings";
 import { type AgentInfo, type Message, ProtocolError, type ResyncAnswer, type Snapshot } from "./messages";

@@ -1,11 +1,11 @@
-import { formatDuration } from "../duration";
-import { entryOf, sumOf } from "../maps";
-import { qualifiedName } from "../objects";
+import { qualifiedName } from "../kube/objects";
 import { isWriteVerb } from "../protocol/rates";
-import { count } from "../text";
+import { formatDuration } from "../util/duration";
+import { entryOf, sumOf } from "../util/maps";
+import { rounded, type Table } from "../util/table";
+import { count } from "../util/text";
 import { type Account, countedBy } from "./flow-schemas";
 import type { ServerSample } from "./server-sample";
-import { rounded, type Table } from "./table";
 
 export interface AccountRate extends Account {
   perSecond: number;

@@ -1,6 +1,6 @@
 // `npm run chaos -- --faults=1000 --seed=TEXT`: the long fault run, on a control plane of its own.
 import { parseArgs } from "node:util";
-import { sumOf } from "../../shared/maps";
+import { sumOf } from "../../shared/util/maps";
 import { Lab } from "../lab";
 import { buildOnce } from "../lab/build";
 import { runCommand } from "../lab/command";

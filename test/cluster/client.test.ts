@@ -2,12 +2,12 @@ import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse, stringify } from "yaml";
-import { answerTo } from "../../shared/client/answer";
-import { Cluster } from "../../shared/client/cluster";
-import { describeFailure } from "../../shared/client/failures";
-import { StatusFeed } from "../../shared/client/feed";
+import { Cluster } from "../../shared/client/cluster/cluster";
+import { describeFailure } from "../../shared/client/cluster/failures";
 import { Requests } from "../../shared/client/requests";
-import { portForwardRoute } from "../../shared/client/route";
+import { answerTo } from "../../shared/client/stream/answer";
+import { StatusFeed } from "../../shared/client/stream/feed";
+import { portForwardRoute } from "../../shared/client/stream/route";
 import {
   allow,
   configMap,

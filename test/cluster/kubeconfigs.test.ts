@@ -8,11 +8,11 @@ import { connect, createServer } from "node:net";
 import { delimiter, dirname, join } from "node:path";
 import { pipeline } from "node:stream";
 import tls from "node:tls";
-import { answerTo } from "../../shared/client/answer";
-import { Cluster } from "../../shared/client/cluster";
-import { StatusFeed } from "../../shared/client/feed";
+import { Cluster } from "../../shared/client/cluster/cluster";
 import { Requests } from "../../shared/client/requests";
-import { portForwardRoute } from "../../shared/client/route";
+import { answerTo } from "../../shared/client/stream/answer";
+import { StatusFeed } from "../../shared/client/stream/feed";
+import { portForwardRoute } from "../../shared/client/stream/route";
 import { eventually, LOOPBACK, listen, temporaryDirectory, useLab } from "../lab";
 
 describe("a person's kubeconfig serves for requests and the port-forward", function () {

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { readChainEnds } from "../../shared/client/chain-ends";
-import { Cluster } from "../../shared/client/cluster";
-import { explanationLines } from "../../shared/client/explain";
-import { LiveObject } from "../../shared/client/live-object";
-import { indexOf } from "../../shared/manifests/finding-index";
+import { Cluster } from "../../shared/client/cluster/cluster";
+import { LiveObject } from "../../shared/client/cluster/live-object";
+import { readChainEnds } from "../../shared/client/explain/chain-ends";
+import { explanationLines } from "../../shared/client/explain/explain";
+import { indexOf } from "../../shared/manifests/match/finding-index";
 import { allow, configMap, deployment, manifest, refOf, secret, until, useLab } from "../lab";
 
 describe("reading with the user's own credentials", () => {

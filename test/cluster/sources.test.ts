@@ -5,9 +5,9 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse, stringify } from "yaml";
 import { Session } from "../../extension/connection/session";
-import { answerTo } from "../../shared/client/answer";
-import { Cluster } from "../../shared/client/cluster";
-import { absenceOf, noticesFor, show } from "../../shared/client/view";
+import { Cluster } from "../../shared/client/cluster/cluster";
+import { absenceOf, noticesFor, show } from "../../shared/client/status/view";
+import { answerTo } from "../../shared/client/stream/answer";
 import {
   allow,
   configMap,

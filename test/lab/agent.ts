@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { inspect } from "node:util";
-import { describeRef } from "../../shared/objects";
+import { describeRef } from "../../shared/kube/objects";
 import type { Finding } from "../../shared/protocol/findings";
 import type { WatcherStatus } from "../../shared/protocol/watchers";
 import type { Identity } from "./identities";

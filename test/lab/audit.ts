@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { closeSync, fstatSync, openSync, readSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { qualifiedName } from "../../shared/objects";
+import { qualifiedName } from "../../shared/kube/objects";
 import type { Kube } from "./kube";
 import { fits } from "./targets";
 import { eventually, until } from "./wait";

@@ -1,4 +1,4 @@
-import { groupOf } from "../../shared/objects";
+import { groupOf } from "../../shared/kube/objects";
 
 /** Gives the plural and the scope of a kind, as the API server tells them. */
 export class Discovery {

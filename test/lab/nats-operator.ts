@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { qualifiedName } from "../../shared/objects";
-import { messageOf } from "../../shared/text";
+import { qualifiedName } from "../../shared/kube/objects";
+import { messageOf } from "../../shared/util/text";
 import { encoded, isReady } from "./builders";
 import type { Kube } from "./kube";
 import { natsPod, natsVersionOf, ownedBy } from "./nats-pod";

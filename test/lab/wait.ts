@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "../../shared/text";
+import { messageOf } from "../../shared/util/text";
 
 const POLL_MS = 100;
 

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { VERSION } from "../../shared/version";
+import { VERSION } from "../../shared/util/version";
 import { PROJECT_ROOT } from "../lab";
 
 const inRelease = (name) => join(PROJECT_ROOT, "release", name);

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import type { Verdict } from "../findings";
+import type { Verdict } from "../findings/findings";
 import { shardName } from "./format";
 import type { Shard } from "./shard";
 

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { hasStatus } from "../../../shared/kube/errors";
-import type { KubeObject, ObjectRef } from "../../../shared/objects";
+import type { KubeObject, ObjectRef } from "../../../shared/kube/objects";
 import type { Writer } from "../write/writer";
 import { decode, encode, LARGEST_SHARD_BYTES, ShardContent } from "./format";
 

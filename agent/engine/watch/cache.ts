@@ -1,7 +1,7 @@
-import { Emitter } from "../../../shared/emitter";
-import { MultiMap } from "../../../shared/multimap";
-import { type KubeObject, qualifiedName } from "../../../shared/objects";
-import type { Verdict } from "../findings";
+import { type KubeObject, qualifiedName } from "../../../shared/kube/objects";
+import { Emitter } from "../../../shared/util/emitter";
+import { MultiMap } from "../../../shared/util/multimap";
+import type { Verdict } from "../findings/findings";
 import type { Meta } from "./meta";
 import type { Origin, Sink } from "./store";
 import type { Watcher } from "./watcher";

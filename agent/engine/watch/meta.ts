@@ -1,7 +1,7 @@
-import { isPaused, RESYNC_REQUESTED_AT } from "../../../shared/annotations/undrift";
+import { isPaused, RESYNC_REQUESTED_AT } from "../../../shared/features/common/annotations";
+import type { KubeObject, ManagedFieldsEntry, ObjectRef } from "../../../shared/kube/objects";
 import type { Resource } from "../../../shared/kube/resources";
-import { entryOf } from "../../../shared/maps";
-import type { KubeObject, ManagedFieldsEntry, ObjectRef } from "../../../shared/objects";
+import { entryOf } from "../../../shared/util/maps";
 
 /** What the engine keeps of every object that it watches. */
 export interface Meta extends ObjectRef {

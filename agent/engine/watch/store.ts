@@ -1,5 +1,5 @@
+import { type KubeObject, qualifiedName } from "../../../shared/kube/objects";
 import type { Resource } from "../../../shared/kube/resources";
-import { type KubeObject, qualifiedName } from "../../../shared/objects";
 import { isNewer, type Meta, metaOf } from "./meta";
 
 /** How a change came to be known. Only an `event` is known to have happened just now. */

@@ -1,7 +1,7 @@
-import type { ApiClient, CallOptions } from "../../../shared/kube/api-client";
+import type { ApiClient, CallOptions } from "../../../shared/kube/api/api-client";
 import { ConnectionError } from "../../../shared/kube/errors";
 import type { Location } from "../../../shared/kube/resources";
-import { sleep } from "../sleep";
+import { sleep } from "../../../shared/util/sleep";
 import type { Health } from "./health";
 import { isNewer } from "./meta";
 import type { AskVersion, ServerCacheCheck } from "./server-cache";

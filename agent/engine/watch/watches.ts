@@ -1,6 +1,6 @@
-import { Emitter } from "../../../shared/emitter";
+import { groupOf, type KubeObject, type ObjectRef } from "../../../shared/kube/objects";
 import type { Resource } from "../../../shared/kube/resources";
-import { groupOf, type KubeObject, type ObjectRef } from "../../../shared/objects";
+import { Emitter } from "../../../shared/util/emitter";
 import { Cache, type Projection } from "./cache";
 import { isNewer, type Meta } from "./meta";
 import type { ObjectChange, Sink } from "./store";

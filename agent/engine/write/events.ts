@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
-import { describeRef, type ObjectRef, refOf, type StringMap } from "../../../shared/objects";
-import { messageOf, truncate } from "../../../shared/text";
-import type { Log } from "../log";
-import type { WriteResult } from "./outcomes";
+import { describeRef, type ObjectRef, refOf, type StringMap } from "../../../shared/kube/objects";
+import type { Log } from "../../../shared/util/log";
+import { messageOf, truncate } from "../../../shared/util/text";
+import type { WriteResult } from "./write-result";
 import type { Writer } from "./writer";
 
 export interface KubeEvent {

@@ -1,5 +1,5 @@
-import { isRecord, type ObjectRef } from "../../../shared/objects";
-import { truncate } from "../../../shared/text";
+import { isRecord, type ObjectRef } from "../../../shared/kube/objects";
+import { truncate } from "../../../shared/util/text";
 
 const LONGEST_MESSAGE = 2000;
 /** Shorter values occur in any sentence. */

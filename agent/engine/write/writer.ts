@@ -1,9 +1,6 @@
-import { formatDuration } from "../../../shared/duration";
-import { Emitter } from "../../../shared/emitter";
-import type { ApiClient, PatchType, WriteVerb } from "../../../shared/kube/api-client";
-import type { Discovery } from "../../../shared/kube/discovery";
+import type { ApiClient, PatchType, WriteVerb } from "../../../shared/kube/api/api-client";
+import type { Discovery } from "../../../shared/kube/api/discovery";
 import { ApiError } from "../../../shared/kube/errors";
-import type { Resource } from "../../../shared/kube/resources";
 import {
   describeRef,
   isRecord,
@@ -11,16 +8,19 @@ import {
   type ObjectRef,
   refKey,
   refOf,
-} from "../../../shared/objects";
-import type { Control } from "../control";
-import type { Leadership } from "../leadership";
-import type { Log } from "../log";
-import { sleep } from "../sleep";
+} from "../../../shared/kube/objects";
+import type { Resource } from "../../../shared/kube/resources";
+import { formatDuration } from "../../../shared/util/duration";
+import { Emitter } from "../../../shared/util/emitter";
+import type { Log } from "../../../shared/util/log";
+import { Slots } from "../../../shared/util/semaphore";
+import { sleep } from "../../../shared/util/sleep";
 import type { Watches } from "../watch/watches";
 import { Brake } from "./brake";
-import type { Hold, WriteResult } from "./outcomes";
+import type { Control } from "./control";
+import type { Leadership } from "./leadership";
 import { withoutData } from "./redact";
-import { Slots } from "./slots";
+import type { Hold, WriteResult } from "./write-result";
 
 export const FIELD_MANAGER = "undrift";
 

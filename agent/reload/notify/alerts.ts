@@ -1,6 +1,6 @@
-import type { ObjectRef } from "../../../shared/objects";
-import type { SourceName } from "../../../shared/reload/references";
-import { messageOf } from "../../../shared/text";
+import type { SourceName } from "../../../shared/features/reload/references";
+import type { ObjectRef } from "../../../shared/kube/objects";
+import { messageOf } from "../../../shared/util/text";
 import { UsageError } from "../../engine/flags";
 import { type Letter, parseHttpUrl } from "./post";
 

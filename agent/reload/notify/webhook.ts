@@ -1,7 +1,7 @@
-import { describeRef, type ObjectRef, refKey } from "../../../shared/objects";
-import { messageOf } from "../../../shared/text";
+import { describeRef, type ObjectRef, refKey } from "../../../shared/kube/objects";
+import { messageOf } from "../../../shared/util/text";
 import type { Outcome } from "../../engine/controller";
-import { explainUnwritten } from "../../engine/write/outcomes";
+import { explainUnwritten } from "../../engine/write/write-result";
 import type { Services } from "../services";
 import type { ReloadSettings } from "../settings";
 import type { SourceChange } from "../sources/sources";

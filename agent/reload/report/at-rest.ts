@@ -1,10 +1,10 @@
-import { SOURCE_KINDS } from "../../../shared/annotations/reloader";
-import { explainDecision, restarts } from "../../../shared/reload/decision";
-import { describeSource } from "../../../shared/reload/references";
-import { NOTHING_TO_WATCH } from "../../../shared/reload/unwatched";
-import { count } from "../../../shared/text";
-import type { Report, Verdict } from "../../engine/findings";
-import type { Link } from "../links";
+import { SOURCE_KINDS } from "../../../shared/features/reload/annotations";
+import { explainDecision, restarts } from "../../../shared/features/reload/decision";
+import { describeSource } from "../../../shared/features/reload/references";
+import { NOTHING_TO_WATCH } from "../../../shared/features/reload/unwatched";
+import { count } from "../../../shared/util/text";
+import type { Report, Verdict } from "../../engine/findings/findings";
+import type { Link } from "../dependencies";
 import type { ReloadSettings } from "../settings";
 import { sourceRef } from "../sources/source";
 import { stampedHash } from "../stamps";

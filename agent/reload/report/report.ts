@@ -1,14 +1,18 @@
-import { type BySourceKind, parsePausePeriod, SOURCE_KINDS } from "../../../shared/annotations/reloader";
-import { ROLLOUT } from "../../../shared/annotations/rollout";
-import { groupOf } from "../../../shared/objects";
+import {
+  type BySourceKind,
+  parsePausePeriod,
+  SOURCE_KINDS,
+} from "../../../shared/features/reload/annotations";
+import { restarts } from "../../../shared/features/reload/decision";
+import type { NameMatcher } from "../../../shared/features/reload/names";
+import { invalidDuration, invalidWindow, skippedEntry } from "../../../shared/features/reload/problems";
+import { ROLLOUT } from "../../../shared/features/rollout/annotations";
+import { groupOf } from "../../../shared/kube/objects";
 import { withOnlyKeys, withoutRestart } from "../../../shared/protocol/details";
 import type { FindingAction } from "../../../shared/protocol/findings";
-import { restarts } from "../../../shared/reload/decision";
-import type { NameMatcher } from "../../../shared/reload/names";
-import { invalidDuration, invalidWindow, skippedEntry } from "../../../shared/reload/problems";
-import type { Report, Verdict } from "../../engine/findings";
+import type { Report, Verdict } from "../../engine/findings/findings";
+import type { Link } from "../dependencies";
 import { suggestOptIn } from "../handover";
-import type { Link } from "../links";
 import type { Progress } from "../progress";
 import { parseSourceKeys, type WorkloadRecord } from "../record";
 import type { ReloadSettings } from "../settings";

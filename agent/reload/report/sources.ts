@@ -1,9 +1,9 @@
-import { SOURCE_KINDS } from "../../../shared/annotations/reloader";
-import type { ObjectRef } from "../../../shared/objects";
-import { restarts } from "../../../shared/reload/decision";
-import { type SourceName, sourceKey } from "../../../shared/reload/references";
-import { count } from "../../../shared/text";
-import type { Report, Verdict } from "../../engine/findings";
+import { SOURCE_KINDS } from "../../../shared/features/reload/annotations";
+import { restarts } from "../../../shared/features/reload/decision";
+import { type SourceName, sourceKey } from "../../../shared/features/reload/references";
+import type { ObjectRef } from "../../../shared/kube/objects";
+import { count } from "../../../shared/util/text";
+import type { Report, Verdict } from "../../engine/findings/findings";
 import type { Cache } from "../../engine/watch/cache";
 import type { Services } from "../services";
 import { type Source, sourceRef } from "../sources/source";

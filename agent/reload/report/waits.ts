@@ -1,12 +1,12 @@
-import { parsePausePeriod } from "../../../shared/annotations/reloader";
-import { describeRef } from "../../../shared/objects";
-import { describeSource, type SourceName } from "../../../shared/reload/references";
-import { isOpen } from "../../../shared/rollout/window";
-import { count, listOf } from "../../../shared/text";
-import type { Verdict } from "../../engine/findings";
-import type { Setback } from "../../engine/write/outcomes";
-import type { Gate } from "../fleet";
-import type { Link } from "../links";
+import { isOpen } from "../../../shared/features/common/maintenance-window";
+import { parsePausePeriod } from "../../../shared/features/reload/annotations";
+import { describeSource, type SourceName } from "../../../shared/features/reload/references";
+import { describeRef } from "../../../shared/kube/objects";
+import { count, listOf } from "../../../shared/util/text";
+import type { Verdict } from "../../engine/findings/findings";
+import type { Setback } from "../../engine/write/write-result";
+import type { Link } from "../dependencies";
+import type { Gate } from "../restart-limiter";
 import type { ReloadSettings } from "../settings";
 import type { Workload } from "../workload";
 

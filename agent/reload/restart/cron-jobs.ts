@@ -1,11 +1,11 @@
 import { createHash } from "node:crypto";
-import { RELOADED } from "../../../shared/annotations/reloader";
+import { RELOADED } from "../../../shared/features/reload/annotations";
 import { hasStatus } from "../../../shared/kube/errors";
-import type { KubeObject, ObjectRef, OwnerReference } from "../../../shared/objects";
+import type { KubeObject, ObjectRef, OwnerReference } from "../../../shared/kube/objects";
 import type { Engine } from "../../engine/engine";
-import type { Verdict } from "../../engine/findings";
+import type { Verdict } from "../../engine/findings/findings";
 import type { Cache, Index } from "../../engine/watch/cache";
-import type { WriteResult } from "../../engine/write/outcomes";
+import type { WriteResult } from "../../engine/write/write-result";
 import { type Marker, parseMarker } from "../marker";
 import { fieldsAt, templateOf, withStamps } from "../template";
 import { controllerOf, hasFinished, STAMP_MANAGER, type Workload } from "../workload";

@@ -1,13 +1,13 @@
 import * as v from "valibot";
-import { RELOADED } from "../../../shared/annotations/reloader";
+import { RELOADED } from "../../../shared/features/reload/annotations";
 import { ApiError, hasStatus } from "../../../shared/kube/errors";
-import { isRecord, type KubeObject, type ObjectRef } from "../../../shared/objects";
+import { isRecord, type KubeObject, type ObjectRef } from "../../../shared/kube/objects";
+import { sleep } from "../../../shared/util/sleep";
 import type { Outcome } from "../../engine/controller";
 import type { Engine } from "../../engine/engine";
-import type { Verdict } from "../../engine/findings";
+import type { Verdict } from "../../engine/findings/findings";
 import type { LedgerSection } from "../../engine/ledger/section";
-import { sleep } from "../../engine/sleep";
-import { explainUnwritten, type WriteResult } from "../../engine/write/outcomes";
+import { explainUnwritten, type WriteResult } from "../../engine/write/write-result";
 import { DOUBT_MS } from "../../replace/eviction";
 import { parseRecordKey, recordKey } from "../record";
 import { type Fields, fieldsAt, templateOf, withStamps } from "../template";

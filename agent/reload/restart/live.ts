@@ -1,5 +1,5 @@
 import { ApiError } from "../../../shared/kube/errors";
-import type { KubeObject, ObjectRef } from "../../../shared/objects";
+import type { KubeObject, ObjectRef } from "../../../shared/kube/objects";
 import type { Engine } from "../../engine/engine";
 import type { Workload } from "../workload";
 

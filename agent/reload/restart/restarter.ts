@@ -1,7 +1,7 @@
-import type { ObjectRef } from "../../../shared/objects";
+import type { ObjectRef } from "../../../shared/kube/objects";
 import type { Outcome } from "../../engine/controller";
-import type { Verdict } from "../../engine/findings";
-import type { WriteResult } from "../../engine/write/outcomes";
+import type { Verdict } from "../../engine/findings/findings";
+import type { WriteResult } from "../../engine/write/write-result";
 import type { Write } from "../../engine/write/writer";
 import type { Marker } from "../marker";
 import type { Progress } from "../progress";

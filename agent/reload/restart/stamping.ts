@@ -1,4 +1,4 @@
-import { parsePausePeriod, RELOADED, type ReloaderKeys } from "../../../shared/annotations/reloader";
+import { parsePausePeriod, RELOADED, type ReloaderKeys } from "../../../shared/features/reload/annotations";
 import type { Engine } from "../../engine/engine";
 import { stampPatch, templateOf, withStamps } from "../template";
 import { readWhole } from "./live";

@@ -1,8 +1,8 @@
 import * as v from "valibot";
-import { readMarks } from "../../../shared/annotations/reloader";
-import { Emitter } from "../../../shared/emitter";
-import { matchesSelector } from "../../../shared/matching/selector";
-import { type KubeObject, qualifiedName } from "../../../shared/objects";
+import { readMarks } from "../../../shared/features/reload/annotations";
+import { type KubeObject, qualifiedName } from "../../../shared/kube/objects";
+import { matchesSelector } from "../../../shared/kube/selector";
+import { Emitter } from "../../../shared/util/emitter";
 import type { Engine } from "../../engine/engine";
 import type { Cache, Index } from "../../engine/watch/cache";
 import { isNewer, type Meta } from "../../engine/watch/meta";

@@ -1,14 +1,14 @@
-import { REFLECT_KEYS, readMirrorClaim } from "../../../shared/annotations/reflector";
+import { LEDGER_SECRET_TYPE } from "../../../shared/features/common/annotations";
+import { REFLECT_KEYS, readMirrorClaim } from "../../../shared/features/reflect/annotations";
 import {
   type ReloaderKeys,
   readMarks,
   type SourceKind,
   type SourceMarks,
-} from "../../../shared/annotations/reloader";
-import { LEDGER_SECRET_TYPE } from "../../../shared/annotations/undrift";
-import { matchesSelector } from "../../../shared/matching/selector";
-import type { KubeObject, ObjectRef, StringMap } from "../../../shared/objects";
-import type { SourceName } from "../../../shared/reload/references";
+} from "../../../shared/features/reload/annotations";
+import type { SourceName } from "../../../shared/features/reload/references";
+import type { KubeObject, ObjectRef, StringMap } from "../../../shared/kube/objects";
+import { matchesSelector } from "../../../shared/kube/selector";
 import type { Meta } from "../../engine/watch/meta";
 import type { ReloadSettings } from "../settings";
 import { type Content, contentOf, type Entry } from "./content";

@@ -3,14 +3,14 @@ import {
   bySourceKind,
   SOURCE_KINDS,
   type SourceKind,
-} from "../../../shared/annotations/reloader";
-import { Emitter } from "../../../shared/emitter";
-import { matchesGlob } from "../../../shared/matching/glob";
-import type { ObjectRef } from "../../../shared/objects";
-import type { SourceName } from "../../../shared/reload/references";
-import { splitList } from "../../../shared/text";
+} from "../../../shared/features/reload/annotations";
+import type { SourceName } from "../../../shared/features/reload/references";
+import type { ObjectRef } from "../../../shared/kube/objects";
+import { Emitter } from "../../../shared/util/emitter";
+import { matchesGlob } from "../../../shared/util/glob";
+import { splitList } from "../../../shared/util/text";
 import type { Engine } from "../../engine/engine";
-import type { Verdict } from "../../engine/findings";
+import type { Verdict } from "../../engine/findings/findings";
 import type { Cache, View } from "../../engine/watch/cache";
 import type { Origin } from "../../engine/watch/store";
 import type { ReloadSettings } from "../settings";

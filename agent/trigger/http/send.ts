@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { type IncomingMessage, request as plainRequest } from "node:http";
 import { type RequestOptions, request as secureRequest } from "node:https";
 import { isIP } from "node:net";
-import type { HttpRequest } from "../../../shared/trigger/request";
-import type { KeyRef } from "../../../shared/trigger/spec/common";
+import type { HttpRequest } from "../../../shared/features/trigger/firing/request";
+import type { KeyRef } from "../../../shared/features/trigger/spec/common";
 import { hostOf } from "./guard";
 
 type Credentials = Pick<RequestOptions, "ca" | "cert" | "key" | "auth"> & { headers: Map<string, string> };

@@ -1,5 +1,5 @@
-import type { TriggerEvent } from "../../../shared/trigger/event";
-import { formatSize, MIB } from "../../../shared/trigger/limits";
+import type { TriggerEvent } from "../../../shared/features/trigger/firing/event";
+import { formatSize, MIB } from "../../../shared/util/interpreter/limits";
 
 const MOST_ENTRIES = 10_000;
 const MOST_BYTES = 16 * MIB;

@@ -1,8 +1,8 @@
 import type { Engine } from "../../engine/engine";
-import type { Owner } from "../declared";
+import type { Owner } from "../common/declared";
+import type { TriggerMetrics } from "../common/metrics";
+import type { Router } from "../common/router";
 import type { HttpGuard } from "../http/guard";
-import type { TriggerMetrics } from "../metrics";
-import type { Router } from "../router";
 import type { Feedback } from "./feedback";
 import type { Requests } from "./requests";
 import type { Saved } from "./saved";

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { type ObjectRef, refKey } from "../../../shared/objects";
-import type { Events, TriggerEvent } from "../../../shared/trigger/event";
+import type { Events, TriggerEvent } from "../../../shared/features/trigger/firing/event";
+import { type ObjectRef, refKey } from "../../../shared/kube/objects";
 
 /** A chain of this many firings, each caused by the one before, may be a pipeline. A longer one is a loop. */
 const FREE_ROUNDS = 10;

@@ -1,12 +1,12 @@
+import { namesIn, outstanding } from "../../../shared/features/trigger/language/condition";
+import { type Sandbox, SandboxUnavailable } from "../../../shared/features/trigger/sandbox/sandbox";
+import { filledBy } from "../../../shared/features/trigger/spec/action";
+import { scriptsOf } from "../../../shared/features/trigger/spec/dependency";
+import type { SensorSpec, Trigger } from "../../../shared/features/trigger/spec/sensor";
 import { InvalidNameError, UnknownKindError } from "../../../shared/kube/errors";
-import { EventFault } from "../../../shared/trigger/faults";
-import { namesIn, outstanding } from "../../../shared/trigger/language/condition";
-import { type Sandbox, SandboxUnavailable } from "../../../shared/trigger/sandbox/sandbox";
-import { filledBy } from "../../../shared/trigger/spec/action";
-import { scriptsOf } from "../../../shared/trigger/spec/dependency";
-import type { SensorSpec, Trigger } from "../../../shared/trigger/spec/sensor";
+import { EventFault } from "../../../shared/util/interpreter/errors";
 import type { Engine } from "../../engine/engine";
-import type { Verdict } from "../../engine/findings";
+import type { Verdict } from "../../engine/findings/findings";
 import type { HttpGuard } from "../http/guard";
 import type { TriggerState } from "./report";
 

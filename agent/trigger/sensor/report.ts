@@ -1,10 +1,10 @@
+import { rfc3339 } from "../../../shared/features/trigger/firing/event";
+import { type Condition, describeCondition } from "../../../shared/features/trigger/language/condition";
+import type { Dependency } from "../../../shared/features/trigger/spec/dependency";
 import { compareStates } from "../../../shared/protocol/findings";
-import { count, listOf } from "../../../shared/text";
-import { rfc3339 } from "../../../shared/trigger/event";
-import { type Condition, describeCondition } from "../../../shared/trigger/language/condition";
-import type { Dependency } from "../../../shared/trigger/spec/dependency";
-import type { Verdict } from "../../engine/findings";
-import type { SourceHealth } from "../router";
+import { count, listOf } from "../../../shared/util/text";
+import type { Verdict } from "../../engine/findings/findings";
+import type { SourceHealth } from "../common/router";
 import type { Failure, Result } from "./attempt";
 import { BACKLOG_LIMIT } from "./backlog";
 

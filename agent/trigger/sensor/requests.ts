@@ -1,5 +1,5 @@
-import { sleep } from "../../engine/sleep";
-import { Slots } from "../../engine/write/slots";
+import { Slots } from "../../../shared/util/semaphore";
+import { sleep } from "../../../shared/util/sleep";
 
 /** A quarter of the agent's, so that a Sensor whose requests hang leaves room for the rest. */
 const CONCURRENT_REQUESTS = 4;

@@ -1,15 +1,15 @@
 import { createHash } from "node:crypto";
 import { setMaxListeners } from "node:events";
-import type { Events, TriggerEvent } from "../../../shared/trigger/event";
-import { mentions, namesIn, outstanding } from "../../../shared/trigger/language/condition";
-import type { Dependency } from "../../../shared/trigger/spec/dependency";
-import type { Trigger } from "../../../shared/trigger/spec/sensor";
-import { Slots } from "../../engine/write/slots";
-import type { Delivery } from "../delivery";
+import type { Events, TriggerEvent } from "../../../shared/features/trigger/firing/event";
+import { mentions, namesIn, outstanding } from "../../../shared/features/trigger/language/condition";
+import type { Dependency } from "../../../shared/features/trigger/spec/dependency";
+import type { Trigger } from "../../../shared/features/trigger/spec/sensor";
+import { Slots } from "../../../shared/util/semaphore";
+import type { Delivery } from "../common/delivery";
 import type { Result } from "./attempt";
 import { Backlog } from "./backlog";
 import type { SensorContext } from "./context";
-import { Lane } from "./lane";
+import { Lane } from "./executor";
 import type { Firing, TriggerState } from "./report";
 import { HELD } from "./saved";
 

@@ -1,12 +1,12 @@
 import * as v from "valibot";
-import type { ObjectRef } from "../../../shared/objects";
-import { type Events, TriggerEvent } from "../../../shared/trigger/event";
-import { formatSize, KIB, MIB } from "../../../shared/trigger/limits";
-import { SENSOR } from "../../../shared/trigger/spec/common";
-import type { Verdict } from "../../engine/findings";
+import { type Events, TriggerEvent } from "../../../shared/features/trigger/firing/event";
+import { SENSOR } from "../../../shared/features/trigger/spec/common";
+import type { ObjectRef } from "../../../shared/kube/objects";
+import { formatSize, KIB, MIB } from "../../../shared/util/interpreter/limits";
+import type { Verdict } from "../../engine/findings/findings";
 import type { LedgerSection } from "../../engine/ledger/section";
-import { explainFailure } from "../../engine/write/outcomes";
-import type { Owner } from "../declared";
+import { explainFailure } from "../../engine/write/write-result";
+import type { Owner } from "../common/declared";
 
 /** Stored under `NAMESPACE/SENSOR/UID/SLOT/TRIGGER`. The slot is `held`, or the id of a firing that has not ended. */
 export const SavedEvents = v.object({

@@ -1,6 +1,6 @@
-import type { Scripts } from "../../../shared/trigger/admit";
-import type { Charge, Sandbox } from "../../../shared/trigger/sandbox/sandbox";
-import type { Script } from "../../../shared/trigger/spec/dependency";
+import type { Scripts } from "../../../shared/features/trigger/firing/admit";
+import type { Charge, Sandbox } from "../../../shared/features/trigger/sandbox/sandbox";
+import type { Script } from "../../../shared/features/trigger/spec/dependency";
 
 /** Slow scripts have a worker apart, so that no quick one waits for them, or for a worker that they have ended. */
 export interface Workers {

@@ -1,10 +1,10 @@
 import * as v from "valibot";
-import type { ObjectRef } from "../../../shared/objects";
-import { isObject, type JsonObject, member } from "../../../shared/trigger/json";
-import { MissingKey } from "../../../shared/trigger/request";
-import type { Verdict } from "../../engine/findings";
-import { sleep } from "../../engine/sleep";
-import { Held } from "../account";
+import { MissingKey } from "../../../shared/features/trigger/firing/request";
+import type { ObjectRef } from "../../../shared/kube/objects";
+import { isObject, type JsonObject, member } from "../../../shared/util/interpreter/json";
+import { sleep } from "../../../shared/util/sleep";
+import type { Verdict } from "../../engine/findings/findings";
+import { Held } from "../common/account";
 import { type EventOf, type Part, type PartState, type SourceContext, verdictFor } from "./part";
 
 const MOST_CAUGHT_UP = 1000;

@@ -1,16 +1,16 @@
-import { type ObjectRef, qualifiedName } from "../../../shared/objects";
+import type { EventSourceSpec } from "../../../shared/features/trigger/spec/event-source";
+import { type ObjectRef, qualifiedName } from "../../../shared/kube/objects";
 import { compareStates } from "../../../shared/protocol/findings";
-import { listOf } from "../../../shared/text";
-import type { EventSourceSpec } from "../../../shared/trigger/spec/event-source";
+import { listOf } from "../../../shared/util/text";
 import type { Controller, Outcome } from "../../engine/controller";
-import type { Report, Verdict } from "../../engine/findings";
+import type { Report, Verdict } from "../../engine/findings/findings";
 import type { Cache, View } from "../../engine/watch/cache";
-import { userOf } from "../account";
-import { controlDeclared } from "../control";
-import type { Declared } from "../declared";
-import { accountRef, errorsAt, type Gate, type Refusal } from "../gate";
-import { REPORT_DELAY_MS } from "../recent";
-import { withStatus } from "../status";
+import { userOf } from "../common/account";
+import { controlDeclared } from "../common/control";
+import type { Declared } from "../common/declared";
+import { accountRef, errorsAt, type Gate, type Refusal } from "../common/gate";
+import { REPORT_DELAY_MS } from "../common/recent";
+import { withStatus } from "../common/status";
 import { RunningSource, type SourceServices, type SourceState } from "./running";
 import { noteService } from "./service";
 

@@ -1,10 +1,10 @@
-import type { Origin } from "../../../shared/trigger/event";
-import type { JsonObject } from "../../../shared/trigger/json";
-import type { SourceEvent } from "../../../shared/trigger/spec/event-source";
+import type { Origin } from "../../../shared/features/trigger/firing/event";
+import type { SourceEvent } from "../../../shared/features/trigger/spec/event-source";
+import type { JsonObject } from "../../../shared/util/interpreter/json";
 import type { Engine } from "../../engine/engine";
-import type { Verdict } from "../../engine/findings";
-import type { Account, Trouble } from "../account";
-import type { Owner } from "../declared";
+import type { Verdict } from "../../engine/findings/findings";
+import type { Account, Trouble } from "../common/account";
+import type { Owner } from "../common/declared";
 
 export type EventOf<Type extends SourceEvent["type"]> = Extract<SourceEvent, { type: Type }>;
 

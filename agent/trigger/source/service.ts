@@ -1,16 +1,16 @@
 import { isIP } from "node:net";
+import type { ServiceSpec } from "../../../shared/features/trigger/spec/event-source";
 import {
   describeRef,
   isRecord,
   type KubeObject,
   type ObjectRef,
   qualifiedName,
-} from "../../../shared/objects";
-import type { ServiceSpec } from "../../../shared/trigger/spec/event-source";
-import type { Verdict } from "../../engine/findings";
+} from "../../../shared/kube/objects";
+import type { Verdict } from "../../engine/findings/findings";
 import type { LedgerSection } from "../../engine/ledger/section";
 import type { Cache } from "../../engine/watch/cache";
-import type { Owner } from "../declared";
+import type { Owner } from "../common/declared";
 import { type SourceContext, verdictFor } from "./part";
 
 const SERVICE = { apiVersion: "v1", kind: "Service" } as const;

@@ -1,5 +1,11 @@
-import { CAUSE_HEADER } from "../../../shared/trigger/event";
-import { type Json, type JsonObject, member, parseJson, setMember } from "../../../shared/trigger/json";
+import { CAUSE_HEADER } from "../../../shared/features/trigger/firing/event";
+import {
+  type Json,
+  type JsonObject,
+  member,
+  parseJson,
+  setMember,
+} from "../../../shared/util/interpreter/json";
 
 export interface WebhookRequest {
   method: string | undefined;

@@ -1,5 +1,5 @@
-import { isRecord, spellResource } from "../../objects";
-import { truncate } from "../../text";
+import { isRecord, spellResource } from "../../kube/objects";
+import { truncate } from "../../util/text";
 import { parseJson } from "./json-records";
 
 /** One stage of one request, whichever log it came from. */

@@ -1,6 +1,6 @@
-import { qualifiedName } from "../../objects";
-import { count } from "../../text";
-import { describeCounts, rounded, type Table } from "../table";
+import { qualifiedName } from "../../kube/objects";
+import { describeCounts, rounded, type Table } from "../../util/table";
+import { count } from "../../util/text";
 import type { AuditedClient, AuditRates, PerSecond } from "./tally";
 
 export interface AuditReport extends AuditRates {

@@ -1,5 +1,5 @@
-import { entryOf } from "../../maps";
 import { isWriteVerb } from "../../protocol/rates";
+import { entryOf } from "../../util/maps";
 import type { AuditEntry } from "./entries";
 
 /** Past these, requests still count, under `OTHERS`. */

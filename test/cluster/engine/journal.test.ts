@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { explanationLines } from "../../../shared/client/explain";
+import { explanationLines } from "../../../shared/client/explain/explain";
 import { configMap, deployment, refOf, until, useLab } from "../../lab";
 import { holds, mirroringTo } from "../reflect/objects";
 

@@ -4,9 +4,9 @@ import { Engine } from "../../../agent/engine/engine";
 import { shardName } from "../../../agent/engine/ledger/format";
 import { LedgerConflictError } from "../../../agent/engine/ledger/section";
 import { LedgerFullError } from "../../../agent/engine/ledger/shard";
-import { createLog } from "../../../agent/engine/log";
-import { ApiClient } from "../../../shared/kube/api-client";
-import { Credentials } from "../../../shared/kube/credentials";
+import { ApiClient } from "../../../shared/kube/api/api-client";
+import { Credentials } from "../../../shared/kube/login/credentials";
+import { createLog } from "../../../shared/util/log";
 import { agentRules, dataOf, encoded, secret, until, useLab } from "../../lab";
 
 const type = "undrift.dev/ledger";

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { Engine } from "../../../agent/engine/engine";
-import { createLog } from "../../../agent/engine/log";
-import { ApiClient } from "../../../shared/kube/api-client";
-import { Credentials } from "../../../shared/kube/credentials";
+import { ApiClient } from "../../../shared/kube/api/api-client";
+import { Credentials } from "../../../shared/kube/login/credentials";
+import { createLog } from "../../../shared/util/log";
 import {
   agentRules,
   allow,

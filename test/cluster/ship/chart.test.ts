@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "yaml";
 import { render, toYaml } from "../../../shared/install/render";
-import { VERSION } from "../../../shared/version";
+import { VERSION } from "../../../shared/util/version";
 import { agentRules, PROJECT_ROOT, parseManifests } from "../../lab";
 import { fileOf, runTool } from "../../lab/tools";
 import { bundledChart } from "./fixtures";

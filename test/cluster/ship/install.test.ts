@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { RELOADED } from "../../../shared/annotations/reloader";
+import { RELOADED } from "../../../shared/features/reload/annotations";
 import { allow, configMap, manifest, parseManifests, uniqueName, until, useLab } from "../../lab";
 import { preparePod, runningPod, startInstalledAgent } from "../../lab/local-pod";
 import { fileOf, runTool } from "../../lab/tools";

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { format } from "node:util";
 import { downloadAndUnzipVSCode } from "@vscode/test-electron";
-import { messageOf } from "../../../shared/text";
+import { messageOf } from "../../../shared/util/text";
 import { findBrowser, newPage } from "../../lab/editor/browser";
 import { findCodeServer, startCodeServer } from "../../lab/editor/code-server";
 import { mayUseDesktop } from "../../lab/editor/desktop";

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { WebSocketServer } from "ws";
-import { messageOf } from "../../../shared/text";
+import { messageOf } from "../../../shared/util/text";
 import { LOOPBACK } from "../../lab/ports";
 import { decode, encode } from "./channel";
 

@@ -2,7 +2,7 @@
 // A pattern is looked for in the main window alone, unless `--window=NAME` names another.
 import { parseArgs } from "node:util";
 import { timeout } from "../../../.mocharc.json";
-import { messageOf } from "../../../shared/text";
+import { messageOf } from "../../../shared/util/text";
 import { runCommand } from "../../lab/command";
 import { PROJECT_ROOT } from "../../lab/paths";
 import { applyFile } from "../../lab/samples";

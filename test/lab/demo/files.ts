@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, watch, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { isScalar, parseAllDocuments } from "yaml";
-import { messageOf } from "../../../shared/text";
+import { messageOf } from "../../../shared/util/text";
 import { applyFile } from "../samples";
 import type { Scene } from "../scene";
 import { say } from "./terminal";

@@ -1,6 +1,6 @@
 // `npm start`: the lab, the agent and the samples, in an editor.
 import { parseArgs } from "node:util";
-import { messageOf } from "../../../shared/text";
+import { messageOf } from "../../../shared/util/text";
 import { runCommand } from "../command";
 import { startCodeServer } from "../editor/code-server";
 import { findDesktopCode, openDesktop } from "../editor/desktop";

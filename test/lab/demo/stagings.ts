@@ -1,4 +1,4 @@
-import { count } from "../../../shared/text";
+import { count } from "../../../shared/util/text";
 
 import { dataOf } from "../builders";
 import { ADMIN } from "../control-plane";

@@ -1,7 +1,7 @@
 import { setInterval } from "node:timers/promises";
 import { stripVTControlCharacters } from "node:util";
-import { describeRef } from "../../../shared/objects";
-import { listOf, messageOf } from "../../../shared/text";
+import { describeRef } from "../../../shared/kube/objects";
+import { listOf, messageOf } from "../../../shared/util/text";
 import type { Agent } from "../agent";
 
 const CTRL_C = "\u0003";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { explanationLines } from "../../../shared/client/explain";
-import { waitingOn } from "../../../shared/client/target";
+import { explanationLines } from "../../../shared/client/explain/explain";
+import { waitingOn } from "../../../shared/client/status/target";
 import { finding, NOW, ref, viewOf, watcher } from "./fixtures";
 
 const SOURCE = ref("Secret platform/db");

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { chooseAgentPod } from "../../../shared/client/agent-pod";
-import { answerTo } from "../../../shared/client/answer";
-import { StatusFeed } from "../../../shared/client/feed";
-import { directRoute } from "../../../shared/client/route";
+import { chooseAgentPod } from "../../../shared/client/stream/agent-pod";
+import { answerTo } from "../../../shared/client/stream/answer";
+import { StatusFeed } from "../../../shared/client/stream/feed";
+import { directRoute } from "../../../shared/client/stream/route";
 import { ApiError, CredentialsError } from "../../../shared/kube/errors";
 import { consistently, eventually } from "../../lab/wait";
 import { finding, NOW, ref, ScriptedAgent, snapshot } from "./fixtures";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { Credentials } from "../../../shared/kube/credentials";
+import { Credentials } from "../../../shared/kube/login/credentials";
 import { temporaryDirectory } from "../../lab/processes";
 import { until } from "../../lab/wait";
 

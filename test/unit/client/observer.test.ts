@@ -3,8 +3,8 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { BorrowedCredentials } from "../../../agent/local/parent";
-import { Observer } from "../../../shared/client/sources/observer";
-import { Emitter } from "../../../shared/emitter";
+import { Observer } from "../../../shared/client/stream/observer";
+import { Emitter } from "../../../shared/util/emitter";
 import { writeKubeconfig } from "../../lab/kubeconfig";
 
 describe("the local agent", () => {

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { batched, createLog } from "../../../agent/engine/log";
+import { batched, createLog } from "../../../shared/util/log";
 
 describe("the log", () => {
   it("writes the lines of one turn at once, in order, and on demand", async () => {

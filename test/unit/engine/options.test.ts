@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { UsageError } from "../../../agent/engine/flags";
-import { createLog } from "../../../agent/engine/log";
 import { createFeatures } from "../../../agent/features";
 import { parseOptions } from "../../../agent/options";
+import { createLog } from "../../../shared/util/log";
 
 const FEATURES = createFeatures();
 const parse = (line: string, env = {}) => parseOptions(FEATURES, line.split(" ").filter(Boolean), env);

@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { mock } from "node:test";
-import { Findings } from "../../../agent/engine/findings";
-import { createLog } from "../../../agent/engine/log";
+import { Findings } from "../../../agent/engine/findings/findings";
 import { disclose } from "../../../agent/observe/disclosure";
 import { ProblemEvents } from "../../../agent/observe/problem-events";
-import { Emitter } from "../../../shared/emitter";
 import { ApiError } from "../../../shared/kube/errors";
+import { Emitter } from "../../../shared/util/emitter";
+import { createLog } from "../../../shared/util/log";
 import { finding, ref } from "../client/fixtures";
 
 describe("Events for problems", () => {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { setImmediate as turn } from "node:timers/promises";
 import { KeyedQueue } from "../../../agent/engine/queue";
-import { Slots } from "../../../agent/engine/write/slots";
+import { Slots } from "../../../shared/util/semaphore";
 
 function controlled(concurrency: number) {
   const started = [];

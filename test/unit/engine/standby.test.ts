@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { Engine } from "../../../agent/engine/engine";
-import { createLog } from "../../../agent/engine/log";
+import { createLog } from "../../../shared/util/log";
 
 describe("a standby", () => {
   it("leaves the election to start afresh once it has seen 20,000 deletions", () => {

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { Findings } from "../../../agent/engine/findings";
-import { createLog } from "../../../agent/engine/log";
+import { Findings } from "../../../agent/engine/findings/findings";
 import { StatusFeed } from "../../../agent/serve/status-feed";
 import { parseMessage } from "../../../shared/protocol/messages";
 import { AgentStatus } from "../../../shared/protocol/status";
+import { createLog } from "../../../shared/util/log";
 
 const agent = {
   version: "1",

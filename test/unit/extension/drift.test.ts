@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
-import { unopened } from "../../../extension/connection/outlook";
-import { lensesFor } from "../../../extension/views/lenses";
-import { marksFor } from "../../../extension/views/marks";
-import { read } from "../../../extension/views/reading";
-import { AS_WRITTEN } from "../../../shared/manifests/layout";
-import { parseManifests } from "../../../shared/manifests/parse";
+import { unopened } from "../../../extension/connection/connection-state";
+import { marksFor } from "../../../extension/diff/marks";
+import { read } from "../../../extension/documents/manifest-state";
+import { lensesFor } from "../../../extension/lenses/lenses";
+import { parseManifests } from "../../../shared/manifests/parse/parse";
+import { AS_WRITTEN } from "../../../shared/manifests/render/layout";
 import { mirrorFieldDetail } from "../../../shared/protocol/details";
 import { finding, outlookOf, ref, watcher } from "../client/fixtures";
 

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { lensesFor } from "../../../extension/views/lenses";
-import { read } from "../../../extension/views/reading";
-import { factsOf } from "../../../shared/manifests/facts";
-import { Layout } from "../../../shared/manifests/layout";
-import { parseManifests } from "../../../shared/manifests/parse";
+import { read } from "../../../extension/documents/manifest-state";
+import { lensesFor } from "../../../extension/lenses/lenses";
+import { parseManifests } from "../../../shared/manifests/parse/parse";
+import { factsOf } from "../../../shared/manifests/render/facts";
+import { Layout } from "../../../shared/manifests/render/layout";
 import { originOf } from "../../../shared/protocol/origin";
 import { deployment } from "../../lab/builders";
 import { finding, outlookOf, ref, watcher } from "../client/fixtures";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { completionsAt, describeHelp, helpAt } from "../../../extension/views/help";
-import { ANNOTATIONS } from "../../../shared/annotations/catalog";
+import { completionsAt, describeHelp, helpAt } from "../../../extension/authoring/help";
+import { ANNOTATIONS } from "../../../shared/features/index";
 
 const AUTO = "reloader.stakater.com/auto";
 

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { lensesFor } from "../../../extension/views/lenses";
-import { read } from "../../../extension/views/reading";
-import { diagnose } from "../../../shared/manifests/lint";
-import { parseManifests } from "../../../shared/manifests/parse";
+import { read } from "../../../extension/documents/manifest-state";
+import { lensesFor } from "../../../extension/lenses/lenses";
+import { diagnose } from "../../../shared/manifests/lint/lint";
+import { parseManifests } from "../../../shared/manifests/parse/parse";
 import { finding, outlookOf, ref, watcher } from "../client/fixtures";
 
 const SECRET = `apiVersion: v1

@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
-import { unopened } from "../../../extension/connection/outlook";
-import { emptyStateOf } from "../../../extension/views/empty-state";
-import { NO_FILTER } from "../../../extension/views/filter";
-import { headlineOf } from "../../../extension/views/headline";
-import { livePage } from "../../../extension/views/rates/live-page";
-import { inContext, spoken } from "../../../extension/views/row";
-import { sectionsOf } from "../../../extension/views/sections";
+import { unopened } from "../../../extension/connection/connection-state";
+import { livePage } from "../../../extension/rates/live-page";
+import { emptyStateOf } from "../../../extension/tree/empty-state";
+import { NO_FILTER } from "../../../extension/tree/filter";
+import { headlineOf } from "../../../extension/tree/headline";
+import { inContext, spoken } from "../../../extension/tree/row";
+import { sectionsOf } from "../../../extension/tree/sections";
 import { contributes } from "../../../package.json";
 import { finding, outlookOf, ref, viewOf, watcher } from "../client/fixtures";
 

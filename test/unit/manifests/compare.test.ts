@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
 import { parse } from "yaml";
-import { manifestAgainstLive, mirrorAgainstSource } from "../../../extension/views/comparisons";
-import { compareWithLive } from "../../../shared/manifests/compare";
+import { manifestAgainstLive, mirrorAgainstSource } from "../../../extension/diff/comparisons";
+import { compareWithLive } from "../../../shared/manifests/diff/compare";
 import { encoded } from "../../lab/builders";
 import { finding } from "../client/fixtures";
 

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
 import { stringify } from "yaml";
-import { planFix } from "../../../shared/manifests/fix";
-import { parseManifests } from "../../../shared/manifests/parse";
+import { planFix } from "../../../shared/manifests/lint/fix";
+import { parseManifests } from "../../../shared/manifests/parse/parse";
 
 const AUTO = 'reloader.stakater.com/auto: "true"';
 const FIX = { key: "configmap.reloader.stakater.com/reload", value: "nginx" };

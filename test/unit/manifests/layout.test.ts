@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
-import { mayStandBehind, placesBehind } from "../../../shared/manifests/behind";
-import { factsOf, joinFacts, piecesWithFacts } from "../../../shared/manifests/facts";
-import { indexOf } from "../../../shared/manifests/finding-index";
-import { Layout } from "../../../shared/manifests/layout";
-import { parseManifests } from "../../../shared/manifests/parse";
-import { namePattern, substitute } from "../../../shared/manifests/variables";
+import { mayStandBehind, placesBehind } from "../../../shared/manifests/match/behind";
+import { indexOf } from "../../../shared/manifests/match/finding-index";
+import { parseManifests } from "../../../shared/manifests/parse/parse";
+import { factsOf, joinFacts, piecesWithFacts } from "../../../shared/manifests/render/facts";
+import { Layout } from "../../../shared/manifests/render/layout";
+import { namePattern, substitute } from "../../../shared/manifests/render/variables";
 import { originOf } from "../../../shared/protocol/origin";
 import { finding, NOW, ref, viewOf } from "../client/fixtures";
 

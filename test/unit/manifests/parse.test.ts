@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { diagnose } from "../../../shared/manifests/lint";
-import { Matcher } from "../../../shared/manifests/match";
-import { parseManifests } from "../../../shared/manifests/parse";
-import { sitesOf } from "../../../shared/manifests/sites";
-import { decodeText } from "../../../shared/manifests/source";
+import { diagnose } from "../../../shared/manifests/lint/lint";
+import { Matcher } from "../../../shared/manifests/match/match";
+import { parseManifests } from "../../../shared/manifests/parse/parse";
+import { sitesOf } from "../../../shared/manifests/parse/sites";
+import { decodeText } from "../../../shared/manifests/parse/source";
 
 const AUTO = "reloader.stakater.com/auto";
 const WEB = `# The shop.

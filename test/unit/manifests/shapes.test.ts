@@ -1,13 +1,13 @@
 import assert from "node:assert/strict";
-import { correctionsAt, fixesFor } from "../../../extension/views/fixes";
-import { ANNOTATIONS } from "../../../shared/annotations/catalog";
-import * as reflector from "../../../shared/annotations/reflector";
-import * as reloader from "../../../shared/annotations/reloader";
-import * as rollout from "../../../shared/annotations/rollout";
-import * as undrift from "../../../shared/annotations/undrift";
-import { familyOf } from "../../../shared/manifests/families";
-import { diagnose } from "../../../shared/manifests/lint";
-import { parseManifests } from "../../../shared/manifests/parse";
+import { correctionsAt, fixesFor } from "../../../extension/documents/fixes";
+import * as undrift from "../../../shared/features/common/annotations";
+import { ANNOTATIONS } from "../../../shared/features/index";
+import * as reflector from "../../../shared/features/reflect/annotations";
+import * as reloader from "../../../shared/features/reload/annotations";
+import * as rollout from "../../../shared/features/rollout/annotations";
+import { diagnose } from "../../../shared/manifests/lint/lint";
+import { familyOf } from "../../../shared/manifests/parse/families";
+import { parseManifests } from "../../../shared/manifests/parse/parse";
 
 const AUTO = "reloader.stakater.com/auto";
 const { ALLOWED, AUTO_ENABLED } = reflector;

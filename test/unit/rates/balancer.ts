@@ -4,7 +4,7 @@ import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
-import { Cluster } from "../../../shared/client/cluster";
+import { Cluster } from "../../../shared/client/cluster/cluster";
 
 /** An API server that has long been running, and serves this many updates a second. */
 export function apiServer(id, perSecond) {

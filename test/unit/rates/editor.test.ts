@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { accountUses, rateLens } from "../../../extension/views/rates/accounts";
-import { Sampler } from "../../../extension/views/rates/sampler";
-import { parseManifests } from "../../../shared/manifests/parse";
-import { sorted } from "../../../shared/rates/table";
+import { accountUses, rateLens } from "../../../extension/rates/accounts";
+import { Sampler } from "../../../extension/rates/sampler";
+import { parseManifests } from "../../../shared/manifests/parse/parse";
+import { sorted } from "../../../shared/util/table";
 import { consistently, until } from "../../lab/wait";
 import { apiServer, useBalancer } from "./balancer";
 

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { ServerMeter } from "../../../shared/client/server-meter";
+import { ServerMeter } from "../../../shared/rates/server-meter";
 import { describeServers, serverRates } from "../../../shared/rates/server-rates";
 import { parseServerSample } from "../../../shared/rates/server-sample";
 import { apiServer, useBalancer } from "./balancer";

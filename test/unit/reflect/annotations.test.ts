@@ -7,9 +7,9 @@ import {
   readMirrorClaim,
   readSourceRules,
   wantsMirrorIn,
-} from "../../../shared/annotations/reflector";
-import { lintReflector } from "../../../shared/reflect/lint";
-import { compileNamePattern } from "../../../shared/reflect/name-pattern";
+} from "../../../shared/features/reflect/annotations";
+import { lintReflector } from "../../../shared/features/reflect/lint";
+import { compileNamePattern } from "../../../shared/features/reflect/name-pattern";
 
 const prefixed = (annotations) =>
   Object.fromEntries(Object.entries(annotations).map(([key, value]) => [R + key, value]));

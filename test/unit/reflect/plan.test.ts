@@ -4,7 +4,7 @@ import { metaOf } from "../../../agent/engine/watch/meta";
 import { planMirror } from "../../../agent/reflect/plan-mirror";
 import { project } from "../../../agent/reflect/projection";
 import { writeFor } from "../../../agent/reflect/writes";
-import { REFLECTOR_PREFIX as R } from "../../../shared/annotations/reflector";
+import { REFLECTOR_PREFIX as R } from "../../../shared/features/reflect/annotations";
 
 const TYPE = { apiVersion: "v1", kind: "ConfigMap" };
 const target = { ...TYPE, namespace: "shop", name: "settings" };

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { configMapsInArguments } from "../../../shared/reload/arguments";
-import { compileNames, matchesName } from "../../../shared/reload/names";
-import { readPodSpec } from "../../../shared/reload/pod-template";
-import { referencesOf, unmountedSources } from "../../../shared/reload/references";
+import { configMapsInArguments } from "../../../shared/features/reload/arguments";
+import { compileNames, matchesName } from "../../../shared/features/reload/names";
+import { referencesOf, unmountedSources } from "../../../shared/features/reload/references";
+import { readPodSpec } from "../../../shared/kube/pod-template";
 import { configMap, deployment } from "../../lab/builders";
 import { linksOf, settingsOf, workloadOf } from "./world";
 

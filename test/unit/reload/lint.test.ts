@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { lintReloader } from "../../../shared/reload/lint";
+import { lintReloader } from "../../../shared/features/reload/lint";
 import { configMap, deployment, manifest, secret, statefulSet } from "../../lab/builders";
 
 const R = "reloader.stakater.com";

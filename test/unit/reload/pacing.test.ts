@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { Fleet } from "../../../agent/reload/fleet";
-import { Pace } from "../../../agent/reload/pace";
+import { Pace } from "../../../agent/reload/restart-debouncer";
+import { Fleet } from "../../../agent/reload/restart-limiter";
 
 /** The times at which a workload restarts, if its source changes at these times. */
 function restartTimes(changes, debounceMs, keyOf = (_index) => "ConfigMap/a") {

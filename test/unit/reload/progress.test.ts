@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { Memory } from "../../../agent/reload/memory";
 import { mayRunOn, podSelectorOf } from "../../../agent/reload/old-pods";
 import { progressOf } from "../../../agent/reload/progress";
 import { awaitingRepair } from "../../../agent/reload/report/waits";
+import { Memory } from "../../../agent/reload/workload-state";
 
 const TWO = { replicas: 2, updatedReplicas: 2, availableReplicas: 2 };
 const QUOTA = { type: "ReplicaFailure", status: "True", reason: "FailedCreate", message: "exceeded quota" };

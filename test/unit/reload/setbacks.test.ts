@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { Fleet } from "../../../agent/reload/fleet";
-import { Keeper } from "../../../agent/reload/keeper";
+import { Keeper } from "../../../agent/reload/reconciler";
 import { JobRestarter } from "../../../agent/reload/restart/jobs";
+import { Fleet } from "../../../agent/reload/restart-limiter";
 import { ApiError, ConnectionError } from "../../../shared/kube/errors";
 import { settingsOf } from "./world";
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { UsageError } from "../../../agent/engine/flags";
 import { alertFor, readAlertSettings } from "../../../agent/reload/notify/alerts";
-import { matchesSelector } from "../../../shared/matching/selector";
+import { matchesSelector } from "../../../shared/kube/selector";
 import { settingsOf } from "./world";
 
 const isUsageError = (pattern) => (error) => error instanceof UsageError && pattern.test(error.message);

@@ -1,7 +1,7 @@
 import { parseFlags } from "../../../agent/engine/flags";
 import { metaOf } from "../../../agent/engine/watch/meta";
+import { Links } from "../../../agent/reload/dependencies";
 import { flags } from "../../../agent/reload/flags";
-import { Links } from "../../../agent/reload/links";
 import { readSettings } from "../../../agent/reload/settings";
 import { projectSource } from "../../../agent/reload/sources/source";
 import { workloadProjector } from "../../../agent/reload/workload";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { parseQuantity } from "../../../shared/rollout/quantity";
+import { parseQuantity } from "../../../shared/kube/quantity";
 import { cluster, detector, NATS, ownerOf, podOf, RAY } from "./fixtures";
 
 const limits = (fields) => ({ pod: { resources: { limits: fields } } });

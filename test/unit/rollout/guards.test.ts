@@ -6,7 +6,7 @@ import { profileKind } from "../../../agent/rollout/profile-kind";
 import { reportOn } from "../../../agent/rollout/report";
 import { Roller } from "../../../agent/rollout/roller";
 import { WORKLOAD_KINDS } from "../../../agent/rollout/workload-kinds";
-import { parseProfiles } from "../../../shared/rollout/profile";
+import { parseProfiles } from "../../../shared/features/rollout/profile";
 import { cluster, NATS, ownerOf, podOf, RAY, withState } from "./fixtures";
 import { PACING } from "./world";
 

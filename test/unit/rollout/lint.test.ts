@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { lintRollout } from "../../../shared/rollout/lint";
-import { isOpen, parseWindow } from "../../../shared/rollout/window";
+import { isOpen, parseWindow } from "../../../shared/features/common/maintenance-window";
+import { lintRollout } from "../../../shared/features/rollout/lint";
 import { deployment, manifest, natsCluster, statefulSet } from "../../lab/builders";
 
 const OPT_IN = { "undrift.dev/rollout": "true" };

@@ -5,7 +5,7 @@ import { toJsonSchema } from "@valibot/to-json-schema";
 import { findHold } from "../../../agent/rollout/gates";
 import { loadProfiles } from "../../../agent/rollout/profile-file";
 import { profileKind } from "../../../agent/rollout/profile-kind";
-import { ProfileFile } from "../../../shared/rollout/profile";
+import { ProfileFile } from "../../../shared/features/rollout/profile";
 import { PROJECT_ROOT } from "../../lab/paths";
 import { temporaryDirectory } from "../../lab/processes";
 import { detector, ownerOf } from "./fixtures";

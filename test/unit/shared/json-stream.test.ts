@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { jsonLines, ListSplitter } from "../../../shared/kube/json-stream";
+import { jsonLines, ListSplitter } from "../../../shared/kube/api/json-stream";
 
 const tricky = fc.string({ unit: fc.constantFrom('"', "\\", "{", "}", "[", "]", ",", "\n", "é", "😀", "a") });
 const item = fc.dictionary(

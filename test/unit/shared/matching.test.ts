@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { parseDuration } from "../../../shared/duration";
-import { matchesGlob } from "../../../shared/matching/glob";
-import { compilePattern } from "../../../shared/matching/pattern";
-import { matchesSelector, parseSelector } from "../../../shared/matching/selector";
+import { matchesSelector, parseSelector } from "../../../shared/kube/selector";
+import { parseDuration } from "../../../shared/util/duration";
+import { matchesGlob } from "../../../shared/util/glob";
+import { compilePattern } from "../../../shared/util/pattern";
 
 describe("label selectors", () => {
   const labels = { env: "dev", "example.com/size": "3", empty: "" };

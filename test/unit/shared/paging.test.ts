@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { nextPageSize, SMALLEST_PAGE } from "../../../shared/kube/paging";
+import { nextPageSize, SMALLEST_PAGE } from "../../../shared/kube/api/paging";
 
 function sizesFor(...bytesEach) {
   let size = SMALLEST_PAGE;

@@ -1,11 +1,15 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { SyntaxFault } from "../../../shared/trigger/faults";
-import { describeCondition, outstanding, parseCondition } from "../../../shared/trigger/language/condition";
-import { evaluate } from "../../../shared/trigger/language/evaluate";
-import { parseExpression } from "../../../shared/trigger/language/expression";
-import { Fuel } from "../../../shared/trigger/language/fuel";
-import { parseCron } from "../../../shared/trigger/language/schedule";
+import {
+  describeCondition,
+  outstanding,
+  parseCondition,
+} from "../../../shared/features/trigger/language/condition";
+import { evaluate } from "../../../shared/features/trigger/language/evaluate";
+import { parseExpression } from "../../../shared/features/trigger/language/expression";
+import { parseCron } from "../../../shared/features/trigger/language/schedule";
+import { SyntaxFault } from "../../../shared/util/interpreter/errors";
+import { Fuel } from "../../../shared/util/interpreter/fuel";
 import { SEEDED } from "./helpers";
 
 const SCOPE = {

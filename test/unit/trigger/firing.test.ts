@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { setTimeout as delay, setImmediate as nextTurn } from "node:timers/promises";
-import { Delivery } from "../../../agent/trigger/delivery";
-import { Lane } from "../../../agent/trigger/sensor/lane";
+import { Delivery } from "../../../agent/trigger/common/delivery";
+import { Lane } from "../../../agent/trigger/sensor/executor";
 import { Requests } from "../../../agent/trigger/sensor/requests";
 import { TriggerRunner } from "../../../agent/trigger/sensor/runner";
 import { Calendar } from "../../../agent/trigger/source/calendar";

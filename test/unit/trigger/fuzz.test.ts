@@ -1,17 +1,17 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { EventFault, SyntaxFault } from "../../../shared/trigger/faults";
-import { outstanding, parseCondition } from "../../../shared/trigger/language/condition";
-import { evaluate } from "../../../shared/trigger/language/evaluate";
-import { parseExpression } from "../../../shared/trigger/language/expression";
-import { Fuel } from "../../../shared/trigger/language/fuel";
-import { parseReadPath, readPath } from "../../../shared/trigger/language/read-path";
-import { render } from "../../../shared/trigger/language/render";
-import { parseCron } from "../../../shared/trigger/language/schedule";
-import { parseTemplate } from "../../../shared/trigger/language/template";
-import { FUNCTIONS } from "../../../shared/trigger/language/template-functions";
-import { parseWritePath, writePath } from "../../../shared/trigger/language/write-path";
-import { lintTriggers } from "../../../shared/trigger/lint";
+import { outstanding, parseCondition } from "../../../shared/features/trigger/language/condition";
+import { evaluate } from "../../../shared/features/trigger/language/evaluate";
+import { parseExpression } from "../../../shared/features/trigger/language/expression";
+import { parseReadPath, readPath } from "../../../shared/features/trigger/language/read-path";
+import { parseCron } from "../../../shared/features/trigger/language/schedule";
+import { parseWritePath, writePath } from "../../../shared/features/trigger/language/write-path";
+import { lintTriggers } from "../../../shared/features/trigger/lint";
+import { FUNCTIONS } from "../../../shared/template/functions";
+import { parseTemplate } from "../../../shared/template/parse";
+import { render } from "../../../shared/template/render";
+import { EventFault, SyntaxFault } from "../../../shared/util/interpreter/errors";
+import { Fuel } from "../../../shared/util/interpreter/fuel";
 import { anyJson, DEPENDENCY, eventSource, from, SEEDED, sensor } from "./helpers";
 
 /** `FUZZ_RUNS=200000 npx mocha test/unit/trigger/fuzz.test.ts` runs the same sequence for longer. */

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { Gate } from "../../../agent/trigger/gate";
-import { Emitter } from "../../../shared/emitter";
+import { Gate } from "../../../agent/trigger/common/gate";
+import { Emitter } from "../../../shared/util/emitter";
 
 const SENSOR = {
   meta: { kind: "Sensor", namespace: "shop", name: "s", uid: "1" },

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { createEvent } from "../../../shared/trigger/event";
-import { serialize } from "../../../shared/trigger/json";
-import { readSensor } from "../../../shared/trigger/spec/sensor";
+import { createEvent } from "../../../shared/features/trigger/firing/event";
+import { readSensor } from "../../../shared/features/trigger/spec/sensor";
+import { serialize } from "../../../shared/util/interpreter/json";
 
 export const SEEDED = { seed: 20260718, numRuns: 300 };
 

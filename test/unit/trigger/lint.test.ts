@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { parseAllDocuments } from "yaml";
-import { lintTriggers } from "../../../shared/trigger/lint";
-import { readEventSource } from "../../../shared/trigger/spec/event-source";
+import { lintTriggers } from "../../../shared/features/trigger/lint";
+import { readEventSource } from "../../../shared/features/trigger/spec/event-source";
 import { samplePath } from "../../lab/samples";
 import { DEPENDENCY, eventSource, from, LOG, sensor, specOf } from "./helpers";
 

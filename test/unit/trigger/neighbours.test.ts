@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { Registry } from "prom-client";
-import { Delivery, Retries } from "../../../agent/trigger/delivery";
+import { Delivery, Retries } from "../../../agent/trigger/common/delivery";
+import { createMetrics } from "../../../agent/trigger/common/metrics";
+import { Router } from "../../../agent/trigger/common/router";
 import { HttpGuard, parseHostRule } from "../../../agent/trigger/http/guard";
-import { createMetrics } from "../../../agent/trigger/metrics";
-import { Router } from "../../../agent/trigger/router";
 import { Feedback } from "../../../agent/trigger/sensor/feedback";
 import { RunningSensor } from "../../../agent/trigger/sensor/running";
 import { SensorScripts } from "../../../agent/trigger/sensor/scripts";

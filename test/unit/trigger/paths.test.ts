@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { EventFault, SyntaxFault } from "../../../shared/trigger/faults";
-import { parseJson, serialize } from "../../../shared/trigger/json";
-import { Fuel } from "../../../shared/trigger/language/fuel";
-import { parseReadPath, readPath } from "../../../shared/trigger/language/read-path";
-import { parseWritePath, writePath } from "../../../shared/trigger/language/write-path";
+import { parseReadPath, readPath } from "../../../shared/features/trigger/language/read-path";
+import { parseWritePath, writePath } from "../../../shared/features/trigger/language/write-path";
+import { EventFault, SyntaxFault } from "../../../shared/util/interpreter/errors";
+import { Fuel } from "../../../shared/util/interpreter/fuel";
+import { parseJson, serialize } from "../../../shared/util/interpreter/json";
 import { anyJson, anyKey, SEEDED } from "./helpers";
 
 const read = (path, root) => readPath(parseReadPath(path), root, new Fuel());

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { rehearse } from "../../../shared/trigger/rehearse";
-import { sampleFor } from "../../../shared/trigger/sample";
+import { rehearse } from "../../../shared/features/trigger/firing/dry-run";
+import { sampleFor } from "../../../shared/features/trigger/firing/sample";
 import { from, specOf } from "./helpers";
 
 const resource = { apiVersion: "v1", kind: "Secret", metadata: { name: "db" } };

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { applyObject } from "../../../shared/trigger/apply";
-import { Inputs } from "../../../shared/trigger/inputs";
-import { actionFor, httpRequestFor } from "../../../shared/trigger/request";
-import { parseManifest } from "../../../shared/trigger/spec/action";
+import { applyObject } from "../../../shared/features/trigger/firing/apply";
+import { Inputs } from "../../../shared/features/trigger/firing/inputs";
+import { actionFor, httpRequestFor } from "../../../shared/features/trigger/firing/request";
+import { parseManifest } from "../../../shared/features/trigger/spec/action";
 import { DEPENDENCY, event, from, specOf } from "./helpers";
 
 const PUSH = event({

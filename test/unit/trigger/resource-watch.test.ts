@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { ResourceWatch } from "../../../agent/trigger/source/resource";
-import { Emitter } from "../../../shared/emitter";
-import { readEventSource } from "../../../shared/trigger/spec/event-source";
+import { readEventSource } from "../../../shared/features/trigger/spec/event-source";
+import { Emitter } from "../../../shared/util/emitter";
 import { eventSource } from "./helpers";
 
 describe("a resource event", () => {

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { Sandbox, SandboxUnavailable, WORKER_FILE } from "../../../shared/trigger/sandbox/sandbox";
+import { Sandbox, SandboxUnavailable, WORKER_FILE } from "../../../shared/features/trigger/sandbox/sandbox";
 import { buildOnce } from "../../lab/build";
 import { PROJECT_ROOT } from "../../lab/paths";
 

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { EventFault } from "../../../shared/trigger/faults";
-import { Fuel } from "../../../shared/trigger/language/fuel";
-import { render } from "../../../shared/trigger/language/render";
-import { parseTemplate } from "../../../shared/trigger/language/template";
+import { parseTemplate } from "../../../shared/template/parse";
+import { render } from "../../../shared/template/render";
+import { EventFault } from "../../../shared/util/interpreter/errors";
+import { Fuel } from "../../../shared/util/interpreter/fuel";
 import { anyJson, SEEDED } from "./helpers";
 
 const INPUT = {

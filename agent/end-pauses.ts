@@ -1,0 +1,29 @@
+import { setTimeout as delay } from "node:timers/promises";
+import * as v from "valibot";
+import { Cluster } from "../shared/client/cluster/cluster";
+import { Requests } from "../shared/client/requests";
+import { PAUSED_AT_FLAG } from "../shared/install/pause-scope";
+import { endPauses } from "../shared/install/pauses";
+import { describeRef } from "../shared/kube/objects";
+import type { Options } from "./options";
+
+/** Time for the agent to see the stop button, and for its writes in flight to land. */
+const SETTLE_MS = 2000;
+
+const WithReloadFlags = v.object({ [PAUSED_AT_FLAG]: v.string() });
+
+/** What `helm uninstall` runs first. The agent is still up then, so it is stopped from pausing anything more. */
+export async function endPausesForUninstall({ flags, settings }: Options): Promise<string[]> {
+  const { ownNamespace, scope = [], dryRun } = settings;
+  if (dryRun) return [];
+  const cluster = new Cluster({ context: flags.context, skipTlsVerify: flags["insecure-skip-tls-verify"] });
+  const pausedAtKey = v.parse(WithReloadFlags, flags)[PAUSED_AT_FLAG];
+  try {
+    await new Requests(cluster, ownNamespace).pause({ type: "agent" });
+    await delay(SETTLE_MS);
+    const resumed = await endPauses(cluster.client, { namespaces: scope, pausedAtKey });
+    return resumed.map((deployment) => `Resumed ${describeRef(deployment)}.`);
+  } finally {
+    cluster.close();
+  }
+}

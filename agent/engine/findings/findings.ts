@@ -1,0 +1,140 @@
+import { describeRef, type ObjectRef, refKey, refOf } from "../../../shared/kube/objects";
+import { type Finding, type FindingAction, isProblem } from "../../../shared/protocol/findings";
+import { Emitter } from "../../../shared/util/emitter";
+import type { Log } from "../../../shared/util/log";
+import { MultiMap } from "../../../shared/util/multimap";
+import { truncate } from "../../../shared/util/text";
+
+/** What was found, without saying of what. */
+export type Verdict = Pick<Finding, "state" | "reason" | "summary" | "message">;
+
+/** A finding as a planner returns it. */
+export interface Report extends Verdict, Pick<Finding, "object" | "parent" | "origin" | "details" | "fix"> {
+  related?: readonly ObjectRef[];
+  actions?: FindingAction[];
+  /** Watchers that it rests on, besides those of its controller. */
+  watchers?: readonly string[];
+  /** Sources that it takes the object to be current on, with only a baseline to show for it. */
+  assumed?: readonly ObjectRef[];
+}
+
+/** Corrects a report for what its feature cannot know, such as that it runs on a laptop. Undefined drops it. */
+export type Reviser = (report: Report, publisher: Publisher) => Report | undefined;
+
+/** Who answers for a set of findings, and replaces them all at once. */
+export interface Publisher {
+  id: string;
+  feature: string;
+  watchers?: readonly string[];
+  /** Works them out afresh. Resync calls it. */
+  refresh?(): Promise<void>;
+}
+
+// Text and lists can come from users' objects, and every client gets a copy.
+const LONGEST_SUMMARY = 160;
+const LONGEST_MESSAGE = 1000;
+const MOST_LINES = 50;
+
+/** Every current finding. Publishing what is already there changes nothing and tells nobody. */
+export class Findings {
+  /** Gives the id of a finding that was added, changed or removed. */
+  readonly changed = new Emitter<[id: string]>();
+  readonly revisers: Reviser[] = [];
+  readonly #log: Log;
+  readonly #byId = new Map<string, { finding: Finding; publisher: Publisher }>();
+  readonly #byPublisher = new Map<string, Finding[]>();
+  readonly #byMention = new MultiMap<Finding>();
+
+  constructor(log: Log) {
+    this.#log = log;
+  }
+
+  get(id: string): Finding | undefined {
+    return this.#byId.get(id)?.finding;
+  }
+
+  all(): Finding[] {
+    return Array.from(this.#byId.values(), ({ finding }) => finding);
+  }
+
+  publishedBy(publisherId: string): readonly Finding[] {
+    return this.#byPublisher.get(publisherId) ?? [];
+  }
+
+  publisherOf(finding: Finding): Publisher | undefined {
+    return this.#byId.get(finding.id)?.publisher;
+  }
+
+  /** The findings that name the object as their subject, as their parent or as related. */
+  mentioning(object: ObjectRef): Finding[] {
+    return [...this.#byMention.get(refKey(object))];
+  }
+
+  publish(publisher: Publisher, drafts: readonly Report[]): void {
+    const reports = this.revisers.reduce(
+      (all, revise) => all.flatMap((one) => revise(one, publisher) ?? []),
+      drafts,
+    );
+    const before = this.publishedBy(publisher.id);
+    const conditions = new Map(before.map((finding) => [conditionOf(finding), finding]));
+    const after = reports.map((report, index) => {
+      const earlier = conditions.get(conditionOf(report));
+      const finding = complete(report, publisher, index, earlier?.since ?? new Date().toISOString());
+      if (!earlier && isProblem(finding.state)) this.#logProblem(finding);
+      const current = before[index];
+      return current && JSON.stringify(current) === JSON.stringify(finding) ? current : finding;
+    });
+    if (after.length > 0) this.#byPublisher.set(publisher.id, after);
+    else this.#byPublisher.delete(publisher.id);
+
+    for (let index = 0; index < Math.max(before.length, after.length); index++) {
+      if (before[index] !== after[index]) this.#replace(before[index], after[index], publisher);
+    }
+  }
+
+  #replace(before: Finding | undefined, after: Finding | undefined, publisher: Publisher): void {
+    if (before) {
+      this.#byId.delete(before.id);
+      for (const key of mentionsOf(before)) this.#byMention.delete(key, before);
+    }
+    if (after) {
+      this.#byId.set(after.id, { finding: after, publisher });
+      for (const key of mentionsOf(after)) this.#byMention.add(key, after);
+    }
+    const id = (after ?? before)?.id;
+    if (id) this.changed.emit(id);
+  }
+
+  #logProblem({ object, feature, state, reason, message }: Finding): void {
+    const level = state === "drifted" ? "info" : "warn";
+    this.#log[level]("finding", { object: describeRef(object), feature, state, reason, detail: message });
+  }
+}
+
+function conditionOf({ state, reason, object }: Pick<Finding, "state" | "reason" | "object">): string {
+  return `${state} ${reason} ${refKey(object)}`;
+}
+
+function complete(report: Report, publisher: Publisher, index: number, since: string): Finding {
+  return {
+    id: index === 0 ? publisher.id : `${publisher.id}#${index}`,
+    object: refOf(report.object),
+    feature: publisher.feature,
+    state: report.state,
+    reason: report.reason,
+    summary: truncate(report.summary, LONGEST_SUMMARY),
+    message: truncate(report.message, LONGEST_MESSAGE),
+    since,
+    related: (report.related ?? []).slice(0, MOST_LINES).map(refOf),
+    watchers: [...new Set([...(publisher.watchers ?? []), ...(report.watchers ?? [])])],
+    parent: report.parent && refOf(report.parent),
+    origin: report.origin,
+    details: report.details?.slice(0, MOST_LINES).map((line) => truncate(line, LONGEST_MESSAGE)),
+    fix: report.fix,
+    actions: report.actions,
+  };
+}
+
+function mentionsOf({ object, parent, related }: Finding): string[] {
+  return [object, ...(parent ? [parent] : []), ...related].map(refKey);
+}

@@ -1,0 +1,77 @@
+import { CONTROL_CONFIG_MAP, RESYNC_NAMESPACE } from "../../../shared/features/common/annotations";
+import type { ObjectRef } from "../../../shared/kube/objects";
+import { Emitter } from "../../../shared/util/emitter";
+import type { Cache, View } from "../watch/cache";
+import type { Meta } from "../watch/meta";
+import type { Watches } from "../watch/watches";
+
+export const NAMESPACE = { apiVersion: "v1", kind: "Namespace" } as const;
+const CONFIG_MAP = { apiVersion: "v1", kind: "ConfigMap" } as const;
+
+/** Reads what people tell the agent as a whole, and where the stop button is down. */
+export class Control {
+  readonly ref: ObjectRef;
+  readonly pauseChanged = new Emitter();
+  /** Resolves once we know where the stop button is down. Nothing is written before. */
+  readonly loaded: Promise<void>;
+  readonly #watches: Watches;
+  #markLoaded = (): void => {};
+  #settings: Cache<{ resyncNamespace: string | undefined }> | undefined;
+
+  constructor(watches: Watches, ownNamespace: string) {
+    this.ref = { ...CONFIG_MAP, namespace: ownNamespace, name: CONTROL_CONFIG_MAP };
+    this.#watches = watches;
+    this.loaded = new Promise((resolve) => {
+      this.#markLoaded = resolve;
+    });
+    watches.objectChanged.listen((before, after, origin) => {
+      if (origin !== "first-list" && Boolean(before?.paused) !== Boolean(after?.paused))
+        this.pauseChanged.emit();
+    });
+  }
+
+  get paused(): boolean {
+    return this.#watches.metaOf(this.ref)?.paused ?? false;
+  }
+
+  /** The namespace that the token on the control ConfigMap is for, if not for every watcher. */
+  get resyncNamespace(): string | undefined {
+    return this.#settings?.get(this.ref)?.resyncNamespace;
+  }
+
+  /** The object, its Namespace or the control ConfigMap: whichever has the stop button down. */
+  pausedBy(object: ObjectRef): ObjectRef | undefined {
+    if (!this.#watches.hasPaused) return undefined;
+    const namespace = object.namespace === undefined ? [] : [{ ...NAMESPACE, name: object.namespace }];
+    return [this.ref, ...namespace, object].find((candidate) => this.#watches.metaOf(candidate)?.paused);
+  }
+
+  /** Called after the features have made their caches, so that it can share one of their watches. */
+  watch(): void {
+    const namespace = this.ref.namespace ?? "";
+    const isControl = (meta: Meta): boolean =>
+      meta.namespace === namespace && meta.name === CONTROL_CONFIG_MAP;
+    const shared = [undefined, namespace].some((scope) =>
+      this.#watches.has({ type: CONFIG_MAP, namespace: scope }),
+    );
+    this.#settings = this.#watches.cache({
+      type: CONFIG_MAP,
+      scope: this.#watches.has({ type: CONFIG_MAP }) ? "cluster" : [namespace],
+      fieldSelector: shared ? undefined : `metadata.name=${CONTROL_CONFIG_MAP}`,
+      project: ({ metadata }, meta) =>
+        isControl(meta)
+          ? { resyncNamespace: metadata.annotations?.[RESYNC_NAMESPACE] || undefined }
+          : undefined,
+    });
+    // The watcher keeps whether each object is paused, so this cache needs to hold nothing.
+    const namespaces = this.#watches.cache({ type: NAMESPACE, scope: "cluster", project: () => undefined });
+
+    const views: View[] = [this.#settings, namespaces];
+    for (const view of views) {
+      view.sightChanged.listen(() => {
+        if (views.every(({ settled }) => settled)) this.#markLoaded();
+        this.pauseChanged.emit();
+      });
+    }
+  }
+}

@@ -1,0 +1,178 @@
+import * as v from "valibot";
+import type { ApiClient } from "../../../shared/kube/api/api-client";
+import { hasStatus } from "../../../shared/kube/errors";
+import type { KubeObject, ObjectRef } from "../../../shared/kube/objects";
+import type { Resource } from "../../../shared/kube/resources";
+import { Emitter } from "../../../shared/util/emitter";
+import type { Log } from "../../../shared/util/log";
+import { sleep } from "../../../shared/util/sleep";
+import type { Findings, Report } from "../findings/findings";
+import { explainFailure } from "./write-result";
+
+export const LEASE_NAME = "undrift";
+const LEASES: Resource = {
+  apiVersion: "coordination.k8s.io/v1",
+  kind: "Lease",
+  plural: "leases",
+  namespaced: true,
+};
+
+/** A standby takes a Lease that has not changed for this long. */
+const LEASE_SECONDS = 14;
+/** A leader writes for this long after a renewal was sent. The rest is the margin for writes in flight. */
+const MANDATE_MS = 10_000;
+const RENEW_EVERY_MS = 3000;
+const POLL_EVERY_MS = 2000;
+const PATIENCE_MS = 3000;
+
+const LeaseSpec = v.object({
+  holderIdentity: v.optional(v.string(), ""),
+  acquireTime: v.optional(v.string()),
+  leaseTransitions: v.optional(v.number(), 0),
+});
+
+export interface LeadershipServices {
+  client: ApiClient;
+  findings: Findings;
+  log: Log;
+  namespace: string;
+  podName: string;
+}
+
+/**
+ * Elects one writer among several agents. Each times the Lease by its own monotonic clock, so clocks need
+ * not agree. Its requests do not go through the writer, where a long queue could cost it the Lease.
+ */
+export class Leadership {
+  readonly changed = new Emitter();
+  /** The pod that holds the Lease, as far as we know. */
+  holder: string | undefined;
+  /** `deposed` is final. Once another agent has acted, all that this one remembers may be wrong. */
+  role: "standby" | "leader" | "deposed" = "standby";
+  readonly #services: LeadershipServices;
+  readonly #ref: ObjectRef;
+  #lease: KubeObject | undefined;
+  /** When the Lease was last seen to change. Undefined while there has never been one. */
+  #changedAt: number | undefined;
+  #term: number | undefined;
+  #mandateEndsAt = 0;
+  #campaign: Promise<void> | undefined;
+  readonly #resigning = new AbortController();
+
+  constructor(services: LeadershipServices) {
+    this.#services = services;
+    this.#ref = { ...LEASES, namespace: services.namespace, name: LEASE_NAME };
+  }
+
+  /** Asked before every write. A process that was frozen finds it false on waking, with no timer's help. */
+  get mayWrite(): boolean {
+    return performance.now() < this.#mandateEndsAt;
+  }
+
+  start(): void {
+    this.#campaign = this.#run();
+  }
+
+  /** Takes a standby out of the election, so that it can start afresh. */
+  withdraw(): void {
+    this.#enter("deposed", this.holder ?? "");
+  }
+
+  /** Frees the Lease, so that a standby need not wait for it to expire. */
+  async resign(): Promise<void> {
+    this.#resigning.abort();
+    await this.#campaign;
+    if (!this.mayWrite) return;
+    this.#mandateEndsAt = 0;
+    await this.#write({ holderIdentity: "", leaseTransitions: this.#term }).catch(() => {});
+  }
+
+  async #run(): Promise<void> {
+    const { signal } = this.#resigning;
+    let current = false;
+    while (!signal.aborted && this.role !== "deposed") {
+      let reports: Report[] = [];
+      try {
+        if (!current) await this.#read();
+        current = await this.#claim();
+      } catch (error) {
+        current = false;
+        // A conflict is how an election is lost, and the next read says to whom.
+        if (!hasStatus(error, 409))
+          reports = [{ object: this.#ref, ...explainFailure(error, "take or renew its Lease") }];
+      }
+      this.#services.findings.publish({ id: "lease", feature: "agent" }, reports);
+      await sleep(current ? RENEW_EVERY_MS : POLL_EVERY_MS, signal);
+    }
+  }
+
+  async #read(): Promise<void> {
+    const lease = await this.#services.client.get({
+      ...this.#ref,
+      resource: LEASES,
+      patienceMs: PATIENCE_MS,
+    });
+    if (lease?.metadata.resourceVersion !== this.#lease?.metadata.resourceVersion)
+      this.#changedAt = performance.now();
+    this.#lease = lease;
+  }
+
+  /** Returns whether we now hold it. */
+  async #claim(): Promise<boolean> {
+    const { podName } = this.#services;
+    const spec = v.parse(LeaseSpec, this.#lease?.spec ?? {});
+    const isOurs = spec.holderIdentity === podName;
+
+    if (this.role === "leader") {
+      if (this.#lease && !(isOurs && spec.leaseTransitions === this.#term)) {
+        this.#mandateEndsAt = 0;
+        this.#enter("deposed", spec.holderIdentity);
+        return false;
+      }
+    } else {
+      // A Lease that was deleted is not free: its holder does not know yet.
+      const isFree = this.#lease !== undefined && spec.holderIdentity === "";
+      const hasExpired =
+        this.#changedAt === undefined || performance.now() - this.#changedAt >= LEASE_SECONDS * 1000;
+      if (!isOurs && !isFree && !hasExpired) {
+        this.#enter("standby", spec.holderIdentity);
+        return false;
+      }
+    }
+
+    const sentAt = performance.now();
+    const now = new Date().toISOString().replace("Z", "000Z");
+    const term = this.#term ?? spec.leaseTransitions + (this.#lease && !isOurs ? 1 : 0);
+    await this.#write({
+      holderIdentity: podName,
+      leaseDurationSeconds: LEASE_SECONDS,
+      acquireTime: isOurs ? spec.acquireTime : now,
+      renewTime: now,
+      leaseTransitions: term,
+    });
+    this.#term = term;
+    this.#mandateEndsAt = sentAt + MANDATE_MS;
+    this.#enter("leader", podName);
+    return true;
+  }
+
+  async #write(spec: object): Promise<void> {
+    const { namespace, name } = this.#ref;
+    const metadata = this.#lease?.metadata ?? { name };
+    this.#lease = await this.#services.client.write({
+      ...(this.#lease ? { verb: "update", name } : { verb: "create" }),
+      resource: LEASES,
+      namespace,
+      body: { apiVersion: LEASES.apiVersion, kind: LEASES.kind, metadata, spec },
+      patienceMs: PATIENCE_MS,
+    });
+  }
+
+  #enter(role: Leadership["role"], holder: string): void {
+    if (this.role === "deposed" || (role === this.role && (holder || undefined) === this.holder)) return;
+    this.role = role;
+    this.holder = holder || undefined;
+    this.#services.log[role === "deposed" ? "warn" : "info"]("leadership", { role, leader: this.holder });
+    this.changed.emit();
+  }
+}

@@ -1,0 +1,108 @@
+import { randomBytes } from "node:crypto";
+import type { KubeObject } from "../../shared/kube/objects";
+import { entryOf } from "../../shared/util/maps";
+import { compareFields, type FieldChange, type Fingerprint } from "./fingerprint";
+import { SlidingCount, WINDOW_SECONDS } from "./window";
+
+const MOST_FOLLOWED_FIELDS = 50;
+
+interface FieldActivity {
+  changes: SlidingCount;
+  /** Changes by another manager than the one who made the change before. */
+  takeovers: SlidingCount;
+  lastManager: string | undefined;
+  /** When each manager last changed the field. */
+  changedAt: Map<string, number>;
+}
+
+export interface BusyField {
+  path: string;
+  changes: number;
+  managers: string[];
+  /** In how many different seconds of the window it went from one manager to another. */
+  takeovers: number;
+}
+
+/** Follows which fields of one busy object change, and who changes them. It keeps no value. */
+export class CloseLook {
+  readonly #key = randomBytes(16);
+  readonly #fields = new Map<string, FieldActivity>();
+  /** When each manager last changed something that is not known to be a timestamp. */
+  readonly #substanceAt = new Map<string, number>();
+  #fingerprint: Fingerprint | undefined;
+
+  /**
+   * Takes in a new version, and returns who wrote it: the owner of what changed, where that is clear.
+   * `guess` goes by the times in `managedFields`, which cannot order two writes of one second.
+   */
+  see(object: KubeObject, guess: string, now: number): string {
+    const changes = this.#compare(object);
+    if (!changes) return guess;
+    const owners = new Set(changes.flatMap((change) => change.owners));
+    const [manager = guess] = owners.has(guess) ? [guess] : owners;
+
+    // A watch of metadata alone does not show what else has changed.
+    const isWhole = object.kind !== "PartialObjectMetadata";
+    const onlyTimestamps = isWhole && changes.length > 0 && changes.every((change) => change.onlyTimestamp);
+    if (!onlyTimestamps) this.#substanceAt.set(manager, now);
+    this.#expire(now);
+    for (const change of changes) this.#follow(change, manager, now);
+    return manager;
+  }
+
+  /** Takes in a version that is not to be counted. Without the object, the next one has nothing to differ from. */
+  skip(object: KubeObject | undefined): void {
+    if (object) this.#compare(object);
+    else this.#fingerprint = undefined;
+  }
+
+  /** The fields that changed within the window, the busiest first. */
+  fields(now: number): BusyField[] {
+    this.#expire(now);
+    return Array.from(this.#fields, ([path, { changes, takeovers, changedAt }]) => ({
+      path,
+      changes: changes.count(now),
+      managers: [...changedAt.keys()].sort(),
+      takeovers: takeovers.activeSeconds(now),
+    })).sort((a, b) => b.changes - a.changes);
+  }
+
+  changesOnlyTimestamps(manager: string): boolean {
+    return !this.#substanceAt.has(manager);
+  }
+
+  #compare(object: KubeObject): FieldChange[] | undefined {
+    const before = this.#fingerprint;
+    const comparison = compareFields(before, object, this.#key);
+    this.#fingerprint = comparison?.fingerprint;
+    if (!comparison) this.#fields.clear();
+    return before && comparison?.changes;
+  }
+
+  #follow({ path, owners }: FieldChange, manager: string, now: number): void {
+    if (this.#fields.size === MOST_FOLLOWED_FIELDS && !this.#fields.has(path)) return;
+    const field = entryOf(this.#fields, path, () => ({
+      changes: new SlidingCount(),
+      takeovers: new SlidingCount(),
+      lastManager: undefined,
+      changedAt: new Map(),
+    }));
+    field.changes.add(now);
+    field.changedAt.set(manager, now);
+    // Nothing records who removed a field, and a fight must not rest on a guess.
+    if (!owners.includes(manager)) return;
+    if (field.lastManager !== undefined && field.lastManager !== manager) field.takeovers.add(now);
+    field.lastManager = manager;
+  }
+
+  #expire(now: number): void {
+    const expire = (times: Map<string, number>): void => {
+      for (const [manager, at] of times) if (now - at > WINDOW_SECONDS * 1000) times.delete(manager);
+    };
+    expire(this.#substanceAt);
+    for (const [path, { changes, changedAt }] of this.#fields) {
+      expire(changedAt);
+      if (changes.count(now) === 0) this.#fields.delete(path);
+    }
+  }
+}

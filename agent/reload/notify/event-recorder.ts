@@ -1,0 +1,96 @@
+import { Counter } from "prom-client";
+import { describeSource } from "../../../shared/features/reload/references";
+import { describeRef } from "../../../shared/kube/objects";
+import { Slots } from "../../../shared/util/semaphore";
+import { listOf, messageOf } from "../../../shared/util/text";
+import type { Engine } from "../../engine/engine";
+import type { Link } from "../dependencies";
+import { sourceRef } from "../sources/source";
+import type { Workload } from "../workload";
+import { type AlertSettings, alertFor, readAlertSettings } from "./alerts";
+import { post } from "./post";
+
+const WATCHED_RESOURCES = {
+  ConfigMap: "configmaps",
+  Secret: "secrets",
+  SecretProviderClass: "secretproviderclasspodstatuses",
+} as const;
+
+const CONCURRENT_ALERTS = 4;
+const MOST_WAITING_ALERTS = 1000;
+
+/** Tells of what was done and not done: in the log, in Events, in Reloader's metrics and in alerts. */
+export class Announcer {
+  readonly #engine: Engine;
+  readonly #alerts: AlertSettings | undefined;
+  readonly #executed: Counter<"success">;
+  readonly #byNamespace: Counter<"success" | "namespace"> | undefined;
+  readonly #slots = new Slots(CONCURRENT_ALERTS);
+  #waitingAlerts = 0;
+
+  constructor(engine: Engine, env: NodeJS.ProcessEnv) {
+    this.#engine = engine;
+    this.#alerts = readAlertSettings(env);
+    const metric = { name: "reloader_reload_executed_total", help: "Restarts.", registers: [engine.metrics] };
+    this.#executed = new Counter({ ...metric, labelNames: ["success"] });
+    for (const success of ["true", "false"]) this.#executed.inc({ success }, 0);
+    if (env.METRICS_COUNT_BY_NAMESPACE === "enabled") {
+      const name = `${metric.name}_by_namespace`;
+      this.#byNamespace = new Counter({ ...metric, name, labelNames: ["success", "namespace"] });
+    }
+  }
+
+  reloaded(workload: Workload, causes: readonly Link[]): void {
+    for (const link of causes) this.#note("reloaded", workload, link, link.decision);
+    this.#record(workload, causes, true, `Restarted, because ${listOf(causes.map(describeSource))} changed`);
+    if (causes[0]) void this.#alert(workload, causes[0]);
+  }
+
+  failed(workload: Workload, causes: readonly Link[], message: string): void {
+    this.#record(workload, causes, false, message);
+  }
+
+  passedOver(workload: Workload, link: Link, reason: string): void {
+    this.#note("not reloaded", workload, link, reason);
+  }
+
+  #note(action: string, { meta }: Workload, link: Link, reason: string): void {
+    this.#engine.journal.record({
+      feature: "reload",
+      action,
+      source: sourceRef(link, meta.namespace),
+      target: meta,
+      keys: link.source?.changedKeys,
+      manager: link.source?.meta.writer,
+      reason: link.source ? reason : "Deleted",
+    });
+  }
+
+  #record({ meta }: Workload, causes: readonly Link[], succeeded: boolean, message: string): void {
+    const success = String(succeeded);
+    this.#executed.inc({ success });
+    this.#byNamespace?.inc({ success, namespace: meta.namespace });
+    this.#engine.events.record({
+      object: meta,
+      type: succeeded ? "Normal" : "Warning",
+      reason: succeeded ? "Reloaded" : "ReloadFail",
+      message,
+      component: `reloader-${WATCHED_RESOURCES[causes[0]?.kind ?? "ConfigMap"]}`,
+    });
+  }
+
+  /** An alert is a courtesy, so one that fails is not sent again. */
+  async #alert({ meta }: Workload, cause: Link): Promise<void> {
+    if (!this.#alerts) return;
+    const letter = alertFor(cause, meta, this.#alerts);
+    try {
+      if (++this.#waitingAlerts > MOST_WAITING_ALERTS) throw new Error("too many alerts are waiting");
+      const status = await this.#slots.run(() => post(letter));
+      if (status >= 300) throw new Error(`the sink answered ${status}`);
+    } catch (error) {
+      this.#engine.log.warn("alert not sent", { target: describeRef(meta), error: messageOf(error) });
+    } finally {
+      this.#waitingAlerts--;
+    }
+  }
+}

@@ -1,0 +1,83 @@
+import type { Link } from "./dependencies";
+import type { OwnRollout } from "./plan";
+import type { Progress } from "./progress";
+import { Pace } from "./restart-debouncer";
+
+/** A watch that was reopened first replays what it missed. This is ample time for that. */
+const REPLAY_MS = 5000;
+/** A restart as of any other time than now may leave old pods running. */
+const CLOCK_SKEW_MS = 5000;
+
+/** What the agent has noticed of one workload. Losing it in a crash costs at most one restart too many. */
+export class Memory {
+  readonly uid: string;
+  readonly pace = new Pace();
+  /** Why the restart with this counter was last announced as failed. */
+  failure: { count: number; reason: string } | undefined;
+  /** Its first record has not reached the cluster yet. */
+  unstored = false;
+  /** The marker of the last restart that this process sent. */
+  ownMarker: string | undefined;
+  /** Another agent has restarted it, perhaps for a version of a source that has not reached us yet. */
+  overtaken = false;
+  #ownRollout: OwnRollout | undefined;
+  #settledShape: string | undefined;
+  /** From when, in this epoch of the workload's watch, a new template is known to follow the sources. */
+  #order: { epoch: number; from: number } | undefined;
+  #progress: { detail: string; since: number } | undefined;
+  #awaitsRepairSince: number | undefined;
+
+  constructor(uid: string) {
+    this.uid = uid;
+  }
+
+  /** `epoch` is undefined while the workload's watch is not live. */
+  sawSourceChange(epoch: number | undefined, now: number): void {
+    this.#order = epoch === undefined ? undefined : { epoch, from: now };
+  }
+
+  sawSources(epoch: number | undefined, now: number): void {
+    if (epoch !== this.#order?.epoch) this.sawSourceChange(epoch, now + REPLAY_MS);
+  }
+
+  sawSettled(shape: string): void {
+    this.#settledShape = shape;
+  }
+
+  /** Watches share no order, so a template takes a change in only if it surely came after. */
+  sawNewTemplate(shape: string, links: readonly Link[], epoch: number, now: number): void {
+    // A return to the last template that was rolled out keeps whichever of its pods are left.
+    if (this.#follows(epoch, now) && shape !== this.#settledShape)
+      this.#ownRollout = { links, oldShape: this.#settledShape };
+  }
+
+  /** Someone else has asked for all pods from before `restartAt` to be replaced. */
+  sawRestart(restartAt: number, links: readonly Link[], epoch: number, now: number): void {
+    if (this.#follows(epoch, now) && Math.abs(now - restartAt) < CLOCK_SKEW_MS)
+      this.#ownRollout = { links, oldShape: undefined };
+  }
+
+  takeOwnRollout(): OwnRollout | undefined {
+    const rollout = this.#ownRollout;
+    this.#ownRollout = undefined;
+    return rollout;
+  }
+
+  /** For how long a rollout has not moved. Undefined unless it is one that nobody else gives a deadline. */
+  idleMs(progress: Progress | undefined, now: number): number | undefined {
+    if (progress?.state !== "rolling" || progress.deadline) this.#progress = undefined;
+    else if (progress.detail !== this.#progress?.detail)
+      this.#progress = { detail: progress.detail, since: now };
+    return this.#progress && now - this.#progress.since;
+  }
+
+  /** For how long some mirror of the workload's has been out of true. */
+  awaitedRepairMs(isAwaited: boolean, now: number): number {
+    this.#awaitsRepairSince = isAwaited ? (this.#awaitsRepairSince ?? now) : undefined;
+    return now - (this.#awaitsRepairSince ?? now);
+  }
+
+  #follows(epoch: number, now: number): boolean {
+    return this.#order?.epoch === epoch && now >= this.#order.from;
+  }
+}

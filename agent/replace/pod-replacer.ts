@@ -1,0 +1,94 @@
+import type { WriteResult } from "../engine/write/write-result";
+import { DOUBT_MS, judgeRefusal } from "./eviction";
+import { type Attempt, evicted, type Plan, plan } from "./plan";
+import type { Member, Roll, Situation, Wait } from "./roll";
+
+/** All that the machine does to the world. */
+export interface Ports {
+  now(): number;
+  /** Stores the roll soon. */
+  save(roll: Roll): void;
+  /** Resolves once the roll is stored. */
+  commit(roll: Roll): Promise<void>;
+  /** The situation as the API server has it now. Undefined if the owner is gone or has opted out. */
+  reread(): Promise<Situation | undefined>;
+  evict(pod: Member): Promise<WriteResult>;
+  /** Why the eviction would not be sent, such as a dry run. */
+  holdFor(pod: Member): Wait | undefined;
+}
+
+const FIRST_LAG_MS = 250;
+const LONGEST_LAG_MS = 10_000;
+
+/**
+ * Replaces one owner's outdated pods, one at a time. It remembers only how its last request fared. The
+ * rest is in the roll, so a new machine carries on where a crashed one stopped.
+ */
+export class Machine {
+  #attempt: Attempt | undefined;
+  #failures = 0;
+  #lags = 0;
+
+  /** Calls must not overlap. */
+  async advance(stored: Roll, situation: Situation, ports: Ports): Promise<Plan> {
+    // An earlier process may have sent the eviction just before it died.
+    this.#attempt ??= { inDoubtUntil: stored.step ? ports.now() + DOUBT_MS : 0 };
+    const planned = plan(stored, situation, this.#attempt, ports.now());
+    if (planned.phase !== "evicting") {
+      this.#attempt = { inDoubtUntil: 0 };
+      this.#failures = 0;
+    }
+    const victim = planned.evict;
+    const wait = victim && (ports.holdFor(victim) ?? (await this.#confirm(stored, situation, victim, ports)));
+    if (victim && !wait) return this.#evict(planned, victim, situation, ports);
+
+    const held = wait && plan(stored, { ...situation, hold: wait }, this.#attempt, ports.now());
+    ports.save((held ?? planned).roll);
+    return held ?? planned;
+  }
+
+  /** A cache may be stale, so a live read has to lead to the same eviction. */
+  async #confirm(stored: Roll, cached: Situation, victim: Member, ports: Ports): Promise<Wait | undefined> {
+    const live = await ports.reread();
+    const agrees =
+      live?.revision === cached.revision &&
+      live.retry === cached.retry &&
+      rosterOf(live) === rosterOf(cached) &&
+      plan(stored, live, { inDoubtUntil: 0 }, ports.now()).evict?.uid === victim.uid;
+    this.#lags = agrees ? 0 : this.#lags + 1;
+    if (agrees) return undefined;
+    return {
+      state: "pending",
+      reason: "CacheBehind",
+      summary: "checking again",
+      message: "The owner or its pods have just changed, so Undrift waits until its watches show the same.",
+      until: ports.now() + Math.min(LONGEST_LAG_MS, FIRST_LAG_MS * 2 ** this.#lags),
+    };
+  }
+
+  async #evict({ roll }: Plan, victim: Member, situation: Situation, ports: Ports): Promise<Plan> {
+    const inDoubtUntil = this.#attempt?.inDoubtUntil ?? 0;
+    await ports.commit(roll);
+    const result = await ports.evict(victim);
+    const now = ports.now();
+
+    if (result.outcome === "written") {
+      this.#attempt = { inDoubtUntil: 0 };
+    } else {
+      const attempt = judgeRefusal(result, victim, ++this.#failures, now);
+      // That this request was refused says nothing of an earlier one that got no reply.
+      this.#attempt = { ...attempt, inDoubtUntil: Math.max(attempt.inDoubtUntil, inDoubtUntil) };
+    }
+    const after = result.outcome === "written" && roll.step ? evicted(roll, roll.step, now) : roll;
+    const planned = plan(after, situation, this.#attempt, now);
+    ports.save(planned.roll);
+    return planned;
+  }
+}
+
+function rosterOf({ pods }: Situation): string {
+  return pods
+    .map(({ uid }) => uid)
+    .sort()
+    .join();
+}

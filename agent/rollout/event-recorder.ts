@@ -1,0 +1,48 @@
+import { Counter } from "prom-client";
+import { listOf } from "../../shared/util/text";
+import type { Engine } from "../engine/engine";
+import type { Report } from "../engine/findings/findings";
+import type { Plan } from "../replace/plan";
+import type { Member } from "../replace/roll";
+import type { Owner } from "./owner";
+
+/** Tells of a roll in Events, the log and a metric. */
+export class Announcer {
+  readonly #engine: Engine;
+  readonly #evictions: Counter<"kind">;
+
+  constructor(engine: Engine) {
+    this.#engine = engine;
+    this.#evictions = new Counter({
+      name: "undrift_evictions_total",
+      help: "Outdated pods that were evicted, by the kind of their owner.",
+      labelNames: ["kind"],
+      registers: [engine.metrics],
+    });
+  }
+
+  evicted(owner: Owner, pod: Member): void {
+    const fields = listOf(pod.outdated);
+    this.#evictions.inc({ kind: owner.ref.kind });
+    this.#engine.journal.record({
+      feature: "rollout",
+      action: "evicted",
+      source: owner.ref,
+      target: pod,
+      keys: pod.outdated,
+      manager: this.#engine.watches.metaOf(owner.ref)?.writer,
+      reason: "Outdated",
+    });
+    this.#record(owner, "Normal", "Evicting", `Evicted ${pod.name} for ${fields}.`);
+  }
+
+  /** Called when the roll has entered another phase. */
+  entered(owner: Owner, { phase }: Plan, { reason, summary, message }: Report): void {
+    if (phase === "current") this.#record(owner, "Normal", "Current", `The roll is over: ${summary}.`);
+    else this.#record(owner, phase === "halted" ? "Warning" : "Normal", reason, `${message} (${summary})`);
+  }
+
+  #record({ ref, uid }: Owner, type: "Normal" | "Warning", reason: string, message: string): void {
+    this.#engine.events.record({ object: { ...ref, uid }, type, reason, message });
+  }
+}

@@ -1,0 +1,62 @@
+import { randomBytes } from "node:crypto";
+import { ApiClient } from "../shared/kube/api/api-client";
+import type { Credentials } from "../shared/kube/login/credentials";
+import type { Resource } from "../shared/kube/resources";
+import { VERSION } from "../shared/util/version";
+import { startAgent } from "./agent";
+import { createFeatures } from "./features";
+import { BorrowedCredentials, Parent } from "./local/parent";
+import { type Predecessor, recognize } from "./migrate/predecessor";
+import { checkFlag } from "./migrate/survey";
+import { translate, WITHHELD } from "./migrate/values";
+import { type Options, parseOptions } from "./options";
+
+const DEPLOYMENTS: Resource = {
+  apiVersion: "apps/v1",
+  kind: "Deployment",
+  plural: "deployments",
+  namespaced: true,
+};
+
+/** A trigger has nothing to show until it runs, and would have us act as other accounts. */
+const FIXED_FLAGS = ["--dry-run", "--features=reflect,reload,rollout", "--status-listen=127.0.0.1:0"];
+
+/** Runs the agent on a user's machine, for the editor or the CLI that has started it. */
+export async function runLocally({ flags, settings }: Options, args: readonly string[]): Promise<void> {
+  const parent = new Parent();
+  const credentials = new BorrowedCredentials(parent, { context: flags.context });
+  const inherited = await flagsOfPredecessors(credentials, settings.scope);
+  const options = parseOptions(createFeatures(), [...inherited, ...args, ...FIXED_FLAGS], process.env);
+
+  // Any user of this machine can open a loopback port, and can read a process's arguments.
+  const key = randomBytes(32).toString("base64url");
+  const agent = await startAgent(options, { credentials, key });
+  parent.said.listen(
+    (message) => message.type === "resync" && agent.resyncs.ask(message.object, message.token),
+  );
+  parent.tell({ type: "listening", port: agent.statusPort, key });
+}
+
+/** What Reloader has missed depends on what it was told to do, such as its annotations and its strategy. */
+async function flagsOfPredecessors(
+  credentials: Credentials,
+  scope: readonly string[] | undefined,
+): Promise<string[]> {
+  const client = new ApiClient(credentials, `undrift/${VERSION}`);
+  const found: Predecessor[] = [];
+  const lists = (scope ?? [undefined]).map((namespace) =>
+    client.list({ resource: DEPLOYMENTS, namespace }, (object) => {
+      const predecessor = recognize("Deployment", object);
+      if (predecessor) found.push(predecessor);
+    }),
+  );
+  // The agent's own watchers meet the same refusal, and report it.
+  await Promise.allSettled(lists);
+  client.close();
+
+  const ofFeatures = createFeatures().flatMap((feature) => Object.keys(feature.flags));
+  const { args = [] } = translate(found, checkFlag).values;
+  return args.filter(
+    (arg) => !arg.includes(WITHHELD) && ofFeatures.includes(arg.slice(2).split("=")[0] ?? ""),
+  );
+}

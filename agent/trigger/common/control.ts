@@ -1,0 +1,26 @@
+import type { ObjectRef } from "../../../shared/kube/objects";
+import type { Controller, Outcome } from "../../engine/controller";
+import type { Engine } from "../../engine/engine";
+import type { Cache, View } from "../../engine/watch/cache";
+import type { Declared } from "./declared";
+import type { Gate } from "./gate";
+
+/** A controller that looks at an object whenever it changes, or the gate's decision on it may have. */
+export function controlDeclared<Spec>(
+  name: string,
+  cache: Cache<Declared<Spec>>,
+  { engine, gate, restsOn }: { engine: Engine; gate: Gate; restsOn: readonly View[] },
+  reconcile: (object: ObjectRef) => Promise<Outcome>,
+): Controller {
+  const controller = engine.controller({ name, feature: "trigger", restsOn, reconcile });
+  const byNamespace = cache.index(({ meta }) => [meta.namespace]);
+  cache.changed.listen(({ meta }) => {
+    gate.open();
+    controller.enqueue(meta);
+  });
+  gate.changed.listen((namespace) => {
+    for (const { meta } of namespace === undefined ? cache.values() : byNamespace.get(namespace))
+      controller.enqueue(meta);
+  });
+  return controller;
+}

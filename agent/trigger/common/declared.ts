@@ -1,0 +1,41 @@
+import * as v from "valibot";
+import type { Lint } from "../../../shared/features/common/lint";
+import type { Reading } from "../../../shared/features/trigger/spec/field";
+import type { Projection } from "../../engine/watch/cache";
+import type { Meta } from "../../engine/watch/meta";
+
+const StoredCondition = v.object({
+  type: v.string(),
+  status: v.string(),
+  reason: v.optional(v.string()),
+  message: v.optional(v.string()),
+  lastTransitionTime: v.nullish(v.string()),
+});
+export type StoredCondition = v.InferOutput<typeof StoredCondition>;
+
+const Status = v.fallback(v.object({ conditions: v.array(StoredCondition) }), { conditions: [] });
+
+export type Owner = Meta & { namespace: string };
+
+/** What is kept of a Sensor or an EventSource. */
+export interface Declared<Spec> {
+  meta: Owner;
+  /** Undefined if a lint is an error. */
+  spec: Spec | undefined;
+  lints: Lint[];
+  generation: number | undefined;
+  createdAt: number;
+  finalizers: readonly string[];
+  conditions: StoredCondition[];
+}
+
+export function declare<Spec>(read: (manifest: unknown) => Reading<Spec>): Projection<Declared<Spec>> {
+  return (object, meta) => ({
+    ...read(object),
+    meta: { ...meta, namespace: meta.namespace ?? "" },
+    generation: object.metadata.generation,
+    createdAt: Date.parse(object.metadata.creationTimestamp ?? ""),
+    finalizers: object.metadata.finalizers ?? [],
+    conditions: v.parse(Status, object.status).conditions,
+  });
+}

@@ -1,0 +1,190 @@
+import * as v from "valibot";
+import type { Lint } from "../../../shared/features/common/lint";
+import { argoFinalizer, releaseCommand } from "../../../shared/features/trigger/hand-over";
+import { describePath } from "../../../shared/features/trigger/spec/field";
+import { type KubeObject, type ObjectRef, qualifiedName } from "../../../shared/kube/objects";
+import { Emitter } from "../../../shared/util/emitter";
+import type { Engine } from "../../engine/engine";
+import type { Verdict } from "../../engine/findings/findings";
+import type { Cache, Index } from "../../engine/watch/cache";
+import type { Declared } from "./declared";
+
+/** Why an object is not run. Its status is written only if `isOurs`. */
+export interface Refusal {
+  verdict: Verdict;
+  isOurs: boolean;
+  againInMs?: number;
+}
+
+interface Surroundings {
+  accounts: Cache<true>;
+  /** `owner` is as `NAMESPACE/UID`, so that a Deployment cannot claim an object of another namespace. */
+  deployments: Cache<{ name: string; owner: string }>;
+  deploymentsByOwner: Index<{ name: string }>;
+  /** When each of Argo's leases runs out. */
+  leases: Cache<number>;
+}
+
+const SERVICE_ACCOUNT = { apiVersion: "v1", kind: "ServiceAccount" } as const;
+const LeaseSpec = v.object({ renewTime: v.string(), leaseDurationSeconds: v.number() });
+
+export function accountRef(namespace: string, name: string): ObjectRef {
+  return { ...SERVICE_ACCOUNT, namespace, name };
+}
+
+/** Decides whether a Sensor or an EventSource may run at all. */
+export class Gate {
+  /** A decision may have changed in this namespace, or with none, anywhere. */
+  readonly changed = new Emitter<[namespace?: string]>();
+  readonly #engine: Engine;
+  readonly #argoWaitMs: number;
+  #surroundings: Surroundings | undefined;
+  #isLoaded = false;
+
+  constructor(engine: Engine, argoWaitMs: number) {
+    this.#engine = engine;
+    this.#argoWaitMs = argoWaitMs;
+  }
+
+  /** The watches that decisions rest on start with the first object, so a cluster with none pays nothing. */
+  open(): Surroundings {
+    this.#surroundings ??= this.#watch();
+    return this.#surroundings;
+  }
+
+  /** Gives the spec to run, or says why not. */
+  admit<Spec extends { account: string }>(declared: Declared<Spec>): { spec: Spec } | Refusal {
+    const { accounts, deployments, leases } = this.open();
+    const { meta, spec, lints } = declared;
+    const { ownNamespace, dryRun } = this.#engine.settings;
+    // A forbidden watch is unsettled again by a broken connection, which must not stop all that runs.
+    this.#isLoaded ||= [accounts, deployments, leases].every(({ settled }) => settled);
+    if (!this.#isLoaded) {
+      return refusal(
+        "pending",
+        "Loading",
+        "loading",
+        "The agent is finding out whether Argo Events runs this object.",
+        false,
+      );
+    }
+    const claim = this.#argoClaim(declared);
+    if (claim) return claim;
+    if (meta.deleting)
+      return refusal(
+        "inactive",
+        "Deleting",
+        "being deleted",
+        "The object is being deleted, so it no longer runs.",
+        false,
+      );
+    if (meta.namespace === ownNamespace) {
+      const message = `Nothing is run in ${ownNamespace}, where it could act as the agent; move it to another namespace.`;
+      return refusal("blocked", "AgentNamespace", "refused in the agent's namespace", message);
+    }
+    if (!spec) return { verdict: invalid(lints), isOurs: true };
+
+    const blindSpot = accounts.blindSpot(meta.namespace);
+    if (blindSpot) return { verdict: blindSpot, isOurs: blindSpot.state !== "pending" };
+    const account = accountRef(meta.namespace, spec.account);
+    if (!accounts.get(account)) {
+      const message = `The ServiceAccount ${qualifiedName(account)} does not exist; create it, or name another in spec.template.serviceAccountName.`;
+      return refusal("blocked", "ServiceAccountNotFound", `no ServiceAccount ${spec.account}`, message);
+    }
+    if (!dryRun) return { spec };
+    return refusal(
+      "inactive",
+      "DryRun",
+      "valid, not run (observe only)",
+      "The object is valid, but an agent with --dry-run starts no event source.",
+      false,
+    );
+  }
+
+  #argoClaim({ meta, finalizers, createdAt }: Declared<unknown>): Refusal | undefined {
+    const { deploymentsByOwner, leases } = this.open();
+    const finalizer = argoFinalizer(meta.kind);
+    const [deployment] = deploymentsByOwner.get(`${meta.namespace}/${meta.uid}`);
+    const leaseEndsInMs = Math.max(...leases.values()) - Date.now();
+    if (finalizers.includes(finalizer) && !deployment && leaseEndsInMs <= 0) {
+      const message = `It has the finalizer ${finalizer}, but no sign that Argo Events runs it; if Argo's controller is gone, run: ${releaseCommand(meta, finalizers)}`;
+      return refusal("blocked", "OwnedByArgo", "held by Argo's finalizer", message, false);
+    }
+    const signs = [
+      ...(finalizers.includes(finalizer) ? [`the finalizer ${finalizer}`] : []),
+      ...(deployment ? [`the Deployment ${deployment.name}`] : []),
+    ];
+    if (signs.length > 0) {
+      const message = `Argo Events has this object, so Undrift stands back; to hand it over, stop Argo's controller and remove ${signs.join(" and ")}.`;
+      const againInMs = deployment ? undefined : leaseEndsInMs;
+      return { ...refusal("inactive", "OwnedByArgo", "run by Argo Events", message, false), againInMs };
+    }
+    const againInMs = createdAt + this.#argoWaitMs - Date.now();
+    if (!(againInMs > 0 && leaseEndsInMs > 0)) return undefined;
+    const message = "Argo Events' controller is running, so Undrift gives it time to take this new object.";
+    return {
+      ...refusal("pending", "WaitingForArgo", "waiting to see if Argo Events takes it", message, false),
+      againInMs,
+    };
+  }
+
+  #watch(): Surroundings {
+    const { watches } = this.#engine;
+    const accounts = watches.cache({
+      type: SERVICE_ACCOUNT,
+      metadataOnly: true,
+      project: () => true as const,
+    });
+    const deployments = watches.cache({
+      type: { apiVersion: "apps/v1", kind: "Deployment" },
+      labelSelector: "controller in (sensor-controller,eventsource-controller)",
+      metadataOnly: true,
+      project: ({ metadata: { namespace, name, ownerReferences } }) => {
+        const owner = ownerReferences?.find(({ controller }) => controller)?.uid;
+        return owner === undefined ? undefined : { name, owner: `${namespace}/${owner}` };
+      },
+    });
+    const leases = watches.cache({
+      type: { apiVersion: "coordination.k8s.io/v1", kind: "Lease" },
+      fieldSelector: "metadata.name=argo-events-controller",
+      project: expiryOf,
+    });
+    for (const cache of [accounts, deployments]) {
+      cache.changed.listen(
+        ({ meta, origin }) => origin === "first-list" || this.changed.emit(meta.namespace),
+      );
+    }
+    for (const cache of [accounts, deployments, leases]) cache.sightChanged.listen(() => this.changed.emit());
+    return { accounts, deployments, leases, deploymentsByOwner: deployments.index(({ owner }) => [owner]) };
+  }
+}
+
+function refusal(
+  state: Verdict["state"],
+  reason: string,
+  summary: string,
+  message: string,
+  isOurs = true,
+): Refusal {
+  return { verdict: { state, reason, summary, message }, isOurs };
+}
+
+function expiryOf({ spec }: KubeObject): number | undefined {
+  return v.is(LeaseSpec, spec) ? Date.parse(spec.renewTime) + spec.leaseDurationSeconds * 1000 : undefined;
+}
+
+function invalid(lints: readonly Lint[]): Verdict {
+  const errors = lints.filter(({ severity }) => severity === "error");
+  const unsupported = errors.find(({ code }) => code === "Unsupported");
+  const { path = [], message = "" } = unsupported ?? errors[0] ?? {};
+  const field = describePath(path.slice(-2));
+  return unsupported
+    ? { state: "error", reason: "Unsupported", summary: `not run: ${field} is not supported`, message }
+    : { state: "error", reason: "InvalidSpec", summary: `not run: invalid ${field}`, message };
+}
+
+/** The messages of the errors at or below `spec.<field>`, or of all. */
+export function errorsAt(lints: readonly Lint[], field?: string): string | undefined {
+  const errors = lints.filter(({ severity, path }) => severity === "error" && path[1] === (field ?? path[1]));
+  return errors.map(({ message }) => message).join(" ") || undefined;
+}

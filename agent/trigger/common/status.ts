@@ -1,0 +1,64 @@
+import { rfc3339 } from "../../../shared/features/trigger/firing/event";
+import { truncate } from "../../../shared/util/text";
+import type { Outcome } from "../../engine/controller";
+import type { Engine } from "../../engine/engine";
+import type { Report, Verdict } from "../../engine/findings/findings";
+import { explainUnwritten } from "../../engine/write/write-result";
+import type { Declared, StoredCondition } from "./declared";
+
+type Failure = Pick<Verdict, "reason" | "message">;
+
+/** By type, why each condition is false, or undefined if it is true. */
+export type Conditions = Readonly<Record<string, Failure | undefined>>;
+
+const LONGEST_MESSAGE = 1000;
+
+/** The conditions to store, or undefined if those that are stored say the same. */
+export function planConditions(
+  stored: readonly StoredCondition[],
+  wanted: Conditions,
+  now: number,
+): StoredCondition[] | undefined {
+  let differs = false;
+  const planned = Object.entries(wanted).map(([type, failure]) => {
+    const before = stored.find((condition) => condition.type === type);
+    const status = failure ? "False" : "True";
+    const [reason, message] = [failure?.reason, failure && truncate(failure.message, LONGEST_MESSAGE)];
+    differs ||= before?.status !== status || before.reason !== reason || before.message !== message;
+    const lastTransitionTime = (before?.status === status && before.lastTransitionTime) || rfc3339(now);
+    return { type, status, reason, message, lastTransitionTime };
+  });
+  return differs ? [...planned, ...stored.filter(({ type }) => !Object.hasOwn(wanted, type))] : undefined;
+}
+
+/** Stores the conditions, if there are any and they have changed, and adds a failure to do so to the outcome. */
+export async function withStatus(
+  { writer }: Engine,
+  { meta, conditions: stored }: Declared<unknown>,
+  wanted: Conditions | undefined,
+  outcome: Outcome,
+): Promise<Outcome> {
+  const conditions = wanted && planConditions(stored, wanted, Date.now());
+  if (!conditions) return outcome;
+  const result = await writer.send({
+    verb: "patch",
+    target: meta,
+    cause: meta,
+    subresource: "status",
+    body: { status: { conditions } },
+    // Argo's finalizer may have arrived since, and the object is then not ours to write.
+    expect: meta,
+    intent: JSON.stringify([meta.uid, stored.map(({ status, message }) => [status, message]), wanted]),
+  });
+  if (result.outcome === "written" || (result.outcome === "held" && result.reason !== "Braked"))
+    return outcome;
+
+  const { verdict, retry, againInMs } = explainUnwritten(result, "write the object's status");
+  const findings: Report[] =
+    verdict.reason === "Conflict" ? [] : [{ ...verdict, object: meta, summary: "status not written" }];
+  return {
+    findings: [...outcome.findings, ...findings],
+    retry: retry || outcome.retry,
+    againInMs: againInMs ?? outcome.againInMs,
+  };
+}

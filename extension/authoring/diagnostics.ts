@@ -1,0 +1,57 @@
+import * as vscode from "vscode";
+import type { Diagnostic } from "../../shared/manifests/lint/lint";
+import { printable } from "../../shared/util/printable";
+import { type Documents, MANIFEST_FILES, toRange } from "../documents/documents";
+
+const TYPING_PAUSE_MS = 300;
+
+/** Keeps the Problems view current for open manifests. It needs no cluster. */
+export class Diagnostics implements vscode.Disposable {
+  readonly #collection = vscode.languages.createDiagnosticCollection("undrift");
+  readonly #edited = new Set<vscode.TextDocument>();
+  readonly #documents: Documents;
+  readonly #subscriptions: vscode.Disposable[];
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(documents: Documents) {
+    this.#documents = documents;
+    this.#subscriptions = [
+      vscode.workspace.onDidOpenTextDocument((document) => this.#schedule(document)),
+      vscode.workspace.onDidChangeTextDocument(({ document }) => this.#schedule(document)),
+      vscode.workspace.onDidCloseTextDocument((document) => {
+        this.#edited.delete(document);
+        this.#collection.delete(document.uri);
+      }),
+    ];
+    for (const document of vscode.workspace.textDocuments) this.#schedule(document);
+  }
+
+  dispose(): void {
+    clearTimeout(this.#timer);
+    vscode.Disposable.from(this.#collection, ...this.#subscriptions).dispose();
+  }
+
+  #schedule(document: vscode.TextDocument): void {
+    if (!vscode.languages.match(MANIFEST_FILES, document)) return;
+    this.#edited.add(document);
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => this.#publish(), TYPING_PAUSE_MS);
+  }
+
+  #publish(): void {
+    for (const document of this.#edited) {
+      this.#collection.set(document.uri, this.#documents.parse(document).diagnostics.map(toDiagnostic));
+    }
+    this.#edited.clear();
+  }
+}
+
+export function toDiagnostic({ span, severity, code, message }: Diagnostic): vscode.Diagnostic {
+  const { Error: error, Warning: warning, Hint: hint, Information } = vscode.DiagnosticSeverity;
+  // In CI an unchecked file must fail. In an editor there is nothing to put right.
+  const level = code === "FileTooLarge" ? Information : { error, warning, hint }[severity];
+  return Object.assign(new vscode.Diagnostic(toRange(span), printable(message), level), {
+    source: "Undrift",
+    code,
+  });
+}

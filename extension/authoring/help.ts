@@ -1,0 +1,62 @@
+import { ANNOTATIONS, type AnnotationHelp, helpFor } from "../../shared/features/index";
+
+/** Columns in one line. */
+export interface Stretch {
+  start: number;
+  end: number;
+}
+
+export interface Completion extends Stretch {
+  help: AnnotationHelp;
+  /** The value to insert after the key. Absent where the line has its own, or the key is in quotes. */
+  value?: string;
+}
+
+const LONGEST_LINE = 2000;
+const KEY = /[\w./-]+/g;
+
+export function helpAt(line: string, column: number): (Stretch & { help: AnnotationHelp }) | undefined {
+  const { start, end } = keyAt(line, column);
+  const help = helpFor(line.slice(start, end));
+  return help && { start, end, help };
+}
+
+/** Goes by indentation, since a document is seldom valid YAML while a key is being typed. */
+export function completionsAt(
+  lineAt: (index: number) => string,
+  index: number,
+  column: number,
+): Completion[] {
+  const line = lineAt(index);
+  const { start, end } = keyAt(line, column);
+  const [, indent, quote] = /^(\s+)(["']?)$/.exec(line.slice(0, start)) ?? [];
+  if (!indent || !/annotations[\w-]*["']?:/i.test(parentOf(lineAt, index, indent.length))) return [];
+  const isBare = !quote && !/^\s*:/.test(line.slice(end));
+  return ANNOTATIONS.filter(({ example }) => example !== undefined).map((help) => ({
+    help,
+    start,
+    end,
+    value: isBare ? help.example : undefined,
+  }));
+}
+
+export function describeHelp({ meaning, on, example }: AnnotationHelp): string {
+  return `${meaning} ${example === undefined ? `Undrift sets it on ${on}.` : `Read on ${on}. For example: "${example}".`}`;
+}
+
+function keyAt(line: string, column: number): Stretch {
+  for (const { index: start, 0: word } of line.slice(0, LONGEST_LINE).matchAll(KEY)) {
+    if (start <= column && column <= start + word.length) return { start, end: start + word.length };
+  }
+  return { start: column, end: column };
+}
+
+function parentOf(lineAt: (index: number) => string, index: number, indent: number): string {
+  for (let above = index - 1; above >= 0; above--) {
+    const line = lineAt(above);
+    const isBlank = /^\s*(?:#|\{\{|$)/.test(line);
+    // The dash of a list's item counts as indentation.
+    if (!isBlank && line.search(/[^\s-]/) < indent) return line.slice(0, LONGEST_LINE).split("#")[0] ?? "";
+  }
+  return "";
+}

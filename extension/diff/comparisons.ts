@@ -1,0 +1,130 @@
+import { stringify } from "yaml";
+import { isChosen, readSourceRules } from "../../shared/features/reflect/annotations";
+import { stepsOf } from "../../shared/kube/field-path";
+import { isRecord, type KubeObject } from "../../shared/kube/objects";
+import { comparedPart, compareWithLive, type FieldDifference } from "../../shared/manifests/diff/compare";
+import { CONCEALED } from "../../shared/manifests/diff/conceal";
+import { isUnknown, type Manifest, valueAt } from "../../shared/manifests/parse/manifest";
+import { mirrorFieldsOf, podFieldsOf } from "../../shared/protocol/details";
+import type { Finding } from "../../shared/protocol/findings";
+import { printable } from "../../shared/util/printable";
+
+/** The two sides of a diff, as YAML: what is, and what should be. Neither holds a Secret's values. */
+export interface Comparison {
+  actual: string;
+  wanted: string;
+}
+
+type Tree = Record<string | number, unknown>;
+
+const SAME = "(same)";
+const UNKNOWN = "(not compared)";
+const LEFT_OUT = Symbol("left out");
+const SECRET_NOTE = "A Secret's values are never shown.";
+
+/** Both sides are the manifest, and the left has the live values wherever they differ. */
+export function manifestAgainstLive({ value }: Manifest, live: KubeObject, isWhole: boolean): Comparison {
+  const isSecret = value.kind === "Secret";
+  const part = (): Tree =>
+    copyOf(comparedPart(value, live), (leaf) =>
+      !isSecret ? leaf : isUnknown(leaf) ? UNKNOWN : SAME,
+    ) as Tree;
+  const [actual, wanted] = [part(), part()];
+  for (const difference of compareWithLive(value, live, isWhole)) {
+    const { path, change } = difference;
+    put(actual, difference, change === "added" ? LEFT_OUT : isSecret ? CONCEALED : difference.live);
+    if (isSecret && change !== "removed") put(wanted, { path, change: "changed" }, "(a different value)");
+  }
+  const notes = [
+    "Defaults and others' fields are left out.",
+    ...(isWhole ? [] : ["What an overlay changes is not shown."]),
+    ...(isSecret ? [SECRET_NOTE] : []),
+  ];
+  return { actual: rendered(notes, actual), wanted: rendered(notes, wanted) };
+}
+
+/** Of labels and annotations, those that the mirror's finding names. */
+export function mirrorAgainstSource(
+  mirror: KubeObject | undefined,
+  source: KubeObject,
+  finding: Finding,
+): Comparison {
+  const isSecret = finding.object.kind === "Secret";
+  const chosen = readSourceRules(source.metadata.annotations ?? {})?.keys ?? ["*"];
+  const keysOf = (object: unknown, part: string): string[] => Object.keys(valueAt(object, [part]) ?? {});
+  const paths = ["data", "binaryData"].flatMap((part) => {
+    const keys = new Set([
+      ...keysOf(source, part).filter((key) => isChosen(chosen, key)),
+      ...keysOf(mirror, part),
+    ]);
+    return [...keys].sort().map((key) => [part, key]);
+  });
+  const metadata = mirrorFieldsOf(finding)
+    .map(stepsOf)
+    .filter(([first]) => first === "metadata");
+
+  const [actual, wanted]: [Tree, Tree] = [{}, {}];
+  for (const path of [...metadata, ...paths]) {
+    const has = valueAt(mirror, path);
+    const gives = path.length === 2 && !isChosen(chosen, path[1] ?? "") ? undefined : valueAt(source, path);
+    const shown = (value: unknown, mask: string): unknown =>
+      !isSecret ? value : has === gives ? SAME : mask;
+    if (has !== undefined) put(actual, { path, change: "changed" }, shown(has, "(the mirror's value)"));
+    if (gives !== undefined) put(wanted, { path, change: "changed" }, shown(gives, "(a different value)"));
+  }
+  const notes = ["Only what is mirrored is compared.", ...(isSecret ? [SECRET_NOTE] : [])];
+  return {
+    actual: rendered(mirror ? notes : [...notes, "The mirror does not exist."], actual),
+    wanted: rendered(notes, wanted),
+  };
+}
+
+/** Only the agent knows how an operator turns a spec into pods, so this shows what it has found. */
+export function podsAgainstSpec(finding: Finding): Comparison {
+  const side = (name: "pod" | "spec"): string => {
+    const lines = podFieldsOf(finding).map(({ group, field, values }) => {
+      const value = values?.[name] ?? (name === "pod" ? "(the pod's value)" : "(a different value)");
+      return `${printable(`${group ? `${group} ` : ""}${field}: ${value}`)}\n`;
+    });
+    return `# Only the fields that differ.\n# Values that may be secret are not shown.\n${lines.join("")}`;
+  };
+  return { actual: side("pod"), wanted: side("spec") };
+}
+
+/** A copy in which nothing is shared, as an anchor's value is in a manifest. */
+function copyOf(value: unknown, leafOf: (leaf: unknown) => unknown): unknown {
+  if (Array.isArray(value))
+    return value.filter((item) => item !== LEFT_OUT).map((item) => copyOf(item, leafOf));
+  if (!isRecord(value)) return leafOf(value);
+  const entries = Object.entries(value).filter(([, child]) => child !== undefined && child !== LEFT_OUT);
+  return Object.fromEntries(entries.map(([key, child]) => [key, copyOf(child, leafOf)]));
+}
+
+function put(root: Tree, { path, change }: Pick<FieldDifference, "path" | "change">, value: unknown): void {
+  const set = (holder: Tree, key: string | number, child: unknown): void => {
+    // A key from outside may be `__proto__`.
+    Object.defineProperty(holder, key, {
+      value: child,
+      enumerable: true,
+      writable: true,
+      configurable: true,
+    });
+  };
+  let holder = root;
+  for (const step of path.slice(0, -1)) {
+    const child = Object.hasOwn(holder, step) ? holder[step] : undefined;
+    if (typeof child !== "object" || child === null) set(holder, step, {});
+    holder = holder[step] as Tree;
+  }
+  if (Array.isArray(holder) && change === "removed") holder.push(value);
+  else set(holder, path.at(-1) ?? "", value);
+}
+
+function rendered(notes: readonly string[], tree: Tree): string {
+  const { metadata, ...rest } = copyOf(tree, (leaf) => leaf) as Tree;
+  const shown = Object.keys(metadata ?? {}).length > 0 ? { metadata, ...rest } : rest;
+  return (
+    notes.map((note) => `# ${note}\n`).join("") +
+    (Object.keys(shown).length > 0 ? stringify(shown, { lineWidth: 0 }) : "")
+  );
+}

@@ -1,0 +1,85 @@
+import * as vscode from "vscode";
+import { type Documents, MANIFEST_FILES } from "../documents/documents";
+import { type Mark, marksFor, TONES, type Tone } from "./marks";
+
+const SETTING = "undrift.decorations";
+const TYPING_PAUSE_MS = 250;
+const COLOURS: Record<Tone, string> = {
+  error: "editorError.foreground",
+  warning: "editorWarning.foreground",
+  info: "editorInfo.foreground",
+};
+
+/** Draws drift at the end of the lines of the manifests on show. */
+export class Decorations implements vscode.Disposable {
+  readonly #types = new Map(TONES.map((tone) => [tone, decorationType(tone)]));
+  readonly #drawn = new WeakMap<vscode.TextEditor, { marks: Mark[]; signature: string }>();
+  readonly #documents: Documents;
+  readonly #subscriptions: vscode.Disposable[];
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(documents: Documents) {
+    this.#documents = documents;
+    this.#subscriptions = [
+      documents.onDidChangeReadings(() => this.#timer ?? this.#drawAll()),
+      vscode.window.onDidChangeVisibleTextEditors(() => this.#drawAll()),
+      vscode.workspace.onDidChangeConfiguration(
+        (change) => change.affectsConfiguration(SETTING) && this.#drawAll(),
+      ),
+      vscode.workspace.onDidChangeTextDocument(({ document }) => {
+        if (!vscode.languages.match(MANIFEST_FILES, document)) return;
+        clearTimeout(this.#timer);
+        this.#timer = setTimeout(() => this.#drawAll(), TYPING_PAUSE_MS);
+      }),
+    ];
+  }
+
+  /** VS Code gives no way to read decorations back. */
+  drawnIn(editor: vscode.TextEditor): readonly Mark[] {
+    return this.#drawn.get(editor)?.marks ?? [];
+  }
+
+  dispose(): void {
+    clearTimeout(this.#timer);
+    vscode.Disposable.from(...this.#subscriptions, ...this.#types.values()).dispose();
+  }
+
+  #drawAll(): void {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    for (const editor of vscode.window.visibleTextEditors) this.#draw(editor);
+  }
+
+  #draw(editor: vscode.TextEditor): void {
+    const { document } = editor;
+    const isOn =
+      vscode.languages.match(MANIFEST_FILES, document) &&
+      vscode.workspace.getConfiguration("", document).get(SETTING, true);
+    const view = isOn ? this.#documents.outlookFor(document)?.view : undefined;
+    const marks = view ? marksFor(this.#documents.read(document), view) : [];
+    if (marks.length + this.drawnIn(editor).length === 0) return;
+    // An edit moves what was drawn.
+    const signature = JSON.stringify([document.version, marks]);
+    if (signature === this.#drawn.get(editor)?.signature) return;
+    this.#drawn.set(editor, { marks, signature });
+
+    for (const [tone, type] of this.#types) {
+      const options = marks
+        .filter((mark) => mark.tone === tone)
+        .map(({ line, text }) => {
+          const { end } = document.lineAt(line).range;
+          return { range: new vscode.Range(end, end), renderOptions: { after: { contentText: text } } };
+        });
+      editor.setDecorations(type, options);
+    }
+  }
+}
+
+function decorationType(tone: Tone): vscode.TextEditorDecorationType {
+  const color = new vscode.ThemeColor(COLOURS[tone]);
+  return vscode.window.createTextEditorDecorationType({
+    after: { color, margin: "0 0 0 3ch", fontStyle: "italic" },
+    overviewRulerColor: color,
+    overviewRulerLane: vscode.OverviewRulerLane.Right,
+  });
+}

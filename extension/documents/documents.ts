@@ -1,0 +1,132 @@
+import * as vscode from "vscode";
+import type { Cluster } from "../../shared/client/cluster/cluster";
+import type { ObjectRef } from "../../shared/kube/objects";
+import { diagnose } from "../../shared/manifests/lint/lint";
+import { namesakeKey } from "../../shared/manifests/match/match";
+import { type ParseMemory, parseManifests } from "../../shared/manifests/parse/parse";
+import type { Span } from "../../shared/manifests/parse/source";
+import type { Placement } from "../../shared/manifests/render/layout";
+import type { Connection } from "../connection/connection";
+import type { Outlook } from "../connection/connection-state";
+import { LiveObjects } from "./live-objects";
+import { type Parsed, type Reading, read } from "./manifest-state";
+import { WorkspaceLayout } from "./workspace-layout";
+
+/** The schemes leave out the old side of a diff, which the cluster's state says nothing about. */
+export const MANIFEST_FILES: vscode.DocumentFilter[] = ["yaml", "json", "helm"].flatMap((language) =>
+  ["file", "untitled", "vscode-vfs"].map((scheme) => ({ language, scheme })),
+);
+
+/** Lower than the CLI's limit, since a file is parsed again as it is typed in. */
+export const MOST_EDITOR_BYTES = 2 * 2 ** 20;
+
+/** A busy object becomes a few redraws a second. */
+const REDRAW_DELAY_MS = 200;
+
+/** The open documents as manifests. Each version is parsed once, for all the views. */
+export class Documents implements vscode.Disposable {
+  readonly #changed = new vscode.EventEmitter<void>();
+  readonly onDidChangeReadings = this.#changed.event;
+  readonly #parsed = new WeakMap<vscode.TextDocument, Parsed & { version: number; memory: ParseMemory }>();
+  readonly live = new LiveObjects(() => this.#announceSoon());
+  readonly #layout = new WorkspaceLayout(() => this.#changed.fire());
+  readonly #connection: Connection;
+  readonly #state: vscode.Memento;
+  readonly #subscription: vscode.Disposable;
+  #announcement: NodeJS.Timeout | undefined;
+
+  constructor(connection: Connection, workspaceState: vscode.Memento) {
+    this.#connection = connection;
+    this.#state = workspaceState;
+    this.#subscription = connection.onDidChange(() => this.#changed.fire());
+  }
+
+  outlookFor(document: vscode.TextDocument): Outlook {
+    return this.#connection.outlookFor(document.uri);
+  }
+
+  /** Undefined unless the document's cluster answers, so that nothing read is older than the connection. */
+  clusterFor(document: vscode.TextDocument): Cluster | undefined {
+    const outlook = this.outlookFor(document);
+    return outlook?.view?.live ? this.#connection.sessionOf(outlook.context)?.cluster : undefined;
+  }
+
+  /** How a file is applied, as far as the workspace has been read. */
+  placementOf(uri: vscode.Uri): Placement {
+    return this.#layout.placementOf(uri);
+  }
+
+  /** Resolves once `placementOf` knows the whole workspace. */
+  loadLayout(): Promise<void> {
+    return this.#layout.load();
+  }
+
+  parse(document: vscode.TextDocument): Parsed {
+    const known = this.#parsed.get(document);
+    if (known?.version === document.version) return known;
+    const memory: ParseMemory = known?.memory ?? new Map();
+    const file = parseManifests(document.getText(), MOST_EDITOR_BYTES, memory);
+    const parsed = {
+      version: document.version,
+      memory,
+      manifests: file.manifests,
+      diagnostics: diagnose(file),
+    };
+    this.#parsed.set(document, parsed);
+    return parsed;
+  }
+
+  read(document: vscode.TextDocument): Reading[] {
+    const parsed = this.parse(document);
+    const outlook = this.outlookFor(document);
+    const isMatched = outlook?.view && parsed.manifests.length > 0;
+    const cluster = this.clusterFor(document);
+    return read(
+      parsed,
+      outlook,
+      (written) => this.#state.get(this.#choiceKey(document, written)),
+      isMatched ? this.placementOf(document.uri) : undefined,
+      (object) => cluster && this.live.stateOf({ cluster, object }),
+    );
+  }
+
+  /** The manifest that holds the line, or the nearest one above it. */
+  readAt(document: vscode.TextDocument, line: number): Reading | undefined {
+    const readings = this.read(document);
+    return readings.findLast(({ manifest }) => manifest.span.start.line <= line) ?? readings[0];
+  }
+
+  /** Remembers which of several namesakes a manifest means, in this context. */
+  async choose(document: vscode.TextDocument, object: ObjectRef, instead?: ObjectRef): Promise<void> {
+    if (instead) await this.#state.update(this.#choiceKey(document, instead), undefined);
+    await this.#state.update(this.#choiceKey(document, object), object.namespace ?? "");
+    this.#changed.fire();
+  }
+
+  dispose(): void {
+    clearTimeout(this.#announcement);
+    this.#subscription.dispose();
+    this.#layout.dispose();
+    this.#changed.dispose();
+  }
+
+  #announceSoon(): void {
+    this.#announcement ??= setTimeout(() => {
+      this.#announcement = undefined;
+      this.#changed.fire();
+    }, REDRAW_DELAY_MS);
+  }
+
+  #choiceKey(document: vscode.TextDocument, ref: ObjectRef): string {
+    return JSON.stringify([
+      "match",
+      this.outlookFor(document)?.context,
+      document.uri.toString(),
+      namesakeKey(ref),
+    ]);
+  }
+}
+
+export function toRange({ start, end }: Span): vscode.Range {
+  return new vscode.Range(start.line, start.character, end.line, end.character);
+}

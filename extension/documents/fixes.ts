@@ -1,0 +1,72 @@
+import type { AnnotationFix } from "../../shared/features/common/lint";
+import { planFix } from "../../shared/manifests/lint/fix";
+import type { Diagnostic } from "../../shared/manifests/lint/lint";
+import type { Manifest } from "../../shared/manifests/parse/manifest";
+import { type Site, siteFor, sitesOf } from "../../shared/manifests/parse/sites";
+import type { TextEdit } from "../../shared/manifests/parse/source";
+import type { Finding } from "../../shared/protocol/findings";
+import { truncate } from "../../shared/util/text";
+import { inert } from "../ui/escape";
+import type { Landing } from "./annotation-targets";
+
+export interface Fix extends AnnotationFix {
+  /** The key, with a line if the manifest needs that key in several places. */
+  id: string;
+  title: string;
+  edit: TextEdit;
+  /** The line of the lens that offers it. */
+  siteLine: number;
+  /** Absent if only the agent proposed it. */
+  diagnostic?: Diagnostic;
+}
+
+/** The fixes that a manifest still needs, from the lint rules and from the agent, one for each key and place. */
+export function fixesFor(
+  manifest: Manifest,
+  diagnostics: readonly Diagnostic[],
+  findings: readonly Finding[],
+  landings: readonly Landing[] = [],
+): Fix[] {
+  const sites = sitesOf(manifest);
+  const fixes = new Map<string, Fix>();
+  const offer = (
+    fix: AnnotationFix | undefined,
+    siteLine: number,
+    diagnostic?: Diagnostic,
+    near = diagnostic?.path,
+  ): void => {
+    const planned = fix && (diagnostic || !fixes.has(fix.key)) && planFix(manifest, fix, near);
+    // The agent judged the live object. A value in the file is newer than that, and is left alone.
+    if (!planned || (planned.replaces && !diagnostic)) return;
+    const title = inert(`${planned.replaces ? "Set" : "Add"} ${truncate(planned.written, 120)}`);
+    const { line } = planned.edit.start;
+    if ([...fixes.values()].some(({ key, edit }) => key === fix.key && edit.start.line === line)) return;
+    const id = fixes.has(fix.key) ? `${fix.key}:${line}` : fix.key;
+    fixes.set(id, { ...fix, id, title, edit: planned.edit, siteLine, diagnostic });
+  };
+
+  for (const diagnostic of diagnostics.filter((candidate) => candidate.manifest === manifest)) {
+    const isAbove = ({ line }: Site): boolean => line <= diagnostic.span.start.line;
+    const site =
+      landings.map((landing) => landing.site).findLast(isAbove) ?? sites.findLast(isAbove) ?? sites[0];
+    offer(diagnostic.fix, site.line, diagnostic);
+  }
+  for (const finding of findings) offer(finding.fix, siteFor(sites, finding.feature).line);
+  // A block that several workloads share would give one's cure to them all, and so would a chart's template.
+  const editable = landings.filter(({ site, objects }) => objects.length === 1 && site.path.length > 0);
+  for (const { site, findings: found } of editable) {
+    for (const { fix } of found) offer(fix, site.line, undefined, fix && [...site.path, fix.key]);
+  }
+  return [...fixes.values()];
+}
+
+export function correctionsAt(
+  diagnostics: readonly Diagnostic[],
+  line: number,
+): Pick<Fix, "title" | "edit" | "diagnostic">[] {
+  return diagnostics.flatMap((diagnostic) => {
+    const { correction: edit, span } = diagnostic;
+    if (!edit || span.start.line !== line) return [];
+    return { title: inert(`Change to ${truncate(edit.text, 120)}`), edit, diagnostic };
+  });
+}

@@ -1,0 +1,131 @@
+import type { Live } from "../../shared/client/cluster/live-object";
+import { type Impact, impactOf } from "../../shared/client/explain/impact";
+import { worstFirst } from "../../shared/client/status/view";
+import type { ObjectRef } from "../../shared/kube/objects";
+import { compareWithLive, DATA_FIELDS, type FieldDifference } from "../../shared/manifests/diff/compare";
+import type { Diagnostic } from "../../shared/manifests/lint/lint";
+import { type FindingIndex, indexOf } from "../../shared/manifests/match/finding-index";
+import type { Manifest } from "../../shared/manifests/parse/manifest";
+import { isKustomizeFile } from "../../shared/manifests/parse/shapes";
+import { AS_WRITTEN } from "../../shared/manifests/render/layout";
+import { isPattern } from "../../shared/manifests/render/variables";
+import type { Finding } from "../../shared/protocol/findings";
+import type { Outlook } from "../connection/connection-state";
+import { type Landing, landingsOf } from "./annotation-targets";
+import { type Fix, fixesFor } from "./fixes";
+import { type Choices, type LiveMatch, matchKnown } from "./subjects";
+
+/** What can be known of a file with no cluster. */
+export interface Parsed {
+  manifests: readonly Manifest[];
+  diagnostics: readonly Diagnostic[];
+}
+
+/** Undefined for an object that has not been read. */
+export type LiveStates = (object: ObjectRef) => Live | undefined;
+
+/** One manifest, set against the cluster. */
+export interface Reading {
+  manifest: Manifest;
+  match: LiveMatch;
+  /** Worst first. */
+  findings: Finding[];
+  /** The findings on the other objects that name it. */
+  dependents: Finding[];
+  landings: Landing[];
+  fixes: Fix[];
+  /** The one object that it describes, in the manifest's own API version. The agent need not know it. */
+  target?: ObjectRef;
+  liveOf: LiveStates;
+  differences: FieldDifference[];
+  /** An overlay may be the cause of a difference. */
+  isRewritten: boolean;
+  /** For a ConfigMap or a Secret. */
+  impact?: Impact;
+}
+
+const compared = new WeakMap<
+  Manifest,
+  { live: Live; isRewritten: boolean; differences: FieldDifference[] }
+>();
+
+export function read(
+  { manifests, diagnostics }: Parsed,
+  outlook: Outlook,
+  chosen: Choices,
+  placement = AS_WRITTEN,
+  liveOf: LiveStates = () => undefined,
+): Reading[] {
+  const status = manifests.length > 0 ? outlook?.view?.status : undefined;
+  const index = status && indexOf(status);
+  const search = index && { index, chosen, placement };
+  const isRewritten = placement.isRewritten();
+  return manifests.map((manifest) => {
+    const placed = manifest.writtenRef ? placement.of(manifest.writtenRef) : [];
+    const match: LiveMatch = search ? matchKnown(placed, search) : { type: "none" };
+    const object = "object" in match ? match.object : undefined;
+    const findings = index && object ? index.findingsOn(object).sort(worstFirst) : [];
+    // Where Undrift reloads an operator's resource itself, the resource's own lens speaks for its pods.
+    const isReloaded = findings.some(({ feature }) => feature === "reload");
+    const landings = isReloaded ? [] : landingsOf(manifest, placement, search);
+    const target = targetOf(manifest, match, placed);
+    const differences = differencesOf(manifest, target && liveOf(target), isRewritten);
+    return {
+      manifest,
+      match,
+      findings,
+      landings,
+      target,
+      liveOf,
+      differences,
+      isRewritten,
+      dependents:
+        index && object ? index.mentioning(object).filter((other) => !findings.includes(other)) : [],
+      fixes: fixesFor(manifest, diagnostics, findings, landings),
+      impact: index && object && impactIfSource(index, object, differences),
+    };
+  });
+}
+
+function targetOf(
+  { value }: Manifest,
+  match: LiveMatch,
+  placed: readonly ObjectRef[],
+): ObjectRef | undefined {
+  const [only, second] = placed;
+  if (!only || match.type === "ambiguous" || isKustomizeFile(value)) return undefined;
+  if ("object" in match) return { ...match.object, apiVersion: only.apiVersion };
+  return second || isPattern(only) ? undefined : only;
+}
+
+function differencesOf(manifest: Manifest, live: Live | undefined, isRewritten: boolean): FieldDifference[] {
+  if (live?.is !== "present" || !manifest.sound) return [];
+  const known = compared.get(manifest);
+  if (known?.live === live && known.isRewritten === isRewritten) return known.differences;
+  const differences = compareWithLive(manifest.value, live.object, !isRewritten);
+  compared.set(manifest, { live, isRewritten, differences });
+  return differences;
+}
+
+function impactIfSource(
+  index: FindingIndex,
+  object: ObjectRef,
+  differences: readonly FieldDifference[],
+): Impact | undefined {
+  if (object.kind !== "Secret" && object.kind !== "ConfigMap") return undefined;
+  return impactOf(index, object, changedKeys(differences));
+}
+
+export function changedKeys(differences: readonly FieldDifference[]): string[] {
+  return differences.flatMap(({ path: [field, key] }) => (DATA_FIELDS.includes(field) ? String(key) : []));
+}
+
+/** The objects whose live state a reading shows. */
+export function objectsToRead({ target, landings }: Reading): ObjectRef[] {
+  return [...(target ? [target] : []), ...landings.flatMap(({ missing }) => missing)];
+}
+
+/** The landing whose block is the last to start at or above a line. */
+export function landingAt({ landings }: Reading, line: number): Landing | undefined {
+  return landings.findLast(({ site }) => site.line <= line);
+}

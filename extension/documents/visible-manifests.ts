@@ -1,0 +1,68 @@
+import * as vscode from "vscode";
+import { type Documents, MANIFEST_FILES } from "./documents";
+import type { Wanted } from "./live-objects";
+import { objectsToRead } from "./manifest-state";
+
+/** A name that is being typed, or a manifest that is scrolled past, is not asked for. */
+const PAUSE_MS = 600;
+const MARGIN_LINES = 40;
+const MOST_PER_EDITOR = 20;
+
+/** Has the live objects of the manifests in sight followed, and no others. */
+export class InSight implements vscode.Disposable {
+  readonly #documents: Documents;
+  readonly #subscriptions: vscode.Disposable[];
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(documents: Documents) {
+    this.#documents = documents;
+    const { window, workspace } = vscode;
+    const afterPause = (document: vscode.TextDocument): void => {
+      if (!vscode.languages.match(MANIFEST_FILES, document)) return;
+      clearTimeout(this.#timer);
+      this.#timer = undefined;
+      this.#schedule();
+    };
+    this.#subscriptions = [
+      documents.onDidChangeReadings(() => this.#schedule()),
+      window.onDidChangeVisibleTextEditors(() => this.#schedule()),
+      window.onDidChangeTextEditorVisibleRanges(({ textEditor }) => afterPause(textEditor.document)),
+      workspace.onDidChangeTextDocument(({ document }) => afterPause(document)),
+      workspace.onDidSaveTextDocument(
+        (document) => vscode.languages.match(MANIFEST_FILES, document) && documents.live.refresh(),
+      ),
+    ];
+  }
+
+  dispose(): void {
+    clearTimeout(this.#timer);
+    vscode.Disposable.from(...this.#subscriptions).dispose();
+    void this.#documents.live.follow([]);
+  }
+
+  #schedule(): void {
+    this.#timer ??= setTimeout(() => {
+      this.#timer = undefined;
+      void this.#documents.live.follow(
+        vscode.window.visibleTextEditors.flatMap((editor) => this.#wantedIn(editor)),
+      );
+    }, PAUSE_MS);
+  }
+
+  #wantedIn({ document, visibleRanges }: vscode.TextEditor): Wanted[] {
+    const cluster = vscode.languages.match(MANIFEST_FILES, document) && this.#documents.clusterFor(document);
+    if (!cluster) return [];
+    const distanceOf = (from: number, to: number): number =>
+      Math.min(...visibleRanges.map(({ start, end }) => Math.max(0, start.line - to, from - end.line)));
+    return this.#documents
+      .read(document)
+      .map((reading) => {
+        const { start, end } = reading.manifest.span;
+        return { reading, distance: distanceOf(start.line, end.line) };
+      })
+      .filter(({ distance }) => distance <= MARGIN_LINES)
+      .sort((a, b) => a.distance - b.distance)
+      .flatMap(({ reading }) => objectsToRead(reading).map((object) => ({ cluster, object })))
+      .slice(0, MOST_PER_EDITOR);
+  }
+}

@@ -1,0 +1,115 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import * as vscode from "vscode";
+import { parseManifests } from "../../shared/manifests/parse/parse";
+import { decodeText } from "../../shared/manifests/parse/source";
+import { type FileFacts, factsOf, joinFacts, piecesWithFacts } from "../../shared/manifests/render/facts";
+import { AS_WRITTEN, Layout, type Placement } from "../../shared/manifests/render/layout";
+import { entryOf } from "../../shared/util/maps";
+
+const YAML_FILES = "**/*.{yaml,yml}";
+const MOST_FILES = 20_000;
+const MOST_BYTES = 2 ** 20;
+const READS_AT_ONCE = 16;
+
+/** How the workspace's saved files are applied. Nothing is read until the first question. */
+export class WorkspaceLayout implements vscode.Disposable {
+  readonly #layout = new Layout();
+  readonly #placements = new Map<string, Placement>();
+  readonly #waiting = new Map<string, vscode.Uri>();
+  readonly #onChange: () => void;
+  #subscription: vscode.Disposable | undefined;
+  #firstSearch: Promise<void> | undefined;
+  #reading: Promise<void> | undefined;
+  #isLoaded = false;
+
+  constructor(onChange: () => void) {
+    this.#onChange = onChange;
+  }
+
+  placementOf(uri: vscode.Uri): Placement {
+    void this.load();
+    if (!this.#isLoaded) return AS_WRITTEN;
+    return entryOf(this.#placements, uri.path, () => this.#layout.placementOf(uri.path));
+  }
+
+  /** Resolves once every file has been read. Half a workspace would place a manifest wrongly. */
+  load(): Promise<void> {
+    this.#subscription ??= this.#watch();
+    this.#firstSearch ??= this.#search().then(() => {
+      this.#isLoaded = true;
+      this.#onChange();
+    });
+    return this.#firstSearch;
+  }
+
+  dispose(): void {
+    this.#subscription?.dispose();
+    this.#waiting.clear();
+  }
+
+  #watch(): vscode.Disposable {
+    const watcher = vscode.workspace.createFileSystemWatcher(YAML_FILES);
+    const reread = (uri: vscode.Uri): void => void this.#read([uri]);
+    return vscode.Disposable.from(
+      watcher,
+      watcher.onDidCreate(reread),
+      watcher.onDidChange(reread),
+      watcher.onDidDelete(reread),
+      // The watcher can miss a file that was made together with its folder.
+      vscode.workspace.onDidOpenTextDocument(({ uri }) => {
+        const isOwn = vscode.workspace.getWorkspaceFolder(uri)?.uri.scheme === uri.scheme;
+        if (isOwn && /\.ya?ml$/.test(uri.path)) reread(uri);
+      }),
+      // A folder that moves or goes raises no event for its files.
+      vscode.workspace.onDidRenameFiles(() => this.#search()),
+      vscode.workspace.onDidDeleteFiles(() => this.#search()),
+      vscode.workspace.onDidChangeWorkspaceFolders(() => this.#search()),
+    );
+  }
+
+  async #search(): Promise<void> {
+    const files = await vscode.workspace.findFiles(YAML_FILES, "**/{node_modules,.git}/**", MOST_FILES);
+    const present = new Set(files.map(({ path }) => path));
+    for (const path of this.#layout.files()) if (!present.has(path)) this.#layout.set(path, undefined);
+    this.#placements.clear();
+    await this.#read(files);
+  }
+
+  /** A checkout changes many files at once, and the views hear of it once, after the last. */
+  async #read(files: readonly vscode.Uri[]): Promise<void> {
+    for (const uri of files) this.#waiting.set(uri.path, uri);
+    if (this.#waiting.size > 0) this.#reading ??= this.#readWaiting();
+    await this.#reading;
+  }
+
+  async #readWaiting(): Promise<void> {
+    while (this.#waiting.size > 0) {
+      const batch: vscode.Uri[] = [];
+      for (const [path, uri] of this.#waiting) {
+        this.#waiting.delete(path);
+        if (batch.push(uri) === READS_AT_ONCE) break;
+      }
+      // A file that has gone or cannot be read says nothing.
+      const texts = await Promise.all(batch.map((uri) => savedText(uri).catch(() => "")));
+      for (const [at, { path }] of batch.entries()) this.#layout.set(path, await factsIn(texts[at] ?? ""));
+    }
+    this.#reading = undefined;
+    this.#placements.clear();
+    this.#onChange();
+  }
+}
+
+/** Other extensions share this thread, and get a turn before each piece. */
+async function factsIn(text: string): Promise<FileFacts | undefined> {
+  const parts: FileFacts[] = [];
+  for (const piece of piecesWithFacts(text)) {
+    await nextTurn();
+    parts.push(factsOf(parseManifests(piece).manifests));
+  }
+  return parts.length > 0 ? joinFacts(parts) : undefined;
+}
+
+async function savedText(uri: vscode.Uri): Promise<string> {
+  const { size } = await vscode.workspace.fs.stat(uri);
+  return size > MOST_BYTES ? "" : decodeText(await vscode.workspace.fs.readFile(uri));
+}

@@ -1,0 +1,52 @@
+import { isDeepStrictEqual } from "node:util";
+import * as vscode from "vscode";
+import type { Documents } from "../documents/documents";
+import type { Lens, LensCommand } from "./lens";
+import { lensesFor } from "./lenses";
+
+export class LensProvider implements vscode.CodeLensProvider, vscode.Disposable {
+  readonly #changed = new vscode.EventEmitter<void>();
+  readonly onDidChangeCodeLenses = this.#changed.event;
+  readonly #latest = new WeakMap<vscode.TextDocument, Lens[]>();
+  readonly #documents: Documents;
+  readonly #subscription: vscode.Disposable;
+
+  constructor(documents: Documents) {
+    this.#documents = documents;
+    this.#subscription = documents.onDidChangeReadings(() => this.#review());
+  }
+
+  provideCodeLenses(document: vscode.TextDocument): vscode.CodeLens[] {
+    return this.#lensesOf(document).map(
+      ({ line, command }) => new vscode.CodeLens(document.lineAt(line).range, spaced(command)),
+    );
+  }
+
+  dispose(): void {
+    vscode.Disposable.from(this.#subscription, this.#changed).dispose();
+  }
+
+  /** Each event restarts VS Code's wait before it asks, so a steady stream of them would starve the lenses. */
+  #review(): void {
+    const changed = vscode.window.visibleTextEditors.filter(({ document }) => {
+      const before = this.#latest.get(document);
+      return before && !isDeepStrictEqual(before, this.#lensesOf(document));
+    });
+    if (changed.length > 0) this.#changed.fire();
+  }
+
+  #lensesOf(document: vscode.TextDocument): Lens[] {
+    const lenses = lensesFor(
+      document.uri.toString(),
+      this.#documents.read(document),
+      this.#documents.outlookFor(document),
+    );
+    this.#latest.set(document, lenses);
+    return lenses;
+  }
+}
+
+/** A lens drops an ordinary space after an icon. */
+function spaced(command: LensCommand): LensCommand {
+  return { ...command, title: command.title.replace(/^(\$\([\w~-]+\)) /, "$1\u00A0") };
+}

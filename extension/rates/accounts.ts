@@ -1,0 +1,64 @@
+import { qualifiedName } from "../../shared/kube/objects";
+import { type Manifest, valueAt } from "../../shared/manifests/parse/manifest";
+import type { Account } from "../../shared/rates/flow-schemas";
+import { describeServers, isWholeCluster, type ServerRates } from "../../shared/rates/server-rates";
+import { rounded } from "../../shared/util/table";
+
+const WORKLOADS = ["Deployment", "StatefulSet", "DaemonSet"];
+const POD_SPEC = ["spec", "template", "spec"];
+
+/** The ServiceAccount that a workload's manifest runs as. The namespace may be filled in later. */
+export interface AccountUse {
+  namespace: string | undefined;
+  name: string;
+  line: number;
+}
+
+export function accountUses(manifests: readonly Manifest[]): AccountUse[] {
+  return manifests.flatMap((manifest) => {
+    const { ref, value } = manifest;
+    if (!ref || !WORKLOADS.includes(ref.kind)) return [];
+    const path = [...POD_SPEC, "serviceAccountName"];
+    const name = valueAt(value, path) || valueAt(value, [...POD_SPEC, "serviceAccount"]) || "default";
+    if (typeof name !== "string") return [];
+    return [{ namespace: ref.namespace, name, line: manifest.spanOf(path).start.line }];
+  });
+}
+
+/** With no namespace, only a name that one account alone has is a match. Every namespace has a `default`. */
+export function accountOf<Known extends Account>(
+  use: AccountUse,
+  known: readonly Known[],
+): Known | undefined {
+  const namesakes = known.filter(({ name }) => name === use.name);
+  if (use.namespace) return namesakes.find(({ namespace }) => namespace === use.namespace);
+  return namesakes.length === 1 && use.name !== "default" ? namesakes[0] : undefined;
+}
+
+/** What is known of the API servers' counters at one moment. */
+export interface Measurement {
+  counted: readonly Account[];
+  rates?: ServerRates;
+  /** Why there are no rates. */
+  problem?: string;
+}
+
+export function rateLens(use: AccountUse, { counted, rates, problem }: Measurement) {
+  const rate = accountOf(use, rates?.accounts ?? []);
+  const account = rate ?? accountOf(use, counted);
+  if (!account) return undefined;
+  if (!rates || !rate) {
+    return problem
+      ? { title: "Request rate unknown", tooltip: problem }
+      : {
+          title: "Measuring the request rate…",
+          tooltip: "A rate needs two readings of the API server's counters.",
+        };
+  }
+  const guess = use.namespace ? "" : `Probably ${qualifiedName(account)}: `;
+  const part = isWholeCluster(rates) ? "" : ` (from ${describeServers(rates)})`;
+  return {
+    title: `${guess}${rounded(rate.perSecond)} requests/s, ${rounded(rate.writesPerSecond)} of them writes${part}`,
+    tooltip: `All that runs as the ServiceAccount ${qualifiedName(account)}, averaged over ${Math.round(rates.seconds)} s from the counters of ${describeServers(rates)}.`,
+  };
+}

@@ -1,0 +1,71 @@
+import type { StatusView } from "../../shared/client/status/view";
+import {
+  describeAge,
+  describeStale,
+  laggingWatchers,
+  noticesFor,
+  problemsIn,
+} from "../../shared/client/status/view";
+import { count } from "../../shared/util/text";
+import type { Outlook } from "../connection/connection-state";
+
+/** The state of everything in a few words, for the status bar and the top of the tree. */
+export interface Headline {
+  icon: string;
+  text: string;
+  /** Whole sentences that a reader should see before the rest. */
+  notices: string[];
+  /** Zero unless the data is live. */
+  problems: number;
+  command: "undrift.connect" | "undrift.reconnect" | typeof SHOW_TREE;
+}
+
+const SHOW_TREE = "undrift.status.focus";
+const NOTHING_TRACKED =
+  "Nothing is tracked yet. Objects appear once they have a Reflector, Reloader or undrift.dev annotation.";
+
+export function headlineOf(outlook: Outlook): Headline {
+  const offline = { icon: "debug-disconnect", problems: 0 };
+  if (!outlook) return { ...offline, text: "Undrift", notices: [], command: "undrift.connect" };
+
+  const { context, link, view } = outlook;
+  const say = (state: string): string => `Undrift (${context}): ${state}`;
+  if (view?.live) {
+    const { state, ...rest } = liveState(view);
+    const { loaded, fromEvents } = view.status.agent;
+    const isBare = loaded && !fromEvents && view.status.findings.size === 0;
+    const notices = [...noticesFor(view.status.agent), ...(isBare ? [NOTHING_TRACKED] : [])];
+    return { ...rest, text: say(state), notices, command: SHOW_TREE };
+  }
+  if (!("problem" in link)) {
+    return { ...offline, icon: "loading~spin", text: say("connecting"), notices: [], command: SHOW_TREE };
+  }
+  const isStopped = link.state === "stopped";
+  return {
+    ...offline,
+    text: say(view ? describeAge(view) : "not connected"),
+    notices: [link.problem, isStopped ? "Run Undrift: Reconnect to go on." : "Undrift keeps trying."],
+    command: isStopped ? "undrift.reconnect" : SHOW_TREE,
+  };
+}
+
+function liveState({ status }: StatusView): { icon: string; state: string; problems: number } {
+  const { loaded, paused, dryRun, fromEvents } = status.agent;
+  const problems = problemsIn(status).length;
+  if (fromEvents) {
+    return problems > 0
+      ? { icon: "warning", problems, state: `${count(problems, "problem")} reported` }
+      : { icon: "question", problems, state: "no recent problem reported" };
+  }
+  const stale = describeStale(laggingWatchers(status));
+  const pending = [...status.findings.values()].filter(
+    ({ state, parent }) => state === "pending" && !parent,
+  ).length;
+
+  const news = [problems > 0 && count(problems, "problem"), stale, !loaded && "loading"].filter(Boolean);
+  const calm = pending > 0 ? `${pending} pending` : status.findings.size > 0 ? "in sync" : "nothing tracked";
+  const modes = [paused && "paused", dryRun && "observing only"].filter(Boolean);
+  const icon =
+    problems > 0 || stale ? "warning" : paused ? "debug-pause" : pending > 0 || !loaded ? "clock" : "pass";
+  return { icon, problems, state: [...(news.length > 0 ? news : [calm]), ...modes].join(", ") };
+}

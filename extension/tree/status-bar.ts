@@ -1,0 +1,46 @@
+import * as vscode from "vscode";
+import { listOf } from "../../shared/util/text";
+import type { Connection } from "../connection/connection";
+import { inert } from "../ui/escape";
+import { type Headline, headlineOf } from "./headline";
+
+const HINTS: Record<Headline["command"], string> = {
+  "undrift.connect": "Select to connect to a cluster.",
+  "undrift.reconnect": "Select to connect.",
+  "undrift.status.focus": "Select to show the Undrift view.",
+};
+
+export class StatusBar implements vscode.Disposable {
+  readonly item = vscode.window.createStatusBarItem("status", vscode.StatusBarAlignment.Left);
+  readonly #subscription: vscode.Disposable;
+
+  constructor(connection: Connection) {
+    const draw = (): void => {
+      const { outlook, contexts } = connection;
+      const { icon, text, notices, command } = headlineOf(outlook);
+      const others = connection.sessions
+        .map(({ context }) => context)
+        .filter((name) => name !== outlook?.context);
+      const lines = [
+        ...notices,
+        ...(outlook ? [contexts.reason] : []),
+        ...(others.length > 0 ? [`Also open: ${listOf(others)}.`] : []),
+        HINTS[command],
+      ];
+      this.item.text = `$(${icon}) ${inert(text)}`;
+      this.item.tooltip = lines.map(inert).join("\n");
+      const label = `${outlook ? text : "Undrift: not connected"}. ${HINTS[command]}`;
+      this.item.accessibilityInformation = { label: inert(label), role: "button" };
+      this.item.command = command;
+    };
+    this.#subscription = connection.onDidChangeOverview(draw);
+    this.item.name = "Undrift";
+    draw();
+    this.item.show();
+  }
+
+  dispose(): void {
+    this.#subscription.dispose();
+    this.item.dispose();
+  }
+}

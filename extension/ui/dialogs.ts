@@ -1,0 +1,57 @@
+import * as vscode from "vscode";
+import { asSentence } from "../../shared/client/cluster/failures";
+import { messageOf } from "../../shared/util/text";
+import { inert } from "./escape";
+
+// Every message goes through here, since most of them quote a cluster or a file.
+
+type Tone = "information" | "warning" | "error";
+
+const ONE_LINE = 50;
+
+/** Resolves to the button that was pressed. A command need not wait for that. */
+export async function tell(tone: Tone, message: string, ...offers: string[]): Promise<string | undefined> {
+  const { window } = vscode;
+  // A notification with no button is cut off after one line.
+  const buttons = offers.length > 0 || message.length <= ONE_LINE ? offers : ["Dismiss"];
+  if (tone === "error") return await window.showErrorMessage(inert(message), ...buttons);
+  if (tone === "warning") return await window.showWarningMessage(inert(message), ...buttons);
+  return await window.showInformationMessage(inert(message), ...buttons);
+}
+
+export function report(error: unknown): void {
+  if (!(error instanceof vscode.CancellationError)) void tell("error", asSentence(messageOf(error)));
+}
+
+export async function confirm(question: string, detail: readonly string[], button: string): Promise<boolean> {
+  const options = { modal: true, detail: detail.map(inert).join("\n") };
+  return (await vscode.window.showWarningMessage(inert(question), options, button)) === button;
+}
+
+/** Throws a cancellation if the picker is dismissed. */
+export async function pick<Value>(
+  placeHolder: string,
+  choices: readonly { label: string; description?: string; value: Value }[],
+): Promise<Value> {
+  const items = choices.map(({ label, description = "", value }) => ({
+    label: inert(label),
+    description: inert(description),
+    value,
+  }));
+  const picked = await vscode.window.showQuickPick(items, { placeHolder, matchOnDescription: true });
+  if (!picked) throw new vscode.CancellationError();
+  return picked.value;
+}
+
+/** Shows a notification while `work` runs. Its Cancel button aborts the signal. */
+export async function withProgress<T>(
+  title: string,
+  work: (step: (message: string) => void, signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const options = { location: vscode.ProgressLocation.Notification, title: inert(title), cancellable: true };
+  return await vscode.window.withProgress(options, (progress, token) => {
+    const cancelled = new AbortController();
+    token.onCancellationRequested(() => cancelled.abort(new vscode.CancellationError()));
+    return work((message) => progress.report({ message }), cancelled.signal);
+  });
+}

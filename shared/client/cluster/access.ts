@@ -1,0 +1,22 @@
+import * as v from "valibot";
+import type { Need } from "../../install/needs";
+import type { Resource } from "../../kube/resources";
+import { type Cluster, PATIENCE_MS } from "./cluster";
+
+const REVIEWS: Resource = {
+  apiVersion: "authorization.k8s.io/v1",
+  kind: "SelfSubjectAccessReview",
+  plural: "selfsubjectaccessreviews",
+  namespaced: false,
+};
+const Review = v.object({ status: v.object({ allowed: v.boolean() }) });
+
+export const REVIEWS_AT_ONCE = 16;
+
+/** Asks the API server whether the user has a right. */
+export async function mayI({ client }: Cluster, need: Need, signal?: AbortSignal): Promise<boolean> {
+  const spec = need.path ? { nonResourceAttributes: need } : { resourceAttributes: need };
+  const body = { apiVersion: REVIEWS.apiVersion, kind: REVIEWS.kind, spec };
+  const review = await client.ask({ resource: REVIEWS, body, patienceMs: PATIENCE_MS, signal });
+  return v.parse(Review, review).status.allowed;
+}

@@ -1,0 +1,40 @@
+import { ApiClient } from "../../kube/api/api-client";
+import { Discovery } from "../../kube/api/discovery";
+import { Credentials } from "../../kube/login/credentials";
+import type { ClusterChoice } from "../../kube/login/kubeconfig";
+import { VERSION } from "../../util/version";
+
+/** The field manager of a person's requests, which sets them apart from the agent's own writes. */
+export const CLIENT_NAME = "undrift-client";
+
+/** A person is waiting, so a silent server is given up on sooner than the agent would. */
+export const PATIENCE_MS = 15_000;
+
+/** One context of the user's kubeconfig. Making one reads that file and sends nothing. */
+export class Cluster {
+  /** As it was chosen. Undefined for the default. */
+  readonly kubeconfig: string | undefined;
+  readonly credentials: Credentials;
+  readonly client: ApiClient;
+  readonly discovery: Discovery;
+
+  constructor(choice: ClusterChoice) {
+    this.kubeconfig = choice.kubeconfig;
+    this.credentials = new Credentials(choice);
+    this.client = new ApiClient(this.credentials, `${CLIENT_NAME}/${VERSION}`);
+    this.discovery = new Discovery(this.client);
+  }
+
+  get context(): string {
+    return this.credentials.context;
+  }
+
+  /** The one that kubectl would assume. */
+  get namespace(): string {
+    return this.credentials.kubeConfig.getContextObject(this.context)?.namespace || "default";
+  }
+
+  close(): void {
+    this.client.close();
+  }
+}

@@ -1,0 +1,130 @@
+import { type ObjectRef, refKey } from "../../kube/objects";
+import { type FindingIndex, isSame } from "../../manifests/match/finding-index";
+import { issuerOf } from "../../manifests/render/makers";
+import { effectOn, ruleOf } from "../../protocol/details";
+import type { Finding } from "../../protocol/findings";
+import { worstFirst } from "../status/view";
+
+/** One object on the way from a Certificate to a pod. */
+export interface ChainLink {
+  object: ObjectRef;
+  /** Worst first. */
+  findings: Finding[];
+  /** Why a change passes, or does not pass, between it and the link before. */
+  rule?: string;
+  /** The links beyond it, in the same direction. */
+  links: ChainLink[];
+}
+
+export interface Chain {
+  upstream: ChainLink[];
+  downstream: ChainLink[];
+  /** How many links were left out, past the limit. */
+  omitted: number;
+}
+
+/** Links that the agent does not watch, and that someone read from the cluster. */
+export interface Joints {
+  issued: readonly { issuer: ObjectRef; secret: ObjectRef }[];
+  pods: readonly { workload: ObjectRef; pod: ObjectRef }[];
+}
+
+type Step = Pick<ChainLink, "object" | "rule">;
+
+export const NO_JOINTS: Joints = { issued: [], pods: [] };
+const MOST_LINKS = 200;
+const AUTOMATIC = "its source asks for an automatic mirror in this namespace";
+
+/** Follows an object up to where its data comes from, and down to the pods that run on it. */
+export function chainOf(index: FindingIndex, object: ObjectRef, joints = NO_JOINTS): Chain {
+  const up = walk(index, object, (at) => stepsUp(index, at, joints));
+  const down = walk(index, object, (at) => stepsDown(index, at, joints));
+  return { upstream: up.links, downstream: down.links, omitted: up.omitted + down.omitted };
+}
+
+export function allLinks(links: readonly ChainLink[]): ChainLink[] {
+  return links.flatMap((link) => [link, ...allLinks(link.links)]);
+}
+
+/** The findings on an object's mirrors, and on the names that it wants and cannot have. */
+export function mirrorsOf(index: FindingIndex, source: ObjectRef): Finding[] {
+  return index
+    .mentioning(source)
+    .filter(({ feature, parent }) => feature === "reflect" && isSame(parent, source));
+}
+
+/** Breadth first, so that the limit costs the farthest links. Mirrors can form a cycle. */
+function walk(
+  { status }: FindingIndex,
+  start: ObjectRef,
+  stepsFrom: (object: ObjectRef) => Step[],
+): { links: ChainLink[]; omitted: number } {
+  const root: ChainLink = { object: start, findings: [], links: [] };
+  const open = [root];
+  const seen = new Set([refKey(start)]);
+  let omitted = 0;
+  for (const link of open) {
+    for (const step of stepsFrom(link.object)) {
+      if (seen.has(refKey(step.object))) continue;
+      seen.add(refKey(step.object));
+      if (open.length > MOST_LINKS) {
+        omitted++;
+        continue;
+      }
+      const next = { ...step, findings: status.findingsOn(step.object).sort(worstFirst), links: [] };
+      link.links.push(next);
+      open.push(next);
+    }
+  }
+  return { links: root.links, omitted };
+}
+
+function stepsUp(index: FindingIndex, object: ObjectRef, joints: Joints): Step[] {
+  const own = index.status.findingsOn(object);
+  return [
+    ...own.flatMap((finding): Step[] => [
+      ...(finding.parent ? [{ object: finding.parent, rule: mirrorRule(finding) }] : []),
+      ...finding.related.flatMap((source) => {
+        const effect = effectOn(finding, source);
+        return effect ? { object: source, rule: effect.rule } : [];
+      }),
+    ]),
+    ...own.flatMap(({ origin }) => issuerOf(object, origin) ?? []).map((issuer) => ({ object: issuer })),
+    ...joints.issued.filter(({ secret }) => isSame(secret, object)).map(({ issuer }) => ({ object: issuer })),
+    ...joints.pods.filter(({ pod }) => isSame(pod, object)).map(({ workload }) => ({ object: workload })),
+    ...index
+      .mentioning(object)
+      .filter((finding) => object.kind === "Pod" && finding.feature === "rollout")
+      .map((finding) => ({ object: finding.object })),
+  ];
+}
+
+function stepsDown(index: FindingIndex, object: ObjectRef, joints: Joints): Step[] {
+  const own = index.status.findingsOn(object);
+  // A source's finding names its mirrors and its workloads, but does not depend on them.
+  const above = new Set(stepsUp(index, object, joints).map((step) => refKey(step.object)));
+  const isSummary = (finding: Finding): boolean =>
+    finding.feature === "reflect" && !isSame(finding.parent, object);
+  const dependents = index
+    .mentioning(object)
+    .filter((finding) => !isSummary(finding) && !above.has(refKey(finding.object)));
+  const issued = index
+    .madeBy(object.name)
+    .filter(({ finding }) => isSame(issuerOf(finding.object, finding.origin), object));
+  return [
+    ...issued.map(({ finding }) => ({ object: finding.object })),
+    ...joints.issued.filter(({ issuer }) => isSame(issuer, object)).map(({ secret }) => ({ object: secret })),
+    ...dependents.sort(worstFirst).map((finding) => ({
+      object: finding.object,
+      rule: effectOn(finding, object)?.rule ?? mirrorRule(finding),
+    })),
+    ...own
+      .flatMap(({ feature, related }) => (feature === "rollout" ? related : []))
+      .map((pod) => ({ object: pod })),
+    ...joints.pods.filter(({ workload }) => isSame(workload, object)).map(({ pod }) => ({ object: pod })),
+  ];
+}
+
+function mirrorRule(finding: Finding): string | undefined {
+  return finding.feature === "reflect" && finding.parent ? (ruleOf(finding) ?? AUTOMATIC) : undefined;
+}

@@ -1,0 +1,221 @@
+import { describeRef, type ObjectRef, refKey } from "../../kube/objects";
+import { indexOf, isSame } from "../../manifests/match/finding-index";
+import type { Activity } from "../../protocol/activity";
+import { ruleDetail, ruleOf } from "../../protocol/details";
+import type { Finding } from "../../protocol/findings";
+import type { ResyncAnswer } from "../../protocol/messages";
+import type { AgentStatus } from "../../protocol/status";
+import { mayBeBehind, type WatcherStatus, WHOLE_AGENT } from "../../protocol/watchers";
+import { count, listOf } from "../../util/text";
+import {
+  absenceOf,
+  besideState,
+  describeAge,
+  noticesFor,
+  type StatusView,
+  show,
+  timeSince,
+  worstFirst,
+} from "../status/view";
+import { allLinks, type Chain, type ChainLink, chainOf, type Joints } from "./chain";
+import type { ChainEnds, Standing } from "./chain-ends";
+
+/** Everything that the agent knows about one object. */
+export interface Explanation {
+  object: ObjectRef;
+  findings: Finding[];
+  /** Findings on other objects that this one sums up or bears on, such as its mirrors. */
+  dependents: Finding[];
+  /** The watchers that its findings, and those along its chain, rest on. */
+  watchers: WatcherStatus[];
+  /** What the agent lately did to it or because of it, newest first. */
+  activity: Activity[];
+  lastResync?: ResyncAnswer;
+  chain: Chain;
+}
+
+const MOST_ACTIVITY_SHOWN = 20;
+const CHAINED_FEATURES = ["reflect", "reload", "rollout"];
+
+export function explain(status: AgentStatus, object: ObjectRef, joints?: Joints): Explanation {
+  const index = indexOf(status);
+  const isIt = (other: ObjectRef | undefined): boolean => isSame(other, object);
+  const findings = status.findingsOn(object).sort(worstFirst);
+  const chain = chainOf(index, object, joints);
+  const linked = allLinks([...chain.upstream, ...chain.downstream]).flatMap((link) => link.findings);
+  const watcherIds = new Set([...findings, ...linked].flatMap((finding) => finding.watchers));
+  return {
+    object,
+    findings,
+    dependents: index
+      .mentioning(object)
+      .filter((finding) => !isIt(finding.object))
+      .sort(worstFirst),
+    watchers: [...watcherIds].flatMap((id) => status.watchers.get(id) ?? []),
+    activity: status.activity
+      .all()
+      .filter(({ source, target }) => isIt(source) || isIt(target))
+      .slice(-MOST_ACTIVITY_SHOWN)
+      .reverse(),
+    lastResync: status.resyncs.findLast((answer) => isIt(answer.object)),
+    chain,
+  };
+}
+
+/** The explanation as plain lines, the same in a terminal and in the editor. */
+export function explanationLines(
+  view: StatusView,
+  object: ObjectRef,
+  features: readonly string[] = [],
+  ends?: ChainEnds,
+): string[] {
+  const { findings, chain, watchers, activity, lastResync } = explain(view.status, object, ends);
+  const notices = view.live ? noticesFor(view.status.agent) : [`Disconnected: ${describeAge(view)}.`];
+  const isCurrent = view.live && !watchers.some(mayBeBehind);
+  const standing = ends?.standings.get(refKey(object));
+  const isLinked = chain.upstream.length + chain.downstream.length > 0;
+  // With no annotation that asks for one, a link needs no excuse for having no finding.
+  const isExcused = features.length === 0 && (isLinked || standing !== undefined);
+  const branch = (links: readonly ChainLink[]): string[] =>
+    links.flatMap((link) => linkLines(link, view, ends));
+  return [
+    [`${describeRef(object)} in ${view.place}`, ...notices],
+    findings.length === 0 && standing
+      ? [standingLine("", standing, view), ...indented(labelled("Next", standing.next))]
+      : [],
+    findings.length === 0 && !isExcused ? [absenceOf(object, features, view).message] : [],
+    ...findings.map((finding) => findingLines(finding, view)),
+    titled("Comes from", branch(chain.upstream)),
+    titled("Depending on it", [
+      ...branch(chain.downstream),
+      ...(chain.omitted > 0 ? [`and ${chain.omitted} more`] : []),
+    ]),
+    titled("Not shown", ends?.gaps ?? []),
+    titled("Recently", activity.map(activityLine)),
+    titled("Watchers", view.live ? watchers.map((watcher) => watcherLine(watcher, view)) : []),
+    titled(
+      "Last resync",
+      lastResync && isCurrent ? [`${timeSince(lastResync.at, view)} ago: ${lastResync.message}`] : [],
+    ),
+  ]
+    .filter((paragraph) => paragraph.length > 0)
+    .flatMap((paragraph, index) => (index === 0 ? paragraph : ["", ...paragraph]));
+}
+
+function findingLines(finding: Finding, view: StatusView): string[] {
+  const shown = show(finding, view);
+  const { state, message, details } = shown;
+  const { feature, reason, since } = finding;
+  return titled(`[${state}] ${besideState(shown)}`, [
+    message,
+    ...details.map((detail) => (detail.startsWith(ruleDetail("")) ? detail : `- ${detail}`)),
+    // The chain shows the objects that the other features name.
+    ...(finding.related.length > 0 && !CHAINED_FEATURES.includes(feature)
+      ? [`Related: ${listOf(finding.related.map(describeRef), 10)}`]
+      : []),
+    ...(state === "unconfirmed" ? [] : [`Reason: ${reason} (${feature}), for ${timeSince(since, view)}`]),
+    ...labelled("Next", nextStep(finding, view)),
+  ]);
+}
+
+/** A link's notes are indented once, and the links beyond it twice. */
+function linkLines(
+  { object, findings, rule, links }: ChainLink,
+  view: StatusView,
+  ends?: ChainEnds,
+): string[] {
+  const name = describeRef(object);
+  const standing = ends?.standings.get(refKey(object));
+  const judged = findings.flatMap((finding) => {
+    const shown = show(finding, view);
+    const cause =
+      shown.state === "unconfirmed" ? "" : ` (${finding.reason}, ${timeSince(finding.since, view)})`;
+    const notes = [
+      ...(finding.state === "in-sync" ? [] : [shown.message]),
+      ...labelled("Rule", finding.parent ? undefined : ruleOf(finding)),
+    ];
+    // The chain shows already what a mirror is in sync with.
+    const words =
+      shown.state === "in-sync" && finding.reason === "MirrorInSync" ? "" : `: ${besideState(shown)}`;
+    return [`[${shown.state}] ${name}${words}${cause}`, ...indented(notes)];
+  });
+  const unjudged = standing ? standingLine(`${name}: `, standing, view) : `[no-finding] ${name}`;
+  const steps = new Set(
+    findings.length > 0 ? findings.map((finding) => nextStep(finding, view)) : [standing?.next],
+  );
+  return [
+    ...(judged.length > 0 ? judged : [unjudged]),
+    ...indented([...labelled("Link", rule), ...[...steps].flatMap((step) => labelled("Next", step))]),
+    ...indented(indented(links.flatMap((link) => linkLines(link, view, ends)))),
+  ];
+}
+
+function standingLine(lead: string, { state, summary, reason, since }: Standing, view: StatusView): string {
+  return `[${state}] ${lead}${summary} (${reason}${since ? `, ${timeSince(since, view)}` : ""})`;
+}
+
+/** What a person can do, besides what the finding's own message says. */
+function nextStep(
+  { state, fix, actions = [], feature, reason }: Finding,
+  view: StatusView,
+): string | undefined {
+  if (!view.live) return undefined;
+  if (fix) return `Add the annotation ${fix.key}: ${JSON.stringify(fix.value)}.`;
+  if (actions.includes("resume")) return "Resume it.";
+  if (state === "in-sync" || state === "inactive" || feature === "observe") return undefined;
+  if (reason === "Paused") return "Resume what is paused.";
+  if (reason === "DryRun") return "Nothing is written until an agent runs without --dry-run.";
+  if (state === "pending") return "Wait. Undrift goes on by itself.";
+  if (actions.includes("retry")) return "Remove the cause, then retry the rollout.";
+  if (state === "drifted" && actions.includes("restart"))
+    return "Restart it, if its pods are older than the change.";
+  return "Remove the cause named above. Undrift then goes on by itself.";
+}
+
+function labelled(label: string, text: string | undefined): string[] {
+  return text ? [`${label}: ${text}`] : [];
+}
+
+function indented(lines: readonly string[]): string[] {
+  return lines.map((line) => `  ${line}`);
+}
+
+/** With the time of day, to lay beside a pod's start time or a graph. */
+function activityLine({ at, action, target, source, keys = [], manager, reason }: Activity): string {
+  const cause = [
+    describeRef(source),
+    keys.length > 0 && `keys ${listOf(keys, keys.length)}`,
+    manager && `by ${manager}`,
+    reason,
+  ];
+  return `${at.replace(/\.\d+Z$/, "Z")} ${action}: ${describeRef(target)} (${cause.filter(Boolean).join("; ")})`;
+}
+
+function watcherLine(watcher: WatcherStatus, view: StatusView): string {
+  const currentAt = mayBeBehind(watcher) ? watcher.currentAt : undefined;
+  const behind = currentAt ? ` (last current ${timeSince(currentAt, view)} ago)` : "";
+  return `[${watcher.state}] ${watcherName(watcher)}: ${watcher.message ?? count(watcher.objects, "object")}${behind}`;
+}
+
+/** `secrets`, or `pods in shop (app=web) as shop/cleaner` */
+export function watcherName({ resource, namespace, selector, identity, agent }: WatcherStatus): string {
+  return [
+    resource,
+    namespace && `in ${namespace}`,
+    selector && `(${selector})`,
+    identity && `as ${accountName(identity)}`,
+    // A lost agent stands as one watcher, whose namespace is its own.
+    agent && resource !== WHOLE_AGENT && `of the agent in ${agent}`,
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
+
+/** `system:serviceaccount:shop:cleaner` as `shop/cleaner`. */
+export function accountName(identity: string): string {
+  return identity.replace(/^system:serviceaccount:([^:]+):/, "$1/");
+}
+
+function titled(title: string, lines: readonly string[]): string[] {
+  return lines.length > 0 ? [title, ...indented(lines)] : [];
+}

@@ -1,0 +1,30 @@
+import { describeRef, type ObjectRef, refKey } from "../../kube/objects";
+import type { Finding } from "../../protocol/findings";
+import type { AgentStatus } from "../../protocol/status";
+
+/** What a resync, a pause or a resume applies to. */
+export type Target =
+  { type: "object"; object: ObjectRef } | { type: "namespace"; namespace: string } | { type: "agent" };
+
+export function describeTarget(target: Target, wholeAgent = "the whole agent"): string {
+  if (target.type === "object") return describeRef(target.object);
+  return target.type === "namespace" ? `namespace ${target.namespace}` : wholeAgent;
+}
+
+const WRITING_FEATURES = ["reflect", "reload", "rollout", "trigger"];
+
+/** The work that the agent may start on once the target is resumed. */
+export function waitingOn(status: AgentStatus, target: Target): Finding[] {
+  return [...status.findings.values()].filter(
+    (finding) =>
+      WRITING_FEATURES.includes(finding.feature) &&
+      finding.state !== "in-sync" &&
+      finding.state !== "inactive" &&
+      [finding.object, finding.parent].some((object) => object && covers(target, object)),
+  );
+}
+
+function covers(target: Target, object: ObjectRef): boolean {
+  if (target.type === "object") return refKey(target.object) === refKey(object);
+  return target.type === "agent" || target.namespace === object.namespace;
+}

@@ -1,0 +1,113 @@
+import { type Finding, worstState } from "../../protocol/findings";
+import type { AgentInfo, Member, ResyncAnswer } from "../../protocol/messages";
+import { AgentStatus } from "../../protocol/status";
+import { answersExpected } from "../../protocol/tokens";
+import { type WatcherStatus, WHOLE_AGENT } from "../../protocol/watchers";
+import { entryOf } from "../../util/maps";
+import type { StatusView } from "../status/view";
+import { mergeRates } from "./merge-rates";
+import type { Link } from "./source";
+
+/** What is known of the agent in one namespace. */
+export interface Part {
+  namespace: string;
+  link: Link;
+  view: StatusView | undefined;
+}
+
+/** Ids are unique only within one agent, so each gains its agent's namespace. */
+export function mergeStatus(parts: readonly Part[]): AgentStatus {
+  const statuses = parts.flatMap(({ view }) => view?.status ?? []);
+  const at =
+    statuses
+      .map((status) => status.at)
+      .sort()
+      .at(-1) ?? new Date().toISOString();
+  return new AgentStatus({
+    seq: 0,
+    at,
+    agent: mergeAgents(parts.map(memberOf)),
+    findings: parts.flatMap(findingsOf),
+    watchers: parts.flatMap((part) => watchersOf(part, at)),
+    rates: mergeRates(heardNow(parts).map(({ rates }) => rates)),
+    resyncs: mergeAnswers(parts),
+    activity: statuses.flatMap(({ activity }) => activity.all()).sort((a, b) => a.at.localeCompare(b.at)),
+  });
+}
+
+/** Old figures must not be added to new ones. With no new ones, the whole view says that it is old. */
+function heardNow(parts: readonly Part[]): AgentStatus[] {
+  const live = parts.filter(({ view }) => view?.live);
+  return (live.length > 0 ? live : parts).flatMap(({ view }) => view?.status ?? []);
+}
+
+function memberOf({ namespace, link, view }: Part): Member {
+  return { namespace, agent: view?.status.agent, problem: "problem" in link ? link.problem : undefined };
+}
+
+function mergeAgents(members: Member[]): AgentInfo {
+  const agents = members.flatMap(({ agent }) => agent ?? []);
+  const union = (of: (agent: AgentInfo) => string | string[]): string[] => [...new Set(agents.flatMap(of))];
+  // Nothing can be assumed of an agent that has never been heard.
+  const all = (is: (agent: AgentInfo) => unknown): boolean =>
+    members.every(({ agent }) => agent && is(agent));
+  return {
+    version: union(({ version }) => version).join(", "),
+    namespace: members[0]?.namespace ?? "",
+    startedAt: union(({ startedAt }) => startedAt).sort()[0] ?? "",
+    features: union(({ features }) => features),
+    scope: all(({ scope }) => scope) ? union(({ scope = [] }) => scope) : undefined,
+    dryRun: all(({ dryRun }) => dryRun),
+    paused: all(({ paused }) => paused),
+    loaded: members.every(({ agent, problem }) => problem !== undefined || agent?.loaded),
+    members,
+  };
+}
+
+function findingsOf({ namespace, view }: Part): Finding[] {
+  return Array.from(view?.status.findings.values() ?? [], (finding) => ({
+    ...finding,
+    id: `${namespace}: ${finding.id}`,
+    watchers: (view?.live ? finding.watchers : [WHOLE_AGENT]).map((id) => `${namespace}: ${id}`),
+  }));
+}
+
+function watchersOf({ namespace, link, view }: Part, now: string): WatcherStatus[] {
+  const lost: WatcherStatus = {
+    id: WHOLE_AGENT,
+    resource: WHOLE_AGENT,
+    namespace,
+    state: "stale",
+    message: "problem" in link ? link.problem : undefined,
+    since: view?.status.at ?? now,
+    currentAt: view?.status.at,
+    objects: 0,
+    lists: 0,
+    reconnects: 0,
+    recentReconnects: [],
+  };
+  return (view?.live ? [...view.status.watchers.values()] : [lost]).map((watcher) => ({
+    ...watcher,
+    id: `${namespace}: ${watcher.id}`,
+    agent: namespace,
+  }));
+}
+
+function mergeAnswers(parts: readonly Part[]): ResyncAnswer[] {
+  const byToken = new Map<string, Map<string, ResyncAnswer>>();
+  const single: ResyncAnswer[] = [];
+  for (const { namespace, view } of parts) {
+    for (const answer of view?.status.resyncs ?? []) {
+      if (answersExpected(answer.token) === 1) single.push(answer);
+      else entryOf(byToken, answer.token, () => new Map()).set(namespace, answer);
+    }
+  }
+  const joint = [...byToken].flatMap(([token, byAgent]) => {
+    const answers = [...byAgent.values()].sort((a, b) => b.at.localeCompare(a.at));
+    const [last] = answers;
+    if (!last || answers.length < answersExpected(token)) return [];
+    const message = Array.from(byAgent, ([namespace, answer]) => `${namespace}: ${answer.message}`).join(" ");
+    return { ...last, outcome: worstState(answers.map(({ outcome }) => outcome)), message };
+  });
+  return [...single, ...joint].sort((a, b) => a.at.localeCompare(b.at));
+}

@@ -1,0 +1,90 @@
+import * as v from "valibot";
+import { RELOADER_KEYS } from "../../features/reload/annotations";
+import { ROLLOUT, ROLLOUT_ALLOW_DOWNTIME } from "../../features/rollout/annotations";
+import { type KubeObject, ObjectRef, refKey } from "../../kube/objects";
+import { type Finding, isProblem } from "../../protocol/findings";
+import type { ResyncAnswer } from "../../protocol/messages";
+import { BULLETIN, Bulletin } from "../../protocol/problem-event";
+import { NO_RATES } from "../../protocol/rates";
+import { AgentStatus, KEPT_RESYNC_ANSWERS } from "../../protocol/status";
+
+const Event = v.object({
+  metadata: v.object({
+    namespace: v.string(),
+    creationTimestamp: v.string(),
+    annotations: v.object({ [BULLETIN]: v.pipe(v.string(), v.parseJson(), Bulletin) }),
+  }),
+  involvedObject: ObjectRef,
+});
+
+/** Events do not say which features are on, so none may be shown as off. */
+const FEATURES = ["reflect", "reload", "rollout", "trigger"];
+
+/** An Event may be anyone's, and must not have the editor offer to open a Secret to other namespaces. */
+const FIX_KEYS: readonly string[] = [RELOADER_KEYS.reload.ConfigMap, ROLLOUT, ROLLOUT_ALLOW_DOWNTIME];
+
+/** The latest that Events have said of each object. */
+export class Bulletins {
+  readonly #namespaces: readonly string[];
+  readonly #latest = new Map<string, { created: number; at: number; findings: Finding[] }>();
+  readonly #answers = new Map<string, ResyncAnswer>();
+
+  constructor(namespaces: readonly string[]) {
+    this.#namespaces = namespaces;
+  }
+
+  /** Events may come in any order, and again. Returns whether this one could be read. */
+  add(event: KubeObject): boolean {
+    const parsed = v.safeParse(Event, event);
+    if (!parsed.success) return false;
+    const { metadata, involvedObject: object } = parsed.output;
+    // Whoever may create Events in one namespace must not speak for another.
+    if (object.namespace !== metadata.namespace) return false;
+
+    const { at, problems, resync } = metadata.annotations[BULLETIN];
+    if (resync) this.#answers.set(resync.token, { ...resync, object, at });
+    const key = refKey(object);
+    const times = { created: Date.parse(metadata.creationTimestamp), at: Date.parse(at) };
+    const latest = this.#latest.get(key);
+    // The server's clock comes first, or one Event dated in the future would hide all that follow it.
+    if (!latest || (times.created - latest.created || times.at - latest.at) >= 0) {
+      const findings = problems
+        .filter(({ state }) => isProblem(state))
+        .map(({ fix, ...problem }, index) => ({
+          ...problem,
+          ...(fix && FIX_KEYS.includes(fix.key) && { fix }),
+          id: `event:${key}#${index}`,
+          object,
+          related: [],
+          watchers: [],
+        }));
+      this.#latest.set(key, { ...times, findings });
+    }
+    return true;
+  }
+
+  status(): AgentStatus {
+    const at = new Date().toISOString();
+    return new AgentStatus({
+      seq: 0,
+      at,
+      agent: {
+        version: "",
+        namespace: "",
+        startedAt: at,
+        features: FEATURES,
+        scope: [...this.#namespaces],
+        dryRun: false,
+        paused: false,
+        loaded: true,
+        fromEvents: true,
+      },
+      findings: [...this.#latest.values()].flatMap(({ findings }) => findings),
+      watchers: [],
+      rates: NO_RATES,
+      resyncs: [...this.#answers.values()]
+        .sort((a, b) => a.at.localeCompare(b.at))
+        .slice(-KEPT_RESYNC_ANSWERS),
+    });
+  }
+}

@@ -1,0 +1,99 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { hasStatus } from "../../kube/errors";
+import { HEARTBEAT_INTERVAL_MS } from "../../protocol/messages";
+import type { AgentStatus } from "../../protocol/status";
+import { backoffMs } from "../../util/backoff";
+import { DeadEndError, describeFailure, isLoginFailure, NoAgentError } from "../cluster/failures";
+import type { StatusView } from "../status/view";
+import type { Cause, Link, Source } from "./source";
+
+export interface FeedTiming {
+  /** How long the agent may stay silent before the connection counts as dead. */
+  silenceMs: number;
+  firstRetryMs: number;
+  longestRetryMs: number;
+}
+
+const TIMING: FeedTiming = {
+  silenceMs: 2.5 * HEARTBEAT_INTERVAL_MS,
+  firstRetryMs: 500,
+  longestRetryMs: 15_000,
+};
+
+/** A source with one connection at a time, which it replaces for as long as that can help. */
+export abstract class ReconnectingSource implements Source {
+  readonly place: string;
+  link: Link = { state: "connecting" };
+  protected readonly timing: FeedTiming;
+  protected status: AgentStatus | undefined;
+  #heardAt = 0;
+  #changed = (): void => {};
+
+  constructor(place: string, timing = TIMING) {
+    this.place = place;
+    this.timing = timing;
+  }
+
+  get view(): StatusView | undefined {
+    if (!this.status) return undefined;
+    // The wall clock, unlike the monotonic one, goes on while a laptop sleeps.
+    const ageMs = Date.now() - this.#heardAt;
+    return { place: this.place, status: this.status, live: this.link.state === "live", ageMs };
+  }
+
+  follow(changed: () => void, signal: AbortSignal): void {
+    this.#changed = changed;
+    void this.#run(signal);
+  }
+
+  /** One connection. It only ever ends in an error, and `signal` then aborts. */
+  protected abstract connect(signal: AbortSignal): Promise<never>;
+
+  protected heard(): void {
+    this.#heardAt = Date.now();
+  }
+
+  protected announce(link: Link): void {
+    this.link = link;
+    this.#changed();
+  }
+
+  async #run(signal: AbortSignal): Promise<void> {
+    const { silenceMs, firstRetryMs, longestRetryMs } = this.timing;
+    let failures = 0;
+    // A token that used to work may simply have expired, which earns one new login.
+    let mayRenewLogin = false;
+    while (!signal.aborted) {
+      const startedAt = Date.now();
+      const error = await this.#attempt(signal);
+      if (signal.aborted) return;
+
+      const wasLive = this.link.state === "live";
+      const problem = describeFailure(error, this.place);
+      const needsLogin = isLoginFailure(error) && !(mayRenewLogin && hasStatus(error, 401));
+      if (needsLogin || error instanceof DeadEndError) return this.announce({ state: "stopped", problem });
+      mayRenewLogin = wasLive || (mayRenewLogin && !isLoginFailure(error));
+
+      // A connection that breaks right after its snapshot must not be retried at full speed for ever.
+      failures = wasLive && Date.now() - startedAt > silenceMs ? 1 : failures + 1;
+      const cause = causeBehind(error);
+      this.announce({ state: "retrying", problem, ...(cause && { cause }) });
+      await sleep(backoffMs(failures, firstRetryMs, longestRetryMs), undefined, { signal }).catch(() => {});
+    }
+  }
+
+  async #attempt(signal: AbortSignal): Promise<unknown> {
+    const attempt = new AbortController();
+    const cancel = (): void => attempt.abort();
+    signal.addEventListener("abort", cancel);
+    const error = await this.connect(attempt.signal).catch((reason: unknown) => reason);
+    signal.removeEventListener("abort", cancel);
+    attempt.abort();
+    return error;
+  }
+}
+
+function causeBehind(error: unknown): Cause | undefined {
+  if (error instanceof NoAgentError) return "no-agent";
+  return hasStatus(error, 403) ? "forbidden" : undefined;
+}

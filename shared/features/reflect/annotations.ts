@@ -1,0 +1,178 @@
+import type { StringMap } from "../../kube/objects";
+import { splitList, truncate } from "../../util/text";
+import {
+  type Match,
+  matchNamespace,
+  type NamespaceFacts,
+  type NamespaceRule,
+  parseNameList,
+  parseNamespaceSelector,
+} from "./namespace-rule";
+
+export const REFLECTOR_PREFIX = "reflector.v1.k8s.emberstack.com/";
+
+export const ALLOWED = `${REFLECTOR_PREFIX}reflection-allowed`;
+export const ALLOWED_NAMESPACES = `${REFLECTOR_PREFIX}reflection-allowed-namespaces`;
+export const ALLOWED_SELECTOR = `${REFLECTOR_PREFIX}reflection-allowed-namespaces-selector`;
+export const AUTO_ENABLED = `${REFLECTOR_PREFIX}reflection-auto-enabled`;
+export const AUTO_NAMESPACES = `${REFLECTOR_PREFIX}reflection-auto-namespaces`;
+export const AUTO_SELECTOR = `${REFLECTOR_PREFIX}reflection-auto-namespaces-selector`;
+
+export const REFLECTS = `${REFLECTOR_PREFIX}reflects`;
+export const AUTO_REFLECTS = `${REFLECTOR_PREFIX}auto-reflects`;
+export const REFLECTED_VERSION = `${REFLECTOR_PREFIX}reflected-version`;
+export const REFLECTED_AT = `${REFLECTOR_PREFIX}reflected-at`;
+
+/** Our own, on a source. Each is a list of keys, in which `*` stands for any text. */
+export const REFLECT_KEYS = "undrift.dev/reflect-keys";
+export const REFLECT_LABELS = "undrift.dev/reflect-labels";
+export const REFLECT_ANNOTATIONS = "undrift.dev/reflect-annotations";
+
+/** Written on a mirror: the labels and annotations that were copied, and so are ours to remove. */
+export const REFLECTED_METADATA = "undrift.dev/reflected-metadata";
+
+export const SOURCE_KEYS = [
+  ALLOWED,
+  ALLOWED_NAMESPACES,
+  ALLOWED_SELECTOR,
+  AUTO_ENABLED,
+  AUTO_NAMESPACES,
+  AUTO_SELECTOR,
+  REFLECT_KEYS,
+  REFLECT_LABELS,
+  REFLECT_ANNOTATIONS,
+] as const;
+
+export const MIRROR_KEYS = [
+  REFLECTS,
+  AUTO_REFLECTS,
+  REFLECTED_VERSION,
+  REFLECTED_AT,
+  REFLECTED_METADATA,
+] as const;
+
+/** `message` completes "KEY cannot be read:". */
+export interface AnnotationProblem {
+  key: string;
+  message: string;
+}
+
+/** What a source that allows reflection asks for. */
+export interface SourceRules {
+  allowed: NamespaceRule;
+  /** Undefined unless automatic mirrors are on. */
+  auto: NamespaceRule | undefined;
+  /** Undefined for every key. */
+  keys: readonly string[] | undefined;
+  labels: readonly string[];
+  annotations: readonly string[];
+  /** With any, the other fields mean nothing, and the source's mirrors must be left as they are. */
+  problems: readonly AnnotationProblem[];
+}
+
+export interface MirrorClaim {
+  source: { namespace: string; name: string };
+  automatic: boolean;
+}
+
+const MOST_CHOSEN_KEYS = 200;
+
+/** Only `true` is, in any letter case. `1` and `yes` are not. */
+export function isTrue(value: string | undefined): boolean {
+  return value?.trim().toLowerCase() === "true";
+}
+
+/** Undefined unless the object allows reflection. */
+export function readSourceRules(annotations: StringMap): SourceRules | undefined {
+  if (!isTrue(annotations[ALLOWED])) return undefined;
+  const problems: AnnotationProblem[] = [];
+
+  function read<Value extends object>(
+    key: string,
+    parse: (text: string) => Value | { problem: string },
+  ): Partial<Value> {
+    const text = annotations[key]?.trim();
+    const parsed = text ? parse(text) : undefined;
+    if (!parsed || !("problem" in parsed)) return parsed ?? {};
+    problems.push({ key, message: parsed.problem });
+    return {};
+  }
+  const rule = (names: string, selector: string): NamespaceRule => ({
+    ...read<NamespaceRule>(names, parseNameList),
+    ...read<NamespaceRule>(selector, parseNamespaceSelector),
+  });
+  const chosen = (key: string): string[] | undefined => read<{ keys: string[] }>(key, parseKeyList).keys;
+
+  // An empty choice of keys, as a template may leave, must not fall back to copying the private key.
+  if (annotations[REFLECT_KEYS]?.trim() === "")
+    problems.push({ key: REFLECT_KEYS, message: "it names no key" });
+  return {
+    allowed: rule(ALLOWED_NAMESPACES, ALLOWED_SELECTOR),
+    auto: isTrue(annotations[AUTO_ENABLED]) ? rule(AUTO_NAMESPACES, AUTO_SELECTOR) : undefined,
+    keys: chosen(REFLECT_KEYS),
+    labels: chosen(REFLECT_LABELS) ?? [],
+    annotations: chosen(REFLECT_ANNOTATIONS) ?? [],
+    problems,
+  };
+}
+
+function parseKeyList(text: string): { keys: string[] } | { problem: string } {
+  const keys = splitList(text);
+  if (keys.length === 0) return { problem: "it names no key" };
+  if (keys.length > MOST_CHOSEN_KEYS) return { problem: `it names more than ${MOST_CHOSEN_KEYS} keys` };
+  const bad = keys.find((key) => key.length > 317 || !/^[\w./-]*\*?[\w./-]*$/.test(key));
+  return bad
+    ? {
+        problem: `${JSON.stringify(truncate(bad, 100))} is not a key with at most one *; separate keys with commas`,
+      }
+    : { keys };
+}
+
+export function isChosen(choices: readonly string[], key: string): boolean {
+  return choices.some((choice) => {
+    const star = choice.indexOf("*");
+    if (star < 0) return choice === key;
+    return (
+      key.length >= choice.length - 1 &&
+      key.startsWith(choice.slice(0, star)) &&
+      key.endsWith(choice.slice(star + 1))
+    );
+  });
+}
+
+/** Undefined if the object does not ask to be a mirror. */
+export function readMirrorClaim(annotations: StringMap): MirrorClaim | AnnotationProblem | undefined {
+  const text = annotations[REFLECTS]?.trim();
+  if (!text) return undefined;
+  const [namespace, name, ...rest] = text.split("/").map((part) => part.trim());
+  if (!namespace || !name || rest.length > 0 || !/^[a-z0-9.-]{1,316}$/.test(namespace + name)) {
+    return { key: REFLECTS, message: `${JSON.stringify(truncate(text, 100))} is not NAMESPACE/NAME` };
+  }
+  return { source: { namespace, name }, automatic: isTrue(annotations[AUTO_REFLECTS]) };
+}
+
+export function allowsMirrorIn(rules: SourceRules, namespace: NamespaceFacts): Match {
+  return matchNamespace(rules.allowed, namespace);
+}
+
+export function wantsMirrorIn(rules: SourceRules, namespace: NamespaceFacts): Match {
+  if (!rules.auto) return "no";
+  const matches = [allowsMirrorIn(rules, namespace), matchNamespace(rules.auto, namespace)];
+  return (["no", "unknown"] as const).find((match) => matches.includes(match)) ?? "yes";
+}
+
+/** The four annotations that Reflector writes, in its formats, so that a rollback to it changes nothing. */
+export function mirrorStamp(
+  { source, automatic }: MirrorClaim,
+  sourceVersion: string,
+  now: Date,
+  write: "create" | "update",
+): StringMap {
+  const time = now.toISOString().slice(0, -1);
+  return {
+    [AUTO_REFLECTS]: automatic ? "True" : "False",
+    [REFLECTS]: `${source.namespace}/${source.name}`,
+    [REFLECTED_VERSION]: sourceVersion,
+    [REFLECTED_AT]: `${write === "create" ? `${time}0000` : time.replace(/\.?0*$/, "")}+00:00`,
+  };
+}

@@ -1,0 +1,189 @@
+import { type AST, RegExpParser } from "@eslint-community/regexpp";
+import { messageOf } from "../../util/text";
+
+/**
+ * Reflector's patterns are .NET regexes, and users rely on lookaheads such as `^(?!kube-).*`. RE2 has
+ * none, and JavaScript's own engine can take for ever. So a pattern is compiled to a graph of states
+ * that is searched in a backtracker's order, but never visits a state twice at one position.
+ */
+type State =
+  | { kind: "character"; accepts(code: number): boolean; step: 1 | -1; next: State }
+  | { kind: "check"; holds(name: string, at: number): boolean; next: State }
+  /** The first choice is the preferred one. */
+  | { kind: "choice"; choices: State[] }
+  | { kind: "end" };
+
+const END: State = { kind: "end" };
+const LONGEST_PATTERN = 2000;
+
+export interface NamePattern {
+  /** Reflector's rule: the pattern's first match must span the whole name. */
+  matches(name: string): boolean;
+  /** The number of its states, which bounds the time that a match takes. */
+  size: number;
+}
+
+export function compileNamePattern(source: string, mostStates: number): NamePattern | { problem: string } {
+  try {
+    if (source.length > LONGEST_PATTERN) throw new Error(`it is longer than ${LONGEST_PATTERN} characters`);
+    const ignoreCase = source.startsWith("(?i)");
+    const tree = new RegExpParser().parsePattern(toJavaScript(ignoreCase ? source.slice(4) : source));
+    const compiler = new Compiler(mostStates);
+    const start = compiler.alternatives(tree.alternatives, END, { ignoreCase, step: 1, cost: 1 });
+    return { matches: (name) => firstMatchEnd(start, name, 0) === name.length, size: compiler.size };
+  } catch (error) {
+    return { problem: messageOf(error).replace(/^Invalid regular expression: .*: /s, "") };
+  }
+}
+
+/** Refuses what JavaScript would accept and read differently. */
+function toJavaScript(source: string): string {
+  return source.replace(/\\.|\[\^?\]|-\[[^\]]*\]\]/gs, (token) => {
+    if (token === "\\A") return "^";
+    if (token === "\\z" || token === "\\Z") return "$";
+    if (/^\\([^A-Za-z\d]|[dDwWsSbBxutnr])$/.test(token)) return token;
+    throw new Error(`${token} is not supported`);
+  });
+}
+
+function firstMatchEnd(start: State, name: string, from: number): number | undefined {
+  const visited = new Map<State, Set<number>>();
+  const stack: [State, number][] = [[start, from]];
+  for (let top = stack.pop(); top; top = stack.pop()) {
+    const [state, at] = top;
+    if (state.kind === "end") return at;
+    const positions = visited.get(state) ?? new Set<number>();
+    if (positions.has(at)) continue;
+    visited.set(state, positions.add(at));
+
+    if (state.kind === "check") {
+      if (state.holds(name, at)) stack.push([state.next, at]);
+    } else if (state.kind === "character") {
+      const code = name.charCodeAt(state.step === 1 ? at : at - 1);
+      if (!Number.isNaN(code) && state.accepts(code)) stack.push([state.next, at + state.step]);
+    } else {
+      for (const choice of state.choices.toReversed()) stack.push([choice, at]);
+    }
+  }
+  return undefined;
+}
+
+interface Mode {
+  ignoreCase: boolean;
+  /** A lookbehind reads backwards. */
+  step: 1 | -1;
+  /** A lookaround is a search of its own at each position, so its states count for more. */
+  cost: number;
+}
+
+const LOOKAROUND_COST = 8;
+
+class Compiler {
+  size = 0;
+  readonly #mostStates: number;
+
+  constructor(mostStates: number) {
+    this.#mostStates = mostStates;
+  }
+
+  alternatives(alternatives: readonly AST.Alternative[], next: State, mode: Mode): State {
+    const choices = alternatives.map(({ elements }) =>
+      (mode.step === 1 ? elements.toReversed() : elements).reduce(
+        (rest, element) => this.#element(element, rest, mode),
+        next,
+      ),
+    );
+    this.#charge((choices.length - 1) * mode.cost);
+    return { kind: "choice", choices };
+  }
+
+  #charge(states: number): void {
+    this.size += states;
+    if (this.size > this.#mostStates) throw new Error("it is too complex to match quickly");
+  }
+
+  #element(element: AST.Element, next: State, mode: Mode): State {
+    this.#charge(mode.cost);
+    switch (element.type) {
+      case "Character":
+      case "CharacterSet":
+      case "CharacterClass":
+        return {
+          kind: "character",
+          accepts: (code) => accepts(element, code, mode.ignoreCase),
+          step: mode.step,
+          next,
+        };
+      case "CapturingGroup":
+        return this.alternatives(element.alternatives, next, mode);
+      case "Group": {
+        const { add, remove } = element.modifiers ?? {};
+        const ignoreCase = add?.ignoreCase || (mode.ignoreCase && !remove?.ignoreCase);
+        return this.alternatives(element.alternatives, next, { ...mode, ignoreCase });
+      }
+      case "Quantifier":
+        return this.#repeat(element, next, mode);
+      case "Assertion":
+        return { kind: "check", holds: this.#assertion(element, mode), next };
+      default:
+        throw new Error(`${element.raw} is not supported`);
+    }
+  }
+
+  #repeat({ element, min, max, greedy }: AST.Quantifier, next: State, mode: Mode): State {
+    const optional = (bodyFor: (choice: State) => State): State => {
+      const choice: State = { kind: "choice", choices: [] };
+      choice.choices = greedy ? [bodyFor(choice), next] : [next, bodyFor(choice)];
+      return choice;
+    };
+    let start = next;
+    if (max === Number.POSITIVE_INFINITY) start = optional((loop) => this.#element(element, loop, mode));
+    else for (let n = min; n < max; n++) start = optional(() => this.#element(element, start, mode));
+    for (let n = 0; n < min; n++) start = this.#element(element, start, mode);
+    return start;
+  }
+
+  #assertion(assertion: AST.Assertion, mode: Mode): (name: string, at: number) => boolean {
+    switch (assertion.kind) {
+      case "start":
+        return (_, at) => at === 0;
+      case "end":
+        return (name, at) => at === name.length;
+      case "word":
+        return (name, at) =>
+          (/\w/.test(name[at - 1] ?? "") !== /\w/.test(name[at] ?? "")) !== assertion.negate;
+      default: {
+        const step = assertion.kind === "lookahead" ? 1 : -1;
+        const cost = mode.cost * LOOKAROUND_COST;
+        const start = this.alternatives(assertion.alternatives, END, { ...mode, step, cost });
+        // An enclosing lookaround asks again from each of its own positions.
+        let known = { name: "", found: [] as boolean[] };
+        return (name, at) => {
+          if (known.name !== name) known = { name, found: [] };
+          known.found[at] ??= firstMatchEnd(start, name, at) !== undefined;
+          return known.found[at] !== assertion.negate;
+        };
+      }
+    }
+  }
+}
+
+const SETS = { digit: /\d/, space: /\s/, word: /\w/ } as const;
+
+function accepts(node: AST.Node, code: number, ignoreCase: boolean): boolean {
+  // The names of namespaces are in lower case.
+  const upper = ignoreCase ? String.fromCharCode(code).toUpperCase().charCodeAt(0) : code;
+  switch (node.type) {
+    case "Character":
+      return node.value === code || node.value === upper;
+    case "CharacterClassRange":
+      return [code, upper].some((candidate) => node.min.value <= candidate && candidate <= node.max.value);
+    case "CharacterClass":
+      return node.elements.some((member) => accepts(member, code, ignoreCase)) !== node.negate;
+    case "CharacterSet":
+      if (node.kind === "any") return true;
+      return node.kind !== "property" && SETS[node.kind].test(String.fromCharCode(code)) !== node.negate;
+    default:
+      return false;
+  }
+}

@@ -1,0 +1,74 @@
+import type { ReloaderKeys, SourceMarks, SourceRules } from "./annotations";
+import type { SourceName } from "./references";
+
+/** Whether a change to a source restarts a workload, and by which row of the table. */
+export type Decision = (typeof RESTARTING)[number] | Refusal;
+
+const RESTARTING = ["Named", "Matched", "Auto", "AutoReloadAll"] as const;
+
+type Refusal =
+  | "SourceKindOff"
+  | "SourceNotSelected"
+  | "SourceIgnored"
+  | "SourceExcluded"
+  | "NotReferenced"
+  | "NoMatch"
+  | "AutoOff"
+  | "NotAsked";
+
+/** All that the table asks about one workload and one source. */
+export interface Pairing {
+  name: string;
+  rules: SourceRules;
+  marks: SourceMarks;
+  /** An entry of the `reload` key matches the name. */
+  named: boolean;
+  referenced: boolean;
+  /** The agent follows this kind of source. */
+  kindOn: boolean;
+  /** The source passes `--resource-label-selector`. */
+  selected: boolean;
+  autoReloadAll: boolean;
+}
+
+/** The first row that applies wins. */
+export function decide({ name, rules, marks, ...pairing }: Pairing): Decision {
+  if (!pairing.kindOn) return "SourceKindOff";
+  if (!pairing.selected) return "SourceNotSelected";
+  if (marks.ignore) return "SourceIgnored";
+  if (rules.excluded.includes(name)) return "SourceExcluded";
+  if (pairing.named) return "Named";
+  if (!pairing.referenced) return "NotReferenced";
+  if (rules.search && marks.match) return "Matched";
+  if (rules.auto) return "Auto";
+  if (rules.auto === undefined && pairing.autoReloadAll) return "AutoReloadAll";
+  if (rules.search) return "NoMatch";
+  return rules.auto === false ? "AutoOff" : "NotAsked";
+}
+
+export function restarts(decision: Decision): boolean {
+  return RESTARTING.some((row) => row === decision);
+}
+
+/** Completes "A change restarts it, because" or "A change restarts nothing, because". */
+export function explainDecision(decision: Decision, { kind }: SourceName, keys: ReloaderKeys): string {
+  const kindOff =
+    kind === "SecretProviderClass"
+      ? "the agent runs without --enable-csi-integration"
+      : `--resources-to-ignore lists ${kind}s`;
+  const reasons: Record<Decision, string> = {
+    Named: `${keys.reload[kind]} names it`,
+    Matched: `it has ${keys.match} and the workload has ${keys.search}`,
+    Auto: "the pods use it and auto is true",
+    AutoReloadAll: "the pods use it and the agent runs with --auto-reload-all",
+    SourceKindOff: kindOff,
+    SourceNotSelected: "its labels do not pass --resource-label-selector",
+    SourceIgnored: `it has ${keys.ignore}`,
+    SourceExcluded: `${keys.exclude[kind]} lists it`,
+    NotReferenced: "no container mounts it or reads it into its environment",
+    NoMatch: `the workload has ${keys.search} and it lacks ${keys.match}: "true"`,
+    AutoOff: "the value of auto does not mean true",
+    NotAsked: `the workload has no auto for ${kind}s, and ${keys.reload[kind]} does not name it`,
+  };
+  return reasons[decision];
+}

@@ -1,0 +1,161 @@
+import { isRecord, type StringMap } from "../../kube/objects";
+import { readAnnotations, readPodSpec } from "../../kube/pod-template";
+import { valueAt } from "../../manifests/parse/manifest";
+import { OWN_ANNOTATIONS, podTemplatePath } from "../../manifests/parse/sites";
+import { splitList, truncate } from "../../util/text";
+import type { Lint, LintRule } from "../common/lint";
+import { lintGlob } from "../common/lint-glob";
+import {
+  RELOADER_KEYS as KEYS,
+  optInKeys,
+  ownLevelKeys,
+  parseBool,
+  parsePausePeriod,
+  parseReloadWindow,
+  RELOAD_USED_KEYS_ONLY,
+  RELOAD_WINDOW,
+  ROLLOUT_STRATEGY,
+  readRules,
+  readsOwnLevel,
+  SOURCE_KINDS,
+  workloadKeys,
+} from "./annotations";
+import { configMapsInArguments } from "./arguments";
+import { compileNames } from "./names";
+import { invalidDuration, invalidWindow, skippedEntry } from "./problems";
+import { referencesOf } from "./references";
+import { findOversight, NOTHING_TO_WATCH } from "./unwatched";
+
+type Path = Lint["path"];
+type Problem = Omit<Lint, "path">;
+
+const AUTO_KEYS = [KEYS.auto, ...Object.values(KEYS.typedAuto)];
+const SOURCE_KEYS = [KEYS.match, KEYS.ignore];
+const WORKLOAD_KEYS = workloadKeys(KEYS);
+const WORKLOAD_KINDS = ["Deployment", "StatefulSet", "DaemonSet", "CronJob", "Job", "Rollout"];
+const ONLY_ON: StringMap = { [KEYS.pausePeriod]: "Deployment", [ROLLOUT_STRATEGY]: "Rollout" };
+
+export const lintReloader: LintRule = (manifest) => {
+  const templatePath = WORKLOAD_KINDS.includes(String(manifest.kind)) ? podTemplatePath(manifest) : undefined;
+  const innerPath = templatePath && [...templatePath, ...OWN_ANNOTATIONS];
+  const own = readAnnotations(valueAt(manifest, OWN_ANNOTATIONS));
+  const kind = String(manifest.kind);
+  return [
+    ...lintBlock(manifest, OWN_ANNOTATIONS, (key) => misplacedOnObject(key, kind)),
+    ...(innerPath ? lintBlock(manifest, innerPath, (key) => misplacedOnTemplate(key, own)) : []),
+    ...(templatePath ? lintAuto(manifest, templatePath) : []),
+  ];
+};
+
+function lintBlock(manifest: unknown, path: Path, misplaced: (key: string) => Problem | undefined): Lint[] {
+  const block = valueAt(manifest, path);
+  return Object.entries(isRecord(block) ? block : {})
+    .filter(([key]) => WORKLOAD_KEYS.includes(key) || SOURCE_KEYS.includes(key))
+    .flatMap(([key, value]) => {
+      const problem =
+        typeof value === "string" ? (misplaced(key) ?? badValue(key, value)) : notText(key, value);
+      return problem ? { path: [...path, key], ...problem } : [];
+    });
+}
+
+/** A key with no value is applied as an empty one. */
+function notText(key: string, value: unknown): Problem | undefined {
+  if (value === null) return undefined;
+  const message = `The API server accepts only text in an annotation; put the value of ${key} in quotes.`;
+  const fix = typeof value === "object" ? undefined : { key, value: String(value) };
+  return { severity: "error", code: "UnquotedValue", message, fix };
+}
+
+function badValue(key: string, value: string): Problem | undefined {
+  // Helm or Flux will fill it in.
+  if (/\{\{|\$\{/.test(value)) return undefined;
+  if (key === KEYS.pausePeriod && parsePausePeriod(value) === undefined) {
+    return { severity: "error", code: "InvalidDuration", message: invalidDuration(key, value) };
+  }
+  const window = key === RELOAD_WINDOW ? parseReloadWindow(value) : undefined;
+  if (window && "problem" in window)
+    return { severity: "error", code: "InvalidWindow", message: invalidWindow(window.problem) };
+  if (Object.values(KEYS.reload).includes(key)) {
+    const [problem] = compileNames(splitList(value)).problems;
+    return problem
+      ? { severity: "error", code: "InvalidPattern", message: skippedEntry(key, problem) }
+      : lintGlob(key, value);
+  }
+  if (key === ROLLOUT_STRATEGY && !["restart", "rollout", ""].includes(value)) {
+    const message = `Only "restart" has an effect here, so ${quote(value)} means "rollout".`;
+    return { severity: "warning", code: "UnknownStrategy", message };
+  }
+  return notTrue(key, value);
+}
+
+function notTrue(key: string, value: string): Problem | undefined {
+  const isBool = AUTO_KEYS.includes(key) || key === RELOAD_USED_KEYS_ONLY;
+  if (!isBool && key !== KEYS.search && !SOURCE_KEYS.includes(key)) return undefined;
+  const meansTrue = isBool ? parseBool(value) : value === "true";
+  if (meansTrue || /^(|0|f|false|no|off)$/i.test(value.trim())) return undefined;
+  const message = `${quote(value)} does not mean true here, so ${key} is off; write "true".`;
+  const fix = /^(1|t|true|y|yes|on|enabled?)$/i.test(value.trim()) ? { key, value: "true" } : undefined;
+  return { severity: "warning", code: "NotTrue", message, fix };
+}
+
+/** Kustomize and Helm put common annotations on every object, and operators pass theirs on, so other kinds pass. */
+function misplacedOnObject(key: string, kind: string): Problem | undefined {
+  if (SOURCE_KINDS.some((source) => source === kind) && WORKLOAD_KEYS.includes(key)) {
+    return neverRead(`${key} is read on the workload, never on a ${kind}.`, "hint");
+  }
+  if (!WORKLOAD_KINDS.includes(kind)) return undefined;
+  if (SOURCE_KEYS.includes(key))
+    return neverRead(`${key} is read on a ConfigMap or a Secret, never on a ${kind}.`);
+  const only = ONLY_ON[key];
+  return only && only !== kind ? neverRead(`${key} is read on a ${only}, never on a ${kind}.`) : undefined;
+}
+
+function misplacedOnTemplate(key: string, own: StringMap): Problem | undefined {
+  // Charts often put the same annotations on both levels, which does no harm.
+  if (own[key] !== undefined) return undefined;
+  if (SOURCE_KEYS.includes(key))
+    return neverRead(`${key} is read on a ConfigMap or a Secret, never on a pod template.`);
+  if (ownLevelKeys(KEYS).includes(key))
+    return neverRead(`${key} is read on the workload's own metadata only; move it there.`);
+  const kinds = SOURCE_KINDS.filter((kind) => optInKeys(KEYS, kind).includes(key));
+  if (!kinds.every((kind) => readsOwnLevel(own, KEYS, kind))) return undefined;
+  return neverRead(
+    `${key} is not read here, because the workload's own metadata has reload annotations; move it there.`,
+  );
+}
+
+function neverRead(message: string, severity: Lint["severity"] = "warning"): Problem {
+  return { severity, code: "NeverRead", message };
+}
+
+/** A patch or an overlay may add the volumes later, so only a ConfigMap in the arguments is more than a hint. */
+function lintAuto(manifest: unknown, templatePath: Path): Lint[] {
+  const innerPath = [...templatePath, ...OWN_ANNOTATIONS];
+  const [own, inner] = [
+    readAnnotations(valueAt(manifest, OWN_ANNOTATIONS)),
+    readAnnotations(valueAt(manifest, innerPath)),
+  ];
+  const rules = readRules(own, inner, KEYS);
+  const kind = SOURCE_KINDS.find((candidate) => rules[candidate].auto);
+  if (!kind) return [];
+  const [level, block] = readsOwnLevel(own, KEYS, kind) ? [own, OWN_ANNOTATIONS] : [inner, innerPath];
+  const path = [...block, parseBool(level[KEYS.auto]) ? KEYS.auto : KEYS.typedAuto[kind]];
+
+  const pod = readPodSpec(valueAt(manifest, [...templatePath, "spec"]));
+  const references = referencesOf(pod);
+  const namespace = valueAt(manifest, ["metadata", "namespace"]);
+  const mentions = configMapsInArguments(pod, typeof namespace === "string" ? namespace : undefined);
+  const oversight = findOversight(mentions, references, rules.ConfigMap, KEYS);
+  const watches = SOURCE_KINDS.some(
+    (each) =>
+      rules[each].patterns.length > 0 ||
+      references.some((one) => one.kind === each && (rules[each].auto || rules[each].search)),
+  );
+  const code = watches ? "OnlyInArguments" : "NothingToWatch";
+  if (oversight) return [{ path, severity: "warning", code, message: oversight.message, fix: oversight.fix }];
+  return watches ? [] : [{ path, severity: "hint", code, message: NOTHING_TO_WATCH }];
+}
+
+function quote(value: string): string {
+  return JSON.stringify(truncate(value, 100));
+}

@@ -1,0 +1,20 @@
+import * as v from "valibot";
+import type { KubeObject } from "../../kube/objects";
+
+const Paused = v.object({ spec: v.object({ paused: v.literal(true) }) });
+const Pauser = v.object({ fieldsV1: v.object({ "f:spec": v.object({ "f:paused": v.object({}) }) }) });
+
+export function hasPausedRollout(deployment: KubeObject): boolean {
+  return v.is(Paused, deployment);
+}
+
+/** One patch sets both `spec.paused` and the annotation, so a manager that has only the first came later. */
+export function isPausedByAnother(deployment: KubeObject, pausedAtKey: string): boolean {
+  if (!hasPausedRollout(deployment)) return false;
+  const annotations = v.object({ [`f:${pausedAtKey}`]: v.object({}) });
+  const Marker = v.object({
+    fieldsV1: v.object({ "f:metadata": v.object({ "f:annotations": annotations }) }),
+  });
+  const pausers = (deployment.metadata.managedFields ?? []).filter((entry) => v.is(Pauser, entry));
+  return pausers.length > 0 && !pausers.some((entry) => v.is(Marker, entry));
+}

@@ -1,0 +1,16 @@
+import { truncate } from "../../util/text";
+import { RELOAD_WINDOW } from "./annotations";
+
+// The agent and the editor say the same of a value that cannot be read.
+
+export function skippedEntry(key: string, problem: string): string {
+  return `An entry of ${key} is skipped: ${problem}.`;
+}
+
+export function invalidDuration(key: string, value: string): string {
+  return `${key} is ${JSON.stringify(truncate(value, 100))}, which is not a duration such as 90s or 1h30m.`;
+}
+
+export function invalidWindow(problem: string): string {
+  return `${RELOAD_WINDOW} cannot be read, because ${problem}; write it as Sat,Sun 22:00-04:00 Europe/Berlin.`;
+}

@@ -1,0 +1,42 @@
+import { listOf } from "../../util/text";
+import type { AnnotationFix } from "../common/lint";
+import type { ReloaderKeys, SourceRules } from "./annotations";
+import type { ArgumentMention } from "./arguments";
+import { compileNames, matchesName } from "./names";
+import type { SourceName } from "./references";
+
+/** ConfigMaps that `auto` seems to cover and does not. The agent and the editor say the same of them. */
+export interface Oversight {
+  names: string[];
+  /** `ConfigMap nginx` */
+  subject: string;
+  message: string;
+  fix: AnnotationFix;
+}
+
+export const NOTHING_TO_WATCH =
+  "auto has nothing to watch, because no container mounts a ConfigMap or a Secret that it covers, or reads one into its environment.";
+
+export function findOversight(
+  mentions: readonly ArgumentMention[],
+  references: readonly SourceName[],
+  rules: SourceRules,
+  keys: ReloaderKeys,
+): Oversight | undefined {
+  if (!rules.auto || mentions.length === 0) return undefined;
+  const named = compileNames(rules.patterns);
+  const missed = mentions.filter(
+    ({ name }) =>
+      !references.some((reference) => reference.kind === "ConfigMap" && reference.name === name) &&
+      !rules.excluded.includes(name) &&
+      !matchesName(named, name),
+  );
+  const [first] = missed;
+  if (!first) return undefined;
+
+  const names = missed.map(({ name }) => name);
+  const subject = `${names.length === 1 ? "ConfigMap" : "ConfigMaps"} ${listOf(names)}`;
+  const fix = { key: keys.reload.ConfigMap, value: [...rules.patterns, ...names].join(",") };
+  const message = `A change to ${subject} restarts nothing, because auto does not look at arguments such as ${first.argument}; set ${fix.key}: ${fix.value}.`;
+  return { names, subject, message, fix };
+}

@@ -1,0 +1,116 @@
+import { holds, valueAtPath } from "../../kube/field-path";
+import { isRecord } from "../../kube/objects";
+import type { Lint, LintRule } from "../common/lint";
+import {
+  ROLLOUT,
+  ROLLOUT_ALLOW_DOWNTIME,
+  ROLLOUT_KEYS,
+  type RolloutSettings,
+  readRolloutSettings,
+} from "./annotations";
+import { BUILT_IN_PROFILES, isSameKind } from "./built-in";
+import { lintNatsBudget, lintNatsCluster } from "./lint-nats";
+import { lintResources } from "./lint-resources";
+
+type Manifest = Record<string, unknown>;
+
+const ANNOTATIONS = ["metadata", "annotations"];
+const WORKLOADS = ["Deployment", "StatefulSet", "DaemonSet"].map((kind) => ({ apiVersion: "apps/v1", kind }));
+
+/** What the editor shows. */
+export const lintRollout: LintRule = (manifest) => {
+  if (isSameKind(manifest, { apiVersion: "policy/v1", kind: "PodDisruptionBudget" }))
+    return lintNatsBudget(manifest);
+  const settings = readRolloutSettings(recordAt(manifest, "metadata.annotations"));
+  const isBuiltIn = BUILT_IN_PROFILES.some((profile) => isSameKind(manifest, profile));
+  if (!settings.mentioned && !isBuiltIn) return lintPlacement(manifest);
+
+  const isKnown = isBuiltIn || WORKLOADS.some((workload) => isSameKind(manifest, workload));
+  const message = "Undrift rolls the pods of this kind only if the agent's --rollout-profiles file lists it.";
+  return [
+    // Helm and Flux fill some values in later.
+    ...lintOwner(manifest, settings).filter(({ path }) => !isTemplated(manifest, path)),
+    ...lintPlacement(manifest),
+    ...lintQuoting(manifest),
+    ...(settings.optedIn && !isKnown ? [atOptIn("hint", "NeedsProfile", message)] : []),
+  ];
+};
+
+/** What the agent checks too. An error stops the roll. */
+export function lintOwner(owner: Manifest, settings: RolloutSettings): Lint[] {
+  const isNats = isSameKind(owner, { apiVersion: "nats.io/v1alpha2", kind: "NatsCluster" });
+  return [
+    ...settings.problems,
+    ...lintKeys(owner),
+    ...lintResources(owner.spec, ["spec"]),
+    ...(isNats ? lintNatsCluster(owner) : []),
+    ...(settings.optedIn ? [...lintSize(owner, settings), ...lintRival(owner)] : []),
+  ];
+}
+
+function lintKeys(owner: Manifest): Lint[] {
+  const known = ROLLOUT_KEYS.map((key) => key.slice(key.indexOf("/") + 1)).join(", ");
+  return Object.keys(recordAt(owner, "metadata.annotations"))
+    .filter((key) => key.startsWith(ROLLOUT) && !ROLLOUT_KEYS.includes(key))
+    .map((key) => ({
+      path: [...ANNOTATIONS, key],
+      severity: "warning",
+      code: "UnknownAnnotation",
+      message: `Undrift does not know ${key}. It knows ${known}.`,
+    }));
+}
+
+function lintQuoting(manifest: Manifest): Lint[] {
+  return Object.entries(recordAt(manifest, "metadata.annotations"))
+    .filter(([key, value]) => ROLLOUT_KEYS.includes(key) && ["boolean", "number"].includes(typeof value))
+    .map(([key, value]) => ({
+      path: [...ANNOTATIONS, key],
+      severity: "error",
+      code: "UnquotedValue",
+      message: `The API server accepts only text in an annotation; put the value of ${key} in quotes.`,
+      fix: { key, value: String(value) },
+    }));
+}
+
+function lintPlacement(manifest: Manifest): Lint[] {
+  if (!holds("spec.template.spec.containers", manifest)) return [];
+  return Object.keys(recordAt(manifest, "spec.template.metadata.annotations"))
+    .filter((key) => ROLLOUT_KEYS.includes(key))
+    .map((key) => ({
+      path: ["spec", "template", ...ANNOTATIONS, key],
+      severity: "warning",
+      code: "MisplacedAnnotation",
+      message: `${key} does nothing on a pod template. Move it to the object's own metadata.`,
+    }));
+}
+
+function lintSize(owner: Manifest, { allowDowntime }: RolloutSettings): Lint[] {
+  const field = ["size", "replicas"].find((name) => valueAtPath(owner, `spec.${name}`) === 1);
+  if (!field || allowDowntime) return [];
+  const message = `Replacing the only pod means downtime, so Undrift waits for ${ROLLOUT_ALLOW_DOWNTIME}.`;
+  const fix = { key: ROLLOUT_ALLOW_DOWNTIME, value: "true" };
+  return [{ path: ["spec", field], severity: "hint", code: "NeedsDowntime", message, fix }];
+}
+
+/** Two controllers that each take one pod down take two. */
+function lintRival(owner: Manifest): Lint[] {
+  if (owner.kind !== "StatefulSet") return [];
+  const owners = valueAtPath(owner, "metadata.ownerReferences");
+  const isEck = Array.isArray(owners) && owners.some((one) => holds("kind=Elasticsearch", one));
+  if (!isEck && !holds("metadata.labels.application=spilo", owner)) return [];
+  const message = `${isEck ? "ECK" : "Zalando's operator"} rolls this StatefulSet already. Remove ${ROLLOUT}.`;
+  return [atOptIn("error", "OperatorRolls", message)];
+}
+
+function atOptIn(severity: Lint["severity"], code: string, message: string): Lint {
+  return { path: [...ANNOTATIONS, ROLLOUT], severity, code, message };
+}
+
+function isTemplated(manifest: Manifest, [top, , key = ""]: Lint["path"]): boolean {
+  return top === "metadata" && /\{\{|\$\{/.test(String(recordAt(manifest, "metadata.annotations")[key]));
+}
+
+function recordAt(manifest: Manifest, path: string): Record<string, unknown> {
+  const value = valueAtPath(manifest, path);
+  return isRecord(value) ? value : {};
+}

@@ -1,0 +1,188 @@
+import { render } from "../../../template/render";
+import { EventFault } from "../../../util/interpreter/errors";
+import { Fuel } from "../../../util/interpreter/fuel";
+import {
+  compare,
+  holds,
+  isNumeric,
+  type Json,
+  type JsonObject,
+  parseJson,
+  parseNumber,
+  setMember,
+  textOf,
+} from "../../../util/interpreter/json";
+import { truncate } from "../../../util/text";
+import { evaluate } from "../language/evaluate";
+import { type ReadPath, readPath } from "../language/read-path";
+import type { DataTest, Dependency, Filter, Script } from "../spec/dependency";
+import type { TriggerEvent } from "./event";
+
+/** Both take the payload as JSON text, and reject with an `EventFault`. */
+export interface Scripts {
+  transform(script: Script, payload: string): Promise<string>;
+  test(script: Script, payload: string): Promise<boolean>;
+}
+
+/** Why a filter did not pass. */
+export interface Objection {
+  reason: string;
+  /** The filter or transform is at fault. An event that merely lacks a path is no cause for alarm. */
+  isFault: boolean;
+  /** May quote the event. */
+  detail?: string;
+}
+
+export type Admission = { event: TriggerEvent; warnings: string[] } | { objection: Objection };
+
+/** Transforms an event and filters it, for one dependency. */
+export async function admit(
+  dependency: Dependency,
+  original: TriggerEvent,
+  scripts: Scripts,
+): Promise<Admission> {
+  const { transform, filter } = dependency;
+  let event = original;
+  try {
+    if (transform) event = { ...original, data: await scripts.transform(transform, original.data) };
+  } catch (error) {
+    return { objection: objectionTo(`${transform?.language === "jq" ? "jq" : "Lua"} transform`, error) };
+  }
+  const judge = new Judge(event, scripts);
+  const objection = filter && (await judge.objection(filter));
+  return objection ? { objection } : { event, warnings: judge.warnings };
+}
+
+class MissingPath extends EventFault {}
+
+function objectionTo(subject: string, error: unknown): Objection {
+  if (!(error instanceof EventFault)) throw error;
+  return {
+    reason: `${subject} failed: ${error.message}`,
+    isFault: !(error instanceof MissingPath),
+    detail: error.detail,
+  };
+}
+
+class Judge {
+  /** Faults that a passing alternative outweighed. */
+  readonly warnings: string[] = [];
+  readonly #event: TriggerEvent;
+  readonly #scripts: Scripts;
+  readonly #fuel = new Fuel();
+  #payload: Json | undefined;
+
+  constructor(event: TriggerEvent, scripts: Scripts) {
+    this.#event = event;
+    this.#scripts = scripts;
+  }
+
+  async objection(filter: Filter): Promise<Objection | undefined> {
+    if ("filters" in filter)
+      return filter.type === "and" ? this.#all(filter.filters) : this.#any(filter.filters);
+    try {
+      return (await this.#passes(filter))
+        ? undefined
+        : { reason: `${nameOf(filter)} did not match`, isFault: false };
+    } catch (error) {
+      return objectionTo(nameOf(filter), error);
+    }
+  }
+
+  async #all(filters: readonly Filter[]): Promise<Objection | undefined> {
+    for (const filter of filters) {
+      const objection = await this.objection(filter);
+      if (objection) return objection;
+    }
+    return undefined;
+  }
+
+  async #any(filters: readonly Filter[]): Promise<Objection | undefined> {
+    const objections: Objection[] = [];
+    for (const filter of filters) {
+      const objection = await this.objection(filter);
+      if (!objection) {
+        this.warnings.push(...objections.filter(({ isFault }) => isFault).map(({ reason }) => reason));
+        return undefined;
+      }
+      objections.push(objection);
+    }
+    return {
+      reason: objections.map(({ reason }) => reason).join(", and "),
+      isFault: objections.some(({ isFault }) => isFault),
+      detail: objections.find(({ detail }) => detail)?.detail,
+    };
+  }
+
+  async #passes(filter: Test): Promise<boolean> {
+    const { context, data } = this.#event;
+    switch (filter.type) {
+      case "expr": {
+        const scope: JsonObject = {};
+        for (const { name, path } of filter.fields) setMember(scope, name, this.#read(path));
+        return evaluate(filter.expression, scope, this.#fuel) === true;
+      }
+      case "data": {
+        const found = this.#read(filter.path);
+        return matches(
+          filter.test,
+          filter.template ? render(filter.template, textOf(found), this.#fuel) : found,
+          this.#fuel,
+        );
+      }
+      case "context":
+        return context[filter.key] === filter.value;
+      case "time": {
+        const { start, stop, clock } = filter;
+        const time = clock(Date.parse(context.time)).slice(-8);
+        return start < stop ? start <= time && time < stop : start <= time || time < stop;
+      }
+      case "script":
+        return this.#scripts.test(filter.script, data);
+    }
+  }
+
+  #read(path: ReadPath): Json {
+    this.#payload ??= parseJson(this.#event.data);
+    const value = readPath(path, this.#payload, this.#fuel);
+    if (value === undefined) throw new MissingPath(`the event has no ${path.text}`);
+    return value;
+  }
+}
+
+type Test = Exclude<Filter, { filters: unknown }>;
+
+function nameOf(filter: Test): string {
+  switch (filter.type) {
+    case "expr":
+      return `expr filter ${truncate(filter.text, 80)}`;
+    case "data":
+      return `data filter on ${filter.path.text}`;
+    case "context":
+      return `context filter on ${filter.key}`;
+    case "time":
+      return `time filter ${filter.start} to ${filter.stop}`;
+    case "script":
+      return "script filter";
+  }
+}
+
+/** `!=` passes a value that equals none of those listed. */
+function matches(test: DataTest, value: Json, fuel: Fuel): boolean {
+  if (test.type === "number") {
+    const number = isNumeric(value)
+      ? value
+      : typeof value === "string"
+        ? (parseNumber(value) ?? 0)
+        : Number(value === true);
+    const fits = (listed: number | bigint): boolean => holds(test.comparison, compare(number, listed));
+    return test.comparison === "!=" ? test.numbers.every(fits) : test.numbers.some(fits);
+  }
+  if (test.type === "bool") {
+    const truth =
+      typeof value === "string" ? /^(1|t|true)$/i.test(value) : typeof value !== "object" && Boolean(value);
+    return test.values.includes(truth) !== test.negated;
+  }
+  const text = textOf(value);
+  return test.patterns.some((pattern) => pattern(text, fuel)) !== test.negated;
+}

@@ -1,0 +1,135 @@
+import { render } from "../../../template/render";
+import { EventFault } from "../../../util/interpreter/errors";
+import { Fuel, OutOfFuel } from "../../../util/interpreter/fuel";
+import { type Json, parseJson, serialize, textOf, tooLarge } from "../../../util/interpreter/json";
+import { LARGEST_DOCUMENT } from "../../../util/interpreter/limits";
+import { readPath } from "../language/read-path";
+import { valueAtWritePath, writePath } from "../language/write-path";
+import type { Parameter, ValueSource } from "../spec/parameters";
+import { type Events, isAbout, type TriggerEvent } from "./event";
+
+/** Shorter values occur in any sentence, and cutting them out would show where. */
+const SHORTEST_REDACTED = 4;
+/** The API server cuts a long `generateName` short. */
+const TELLING_PREFIX = 16;
+const MOST_REDACTED = 1000;
+const LONGEST_QUOTED_MESSAGE = 2000;
+const NAME_PATHS = /^(body|oldBody)\.(kind|apiVersion|metadata\.(name|namespace))$/;
+
+/** Hands one firing's events to its parameters, and keeps what they took out of whatever is then reported. */
+export class Inputs {
+  readonly events: Events;
+  readonly #fuel = new Fuel();
+  readonly #payloads = new Map<TriggerEvent, Json>();
+  readonly #taken: Json[] = [];
+  /** Those values that may be the data of a Secret or a ConfigMap. */
+  readonly #confidential: Json[] = [];
+  #size = 0;
+
+  constructor(events: Events) {
+    this.events = events;
+  }
+
+  apply(parameters: readonly Parameter[], document: Json): Json {
+    return parameters.reduce((result, { source, dest, operation }) => {
+      const value = this.valueOf(source);
+      if (value === undefined || !dest) return result;
+      const present = operation === "overwrite" ? undefined : valueAtWritePath(dest, result);
+      if (present === undefined) return writePath(dest, result, value);
+      const texts = [textOf(present), textOf(value)];
+      return writePath(dest, result, (operation === "append" ? texts : texts.reverse()).join(""));
+    }, document);
+  }
+
+  /** Undefined if the parameter is to be skipped. */
+  valueOf(source: ValueSource): Json | undefined {
+    const event = this.events.get(source.dependency);
+    if (!event) return source.fallback;
+    let value: Json;
+    try {
+      value = this.#take(source, event);
+    } catch (error) {
+      if (!(error instanceof EventFault)) throw error;
+      if (source.fallback !== undefined && !(error instanceof OutOfFuel)) return source.fallback;
+      throw new EventFault(
+        `a parameter has no value from ${source.dependency}: ${error.message}`,
+        error.detail,
+      );
+    }
+    this.#size += textOf(value).length;
+    if (this.#size > LARGEST_DOCUMENT) throw tooLarge();
+    this.#note(source, event, value);
+    return value;
+  }
+
+  /** A name to report. The names of objects and hosts are public, unless they were made of a Secret's data. */
+  shown(name: string): string {
+    const lowered = name.toLowerCase();
+    const isOwn = [...this.events.values()].some(({ about }) => Object.values(about ?? {}).includes(name));
+    // A host may have been cut out of a URL, and a name out of a manifest.
+    const mayBePart = !isOwn && name.length >= SHORTEST_REDACTED;
+    const isSource = (text: string): boolean =>
+      lowered.includes(text.slice(0, TELLING_PREFIX)) || (mayBePart && text.includes(lowered));
+    const isPrivate =
+      this.#confidential.flatMap(textsIn).some((text) => text && isSource(text.toLowerCase())) ||
+      (this.#taken.length > 0 && !/^[\w.:/[\]-]{0,320}$/.test(name));
+    return isPrivate ? "[from the event]" : name;
+  }
+
+  /** Another program's message, which may quote the request or the live object in any form. */
+  scrubbed(message: string, names: readonly string[] = []): string {
+    if (this.#confidential.length > 0)
+      return "the reason is withheld, as it may quote a Secret or a ConfigMap";
+    const kept = names.filter((name) => this.shown(name) === name);
+    const unquoted = message
+      .slice(0, LONGEST_QUOTED_MESSAGE)
+      .replace(/(?<!\\)(webhook |field )?"((?:[^"\\]|\\.)*)("|\\?$)/gs, (quote, label, text) =>
+        label || kept.includes(text) ? quote : '"…"',
+      );
+    const texts = this.#taken
+      .flatMap(textsIn)
+      .filter((text) => text.length >= SHORTEST_REDACTED && !kept.includes(text));
+    if (texts.length > MOST_REDACTED) return "the reason is withheld, as it may quote the event";
+    return texts
+      .sort((a, b) => b.length - a.length)
+      .reduce((result, text) => result.replaceAll(text.slice(0, 200), "…"), unquoted);
+  }
+
+  #take({ part, key, template, fallback, keepsType }: ValueSource, event: TriggerEvent): Json {
+    if (!key && !template) {
+      if (fallback !== undefined) throw new EventFault("it asks for nothing");
+      return JSON.stringify({ context: event.context, data: Buffer.from(event.data).toString("base64") });
+    }
+    const input = part === "context" ? event.context : this.#payloadOf(event);
+    try {
+      if (template) return render(template, input, this.#fuel);
+    } catch (error) {
+      if (!(error instanceof EventFault) || error instanceof OutOfFuel) throw error;
+      if (!key) throw new EventFault(`its template failed: ${error.message}`, error.detail);
+    }
+    const value = key && readPath(key, input, this.#fuel);
+    if (value === undefined) throw new EventFault(`the event has no ${key?.text}`);
+    return keepsType || typeof value === "string" ? value : serialize(value);
+  }
+
+  #note({ part, key, template }: ValueSource, event: TriggerEvent, value: Json): void {
+    if (part === "context" && (key || template)) return;
+    this.#taken.push(value);
+    // A transform can move anything to where the name was, so the value must be the object's own name.
+    const { about } = event;
+    const isName = NAME_PATHS.test(key?.text ?? "") && Object.values(about ?? {}).includes(value as string);
+    if (isAbout(event, "Secret", "ConfigMap") && !isName) this.#confidential.push(value);
+  }
+
+  #payloadOf(event: TriggerEvent): Json {
+    const payload = this.#payloads.get(event) ?? parseJson(event.data);
+    this.#payloads.set(event, payload);
+    return payload;
+  }
+}
+
+function textsIn(value: Json): string[] {
+  if (typeof value !== "object") return [String(value)];
+  if (value === null) return [];
+  return Array.isArray(value) ? value.flatMap(textsIn) : Object.values(value).flatMap(textsIn);
+}

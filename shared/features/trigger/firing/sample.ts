@@ -1,0 +1,67 @@
+import { EventFault } from "../../../util/interpreter/errors";
+import {
+  isObject,
+  type Json,
+  type JsonObject,
+  member,
+  serialize,
+  setMember,
+} from "../../../util/interpreter/json";
+import type { ReadPath } from "../language/read-path";
+import { valueAtWritePath, writePath } from "../language/write-path";
+import type { Dependency, Filter } from "../spec/dependency";
+import type { ValueSource } from "../spec/parameters";
+import type { SensorSpec, Trigger } from "../spec/sensor";
+import { createEvent, type TriggerEvent } from "./event";
+
+/** A sample to fill in: for each dependency, a payload with the paths that the Sensor reads. */
+export function sampleFor({ dependencies, triggers }: SensorSpec): JsonObject {
+  const sources = triggers.flatMap(sourcesOf).filter(({ part }) => part === "data");
+  const sample: JsonObject = {};
+  for (const { name, filter, transform } of dependencies) {
+    const keys = sources.flatMap(({ dependency, key }) => (dependency === name && key) || []);
+    // After a transform, the paths say nothing about the event that came.
+    const paths = transform ? [] : [...pathsOf(filter), ...keys];
+    setMember(sample, name, paths.length > 0 ? paths.reduce(withPlaceholder, {}) : { body: {} });
+  }
+  return sample;
+}
+
+/** The payload's shape tells which type of source it is from. */
+export function sampleEvent({ source, event }: Dependency, payload: Json, now: number): TriggerEvent {
+  const has = (key: string): boolean => member(payload, key) !== undefined;
+  const type = has("eventTime") ? "calendar" : has("resource") || has("oldBody") ? "resource" : "webhook";
+  return createEvent(type, source, event, serialize(payload), now);
+}
+
+function sourcesOf({ parameters, action }: Trigger): ValueSource[] {
+  const own = action && action.type !== "log" ? action.parameters : [];
+  const http = action?.type === "http" ? [...action.payload, ...action.dynamicHeaders] : [];
+  return [...parameters, ...own, ...http].map(({ source }) => source);
+}
+
+function pathsOf(filter: Filter | undefined): ReadPath[] {
+  if (filter?.type === "data") return [filter.path];
+  if (filter?.type === "expr") return filter.fields.map(({ path }) => path);
+  return filter && "filters" in filter ? filter.filters.flatMap(pathsOf) : [];
+}
+
+/** Follows a path as far as it is plain keys. */
+function withPlaceholder(payload: Json, { text, stages: [stage = []] }: ReadPath): Json {
+  const end = stage.findIndex(({ type }) => type !== "key");
+  const keys = stage
+    .slice(0, end < 0 ? undefined : end)
+    .flatMap((step) => (step.type === "key" ? step.key : []));
+  const path = {
+    text,
+    steps: keys.map((key) => ({ key, index: /^\d+$/.test(key) ? Number(key) : undefined })),
+  };
+  if (keys.length === 0 || valueAtWritePath(path, payload) !== undefined) return payload;
+  try {
+    const filled = writePath(path, payload, end < 0 ? "" : []);
+    return isObject(filled) ? filled : payload;
+  } catch (error) {
+    if (error instanceof EventFault) return payload;
+    throw error;
+  }
+}

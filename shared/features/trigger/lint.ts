@@ -1,0 +1,36 @@
+import { isRecord } from "../../kube/objects";
+import type { Lint, LintRule } from "../common/lint";
+import { EVENT_SOURCE, isOfType, SENSOR } from "./spec/common";
+import { readEventSource } from "./spec/event-source";
+import { readSensor } from "./spec/sensor";
+
+/** The agent's own validation, less what a manifest in a repository may leave for later. */
+export const lintTriggers: LintRule = (manifest) => {
+  const read = isOfType(manifest, SENSOR)
+    ? readSensor
+    : isOfType(manifest, EVENT_SOURCE)
+      ? readEventSource
+      : undefined;
+  const lints = read?.(manifest).lints ?? [];
+  const isPartial = lints.some(({ code, path }) => code === "MissingField" && path.length <= 2);
+  return (
+    lints
+      .filter((lint) => !isPlaceholder(manifest, lint))
+      // A Kustomize patch has only the fields that it changes.
+      .map((lint) =>
+        isPartial && /^(MissingField|UnknownDependency)$/.test(lint.code)
+          ? { ...lint, severity: "hint" }
+          : lint,
+      )
+  );
+};
+
+/** Flux fills in `${ }`, and Helm `{{ }}` wherever the field is not a template itself. */
+function isPlaceholder(manifest: unknown, { path, code }: Lint): boolean {
+  const value = path.reduce(
+    (parent, step) => (isRecord(parent) || Array.isArray(parent) ? Reflect.get(parent, step) : undefined),
+    manifest,
+  );
+  if (typeof value !== "string" || code === "UnknownField") return false;
+  return value.includes("${") || (value.includes("{{") && code !== "InvalidTemplate");
+}

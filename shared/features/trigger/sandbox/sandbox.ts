@@ -1,0 +1,131 @@
+import { Worker } from "node:worker_threads";
+import { EventFault } from "../../../util/interpreter/errors";
+import { isObject, parseJson } from "../../../util/interpreter/json";
+import type { Scripts } from "../firing/admit";
+import type { Script } from "../spec/dependency";
+import { type Job, OUT_OF_MEMORY, type Reply, type Result } from "./protocol";
+
+/** The worker's bundle, which lies beside the agent's and the extension's. */
+export const WORKER_FILE = "script-worker.js";
+
+const IDLE_MS = 60_000;
+const LONGEST_LOAD_MS = 30_000;
+const CHECK_EVERY_MS = 25;
+/** Time that the process spent waiting for a CPU is not the script's fault, up to this multiple. */
+const STARVED_FACTOR = 10;
+
+/** The worker could not be started. No script is at fault. */
+export class SandboxUnavailable extends EventFault {}
+
+/** Is told for how long a job kept the worker from others. One that ends the worker counts as the whole limit. */
+export type Charge = (ms: number) => void;
+
+/** Runs jq and Lua one job at a time, in a worker that exists only while there is work for it. */
+export class Sandbox implements Scripts {
+  readonly #workerPath: string;
+  readonly #limitMs: number;
+  #worker: Worker | undefined;
+  #last: Promise<unknown> = Promise.resolve();
+  #idle: NodeJS.Timeout | undefined;
+
+  constructor(workerPath: string, limitMs: number) {
+    this.#workerPath = workerPath;
+    this.#limitMs = limitMs;
+  }
+
+  /** Rejects if the script does not compile. */
+  async check(script: Script): Promise<void> {
+    await this.#enqueue({ script, purpose: "check", payload: "{}" });
+  }
+
+  async transform(script: Script, payload: string, charge?: Charge): Promise<string> {
+    const output = await this.#enqueue({ script, purpose: "transform", payload }, charge);
+    if (!output.startsWith("{") || !isObject(parseJson(output)))
+      throw new EventFault("its result is not an object", output);
+    return output;
+  }
+
+  async test(script: Script, payload: string, charge?: Charge): Promise<boolean> {
+    return (await this.#enqueue({ script, purpose: "test", payload }, charge)) === "true";
+  }
+
+  /** Ends the worker. A later job starts another. */
+  close(): void {
+    clearTimeout(this.#idle);
+    void this.#worker?.terminate();
+    this.#worker = undefined;
+  }
+
+  async #enqueue(job: Job, charge?: Charge): Promise<string> {
+    const run = this.#last.then(() => this.#run(job, charge));
+    this.#last = run.catch(() => {});
+    const result = await run;
+    if ("fault" in result) throw new EventFault(result.fault, result.detail);
+    return result.output;
+  }
+
+  async #run(job: Job, charge?: Charge): Promise<Result> {
+    clearTimeout(this.#idle);
+    this.#worker ??= startWorker(this.#workerPath);
+    try {
+      // A check comes at start, when the process is at its busiest, and its verdict lasts.
+      const limitMs = this.#limitMs * (job.purpose === "check" ? STARVED_FACTOR : 1);
+      const result = await supervise(this.#worker, job, limitMs, charge);
+      if ("fault" in result && result.isFatal) this.close();
+      else this.#idle = setTimeout(() => this.close(), IDLE_MS).unref();
+      return result;
+    } catch (error) {
+      this.close();
+      throw error;
+    }
+  }
+}
+
+function startWorker(path: string): Worker {
+  const resourceLimits = { maxOldGenerationSizeMb: 96, maxYoungGenerationSizeMb: 8 };
+  const worker = new Worker(path, { env: {}, execArgv: [], stdout: true, stderr: true, resourceLimits });
+  // What an interpreter prints may quote an event, so it stays out of the log.
+  worker.stdout.resume();
+  worker.stderr.resume();
+  return worker.on("error", () => {});
+}
+
+function supervise(worker: Worker, job: Job, limitMs: number, charge?: Charge): Promise<Result> {
+  const cpuMs = (): number => (process.cpuUsage().user + process.cpuUsage().system) / 1000;
+  const sentAt = performance.now();
+  let start: { at: number; cpuMs: number } | undefined;
+  const spentMs = (): number => {
+    if (!start) return 0;
+    const elapsedMs = performance.now() - start.at;
+    return Math.max(Math.min(elapsedMs, cpuMs() - start.cpuMs), elapsedMs / STARVED_FACTOR);
+  };
+
+  return new Promise((resolve, reject) => {
+    const finish = (result: Result): void => {
+      clearInterval(timer);
+      worker.off("message", onMessage).off("exit", onExit);
+      charge?.("fault" in result && result.isFatal ? limitMs : spentMs());
+      if (start) resolve(result);
+      else
+        reject(
+          new SandboxUnavailable(
+            `scripts need ${WORKER_FILE} and lua.wasm beside the program, and they did not load`,
+          ),
+        );
+    };
+    const onExit = (): void => finish({ fault: OUT_OF_MEMORY, isFatal: true });
+    const onMessage = (reply: Reply): void => {
+      if (reply === "started") start = { at: performance.now(), cpuMs: cpuMs() };
+      else finish(reply);
+    };
+    const isOverdue = (): boolean =>
+      start ? spentMs() > limitMs : performance.now() - sentAt > LONGEST_LOAD_MS;
+    // An answer that came while this thread was busy gets one more turn of the event loop to be heard.
+    let wasOverdue = false;
+    const timer = setInterval(() => {
+      if (wasOverdue) finish({ fault: `it ran for more than ${limitMs} ms`, isFatal: true });
+      wasOverdue = isOverdue();
+    }, CHECK_EVERY_MS);
+    worker.on("message", onMessage).on("exit", onExit).postMessage(job);
+  });
+}

@@ -1,0 +1,182 @@
+import { parseTemplate, type Template } from "../../../template/parse";
+import { SyntaxFault } from "../../../util/interpreter/errors";
+import type { Fuel } from "../../../util/interpreter/fuel";
+import { type Comparison, parseNumber } from "../../../util/interpreter/json";
+import { type Expression, parseExpression } from "../language/expression";
+import { parseReadPath, type ReadPath } from "../language/read-path";
+import { parseRegex, type Regex } from "../language/regex";
+import { parseTimezone, wallClock } from "../language/schedule";
+import type { Field } from "./field";
+
+export interface Script {
+  language: "jq" | "lua";
+  source: string;
+}
+
+export type DataTest =
+  | { type: "string"; negated: boolean; patterns: Regex[] }
+  | { type: "number"; comparison: Comparison; numbers: (number | bigint)[] }
+  | { type: "bool"; negated: boolean; values: boolean[] };
+
+export type Filter =
+  | { type: "and" | "or"; filters: Filter[] }
+  | { type: "expr"; text: string; expression: Expression; fields: { name: string; path: ReadPath }[] }
+  | { type: "data"; path: ReadPath; template: Template | undefined; test: DataTest }
+  | { type: "context"; key: "type" | "source" | "subject" | "datacontenttype"; value: string }
+  | { type: "time"; start: string; stop: string; clock(at: number): string }
+  | { type: "script"; script: Script };
+
+export interface Dependency {
+  name: string;
+  source: string;
+  event: string;
+  transform: Script | undefined;
+  filter: Filter | undefined;
+  /** As it was written, to tell when it has been edited. */
+  written: unknown;
+}
+
+const LONGEST_SCRIPT = 65_536;
+
+export function readDependency(field: Field): Dependency {
+  const { name, eventSourceName, eventName, transform, filters, filtersLogicalOperator } = field.members(
+    "name",
+    "eventSourceName",
+    "eventName",
+    "transform",
+    "filters",
+    "filtersLogicalOperator",
+  );
+  for (const one of [eventSourceName, eventName]) {
+    if (typeof one.value === "string" && one.value.includes("*"))
+      one.fail("Unsupported", "must be one name, not a glob");
+  }
+  const { jq, script } = transform.members("jq", "script");
+  if (jq.given && script.given) script.warn("IgnoredField", "has no effect beside jq");
+  return {
+    name: name.requiredText(),
+    source: eventSourceName.requiredText(),
+    event: eventName.requiredText(),
+    transform: readScript(jq, "jq") ?? readScript(script, "lua"),
+    filter: readFilters(filters, filtersLogicalOperator),
+    written: field.value,
+  };
+}
+
+export function scriptsOf({ transform, filter }: Dependency): Script[] {
+  const within = (one: Filter): Script[] =>
+    "filters" in one ? one.filters.flatMap(within) : one.type === "script" ? [one.script] : [];
+  return [...(transform ? [transform] : []), ...(filter ? within(filter) : [])];
+}
+
+function readScript(field: Field, language: Script["language"]): Script | undefined {
+  return field.parsed("Script", (source) => {
+    if (source.length > LONGEST_SCRIPT)
+      throw new SyntaxFault(`it is longer than ${LONGEST_SCRIPT} characters`);
+    return { language, source };
+  });
+}
+
+function readFilters(field: Field, operator: Field): Filter | undefined {
+  const kinds = field.members(
+    "exprs",
+    "data",
+    "context",
+    "time",
+    "script",
+    "exprLogicalOperator",
+    "dataLogicalOperator",
+  );
+  const script = readScript(kinds.script, "lua");
+  return joined(readJoin(operator), [
+    joined(readJoin(kinds.exprLogicalOperator), kinds.exprs.items().map(readExprFilter)),
+    joined(readJoin(kinds.dataLogicalOperator), kinds.data.items().map(readDataFilter)),
+    readContextFilter(kinds.context),
+    readTimeFilter(kinds.time),
+    script && { type: "script", script },
+  ]);
+}
+
+function readJoin(operator: Field): "and" | "or" {
+  return operator.choice("and", "or") ?? "and";
+}
+
+function joined(type: "and" | "or", entries: readonly (Filter | undefined)[]): Filter | undefined {
+  const filters = entries.filter((filter) => filter !== undefined);
+  return filters.length > 1 ? { type, filters } : filters[0];
+}
+
+function readExprFilter(field: Field): Filter | undefined {
+  const { expr, fields } = field.members("expr", "fields");
+  const bindings = fields.someItems().map((item) => {
+    const { name, path } = item.members("name", "path");
+    return { name: name.requiredText(), path: path.required().parsed("Path", parseReadPath) };
+  });
+  const names = bindings.map(({ name }) => name);
+  return expr.required().parsed("Expression", (text, fuel) => ({
+    type: "expr",
+    text,
+    expression: parseExpression(text, "govaluate", names, fuel),
+    fields: bindings.flatMap(({ name, path }) => (path ? { name, path } : [])),
+  }));
+}
+
+function readDataFilter(field: Field): Filter | undefined {
+  const entry = field.members("path", "type", "value", "comparator", "template");
+  const path = entry.path.required().parsed("Path", parseReadPath);
+  const template = entry.template.parsed("Template", parseTemplate);
+  const test = readDataTest(entry.type, entry.comparator, entry.value.someItems());
+  return path && test && { type: "data", path, template, test };
+}
+
+function readDataTest(typeField: Field, comparator: Field, values: readonly Field[]): DataTest | undefined {
+  const type = typeField.required().choice("string", "number", "bool");
+  const each = <Value>(what: string, parse: (text: string, fuel: Fuel) => Value): Value[] =>
+    values.flatMap((value) => value.required().parsed(what, parse) ?? []);
+  if (type === "number") {
+    const written = comparator.choice("=", "!=", "<", "<=", ">", ">=") ?? "=";
+    return { type, comparison: written === "=" ? "==" : written, numbers: each("Number", readNumber) };
+  }
+  const negated = type !== undefined && comparator.choice("=", "!=") === "!=";
+  if (type === "bool") return { type, negated, values: each("Boolean", readBoolean) };
+  return type && { type, negated, patterns: each("Pattern", parseRegex) };
+}
+
+function readNumber(text: string): number | bigint {
+  const number = parseNumber(text);
+  if (number === undefined) throw new SyntaxFault("expected digits");
+  return number;
+}
+
+function readBoolean(text: string): boolean {
+  if (!/^(1|t|true|0|f|false)$/i.test(text)) throw new SyntaxFault("expected true or false");
+  return /^[1t]/i.test(text);
+}
+
+function readContextFilter(field: Field): Filter | undefined {
+  const context = field.members("type", "source", "subject", "datacontenttype", "id", "specversion", "time");
+  for (const other of [context.id, context.specversion, context.time]) {
+    if (other.given) other.warn("IgnoredField", "is not compared");
+  }
+  const filters = (["type", "source", "subject", "datacontenttype"] as const).map(
+    (key): Filter | undefined => {
+      const value = context[key].text();
+      return value === undefined ? undefined : { type: "context", key, value };
+    },
+  );
+  return joined("and", filters);
+}
+
+function readTimeFilter(field: Field): Filter | undefined {
+  if (!field.given) return undefined;
+  const time = field.members("start", "stop", "timezone");
+  const [start, stop] = [time.start, time.stop].map((end) =>
+    end
+      .required()
+      .matching(/^([01]?\d|2[0-3]):[0-5]\d:[0-5]\d$/, "a time of day, as HH:MM:SS")
+      ?.padStart(8, "0"),
+  );
+  const clock = wallClock(time.timezone.parsed("Timezone", parseTimezone) ?? "UTC");
+  if (start && start === stop) return time.stop.fail("InvalidField", "must differ from start");
+  return start && stop ? { type: "time", start, stop, clock } : undefined;
+}

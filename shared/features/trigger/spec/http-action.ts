@@ -1,0 +1,98 @@
+import { SyntaxFault } from "../../../util/interpreter/errors";
+import { type KeyRef, readKeyRef } from "./common";
+import type { Field } from "./field";
+import { type Parameter, readParameters, readValueSource, type ValueSource } from "./parameters";
+
+export interface HttpAction {
+  type: "http";
+  url: URL | undefined;
+  method: string;
+  timeoutMs: number;
+  host: string | undefined;
+  headers: Record<string, string>;
+  dynamicHeaders: { name: string; source: ValueSource }[];
+  secureHeaders: { name: string; from: KeyRef }[];
+  basicAuth: { username: KeyRef | undefined; password: KeyRef | undefined } | undefined;
+  tls: { ca: KeyRef | undefined; cert: KeyRef | undefined; key: KeyRef | undefined; verify: boolean };
+  payload: Parameter[];
+  /** They edit the `http` block, which is then read again. */
+  parameters: Parameter[];
+}
+
+const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
+const LONGEST_TIMEOUT_SECONDS = 3600;
+
+export function readHttpAction(field: Field, dependencies: readonly string[]): HttpAction {
+  const http = field.members(
+    "url",
+    "method",
+    "timeout",
+    "host",
+    "headers",
+    "dynamicHeaders",
+    "secureHeaders",
+    "basicAuth",
+    "tls",
+    "payload",
+    "parameters",
+  );
+  const { username, password } = http.basicAuth.members("username", "password");
+  for (const [name, header] of http.headers.entries()) {
+    if (!HEADER_NAME.test(name)) header.fail("InvalidField", "is not the name of a header");
+  }
+  return {
+    type: "http",
+    url: http.url.required().parsed("URL", parseUrl),
+    method: http.method.choice("POST", "GET", "PUT", "PATCH", "DELETE") ?? "POST",
+    timeoutMs: 1000 * (http.timeout.integer(0, LONGEST_TIMEOUT_SECONDS) || 60),
+    host: http.host.text(),
+    headers: http.headers.textMap(),
+    dynamicHeaders: http.dynamicHeaders.items().map((item) => {
+      const { src, dest } = item.members("src", "dest", "operation");
+      return { name: readHeaderName(dest), source: readValueSource(src, dependencies) };
+    }),
+    secureHeaders: http.secureHeaders.items().flatMap((item) => readSecureHeader(item) ?? []),
+    basicAuth: http.basicAuth.given
+      ? { username: readKeyRef(username, "Secret"), password: readKeyRef(password, "Secret") }
+      : undefined,
+    tls: readTls(http.tls),
+    payload: readParameters(http.payload, dependencies, false),
+    parameters: readParameters(http.parameters, dependencies),
+  };
+}
+
+function parseUrl(text: string): URL {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (url?.protocol === "http:" || url?.protocol === "https:") return url;
+  throw new SyntaxFault("expected http:// or https:// and a host");
+}
+
+function readHeaderName(field: Field): string {
+  return field.required().matching(HEADER_NAME, "the name of a header") ?? "";
+}
+
+function readSecureHeader(field: Field): HttpAction["secureHeaders"][number] | undefined {
+  const { name, valueFrom } = field.members("name", "valueFrom");
+  const { secretKeyRef, configMapKeyRef } = valueFrom.members("secretKeyRef", "configMapKeyRef");
+  const from = readKeyRef(secretKeyRef, "Secret") ?? readKeyRef(configMapKeyRef, "ConfigMap");
+  if (!from) return valueFrom.fail("MissingField", "needs secretKeyRef or configMapKeyRef");
+  return { name: readHeaderName(name), from };
+}
+
+function readTls(field: Field): HttpAction["tls"] {
+  const tls = field.members(
+    "caCertSecret",
+    "clientCertSecret",
+    "clientKeySecret",
+    "insecureSkipVerify",
+    "enabled",
+  );
+  if (tls.clientCertSecret.given) tls.clientKeySecret.required();
+  if (tls.clientKeySecret.given) tls.clientCertSecret.required();
+  return {
+    ca: readKeyRef(tls.caCertSecret, "Secret"),
+    cert: readKeyRef(tls.clientCertSecret, "Secret"),
+    key: readKeyRef(tls.clientKeySecret, "Secret"),
+    verify: !tls.insecureSkipVerify.flag(),
+  };
+}

@@ -1,0 +1,65 @@
+import { parseTemplate, type Template } from "../../../template/parse";
+import { listOf } from "../../../util/text";
+import { parseReadPath, type ReadPath } from "../language/read-path";
+import { parseWritePath, type WritePath } from "../language/write-path";
+import type { Field } from "./field";
+
+export interface ValueSource {
+  dependency: string;
+  /** The part of the event that the key and the template read. */
+  part: "data" | "context";
+  key: ReadPath | undefined;
+  template: Template | undefined;
+  fallback: string | undefined;
+  keepsType: boolean;
+}
+
+export interface Parameter {
+  source: ValueSource;
+  /** In an HTTP payload, none stands for the whole body. */
+  dest: WritePath | undefined;
+  operation: "overwrite" | "append" | "prepend";
+}
+
+export function readParameters(list: Field, dependencies: readonly string[], needsDest = true): Parameter[] {
+  return list.items().map((item) => {
+    const { src, dest, operation } = item.members("src", "dest", "operation");
+    return {
+      source: readValueSource(src, dependencies),
+      dest: (needsDest ? dest.required() : dest).parsed("Path", parseWritePath),
+      operation: operation.choice("overwrite", "append", "prepend") ?? "overwrite",
+    };
+  });
+}
+
+export function readValueSource(field: Field, dependencies: readonly string[]): ValueSource {
+  const src = field.members(
+    "dependencyName",
+    "dataKey",
+    "dataTemplate",
+    "contextKey",
+    "contextTemplate",
+    "value",
+    "useRawData",
+  );
+  const dependency = src.dependencyName.requiredText();
+  if (dependency && !dependencies.includes(dependency)) {
+    const problem = unknownDependency(dependency, dependencies);
+    // Skipping the parameter, as Argo does, would aim the trigger at whatever its placeholder names.
+    if (!src.value.given) src.dependencyName.fail("UnknownDependency", problem);
+    else src.dependencyName.warn("UnknownDependency", `${problem}, so its value is always used`);
+  }
+  const readsData = src.dataKey.given || src.dataTemplate.given;
+  return {
+    dependency,
+    part: readsData ? "data" : "context",
+    key: (readsData ? src.dataKey : src.contextKey).parsed("Path", parseReadPath),
+    template: (readsData ? src.dataTemplate : src.contextTemplate).parsed("Template", parseTemplate),
+    fallback: src.value.value === "" ? "" : src.value.text(),
+    keepsType: src.useRawData.flag(),
+  };
+}
+
+export function unknownDependency(name: string, dependencies: readonly string[]): string {
+  return `names ${name}, which is not a dependency (the Sensor has ${listOf(dependencies, 5) || "none"})`;
+}

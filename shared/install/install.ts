@@ -1,0 +1,162 @@
+import { type Cluster, PATIENCE_MS } from "../client/cluster/cluster";
+import { hasStatus } from "../kube/errors";
+import { type ObjectRef, refKey } from "../kube/objects";
+import { AGENT_POD_SELECTOR } from "../protocol/endpoint";
+import { listOf, messageOf } from "../util/text";
+import { VERSION } from "../util/version";
+import { checkFlags } from "./flags";
+import { type Blueprint, type Manifest, refTo } from "./model";
+import { adoptFromKubectl, apply, read, remove } from "./objects";
+import { obstaclesInNewNamespace, obstaclesTo } from "./obstacles";
+import { overlapping } from "./overlap";
+import { abandonedPauses, type PauseScope } from "./pause-scope";
+import { DEPLOYMENTS, endPauses, needsToEndPauses } from "./pauses";
+import { type InstallRecord, readRecord, recordRef, renderRecord } from "./record";
+import { type Rendered, render } from "./render";
+import { Refusal, RightsCheck } from "./rights";
+import { ValuesError } from "./values";
+
+export interface InstallPlan {
+  namespace: string;
+  values: string;
+  rendered: Rendered;
+  /** What is there now. */
+  before: InstallRecord | undefined;
+  newNamespaces: Manifest[];
+  /** What the installation has now, and will no longer need. */
+  obsolete: ObjectRef[];
+  /** Where the agent will no longer end the pause periods that it began. */
+  abandoned: PauseScope | undefined;
+  /** The namespaces of other installations that do some of the same work. */
+  rivals: string[];
+}
+
+/** Changes nothing, and throws unless the install can be expected to succeed. Without `values`, the stored ones stay. */
+export async function planInstall(
+  cluster: Cluster,
+  blueprint: Blueprint,
+  namespace: string,
+  values?: string,
+): Promise<InstallPlan> {
+  // A user who may not read the record is told so below, with all else that is missing.
+  const record = await findRecord(cluster, namespace).catch(undefinedIfForbidden);
+  const valuesYaml = values ?? record?.values ?? "";
+  const rendered = await renderChecked(blueprint, namespace, valuesYaml).catch((error: unknown) => {
+    if (!(error instanceof ValuesError) || !record || values !== undefined) throw error;
+    throw new ValuesError(
+      `${error.message} These are the values stored with Undrift ${record.version}, and this is ${VERSION}. Give a values file, or install from another version.`,
+    );
+  });
+  const abandoned = record && abandonedPauses(record.values, valuesYaml);
+  const kept = new Set(rendered.objects.map((manifest) => refKey(refTo(manifest))));
+  const obsolete = record?.objects.filter((ref) => !kept.has(refKey(ref))) ?? [];
+  const absent = await absentNamespaces(cluster, [rendered.record, ...rendered.objects]);
+  const newNamespaces = rendered.namespaces.filter(({ metadata }) => absent.includes(metadata.name));
+
+  const rights = new RightsCheck(cluster);
+  for (const manifest of [...newNamespaces, rendered.record, ...rendered.objects])
+    await rights.needToApply(manifest);
+  for (const ref of obsolete) await rights.needOn(ref, ["get", "delete"]);
+  await rights.need(needsToEndPauses(abandoned));
+  rights.conclude();
+
+  const obstacles = absent
+    .filter((name) => !newNamespaces.some(({ metadata }) => metadata.name === name))
+    .map((name) => `There is no namespace ${name}.`);
+  for (const manifest of [...newNamespaces, ...rendered.objects]) {
+    const check = absent.includes(manifest.metadata.namespace ?? "") ? obstaclesInNewNamespace : obstaclesTo;
+    obstacles.push(...(await check(cluster, manifest)));
+  }
+  if (obstacles.length > 0) throw new Refusal(`Nothing was changed in ${cluster.context}:`, obstacles);
+  const rivals = await findRivals(cluster, rendered.objects, obsolete);
+  return {
+    namespace,
+    values: valuesYaml,
+    rendered,
+    before: record,
+    newNamespaces,
+    obsolete,
+    abandoned,
+    rivals,
+  };
+}
+
+/** The manifests, unless the values are wrong or the agent would refuse its flags. */
+export async function renderChecked(
+  blueprint: Blueprint,
+  namespace: string,
+  values: string,
+): Promise<Rendered> {
+  const rendered = render(blueprint, namespace, values);
+  await checkFlags(blueprint, namespace, values);
+  return rendered;
+}
+
+/** Returns the Deployments that it resumed. If it is cut short, running it again finishes it. */
+export async function install(cluster: Cluster, plan: InstallPlan): Promise<ObjectRef[]> {
+  const { namespace, values, rendered, before, newNamespaces, obsolete, abandoned } = plan;
+  // Until the end, the record keeps the values that last worked, and lists all that may exist.
+  const objects = [...obsolete, ...rendered.objects.map(refTo)];
+  const meanwhile = renderRecord(namespace, { version: VERSION, values, ...before, objects });
+  try {
+    for (const manifest of [...newNamespaces, meanwhile, ...rendered.objects]) {
+      if (manifest.kind === "Deployment") await adoptFromKubectl(cluster, refTo(manifest));
+      await apply(cluster, manifest);
+    }
+    for (const ref of obsolete.toReversed()) await remove(cluster, ref);
+    const resumed = abandoned ? await endPauses(cluster.client, abandoned) : [];
+    await apply(cluster, rendered.record);
+    return resumed;
+  } catch (error) {
+    const advice = "Install again with the same values to finish, or uninstall";
+    throw new Error(`The install stopped part of the way. ${advice}. The cause: ${messageOf(error)}`, {
+      cause: error,
+    });
+  }
+}
+
+/** The question to ask first, without its question mark. */
+export function describeInstall({ before, namespace, rivals }: InstallPlan, context: string): string {
+  const what = before ? `Replace Undrift ${before.version} with ${VERSION}` : `Install Undrift ${VERSION}`;
+  const caution =
+    rivals.length > 0 ? `, although Undrift in ${listOf(rivals)} already writes to the same objects` : "";
+  return `${what} in the namespace ${namespace} of ${context}${caution}`;
+}
+
+export async function findRecord(cluster: Cluster, namespace: string): Promise<InstallRecord | undefined> {
+  const configMap = await read(cluster, recordRef(namespace));
+  return configMap && readRecord(configMap);
+}
+
+async function findRivals(
+  { client }: Cluster,
+  planned: readonly Manifest[],
+  obsolete: readonly ObjectRef[],
+): Promise<string[]> {
+  const own = [...planned.map(refTo), ...obsolete].filter(({ kind }) => kind === "Deployment");
+  const query = { labelSelector: AGENT_POD_SELECTOR };
+  const running = await client
+    .listAll({ resource: DEPLOYMENTS, query, patienceMs: PATIENCE_MS })
+    .catch(undefinedIfForbidden);
+  return overlapping(planned, running ?? []).filter(
+    (home) => !own.some(({ namespace }) => namespace === home),
+  );
+}
+
+/** A namespace that the user may not read is taken to exist. */
+async function absentNamespaces(cluster: Cluster, manifests: readonly Manifest[]): Promise<string[]> {
+  const absent: string[] = [];
+  for (const name of new Set(manifests.flatMap(({ metadata }) => metadata.namespace ?? []))) {
+    const exists = await read(cluster, { apiVersion: "v1", kind: "Namespace", name }).then(
+      Boolean,
+      undefinedIfForbidden,
+    );
+    if (exists === false) absent.push(name);
+  }
+  return absent;
+}
+
+function undefinedIfForbidden(error: unknown): undefined {
+  if (hasStatus(error, 403)) return undefined;
+  throw error;
+}

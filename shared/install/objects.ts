@@ -1,0 +1,60 @@
+import { type Cluster, PATIENCE_MS } from "../client/cluster/cluster";
+import { hasStatus } from "../kube/errors";
+import type { KubeObject, ObjectRef } from "../kube/objects";
+import type { Location } from "../kube/resources";
+import { adopted } from "./adoption";
+import { INSTALLER, MANAGED_BY, type Manifest, refTo } from "./model";
+
+export async function locate(
+  cluster: Cluster,
+  ref: ObjectRef,
+): Promise<Location & { name: string; patienceMs: number }> {
+  const resource = await cluster.discovery.resolve(ref);
+  return { resource, namespace: ref.namespace, name: ref.name, patienceMs: PATIENCE_MS };
+}
+
+export async function read(cluster: Cluster, ref: ObjectRef): Promise<KubeObject | undefined> {
+  return cluster.client.get(await locate(cluster, ref));
+}
+
+export async function apply(cluster: Cluster, manifest: Manifest, { dryRun = false } = {}): Promise<void> {
+  await cluster.client.write({
+    ...(await locate(cluster, refTo(manifest))),
+    verb: "patch",
+    patchType: "apply-patch+yaml",
+    body: manifest,
+    query: { fieldManager: INSTALLER, force: "true", dryRun: dryRun ? "All" : undefined },
+  });
+}
+
+/**
+ * An apply removes only the fields of its own manager. So after a `kubectl apply` of the saved manifests,
+ * what the new values leave out would stay, such as an init container whose ConfigMaps are gone.
+ */
+export async function adoptFromKubectl(cluster: Cluster, ref: ObjectRef): Promise<void> {
+  const live = await read(cluster, ref);
+  const managedFields = live && adopted(live.metadata.managedFields ?? []);
+  if (!managedFields) return;
+  const body = { metadata: { uid: live.metadata.uid, managedFields } };
+  await cluster.client.write({ ...(await locate(cluster, ref)), verb: "patch", body });
+}
+
+export function managerOf({ metadata }: KubeObject): string | undefined {
+  return metadata.labels?.[MANAGED_BY];
+}
+
+/** Deletes an object only if the installer made it, since the record that names it can be edited. */
+export async function remove(
+  cluster: Cluster,
+  ref: ObjectRef,
+  propagationPolicy = "Background",
+): Promise<void> {
+  const live = await read(cluster, ref);
+  if (!live || managerOf(live) !== INSTALLER) return;
+  const body = { propagationPolicy, preconditions: { uid: live.metadata.uid } };
+  await cluster.client
+    .write({ ...(await locate(cluster, ref)), verb: "delete", body })
+    .catch((error: unknown) => {
+      if (!hasStatus(error, 404)) throw error;
+    });
+}

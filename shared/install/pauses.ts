@@ -1,0 +1,57 @@
+import { RELOADED } from "../features/reload/annotations";
+import { hasPausedRollout, isPausedByAnother } from "../features/reload/pause";
+import type { ApiClient } from "../kube/api/api-client";
+import { hasStatus } from "../kube/errors";
+import { describeRef, type KubeObject, type ObjectRef } from "../kube/objects";
+import type { Resource } from "../kube/resources";
+import { messageOf } from "../util/text";
+import { type Need, needOn } from "./needs";
+import type { PauseScope } from "./pause-scope";
+
+export const DEPLOYMENTS: Resource = {
+  apiVersion: "apps/v1",
+  kind: "Deployment",
+  plural: "deployments",
+  namespaced: true,
+};
+
+export function needsToEndPauses(scope: PauseScope | undefined): Need[] {
+  if (!scope) return [];
+  return placesOf(scope).flatMap((place) =>
+    ["list", "patch"].map((verb) => needOn(DEPLOYMENTS, verb, place)),
+  );
+}
+
+/** Resumes each Deployment that an agent paused, and no other. Returns them. One that fails holds up no other. */
+export async function endPauses(client: ApiClient, scope: PauseScope): Promise<ObjectRef[]> {
+  const { except = [], pausedAtKey } = scope;
+  const isOurs = (deployment: KubeObject): boolean => {
+    const annotations = deployment.metadata.annotations ?? {};
+    const isMarked = pausedAtKey in annotations && RELOADED in annotations;
+    return isMarked && hasPausedRollout(deployment) && !isPausedByAnother(deployment, pausedAtKey);
+  };
+  const paused: ObjectRef[] = [];
+  for (const place of placesOf(scope)) {
+    await client.list({ resource: DEPLOYMENTS, namespace: place }, (deployment) => {
+      const { namespace = "", name } = deployment.metadata;
+      if (isOurs(deployment) && !except.includes(namespace))
+        paused.push({ apiVersion: "apps/v1", kind: "Deployment", namespace, name });
+    });
+  }
+
+  const body = { metadata: { annotations: { [pausedAtKey]: null } }, spec: { paused: false } };
+  const failures: string[] = [];
+  for (const ref of paused) {
+    await client
+      .write({ verb: "patch", resource: DEPLOYMENTS, namespace: ref.namespace, name: ref.name, body })
+      .catch((error: unknown) => {
+        if (!hasStatus(error, 404)) failures.push(`${describeRef(ref)} is still paused: ${messageOf(error)}`);
+      });
+  }
+  if (failures.length > 0) throw new Error(failures.join("; "));
+  return paused;
+}
+
+function placesOf({ namespaces }: PauseScope): readonly (string | undefined)[] {
+  return namespaces.length > 0 ? namespaces : [undefined];
+}

@@ -1,0 +1,86 @@
+import * as v from "valibot";
+import { ConnectionError, hasStatus, UnknownKindError } from "../errors";
+import { apiPath, type Resource } from "../resources";
+import type { ApiClient } from "./api-client";
+
+/** A manifest names a type by its kind, and an EventSource by its plural. */
+export type TypeName = { apiVersion: string; kind: string } | { apiVersion: string; plural: string };
+
+const ResourceList = v.object({
+  resources: v.nullish(
+    v.array(v.object({ name: v.string(), kind: v.string(), namespaced: v.boolean() })),
+    [],
+  ),
+});
+
+const GroupList = v.object({
+  groups: v.array(v.object({ versions: v.array(v.object({ groupVersion: v.string() })) })),
+});
+
+/** Asks the API server for each kind's plural and scope, one API version at a time, and remembers. */
+export class Discovery {
+  readonly #client: ApiClient;
+  readonly #known = new Map<string, readonly Resource[]>();
+  readonly #served = new Set<string>();
+  readonly #pending = new Map<string, Promise<readonly Resource[]>>();
+
+  constructor(client: ApiClient) {
+    this.#client = client;
+  }
+
+  /** Asks again before it calls a kind unknown, since its CRD may be new. */
+  async resolve(type: TypeName): Promise<Resource> {
+    const matches = (resource: Resource): boolean =>
+      "kind" in type ? resource.kind === type.kind : resource.plural === type.plural;
+    const resource =
+      this.#known.get(type.apiVersion)?.find(matches) ?? (await this.#refresh(type.apiVersion)).find(matches);
+    if (resource) return resource;
+    const name = "kind" in type ? `kind ${type.kind}` : `resource ${type.plural}`;
+    throw new UnknownKindError(`the cluster has no ${name} in ${type.apiVersion}`);
+  }
+
+  /** For when a CRD has changed or gone: its plural and scope may no longer hold. */
+  forget(group: string): void {
+    for (const apiVersion of this.#known.keys()) {
+      if (apiVersion.startsWith(`${group}/`)) this.#known.delete(apiVersion);
+    }
+  }
+
+  #refresh(apiVersion: string): Promise<readonly Resource[]> {
+    const pending =
+      this.#pending.get(apiVersion) ??
+      this.#fetch(apiVersion).finally(() => this.#pending.delete(apiVersion));
+    this.#pending.set(apiVersion, pending);
+    return pending;
+  }
+
+  async #fetch(apiVersion: string): Promise<readonly Resource[]> {
+    const answer = await this.#client.getPath(apiPath(apiVersion)).catch(async (error: unknown) => {
+      if (hasStatus(error, 404) && !(await this.#isStillServed(apiVersion))) return {};
+      throw error;
+    });
+    const list = v.safeParse(ResourceList, answer);
+    if (!list.success) throw new ConnectionError(`the discovery of ${apiVersion} is malformed`);
+
+    const resources = list.output.resources
+      .filter(({ name }) => !name.includes("/"))
+      .map(({ name, kind, namespaced }) => ({ apiVersion, kind, plural: name, namespaced }));
+    if (resources.length > 0) {
+      this.#known.set(apiVersion, resources);
+      this.#served.add(apiVersion);
+    } else {
+      this.#known.delete(apiVersion);
+      this.#served.delete(apiVersion);
+    }
+    return resources;
+  }
+
+  /** Anything between us and the server can say 404. To believe that a version has gone, we ask twice. */
+  async #isStillServed(apiVersion: string): Promise<boolean> {
+    if (apiVersion === "v1") return true;
+    if (!this.#served.has(apiVersion)) return false;
+    const list = v.safeParse(GroupList, await this.#client.getPath("/apis"));
+    const versions = list.success ? list.output.groups.flatMap((group) => group.versions) : undefined;
+    return versions?.some(({ groupVersion }) => groupVersion === apiVersion) ?? true;
+  }
+}

@@ -1,0 +1,89 @@
+import http from "node:http";
+import https from "node:https";
+import { TLSSocket } from "node:tls";
+import { ConnectionError } from "../errors";
+import type { Credentials, Login } from "../login/credentials";
+import { dial } from "../net/dial";
+import { Http2Connection } from "../net/http2-connection";
+import type { WireRequest, WireResponse } from "../net/wire";
+
+/** Carries requests to one API server: over HTTP/2 where it can, and else over HTTP/1.1. */
+export class Transport {
+  readonly #credentials: Credentials;
+  readonly #closing = new AbortController();
+  readonly #keepAlive = new https.Agent({ keepAlive: true, timeout: 30_000 });
+  #connections: Http2Connection[] = [];
+  #connecting: Promise<void> | undefined;
+  #tlsIdentity: string | undefined;
+  #speaksHttp2: boolean;
+
+  constructor(credentials: Credentials) {
+    this.#credentials = credentials;
+    this.#speaksHttp2 = credentials.server.protocol === "https:";
+  }
+
+  async send(login: Login, request: WireRequest): Promise<WireResponse> {
+    const path = this.#credentials.server.pathname.replace(/\/$/, "") + request.path;
+    const signed = { ...request, path, headers: { ...login.headers, ...request.headers } };
+    if (login.tlsIdentity !== this.#tlsIdentity) {
+      this.#tlsIdentity = login.tlsIdentity;
+      for (const connection of this.#connections) connection.retire();
+    }
+
+    while (this.#speaksHttp2) {
+      this.#closing.signal.throwIfAborted();
+      request.signal.throwIfAborted();
+      this.#connections = this.#connections.filter((connection) => connection.isOpen);
+      const connection = this.#connections.find((candidate) => candidate.hasRoom);
+      if (connection) return connection.send(signed);
+      this.#connecting ??= this.#connect(login).finally(() => {
+        this.#connecting = undefined;
+      });
+      await this.#connecting;
+    }
+    return this.#sendHttp1(login, signed);
+  }
+
+  close(): void {
+    this.#closing.abort(new ConnectionError("the client was closed"));
+    for (const connection of this.#connections) connection.destroy();
+    this.#keepAlive.destroy();
+  }
+
+  async #connect(login: Login): Promise<void> {
+    const { server } = this.#credentials;
+    const way = { proxy: login.proxy, tls: { ...login.tls, ALPNProtocols: ["h2", "http/1.1"] } };
+    const socket = await dial(server, way, this.#closing.signal);
+    if (socket instanceof TLSSocket && socket.alpnProtocol === "h2") {
+      this.#connections.push(new Http2Connection(server, socket));
+    } else {
+      this.#speaksHttp2 = false;
+      socket.destroy();
+    }
+  }
+
+  async #sendHttp1(login: Login, { body, onPulse: _, ...request }: WireRequest): Promise<WireResponse> {
+    const { server } = this.#credentials;
+    // Node leaves the length out of a DELETE, whose body the server would then take for another request.
+    const length = body && { "content-length": Buffer.byteLength(body) };
+    const options = { ...request, headers: { host: server.host, ...request.headers, ...length } };
+    const tunnel = login.proxy && (await dial(server, login, request.signal));
+    const sent = tunnel
+      ? new http.ClientRequest({ ...options, createConnection: () => tunnel })
+      : server.protocol === "https:"
+        ? https.request(server, { ...login.tls, ...options, agent: this.#keepAlive })
+        : http.request(server, options);
+    return new Promise((resolve, reject) => {
+      sent
+        .on("response", (response) =>
+          resolve({
+            status: response.statusCode ?? 0,
+            retryAfter: response.headers["retry-after"],
+            body: response,
+          }),
+        )
+        .on("error", reject)
+        .end(body);
+    });
+  }
+}

@@ -1,0 +1,142 @@
+import { spawn } from "node:child_process";
+import { readFileSync } from "node:fs";
+import type { Cluster } from "@kubernetes/client-node/dist/config_types.js";
+import * as v from "valibot";
+import { truncate } from "../../util/text";
+
+/** Long enough for a password and a second factor. Until it ends, no other login can start. */
+const PATIENCE_MINUTES = 5;
+const KILL_AFTER_MS = 2000;
+const LAST_WORDS_MS = 500;
+const MOST_OUTPUT_CHARACTERS = 2 ** 20;
+
+const Exec = v.object({
+  command: v.pipe(v.string(), v.nonEmpty()),
+  args: v.nullish(v.array(v.pipe(v.unknown(), v.transform(String))), []),
+  env: v.nullish(
+    v.array(v.object({ name: v.string(), value: v.pipe(v.unknown(), v.transform(String)) })),
+    [],
+  ),
+  apiVersion: v.nullish(v.string(), "client.authentication.k8s.io/v1"),
+  installHint: v.nullish(v.string(), ""),
+  provideClusterInfo: v.nullish(v.boolean(), false),
+});
+type Exec = v.InferOutput<typeof Exec>;
+
+const Credential = v.pipe(
+  v.object({
+    token: v.nullish(v.string()),
+    clientCertificateData: v.nullish(v.string()),
+    clientKeyData: v.nullish(v.string()),
+    expirationTimestamp: v.nullish(v.string()),
+  }),
+  v.check(({ token, clientCertificateData }) => Boolean(token || clientCertificateData)),
+);
+export type Credential = v.InferOutput<typeof Credential>;
+
+const Answer = v.pipe(v.string(), v.parseJson(), v.object({ status: Credential }));
+
+/** A plugin may open a browser or hold a port, so a process runs one at a time, whatever the cluster. */
+const queue = { last: Promise.resolve(), failures: 0 };
+
+/**
+ * Runs a kubeconfig's `exec` when its turn comes. The library's own runner cannot be stopped, and runs
+ * the plugin again for every request if the credential has no expiry.
+ */
+export function runPlugin(exec: unknown, cluster: Cluster, signal?: AbortSignal): Promise<Credential> {
+  const failuresBefore = queue.failures;
+  const turn = queue.last.then(async () => {
+    signal?.throwIfAborted();
+    // Whoever let one login fail is not there for the next.
+    if (queue.failures > failuresBefore) throw new Error("the login before it failed, so it was not tried");
+    if (!v.is(Exec, exec)) throw new Error("its exec plugin needs a command, and lists as args and env");
+    try {
+      return await run(v.parse(Exec, exec), cluster, signal);
+    } catch (error) {
+      if (!signal?.aborted) queue.failures++;
+      throw error;
+    }
+  });
+  const pass = (): void => {};
+  queue.last = turn.then(pass, pass);
+  return turn;
+}
+
+/** Settles only once the process has gone. */
+function run(exec: Exec, cluster: Cluster, signal: AbortSignal | undefined): Promise<Credential> {
+  const { command, args, installHint } = exec;
+  const child = spawn(command, args, {
+    env: environmentOf(exec, cluster),
+    stdio: ["ignore", "pipe", "pipe"],
+    windowsHide: true,
+  });
+  const output = { stdout: "", stderr: "" };
+  for (const name of ["stdout", "stderr"] as const) {
+    child[name].setEncoding("utf8").on("data", (text: string) => {
+      if (output[name].length < MOST_OUTPUT_CHARACTERS) output[name] += text;
+    });
+  }
+
+  let problem: string | undefined;
+  let timer = setTimeout(
+    () => end(`${command} gave no answer in ${PATIENCE_MINUTES} minutes`),
+    PATIENCE_MINUTES * 60_000,
+  );
+  const end = (why: string): void => {
+    problem ??= why;
+    child.kill();
+    clearTimeout(timer);
+    timer = setTimeout(() => {
+      child.kill("SIGKILL");
+      // A process that it started may still hold these.
+      child.stdout.destroy();
+      child.stderr.destroy();
+    }, KILL_AFTER_MS);
+  };
+  const cancel = (): void => end("the login was cancelled");
+  signal?.addEventListener("abort", cancel);
+  // A browser that it opened may hold its stderr for days, and `close` would wait for that.
+  child.on("exit", () => setTimeout(() => child.stderr.destroy(), LAST_WORDS_MS).unref());
+  child.on("error", ({ code, message }: NodeJS.ErrnoException) => {
+    problem ??= code === "ENOENT" ? `${command} was not found. ${installHint}` : message;
+  });
+
+  return new Promise((resolve, reject) => {
+    child.on("close", (code) => {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", cancel);
+      if (code !== 0)
+        problem ??= truncate(output.stderr.trim(), 1000) || `${command} failed and said nothing`;
+      const answer = v.safeParse(Answer, output.stdout);
+      // What it printed may hold a token, so that is never quoted.
+      if (problem || !answer.success) reject(new Error(problem ?? `${command} printed no ExecCredential`));
+      else resolve(answer.output.status);
+    });
+  });
+}
+
+function environmentOf({ env, apiVersion, provideClusterInfo }: Exec, cluster: Cluster): NodeJS.ProcessEnv {
+  const spec = { interactive: false, cluster: provideClusterInfo ? describeCluster(cluster) : undefined };
+  return {
+    ...process.env,
+    ...Object.fromEntries(env.map(({ name, value }) => [name, value])),
+    KUBERNETES_EXEC_INFO: JSON.stringify({ apiVersion, kind: "ExecCredential", spec }),
+  };
+}
+
+function describeCluster({
+  server,
+  caFile,
+  caData,
+  tlsServerName,
+  skipTLSVerify,
+  proxyUrl,
+}: Cluster): object {
+  return {
+    server,
+    "certificate-authority-data": caFile ? readFileSync(caFile, "base64") : caData,
+    "tls-server-name": tlsServerName,
+    "insecure-skip-tls-verify": skipTLSVerify,
+    "proxy-url": proxyUrl,
+  };
+}

@@ -1,0 +1,121 @@
+import { type ClientHttp2Session, type ClientHttp2Stream, connect } from "node:http2";
+import type { TLSSocket } from "node:tls";
+import { ConnectionError } from "../errors";
+import type { WireRequest, WireResponse } from "./wire";
+
+/**
+ * Seconds of silence until we send a PING, doubt the connection, and give it up. They are counted in
+ * timer ticks, not read from a clock, so that a process starved of CPU does not blame the network.
+ */
+const PING_AFTER = 4;
+const DOUBT_AFTER = 7;
+const DEAD_AFTER = 11;
+
+/** The lowest limit that API servers set. Past the limit, Node queues requests without a word. */
+const MOST_STREAMS = 100;
+
+const STREAM_WINDOW_BYTES = 1 << 20;
+
+/** One HTTP/2 connection, which notices when the other end has gone without closing it. */
+export class Http2Connection {
+  readonly #session: ClientHttp2Session;
+  readonly #socket: TLSSocket;
+  readonly #streams = new Map<ClientHttp2Stream, WireRequest>();
+  #silentTicks = 0;
+
+  constructor(server: URL, socket: TLSSocket) {
+    this.#socket = socket;
+    this.#session = connect(server.origin, {
+      createConnection: () => socket,
+      settings: { initialWindowSize: STREAM_WINDOW_BYTES, enablePush: false },
+      // In MB. The default of 10 refuses a handful of large Secrets in flight.
+      maxSessionMemory: 128,
+    });
+    const timer = setInterval(() => this.#tick(), 1000).unref();
+    this.#session
+      .on("connect", () => this.#session.setLocalWindowSize(4 * STREAM_WINDOW_BYTES))
+      .on("goaway", () => this.#evictWatches())
+      .on("close", () => clearInterval(timer))
+      // Each open stream gets the error too, and reports it.
+      .on("error", () => {});
+  }
+
+  get isOpen(): boolean {
+    return !this.#session.closed && !this.#session.destroyed;
+  }
+
+  get hasRoom(): boolean {
+    const limit = Math.min(this.#session.remoteSettings?.maxConcurrentStreams ?? MOST_STREAMS, MOST_STREAMS);
+    return this.isOpen && this.#streams.size < limit;
+  }
+
+  send(request: WireRequest): Promise<WireResponse> {
+    const { method, path, headers, body, signal } = request;
+    const stream = this.#session.request(
+      { ":method": method, ":path": path, ...headers },
+      { signal, endStream: body === undefined },
+    );
+    this.#streams.set(stream, request);
+    if (body !== undefined) stream.end(body);
+
+    return new Promise((resolve, reject) => {
+      const unanswered = (): void =>
+        reject(new ConnectionError("the connection closed before the server answered"));
+      stream.on("error", reject).on("close", unanswered);
+      stream.on("close", () => this.#streams.delete(stream));
+      stream.on("response", (response) => {
+        // An error costs its stack trace, even if nobody hears of it.
+        stream.off("close", unanswered);
+        this.#heard();
+        const status = response[":status"] ?? 0;
+        resolve({ status, retryAfter: response["retry-after"], body: this.#read(stream) });
+      });
+    });
+  }
+
+  /** Lets requests in flight finish, and sends watches to another connection. */
+  retire(): void {
+    this.#evictWatches();
+    this.#session.close();
+  }
+
+  destroy(error?: Error): void {
+    this.#session.destroy(error);
+    // The session alone would wait for a dead peer to acknowledge the close.
+    this.#socket.destroy();
+  }
+
+  async *#read(stream: ClientHttp2Stream): AsyncIterable<Buffer> {
+    for await (const chunk of stream) {
+      this.#heard();
+      yield chunk;
+    }
+  }
+
+  #heard(): void {
+    if (this.#silentTicks >= DOUBT_AFTER) this.#pulse(true);
+    this.#silentTicks = 0;
+  }
+
+  #tick(): void {
+    this.#silentTicks++;
+    if (this.#silentTicks === PING_AFTER && this.isOpen) {
+      this.#session.ping((error) => error ?? this.#heard());
+    } else if (this.#silentTicks === DOUBT_AFTER) {
+      this.#pulse(false);
+    } else if (this.#silentTicks === DEAD_AFTER) {
+      this.destroy(new ConnectionError("the connection stopped answering"));
+    }
+  }
+
+  #pulse(answering: boolean): void {
+    for (const request of this.#streams.values()) request.onPulse?.(answering);
+  }
+
+  /** A closing connection cannot be pinged, so a watch left on it could die unseen. */
+  #evictWatches(): void {
+    for (const [stream, request] of this.#streams) {
+      if (request.onPulse) stream.destroy(new ConnectionError("the connection is closing"));
+    }
+  }
+}

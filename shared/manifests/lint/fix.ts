@@ -1,0 +1,117 @@
+import { isAlias, isMap, isScalar, isSeq, type Pair, type YAMLMap } from "yaml";
+import type { AnnotationFix } from "../../features/common/lint";
+import { optInKeys, RELOADER_KEYS, readsOwnLevel, SOURCE_KINDS } from "../../features/reload/annotations";
+import { readAnnotations } from "../../kube/pod-template";
+import { familyOf } from "../parse/families";
+import { isEncrypted, type Manifest, rangeOf, valueAt } from "../parse/manifest";
+import { annotationBlocks, OWN_ANNOTATIONS } from "../parse/sites";
+import type { Source, TextEdit } from "../parse/source";
+import { keyOf, type Path } from "../parse/yaml-tree";
+
+export interface PlannedFix {
+  edit: TextEdit;
+  /** The annotation as YAML spells it. */
+  written: string;
+  /** Whether the manifest already gives the key another value. */
+  replaces: boolean;
+}
+
+/** What remains to be written: `value` under each of `keys` in turn. */
+interface Entry {
+  keys: string[];
+  value: string;
+}
+
+/**
+ * The smallest edit that sets an annotation, in the file's own style. Undefined if it is set already,
+ * or if the text is encrypted or too broken to edit safely. `near` is the path of the lint that asks for it.
+ */
+export function planFix(manifest: Manifest, fix: AnnotationFix, near: Path = []): PlannedFix | undefined {
+  const path = [...blockFor(manifest, fix.key, near), fix.key];
+  const present = valueAt(manifest.value, path);
+  if (!manifest.sound || isEncrypted(manifest.value) || present === fix.value) return undefined;
+  const edit = setValue(manifest, manifest.node, { keys: path.map(String), value: fix.value });
+  const written = flowPair({ keys: [fix.key], value: fix.value }, false);
+  return edit && { edit, written, replaces: present !== undefined };
+}
+
+function blockFor(manifest: Manifest, key: string, near: Path): Path {
+  if (familyOf(String(near.at(-1)))) return near.slice(0, -1);
+  const template = annotationBlocks(manifest).find(({ path }) => path !== OWN_ANNOTATIONS);
+  if (!template || near[0] === "metadata") return OWN_ANNOTATIONS;
+  if (template.path.every((step, index) => step === near[index])) return template.path;
+
+  // A key on the workload would make Reloader stop reading those on the pod template.
+  const kind = SOURCE_KINDS.find((each) => optInKeys(RELOADER_KEYS, each).includes(key));
+  const own = readAnnotations(valueAt(manifest.value, OWN_ANNOTATIONS));
+  const isRead = kind && template.families.includes("reloader") && !readsOwnLevel(own, RELOADER_KEYS, kind);
+  return isRead ? template.path : OWN_ANNOTATIONS;
+}
+
+function setValue(manifest: Manifest, node: unknown, entry: Entry): TextEdit | undefined {
+  const { source, tree } = manifest;
+  const map = tree.resolve(node);
+  const [key = "", ...keys] = entry.keys;
+  const inner = { keys, value: entry.value };
+  if (isSeq(map)) return setValue(manifest, tree.child(map, key)?.value, inner);
+  if (!isMap(map)) return undefined;
+  const own = map.items.findLast((pair) => keyOf(pair) === key);
+
+  if (keys.length === 0) return own ? replaceValue(source, own, inner) : addPair(source, map, entry);
+  const child = tree.child(map, key);
+  if (!child) return addPair(source, map, entry);
+  if (own && isScalar(own.value) && own.value.value === null) return replaceValue(source, own, inner);
+  if (keys.length === 1 && isAlias(child.value)) {
+    // Other objects may share the anchor, and must not get the annotation.
+    const text = `{ <<: *${child.value.source}, ${flowPair(inner, false)} }`;
+    return { ...source.span(...rangeOf(child.value)), text };
+  }
+  return setValue(manifest, child.value, inner);
+}
+
+function replaceValue(source: Source, pair: Pair, entry: Entry): TextEdit {
+  const start = rangeOf(pair.key)[1];
+  const old = source.text.slice(start, Math.max(start, rangeOf(pair.value)[1]));
+  return { ...source.span(start, start + old.trimEnd().length), text: `: ${flowValue(entry, isJson(pair))}` };
+}
+
+function addPair(source: Source, map: YAMLMap, entry: Entry): TextEdit {
+  const insert = (offset: number, text: string): TextEdit => ({ ...source.span(offset, offset), text });
+  const family = familyOf(entry.keys[0] ?? "");
+  const neighbour =
+    map.items.findLast((pair) => family && familyOf(keyOf(pair) ?? "") === family) ?? map.items.at(-1);
+  if (!neighbour)
+    return insert(rangeOf(map)[0] + 1, flowPair(entry, source.text.trimStart().startsWith("{")));
+
+  const [start, keyEnd] = rangeOf(neighbour.key);
+  const end = Math.max(keyEnd, rangeOf(neighbour.value)[1]);
+  const lead = source.lead(start);
+  if (map.flow) {
+    const gap = lead.trim() === "" ? source.lineEnding + lead : " ";
+    return insert(end, `,${gap}${flowPair(entry, isJson(neighbour))}`);
+  }
+
+  const indent = source.lead(rangeOf(map)[0]).length;
+  const lines = entry.keys.map((key, depth) => `${" ".repeat(indent + 2 * depth)}${scalar(key, false)}:`);
+  const text = `${source.lineEnding}${lines.join(source.lineEnding)} ${scalar(entry.value, false)}`;
+  // A block value's range takes in its last line ending.
+  return insert(source.endOfLine(end - 1), text);
+}
+
+function flowPair({ keys: [key = "", ...keys], value }: Entry, json: boolean): string {
+  return `${scalar(key, json)}: ${flowValue({ keys, value }, json)}`;
+}
+
+function flowValue(entry: Entry, json: boolean): string {
+  return entry.keys.length > 0 ? `{ ${flowPair(entry, json)} }` : scalar(entry.value, json);
+}
+
+function isJson(pair: Pair): boolean {
+  return isScalar(pair.key) && pair.key.type === "QUOTE_DOUBLE";
+}
+
+/** Quotes whatever any YAML version might take for something other than this string. */
+function scalar(text: string, json: boolean): string {
+  const plain = /^[a-z][\w./-]*$/i.test(text) && !/^(?:y|n|yes|no|on|off|true|false|null)$/i.test(text);
+  return plain && !json ? text : JSON.stringify(text);
+}

@@ -1,0 +1,161 @@
+import { PAUSED } from "../../features/common/annotations";
+import type { Lint, LintRule, Severity } from "../../features/common/lint";
+import { helpFor } from "../../features/index";
+import { REFLECTS, SOURCE_KEYS } from "../../features/reflect/annotations";
+import { lintReflector } from "../../features/reflect/lint";
+import { ownLevelKeys, RELOADER_KEYS, SOURCE_KINDS, workloadKeys } from "../../features/reload/annotations";
+import { lintReloader } from "../../features/reload/lint";
+import { readRolloutSettings } from "../../features/rollout/annotations";
+import { isUnknown, valueAt } from "../parse/manifest";
+import { apiGroupOf, type Block, blocksOf, isWorkload, SECRET_TEMPLATES } from "../parse/shapes";
+import type { Path } from "../parse/yaml-tree";
+
+type Value = Record<string, unknown>;
+type Problem = Omit<Lint, "path">;
+
+const REFLECTOR_KEYS: readonly string[] = [...SOURCE_KEYS, REFLECTS];
+const WORKLOAD_KEYS = workloadKeys(RELOADER_KEYS);
+
+/** No controller passes on the annotations of an object in these groups. */
+const DEAD_END_GROUPS: readonly unknown[] = [
+  "",
+  "networking.k8s.io",
+  "rbac.authorization.k8s.io",
+  "helm.toolkit.fluxcd.io",
+  "kustomize.toolkit.fluxcd.io",
+];
+
+/** Checks annotations wherever they are in a manifest: their place, and their values in any shape. */
+export const lintBlocks: LintRule = (object) =>
+  blocksOf(object).flatMap((block) => [
+    ...Object.keys(block.annotations).flatMap((key) => {
+      const problem = helpFor(key)?.example === undefined ? undefined : misplaced(object, block, key);
+      return problem ? { ...problem, path: [...block.path, key] } : [];
+    }),
+    ...valueLints(object, block),
+  ]);
+
+/** What is wrong with these values, whatever object they land on. Each path is the key alone. */
+export function lintValues(annotations: Value): Lint[] {
+  const metadata = { annotations };
+  const lints = [
+    ...lintReloader({ metadata }),
+    ...lintReflector({ kind: "Secret", metadata }),
+    ...readRolloutSettings(annotations).problems,
+  ].map((lint) => ({ ...lint, path: lint.path.slice(-1) }));
+  return [...lintAnyKey(annotations), ...lints].filter(({ path }) => !isUnknown(valueAt(annotations, path)));
+}
+
+/** A chart may quote the value itself. */
+export function throughChart(lint: Lint): Lint {
+  if (lint.code !== "UnquotedValue") return lint;
+  const message = `The API server accepts only text in an annotation, and most charts pass a value on as it is; put the value of ${lint.path.at(-1)} in quotes.`;
+  return { ...lint, severity: "warning", message };
+}
+
+function valueLints(object: Value, { path, shape, annotations }: Block): Lint[] {
+  const within = (lint: Lint): Lint => ({ ...lint, path: [...path, ...lint.path] });
+  if (shape === "other" || shape === "helm-chart") return [];
+  if (shape === "own" || shape === "pod-template") return lintAnyKey(annotations).map(within);
+
+  // Another file, or the object that they land on, may hold the annotation that seems to be missing.
+  const isWhole =
+    shape === "secret-template" ||
+    (shape === "helm-values" && object.kind === "HelmRelease" && !valueAt(object, ["spec", "valuesFrom"]));
+  return lintValues(annotations)
+    .map((lint): Lint => (lint.code === "NoEffect" && !isWhole ? { ...lint, severity: "hint" } : lint))
+    .map((lint) => within(shape === "helm-values" ? throughChart(lint) : lint));
+}
+
+function lintAnyKey(annotations: Value): Lint[] {
+  return Object.entries(annotations).flatMap(([key, value]): Lint | [] => {
+    const example = helpFor(key)?.example;
+    if (example !== undefined && (typeof value === "boolean" || typeof value === "number")) {
+      const message = `The API server accepts only text in an annotation; put the value of ${key} in quotes.`;
+      return {
+        path: [key],
+        severity: "error",
+        code: "UnquotedValue",
+        message,
+        fix: { key, value: String(value) },
+      };
+    }
+    if (key !== PAUSED || !/^(?:1|t|y|yes|on)$/i.test(String(value))) return [];
+    const message = 'Only "true" pauses, so Undrift goes on writing.';
+    return { path: [key], severity: "warning", code: "NotTrue", message, fix: { key, value: "true" } };
+  });
+}
+
+function misplaced(object: Value, { path, shape }: Block, key: string): Problem | undefined {
+  switch (shape) {
+    case "own":
+      return onWrongKind(object, key);
+    case "pod-template":
+      return REFLECTOR_KEYS.includes(key) ? readElsewhere(key, "a pod template") : undefined;
+    case "secret-template":
+      return WORKLOAD_KEYS.includes(key)
+        ? readElsewhere(key, "the Secret that this makes", "warning")
+        : undefined;
+    case "helm-chart":
+      return neverRead(
+        `This annotates Flux's HelmChart object and nothing that the chart installs. Move ${key} into spec.values.`,
+      );
+    case "helm-values":
+      return inWrongValue(path, key);
+    case "other":
+      return outsideAnnotations(object, path, key);
+    default:
+      return undefined;
+  }
+}
+
+function onWrongKind(object: Value, key: string): Problem | undefined {
+  const kind = String(object.kind);
+  const template = SECRET_TEMPLATES.get(kind);
+  if (template && REFLECTOR_KEYS.includes(key)) {
+    // An ExternalSecret with no template gives the Secret its own annotations.
+    const isCopied = kind === "ExternalSecret" && !valueAt(object, template.slice(0, 3));
+    if (isCopied || valueAt(object, [...template, key]) !== undefined) return undefined;
+    return neverRead(
+      `This annotates the ${kind}, not its Secret. Move ${key} to ${template.join(".")}.`,
+      "hint",
+    );
+  }
+  if (key === PAUSED || SOURCE_KINDS.some((source) => source === kind)) return undefined;
+  const group = apiGroupOf(object);
+  const isDeadEnd = isWorkload(object)
+    ? REFLECTOR_KEYS.includes(key)
+    : DEAD_END_GROUPS.includes(group) || (group === "argoproj.io" && kind === "Application");
+  return isDeadEnd ? readElsewhere(key, `this ${kind}`) : undefined;
+}
+
+/** Only the chart knows where a value lands, so its name gives no more than a doubt. */
+function inWrongValue(path: Path, key: string): Problem | undefined {
+  const doubt = (place: string): Problem => ({
+    severity: "hint",
+    code: "MisplacedAnnotation",
+    message: `The chart probably puts this on ${place}, but ${key} is read on ${helpFor(key)?.on}.`,
+  });
+  if (path.at(-1) === "podAnnotations" && ownLevelKeys(RELOADER_KEYS).includes(key))
+    return doubt("the pod template");
+  const isNetwork = path.slice(-3).some((step) => /^(?:service|ingress)(?:Annotations)?$/.test(String(step)));
+  return isNetwork && WORKLOAD_KEYS.includes(key) ? doubt("a Service or an Ingress") : undefined;
+}
+
+function outsideAnnotations(object: Value, path: Path, key: string): Problem | undefined {
+  if (path.at(-1) === "metadata") return neverRead(`${key} is not under annotations; indent it there.`);
+  if (!/^(?:labels|podLabels|commonLabels)$/.test(String(path.at(-1)))) return undefined;
+  if (valueAt(object, [...path.slice(0, -1), "annotations", key]) !== undefined) return undefined;
+  const message = `${key} is read as an annotation, never as a label.`;
+  // On a source or a Namespace, the label may be there for one of Reloader's selectors.
+  const isSure = isWorkload(object) || REFLECTOR_KEYS.includes(key) || path.at(-1) === "podLabels";
+  return { severity: isSure ? "warning" : "hint", code: "MisplacedAnnotation", message };
+}
+
+function readElsewhere(key: string, place: string, severity: Severity = "hint"): Problem {
+  return neverRead(`${key} is read on ${helpFor(key)?.on}, never on ${place}.`, severity);
+}
+
+function neverRead(message: string, severity: Severity = "warning"): Problem {
+  return { severity, code: "NeverRead", message };
+}

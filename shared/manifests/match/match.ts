@@ -1,0 +1,67 @@
+import { groupOf, type ObjectRef, qualifiedName, refKey } from "../../kube/objects";
+import { matchesGlob } from "../../util/glob";
+import { isPattern } from "../render/variables";
+
+export type Match =
+  /** A guess is the only object that fits a manifest whose namespace, or part of whose name, is not known. */
+  | { type: "exact" | "guess"; object: ObjectRef }
+  | { type: "ambiguous"; candidates: ObjectRef[] }
+  | { type: "none" };
+
+/** Finds the live object that a manifest describes. */
+export class Matcher {
+  readonly #objects: readonly ObjectRef[];
+
+  /** Each question looks at all of them, so give it only the likely ones. They may repeat. */
+  constructor(objects: Iterable<ObjectRef>) {
+    this.#objects = [...objects];
+  }
+
+  /** Kustomize, Flux and `kubectl -n` supply a namespace later, so a missing one never means `default`. */
+  match(written: ObjectRef): Match {
+    const fitting = this.#objects.filter((object) => fits(written, object));
+    // The API server ignores a namespace on a cluster-scoped object.
+    const exact = isPattern(written)
+      ? undefined
+      : (fitting.find(({ namespace }) => namespace === written.namespace) ??
+        fitting.find(({ namespace }) => !namespace));
+    return exact ? { type: "exact", object: exact } : among(fitting);
+  }
+
+  /** For a manifest that overlays apply in several ways, of which this cluster may have any. */
+  matchAny(placed: readonly ObjectRef[]): Match {
+    const matches = placed.map((ref) => this.match(ref));
+    if (matches.length < 2) return matches[0] ?? { type: "none" };
+    const found = matches.flatMap((match) =>
+      "object" in match ? match.object : "candidates" in match ? match.candidates : [],
+    );
+    return among(found);
+  }
+}
+
+function among(objects: readonly ObjectRef[]): Match {
+  const distinct = new Map(objects.map((object) => [qualifiedName(object), object]));
+  const [only, second] = distinct.values();
+  if (!only) return { type: "none" };
+  if (!second) return { type: "guess", object: only };
+  return {
+    type: "ambiguous",
+    candidates: [...distinct.keys()].sort().flatMap((name) => distinct.get(name) ?? []),
+  };
+}
+
+/** Whether an object may be the one written. A missing namespace, on either side, fits any. */
+export function fits(written: ObjectRef, object: ObjectRef): boolean {
+  return (
+    written.kind === object.kind &&
+    (written.apiVersion === object.apiVersion ||
+      groupOf(written.apiVersion) === groupOf(object.apiVersion)) &&
+    (!written.namespace || !object.namespace || written.namespace === object.namespace) &&
+    (written.name === object.name || (isPattern(written) && matchesGlob(written.name, object.name)))
+  );
+}
+
+/** The same for every object of one group, kind and name. */
+export function namesakeKey(ref: ObjectRef): string {
+  return refKey({ ...ref, namespace: undefined });
+}

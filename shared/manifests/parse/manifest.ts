@@ -1,0 +1,111 @@
+import { isAlias, isNode, isScalar } from "yaml";
+import { isRecord, type ObjectRef } from "../../kube/objects";
+import type { Source, Span } from "./source";
+import type { Path, YamlTree } from "./yaml-tree";
+
+export interface ManifestParts {
+  source: Source;
+  tree: YamlTree;
+  node: unknown;
+  value: Record<string, unknown>;
+  sound: boolean;
+  template?: { keys: readonly { key: string; span: Span }[]; span: Span };
+}
+
+/** One Kubernetes object in a file: what it says, and where it says it. */
+export class Manifest {
+  readonly source: Source;
+  readonly tree: YamlTree;
+  readonly node: unknown;
+  readonly value: Record<string, unknown>;
+  /** False for a half-typed document or a template, whose value is only the parser's best guess. */
+  readonly sound: boolean;
+  /** In a chart's template, whose name is not known until it is rendered: our keys, and where they are. */
+  readonly templateKeys: readonly { key: string; span: Span }[];
+  readonly #span: Span | undefined;
+
+  constructor(parts: ManifestParts) {
+    this.source = parts.source;
+    this.tree = parts.tree;
+    this.node = parts.node;
+    this.value = parts.value;
+    this.sound = parts.sound;
+    this.templateKeys = parts.template?.keys ?? [];
+    this.#span = parts.template?.span;
+  }
+
+  /** The object as the file names it. With no namespace, it may be cluster-scoped or be given one later. */
+  get ref(): ObjectRef | undefined {
+    const { writtenRef } = this;
+    return writtenRef && knownPartOf(writtenRef);
+  }
+
+  /** The same, with any variables still in it. */
+  get writtenRef(): ObjectRef | undefined {
+    const { apiVersion, kind } = this.value;
+    const name = textAt(this.value, "metadata", "name");
+    const namespace = textAt(this.value, "metadata", "namespace");
+    if (!isLiteral(apiVersion) || !isLiteral(kind) || !name) return undefined;
+    return { apiVersion, kind, name, ...(namespace && { namespace }) };
+  }
+
+  /** The whole object. */
+  get span(): Span {
+    const [start, end] = rangeOf(this.node);
+    return this.#span ?? this.source.span(start, end);
+  }
+
+  /**
+   * The line where `path` is written, from its key on. A path that does not exist gives the nearest
+   * ancestor that does. One that leads through an alias gives the alias, since an anchor has many users.
+   */
+  spanOf(path: Path): Span {
+    let place = { key: this.node, value: this.node };
+    for (const step of path) {
+      const child = this.tree.child(place.value, step);
+      if (!child || isAlias(place.value) || rangeOf(child.key)[0] < rangeOf(place.value)[0]) break;
+      place = child;
+    }
+    const [start, keyEnd] = rangeOf(place.key);
+    const end = isScalar(place.value) || isAlias(place.value) ? rangeOf(place.value)[1] : keyEnd;
+    return this.source.span(start, Math.min(Math.max(end, keyEnd), this.source.endOfLine(start)));
+  }
+}
+
+export function valueAt(root: unknown, path: Path): unknown {
+  return path.reduce<unknown>((value, step) => childOf(value, step), root);
+}
+
+function childOf(value: unknown, step: string | number): unknown {
+  if (Array.isArray(value)) return typeof step === "number" ? value[step] : undefined;
+  return isRecord(value) ? value[step] : undefined;
+}
+
+/** The offsets at which a node's text starts and ends. */
+export function rangeOf(node: unknown): [start: number, end: number] {
+  const [start = 0, end = 0] = (isNode(node) && node.range) || [];
+  return [start, end];
+}
+
+/** Helm fills in `{{ }}`, Flux `${ }` and SOPS `ENC[ ]`, so a value with any of them is not known yet. */
+export function isUnknown(value: unknown): boolean {
+  return typeof value === "string" && /\{\{|\$\{|^ENC\[/.test(value);
+}
+
+export function isLiteral(value: unknown): value is string {
+  return typeof value === "string" && value !== "" && !isUnknown(value);
+}
+
+export function isEncrypted(object: unknown): boolean {
+  return valueAt(object, ["sops", "mac"]) !== undefined;
+}
+
+export function textAt(root: unknown, ...path: string[]): string | undefined {
+  const value = valueAt(root, path);
+  return typeof value === "string" && value !== "" ? value : undefined;
+}
+
+/** An unknown namespace may be any. With an unknown name there is nothing to look for. */
+export function knownPartOf({ namespace, ...ref }: ObjectRef): ObjectRef | undefined {
+  return isLiteral(ref.name) ? { ...ref, ...(isLiteral(namespace) && { namespace }) } : undefined;
+}

@@ -1,0 +1,90 @@
+import { groupOf, isRecord } from "../../kube/objects";
+import { familyOf } from "./families";
+import { OWN_ANNOTATIONS, podTemplatePath } from "./sites";
+import type { Path } from "./yaml-tree";
+
+type Value = Record<string, unknown>;
+
+/** How the annotations at some path reach the cluster. */
+export type Shape =
+  /** The object's own, or those of a built-in workload's pod template. */
+  | "own"
+  | "pod-template"
+  /** In a HelmRelease, an Application or a values file. The chart decides where they land. */
+  | "helm-values"
+  /** Kustomize, Flux or Argo CD puts them on everything that it applies. */
+  | "common"
+  /** A controller puts them on the Secret that it makes. */
+  | "secret-template"
+  /** Flux puts them on its HelmChart object. */
+  | "helm-chart"
+  /** Elsewhere in a custom resource, whose operator may pass them on. */
+  | "operator"
+  /** Under a name that does not say that they are annotations. */
+  | "other";
+
+/** A mapping, at any depth, that holds at least one of our keys. */
+export interface Block {
+  path: Path;
+  shape: Shape;
+  annotations: Value;
+}
+
+export const SECRET_TEMPLATES = new Map<unknown, Path>([
+  ["Certificate", ["spec", "secretTemplate", "annotations"]],
+  ["ExternalSecret", ["spec", "target", "template", "metadata", "annotations"]],
+  ["SealedSecret", ["spec", "template", "metadata", "annotations"]],
+]);
+
+const WORKLOAD_KINDS = ["Deployment", "StatefulSet", "DaemonSet", "CronJob", "Job", "Rollout"];
+const HELM_VALUES = /^(?:spec\.values|helmCharts\.\d+\.valuesInline)\.|\.helm\.valuesObject\./;
+const COMMON = /^(?:commonAnnotations|spec\.commonMetadata\.annotations)$|\.kustomize\.commonAnnotations$/;
+
+export function blocksOf(object: Value): Block[] {
+  // A policy's patterns look like annotations, and are none.
+  const isPolicy = String(object.kind).endsWith("Policy");
+  const blocks: Block[] = [];
+  const visit = (node: unknown, path: Path): void => {
+    if (isRecord(node) && Object.keys(node).some(familyOf)) {
+      blocks.push({ path, shape: shapeAt(object, path), annotations: node });
+    }
+    for (const [step, child] of Array.isArray(node) ? node.entries() : Object.entries(node ?? {})) {
+      const isSkipped = path.length === 0 && (step === "status" || (isPolicy && step === "spec"));
+      if (typeof child === "object" && !isSkipped) visit(child, [...path, step]);
+    }
+  };
+  visit(object, []);
+  return blocks;
+}
+
+export function isWorkload({ kind }: Value): boolean {
+  return WORKLOAD_KINDS.includes(String(kind));
+}
+
+export function apiGroupOf({ apiVersion }: Value): string | undefined {
+  return typeof apiVersion === "string" ? groupOf(apiVersion) : undefined;
+}
+
+/** Kustomize's own file may leave out its kind. Flux has a kind of the same name. */
+export function isKustomizeFile(object: Value): boolean {
+  if (object.kind === undefined) return Array.isArray(object.resources ?? object.bases);
+  const isNamed = object.kind === "Kustomization" || object.kind === "Component";
+  return isNamed && (apiGroupOf(object) ?? "kustomize.config.k8s.io") === "kustomize.config.k8s.io";
+}
+
+function shapeAt(object: Value, path: Path): Shape {
+  const dotted = path.join(".");
+  if (dotted === OWN_ANNOTATIONS.join(".")) return "own";
+  if (!/annotations/i.test(String(path.at(-1)))) return "other";
+  if (dotted === SECRET_TEMPLATES.get(object.kind)?.join(".")) return "secret-template";
+  if (isWorkload(object)) {
+    const template = [...(podTemplatePath(object) ?? []), ...OWN_ANNOTATIONS];
+    return dotted === template.join(".") ? "pod-template" : "other";
+  }
+  if (HELM_VALUES.test(dotted) || (object.kind === undefined && !isKustomizeFile(object)))
+    return "helm-values";
+  if (COMMON.test(dotted)) return "common";
+  return object.kind === "HelmRelease" && dotted === "spec.chart.metadata.annotations"
+    ? "helm-chart"
+    : "operator";
+}

@@ -1,0 +1,86 @@
+import { groupOf, isRecord } from "../../kube/objects";
+import { type Family, familyOf } from "./families";
+import { type Manifest, valueAt } from "./manifest";
+import type { Path } from "./yaml-tree";
+
+export const OWN_ANNOTATIONS: Path = ["metadata", "annotations"];
+
+/** Where a workload keeps its pod template. The second is a CronJob's. */
+const POD_TEMPLATE_PATHS: readonly Path[] = [
+  ["spec", "template"],
+  ["spec", "jobTemplate", "spec", "template"],
+];
+
+/** A block of annotations that holds at least one of ours. */
+export interface AnnotationBlock {
+  path: Path;
+  keys: string[];
+  families: Family[];
+}
+
+/** A place in a manifest where its live state belongs. */
+export interface Site {
+  line: number;
+  /** The features that the text here asks for. */
+  features: string[];
+  /** False for the place on a manifest that asks for nothing, which is used only if it has findings. */
+  declared: boolean;
+}
+
+/** A SealedSecret has a `spec.template` too, but only a pod's has a `spec` in it. */
+export function podTemplatePath(object: unknown): Path | undefined {
+  return POD_TEMPLATE_PATHS.find((path) => isRecord(valueAt(object, [...path, "spec"])));
+}
+
+/** The object's own block comes first, as Reloader reads it first. */
+export function annotationBlocks(manifest: Manifest): AnnotationBlock[] {
+  const template = podTemplatePath(manifest.value);
+  const paths = template ? [OWN_ANNOTATIONS, [...template, ...OWN_ANNOTATIONS]] : [OWN_ANNOTATIONS];
+  return paths.flatMap((path) => {
+    const annotations = valueAt(manifest.value, path);
+    const keys = isRecord(annotations) ? Object.keys(annotations).filter(familyOf) : [];
+    return keys.length > 0 ? { path, keys, families: keys.flatMap((key) => familyOf(key) ?? []) } : [];
+  });
+}
+
+const known = new WeakMap<Manifest, readonly [Site, ...Site[]]>();
+
+/** Never empty. The first is the manifest's main site. */
+export function sitesOf(manifest: Manifest): readonly [Site, ...Site[]] {
+  const sites = known.get(manifest) ?? findSites(manifest);
+  known.set(manifest, sites);
+  return sites;
+}
+
+function findSites(manifest: Manifest): [Site, ...Site[]] {
+  const lineOf = (path: Path): number => manifest.spanOf(path).start.line;
+  const blocks = annotationBlocks(manifest).map(({ path, keys }) => ({
+    line: lineOf(path),
+    features: [...new Set(keys.flatMap((key) => featureOf(key) ?? []))],
+    declared: true,
+  }));
+  const [first, ...rest] = blocks;
+  const head = manifest.span.start.line;
+  if (isTrigger(manifest)) return [{ line: head, features: ["trigger"], declared: true }, ...blocks];
+  return first ? [first, ...rest] : [{ line: head, features: [], declared: false }];
+}
+
+/** The site that speaks for a feature. */
+export function siteFor(sites: readonly [Site, ...Site[]], feature: string | undefined): Site {
+  return sites.find((site) => site.features.some((asked) => asked === feature)) ?? sites[0];
+}
+
+export function featureOf(key: string): string | undefined {
+  const family = familyOf(key);
+  if (family === "reflector") return "reflect";
+  if (family === "reloader") return "reload";
+  return key.includes("/rollout") ? "rollout" : undefined;
+}
+
+function isTrigger({ value: { apiVersion, kind } }: Manifest): boolean {
+  return (
+    typeof apiVersion === "string" &&
+    groupOf(apiVersion) === "argoproj.io" &&
+    (kind === "Sensor" || kind === "EventSource")
+  );
+}

@@ -1,0 +1,161 @@
+import { posix } from "node:path";
+import { isRecord, type ObjectRef } from "../../kube/objects";
+import { isLiteral, type Manifest, textAt, valueAt } from "../parse/manifest";
+import { apiGroupOf, isKustomizeFile, isWorkload } from "../parse/shapes";
+import { HELM_RELEASE } from "./makers";
+
+/** What Kustomize, Flux or Argo CD does to the objects that pass through it. */
+export interface Change {
+  namespace?: string;
+  /** For an object that has none by then. */
+  defaultNamespace?: string;
+  prefix?: string;
+  suffix?: string;
+  /** It may change any field, as patches and image overrides do. */
+  rewrites?: boolean;
+}
+
+export interface Overlay extends Change {
+  resources: string[];
+}
+
+/** A Flux Kustomization or an Argo CD Application. */
+export interface Applier extends Change {
+  ref: ObjectRef;
+  /** From the root of a repository. */
+  path: string;
+  /** Flux's `postBuild`. A source that is no ConfigMap has no name here. */
+  postBuild?: { values: Map<string, string>; from: (string | undefined)[] };
+}
+
+/** What one file says of how the repository is applied. */
+export interface FileFacts {
+  overlay?: Overlay;
+  appliers: Applier[];
+  /** Helm releases of a chart that lies at `path` in a repository. No overlay moves a `target` namespace. */
+  releases: { path: string; release: ObjectRef; target?: string }[];
+  /** The entries that could be variables in a name. */
+  configMaps: { name: string; values: Map<string, string> }[];
+  workloads: ObjectRef[];
+}
+
+const KINDS_WITH_FACTS =
+  /^\s*(?:- )?["']?kind["']?: *["']?(?:Kustomization|Component|Application|HelmRelease|ConfigMap|Deployment|StatefulSet|DaemonSet|(?:Cron)?Job|Rollout)\b|^(?:resources|bases):|^\{/m;
+/** It is no YAML yet, and its many errors are slow to parse. */
+const CHART_TEMPLATE = /^(?: {2}name: )?\{\{/m;
+const REWRITING_FIELDS = [
+  ...["patches", "patchesStrategicMerge", "patchesJson6902", "replacements", "transformers", "components"],
+  ...["images", "replicas", "labels", "commonLabels", "namePrefix", "nameSuffix"],
+  ...["configMapGenerator", "secretGenerator"],
+];
+const LONGEST_NAME = 253;
+/** The parser takes about a millisecond for each thousand characters, and cannot be interrupted. */
+const LONGEST_PIECE = 12_000;
+const DEPTHS = [8, 6, 4, 2];
+
+/**
+ * Cuts a file into pieces that are each quick to parse and may hold facts. A long document loses its deepest
+ * lines, such as a pod template or Helm values, and then its end, until it is short enough.
+ */
+export function* piecesWithFacts(text: string): Iterable<string> {
+  for (let piece of text.split(/^(?=---(?:\s|$))/m)) {
+    if (!KINDS_WITH_FACTS.test(piece) || CHART_TEMPLATE.test(piece)) continue;
+    for (const depth of DEPTHS) {
+      if (piece.length <= LONGEST_PIECE) break;
+      piece = piece.replace(new RegExp(`^(?: {${depth + 1}}|.{${2 * LONGEST_NAME}}).*\\r?\\n?`, "gm"), "");
+    }
+    yield piece.length > LONGEST_PIECE ? piece.slice(0, piece.lastIndexOf("\n", LONGEST_PIECE) + 1) : piece;
+  }
+}
+
+export function factsOf(manifests: readonly Manifest[]): FileFacts {
+  const objects = manifests.filter(({ sound }) => sound);
+  const overlay = objects.map(({ value }) => value).find(isKustomizeFile);
+  const resources = [overlay?.resources, overlay?.bases, overlay?.components].flat().filter(isLiteral);
+  const named = objects.flatMap(({ value, writtenRef: ref }) => (ref ? { value, ref } : []));
+  return {
+    overlay: overlay && { ...changeOf(overlay, "namespace"), resources },
+    appliers: named.flatMap(({ value, ref }) => appliersIn(value, ref)),
+    releases: named.flatMap(({ value, ref }) =>
+      ref.kind === "HelmRelease" ? releasesIn(value.spec, ref) : [],
+    ),
+    configMaps: named.flatMap(({ value, ref: { kind, name } }) =>
+      kind === "ConfigMap" ? { name, values: variablesIn(value.data) } : [],
+    ),
+    workloads: named.flatMap(({ value, ref }) => (isWorkload(value) ? ref : [])),
+  };
+}
+
+export function joinFacts(parts: readonly FileFacts[]): FileFacts {
+  return {
+    overlay: parts.find(({ overlay }) => overlay)?.overlay,
+    appliers: parts.flatMap(({ appliers }) => appliers),
+    releases: parts.flatMap(({ releases }) => releases),
+    configMaps: parts.flatMap(({ configMaps }) => configMaps),
+    workloads: parts.flatMap(({ workloads }) => workloads),
+  };
+}
+
+function appliersIn(object: Manifest["value"], ref: ObjectRef): Applier[] {
+  const { kind, spec } = object;
+  const at = (source: unknown, change: Omit<Applier, "ref" | "path">): Applier[] => {
+    const path = textAt(source, "path");
+    return path ? [{ ...change, ref, path: posix.join("/", path, ".") }] : [];
+  };
+  if (kind === "Kustomization" && apiGroupOf(object) === "kustomize.toolkit.fluxcd.io")
+    return at(spec, {
+      ...changeOf(spec, "targetNamespace"),
+      postBuild: postBuildOf(valueAt(spec, ["postBuild"])),
+    });
+  if (kind !== "Application" || apiGroupOf(object) !== "argoproj.io") return [];
+  const defaultNamespace = textAt(spec, "destination", "namespace");
+  return [valueAt(spec, ["source"]), valueAt(spec, ["sources"])]
+    .flat()
+    .flatMap((source) =>
+      at(source, { ...changeOf(valueAt(source, ["kustomize"]), "namespace"), defaultNamespace }),
+    );
+}
+
+function postBuildOf(postBuild: unknown): Applier["postBuild"] {
+  if (!isRecord(postBuild)) return undefined;
+  const sources = Array.isArray(postBuild.substituteFrom) ? postBuild.substituteFrom : [];
+  return {
+    values: variablesIn(postBuild.substitute),
+    from: sources.map((source) =>
+      textAt(source, "kind") === "ConfigMap" ? textAt(source, "name") : undefined,
+    ),
+  };
+}
+
+/** Flux names a release `[TARGET_NAMESPACE-]NAME` unless it is told a name. */
+function releasesIn(spec: unknown, { name, namespace }: ObjectRef): FileFacts["releases"] {
+  const chart = textAt(spec, "chart", "spec", "chart");
+  if (!chart || textAt(spec, "chart", "spec", "sourceRef", "kind") === "HelmRepository") return [];
+  const target = textAt(spec, "targetNamespace");
+  const release = {
+    ...HELM_RELEASE,
+    namespace,
+    name: textAt(spec, "releaseName") ?? (target ? `${target}-${name}` : name),
+  };
+  return [{ path: posix.join("/", chart, "."), release, target }];
+}
+
+/** A value that is too long for a name, or encrypted, is kept as a variable that stays unknown. */
+function variablesIn(data: unknown): Map<string, string> {
+  const entries = Object.entries(isRecord(data) ? data : {}).filter(([name]) => /^[A-Za-z_]\w*$/.test(name));
+  return new Map(
+    entries.map(([name, value]) => {
+      const text = typeof value === "object" ? "" : String(value);
+      return [name, text.length > LONGEST_NAME || text.startsWith("ENC[") ? `\${${name}}` : text];
+    }),
+  );
+}
+
+function changeOf(settings: unknown, namespaceField: string): Change {
+  return {
+    namespace: textAt(settings, namespaceField),
+    prefix: textAt(settings, "namePrefix"),
+    suffix: textAt(settings, "nameSuffix"),
+    rewrites: REWRITING_FIELDS.some((field) => valueAt(settings, [field]) !== undefined),
+  };
+}

@@ -1,0 +1,60 @@
+import { Readable } from "node:stream";
+import { pipeline } from "node:stream/promises";
+import { type Info, parse } from "csv-parse";
+import { COLUMNS } from "./audit/entries";
+import { LONGEST_RECORD, type RecordSink } from "./audit/json-records";
+
+const DELIMITER = /[,;\t]/;
+const MOST_TITLE_LINES = 20;
+
+export interface CsvLayout {
+  /** Counted from 1. */
+  headerLine: number;
+  delimiter: string;
+}
+
+/** Undefined if the text does not start as such an export does. */
+export function csvLayoutOf(start: string): CsvLayout | undefined {
+  const [beforeJson = ""] = start.split("{", 1);
+  const lines = beforeJson.split(/\r\n|\r|\n/, MOST_TITLE_LINES);
+  const index = lines.findIndex((line) =>
+    line.split(DELIMITER).some((name) => COLUMNS.telling.includes(columnFor(name))),
+  );
+  if (index < 0) return undefined;
+  return { headerLine: index + 1, delimiter: DELIMITER.exec(lines[index] ?? "")?.[0] ?? "," };
+}
+
+export async function readCsv(
+  text: AsyncIterable<string>,
+  layout: CsvLayout,
+  sink: RecordSink,
+): Promise<void> {
+  const parser = parse({
+    delimiter: layout.delimiter,
+    record_delimiter: ["\r\n", "\n", "\r"],
+    from_line: layout.headerLine,
+    columns: (names: string[]) => names.map(columnFor),
+    info: true,
+    trim: true,
+    max_record_size: LONGEST_RECORD,
+    relax_column_count: true,
+    relax_quotes: true,
+    skip_empty_lines: true,
+    skip_records_with_empty_values: true,
+    skip_records_with_error: true,
+  });
+  parser.on("skip", () => sink.damaged(parser.info.lines, "is not valid CSV"));
+  await pipeline(
+    Readable.from(text),
+    parser,
+    async (rows: AsyncIterable<{ record: unknown; info: Info }>) => {
+      for await (const { record, info } of rows) sink.record(record, info.lines);
+    },
+  );
+}
+
+/** Passes over case and punctuation, and the time zone that Azure's portal adds to a name. */
+function columnFor(heading: string): string {
+  const letters = (name: string): string => name.toLowerCase().replace(/\[utc\]|[^a-z]/g, "");
+  return [...COLUMNS.telling, ...COLUMNS.others].find((name) => letters(name) === letters(heading)) ?? "";
+}

@@ -1,0 +1,52 @@
+import * as v from "valibot";
+import { type Cluster, PATIENCE_MS } from "../client/cluster/cluster";
+import { hasStatus } from "../kube/errors";
+import { qualifiedName } from "../kube/objects";
+import { type Account, type CountingPlan, countedBy, FlowSchema, planCounting } from "./flow-schemas";
+
+const Group = v.object({ preferredVersion: v.object({ groupVersion: v.string() }) });
+
+/** Reads the cluster's FlowSchemas and writes nothing. */
+export async function planCountingIn(cluster: Cluster, account: Account): Promise<CountingPlan> {
+  const resource = await cluster.discovery.resolve({ apiVersion: "v1", kind: "ServiceAccount" });
+  // A typing error would show as a client that makes no request. Not everyone may check for it.
+  const exists = await cluster.client
+    .get({ resource, ...account, patienceMs: PATIENCE_MS })
+    .catch(ifForbidden(true));
+  if (!exists) throw new Error(`there is no ServiceAccount ${qualifiedName(account)} in ${cluster.context}`);
+  const { apiVersion, schemas } = await listFlowSchemas(cluster);
+  return planCounting(account, v.parse(v.array(FlowSchema), schemas), apiVersion);
+}
+
+/** The accounts that have both of their counting FlowSchemas. None if the user may not know. */
+export async function countedAccounts(cluster: Cluster, signal?: AbortSignal): Promise<Account[]> {
+  const { schemas } = await listFlowSchemas(cluster, signal).catch(ifForbidden({ schemas: [] }));
+  const counted = schemas.flatMap(({ metadata }) => countedBy(metadata.name) ?? []);
+  const writers = new Set(
+    counted.flatMap(({ account, side }) => (side === "writes" ? qualifiedName(account) : [])),
+  );
+  return counted.flatMap(({ account, side }) =>
+    side === "reads" && writers.has(qualifiedName(account)) ? account : [],
+  );
+}
+
+async function listFlowSchemas({ client }: Cluster, signal?: AbortSignal) {
+  const options = { patienceMs: PATIENCE_MS, signal };
+  const group = await client
+    .getPath("/apis/flowcontrol.apiserver.k8s.io", options)
+    .catch((error: unknown) => {
+      if (hasStatus(error, 404)) return undefined;
+      throw error;
+    });
+  if (group === undefined) return { apiVersion: "", schemas: [] };
+  const apiVersion = v.parse(Group, group).preferredVersion.groupVersion;
+  const resource = { apiVersion, kind: "FlowSchema", plural: "flowschemas", namespaced: false };
+  return { apiVersion, schemas: await client.listAll({ resource, ...options }) };
+}
+
+export function ifForbidden<Fallback>(fallback: Fallback): (error: unknown) => Fallback {
+  return (error) => {
+    if (hasStatus(error, 403)) return fallback;
+    throw error;
+  };
+}

@@ -1,0 +1,151 @@
+import * as v from "valibot";
+import { CLIENT_NAME, type Cluster, PATIENCE_MS } from "../client/cluster/cluster";
+import { Transport } from "../kube/api/transport";
+import { ApiError, ConnectionError } from "../kube/errors";
+import { entryOf } from "../util/maps";
+import { messageOf } from "../util/text";
+import { VERSION } from "../util/version";
+import { countedAccounts, ifForbidden } from "./flow-control";
+import { textOf } from "./log-text";
+import { type SamplePair, type ServerRates, serverRates } from "./server-rates";
+import { parseServerSample, type ServerSample } from "./server-sample";
+
+/** Rates are averages over about this long, once there are readings that old. */
+const WINDOW_MS = 60_000;
+const SEARCH_EVERY_MS = 5 * 60_000;
+/** A load balancer may pick at random, so finding each server takes a few new connections. */
+const TRIES_FOR_EACH_SERVER = 4;
+const MOST_TRIES = 20;
+/** A server renews its Lease every 10 s. That of a server that has gone stays for an hour. */
+const LEASE_LAG_MS = 40_000;
+const LONGEST_METRICS = 256 * 2 ** 20;
+
+const LEASES = { apiVersion: "coordination.k8s.io/v1", kind: "Lease", plural: "leases", namespaced: true };
+const Renewed = v.object({ spec: v.object({ renewTime: v.string() }) });
+
+/**
+ * Reads the API servers' counters with the user's own credentials, and only when asked to.
+ *
+ * Each server counts for itself, and a load balancer ties a connection to one of them. So this keeps a
+ * connection to each server that it can find, and compares each server only with itself.
+ */
+export class ServerMeter {
+  readonly #cluster: Cluster;
+  readonly #closing = new AbortController();
+  readonly #connections = new Set<Transport>();
+  readonly #samples = new Map<string, ServerSample[]>();
+  #searchedAt = Number.NEGATIVE_INFINITY;
+  #running: number | undefined;
+
+  constructor(cluster: Cluster) {
+    this.#cluster = cluster;
+  }
+
+  /** Takes a reading. There are no rates until some server has been read twice. */
+  async read(): Promise<ServerRates | undefined> {
+    const isSearch = performance.now() - this.#searchedAt > SEARCH_EVERY_MS;
+    if (isSearch) this.#running = await this.#countServers();
+    const wanted = isSearch ? this.#running : this.#samples.size;
+    const latest = await this.#readServers(wanted);
+    if (isSearch) this.#searchedAt = performance.now();
+
+    for (const server of this.#samples.keys()) if (!latest.has(server)) this.#samples.delete(server);
+    const pairs = [...latest.values()].flatMap((sample) => this.#pairFor(sample));
+    if (pairs.length === 0) return undefined;
+    const counted = await countedAccounts(this.#cluster, this.#closing.signal);
+    return serverRates(pairs, this.#running, counted);
+  }
+
+  close(): void {
+    this.#closing.abort(new ConnectionError("the client was closed"));
+    for (const connection of this.#connections) this.#drop(connection);
+  }
+
+  #pairFor(sample: ServerSample): SamplePair[] {
+    const samples = entryOf(this.#samples, sample.server, () => []);
+    while ((samples[1]?.atMs ?? sample.atMs) < sample.atMs - WINDOW_MS) samples.shift();
+    const [oldest] = samples;
+    samples.push(sample);
+    return oldest ? [[oldest, sample]] : [];
+  }
+
+  async #readServers(wanted: number | undefined): Promise<Map<string, ServerSample>> {
+    const latest = new Map<string, ServerSample>();
+    const kept = [...this.#connections];
+    const tries = Math.min(MOST_TRIES, TRIES_FOR_EACH_SERVER * (wanted ?? 1));
+    for (let tried = 0; tried < tries && latest.size < (wanted ?? tries); tried++) {
+      const known = kept.shift();
+      const connection = known ?? new Transport(this.#cluster.credentials);
+      this.#connections.add(connection);
+      try {
+        const sample = await this.#scrape(connection);
+        if (latest.has(sample.server)) this.#drop(connection);
+        latest.set(sample.server, sample);
+      } catch (error) {
+        this.#drop(connection);
+        // A server that is down must not hide the others.
+        if (!(error instanceof ConnectionError && (known || latest.size > 0))) throw error;
+      }
+    }
+    return latest;
+  }
+
+  async #scrape(connection: Transport): Promise<ServerSample> {
+    const { credentials, context } = this.#cluster;
+    const login = await credentials.login();
+    this.#closing.signal.throwIfAborted();
+    const headers = {
+      "user-agent": `${CLIENT_NAME}/${VERSION}`,
+      accept: "text/plain",
+      "accept-encoding": "gzip",
+    };
+    const signal = AbortSignal.timeout(PATIENCE_MS);
+    const lost = (error: unknown): never => {
+      throw new ConnectionError(signal.aborted ? "the server did not answer in time" : messageOf(error));
+    };
+
+    // The server gathers these counters first, and may then take a while over the rest.
+    const atMs = performance.now();
+    const response = await connection
+      .send(login, { method: "GET", path: "/metrics", headers, signal })
+      .catch(lost);
+    const text = await readText(response.body).catch(lost);
+    if (response.status === 200) return parseServerSample(text, atMs);
+    if (response.status === 401) credentials.forget();
+    if (response.status !== 403) throw new ApiError(response.status, undefined);
+    throw new Error(`you lack a permission in ${context}: get on the non-resource URL /metrics`);
+  }
+
+  /** Since Kubernetes 1.27, each API server holds a Lease with this label. */
+  async #countServers(): Promise<number | undefined> {
+    const leases = await this.#cluster.client
+      .listAll({
+        resource: LEASES,
+        namespace: "kube-system",
+        query: { labelSelector: "apiserver.kubernetes.io/identity=kube-apiserver" },
+        patienceMs: PATIENCE_MS,
+        signal: this.#closing.signal,
+      })
+      .catch(ifForbidden([]));
+    const renewals = leases.flatMap((lease) =>
+      v.is(Renewed, lease) ? Date.parse(lease.spec.renewTime) : [],
+    );
+    const newest = Math.max(...renewals);
+    return renewals.filter((at) => newest - at < LEASE_LAG_MS).length || undefined;
+  }
+
+  #drop(connection: Transport): void {
+    connection.close();
+    this.#connections.delete(connection);
+  }
+}
+
+async function readText(body: AsyncIterable<Buffer>): Promise<string> {
+  let text = "";
+  for await (const chunk of textOf(body)) {
+    text += chunk;
+    if (text.length > LONGEST_METRICS)
+      throw new Error(`its metrics are over ${LONGEST_METRICS / 2 ** 20} MiB`);
+  }
+  return text;
+}

@@ -1,0 +1,193 @@
+import { SyntaxFault } from "../util/interpreter/errors";
+import { type Json, parseNumber } from "../util/interpreter/json";
+import { Scanner, unquote } from "../util/interpreter/scanner";
+import { FUNCTIONS } from "./functions";
+
+/** A Go text/template. */
+export type Template = readonly Node[];
+
+export type Node =
+  | { type: "text"; text: string }
+  | { type: "action"; pipeline: Pipeline }
+  | { type: "if" | "with" | "range"; pipeline: Pipeline; body: Template; otherwise: Template }
+  | { type: "break" | "continue" };
+
+export interface Pipeline {
+  variables: string[];
+  /** With `:=`, as against `=`. */
+  declares: boolean;
+  commands: Term[];
+}
+
+export type Term =
+  | { type: "literal"; value: Json }
+  | { type: "call"; name: string; args: Term[] }
+  /** The fields of a variable, of the dot (`"."`), or of a pipeline in brackets. */
+  | { type: "fields"; of: string | Pipeline; fields: string[] };
+
+const LONGEST_TEMPLATE = 65_536;
+const MOST_FIELDS = 64;
+const ACTION_END = /\s+-\}\}\s*|\s*\}\}/y;
+const NAME = /[\p{L}_][\p{L}\d_]*/uy;
+const FIELD = /\.[\p{L}_][\p{L}\d_]*/uy;
+const VARIABLE = /\$[\p{L}\d_]*/uy;
+const ASSIGNMENT = /\$[\p{L}\d_]*\s*(,\s*\$[\p{L}\d_]*\s*)?:?=/uy;
+
+export function parseTemplate(text: string): Template {
+  return new Parser(new Scanner(text, LONGEST_TEMPLATE)).whole();
+}
+
+class Parser {
+  readonly #scanner: Scanner;
+  readonly #variables = ["$"];
+  #loops = 0;
+
+  constructor(scanner: Scanner) {
+    this.#scanner = scanner;
+  }
+
+  whole(): Template {
+    const { nodes, closer } = this.#block();
+    if (closer) throw new SyntaxFault(`{{ ${closer} }} has nothing to close`);
+    return nodes;
+  }
+
+  /** Reads up to `else`, `end` or the end of the text. */
+  #block(): { nodes: Node[]; closer?: string } {
+    const scanner = this.#scanner;
+    const nodes: Node[] = [];
+    for (;;) {
+      const text = scanner.expect(/.*?(?=\{\{|$)/sy);
+      const opener = scanner.take(/\{\{(-\s)?/y);
+      if (text) nodes.push({ type: "text", text: opener?.includes("-") ? text.trimEnd() : text });
+      if (!opener) return { nodes };
+      if (scanner.take(/\/\*.*?\*\//sy)) {
+        this.#endAction();
+        continue;
+      }
+      const closer = scanner.skipSpace().take(/(else|end)\b/y);
+      if (closer) return { nodes, closer };
+      nodes.push(this.#action());
+    }
+  }
+
+  #endAction(): void {
+    this.#scanner.expect(ACTION_END, '"}}"');
+  }
+
+  #action(): Node {
+    const keyword = this.#scanner.take(/(if|with|range|break|continue|define|template|block)\b/y);
+    if (keyword === "if" || keyword === "with" || keyword === "range") return this.#control(keyword);
+    if (keyword === "break" || keyword === "continue") {
+      if (this.#loops === 0) throw new SyntaxFault(`{{ ${keyword} }} is outside a range`);
+      this.#endAction();
+      return { type: keyword };
+    }
+    if (keyword) throw new SyntaxFault(`{{ ${keyword} }} is not supported`);
+    const pipeline = this.#pipeline();
+    this.#endAction();
+    return { type: "action", pipeline };
+  }
+
+  #control(type: "if" | "with" | "range"): Node {
+    return this.#scanner.nested(() => {
+      const known = this.#variables.length;
+      const pipeline = this.#pipeline(type === "range" ? 2 : 1);
+      this.#endAction();
+      const declared = this.#variables.length;
+      this.#loops += Number(type === "range");
+      const { nodes: body, closer } = this.#block();
+      this.#loops -= Number(type === "range");
+      this.#variables.length = declared;
+      const otherwise = closer === "else" ? this.#otherwise() : this.#close(closer, []);
+      this.#variables.length = known;
+      return { type, pipeline, body, otherwise };
+    });
+  }
+
+  #otherwise(): Template {
+    const chained = this.#scanner.take(/\s+(if|with)\b/y)?.trim();
+    if (chained === "if" || chained === "with") return [this.#control(chained)];
+    this.#endAction();
+    const { nodes, closer } = this.#block();
+    return this.#close(closer, nodes);
+  }
+
+  #close(closer: string | undefined, nodes: Template): Template {
+    if (closer !== "end") this.#scanner.expected("{{ end }}");
+    this.#endAction();
+    return nodes;
+  }
+
+  #pipeline(mostVariables = 1): Pipeline {
+    const scanner = this.#scanner.skipSpace();
+    const assignment = scanner.take(ASSIGNMENT) ?? "";
+    const variables = [...(assignment.match(/\$[^\s,:=]*/g) ?? [])];
+    if (variables.length > mostVariables) throw new SyntaxFault("only range sets two variables");
+    const commands = [this.#command(false)];
+    while (scanner.take(/\s*\|/y)) commands.push(this.#command(true));
+
+    const declares = assignment.endsWith(":=");
+    if (declares) this.#variables.push(...variables);
+    return { variables: variables.map((name) => this.#variable(name)), declares, commands };
+  }
+
+  #command(isPiped: boolean): Term {
+    const scanner = this.#scanner.skipSpace();
+    const head = this.#term();
+    if (head.type !== "call") {
+      if (isPiped) throw new SyntaxFault("only a function can follow |");
+      return head;
+    }
+    while (!scanner.peek(ACTION_END) && scanner.take(/\s+(?=[^\s|)])/y))
+      head.args.push(checked(this.#term(), 0));
+    return checked(head, Number(isPiped));
+  }
+
+  #term(): Term {
+    const scanner = this.#scanner;
+    const quoted = scanner.take(/"(?:[^"\\\n]|\\.)*"|`[^`]*`/y);
+    if (quoted)
+      return { type: "literal", value: quoted.startsWith("`") ? quoted.slice(1, -1) : unquote(quoted) };
+    const number = scanner.take(/[+-]?\d+(\.\d+)?([eE][+-]?\d+)?/y);
+    if (number)
+      return { type: "literal", value: parseNumber(number) ?? scanner.expected("a shorter number") };
+    if (scanner.take("(")) {
+      const pipeline = scanner.nested(() => this.#pipeline());
+      scanner.skipSpace().expect(")");
+      return this.#fields(pipeline);
+    }
+    const variable = scanner.take(VARIABLE);
+    if (variable) return this.#fields(this.#variable(variable));
+    if (scanner.peek(FIELD)) return this.#fields(".");
+    if (scanner.take(".")) return { type: "fields", of: ".", fields: [] };
+
+    const name = scanner.expect(NAME, "a value");
+    if (["true", "false", "nil"].includes(name))
+      return { type: "literal", value: name === "nil" ? null : name === "true" };
+    if (!FUNCTIONS.has(name)) throw new SyntaxFault(`the function ${name} is not supported`);
+    return { type: "call", name, args: [] };
+  }
+
+  #fields(of: string | Pipeline): Term {
+    const fields: string[] = [];
+    while (this.#scanner.peek(FIELD) && fields.length < MOST_FIELDS)
+      fields.push(this.#scanner.expect(FIELD).slice(1));
+    return { type: "fields", of, fields };
+  }
+
+  #variable(name: string): string {
+    if (this.#variables.includes(name)) return name;
+    throw new SyntaxFault(`the variable ${name} is not declared`);
+  }
+}
+
+function checked(term: Term, piped: number): Term {
+  if (term.type !== "call") return term;
+  const [fewest = 0, most = 0] = FUNCTIONS.get(term.name)?.arity ?? [];
+  const given = term.args.length + piped;
+  if (given >= fewest && given <= most) return term;
+  throw new SyntaxFault(
+    `${term.name} takes ${fewest}${most > fewest ? " or more" : ""} values, not ${given}`,
+  );
+}

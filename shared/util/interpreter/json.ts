@@ -1,0 +1,124 @@
+import { randomUUID } from "node:crypto";
+import { isRecord } from "../../kube/objects";
+import { EventFault } from "./errors";
+import { DEEPEST_DOCUMENT, formatSize, LARGEST_DOCUMENT } from "./limits";
+
+/** An integer that a double cannot hold, such as a 64-bit id, is a bigint and keeps its digits. */
+export type Json = null | boolean | number | bigint | string | Json[] | JsonObject;
+export interface JsonObject {
+  [key: string]: Json;
+}
+
+export function isObject(value: unknown): value is JsonObject {
+  return isRecord(value);
+}
+
+export function isNumeric(value: unknown): value is number | bigint {
+  return typeof value === "number" || typeof value === "bigint";
+}
+
+/** Keys come from users, so `constructor` and `__proto__` must be keys like any other. */
+export function member(value: Json | undefined, key: string): Json | undefined {
+  return isObject(value) && Object.hasOwn(value, key) ? value[key] : undefined;
+}
+
+export function setMember(object: JsonObject, key: string, value: Json): void {
+  if (key !== "__proto__") object[key] = value;
+  else Object.defineProperty(object, key, { value, writable: true, enumerable: true, configurable: true });
+}
+
+export function parseJson(text: string): Json {
+  let value: Json;
+  try {
+    value = JSON.parse(text);
+  } catch (error) {
+    throw new EventFault("it is not JSON", String(error));
+  }
+  return hasLostDigits(value, 0) ? parseWithLongIntegers(text) : value;
+}
+
+/** Also refuses nesting that would overflow the stack of whatever walks the value next. */
+function hasLostDigits(value: Json, depth: number): boolean {
+  if (typeof value === "number") return Math.abs(value) > Number.MAX_SAFE_INTEGER;
+  if (typeof value !== "object" || value === null) return false;
+  if (depth === DEEPEST_DOCUMENT) throw new EventFault(`it is nested more than ${DEEPEST_DOCUMENT} deep`);
+  let lost = false;
+  for (const item of Array.isArray(value) ? value : Object.values(value))
+    lost = hasLostDigits(item, depth + 1) || lost;
+  return lost;
+}
+
+function parseWithLongIntegers(json: string): Json {
+  const mark = randomUUID();
+  const marked = json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g, (token) =>
+    /^-?\d{16,40}$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${mark}${token}"` : token,
+  );
+  return JSON.parse(marked, (_, value) =>
+    typeof value === "string" && value.startsWith(mark) ? BigInt(value.slice(mark.length)) : value,
+  );
+}
+
+/** It stops at the size limit, which a value that shares its parts can pass many times over. */
+export function serialize(root: Json, keysOf: (object: JsonObject) => string[] = Object.keys): string {
+  let size = 0;
+  const counted = (text: string): string => {
+    size += text.length + 1;
+    if (size > LARGEST_DOCUMENT * 1.5) throw tooLarge();
+    return text;
+  };
+  const write = (value: Json | undefined): string => {
+    if (typeof value === "bigint") return counted(String(value));
+    if (typeof value !== "object" || value === null) return counted(JSON.stringify(value ?? null));
+    if (Array.isArray(value)) return `${counted("[")}${value.map(write).join()}]`;
+    const members = keysOf(value).map((key) => `${write(key)}:${write(value[key])}`);
+    return `${counted("{")}${members.join()}}`;
+  };
+  return write(root);
+}
+
+/** The same, and much quicker, for a value that was parsed and so shares no parts. */
+export function serializeParsed(root: Json): string {
+  try {
+    const text = JSON.stringify(root);
+    if (text.length <= LARGEST_DOCUMENT) return text;
+  } catch {
+    // It holds a bigint.
+  }
+  return serialize(root);
+}
+
+export function tooLarge(): EventFault {
+  return new EventFault(`the result is larger than ${formatSize(LARGEST_DOCUMENT)}`);
+}
+
+/** A string as it is, null as nothing, and anything else as JSON. */
+export function textOf(value: Json): string {
+  if (value === null) return "";
+  return typeof value === "string" ? value : serialize(value);
+}
+
+export function typeName(value: Json | undefined): string {
+  if (value === undefined) return "a missing value";
+  if (value === null) return "null";
+  if (Array.isArray(value)) return "a list";
+  if (isNumeric(value)) return "a number";
+  return isObject(value) ? "an object" : `a ${typeof value}`;
+}
+
+/** Negative, zero or positive. A number and a bigint compare by value. */
+export function compare<Value extends string | number | bigint>(a: Value, b: Value): number {
+  return a < b ? -1 : a > b ? 1 : 0;
+}
+
+export type Comparison = "==" | "!=" | "<" | "<=" | ">" | ">=";
+
+export function holds(comparison: Comparison, order: number): boolean {
+  if (comparison === "!=") return order !== 0;
+  return comparison.includes(order < 0 ? "<" : order > 0 ? ">" : "=");
+}
+
+/** A decimal number, or undefined. `Number` alone would take "" for 0. */
+export function parseNumber(text: string): number | bigint | undefined {
+  if (text.length > 400 || !/^[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?$/.test(text)) return undefined;
+  return /^-?\d+$/.test(text) && !Number.isSafeInteger(Number(text)) ? BigInt(text) : Number(text);
+}
