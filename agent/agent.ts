@@ -119,7 +119,7 @@ export async function startAgent(options: Options, local?: LocalHost): Promise<R
 async function checkReachable(client: ApiClient): Promise<void> {
   const { origin } = client.credentials.server;
   try {
-    await client.getPath("/api", { patienceMs: FIRST_CONTACT_MS });
+    await client.getPath("/api", { timeoutMs: FIRST_CONTACT_MS });
   } catch (error) {
     if (error instanceof ConnectionError)
       throw new Error(`cannot reach the cluster at ${origin}: ${error.message}`);

@@ -3,7 +3,7 @@ import type { Connection } from "./connection/connection";
 import { Decorations } from "./diff/decorations";
 import { DriftView } from "./diff/drift-view";
 import { type Documents, MANIFEST_FILES } from "./documents/documents";
-import { InSight } from "./documents/visible-manifests";
+import { VisibleManifests } from "./documents/visible-manifests";
 import { ExplanationProvider } from "./explain/explanation-provider";
 import { LensProvider } from "./lenses/lens-provider";
 
@@ -25,7 +25,7 @@ export class Inline implements vscode.Disposable {
       this.decorations,
       vscode.commands.registerCommand("undrift.showDrift", (subject: unknown) => drift.show(subject)),
       new ExplanationProvider(connection),
-      new InSight(documents),
+      new VisibleManifests(documents),
     );
     // The provider that registers last has its lenses first, and the state must come before Test Trigger.
     queueMicrotask(() => {

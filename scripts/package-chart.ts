@@ -1,11 +1,11 @@
 import { cpSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { stringify } from "yaml";
-import type { Blueprint } from "../shared/install/model";
+import type { ChartAssets } from "../shared/install/model";
 import { VERSION } from "../shared/util/version";
 
 /** Copies the chart to `folder`, with the bundle as a subchart, so that it needs no image. */
-export function stageChart(root: string, { bundle }: Blueprint, folder: string): string {
+export function stageChart(root: string, { bundle }: ChartAssets, folder: string): string {
   cpSync(join(root, "agent/deploy"), folder, {
     recursive: true,
     filter: (path) => !/Dockerfile[^/]*$/.test(path),

@@ -12,8 +12,8 @@ import {
 } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { readBlueprint, SMALLEST } from "../shared/install/chart-assets";
-import type { Blueprint } from "../shared/install/model";
+import { readChartAssets, SMALLEST } from "../shared/install/chart-assets";
+import type { ChartAssets } from "../shared/install/model";
 import { render, toYaml } from "../shared/install/render";
 import { DEFAULT_AGENT_NAMESPACE } from "../shared/protocol/endpoint";
 import { messageOf } from "../shared/util/text";
@@ -22,7 +22,7 @@ import { stageChart } from "./package-chart";
 
 const ROOT = join(__dirname, "..");
 const RELEASE = join(ROOT, "release");
-const LARGEST_VSIX_BYTES = 3_000_000;
+const MAX_VSIX_BYTES = 3_000_000;
 
 /** It brings 250 packages, which `npm ci` and `npm start` should not wait for. */
 function vsce(command: string, cwd: string): string {
@@ -43,10 +43,10 @@ function packageExtension(stage: string): void {
   const packagePath = join(RELEASE, name);
   vsce(`package --allow-missing-repository --out=${name}`, stage);
   cpSync(join(stage, name), packagePath);
-  if (statSync(packagePath).size > LARGEST_VSIX_BYTES) throw new Error("The .vsix is larger than 3 MB.");
+  if (statSync(packagePath).size > MAX_VSIX_BYTES) throw new Error("The .vsix is larger than 3 MB.");
 }
 
-function packageChart(stage: string, blueprint: Blueprint): void {
+function packageChart(stage: string, blueprint: ChartAssets): void {
   const chart = stageChart(ROOT, blueprint, join(stage, "undrift"));
   cpSync(join(ROOT, "LICENSE"), join(chart, "LICENSE"));
   cpSync(join(ROOT, "dist/THIRD_PARTY_NOTICES.txt"), join(chart, "charts/bundle/THIRD_PARTY_NOTICES.txt"));
@@ -63,9 +63,9 @@ async function main(stage: string): Promise<void> {
   // This builds, too.
   execSync("npm pack --ignore-scripts=false --loglevel=error --pack-destination=release", { cwd: ROOT });
 
-  const blueprint = await readBlueprint(ROOT);
+  const blueprint = await readChartAssets(ROOT);
   writeFileSync(join(RELEASE, "install.yaml"), toYaml(render(blueprint, DEFAULT_AGENT_NAMESPACE, "")));
-  packageChart(stage, await readBlueprint(ROOT, SMALLEST));
+  packageChart(stage, await readChartAssets(ROOT, SMALLEST));
   packageExtension(join(stage, "extension"));
   for (const file of readdirSync(RELEASE)) {
     console.log(`release/${file.padEnd(28)}${Math.ceil(statSync(join(RELEASE, file)).size / 1000)} kB`);

@@ -3,7 +3,7 @@ import { readdir, stat } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import type { Severity } from "../../shared/features/common/lint";
 import { diagnose } from "../../shared/manifests/lint/lint";
-import { MOST_FILE_BYTES, parseManifests, tooLarge } from "../../shared/manifests/parse/parse";
+import { MAX_FILE_BYTES, parseManifests, tooLarge } from "../../shared/manifests/parse/parse";
 import { decodeText } from "../../shared/manifests/parse/source";
 import { count, messageOf } from "../../shared/util/text";
 import { type Invocation, UsageError } from "./invocation";
@@ -40,7 +40,7 @@ export async function check({ paths, format }: Invocation, output: Output): Prom
 async function checkFile(file: string): Promise<Report> {
   try {
     const bytes = await readWithinLimit(file === STANDARD_INPUT ? process.stdin : createReadStream(file));
-    const parsed = bytes ? parseManifests(decodeText(bytes)) : tooLarge(MOST_FILE_BYTES);
+    const parsed = bytes ? parseManifests(decodeText(bytes)) : tooLarge(MAX_FILE_BYTES);
     return {
       sites: parsed.annotations.map(({ key, line }) => ({ file, line: line + 1, key })),
       diagnostics: diagnose(parsed).map(({ span, severity, code, message }) => ({
@@ -63,7 +63,7 @@ async function readWithinLimit(stream: AsyncIterable<Buffer>): Promise<Buffer | 
   let size = 0;
   for await (const chunk of stream) {
     size += chunk.length;
-    if (size > MOST_FILE_BYTES) return undefined;
+    if (size > MAX_FILE_BYTES) return undefined;
     chunks.push(chunk);
   }
   return Buffer.concat(chunks);

@@ -1,6 +1,6 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { createInterface } from "node:readline/promises";
-import { readBlueprint } from "../../shared/install/chart-assets";
+import { readChartAssets } from "../../shared/install/chart-assets";
 import {
   install as applyPlan,
   describeInstall,
@@ -26,7 +26,7 @@ export function install(invocation: Invocation, output: Output, session: Session
   return explaining(output, async () => {
     const { agentNamespace: namespace = DEFAULT_AGENT_NAMESPACE, valuesFile, outputFile } = invocation;
     const values = valuesFile === undefined ? undefined : await readValuesFile(valuesFile);
-    const blueprint = await readBlueprint(PACKAGE_ROOT);
+    const blueprint = await readChartAssets(PACKAGE_ROOT);
     if (outputFile) {
       await writeFile(outputFile, toYaml(await renderChecked(blueprint, namespace, values ?? "")));
       output.result({ file: outputFile }, [`Saved the manifests to ${outputFile}. No cluster was changed.`]);

@@ -131,7 +131,7 @@ export type RatesSource =
   | { from: "audit-log"; paths: string[]; client?: string }
   | { from: "flow-schemas"; account: Account };
 
-const LONGEST_TIMEOUT_MS = 24 * 3_600_000;
+const MAX_TIMEOUT_MS = 24 * 3_600_000;
 
 export function parseInvocation(args: string[]): Invocation | "help" | "version" {
   const { values, positionals } = split(args);
@@ -250,6 +250,6 @@ function parseRatesSource(values: ReturnType<typeof split>["values"], operands: 
 
 function parseWait(flag: string, text: string): number {
   const ms = parseDuration(text) ?? 0;
-  if (ms > 0 && ms <= LONGEST_TIMEOUT_MS) return ms;
+  if (ms > 0 && ms <= MAX_TIMEOUT_MS) return ms;
   throw new UsageError(`--${flag} must be a duration of at most 24h, such as 30s, not "${text}"`);
 }

@@ -5,7 +5,7 @@ import { type Finding, isProblem } from "../../shared/protocol/findings";
 import { count } from "../../shared/util/text";
 import { type HandOver, planHandOver } from "../migrate/argo";
 import { scopeOf } from "../migrate/predecessor";
-import { checkFlag, findPredecessors, listArgoObjects, rehearse } from "../migrate/survey";
+import { checkFlag, dryRunAgent, findPredecessors, listArgoObjects } from "../migrate/survey";
 import { translate } from "../migrate/values";
 import type { Invocation } from "./invocation";
 import { EXIT, type ExitCode, type Output, table } from "./output";
@@ -15,7 +15,7 @@ export async function plan(invocation: Invocation, output: Output, { cluster }: 
   const { context } = cluster;
   const predecessors = await findPredecessors(cluster);
   const { values, notes } = translate(predecessors, checkFlag);
-  const findings = await rehearse(cluster, invocation.agentNamespace ?? DEFAULT_AGENT_NAMESPACE, values);
+  const findings = await dryRunAgent(cluster, invocation.agentNamespace ?? DEFAULT_AGENT_NAMESPACE, values);
   const { writes, problems } = sortOut(findings);
   const argo = planHandOver(await listArgoObjects(cluster));
   const found = predecessors.map((one) => ({ tool: one.tool, object: one.object, scope: scopeOf(one) }));

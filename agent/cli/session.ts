@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { Contact } from "../../shared/client/agent-client";
+import { AgentClient } from "../../shared/client/agent-client";
 import { Cluster } from "../../shared/client/cluster/cluster";
 import { parseAgentNamespaces } from "../../shared/client/cluster/namespaces";
 import { Requests } from "../../shared/client/requests";
@@ -10,15 +10,15 @@ import { causeOf } from "../../shared/client/stream/source";
 import type { Invocation } from "./invocation";
 import { PACKAGE_ROOT } from "./package-root";
 
-const LOADING_PATIENCE_MS = 15_000;
+const LOADING_TIMEOUT_MS = 15_000;
 /** The local agent has only just started, and reads the whole cluster over the user's own connection. */
-const OBSERVER_PATIENCE_MS = 120_000;
+const OBSERVER_TIMEOUT_MS = 120_000;
 
 /** What one command uses of the cluster and the agent. Each is opened only if it is asked for. */
 export class Session {
   readonly #invocation: Invocation;
   #cluster: Cluster | undefined;
-  #contact: Contact | undefined;
+  #contact: AgentClient | undefined;
   #feed: StatusFeed | undefined;
 
   constructor(invocation: Invocation) {
@@ -64,10 +64,7 @@ export class Session {
     const loaded = (view: StatusView): StatusView | undefined =>
       view.status.agent.loaded ? view : undefined;
     return this.feed
-      .until(
-        loaded,
-        AbortSignal.timeout(this.#invocation.observe ? OBSERVER_PATIENCE_MS : LOADING_PATIENCE_MS),
-      )
+      .until(loaded, AbortSignal.timeout(this.#invocation.observe ? OBSERVER_TIMEOUT_MS : LOADING_TIMEOUT_MS))
       .catch(() => this.feed.view ?? first);
   }
 
@@ -90,9 +87,9 @@ export class Session {
     this.#cluster?.close();
   }
 
-  #makeContact(): Contact {
+  #makeContact(): AgentClient {
     const { agentNamespace, namespaces, namespace, observe } = this.#invocation;
-    this.#contact ??= new Contact(this.cluster, {
+    this.#contact ??= new AgentClient(this.cluster, {
       agentNamespaces: parseAgentNamespaces(agentNamespace),
       // To judge a mirror, an observer must see its source's namespace too, so -n does not narrow it.
       namespaces: namespaces.length === 0 && namespace && !observe ? [namespace] : namespaces,

@@ -8,13 +8,13 @@ import { KeyedQueue } from "./queue";
 import type { View } from "./watch/cache";
 import { explainFailure } from "./write/write-result";
 
-export interface Outcome {
+export interface ReconcileResult {
   /** They replace all that this key reported before. */
   findings: readonly Report[];
   /** Run again with back-off, because something failed. */
   retry?: boolean;
   /** Run again after this long. With `retry`, the back-off is at least this long. */
-  againInMs?: number;
+  requeueAfterMs?: number;
 }
 
 export interface ControllerSpec {
@@ -26,14 +26,14 @@ export interface ControllerSpec {
    * when that changes, and each finding names their watchers. `reconcile` must still ask a cache for
    * its `blindSpot` before it takes an object to be absent.
    */
-  restsOn: readonly View[];
+  dependsOn: readonly View[];
   /** Brings one object up to date from current state. It should not wait: it can ask to be run again. */
-  reconcile(object: ObjectRef): Outcome | Promise<Outcome>;
+  reconcile(object: ObjectRef): ReconcileResult | Promise<ReconcileResult>;
 }
 
 const CONCURRENCY = 32;
 const FIRST_RETRY_MS = 250;
-const LONGEST_RETRY_MS = 30_000;
+const MAX_RETRY_MS = 30_000;
 
 /** Runs one feature's reconcile function by key, and publishes what it finds on every exit path. */
 export class Controller {
@@ -51,7 +51,7 @@ export class Controller {
     this.#spec = spec;
     this.#findings = findings;
     this.#log = log;
-    for (const view of spec.restsOn) {
+    for (const view of spec.dependsOn) {
       view.sightChanged.listen(() => {
         this.enqueueAll();
         this.#openIfLoaded();
@@ -94,7 +94,7 @@ export class Controller {
   }
 
   #openIfLoaded(): void {
-    if (this.#started && this.#spec.restsOn.every((view) => view.settled)) this.#queue.open();
+    if (this.#started && this.#spec.dependsOn.every((view) => view.hasSynced)) this.#queue.open();
   }
 
   #runNow(object: ObjectRef): Promise<void> {
@@ -104,7 +104,7 @@ export class Controller {
 
   async #process(object: ObjectRef): Promise<void> {
     const key = refKey(object);
-    const { findings, retry, againInMs } = await this.#reconcile(object);
+    const { findings, retry, requeueAfterMs } = await this.#reconcile(object);
 
     if (findings.length > 0) this.#reported.set(key, object);
     else this.#reported.delete(key);
@@ -112,7 +112,7 @@ export class Controller {
       {
         id: this.publisherId(object),
         feature: this.#spec.feature,
-        watchers: this.#spec.restsOn.flatMap((view) => view.watcherIds(object.namespace)),
+        watchers: this.#spec.dependsOn.flatMap((view) => view.watcherIds(object.namespace)),
         refresh: () => this.#runNow(object),
       },
       findings,
@@ -121,20 +121,20 @@ export class Controller {
     if (retry) {
       const failures = (this.#failures.get(key) ?? 0) + 1;
       this.#failures.set(key, failures);
-      this.enqueue(object, Math.max(againInMs ?? 0, backoffMs(failures, FIRST_RETRY_MS, LONGEST_RETRY_MS)));
+      this.enqueue(object, Math.max(requeueAfterMs ?? 0, backoffMs(failures, FIRST_RETRY_MS, MAX_RETRY_MS)));
     } else {
       this.#failures.delete(key);
-      if (againInMs !== undefined) this.enqueue(object, againInMs);
+      if (requeueAfterMs !== undefined) this.enqueue(object, requeueAfterMs);
     }
   }
 
-  async #reconcile(object: ObjectRef): Promise<Outcome> {
+  async #reconcile(object: ObjectRef): Promise<ReconcileResult> {
     try {
       return await this.#spec.reconcile(object);
     } catch (error) {
       if (error instanceof ApiError || error instanceof ConnectionError) {
-        const verdict = explainFailure(error, `check ${describeRef(object)}`);
-        return { findings: [{ object, ...verdict }], retry: true, againInMs: retryAfterMs(error) };
+        const condition = explainFailure(error, `check ${describeRef(object)}`);
+        return { findings: [{ object, ...condition }], retry: true, requeueAfterMs: retryAfterMs(error) };
       }
       const stack = error instanceof Error ? error.stack : messageOf(error);
       this.#log.error("reconcile failed", { controller: this.name, object: describeRef(object), stack });

@@ -37,10 +37,10 @@ export const CUSTOM_RESOURCE_DEFINITION = {
 
 const START_POLL_MS = 50;
 /** A cluster that is never still, or a kind that never lists, must not keep the agent from answering. */
-const LONGEST_FIRST_PASS_MS = 30_000;
+const MAX_FIRST_PASS_MS = 30_000;
 
 /** A standby's queues do not run, so they keep the key of every object that came and went. It then starts afresh. */
-const MOST_STANDBY_DELETIONS = 20_000;
+const MAX_STANDBY_DELETIONS = 20_000;
 
 /** What features are built from. It knows none of them. */
 export class Engine {
@@ -155,11 +155,11 @@ export class Engine {
     await this.#until(() => (this.leadership?.role ?? "leader") === "leader");
     if (this.stopping.aborted) return;
     await Promise.all([this.ledger.open(), this.control.loaded]);
-    await this.#until(() => this.writer.guards.every(({ settled }) => settled));
+    await this.#until(() => this.writer.guards.every(({ hasSynced: settled }) => settled));
     for (const controller of this.controllers) controller.start();
 
     await this.#until(() => this.listed);
-    const giveUpAt = performance.now() + LONGEST_FIRST_PASS_MS;
+    const giveUpAt = performance.now() + MAX_FIRST_PASS_MS;
     await this.#until(
       () => this.controllers.every(({ depth }) => depth === 0) || performance.now() > giveUpAt,
     );
@@ -180,7 +180,7 @@ export class Engine {
 
   #onDeletion(object: Meta): void {
     this.ledger.noticeDeletion(object);
-    if (this.leadership?.role === "standby" && ++this.#standbyDeletions === MOST_STANDBY_DELETIONS)
+    if (this.leadership?.role === "standby" && ++this.#standbyDeletions === MAX_STANDBY_DELETIONS)
       this.leadership.withdraw();
   }
 

@@ -1,5 +1,5 @@
 /** A longer delay overflows Node's timers, which then fire at once. */
-const LONGEST_DELAY_MS = 2 ** 31 - 1;
+const MAX_DELAY_MS = 2 ** 31 - 1;
 
 interface Entry<Item> {
   item: Item;
@@ -52,7 +52,7 @@ export class KeyedQueue<Item> {
     if (this.#state === "stopped" || (this.#timers.get(key)?.dueAt ?? Number.POSITIVE_INFINITY) <= dueAt)
       return;
     this.#cancelTimer(key);
-    const timer = setTimeout(() => this.add(key, item), Math.min(Math.ceil(delayMs), LONGEST_DELAY_MS));
+    const timer = setTimeout(() => this.add(key, item), Math.min(Math.ceil(delayMs), MAX_DELAY_MS));
     this.#timers.set(key, { dueAt, timer });
   }
 

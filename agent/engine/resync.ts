@@ -4,7 +4,7 @@ import type { ResyncAnswer } from "../../shared/protocol/messages";
 import { KEPT_RESYNC_ANSWERS } from "../../shared/protocol/status";
 import { Emitter } from "../../shared/util/emitter";
 import type { Log } from "../../shared/util/log";
-import { Slots } from "../../shared/util/semaphore";
+import { Semaphore } from "../../shared/util/semaphore";
 import { count, messageOf, truncate } from "../../shared/util/text";
 import type { Findings } from "./findings/findings";
 import { KeyedQueue } from "./queue";
@@ -41,10 +41,10 @@ interface Subject {
 }
 
 /** Past this many objects of one watcher, a list costs the API server less than reading each. */
-const MOST_SINGLE_READS = 100;
+const MAX_SINGLE_READS = 100;
 const CONCURRENT_READS = 8;
 const CONCURRENT_REQUESTS = 4;
-const LONGEST_TOKEN = 256;
+const MAX_TOKEN_LENGTH = 256;
 
 /**
  * Answers resync tokens. It knows no feature: findings say which objects belong together, and their
@@ -58,7 +58,7 @@ export class Resyncs {
   readonly #queue = new KeyedQueue<ObjectRef>((object) => this.#serve(object), CONCURRENT_REQUESTS);
   /** Tokens that came while an earlier one was being served share the next answer. */
   readonly #requests = new Map<string, Request>();
-  readonly #reads = new Slots(CONCURRENT_READS);
+  readonly #reads = new Semaphore(CONCURRENT_READS);
 
   constructor(services: ResyncServices) {
     this.#services = services;
@@ -86,7 +86,7 @@ export class Resyncs {
   #request(object: ObjectRef, token: string, reread: boolean, subject?: Subject): void {
     const key = refKey(object);
     const request = this.#requests.get(key) ?? { tokens: new Set<string>(), reread, subject };
-    request.tokens.add(truncate(token, LONGEST_TOKEN));
+    request.tokens.add(truncate(token, MAX_TOKEN_LENGTH));
     request.reread ||= reread;
     this.#requests.set(key, request);
     this.#queue.add(key, object);
@@ -225,7 +225,7 @@ export class Resyncs {
     const reads = this.#readable().flatMap((watcher) => {
       const covered = objects.filter((object) => this.#services.watches.covering(object).includes(watcher));
       for (const object of covered) read.add(object);
-      return covered.length > MOST_SINGLE_READS
+      return covered.length > MAX_SINGLE_READS
         ? [() => watcher.relist()]
         : covered.map((object) => () => watcher.reread(object, { cause }));
     });

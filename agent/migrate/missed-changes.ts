@@ -3,7 +3,7 @@ import { describeRef, type KubeObject, type ObjectRef, refKey } from "../../shar
 import type { Finding } from "../../shared/protocol/findings";
 import { listOf } from "../../shared/util/text";
 import type { Engine } from "../engine/engine";
-import type { Report, Verdict } from "../engine/findings/findings";
+import type { Condition, Report } from "../engine/findings/findings";
 import type { Cache } from "../engine/watch/cache";
 
 /** Times are as the API server writes them, and so compare as text. */
@@ -27,7 +27,7 @@ const WriteOfData = v.object({
   fieldsV1: v.union([v.object({ "f:data": v.object({}) }), v.object({ "f:binaryData": v.object({}) })]),
 });
 
-const NO_BASELINES: Verdict = {
+const NO_BASELINES: Condition = {
   state: "inactive",
   reason: "NoBaselines",
   summary: "no record of earlier changes",
@@ -79,7 +79,7 @@ export function findMissedChanges(engine: Engine): void {
   });
 }
 
-/** Nothing, where the workload's own verdict can stand. */
+/** Nothing, where the workload's own condition can stand. */
 export function judgeByAge(
   starts: readonly string[],
   sources: readonly { source: ObjectRef; writtenAt: string | undefined }[],

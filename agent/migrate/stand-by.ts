@@ -50,8 +50,8 @@ class Predecessors implements Guard {
     for (const cache of this.#caches) cache.changed.listen(() => this.#review());
   }
 
-  get settled(): boolean {
-    return this.#caches.every((cache) => cache.settled);
+  get hasSynced(): boolean {
+    return this.#caches.every((cache) => cache.hasSynced);
   }
 
   holdFor({ target: { kind, namespace = "" }, as }: Intention): Hold | undefined {

@@ -12,7 +12,7 @@ import type { ArgoObjects } from "./argo";
 import { distinct, type Predecessor, recognize } from "./predecessor";
 import { type EqualValues, WITHHELD } from "./values";
 
-const LOAD_PATIENCE_MS = 300_000;
+const LOAD_TIMEOUT_MS = 300_000;
 
 /** Reads every pod once and keeps none but these, so it finds them whatever their labels. */
 export async function findPredecessors({ client, discovery }: Cluster): Promise<Predecessor[]> {
@@ -47,7 +47,7 @@ export function checkFlag(arg: string): void {
 }
 
 /** Runs the agent's own planners once with these values, in a dry run. */
-export async function rehearse(
+export async function dryRunAgent(
   cluster: Cluster,
   agentNamespace: string,
   values: EqualValues,
@@ -75,7 +75,7 @@ export async function rehearse(
     await new Promise((resolve, reject) => {
       patience = setTimeout(
         () => reject(new Error("The cluster's objects did not load in time.")),
-        LOAD_PATIENCE_MS,
+        LOAD_TIMEOUT_MS,
       );
       engine.start().then(resolve, reject);
     });

@@ -6,7 +6,7 @@ import type { BusyField } from "./field-change-tracker";
 
 export type Judgement = Omit<Report, "object">;
 
-const MOST_DETAILS = 10;
+const MAX_DETAILS = 10;
 
 /** `rows` has one entry for each manager that takes part in the loop. */
 export function hotLoop(rows: Rates["observedWrites"], fields: readonly BusyField[]): Judgement {
@@ -43,7 +43,7 @@ export function fieldFight(contested: readonly BusyField[], fields: readonly Bus
 
 function detailsOf(fields: readonly BusyField[]): string[] {
   return fields
-    .slice(0, MOST_DETAILS)
+    .slice(0, MAX_DETAILS)
     .map(
       ({ path, changes, managers }) => `${path}: at least ${count(changes, "change")} by ${listOf(managers)}`,
     );

@@ -4,7 +4,7 @@ import { entryOf } from "../../shared/util/maps";
 import { compareFields, type FieldChange, type Fingerprint } from "./fingerprint";
 import { SlidingCount, WINDOW_SECONDS } from "./window";
 
-const MOST_FOLLOWED_FIELDS = 50;
+const MAX_FOLLOWED_FIELDS = 50;
 
 interface FieldActivity {
   changes: SlidingCount;
@@ -24,7 +24,7 @@ export interface BusyField {
 }
 
 /** Follows which fields of one busy object change, and who changes them. It keeps no value. */
-export class CloseLook {
+export class FieldChangeTracker {
   readonly #key = randomBytes(16);
   readonly #fields = new Map<string, FieldActivity>();
   /** When each manager last changed something that is not known to be a timestamp. */
@@ -80,7 +80,7 @@ export class CloseLook {
   }
 
   #follow({ path, owners }: FieldChange, manager: string, now: number): void {
-    if (this.#fields.size === MOST_FOLLOWED_FIELDS && !this.#fields.has(path)) return;
+    if (this.#fields.size === MAX_FOLLOWED_FIELDS && !this.#fields.has(path)) return;
     const field = entryOf(this.#fields, path, () => ({
       changes: new SlidingCount(),
       takeovers: new SlidingCount(),

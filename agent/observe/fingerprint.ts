@@ -31,10 +31,10 @@ interface KeyedClaim {
 
 const keyedClaims = new WeakMap<Claim["fields"], KeyedClaim[]>();
 
-const MOST_FIELDS = 2000;
+const MAX_FIELDS = 2000;
 /** Anything deeper counts as one field. */
 const DEEPEST = 16;
-const LONGEST_PATH = 400;
+const MAX_PATH_LENGTH = 400;
 
 /** The API server changes these by itself on a write. */
 const BOOKKEEPING = new Set(["metadata.resourceVersion", "metadata.generation", "metadata.managedFields"]);
@@ -59,7 +59,7 @@ export function compareFields(
   const digest = (text: string): number => createHmac("sha256", key).update(text).digest().readUInt32BE();
 
   for (const { path, value, claims } of fieldsOf(object, "", claimsOn(object), 0)) {
-    if (fingerprint.size === MOST_FIELDS) return undefined;
+    if (fingerprint.size === MAX_FIELDS) return undefined;
     const text = JSON.stringify(value);
     const whole = digest(text);
     const old = before?.get(path);
@@ -95,8 +95,8 @@ function* fieldsOf(
   depth: number,
 ): Generator<{ path: string; value: unknown; claims: readonly Claim[] }> {
   if (BOOKKEEPING.has(path)) return;
-  if (typeof value !== "object" || value === null || depth === DEEPEST || path.length > LONGEST_PATH) {
-    yield { path: truncate(path, LONGEST_PATH), value, claims };
+  if (typeof value !== "object" || value === null || depth === DEEPEST || path.length > MAX_PATH_LENGTH) {
+    yield { path: truncate(path, MAX_PATH_LENGTH), value, claims };
   } else if (Array.isArray(value)) {
     for (const [index, item] of value.entries()) {
       const inner = narrow(claims, (fields) => itemClaim(fields, item));

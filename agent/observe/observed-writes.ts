@@ -5,7 +5,7 @@ import type { Report } from "../engine/findings/findings";
 import { isNewer, type Meta } from "../engine/watch/meta";
 import { FIELD_MANAGER } from "../engine/write/writer";
 import { fieldFight, hotLoop, type Judgement } from "./conditions";
-import { CloseLook } from "./field-change-tracker";
+import { FieldChangeTracker } from "./field-change-tracker";
 import type { HourHistory } from "./history";
 import { busiest, type Clock, SlidingCount } from "./window";
 
@@ -18,8 +18,8 @@ const COOL_AFTER_MS = 20_000;
 
 /** An object's fields are followed once it has changed in this many different seconds of a minute. */
 const BUSY_SECONDS = 2;
-const MOST_CLOSE_LOOKS = 50;
-const MOST_FIELDS_IN_A_ROW = 5;
+const MAX_CLOSE_LOOKS = 50;
+const MAX_FIELDS_IN_A_ROW = 5;
 
 /** Kubernetes itself updates a workload many times as it rolls, and that is no fault. */
 const EXPECTED_WRITERS = new Set(["kube-controller-manager", "kubelet", "kube-scheduler", "k3s"]);
@@ -37,7 +37,7 @@ interface Activity {
 /** Counts other clients' writes to watched objects. A watch shows only those that changed something. */
 export class ObservedWrites {
   readonly #activity = new Map<string, Activity>();
-  readonly #looks = new Map<string, CloseLook>();
+  readonly #looks = new Map<string, FieldChangeTracker>();
   readonly #history: HourHistory;
   readonly #now: Clock;
 
@@ -71,7 +71,7 @@ export class ObservedWrites {
 
     const isBusy = activity.unexpected.activeSeconds(now) >= BUSY_SECONDS;
     if (isBusy && !this.#looks.has(key) && this.#makeRoom(activity)) {
-      entryOf(this.#looks, key, () => new CloseLook()).skip(object);
+      entryOf(this.#looks, key, () => new FieldChangeTracker()).skip(object);
     }
   }
 
@@ -97,15 +97,15 @@ export class ObservedWrites {
       const { object, byManager, lastAt } = activity;
       for (const [manager, writes] of byManager) if (writes.count(now) === 0) byManager.delete(manager);
       if (byManager.size === 0) this.forget(object);
-      const verdict = now - lastAt < COOL_AFTER_MS ? this.#verdictOn(activity) : undefined;
-      if (verdict) reports.push({ object, ...verdict });
+      const condition = now - lastAt < COOL_AFTER_MS ? this.#verdictOn(activity) : undefined;
+      if (condition) reports.push({ object, ...condition });
     }
     return reports;
   }
 
   /** Objects that changed twice in passing must not crowd out one that is in a loop. */
   #makeRoom(newcomer: Activity): boolean {
-    if (this.#looks.size < MOST_CLOSE_LOOKS) return true;
+    if (this.#looks.size < MAX_CLOSE_LOOKS) return true;
     const heat = (activity?: Activity): number => activity?.unexpected.activeSeconds(this.#now()) ?? 0;
     const cooler = [...this.#looks.keys()].find((key) => 2 * heat(this.#activity.get(key)) < heat(newcomer));
     return cooler !== undefined && this.#looks.delete(cooler);
@@ -118,7 +118,7 @@ export class ObservedWrites {
       const row = { object, manager, recent: writes.count(this.#now()) };
       const own = busyFields.filter(({ managers }) => managers.includes(manager));
       if (!look || own.length === 0) return row;
-      const fields = own.slice(0, MOST_FIELDS_IN_A_ROW).map(({ path }) => path);
+      const fields = own.slice(0, MAX_FIELDS_IN_A_ROW).map(({ path }) => path);
       return { ...row, fields, onlyTimestamps: look.changesOnlyTimestamps(manager) };
     });
     return rows.filter(({ recent }) => recent > 0);

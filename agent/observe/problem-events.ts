@@ -1,7 +1,12 @@
 import { hasStatus } from "../../shared/kube/errors";
 import { describeRef, type ObjectRef, refKey } from "../../shared/kube/objects";
 import { compareStates, type Finding, isProblem, worstState } from "../../shared/protocol/findings";
-import { BULLETIN, type Bulletin, MOST_PROBLEMS, type Problem } from "../../shared/protocol/problem-event";
+import {
+  MAX_PROBLEMS,
+  PROBLEM_EVENT_KEY,
+  type Problem,
+  type ProblemEvent,
+} from "../../shared/protocol/problem-event";
 import { isAnsweredInEvent } from "../../shared/protocol/tokens";
 import { messageOf } from "../../shared/util/text";
 import type { Engine } from "../engine/engine";
@@ -31,7 +36,7 @@ type Services = Pick<
 
 /** Findings that change together give one Event. */
 const GATHER_MS = 200;
-const MOST_PER_WINDOW = 4;
+const MAX_PER_WINDOW = 4;
 const WINDOW_MS = 300_000;
 const RETRY_MS = 30_000;
 /** After a start, an old problem may be `pending` for a while before it is found again. */
@@ -143,7 +148,7 @@ export class ProblemEvents {
           ? this.#startedAt + REDISCOVERY_MS - Date.now()
           : 0;
     if (waitMs > 0) return later(waitMs);
-    if ((this.#spent.get(key) ?? 0) >= MOST_PER_WINDOW) return later(RETRY_MS);
+    if ((this.#spent.get(key) ?? 0) >= MAX_PER_WINDOW) return later(RETRY_MS);
 
     const outcome = await this.#send(object, { problems });
     if (outcome !== "held") this.#spend(key);
@@ -160,14 +165,16 @@ export class ProblemEvents {
       ? "error"
       : worstState((problems.length > 0 ? problems : findings).map(({ state }) => state));
     const calm = outcome === "pending" ? "on its way" : "no problem found";
-    const verdict = failed ? "the resync failed" : problems.map(({ summary }) => summary).join("; ") || calm;
+    const condition = failed
+      ? "the resync failed"
+      : problems.map(({ summary }) => summary).join("; ") || calm;
     await this.#send(object, {
       problems,
-      resync: { token, outcome, message: `${describeRef(object)}: ${verdict}.` },
+      resync: { token, outcome, message: `${describeRef(object)}: ${condition}.` },
     });
   }
 
-  async #send(object: ObjectRef, news: Omit<Bulletin, "at">): Promise<"done" | "held" | "failed"> {
+  async #send(object: ObjectRef, news: Omit<ProblemEvent, "at">): Promise<"done" | "held" | "failed"> {
     const { events, watches } = this.#services;
     const result = await events.send(eventOf({ ...object, uid: watches.metaOf(object)?.uid }, news));
     if (result.outcome === "held") return "held";
@@ -201,10 +208,10 @@ function problemsOf(findings: readonly Finding[]): Problem[] {
   const byCondition = new Map(findings.map(disclose).map((problem) => [conditionOf(problem), problem]));
   return [...byCondition.values()]
     .sort((a, b) => compareStates(a.state, b.state) || conditionOf(a).localeCompare(conditionOf(b)))
-    .slice(0, MOST_PROBLEMS);
+    .slice(0, MAX_PROBLEMS);
 }
 
-function eventOf(object: KubeEvent["object"], { problems, resync }: Omit<Bulletin, "at">): KubeEvent {
+function eventOf(object: KubeEvent["object"], { problems, resync }: Omit<ProblemEvent, "at">): KubeEvent {
   const at = new Date().toISOString();
   const bulletin = {
     at,
@@ -219,7 +226,7 @@ function eventOf(object: KubeEvent["object"], { problems, resync }: Omit<Bulleti
     message:
       problems.map(({ message }) => message).join(" ") ||
       (resync?.message ?? "Undrift no longer reports a problem with it."),
-    labels: { [BULLETIN]: "true" },
-    annotations: { [BULLETIN]: JSON.stringify(bulletin) },
+    labels: { [PROBLEM_EVENT_KEY]: "true" },
+    annotations: { [PROBLEM_EVENT_KEY]: JSON.stringify(bulletin) },
   };
 }

@@ -2,7 +2,7 @@ import { describeRef, type ObjectRef, refKey } from "../../shared/kube/objects";
 import { mayBeBehind, type WatcherState, type WatcherStatus } from "../../shared/protocol/watchers";
 import { messageOf } from "../../shared/util/text";
 import { CUSTOM_RESOURCE_DEFINITION, type Engine } from "../engine/engine";
-import type { Verdict } from "../engine/findings/findings";
+import type { Condition } from "../engine/findings/findings";
 import type { Watcher } from "../engine/watch/watcher";
 import { NAMESPACE } from "../engine/write/control";
 
@@ -34,10 +34,10 @@ export function reportWatcherHealth({ watches, findings, log, settings }: Engine
 
     // Whoever asked for a watch as another user reports on their own object.
     const isOurs = watches.own().includes(watcher);
-    const verdict = isOurs ? verdictOn(status, WITHOUT[watcher.resource?.kind ?? ""]) : undefined;
+    const condition = isOurs ? verdictOn(status, WITHOUT[watcher.resource?.kind ?? ""]) : undefined;
     findings.publish(
       { id: `watcher:${id}`, feature: "agent" },
-      verdict ? [{ object: agent, ...verdict }] : [],
+      condition ? [{ object: agent, ...condition }] : [],
     );
   });
 
@@ -58,7 +58,7 @@ export function reportWatcherHealth({ watches, findings, log, settings }: Engine
 function verdictOn(
   { state, resource, message }: WatcherStatus,
   without: string | undefined,
-): Verdict | undefined {
+): Condition | undefined {
   const summary = `cannot watch ${resource}`;
   if (state === "failing") {
     return {

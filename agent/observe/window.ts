@@ -31,8 +31,8 @@ export class SlidingCount {
   }
 }
 
-const MOST_LISTED = 20;
+const MAX_LISTED = 20;
 
 export function busiest<Row extends { recent: number }>(rows: Row[]): Row[] {
-  return rows.sort((a, b) => b.recent - a.recent).slice(0, MOST_LISTED);
+  return rows.sort((a, b) => b.recent - a.recent).slice(0, MAX_LISTED);
 }

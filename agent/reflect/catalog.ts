@@ -7,7 +7,7 @@ import { planMirror, type Situation, type Upstream } from "./plan-mirror";
 import { type Annotated, type Mirror, project, type Source } from "./projection";
 
 const EVERY = "";
-const LONGEST_CHAIN = 20;
+const MAX_CHAIN_LENGTH = 20;
 
 /** The sources and mirrors of one kind, and how they relate. It only reads caches. */
 export class Catalog {
@@ -81,8 +81,8 @@ export class Catalog {
     if (this.destinations.isExcluded(mirror.source.namespace)) return { is: "excluded" };
     const chain = this.#chainFrom(mirror);
     if (chain.lastIndexOf(mirror) > 0) return { is: "cycle", members: chain.map(({ meta }) => refOf(meta)) };
-    if (chain.length > LONGEST_CHAIN)
-      return { is: "link-behind", why: `is one of more than ${LONGEST_CHAIN} mirrors in a row` };
+    if (chain.length > MAX_CHAIN_LENGTH)
+      return { is: "link-behind", why: `is one of more than ${MAX_CHAIN_LENGTH} mirrors in a row` };
     if (this.cache.failedOn(mirror.source)) return { is: "link-behind", why: "could not be read" };
 
     const { source, mirror: link } = this.cache.get(mirror.source) ?? {};
@@ -100,7 +100,7 @@ export class Catalog {
     const chain = [start];
     for (
       let link = this.cache.get(start.source)?.mirror;
-      link && chain.length <= LONGEST_CHAIN;
+      link && chain.length <= MAX_CHAIN_LENGTH;
       link = this.cache.get(link.source)?.mirror
     ) {
       chain.push(link);

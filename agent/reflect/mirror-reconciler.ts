@@ -1,9 +1,9 @@
 import { type ObjectRef, refKey } from "../../shared/kube/objects";
 import { listOf } from "../../shared/util/text";
-import type { Outcome } from "../engine/controller";
+import type { ReconcileResult } from "../engine/controller";
 import type { Engine } from "../engine/engine";
 import type { Report } from "../engine/findings/findings";
-import { explainUnwritten, type Setback } from "../engine/write/write-result";
+import { explainUnwritten, type Requeue } from "../engine/write/write-result";
 import type { Catalog } from "./catalog";
 import { type Action, detailsOf, planMirror } from "./plan-mirror";
 import { RemovalGuard } from "./removal-guard";
@@ -11,7 +11,7 @@ import { FORGET_REVERTS_MS, Reverts } from "./reverts";
 import { writeFor } from "./writes";
 
 /** Brings one name in one namespace up to date: plans, writes, and reports. */
-export class MirrorKeeper {
+export class MirrorReconciler {
   readonly #engine: Engine;
   readonly #catalog: Catalog;
   readonly #guard: RemovalGuard;
@@ -23,7 +23,7 @@ export class MirrorKeeper {
     this.#guard = new RemovalGuard(engine, graceMs);
   }
 
-  async reconcile(target: ObjectRef): Promise<Outcome> {
+  async reconcile(target: ObjectRef): Promise<ReconcileResult> {
     const situation = this.#catalog.situationAt(target);
     const { action, report, conflicts } = planMirror(situation);
     if (action?.type !== "delete") this.#guard.endGrace(target);
@@ -32,7 +32,7 @@ export class MirrorKeeper {
 
     const setback = action && (await this.#carryOut(action, target));
     if (action && setback) {
-      const { verdict, ...again } = setback;
+      const { condition, ...again } = setback;
       const source = this.#sourceOf(action);
       const details = [
         ...(report?.details ?? []),
@@ -45,7 +45,7 @@ export class MirrorKeeper {
         parent: source,
         related: [source],
         actions,
-        ...verdict,
+        ...condition,
       };
       return { findings: [unwritten, ...conflicts], ...again };
     }
@@ -56,7 +56,7 @@ export class MirrorKeeper {
       occupant.is === "mirror" ? this.#reverts.reportOn(occupant.mirror, performance.now()) : undefined;
     return {
       findings: [report ? { ...report, origin, actions } : [], reverted ?? [], conflicts].flat(),
-      againInMs: reverted && FORGET_REVERTS_MS,
+      requeueAfterMs: reverted && FORGET_REVERTS_MS,
     };
   }
 
@@ -75,7 +75,7 @@ export class MirrorKeeper {
     return (rules?.allowed.selector ?? rules?.auto?.selector) !== undefined;
   }
 
-  async #carryOut(action: Action, target: ObjectRef): Promise<Setback | undefined> {
+  async #carryOut(action: Action, target: ObjectRef): Promise<Requeue | undefined> {
     const { writer, journal } = this.#engine;
     const source = this.#sourceOf(action);
     const write = {
@@ -84,7 +84,7 @@ export class MirrorKeeper {
     };
 
     const blind = this.#catalog.cache.blindSpot(target.namespace);
-    if (blind) return { verdict: blind };
+    if (blind) return { condition: blind };
     const grace =
       action.type === "delete" && action.because === "SourceGone" && this.#guard.grace(target, source);
     if (grace) return grace;

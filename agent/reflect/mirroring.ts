@@ -1,13 +1,13 @@
 import { type ObjectRef, qualifiedName, refKey } from "../../shared/kube/objects";
 import type { Finding } from "../../shared/protocol/findings";
 import { MultiMap } from "../../shared/util/multimap";
-import type { Controller, Outcome } from "../engine/controller";
+import type { Controller, ReconcileResult } from "../engine/controller";
 import type { Engine } from "../engine/engine";
 import type { Change } from "../engine/watch/cache";
 import type { Meta } from "../engine/watch/meta";
 import { Catalog } from "./catalog";
 import type { Destinations } from "./destinations";
-import { MirrorKeeper } from "./mirror-reconciler";
+import { MirrorReconciler } from "./mirror-reconciler";
 import { reportOnSource } from "./plan-source";
 import type { Annotated } from "./projection";
 
@@ -24,7 +24,7 @@ export class Mirroring {
   readonly #engine: Engine;
   readonly #kind: string;
   readonly #catalog: Catalog;
-  readonly #keeper: MirrorKeeper;
+  readonly #keeper: MirrorReconciler;
   readonly #mirrors: Controller;
   readonly #sources: Controller;
   /** For each target, the sources that have changed since it was last looked at. */
@@ -36,13 +36,13 @@ export class Mirroring {
     this.#engine = engine;
     this.#kind = kind;
     this.#catalog = new Catalog(engine.watches, kind, destinations);
-    this.#keeper = new MirrorKeeper(engine, this.#catalog, graceMs);
+    this.#keeper = new MirrorReconciler(engine, this.#catalog, graceMs);
 
     const { cache } = this.#catalog;
     // An agent that was told its namespaces does not depend on being allowed to watch them.
     const common = {
       feature: FEATURE,
-      restsOn: engine.settings.scope ? [cache] : [cache, destinations.cache],
+      dependsOn: engine.settings.scope ? [cache] : [cache, destinations.cache],
     };
     this.#mirrors = engine.controller({
       ...common,
@@ -68,7 +68,7 @@ export class Mirroring {
     });
   }
 
-  async #keep(target: ObjectRef): Promise<Outcome> {
+  async #keep(target: ObjectRef): Promise<ReconcileResult> {
     const waiting = [...this.#waitingSources.get(refKey(target))];
     for (const key of waiting) this.#waitingSources.delete(refKey(target), key);
     const before = this.#engine.findings.publishedBy(this.#mirrors.publisherId(target));
@@ -86,7 +86,7 @@ export class Mirroring {
     }
   }
 
-  #sumUp(object: ObjectRef): Outcome {
+  #sumUp(object: ObjectRef): ReconcileResult {
     const { cache, destinations } = this.#catalog;
     const annotated = cache.get(object);
     if (!annotated) return { findings: [] };

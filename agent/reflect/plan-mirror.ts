@@ -3,7 +3,7 @@ import type { NamespaceFacts } from "../../shared/features/reflect/namespace-rul
 import { describeRef, type ObjectRef, qualifiedName, refKey } from "../../shared/kube/objects";
 import { mirrorFieldDetail, ruleDetail } from "../../shared/protocol/details";
 import { listOf } from "../../shared/util/text";
-import type { Report, Verdict } from "../engine/findings/findings";
+import type { Condition, Report } from "../engine/findings/findings";
 import { type Difference, differences, keysMissingFor } from "./content";
 import type { Mirror, Source } from "./projection";
 
@@ -19,7 +19,7 @@ export interface Destination extends NamespaceFacts {
 /** What we know of the object that a mirror names. */
 export type Upstream =
   | { is: "source"; source: Source }
-  | { is: "unseen"; why: Verdict }
+  | { is: "unseen"; why: Condition }
   | { is: "link-behind"; why: string }
   | { is: "cycle"; members: readonly ObjectRef[] }
   | { is: "excluded" | "absent" | "no-source" };
@@ -46,15 +46,21 @@ export interface Plan {
   conflicts: Report[];
 }
 
-type Step = { action?: Action; verdict?: Verdict; related?: readonly ObjectRef[]; details?: string[] };
+type Step = { action?: Action; condition?: Condition; related?: readonly ObjectRef[]; details?: string[] };
 
 const DECLARED = ruleDetail("it names its source in its own reflects annotation");
 
 export function planMirror({ target, destination, occupant, namesakes }: Situation): Plan {
   const claimants = claimantsFor(destination, namesakes);
-  const plan = (source: ObjectRef, { action, verdict, related = [], details }: Step): Plan => ({
+  const plan = (source: ObjectRef, { action, condition, related = [], details }: Step): Plan => ({
     action,
-    report: verdict && { object: target, parent: source, related: [source, ...related], details, ...verdict },
+    report: condition && {
+      object: target,
+      parent: source,
+      related: [source, ...related],
+      details,
+      ...condition,
+    },
     conflicts: claimants
       .filter(({ meta }) => refKey(meta) !== refKey(source))
       .map((loser) => nameTaken(target, loser, `is the mirror of ${qualifiedName(source)}`)),
@@ -100,7 +106,7 @@ function planNew(source: Source, destination: Destination): Step {
 
 function planExisting(mirror: Mirror, upstream: Upstream, destination: Destination): Step {
   const from = qualifiedName(mirror.source);
-  if (upstream.is === "unseen") return { verdict: upstream.why };
+  if (upstream.is === "unseen") return { condition: upstream.why };
   if (upstream.is === "link-behind") {
     return say(
       "blocked",
@@ -229,12 +235,12 @@ function isReserved(name: string, destination: Destination): boolean {
 }
 
 function say(
-  state: Verdict["state"],
+  state: Condition["state"],
   reason: string,
   summary: string,
   message: string,
-): { verdict: Verdict } {
-  return { verdict: { state, reason, summary, message } };
+): { condition: Condition } {
+  return { condition: { state, reason, summary, message } };
 }
 
 function inSync({ meta }: Source): Step {
@@ -279,6 +285,6 @@ function nameTaken(target: ObjectRef, { meta }: Source, why: string): Report {
     object: target,
     parent: meta,
     related: [meta],
-    ...say("blocked", "NameTaken", "name is taken", message).verdict,
+    ...say("blocked", "NameTaken", "name is taken", message).condition,
   };
 }

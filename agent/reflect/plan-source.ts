@@ -3,7 +3,7 @@ import { qualifiedName } from "../../shared/kube/objects";
 import { ruleDetail } from "../../shared/protocol/details";
 import { compareStates, type Finding, isProblem } from "../../shared/protocol/findings";
 import { count } from "../../shared/util/text";
-import type { Report, Verdict } from "../engine/findings/findings";
+import type { Condition, Report } from "../engine/findings/findings";
 import type { Annotated, Source } from "./projection";
 
 export interface SourceSituation {
@@ -34,7 +34,7 @@ const REFUSALS = {
     summary: 'reflection-allowed is not "true"',
     message: `Automatic mirrors are on, but ${ALLOWED} is not "true", so nothing is mirrored.`,
   },
-} as const satisfies Record<NonNullable<Annotated["refusal"]>, Verdict>;
+} as const satisfies Record<NonNullable<Annotated["refusal"]>, Condition>;
 
 /** What to say of an object's own annotations. For a source, that sums its mirrors up. */
 export function reportOnSource(situation: SourceSituation): Report[] {
@@ -93,7 +93,7 @@ function summarize(source: Source, { excluded, mirrors, awaited }: SourceSituati
   };
 }
 
-function withoutMirrors({ rules }: Source): Verdict {
+function withoutMirrors({ rules }: Source): Condition {
   const message = rules.auto
     ? `No other namespace matches both ${ALLOWED_NAMESPACES} and ${AUTO_NAMESPACES}, or their selectors; each entry is a regular expression that must match the whole name.`
     : "Reflection is allowed, but automatic mirrors are off and no object declares itself a mirror of this one.";

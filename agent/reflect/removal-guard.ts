@@ -2,7 +2,7 @@ import { type ObjectRef, qualifiedName, refKey } from "../../shared/kube/objects
 import { formatDuration } from "../../shared/util/duration";
 import type { Engine } from "../engine/engine";
 import { NAMESPACE } from "../engine/write/control";
-import type { Setback } from "../engine/write/write-result";
+import type { Requeue } from "../engine/write/write-result";
 
 /** The mirrors of one source go together, and share a read of it for this long. */
 const SHARED_READ_MS = 1000;
@@ -21,15 +21,15 @@ export class RemovalGuard {
   }
 
   /** Why a mirror whose source is gone must stay a little longer. */
-  grace(target: ObjectRef, source: ObjectRef): Setback | undefined {
+  grace(target: ObjectRef, source: ObjectRef): Requeue | undefined {
     const orphanedAt = this.#orphanedAt.get(refKey(target)) ?? performance.now();
     this.#orphanedAt.set(refKey(target), orphanedAt);
-    const againInMs = orphanedAt + this.#graceMs - performance.now();
-    if (againInMs <= 0) return undefined;
+    const requeueAfterMs = orphanedAt + this.#graceMs - performance.now();
+    if (requeueAfterMs <= 0) return undefined;
     const message = `${qualifiedName(source)} was deleted. This mirror goes too, unless the source is back within ${formatDuration(this.#graceMs)} of that.`;
     return {
-      verdict: { state: "pending", reason: "GracePeriod", summary: "source deleted", message },
-      againInMs,
+      condition: { state: "pending", reason: "GracePeriod", summary: "source deleted", message },
+      requeueAfterMs,
     };
   }
 
@@ -38,13 +38,13 @@ export class RemovalGuard {
   }
 
   /** A cache can be behind, and a deletion cannot be taken back. So the API server has the last word. */
-  async doubt(target: ObjectRef, source: ObjectRef, byLabel: boolean): Promise<Setback | undefined> {
+  async doubt(target: ObjectRef, source: ObjectRef, byLabel: boolean): Promise<Requeue | undefined> {
     // If that changes the plan, the write is no longer due when its turn comes.
     if (byLabel) await this.#engine.watches.reread({ ...NAMESPACE, name: target.namespace ?? "" }, source);
     const planned = this.#engine.watches.metaOf(source)?.resourceVersion;
     if ((await this.#liveVersion(source, planned)) === planned) return undefined;
     const message = `${qualifiedName(source)} has changed again, so the mirror stays until the agent has seen how.`;
-    return { verdict: { state: "pending", reason: "Conflict", summary: "retrying", message }, retry: true };
+    return { condition: { state: "pending", reason: "Conflict", summary: "retrying", message }, retry: true };
   }
 
   #liveVersion(source: ObjectRef, planned: string | undefined): Promise<string | undefined> {

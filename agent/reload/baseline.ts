@@ -1,5 +1,5 @@
 import { type Decision, restarts } from "../../shared/features/reload/decision";
-import type { Link } from "./dependencies";
+import type { ConfigDependency } from "./dependencies";
 import { ABSENT, type Baseline, DELETED } from "./record";
 import type { ReloadSettings } from "./settings";
 import { contentOfKeys, digestOf } from "./sources/content";
@@ -9,7 +9,7 @@ import type { Workload } from "./workload";
 
 export interface Context {
   workload: Workload;
-  links: readonly Link[];
+  links: readonly ConfigDependency[];
   settings: Pick<ReloadSettings, "strategy" | "onCreate" | "onDelete" | "follows">;
 }
 
@@ -25,8 +25,12 @@ export interface Comparison {
 const STAMP_PREFIX = 8;
 
 /** The baseline of pods that start now. */
-export function baselineOf(link: Link, { workload, settings }: Context, before?: Baseline): Baseline {
-  const { source, reference, decision, mirrorIsTrue } = link;
+export function baselineOf(
+  link: ConfigDependency,
+  { workload, settings }: Context,
+  before?: Baseline,
+): Baseline {
+  const { source, reference, decision, mirrorInSync } = link;
   const otherStamps = otherStampsOf(link, { workload, settings });
   if (!source) {
     if (!before || before.content === ABSENT) return { content: ABSENT };
@@ -40,7 +44,7 @@ export function baselineOf(link: Link, { workload, settings }: Context, before?:
     stamp: stampPrefix(stampedHash(workload, link, settings.strategy)),
     otherStamps,
     muted: restarts(decision) ? undefined : true,
-    mirrored: mirrorIsTrue || (source.mirrorOf && before?.mirrored) || undefined,
+    mirrored: mirrorInSync || (source.mirrorOf && before?.mirrored) || undefined,
   };
 }
 
@@ -50,7 +54,7 @@ export function stampPrefix(hash: string | undefined): string | undefined {
 
 /** Reloader may run, or have run, with another strategy than ours. */
 export function otherStampsOf(
-  link: Link,
+  link: ConfigDependency,
   { workload, settings }: Omit<Context, "links">,
 ): string[] | undefined {
   const stamps = (["env-vars", "annotations"] as const)
@@ -61,7 +65,7 @@ export function otherStampsOf(
 
 /** `samePatterns` says that the workload would have had a baseline for any source that its patterns match. */
 export function compare(
-  link: Link,
+  link: ConfigDependency,
   before: Baseline | undefined,
   context: Context,
   samePatterns: boolean,
@@ -84,7 +88,7 @@ function stampDiffers({ stamp }: Baseline, { hash }: Source): true | undefined {
 }
 
 function compareAbsent(
-  link: Link,
+  link: ConfigDependency,
   before: Baseline | undefined,
   { workload, settings }: Context,
 ): Comparison {
@@ -97,7 +101,12 @@ function compareAbsent(
   return { baseline: before, outcome: due ? "due" : undefined };
 }
 
-function comparePresent(link: Link, source: Source, before: Baseline, context: Context): Comparison {
+function comparePresent(
+  link: ConfigDependency,
+  source: Source,
+  before: Baseline,
+  context: Context,
+): Comparison {
   const now = baselineOf(link, context, before);
   const passOver = (passedOver: PassedOver): Comparison => ({ baseline: now, outcome: { passedOver } });
   if (before.content === now.content)
@@ -105,7 +114,7 @@ function comparePresent(link: Link, source: Source, before: Baseline, context: C
   if (!restarts(link.decision)) return passOver(link.decision);
   // A provider may give each pod a version of its own, and each restart would then call for the next.
   if (source.firstMount) return passOver("FirstMount");
-  if (before.mirrored && link.mirrorIsTrue === false) return { baseline: before, outcome: "awaits-repair" };
+  if (before.mirrored && link.mirrorInSync === false) return { baseline: before, outcome: "awaits-repair" };
   if (now.used && now.used.join() === before.used?.join()) return passOver("UnusedKeys");
   // A stamp that was there before the change is from an earlier time that the source held this content.
   const holdsHash = ({ stamp, otherStamps = [] }: Baseline): boolean =>
@@ -117,6 +126,6 @@ function comparePresent(link: Link, source: Source, before: Baseline, context: C
 }
 
 /** The stamp of `a.b` may have been written for `a-b`. */
-function sharesVariable(link: Link, { links }: Context): boolean {
+function sharesVariable(link: ConfigDependency, { links }: Context): boolean {
   return links.some((other) => other.key !== link.key && variableName(other) === variableName(link));
 }

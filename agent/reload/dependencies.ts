@@ -10,7 +10,7 @@ import type { Sources } from "./sources/sources";
 import type { Workload } from "./workload";
 
 /** A source that a workload references or names, and what a change to it would do. */
-export interface Link extends SourceName {
+export interface ConfigDependency extends SourceName {
   key: string;
   /** Undefined if it does not exist. */
   source: Source | undefined;
@@ -19,7 +19,7 @@ export interface Link extends SourceName {
   /** The container that gets its stamp. */
   container: string;
   /** Whether it holds what its own source gives it. Undefined unless it is a mirror of something in sight. */
-  mirrorIsTrue: boolean | undefined;
+  mirrorInSync: boolean | undefined;
 }
 
 interface Dependent {
@@ -39,7 +39,7 @@ const UNMARKED = { match: false, ignore: false };
  * Which workloads depend on which sources. A namespace is searched only when a workload gets a new
  * pattern, so a change to a source costs one look-up.
  */
-export class Links {
+export class ConfigDependencies {
   readonly #sources: Sources;
   readonly #settings: ReloadSettings;
   readonly #dependents = new Map<string, Dependent>();
@@ -111,7 +111,7 @@ export class Links {
   }
 
   /** `remembered` are sources with a baseline, which stay linked after their deletion while a pattern matches. */
-  of(workload: Workload, remembered: readonly SourceName[] = []): Link[] {
+  of(workload: Workload, remembered: readonly SourceName[] = []): ConfigDependency[] {
     const dependent = this.#dependents.get(refKey(workload.meta));
     if (!dependent) return [];
     const isNamed = ({ kind, name }: SourceName): boolean => matchesName(dependent.matchers[kind], name);
@@ -127,7 +127,7 @@ export class Links {
     { kind, name }: SourceName,
     reference: Reference | undefined,
     named: boolean,
-  ): Link {
+  ): ConfigDependency {
     const source = this.#sources.get({ kind, name }, workload.meta.namespace);
     const decision = decide({
       name,
@@ -148,7 +148,7 @@ export class Links {
       reference,
       decision,
       container: reference?.container ?? workload.firstContainer ?? "",
-      mirrorIsTrue: source && this.#sources.mirrorIsTrue(kind, source),
+      mirrorInSync: source && this.#sources.mirrorInSync(kind, source),
     };
   }
 

@@ -2,19 +2,19 @@ import type { ObjectRef } from "../../shared/kube/objects";
 import type { Engine } from "../engine/engine";
 import type { Feature } from "../engine/feature";
 import type { Requests } from "../replace/requests";
-import { Links } from "./dependencies";
+import { ConfigDependencies } from "./dependencies";
 import { flags } from "./flags";
-import { Announcer } from "./notify/event-recorder";
+import { ReloadEventRecorder } from "./notify/event-recorder";
 import { callWebhookOnChange } from "./notify/webhook";
 import { endPausePeriods } from "./pause-period";
-import { Keeper } from "./reconciler";
+import { WorkloadReconciler } from "./reconciler";
 import { parseRecordKey, WorkloadRecord } from "./record";
 import { reportOnSources } from "./report/sources";
 import { CronJobRestarter } from "./restart/cron-jobs";
 import { JobRestarter } from "./restart/jobs";
 import { NO_TEMPLATE } from "./restart/restarter";
 import { rolloutRestarters, stampingRestarters } from "./restart/stamping";
-import { Fleet } from "./restart-limiter";
+import { RestartLimiter } from "./restart-limiter";
 import { Scope } from "./scope";
 import type { Services } from "./services";
 import { type ReloadSettings, readSettings } from "./settings";
@@ -38,7 +38,7 @@ export const reload = (requests: Requests): Feature<typeof flags> => ({
     requests.progressed.listen(wake);
     requests.served.listen((kind) => {
       if (keepers.has(kind.type.kind)) return;
-      keepers.set(kind.type.kind, new Keeper(kind, NO_TEMPLATE, services));
+      keepers.set(kind.type.kind, new WorkloadReconciler(kind, NO_TEMPLATE, services));
       apiVersions[kind.type.kind] = kind.type.apiVersion;
     });
 
@@ -68,24 +68,24 @@ function openServices(engine: Engine, settings: ReloadSettings, requests: Reques
     sources,
     requests,
     scope: new Scope(engine, settings),
-    links: new Links(sources, settings),
-    fleet: new Fleet(settings, wake),
+    links: new ConfigDependencies(sources, settings),
+    fleet: new RestartLimiter(settings, wake),
     records: engine.ledger.section("reload", WorkloadRecord),
-    announcer: new Announcer(engine, process.env),
+    announcer: new ReloadEventRecorder(engine, process.env),
   };
 }
 
 /** A kind that is off is watched too, so that its workloads can be told why nothing happens. */
-function openKeepers(services: Services, wake: Wake): Record<TemplatedKind, Keeper> {
+function openKeepers(services: Services, wake: Wake): Record<TemplatedKind, WorkloadReconciler> {
   const { engine, settings } = services;
   const stamping = stampingRestarters(engine, settings.keys);
   const cronJobs = new CronJobRestarter(engine, wake);
   return {
-    Deployment: new Keeper("Deployment", stamping, services),
-    StatefulSet: new Keeper("StatefulSet", stamping, services),
-    DaemonSet: new Keeper("DaemonSet", stamping, services),
-    CronJob: new Keeper("CronJob", cronJobs, services, [cronJobs.runs]),
-    Job: new Keeper("Job", new JobRestarter(engine, wake), services),
-    Rollout: new Keeper("Rollout", rolloutRestarters(engine), services),
+    Deployment: new WorkloadReconciler("Deployment", stamping, services),
+    StatefulSet: new WorkloadReconciler("StatefulSet", stamping, services),
+    DaemonSet: new WorkloadReconciler("DaemonSet", stamping, services),
+    CronJob: new WorkloadReconciler("CronJob", cronJobs, services, [cronJobs.runs]),
+    Job: new WorkloadReconciler("Job", new JobRestarter(engine, wake), services),
+    Rollout: new WorkloadReconciler("Rollout", rolloutRestarters(engine), services),
   };
 }

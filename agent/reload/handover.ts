@@ -1,8 +1,8 @@
 import type { AnnotationFix } from "../../shared/features/common/lint";
 import { ROLLOUT } from "../../shared/features/rollout/annotations";
-import type { Verdict } from "../engine/findings/findings";
+import type { Condition } from "../engine/findings/findings";
 import type { Requests } from "../replace/requests";
-import type { Link } from "./dependencies";
+import type { ConfigDependency } from "./dependencies";
 import { COMPLETE, type Progress } from "./progress";
 import { parseSourceKeys, type WorkloadRecord } from "./record";
 import { describeSources } from "./report/waits";
@@ -53,7 +53,7 @@ export function followHandover(
   const cause = describeSources(parseSourceKeys(last.causes));
   const answer = requests.ask(meta, { token: last.token ?? "", cause });
   if (answer?.done) return COMPLETE;
-  const { state, reason, summary, message } = answer?.verdict ?? {};
+  const { state, reason, summary, message } = answer?.condition ?? {};
   if (!reason || !summary || state === "pending") return { ...EVICTING, detail: summary ?? EVICTING.detail };
   if (STALLS.includes(reason)) return { state: "stalled", cause: `${reason}: ${message}` };
   return {
@@ -65,7 +65,7 @@ export function followHandover(
 }
 
 /** An operator's bare pods have no template to stamp, so the change stays due until they may be evicted. */
-export function needsOptIn(due: readonly Link[]): Verdict & { fix: AnnotationFix } {
+export function needsOptIn(due: readonly ConfigDependency[]): Condition & { fix: AnnotationFix } {
   const sources = describeSources(due);
   return {
     state: "drifted",
@@ -76,13 +76,13 @@ export function needsOptIn(due: readonly Link[]): Verdict & { fix: AnnotationFix
   };
 }
 
-/** Adds the way out to a verdict on a stamp that replaced no pods. */
+/** Adds the way out to a condition on a stamp that replaced no pods. */
 export function suggestOptIn(
-  verdict: Verdict,
+  condition: Condition,
   { kind, evictable }: Workload,
-): Verdict & { fix?: AnnotationFix } {
-  const helps = ["RestartUndone", "Reverted", "OnDelete", "NeedsOptIn"].includes(verdict.reason);
-  if (!helps || evictable || !["Deployment", "StatefulSet", "DaemonSet"].includes(kind)) return verdict;
-  const message = `${verdict.message} With ${ROLLOUT}: "true", Undrift evicts the pods and leaves the template alone.`;
-  return { ...verdict, message, fix: OPT_IN };
+): Condition & { fix?: AnnotationFix } {
+  const helps = ["RestartUndone", "Reverted", "OnDelete", "NeedsOptIn"].includes(condition.reason);
+  if (!helps || evictable || !["Deployment", "StatefulSet", "DaemonSet"].includes(kind)) return condition;
+  const message = `${condition.message} With ${ROLLOUT}: "true", Undrift evicts the pods and leaves the template alone.`;
+  return { ...condition, message, fix: OPT_IN };
 }

@@ -28,8 +28,8 @@ const Selecting = v.object({
   }),
 });
 
-const SHORTEST_POLL_MS = 500;
-const LONGEST_POLL_MS = 15_000;
+const MIN_POLL_MS = 500;
+const MAX_POLL_MS = 15_000;
 
 /** Selects the workload's pods, and for a Job those of the one before it too. */
 export function podSelectorOf(kind: WorkloadKind, { metadata, spec }: KubeObject): string | undefined {
@@ -100,5 +100,5 @@ export function mayRunOn(
 
 /** No watch tells when old pods have gone. The longer a reload has taken, the less often they are looked for. */
 export function oldPodsPollMs({ last }: WorkloadRecord, now: number): number {
-  return Math.min(Math.max((now - (last?.at ?? now)) / 10, SHORTEST_POLL_MS), LONGEST_POLL_MS);
+  return Math.min(Math.max((now - (last?.at ?? now)) / 10, MIN_POLL_MS), MAX_POLL_MS);
 }

@@ -1,6 +1,6 @@
 import { parsePausePeriod } from "../../shared/features/reload/annotations";
 import type { ObjectRef } from "../../shared/kube/objects";
-import type { Outcome } from "../engine/controller";
+import type { ReconcileResult } from "../engine/controller";
 import type { Cache } from "../engine/watch/cache";
 import { explainUnwritten } from "../engine/write/write-result";
 import { timestamp, writeTo } from "./restart/restarter";
@@ -24,19 +24,19 @@ export function pauseEndsAt({ pausedAt, pausePeriod, suspended, marker }: Worklo
 
 /** It needs neither the ledger nor the sources, so no fault in those leaves a Deployment paused. */
 export function endPausePeriods(deployments: Cache<Workload>, { engine, settings, scope }: Services): void {
-  const reconcile = async (object: ObjectRef): Promise<Outcome> => {
+  const reconcile = async (object: ObjectRef): Promise<ReconcileResult> => {
     const workload = deployments.get(object);
     const endsAt = workload && !scope.excludes(object.namespace) ? pauseEndsAt(workload) : undefined;
     if (!workload || endsAt === undefined) return { findings: [] };
     if (endsAt > Date.now()) {
       const message = `Its rollout is paused to gather further changes, and resumes at ${timestamp(endsAt)}.`;
-      const verdict = {
+      const condition = {
         state: "pending",
         reason: "PausePeriod",
         summary: "in its pause period",
         message,
       } as const;
-      return { findings: [{ object, ...verdict }], againInMs: endsAt - Date.now() };
+      return { findings: [{ object, ...condition }], requeueAfterMs: endsAt - Date.now() };
     }
 
     const result = await engine.writer.send({
@@ -46,12 +46,12 @@ export function endPausePeriods(deployments: Cache<Workload>, { engine, settings
       body: { metadata: { annotations: { [settings.keys.pausedAt]: null } }, spec: { paused: false } },
     });
     if (result.outcome === "written") return { findings: [] };
-    const { verdict, ...next } = explainUnwritten(result, "end its pause period");
-    return { findings: [{ object, ...verdict }], ...next };
+    const { condition, ...next } = explainUnwritten(result, "end its pause period");
+    return { findings: [{ object, ...condition }], ...next };
   };
 
-  const restsOn = [deployments, ...scope.views];
-  const controller = engine.controller({ name: "reload-pause", feature: "reload", restsOn, reconcile });
+  const dependsOn = [deployments, ...scope.views];
+  const controller = engine.controller({ name: "reload-pause", feature: "reload", dependsOn, reconcile });
   deployments.changed.listen(({ meta, before, after }) => {
     if ((before?.pausedAt ?? after?.pausedAt) !== undefined) controller.enqueue(meta);
   });

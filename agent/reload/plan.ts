@@ -2,7 +2,7 @@ import { RELOADED, SOURCE_KINDS } from "../../shared/features/reload/annotations
 import { restarts } from "../../shared/features/reload/decision";
 import { qualifiedName } from "../../shared/kube/objects";
 import { baselineOf, type Context, compare, otherStampsOf, type PassedOver, stampPrefix } from "./baseline";
-import type { Link } from "./dependencies";
+import type { ConfigDependency } from "./dependencies";
 import { formatMarker, type Marker } from "./marker";
 import type { Progress } from "./progress";
 import { type Reload, UNKNOWN, type WorkloadRecord } from "./record";
@@ -11,7 +11,7 @@ import { gistOf, placeOf, reloaderStamps, type Stamp, stampedHash } from "./stam
 
 export interface OwnRollout {
   /** The sources as they were when its new template arrived. */
-  links: readonly Link[];
+  links: readonly ConfigDependency[];
   oldShape: string | undefined;
 }
 
@@ -31,17 +31,17 @@ export interface Situation extends Context {
 export interface Plan {
   record: WorkloadRecord;
   /** The sources that call for a restart. */
-  due: Link[];
+  due: ConfigDependency[];
   /** Mirrors that someone has changed. The pods keep what they have until these are repaired. */
-  awaitingRepair: Link[];
-  passedOver: { link: Link; reason: PassedOver | "OwnRollout" }[];
+  awaitingRepair: ConfigDependency[];
+  passedOver: { link: ConfigDependency; reason: PassedOver | "OwnRollout" }[];
 }
 
 /** Baselines of deleted sources that only a pattern names. */
-const MOST_REMEMBERED = 50;
+const MAX_REMEMBERED = 50;
 
 /** The text that a marker's digest is made from. */
-export function describeContents(links: readonly Link[]): string {
+export function describeContents(links: readonly ConfigDependency[]): string {
   return links
     .flatMap(({ key, source, decision }) => (source && restarts(decision) ? `${key}=${source.content}` : []))
     .join();
@@ -67,7 +67,7 @@ export function planReload(stored: WorkloadRecord | undefined, situation: Situat
 /** The record once a restart for these causes has reached the cluster, or has been found needless. */
 export function afterRestart(
   record: WorkloadRecord,
-  causes: readonly Link[],
+  causes: readonly ConfigDependency[],
   situation: Situation,
   restart?: { count: number; stamps: readonly Stamp[] },
 ): WorkloadRecord {
@@ -95,15 +95,15 @@ export function afterRestart(
 }
 
 /** The same for every workload that a change reaches, also through mirrors. */
-export function changeOf({ kind, name, source }: Link, namespace: string | undefined): string {
+export function changeOf({ kind, name, source }: ConfigDependency, namespace: string | undefined): string {
   return digestOf(`${kind} ${qualifiedName(source?.mirrorOf ?? { namespace, name })} ${source?.content}`);
 }
 
-function alreadyStamped({ passedOver }: Plan): Link[] {
+function alreadyStamped({ passedOver }: Plan): ConfigDependency[] {
   return passedOver.flatMap(({ link, reason }) => (reason === "AlreadyStamped" ? link : []));
 }
 
-function begin(causes: readonly Link[], { workload, now }: Situation): Reload {
+function begin(causes: readonly ConfigDependency[], { workload, now }: Situation): Reload {
   return {
     causes: causes.map(({ key }) => key),
     at: now,
@@ -156,10 +156,10 @@ function catchUp(record: WorkloadRecord, situation: Situation): WorkloadRecord {
 function takeInOwnRollout(
   record: WorkloadRecord,
   situation: Situation,
-): { record: WorkloadRecord; tookIn: Link[] } {
+): { record: WorkloadRecord; tookIn: ConfigDependency[] } {
   const { links = [], oldShape } = situation.ownRollout ?? {};
   const sources = { ...record.sources };
-  const tookIn: Link[] = [];
+  const tookIn: ConfigDependency[] = [];
   for (const link of links) {
     const before = sources[link.key];
     if (!before) continue;
@@ -189,8 +189,7 @@ function compareAll(record: WorkloadRecord, situation: Situation): Plan {
       situation,
       patterns === record.patterns,
     );
-    const surplus =
-      !link.source && !link.reference && outcome === undefined && ++remembered > MOST_REMEMBERED;
+    const surplus = !link.source && !link.reference && outcome === undefined && ++remembered > MAX_REMEMBERED;
     if (baseline && !surplus) plan.record.sources[link.key] = baseline;
     if (outcome === "due") plan.due.push(link);
     else if (outcome === "awaits-repair") plan.awaitingRepair.push(link);

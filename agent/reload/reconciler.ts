@@ -1,7 +1,7 @@
 import { SOURCE_KINDS } from "../../shared/features/reload/annotations";
 import { type ObjectRef, qualifiedName } from "../../shared/kube/objects";
-import type { Controller, Outcome } from "../engine/controller";
-import type { Verdict } from "../engine/findings/findings";
+import type { Controller, ReconcileResult } from "../engine/controller";
+import type { Condition } from "../engine/findings/findings";
 import type { Cache, Change, View } from "../engine/watch/cache";
 import type { ServedKind } from "../replace/requests";
 import { formatMarker } from "./marker";
@@ -19,24 +19,24 @@ import {
   type WorkloadKind,
   workloadProjector,
 } from "./workload";
-import { Memory } from "./workload-state";
+import { WorkloadState } from "./workload-state";
 
-const NOTHING: Outcome = { findings: [] };
+const NOTHING: ReconcileResult = { findings: [] };
 
 /** Keeps the workloads of one kind on their current config. */
-export class Keeper {
+export class WorkloadReconciler {
   readonly workloads: Cache<Workload>;
   readonly controller: Controller;
   readonly #kind: WorkloadKind;
   readonly #restarters: Restarters;
   readonly #services: Services;
-  readonly #memories = new Map<string, Memory>();
+  readonly #memories = new Map<string, WorkloadState>();
 
   constructor(
     served: TemplatedKind | ServedKind,
     restarters: Restarters,
     services: Services,
-    alsoRestsOn: readonly View[] = [],
+    alsoDependsOn: readonly View[] = [],
   ) {
     const { engine, settings, sources, scope } = services;
     const { type, podSpecOf }: ServedKind =
@@ -61,7 +61,7 @@ export class Keeper {
     this.controller = engine.controller({
       name: `reload-${type.kind.toLowerCase()}`,
       feature: "reload",
-      restsOn: [this.workloads, ...sources.views, ...scope.views, ...alsoRestsOn],
+      dependsOn: [this.workloads, ...sources.views, ...scope.views, ...alsoDependsOn],
       reconcile: (object) => this.#reconcile(object),
     });
     this.workloads.changed.listen((change) => this.#onWorkload(change));
@@ -110,10 +110,11 @@ export class Keeper {
     if (after.progress.state === "complete") memory.sawSettled(after.shape);
   }
 
-  #memoryOf({ meta }: Workload): Memory {
+  #memoryOf({ meta }: Workload): WorkloadState {
     const known = this.#memories.get(qualifiedName(meta));
     // A Job that we create again is the same workload, and its restarts must go on being braked.
-    const memory = known && (known.uid === meta.uid || this.#kind === "Job") ? known : new Memory(meta.uid);
+    const memory =
+      known && (known.uid === meta.uid || this.#kind === "Job") ? known : new WorkloadState(meta.uid);
     this.#memories.set(qualifiedName(meta), memory);
     return memory;
   }
@@ -125,8 +126,8 @@ export class Keeper {
     return isLive ? this.workloads.epoch : undefined;
   }
 
-  async #reconcile(object: ObjectRef): Promise<Outcome> {
-    let next: Visit | Outcome | undefined;
+  async #reconcile(object: ObjectRef): Promise<ReconcileResult> {
+    let next: Visit | ReconcileResult | undefined;
     try {
       next = await this.#prepare(object);
     } finally {
@@ -136,7 +137,7 @@ export class Keeper {
   }
 
   /** Gives an outcome if the workload cannot be visited. */
-  async #prepare(object: ObjectRef): Promise<Visit | Outcome> {
+  async #prepare(object: ObjectRef): Promise<Visit | ReconcileResult> {
     const { engine, records, scope, settings } = this.#services;
     if (this.workloads.blindSpot(object.namespace)) return NOTHING;
     const obstacle = records.obstacle(recordKey(object)) ?? scope.blindSpot();
@@ -165,7 +166,7 @@ export class Keeper {
   }
 
   /** Planning from our own view could restart the workload again, on the older version. */
-  async #catchUp(workload: Workload, memory: Memory): Promise<Visit | Outcome> {
+  async #catchUp(workload: Workload, memory: WorkloadState): Promise<Visit | ReconcileResult> {
     const { engine, links } = this.#services;
     const { meta } = workload;
     const sources = links.of(workload).map((link) => sourceRef(link, meta.namespace));
@@ -175,7 +176,7 @@ export class Keeper {
     return this.#prepare(meta);
   }
 
-  #sourceBlindSpot({ meta, references, rules }: Workload): Verdict | undefined {
+  #sourceBlindSpot({ meta, references, rules }: Workload): Condition | undefined {
     return SOURCE_KINDS.filter(
       (kind) => rules[kind].patterns.length > 0 || references.some((reference) => reference.kind === kind),
     ).flatMap((kind) => this.#services.sources.blindSpot(kind, meta.namespace) ?? [])[0];

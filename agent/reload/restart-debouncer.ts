@@ -1,16 +1,16 @@
-import type { Link } from "./dependencies";
+import type { ConfigDependency } from "./dependencies";
 
 /** However long the sources go on changing, debouncing delays a restart by no more than this. */
-const LONGEST_DEBOUNCE_MS = 10_000;
+const MAX_DEBOUNCE_MS = 10_000;
 /** Changes to a source that are this close together belong to one run. */
 const RUN_GAP_MS = 30_000;
 /** A person may correct a mistake twice. */
 const FREE_CHANGES = 3;
 const FIRST_BRAKE_MS = 10_000;
-const LONGEST_BRAKE_MS = 300_000;
+const MAX_BRAKE_MS = 300_000;
 /** A run is over after twice its last interval, within these bounds, and its last value is then rolled out. */
-const SHORTEST_CALM_MS = 5000;
-const LONGEST_CALM_MS = 45_000;
+const MIN_CALM_MS = 5000;
+const MAX_CALM_MS = 45_000;
 
 interface Run {
   content: string | undefined;
@@ -22,18 +22,18 @@ interface Run {
 export interface Delay {
   ms: number;
   /** The source that keeps changing, if that is the cause. */
-  flapping?: Link;
+  flapping?: ConfigDependency;
 }
 
 /** When one workload may restart: after its sources have settled, and ever less often if they never do. */
-export class Pace {
+export class RestartDebouncer {
   readonly #runs = new Map<string, Run>();
   #dueSince: number | undefined;
   #restartedAt = Number.NEGATIVE_INFINITY;
   #brakedRestarts = 0;
 
   /** Call this each time with all that is due, also when nothing is. */
-  observe(due: readonly Link[], now: number): void {
+  observe(due: readonly ConfigDependency[], now: number): void {
     this.#dueSince = due.length > 0 ? (this.#dueSince ?? now) : undefined;
     for (const [key, run] of this.#runs) {
       if (due.some((link) => link.key === key)) continue;
@@ -50,20 +50,20 @@ export class Pace {
     if (!this.#isBraking()) this.#brakedRestarts = 0;
   }
 
-  delay(due: readonly Link[], debounceMs: number, now: number): Delay {
+  delay(due: readonly ConfigDependency[], debounceMs: number, now: number): Delay {
     const since = this.#dueSince ?? now;
     const runs = due.flatMap((link) => {
       const run = this.#runs.get(link.key);
       return run ? { link, ...run } : [];
     });
     const quietAt = Math.max(...runs.map(({ lastAt }) => lastAt)) + debounceMs;
-    const settledAt = Math.min(quietAt, since + Math.max(debounceMs, LONGEST_DEBOUNCE_MS));
+    const settledAt = Math.min(quietAt, since + Math.max(debounceMs, MAX_DEBOUNCE_MS));
 
     const flapping = runs.find(({ changes }) => changes > FREE_CHANGES);
     if (!flapping) return { ms: Math.max(0, settledAt - now) };
-    const calmMs = Math.min(Math.max(2 * flapping.intervalMs, SHORTEST_CALM_MS), LONGEST_CALM_MS);
-    const brakeMs = Math.min(FIRST_BRAKE_MS * 2 ** this.#brakedRestarts, LONGEST_BRAKE_MS);
-    const from = since - this.#restartedAt < LONGEST_BRAKE_MS ? this.#restartedAt : since;
+    const calmMs = Math.min(Math.max(2 * flapping.intervalMs, MIN_CALM_MS), MAX_CALM_MS);
+    const brakeMs = Math.min(FIRST_BRAKE_MS * 2 ** this.#brakedRestarts, MAX_BRAKE_MS);
+    const from = since - this.#restartedAt < MAX_BRAKE_MS ? this.#restartedAt : since;
     const releasedAt = Math.min(flapping.lastAt + calmMs, from + brakeMs);
     const isBusy = releasedAt > now || flapping.intervalMs < debounceMs;
     return {

@@ -5,7 +5,7 @@ import { MultiMap } from "../../shared/util/multimap";
 export const STALLS_TO_HOLD = 3;
 
 export type Gate =
-  { gate: "stalls"; stalled: ObjectRef[] } | { gate: "cap" } | { gate: "rate"; againInMs: number };
+  { gate: "stalls"; stalled: ObjectRef[] } | { gate: "cap" } | { gate: "rate"; requeueAfterMs: number };
 
 /** What one workload's rollout means for the others. */
 export type Standing = "idle" | "rolling" | { stalledOn: readonly string[] };
@@ -18,7 +18,7 @@ interface Limits {
 }
 
 /** The limits that all workloads share. A stalled rollout gives up its place, so it cannot block the rest. */
-export class Fleet {
+export class RestartLimiter {
   readonly #limits: Limits;
   readonly #wake: (workload: ObjectRef) => void;
   readonly #rolling = new Set<string>();
@@ -51,7 +51,7 @@ export class Fleet {
       return { gate: "cap" };
     }
     const turnAt = this.#turns.get(key) ?? this.#takeTurn(key, now);
-    if (turnAt > now) return { gate: "rate", againInMs: turnAt - now };
+    if (turnAt > now) return { gate: "rate", requeueAfterMs: turnAt - now };
     this.#rolling.add(key);
     this.withdraw(workload);
     return undefined;

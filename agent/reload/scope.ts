@@ -1,7 +1,7 @@
 import { matchesSelector } from "../../shared/kube/selector";
 import { Emitter } from "../../shared/util/emitter";
 import type { Engine } from "../engine/engine";
-import type { Verdict } from "../engine/findings/findings";
+import type { Condition } from "../engine/findings/findings";
 import type { Cache, View } from "../engine/watch/cache";
 import { NAMESPACE } from "../engine/write/control";
 import type { ReloadSettings } from "./settings";
@@ -30,7 +30,7 @@ export class Scope {
     });
   }
 
-  blindSpot(): Verdict | undefined {
+  blindSpot(): Condition | undefined {
     return this.#selected?.blindSpot();
   }
 

@@ -1,10 +1,10 @@
 import type { Engine } from "../engine/engine";
 import type { LedgerSection } from "../engine/ledger/section";
 import type { Requests } from "../replace/requests";
-import type { Links } from "./dependencies";
-import type { Announcer } from "./notify/event-recorder";
+import type { ConfigDependencies } from "./dependencies";
+import type { ReloadEventRecorder } from "./notify/event-recorder";
 import type { WorkloadRecord } from "./record";
-import type { Fleet } from "./restart-limiter";
+import type { RestartLimiter } from "./restart-limiter";
 import type { Scope } from "./scope";
 import type { ReloadSettings } from "./settings";
 import type { Sources } from "./sources/sources";
@@ -15,9 +15,9 @@ export interface Services {
   settings: ReloadSettings;
   scope: Scope;
   sources: Sources;
-  links: Links;
-  fleet: Fleet;
+  links: ConfigDependencies;
+  fleet: RestartLimiter;
   records: LedgerSection<WorkloadRecord>;
-  announcer: Announcer;
+  announcer: ReloadEventRecorder;
   requests: Requests;
 }

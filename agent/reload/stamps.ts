@@ -3,7 +3,7 @@ import { LAST_RELOADED_FROM, RELOADED } from "../../shared/features/reload/annot
 import type { SourceName } from "../../shared/features/reload/references";
 import type { StringMap } from "../../shared/kube/objects";
 import type { PodSpec } from "../../shared/kube/pod-template";
-import type { Link } from "./dependencies";
+import type { ConfigDependency } from "./dependencies";
 import type { Strategy } from "./flags";
 import type { Workload } from "./workload";
 
@@ -62,7 +62,11 @@ export function readStamps(annotations: StringMap, { containers }: PodSpec): Str
 }
 
 /** The hash that the template holds for a source, by the strategy in use. */
-export function stampedHash({ stamps }: Workload, link: Link, strategy: Strategy): string | undefined {
+export function stampedHash(
+  { stamps }: Workload,
+  link: ConfigDependency,
+  strategy: Strategy,
+): string | undefined {
   if (strategy === "env-vars")
     return stamps[placeOf({ container: link.container, name: variableName(link) })];
   const [source, hash] = stamps[LAST_RELOADED_FROM]?.split("=") ?? [];
@@ -73,7 +77,7 @@ export function stampedHash({ stamps }: Workload, link: Link, strategy: Strategy
 
 export interface Stamping {
   workload: Workload;
-  causes: readonly Link[];
+  causes: readonly ConfigDependency[];
   strategy: Strategy;
   marker: string;
   now: number;

@@ -1,15 +1,15 @@
 import { ApiError } from "../../shared/kube/errors";
 import { formatDuration } from "../../shared/util/duration";
-import type { Outcome } from "../engine/controller";
+import type { ReconcileResult } from "../engine/controller";
 import { LedgerConflictError } from "../engine/ledger/section";
 import { LedgerFullError } from "../engine/ledger/shard";
 import {
   explainUnwritten,
-  type Setback,
+  type Requeue,
   type Unwritten,
   type WriteResult,
 } from "../engine/write/write-result";
-import type { Link } from "./dependencies";
+import type { ConfigDependency } from "./dependencies";
 import { followHandover, handOver, handsOver, needsOptIn } from "./handover";
 import { formatMarker } from "./marker";
 import { oldPodsPollMs } from "./old-pods";
@@ -31,7 +31,7 @@ import type { Restarter } from "./restart/restarter";
 import type { Services } from "./services";
 import { stampsFor } from "./stamps";
 import type { Workload } from "./workload";
-import type { Memory } from "./workload-state";
+import type { WorkloadState } from "./workload-state";
 
 /** At start, the rollouts that are under way must be counted before any other may begin. */
 const LOADING_POLL_MS = 100;
@@ -42,7 +42,7 @@ const BEGUN: Progress = { state: "rolling", detail: "", deadline: true };
 export class Visit {
   readonly #workload: Workload;
   readonly #restarter: Restarter;
-  readonly #memory: Memory;
+  readonly #memory: WorkloadState;
   readonly #services: Services;
   readonly #key: string;
   readonly #stored: WorkloadRecord | undefined;
@@ -53,7 +53,7 @@ export class Visit {
   constructor(
     workload: Workload,
     restarter: Restarter,
-    memory: Memory,
+    memory: WorkloadState,
     services: Services,
     oldPods: Progress | undefined,
   ) {
@@ -84,13 +84,13 @@ export class Visit {
     };
   }
 
-  async run(): Promise<Outcome> {
+  async run(): Promise<ReconcileResult> {
     try {
       const plan = this.#plan();
       const setback = this.#waitOf(plan);
       if (setback || plan.due.length === 0) return this.#report(plan.record, setback);
       const result = await this.#restart(plan.record, plan.due);
-      return "verdict" in result ? this.#report(plan.record, result) : this.#reportBegun(result);
+      return "condition" in result ? this.#report(plan.record, result) : this.#reportBegun(result);
     } catch (error) {
       if (!(error instanceof LedgerFullError)) throw error;
       const { meta: object, origin } = this.#workload;
@@ -124,7 +124,7 @@ export class Visit {
   }
 
   /** With nothing to wait for, a workload that is due counts as rolling from here on. */
-  #waitOf(plan: Plan): Setback | undefined {
+  #waitOf(plan: Plan): Requeue | undefined {
     const { fleet, settings } = this.#services;
     const { meta } = this.#workload;
     const own = this.#ownWait(plan);
@@ -138,12 +138,12 @@ export class Visit {
   }
 
   /** The next visit sees the workload as the write left it. */
-  #reportBegun(record: WorkloadRecord): Outcome {
+  #reportBegun(record: WorkloadRecord): ReconcileResult {
     this.#situation.progress = BEGUN;
-    return { ...this.#report(record), againInMs: 0 };
+    return { ...this.#report(record), requeueAfterMs: 0 };
   }
 
-  #report(record: WorkloadRecord, setback?: Setback): Outcome {
+  #report(record: WorkloadRecord, setback?: Requeue): ReconcileResult {
     const { links, settings } = this.#services;
     const { progress, stallsInMs } = this.#judgeProgress(record);
     this.#tellFleet(record, progress);
@@ -155,11 +155,11 @@ export class Visit {
       progress,
       matchers: links.matchersOf(this.#workload),
     };
-    const findings = reportOn(facts, setback?.verdict ?? this.#restarter.declines?.(this.#workload));
-    if (setback?.retry) return { findings, retry: true, againInMs: setback.againInMs };
+    const findings = reportOn(facts, setback?.condition ?? this.#restarter.declines?.(this.#workload));
+    if (setback?.retry) return { findings, retry: true, requeueAfterMs: setback.requeueAfterMs };
     const pollMs = this.#oldPods && oldPodsPollMs(record, this.#situation.now);
-    const delays = [setback?.againInMs, stallsInMs, pollMs].filter((ms) => ms !== undefined);
-    return { findings, againInMs: delays.length > 0 ? Math.min(...delays) : undefined };
+    const delays = [setback?.requeueAfterMs, stallsInMs, pollMs].filter((ms) => ms !== undefined);
+    return { findings, requeueAfterMs: delays.length > 0 ? Math.min(...delays) : undefined };
   }
 
   get #handsOver(): boolean {
@@ -189,14 +189,14 @@ export class Visit {
   }
 
   /** What keeps this workload from restarting, whatever the others do. */
-  #ownWait({ due, awaitingRepair: mirrors }: Plan): Setback | undefined {
+  #ownWait({ due, awaitingRepair: mirrors }: Plan): Requeue | undefined {
     const { engine, settings } = this.#services;
     const { meta } = this.#workload;
     const { now } = this.#situation;
     const awaitedMs = this.#memory.awaitedRepairMs(mirrors.length > 0, now);
     if (mirrors.length > 0) return awaitingRepair(mirrors, due, awaitedMs);
     if (due.length === 0) return this.#baselineWait();
-    if (this.#workload.kind === "Owner" && !this.#handsOver) return { verdict: needsOptIn(due) };
+    if (this.#workload.kind === "Owner" && !this.#handsOver) return { condition: needsOptIn(due) };
 
     const hold = engine.writer.holdFor({ target: meta, cause: meta });
     if (hold) return explainUnwritten({ outcome: "held", ...hold }, restartFor(due));
@@ -208,7 +208,7 @@ export class Visit {
   }
 
   /** A crash before a new baseline is stored would lose a change. At start, `/readyz` says as much. */
-  #baselineWait(): Setback | undefined {
+  #baselineWait(): Requeue | undefined {
     const { engine, records } = this.#services;
     const isNew = this.#stored?.uid !== this.#workload.meta.uid;
     this.#memory.unstored =
@@ -216,7 +216,10 @@ export class Visit {
     return this.#memory.unstored ? storingBaseline() : undefined;
   }
 
-  async #restart(record: WorkloadRecord, causes: readonly Link[]): Promise<WorkloadRecord | Setback> {
+  async #restart(
+    record: WorkloadRecord,
+    causes: readonly ConfigDependency[],
+  ): Promise<WorkloadRecord | Requeue> {
     const { records, settings } = this.#services;
     const [workload, count] = [this.#workload, record.count + 1];
     const marker = formatMarker({ count, digest: this.#situation.digest });
@@ -239,15 +242,15 @@ export class Visit {
     return next;
   }
 
-  #noteRestart(causes: readonly Link[]): void {
+  #noteRestart(causes: readonly ConfigDependency[]): void {
     this.#memory.failure = undefined;
     this.#memory.pace.restarted(Date.now());
     this.#services.announcer.reloaded(this.#workload, causes);
   }
 
-  #noteSetback(result: Unwritten, causes: readonly Link[], count: number): Setback {
+  #noteSetback(result: Unwritten, causes: readonly ConfigDependency[], count: number): Requeue {
     const setback = explainUnwritten(result, restartFor(causes));
-    const { state, reason, message } = setback.verdict;
+    const { state, reason, message } = setback.condition;
     // A conflict passes by itself, and a failure is announced once, however often it is tried again.
     if (result.outcome === "failed" && state !== "pending" && this.#memory.failure?.reason !== reason) {
       this.#memory.failure = { count, reason };

@@ -1,7 +1,7 @@
-import type { Link } from "./dependencies";
+import type { ConfigDependency } from "./dependencies";
 import type { OwnRollout } from "./plan";
 import type { Progress } from "./progress";
-import { Pace } from "./restart-debouncer";
+import { RestartDebouncer } from "./restart-debouncer";
 
 /** A watch that was reopened first replays what it missed. This is ample time for that. */
 const REPLAY_MS = 5000;
@@ -9,9 +9,9 @@ const REPLAY_MS = 5000;
 const CLOCK_SKEW_MS = 5000;
 
 /** What the agent has noticed of one workload. Losing it in a crash costs at most one restart too many. */
-export class Memory {
+export class WorkloadState {
   readonly uid: string;
-  readonly pace = new Pace();
+  readonly pace = new RestartDebouncer();
   /** Why the restart with this counter was last announced as failed. */
   failure: { count: number; reason: string } | undefined;
   /** Its first record has not reached the cluster yet. */
@@ -45,14 +45,14 @@ export class Memory {
   }
 
   /** Watches share no order, so a template takes a change in only if it surely came after. */
-  sawNewTemplate(shape: string, links: readonly Link[], epoch: number, now: number): void {
+  sawNewTemplate(shape: string, links: readonly ConfigDependency[], epoch: number, now: number): void {
     // A return to the last template that was rolled out keeps whichever of its pods are left.
     if (this.#follows(epoch, now) && shape !== this.#settledShape)
       this.#ownRollout = { links, oldShape: this.#settledShape };
   }
 
   /** Someone else has asked for all pods from before `restartAt` to be replaced. */
-  sawRestart(restartAt: number, links: readonly Link[], epoch: number, now: number): void {
+  sawRestart(restartAt: number, links: readonly ConfigDependency[], epoch: number, now: number): void {
     if (this.#follows(epoch, now) && Math.abs(now - restartAt) < CLOCK_SKEW_MS)
       this.#ownRollout = { links, oldShape: undefined };
   }

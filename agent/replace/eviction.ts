@@ -16,7 +16,7 @@ import type { Pod } from "./pod";
 export const DOUBT_MS = 60_000;
 const FIRST_BUDGET_WAIT_MS = 5000;
 const FIRST_RETRY_MS = 1000;
-const LONGEST_WAIT_MS = 60_000;
+const MAX_WAIT_MS = 60_000;
 const FIRST_MINOR_WITH_POLICY_V1 = 22;
 
 const Version = v.object({ minor: v.string() });
@@ -55,19 +55,20 @@ export class Evictor {
 /** What an eviction that did not succeed means for the next. `failures` counts this one. */
 export function judgeRefusal(result: Unwritten, pod: Pod, failures: number, now: number): Attempt {
   const action = `evict ${pod.name}`;
-  const doubled = (firstMs: number): number => Math.min(LONGEST_WAIT_MS, firstMs * 2 ** (failures - 1));
+  const doubled = (firstMs: number): number => Math.min(MAX_WAIT_MS, firstMs * 2 ** (failures - 1));
   if (result.outcome === "held") {
     return {
       inDoubtUntil: 0,
-      refusal: { ...explainUnwritten(result, action).verdict, until: now + FIRST_RETRY_MS },
+      refusal: { ...explainUnwritten(result, action).condition, until: now + FIRST_RETRY_MS },
     };
   }
 
   const { error } = result;
-  const verdict = explainFailure(error, action);
+  const condition = explainFailure(error, action);
   if (hasStatus(error, 429)) {
     const until = now + (error.retryAfterMs ?? doubled(FIRST_BUDGET_WAIT_MS));
-    if (!/disruption budget/i.test(error.message)) return { inDoubtUntil: 0, refusal: { ...verdict, until } };
+    if (!/disruption budget/i.test(error.message))
+      return { inDoubtUntil: 0, refusal: { ...condition, until } };
     const message = `A PodDisruptionBudget does not allow ${pod.name} to be evicted now; Undrift keeps trying.`;
     const summary = "held by a disruption budget";
     return {
@@ -78,11 +79,11 @@ export function judgeRefusal(result: Unwritten, pod: Pod, failures: number, now:
   // No reply, or one from a proxy, leaves open whether the request will yet take effect.
   const isUnanswered = !(error instanceof ApiError) || error.status > 500;
   if (isUnanswered || hasStatus(error, 404, 409)) {
-    const refusal = { ...verdict, until: now + doubled(FIRST_RETRY_MS) };
+    const refusal = { ...condition, until: now + doubled(FIRST_RETRY_MS) };
     return { inDoubtUntil: isUnanswered ? now + DOUBT_MS : 0, refusal };
   }
-  const until = now + LONGEST_WAIT_MS;
-  if (verdict.reason === "Forbidden") return { inDoubtUntil: 0, refusal: { ...verdict, until } };
+  const until = now + MAX_WAIT_MS;
+  if (condition.reason === "Forbidden") return { inDoubtUntil: 0, refusal: { ...condition, until } };
   const message = `The API server refuses to evict ${pod.name}: ${messageOf(error).replace(/\.$/, "")}.`;
   return {
     inDoubtUntil: hasStatus(error, 500) ? now + DOUBT_MS : 0,

@@ -18,13 +18,13 @@ export interface Ports {
 }
 
 const FIRST_LAG_MS = 250;
-const LONGEST_LAG_MS = 10_000;
+const MAX_LAG_MS = 10_000;
 
 /**
  * Replaces one owner's outdated pods, one at a time. It remembers only how its last request fared. The
  * rest is in the roll, so a new machine carries on where a crashed one stopped.
  */
-export class Machine {
+export class PodReplacer {
   #attempt: Attempt | undefined;
   #failures = 0;
   #lags = 0;
@@ -62,7 +62,7 @@ export class Machine {
       reason: "CacheBehind",
       summary: "checking again",
       message: "The owner or its pods have just changed, so Undrift waits until its watches show the same.",
-      until: ports.now() + Math.min(LONGEST_LAG_MS, FIRST_LAG_MS * 2 ** this.#lags),
+      until: ports.now() + Math.min(MAX_LAG_MS, FIRST_LAG_MS * 2 ** this.#lags),
     };
   }
 

@@ -1,6 +1,6 @@
 import { type KubeObject, type ObjectRef, refKey } from "../../shared/kube/objects";
 import { Emitter } from "../../shared/util/emitter";
-import type { Verdict } from "../engine/findings/findings";
+import type { Condition } from "../engine/findings/findings";
 
 /** Asks that the pods which an owner has now are all replaced. */
 export interface Request {
@@ -15,7 +15,7 @@ export interface Progress {
   token: string | undefined;
   /** No pod that it was for is left, and the last replacement is available. */
   done: boolean;
-  verdict: Verdict;
+  condition: Condition;
 }
 
 /** A kind of owner whose pods can be replaced. */

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import type { Verdict } from "../engine/findings/findings";
+import type { Condition } from "../engine/findings/findings";
 import type { Pod } from "./pod";
 
 /** One pod on its way out, and another on its way in. It is stored before the eviction is sent. */
@@ -67,7 +67,7 @@ export interface Member extends Pod {
 }
 
 /** Why no pod is evicted just now. */
-export interface Wait extends Verdict {
+export interface Wait extends Condition {
   /** When time alone may end it. */
   until?: number;
 }

@@ -7,7 +7,7 @@ import type { Member } from "../replace/roll";
 import type { Owner } from "./owner";
 
 /** Tells of a roll in Events, the log and a metric. */
-export class Announcer {
+export class RolloutEventRecorder {
   readonly #engine: Engine;
   readonly #evictions: Counter<"kind">;
 

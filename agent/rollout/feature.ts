@@ -2,7 +2,7 @@ import type { Feature } from "../engine/feature";
 import { flag } from "../engine/flags";
 import { Evictor } from "../replace/eviction";
 import type { Requests } from "../replace/requests";
-import { Announcer } from "./event-recorder";
+import { RolloutEventRecorder } from "./event-recorder";
 import { loadProfiles } from "./profile-file";
 import { profileKind } from "./profile-kind";
 import { Reconciler } from "./reconciler";
@@ -33,7 +33,7 @@ export function rollout(requests: Requests): Feature<typeof flags> {
         requests,
         records: new Records(engine.ledger, kinds),
         evictor: new Evictor(engine),
-        announcer: new Announcer(engine),
+        announcer: new RolloutEventRecorder(engine),
         pacing: {
           settleMs: values["rollout-settle"],
           minReadyMs: values["rollout-min-ready"],

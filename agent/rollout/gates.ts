@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { PAUSED, ROLLOUT_PAUSED } from "../../shared/features/common/annotations";
 import { isOpen } from "../../shared/features/common/maintenance-window";
-import { MOST_LEAVES } from "../../shared/features/rollout/leaves";
+import { MAX_LEAVES } from "../../shared/features/rollout/leaves";
 import { matchesSelector } from "../../shared/kube/selector";
 import { formatDuration } from "../../shared/util/duration";
 import type { Pod } from "../replace/pod";
@@ -60,7 +60,7 @@ export function findMissing({ needs = [] }: Owner, pods: readonly JudgedPod[]): 
 export function findTooLarge(pods: readonly JudgedPod[]): Wait | undefined {
   const pod = pods.find(({ tooLarge }) => tooLarge);
   if (!pod) return undefined;
-  const message = `Undrift cannot compare ${pod.name} with the spec and so evicts no pod; it compares pods of up to ${MOST_LEAVES} values.`;
+  const message = `Undrift cannot compare ${pod.name} with the spec and so evicts no pod; it compares pods of up to ${MAX_LEAVES} values.`;
   return wait("error", "TooLarge", `${pod.name} is too large to compare`, message);
 }
 

@@ -5,7 +5,7 @@ import { lintOwner } from "../../shared/features/rollout/lint";
 import { type KubeObject, type ObjectRef, refOf } from "../../shared/kube/objects";
 import type { Selector } from "../../shared/kube/selector";
 import { type Origin, originOf } from "../../shared/protocol/origin";
-import type { Verdict } from "../engine/findings/findings";
+import type { Condition } from "../engine/findings/findings";
 import type { Meta } from "../engine/watch/meta";
 
 /** What rollout keeps of an object that has pods. */
@@ -20,7 +20,7 @@ export interface Owner {
   lints: Lint[];
   groups: Group[];
   /** Why its pods cannot be judged by its spec. */
-  unsupported?: Verdict;
+  unsupported?: Condition;
   /** Its controller keeps its pods on its spec, so they are replaced only on request. */
   onRequestOnly?: boolean;
   /** The field by which its operator is paused. */
@@ -92,6 +92,6 @@ export function readCommon(object: KubeObject, meta: Meta): Omit<Owner, "groups"
   };
 }
 
-export function unsupported(summary: string, message: string): Verdict {
+export function unsupported(summary: string, message: string): Condition {
   return { state: "inactive", reason: "Unsupported", summary, message };
 }

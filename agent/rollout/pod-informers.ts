@@ -1,7 +1,7 @@
 import { type KubeObject, type ObjectRef, refKey } from "../../shared/kube/objects";
 import { Emitter } from "../../shared/util/emitter";
 import type { Engine } from "../engine/engine";
-import type { Verdict } from "../engine/findings/findings";
+import type { Condition } from "../engine/findings/findings";
 import type { Cache, Index } from "../engine/watch/cache";
 import { metaOf } from "../engine/watch/meta";
 import { controllerOf } from "../replace/pod";
@@ -23,7 +23,7 @@ interface Share {
 }
 
 /** Finds the pods of one kind's owners. It watches pods only while some owner is followed. */
-export class Fleets {
+export class PodInformers {
   /** Gives the UID of an object whose pods or children have changed. */
   readonly changed = new Emitter<[uid: string]>();
   readonly sightChanged = new Emitter<[owner: ObjectRef]>();
@@ -57,7 +57,7 @@ export class Fleets {
   }
 
   /** The owner and its pods as the caches have them, or why they cannot say. */
-  observe(owner: Owner): Observation | Verdict {
+  observe(owner: Owner): Observation | Condition {
     const share = this.follow(owner.ref);
     const [blindSpot] = cachesOf(share).flatMap((cache) => cache.blindSpot(owner.ref.namespace) ?? []);
     if (blindSpot) return blindSpot;

@@ -4,7 +4,7 @@ import { BUILT_IN_PROFILES, isSameKind } from "../../shared/features/rollout/bui
 import { type Profile, ProfileError, parseProfiles } from "../../shared/features/rollout/profile";
 
 /** As much as a ConfigMap holds. */
-const LARGEST_FILE_BYTES = 1024 * 1024;
+const MAX_FILE_BYTES = 1024 * 1024;
 
 /** The built-in profiles, and those of the file, if one is named. Throws an error that says where it is wrong. */
 export function loadProfiles(path: string): Profile[] {
@@ -16,7 +16,7 @@ export function loadProfiles(path: string): Profile[] {
 function readYaml(path: string): unknown {
   const stats = statSync(path, { throwIfNoEntry: false });
   if (!stats?.isFile()) throw new ProfileError("there is no such file");
-  if (stats.size > LARGEST_FILE_BYTES) throw new ProfileError("the file is larger than 1 MiB");
+  if (stats.size > MAX_FILE_BYTES) throw new ProfileError("the file is larger than 1 MiB");
 
   const bytes = readFileSync(path);
   // Windows PowerShell saves text as UTF-16.

@@ -1,8 +1,8 @@
 import { isSameKind } from "../../shared/features/rollout/built-in";
 import { type ObjectRef, refKey } from "../../shared/kube/objects";
-import type { Outcome } from "../engine/controller";
+import type { ReconcileResult } from "../engine/controller";
 import type { Engine } from "../engine/engine";
-import type { Report, Verdict } from "../engine/findings/findings";
+import type { Condition, Report } from "../engine/findings/findings";
 import { LedgerConflictError } from "../engine/ledger/section";
 import { LedgerFullError } from "../engine/ledger/shard";
 import type { Cache } from "../engine/watch/cache";
@@ -11,10 +11,10 @@ import type { Evictor } from "../replace/eviction";
 import type { Plan } from "../replace/plan";
 import type { Requests } from "../replace/requests";
 import type { Observation } from "./assess";
-import type { Announcer } from "./event-recorder";
+import type { RolloutEventRecorder } from "./event-recorder";
 import { gatesStand } from "./gates";
 import { type Owner, type OwnerKind, unsupported } from "./owner";
-import { Fleets } from "./pod-informers";
+import { PodInformers } from "./pod-informers";
 import type { Records } from "./records";
 import { reportOn, reportVerdict } from "./report";
 import { type Pacing, type Result, Roller, type RollerPorts } from "./roller";
@@ -24,7 +24,7 @@ export interface Services {
   records: Records;
   requests: Requests;
   evictor: Evictor;
-  announcer: Announcer;
+  announcer: RolloutEventRecorder;
   pacing: Pacing;
 }
 
@@ -45,14 +45,14 @@ export class Reconciler {
   readonly #kind: OwnerKind;
   readonly #services: Services;
   readonly #owners: Cache<Owner>;
-  readonly #fleets: Fleets;
+  readonly #fleets: PodInformers;
   readonly #runs = new Map<string, Run>();
 
   constructor(kind: OwnerKind, services: Services) {
     this.#kind = kind;
     this.#services = services;
     this.#owners = services.engine.watches.cache({ type: kind.type, project: kind.read });
-    this.#fleets = new Fleets(services.engine, kind);
+    this.#fleets = new PodInformers(services.engine, kind);
   }
 
   connect(): void {
@@ -61,7 +61,7 @@ export class Reconciler {
     const controller = engine.controller({
       name: `rollout ${type.apiVersion}/${type.kind}`,
       feature: "rollout",
-      restsOn: [this.#owners],
+      dependsOn: [this.#owners],
       reconcile: (ref) => this.#reconcile(ref),
     });
     const byUid = this.#owners.index(({ uid }) => [uid]);
@@ -79,7 +79,7 @@ export class Reconciler {
     requests.serve(this.#kind);
   }
 
-  async #reconcile(ref: ObjectRef): Promise<Outcome> {
+  async #reconcile(ref: ObjectRef): Promise<ReconcileResult> {
     const { records } = this.#services;
     const owner = this.#owners.get(ref);
     if (owner || !this.#owners.blindSpot(ref.namespace)) records.forget(ref, owner?.uid);
@@ -101,17 +101,17 @@ export class Reconciler {
     return this.#advance(seen).catch((error: unknown) => {
       if (!(error instanceof LedgerConflictError || error instanceof LedgerFullError)) throw error;
       const message = `Undrift evicts no pod before it has stored the step, and ${error.message}.`;
-      const verdict = {
+      const condition = {
         state: "blocked",
         reason: "LedgerUnavailable",
         summary: "ledger unavailable",
         message,
       } as const;
-      return { ...this.#stopAt(owner, verdict), retry: true };
+      return { ...this.#stopAt(owner, condition), retry: true };
     });
   }
 
-  async #advance(seen: Observation): Promise<Outcome> {
+  async #advance(seen: Observation): Promise<ReconcileResult> {
     const { records, requests } = this.#services;
     const { owner } = seen;
     const run = this.#runOf(owner);
@@ -131,7 +131,7 @@ export class Reconciler {
     const wakeAt = owner.onRequestOnly && !this.#hasWork(owner) ? 0 : (plan?.wakeAt ?? Infinity);
     return {
       findings: [report],
-      againInMs: wakeAt < Infinity ? Math.max(1, wakeAt - Date.now()) : undefined,
+      requeueAfterMs: wakeAt < Infinity ? Math.max(1, wakeAt - Date.now()) : undefined,
     };
   }
 
@@ -145,7 +145,7 @@ export class Reconciler {
       reread: () => this.#fleets.reread(owner.ref),
       holdFor: (pod) => {
         const hold = engine.writer.holdFor({ target: pod, cause: owner.ref });
-        return hold && explainUnwritten({ outcome: "held", ...hold }, `evict ${pod.name}`).verdict;
+        return hold && explainUnwritten({ outcome: "held", ...hold }, `evict ${pod.name}`).condition;
       },
       evict: async (pod) => {
         const result = await evictor.evict(pod, owner.ref, () => this.#isStillAs(seen));
@@ -172,22 +172,24 @@ export class Reconciler {
     );
   }
 
-  #answer(owner: Owner, { record: { request, roll } }: Result, verdict: Report): void {
-    const { state, reason, summary, message } = verdict;
+  #answer(owner: Owner, { record: { request, roll } }: Result, condition: Report): void {
+    const { state, reason, summary, message } = condition;
     const done = request?.pods.length === 0 && !roll.step;
     this.#services.requests.report(owner.ref, {
       token: request?.token,
       done,
-      verdict: { state, reason, summary, message },
+      condition: { state, reason, summary, message },
     });
   }
 
   /** Reports on an owner whose pods are not looked at, also to whoever has asked for them to be replaced. */
-  #stopAt(owner: Owner, verdict: Verdict, done = false): Outcome {
+  #stopAt(owner: Owner, condition: Condition, done = false): ReconcileResult {
     const { requests } = this.#services;
     const token = owner.settings.optedIn ? requests.requestFor(owner.ref)?.token : undefined;
-    requests.report(owner.ref, { token, done, verdict });
-    return { findings: [{ ...reportVerdict(owner, verdict), watchers: this.#fleets.watcherIds(owner.ref) }] };
+    requests.report(owner.ref, { token, done, condition });
+    return {
+      findings: [{ ...reportVerdict(owner, condition), watchers: this.#fleets.watcherIds(owner.ref) }],
+    };
   }
 
   #runOf({ ref, uid }: Owner): Run {

@@ -3,7 +3,7 @@ import { isSameKind } from "../../shared/features/rollout/built-in";
 import { type ObjectRef, refKey } from "../../shared/kube/objects";
 import { Emitter } from "../../shared/util/emitter";
 import { MultiMap } from "../../shared/util/multimap";
-import type { Verdict } from "../engine/findings/findings";
+import type { Condition } from "../engine/findings/findings";
 import type { Ledger } from "../engine/ledger/ledger";
 import type { LedgerSection } from "../engine/ledger/section";
 import { newRoll } from "../replace/roll";
@@ -35,7 +35,7 @@ export class Records {
     });
   }
 
-  obstacle({ uid, settings }: Owner): Verdict | undefined {
+  obstacle({ uid, settings }: Owner): Condition | undefined {
     return settings.optedIn ? this.#section.obstacle(uid) : undefined;
   }
 

@@ -2,7 +2,7 @@ import { ROLLOUT, ROLLOUT_ALLOW_DOWNTIME } from "../../shared/features/rollout/a
 import type { Difference } from "../../shared/features/rollout/compare";
 import type { FindingAction } from "../../shared/protocol/findings";
 import { count, listOf } from "../../shared/util/text";
-import type { Report, Verdict } from "../engine/findings/findings";
+import type { Condition, Report } from "../engine/findings/findings";
 import type { Plan } from "../replace/plan";
 import { conditionOf } from "../replace/pod";
 import type { Halt, Step, Wait } from "../replace/roll";
@@ -12,7 +12,7 @@ import type { Owner, OwnerKind } from "./owner";
 import type { Result } from "./roller";
 
 type Sort = "due" | "muted" | "altered";
-type Body = Verdict & Pick<Report, "fix" | "actions">;
+type Body = Condition & Pick<Report, "fix" | "actions">;
 
 const HALTS: Record<Halt["reason"], string> = {
   NoEffect: "replacing pods does not help",
@@ -33,9 +33,9 @@ export function reportOn(kind: OwnerKind, owner: Owner, result: Result): Report 
 }
 
 /** The finding on an owner whose pods are not looked at. */
-export function reportVerdict(owner: Owner, verdict: Verdict): Report {
+export function reportVerdict(owner: Owner, condition: Condition): Report {
   const stop = findStop(owner);
-  return withCommon(owner, stop?.state === "error" ? stop : verdict);
+  return withCommon(owner, stop?.state === "error" ? stop : condition);
 }
 
 function fieldsOf(pods: readonly JudgedPod[], sort: Sort): string[] {

@@ -1,5 +1,5 @@
 import type { Plan } from "../replace/plan";
-import { Machine, type Ports } from "../replace/pod-replacer";
+import { PodReplacer, type Ports } from "../replace/pod-replacer";
 import type { Roll, Situation, Timings } from "../replace/roll";
 import { type Assessment, assess, type Observation } from "./assess";
 import { findHold, findMissing, findTooLarge } from "./gates";
@@ -26,7 +26,7 @@ export interface Result extends Assessment {
 export class Roller {
   readonly #kind: OwnerKind;
   readonly #pacing: Pacing;
-  readonly #machine = new Machine();
+  readonly #machine = new PodReplacer();
   #still = { shape: "", since: 0 };
 
   constructor(kind: OwnerKind, pacing: Pacing) {

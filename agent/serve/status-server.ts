@@ -16,8 +16,8 @@ interface Client {
 const COALESCE_MS = 25;
 /** Rates and ages change without an event. */
 const TICK_MS = 1000;
-const MOST_CLIENTS = 64;
-const LONGEST_STALL_MS = 60_000;
+const MAX_CLIENTS = 64;
+const MAX_STALL_MS = 60_000;
 
 /** Serves the status stream. It is read-only: nothing that a client sends is looked at. */
 export class StatusServer {
@@ -72,7 +72,7 @@ export class StatusServer {
     if (wanted && !(shown.length === wanted.length && timingSafeEqual(shown, wanted)))
       return "401 Unauthorized";
     if (url?.split("?")[0] !== "/") return "404 Not Found";
-    return this.#clients.size >= MOST_CLIENTS ? "503 Too Many Clients" : undefined;
+    return this.#clients.size >= MAX_CLIENTS ? "503 Too Many Clients" : undefined;
   }
 
   #welcome(socket: WebSocket): void {
@@ -93,7 +93,7 @@ export class StatusServer {
     for (const client of this.#clients) {
       const quietMs = performance.now() - client.sentAt;
       if (client.busy) {
-        if (quietMs > LONGEST_STALL_MS) client.socket.terminate();
+        if (quietMs > MAX_STALL_MS) client.socket.terminate();
         continue;
       }
       const heartbeatDue = quietMs >= HEARTBEAT_INTERVAL_MS - TICK_MS;

@@ -35,7 +35,7 @@ export const trigger: Feature<typeof TRIGGER_FLAGS> = {
       ports: () => [...engine.settings.ports, ...listeners.ports],
     });
 
-    const shared = { engine, gate, router, metrics, restsOn: [sensors, sources] };
+    const shared = { engine, gate, router, metrics, dependsOn: [sensors, sources] };
     const running = new Sensors(sensors, { ...shared, workers, guard, feedback: new Feedback() });
     new EventSources(sources, {
       ...shared,

@@ -12,7 +12,7 @@ export interface Completion extends Stretch {
   value?: string;
 }
 
-const LONGEST_LINE = 2000;
+const MAX_LINE_LENGTH = 2000;
 const KEY = /[\w./-]+/g;
 
 export function helpAt(line: string, column: number): (Stretch & { help: AnnotationHelp }) | undefined {
@@ -45,7 +45,7 @@ export function describeHelp({ meaning, on, example }: AnnotationHelp): string {
 }
 
 function keyAt(line: string, column: number): Stretch {
-  for (const { index: start, 0: word } of line.slice(0, LONGEST_LINE).matchAll(KEY)) {
+  for (const { index: start, 0: word } of line.slice(0, MAX_LINE_LENGTH).matchAll(KEY)) {
     if (start <= column && column <= start + word.length) return { start, end: start + word.length };
   }
   return { start: column, end: column };
@@ -56,7 +56,7 @@ function parentOf(lineAt: (index: number) => string, index: number, indent: numb
     const line = lineAt(above);
     const isBlank = /^\s*(?:#|\{\{|$)/.test(line);
     // The dash of a list's item counts as indentation.
-    if (!isBlank && line.search(/[^\s-]/) < indent) return line.slice(0, LONGEST_LINE).split("#")[0] ?? "";
+    if (!isBlank && line.search(/[^\s-]/) < indent) return line.slice(0, MAX_LINE_LENGTH).split("#")[0] ?? "";
   }
   return "";
 }

@@ -3,7 +3,7 @@ import { isOfType, SENSOR } from "../../shared/features/trigger/spec/common";
 import type { Manifest } from "../../shared/manifests/parse/manifest";
 import { printable } from "../../shared/util/printable";
 import { type Documents, MANIFEST_FILES } from "../documents/documents";
-import { inert } from "../ui/escape";
+import { escapeMarkup } from "../ui/escape";
 
 const SCHEME = "undrift-test";
 
@@ -80,7 +80,7 @@ export class TriggerTests
         arguments: [sensor],
       });
     const tested = this.#samples.get(document);
-    if (tested) return [lens(0, `Test ${inert(tested.name)} with these events`, tested)];
+    if (tested) return [lens(0, `Test ${escapeMarkup(tested.name)} with these events`, tested)];
     return this.#documents
       .parse(document)
       .manifests.filter(({ value }) => isOfType(value, SENSOR))

@@ -2,34 +2,34 @@ import { describeTarget, waitingOn } from "../../shared/client/status/target";
 import { show, worstFirst } from "../../shared/client/status/view";
 import { describeRef } from "../../shared/kube/objects";
 import { confirm, tell, withProgress } from "../ui/dialogs";
-import type { Aim, ObjectAim } from "./subject";
+import type { CommandTarget, ObjectCommandTarget } from "./subject";
 
-const MOST_WAITING_LISTED = 15;
+const MAX_WAITING_LISTED = 15;
 
-export function pause(aim: Aim): Promise<void> {
+export function pause(aim: CommandTarget): Promise<void> {
   const detail = ["Undrift will stop writing there at once, and go on reporting."];
   return act(aim, { verb: "Pause", done: "Paused", detail }, () => aim.session.requests.pause(aim.target));
 }
 
-export function resume(aim: Aim): Promise<void> {
+export function resume(aim: CommandTarget): Promise<void> {
   const detail = describeWaiting(aim);
   return act(aim, { verb: "Resume", done: "Resumed", detail }, () => aim.session.requests.resume(aim.target));
 }
 
-export function retry(aim: ObjectAim): Promise<void> {
+export function retry(aim: ObjectCommandTarget): Promise<void> {
   const detail = ["Undrift will go on replacing its outdated pods, one at a time."];
   const words = { verb: "Retry", done: "Asked to retry", detail };
   return act(aim, words, () => aim.session.requests.retry(aim.target.object));
 }
 
-export function restart(aim: ObjectAim): Promise<void> {
+export function restart(aim: ObjectCommandTarget): Promise<void> {
   const detail = ["Its pods will be replaced, as with kubectl rollout restart, even if they are current."];
   const words = { verb: "Restart", done: "Began to restart", detail };
   return act(aim, words, () => aim.session.requests.restart(aim.target.object));
 }
 
 async function act(
-  { session, target, caveats }: Aim,
+  { session, target, caveats }: CommandTarget,
   { verb, done, detail }: { verb: string; done: string; detail: string[] },
   write: () => Promise<void>,
 ): Promise<void> {
@@ -39,7 +39,7 @@ async function act(
   void tell("information", `${done} ${what}.`);
 }
 
-function describeWaiting({ session: { feed }, target }: Aim): string[] {
+function describeWaiting({ session: { feed }, target }: CommandTarget): string[] {
   const { view } = feed;
   if (!view?.live) return ["Undrift cannot tell what is waiting, because it has no connection to the agent."];
   if (view.status.agent.fromEvents)
@@ -49,11 +49,11 @@ function describeWaiting({ session: { feed }, target }: Aim): string[] {
     .filter(({ problem }) => problem)
     .map(({ namespace }) => `The agent in ${namespace} is out of reach, so more may be waiting there.`);
   if (waiting.length === 0) return unheard.length > 0 ? unheard : ["Nothing is waiting."];
-  const hidden = waiting.length - MOST_WAITING_LISTED;
+  const hidden = waiting.length - MAX_WAITING_LISTED;
   return [
     "Undrift may start on these at once:",
     ...waiting
-      .slice(0, MOST_WAITING_LISTED)
+      .slice(0, MAX_WAITING_LISTED)
       .map((finding) => `${describeRef(finding.object)}: ${show(finding, view).summary}`),
     ...(hidden > 0 ? [`and ${hidden} more`] : []),
     ...unheard,

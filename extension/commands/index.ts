@@ -10,7 +10,7 @@ import { applyFix, chooseMatch, explain } from "./manifest";
 import { openManifest } from "./open-manifest";
 import { countRequests, readAuditLog } from "./rates";
 import { resync } from "./resync";
-import { agentAim, contextIn, namespaceAim, objectAim, type Services } from "./subject";
+import { agentTarget, contextIn, namespaceTarget, objectTarget, type Services } from "./subject";
 import { testTrigger } from "./test-trigger";
 
 /** VS Code passes whatever the lens, the row or the caller gave, so each command checks its arguments. */
@@ -40,17 +40,17 @@ export function registerCommands(
     openManifest: (subject) => openManifest(services, subject),
     applyFix: (place, key) => applyFix(services, place, key),
     chooseMatch: (place) => chooseMatch(services, place),
-    resync: (subject) => objectAim(services, subject).then(resync),
-    resyncNamespace: (name) => namespaceAim(services, name).then(resync),
-    resyncAll: (row) => resync(agentAim(services, contextIn(row))),
-    pause: control((subject) => objectAim(services, subject).then(pause)),
-    pauseNamespace: control((name) => namespaceAim(services, name).then(pause)),
-    pauseAgent: control((row) => pause(agentAim(services, contextIn(row)))),
-    resume: control((subject) => objectAim(services, subject).then(resume)),
-    resumeNamespace: control((name) => namespaceAim(services, name).then(resume)),
-    resumeAgent: control((row) => resume(agentAim(services, contextIn(row)))),
-    retry: control((subject) => objectAim(services, subject).then(retry)),
-    restart: (subject) => objectAim(services, subject).then(restart),
+    resync: (subject) => objectTarget(services, subject).then(resync),
+    resyncNamespace: (name) => namespaceTarget(services, name).then(resync),
+    resyncAll: (row) => resync(agentTarget(services, contextIn(row))),
+    pause: control((subject) => objectTarget(services, subject).then(pause)),
+    pauseNamespace: control((name) => namespaceTarget(services, name).then(pause)),
+    pauseAgent: control((row) => pause(agentTarget(services, contextIn(row)))),
+    resume: control((subject) => objectTarget(services, subject).then(resume)),
+    resumeNamespace: control((name) => namespaceTarget(services, name).then(resume)),
+    resumeAgent: control((row) => resume(agentTarget(services, contextIn(row)))),
+    retry: control((subject) => objectTarget(services, subject).then(retry)),
+    restart: (subject) => objectTarget(services, subject).then(restart),
     testTrigger: (sensor, sample) => testTrigger(services, sensor, sample),
     showRates: (given) => services.rates.show(contextIn(given)),
     readAuditLog: (...files) => readAuditLog(services, files),

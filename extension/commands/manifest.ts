@@ -2,7 +2,7 @@ import * as v from "valibot";
 import * as vscode from "vscode";
 import { describeRef } from "../../shared/kube/objects";
 import { editFor } from "../authoring/fix-provider";
-import { landingAt, type Reading } from "../documents/manifest-state";
+import { landingAt, type ManifestState } from "../documents/manifest-state";
 import { explanationUri } from "../explain/explanation-provider";
 import { pick } from "../ui/dialogs";
 import { type Services, subjectOf } from "./subject";
@@ -42,7 +42,7 @@ export async function chooseMatch(services: Services, place: unknown): Promise<v
 async function readingAt(
   { documents }: Services,
   place: unknown,
-): Promise<{ document: vscode.TextDocument; reading?: Reading }> {
+): Promise<{ document: vscode.TextDocument; reading?: ManifestState }> {
   const { uri, line } = v.parse(InFile, place);
   const document = await vscode.workspace.openTextDocument(vscode.Uri.parse(uri));
   return { document, reading: documents.readAt(document, line) };

@@ -3,7 +3,7 @@ import { describeRef } from "../../shared/kube/objects";
 import { type Behind, mayStandBehind, placesBehind, type Wanted } from "../../shared/manifests/match/behind";
 import { parseManifests } from "../../shared/manifests/parse/parse";
 import { decodeText } from "../../shared/manifests/parse/source";
-import { type Documents, MOST_EDITOR_BYTES } from "../documents/documents";
+import { type Documents, MAX_EDITOR_BYTES } from "../documents/documents";
 import type { Subject } from "../documents/subjects";
 import { pick, tell } from "../ui/dialogs";
 import { type Services, subjectOf } from "./subject";
@@ -20,7 +20,7 @@ interface Search {
   isShared: boolean;
 }
 
-const MOST_FILES = 20_000;
+const MAX_FILES = 20_000;
 const READS_AT_ONCE = 32;
 
 export async function openManifest(services: Services, given: unknown): Promise<void> {
@@ -48,7 +48,7 @@ function sayMissing({ connection }: Services, subject: Subject, { isComplete, is
     .outlookOf(context)
     ?.view?.status.findingsOn(object)
     .find((finding) => finding.parent)?.parent;
-  const where = isComplete ? "this workspace" : `the first ${MOST_FILES} files of this workspace`;
+  const where = isComplete ? "this workspace" : `the first ${MAX_FILES} files of this workspace`;
   const origin = parent ? ` It comes from ${describeRef(parent)}.` : "";
   const among = isShared ? ` among the files of ${context}` : "";
   const message = `There is no manifest for ${describeRef(object)}${among} in ${where}.${origin}`;
@@ -69,7 +69,7 @@ async function search(
   const all = await vscode.workspace.findFiles(
     "**/*.{yaml,yml,json}",
     "**/{node_modules,.git}/**",
-    MOST_FILES,
+    MAX_FILES,
   );
   const files = all.filter((file) => connection.contexts.of(file) === context);
   await documents.loadLayout();
@@ -80,7 +80,7 @@ async function search(
   }
   return {
     hits: hits.sort((a, b) => a.rank - b.rank || a.uri.path.localeCompare(b.uri.path)),
-    isComplete: all.length < MOST_FILES,
+    isComplete: all.length < MAX_FILES,
     isShared: files.length < all.length,
   };
 }
@@ -89,7 +89,7 @@ async function hitsIn(uri: vscode.Uri, wanted: Wanted, documents: Documents): Pr
   // A file that has gone or cannot be read holds no manifest to open.
   const text = await textOf(uri).catch(() => "");
   if (!mayStandBehind(text, wanted)) return [];
-  const { manifests } = parseManifests(text, MOST_EDITOR_BYTES);
+  const { manifests } = parseManifests(text, MAX_EDITOR_BYTES);
   return placesBehind(wanted, manifests, documents.placementOf(uri)).map((place) => ({ ...place, uri }));
 }
 
@@ -97,5 +97,5 @@ async function textOf(uri: vscode.Uri): Promise<string> {
   const open = vscode.workspace.textDocuments.find((document) => document.uri.toString() === uri.toString());
   if (open) return open.getText();
   const { size } = await vscode.workspace.fs.stat(uri);
-  return size > MOST_EDITOR_BYTES ? "" : decodeText(await vscode.workspace.fs.readFile(uri));
+  return size > MAX_EDITOR_BYTES ? "" : decodeText(await vscode.workspace.fs.readFile(uri));
 }

@@ -6,7 +6,7 @@ import { listOf } from "../../shared/util/text";
 import { MANIFEST_FILES } from "../documents/documents";
 import { accountUses } from "../rates/accounts";
 import { withProgress } from "../ui/dialogs";
-import { agentAim, type Services } from "./subject";
+import { agentTarget, type Services } from "./subject";
 
 const AUDIT_EXTENT = { detailed: 10, rows: 500 };
 
@@ -33,7 +33,7 @@ export async function readAuditLog({ rates }: Services, given: unknown[]): Promi
 
 /** Opens the FlowSchemas in a new file. They change how the API server sorts requests, so a person applies them. */
 export async function countRequests(services: Services, given: unknown): Promise<void> {
-  const { cluster } = agentAim(services).session;
+  const { cluster } = agentTarget(services).session;
   const account = (typeof given === "string" && parseAccount(given)) || (await askForAccount(services));
   const { planCountingIn } = await import("../../shared/rates/flow-control");
   const content = countingYaml(account, await planCountingIn(cluster, account));

@@ -3,10 +3,10 @@ import { answerTo } from "../../shared/client/stream/answer";
 import { isProblem } from "../../shared/protocol/findings";
 import type { ResyncAnswer } from "../../shared/protocol/messages";
 import { confirm, tell, withProgress } from "../ui/dialogs";
-import type { Aim } from "./subject";
+import type { CommandTarget } from "./subject";
 
 /** A resync restarts nothing that is current, so it asks first only if the object is a guess. */
-export async function resync({ session, target, caveats }: Aim): Promise<ResyncAnswer | undefined> {
+export async function resync({ session, target, caveats }: CommandTarget): Promise<ResyncAnswer | undefined> {
   const what = `${describeTarget(target, "all watchers")} in ${session.context}`;
   if (caveats.length > 0 && !(await confirm(`Resync ${what}?`, caveats, "Resync"))) return undefined;
 

@@ -8,7 +8,7 @@ import type { TriggerTests } from "../authoring/trigger-tests";
 import type { Connection } from "../connection/connection";
 import type { Session } from "../connection/session";
 import { type Documents, MANIFEST_FILES } from "../documents/documents";
-import { landingAt, type Reading } from "../documents/manifest-state";
+import { landingAt, type ManifestState } from "../documents/manifest-state";
 import { Subject } from "../documents/subjects";
 import type { Rates } from "../rates/rates";
 import type { Tree } from "../tree/tree";
@@ -23,13 +23,13 @@ export interface Services {
 }
 
 /** What a write is aimed at, and through which session. */
-export interface Aim<Aimed extends Target = Target> {
+export interface CommandTarget<Aimed extends Target = Target> {
   session: Session;
   target: Aimed;
   /** What a person must be told before the write. */
   caveats: string[];
 }
-export type ObjectAim = Aim<Extract<Target, { type: "object" }>>;
+export type ObjectCommandTarget = CommandTarget<Extract<Target, { type: "object" }>>;
 
 const GivenSubjects = v.object({ among: v.array(Subject) });
 
@@ -51,20 +51,20 @@ export async function subjectOf(services: Services, given: unknown): Promise<Sub
   return { ...subject, context: subject.context ?? active };
 }
 
-export async function objectAim(services: Services, given: unknown): Promise<ObjectAim> {
+export async function objectTarget(services: Services, given: unknown): Promise<ObjectCommandTarget> {
   const { object, guessed, context } = await subjectOf(services, given);
-  const { session } = agentAim(services, context);
+  const { session } = agentTarget(services, context);
   const guess = `The manifest names no namespace, or not the whole name. ${describeRef(object)} is the only match that the agent knows.`;
   return { session, target: { type: "object", object }, caveats: guessed ? [guess] : [] };
 }
 
-export async function namespaceAim(services: Services, given: unknown): Promise<Aim> {
-  const { session } = agentAim(services, contextIn(given));
+export async function namespaceTarget(services: Services, given: unknown): Promise<CommandTarget> {
+  const { session } = agentTarget(services, contextIn(given));
   const namespace = typeof given === "string" && given ? given : await pickNamespace(services, session);
   return { session, target: { type: "namespace", namespace }, caveats: [] };
 }
 
-export function agentAim({ connection }: Services, context = connection.contexts.active): Aim {
+export function agentTarget({ connection }: Services, context = connection.contexts.active): CommandTarget {
   const session = connection.sessionOf(context);
   if (session) return { session, target: { type: "agent" }, caveats: [] };
   throw new Error(
@@ -84,7 +84,7 @@ async function findSubject(services: Services, given: unknown): Promise<Subject>
 
 function readingAtCursor({
   documents,
-}: Services): { reading: Reading; line: number; context: string } | undefined {
+}: Services): { reading: ManifestState; line: number; context: string } | undefined {
   const editor = vscode.window.activeTextEditor;
   if (!editor || !vscode.languages.match(MANIFEST_FILES, editor.document)) return undefined;
   const { line } = editor.selection.active;

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import * as v from "valibot";
 import * as vscode from "vscode";
-import { rehearse } from "../../shared/features/trigger/firing/dry-run";
+import { dryRunTrigger } from "../../shared/features/trigger/firing/dry-run";
 import { sampleFor } from "../../shared/features/trigger/firing/sample";
 import { Sandbox, WORKER_FILE } from "../../shared/features/trigger/sandbox/sandbox";
 import { isOfType, SENSOR } from "../../shared/features/trigger/spec/common";
@@ -10,7 +10,7 @@ import { EventFault } from "../../shared/util/interpreter/errors";
 import { isObject, type JsonObject, parseJson } from "../../shared/util/interpreter/json";
 import { type SensorInFile, sensorName } from "../authoring/trigger-tests";
 import type { Session } from "../connection/session";
-import type { Reading } from "../documents/manifest-state";
+import type { ManifestState } from "../documents/manifest-state";
 import { pick, withProgress } from "../ui/dialogs";
 import type { Services } from "./subject";
 
@@ -43,7 +43,7 @@ export async function testTrigger(
   const lines = await withProgress(`Testing ${sensor.name} ${where}`, async (_step, signal) => {
     const stage =
       session && new (await import("../../shared/client/trigger-dry-run")).DryRun(session.cluster, signal);
-    return rehearse({
+    return dryRunTrigger({
       sensor: { namespace, name: sensor.name },
       spec,
       sample,
@@ -80,7 +80,7 @@ async function sensorAtCursor({ documents, triggerTests }: Services): Promise<Se
   return { uri: editor.document.uri.toString(), name };
 }
 
-function isSensor({ manifest }: Reading): boolean {
+function isSensor({ manifest }: ManifestState): boolean {
   return isOfType(manifest.value, SENSOR);
 }
 
@@ -88,7 +88,7 @@ function isSensor({ manifest }: Reading): boolean {
 async function readAgain(
   { documents }: Services,
   { uri, name }: SensorInFile,
-): Promise<{ reading: Reading; spec: SensorSpec }> {
+): Promise<{ reading: ManifestState; spec: SensorSpec }> {
   const document = await vscode.workspace.openTextDocument(vscode.Uri.parse(uri));
   const namesakes = documents
     .read(document)
@@ -119,7 +119,10 @@ function parseSample(text: string): JsonObject {
   }
 }
 
-async function namespaceOf({ manifest, match }: Reading, session: Session | undefined): Promise<string> {
+async function namespaceOf(
+  { manifest, match }: ManifestState,
+  session: Session | undefined,
+): Promise<string> {
   const known = ("object" in match ? match.object : manifest.ref)?.namespace;
   if (known || !session) return known ?? "NAMESPACE";
   const placeHolder = `The Sensor's namespace in ${session.context}`;

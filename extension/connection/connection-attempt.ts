@@ -1,10 +1,10 @@
 import { describeFailure } from "../../shared/client/cluster/failures";
 import type { Link } from "../../shared/client/stream/feed";
-import type { Outlook } from "./connection-state";
+import type { ConnectionState } from "./connection-state";
 import type { Session } from "./session";
 
 /** One try at a context. It is kept when it has ended, so that only a person starts the next. */
-export class Slot {
+export class ConnectionAttempt {
   /** Undefined if the user declined, or it was closed meanwhile. */
   readonly opened: Promise<Session | undefined>;
   readonly #context: string;
@@ -28,7 +28,7 @@ export class Slot {
     return this.outlook.link.state === "stopped" ? undefined : this.#session;
   }
 
-  get outlook(): NonNullable<Outlook> {
+  get outlook(): NonNullable<ConnectionState> {
     const feed = this.#session?.feed;
     return { context: this.#context, link: feed?.link ?? this.#link, view: feed?.view };
   }

@@ -1,8 +1,8 @@
 import type { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import * as vscode from "vscode";
 import { confirm, report } from "../ui/dialogs";
-import { Slot } from "./connection-attempt";
-import { type Outlook, unopened } from "./connection-state";
+import { ConnectionAttempt } from "./connection-attempt";
+import { type ConnectionState, unopened } from "./connection-state";
 import { Contexts } from "./contexts";
 import { type Hazard, hazardOf } from "./kubeconfig";
 import { type Pace, Pacer } from "./pacer";
@@ -24,7 +24,7 @@ export class Connection implements vscode.Disposable {
   readonly onDidChange = this.#changed.event;
   readonly contexts: Contexts;
   readonly #settings: Settings;
-  readonly #slots = new Map<string, Slot>();
+  readonly #slots = new Map<string, ConnectionAttempt>();
   /** What the user has connected to, and so wants again after a change of settings. */
   readonly #wanted = new Set<string | typeof HOME>();
   /** The contexts that the user has agreed to observe, each with the server that it named then. */
@@ -58,18 +58,18 @@ export class Connection implements vscode.Disposable {
   }
 
   /** Of the active file's context. */
-  get outlook(): Outlook {
+  get outlook(): ConnectionState {
     return this.outlookOf(undefined);
   }
 
   /** Of the context that a file belongs to. */
-  outlookFor(file: vscode.Uri): Outlook {
+  outlookFor(file: vscode.Uri): ConnectionState {
     const context = this.contexts.of(file);
     return context === undefined ? undefined : this.outlookOf(context);
   }
 
   /** With no name, of the active file's context. A name never leads to another context. */
-  outlookOf(context = this.contexts.active): Outlook {
+  outlookOf(context = this.contexts.active): ConnectionState {
     if (context === undefined) return undefined;
     return (
       this.#slots.get(context)?.outlook ?? (this.contexts.isMapped(context) ? unopened(context) : undefined)
@@ -209,9 +209,9 @@ export class Connection implements vscode.Disposable {
     this.findHome().catch(report);
   }
 
-  #start(context: string): Slot {
+  #start(context: string): ConnectionAttempt {
     this.#slots.get(context)?.close();
-    const slot = new Slot(
+    const slot = new ConnectionAttempt(
       context,
       (closed) => this.#openSession(context, closed),
       () => this.#announcer.soon(),

@@ -6,7 +6,7 @@ export interface Pace {
 }
 
 /** A run that the machine held up must not leave old news on show for long. */
-const LONGEST_REST_MS = 2000;
+const MAX_REST_MS = 2000;
 
 /** Runs work as soon as it is asked for, unless it is resting from the last run. Requests meanwhile become one. */
 export class Pacer {
@@ -35,7 +35,7 @@ export class Pacer {
     this.#work();
     const endedAt = performance.now();
     const earnedMs = Math.max(this.#pace.leastMs, (endedAt - startedAt) * this.#pace.restFactor);
-    this.#restsUntil = endedAt + Math.min(earnedMs, LONGEST_REST_MS);
+    this.#restsUntil = endedAt + Math.min(earnedMs, MAX_REST_MS);
   }
 
   dispose(): void {

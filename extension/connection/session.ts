@@ -1,6 +1,6 @@
 // This module pulls in the Kubernetes and WebSocket libraries, so it is imported only on connect.
 
-import { Contact, type ContactOptions } from "../../shared/client/agent-client";
+import { AgentClient, type AgentClientOptions } from "../../shared/client/agent-client";
 import { Cluster } from "../../shared/client/cluster/cluster";
 import { parseAgentNamespaces, parseNamespaces } from "../../shared/client/cluster/namespaces";
 import type { Requests } from "../../shared/client/requests";
@@ -9,7 +9,7 @@ import type { StatusFeed } from "../../shared/client/stream/feed";
 export { readKubeConfig } from "../../shared/kube/login/kubeconfig";
 export { Cluster };
 
-export type SessionOptions = Omit<ContactOptions, "agentNamespaces">;
+export type SessionOptions = Omit<AgentClientOptions, "agentNamespaces">;
 
 /** One context, from connect to disconnect. A command holds on to it, so it writes where it said it would. */
 export class Session {
@@ -17,14 +17,14 @@ export class Session {
   readonly feed: StatusFeed;
   readonly requests: Requests;
   readonly cluster: Cluster;
-  readonly #contact: Contact;
+  readonly #contact: AgentClient;
   #isClosed = false;
 
   /** `agentNamespace` may be a comma-separated list. Throws if a name cannot be a namespace's. */
   constructor(cluster: Cluster, agentNamespace: string, options: SessionOptions = {}) {
     this.cluster = cluster;
     this.context = cluster.context;
-    this.#contact = new Contact(cluster, {
+    this.#contact = new AgentClient(cluster, {
       ...options,
       agentNamespaces: parseAgentNamespaces(agentNamespace),
       namespaces: parseNamespaces(options.namespaces ?? []),

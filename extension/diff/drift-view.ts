@@ -6,10 +6,10 @@ import { isSame } from "../../shared/manifests/match/finding-index";
 import type { Finding } from "../../shared/protocol/findings";
 import type { Connection } from "../connection/connection";
 import { type Documents, MANIFEST_FILES } from "../documents/documents";
-import type { Reading } from "../documents/manifest-state";
+import type { ManifestState } from "../documents/manifest-state";
 import { Subject } from "../documents/subjects";
 import { pick, report, tell } from "../ui/dialogs";
-import { inert } from "../ui/escape";
+import { escapeMarkup } from "../ui/escape";
 import { type Comparison, manifestAgainstLive, mirrorAgainstSource, podsAgainstSpec } from "./comparisons";
 import { driftsOf } from "./drifts";
 
@@ -33,7 +33,7 @@ interface Offer {
 interface Aim {
   context: string | undefined;
   objects: readonly ObjectRef[];
-  reading?: Reading;
+  reading?: ManifestState;
 }
 
 /** Show Drift. Each side of a diff is a read-only document that holds what was read at that moment. */
@@ -114,7 +114,7 @@ export class DriftView implements vscode.TextDocumentContentProvider, vscode.Dis
     return { context: outlook.context, objects, reading };
   }
 
-  #openReadingOf(object: ObjectRef, context: string | undefined): Reading | undefined {
+  #openReadingOf(object: ObjectRef, context: string | undefined): ManifestState | undefined {
     const wanted = this.#connection.outlookOf(context)?.context;
     return vscode.window.visibleTextEditors
       .map(({ document }) => document)
@@ -192,7 +192,7 @@ export class DriftView implements vscode.TextDocumentContentProvider, vscode.Dis
       this.#changed.fire(uri);
       return uri;
     });
-    const title = inert(`${describeRef(offer.object)}: ${offer.sides.join(" ↔ ")}`);
+    const title = escapeMarkup(`${describeRef(offer.object)}: ${offer.sides.join(" ↔ ")}`);
     await vscode.commands.executeCommand("vscode.diff", left, right, title, { preview: true });
   }
 

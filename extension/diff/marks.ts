@@ -10,7 +10,7 @@ import { type Finding, isProblem } from "../../shared/protocol/findings";
 import { entryOf } from "../../shared/util/maps";
 import { printable } from "../../shared/util/printable";
 import { listOf, truncate } from "../../shared/util/text";
-import type { Reading } from "../documents/manifest-state";
+import type { ManifestState } from "../documents/manifest-state";
 import { driftsOf, isBehindOn, runsOldConfig } from "./drifts";
 
 /** Worst first. */
@@ -24,23 +24,23 @@ export interface Mark {
   text: string;
 }
 
-const LONGEST_MARK = 160;
-const LONGEST_VALUE = 60;
-const LONGEST_PLACE = 30;
+const MAX_MARK_LENGTH = 160;
+const MAX_VALUE_LENGTH = 60;
+const MAX_PLACE_LENGTH = 30;
 
 /** At most one for each line. */
-export function marksFor(readings: readonly Reading[], view: StatusView | undefined): Mark[] {
+export function marksFor(readings: readonly ManifestState[], view: StatusView | undefined): Mark[] {
   const byLine = new Map<number, Mark[]>();
   for (const mark of view ? readings.flatMap((reading) => marksOf(reading, view)) : [])
     entryOf(byLine, mark.line, () => []).push(mark);
   return [...byLine].map(([line, marks]) => ({
     line,
     tone: TONES.find((tone) => marks.some((mark) => mark.tone === tone)) ?? "info",
-    text: printable(truncate([...new Set(marks.map(({ text }) => text))].join(" · "), LONGEST_MARK)),
+    text: printable(truncate([...new Set(marks.map(({ text }) => text))].join(" · "), MAX_MARK_LENGTH)),
   }));
 }
 
-function marksOf(reading: Reading, view: StatusView): Mark[] {
+function marksOf(reading: ManifestState, view: StatusView): Mark[] {
   const { manifest, findings, landings, differences } = reading;
   return [
     ...findings.flatMap((finding) =>
@@ -54,7 +54,7 @@ function marksOf(reading: Reading, view: StatusView): Mark[] {
       ),
     ),
     ...ofOldReaders(reading, view),
-    ...ofDifferences(differences, manifest, truncate(view.place, LONGEST_PLACE)),
+    ...ofDifferences(differences, manifest, truncate(view.place, MAX_PLACE_LENGTH)),
   ];
 }
 
@@ -101,7 +101,7 @@ function ofFinding(finding: Finding, siteLine: number, view: StatusView, manifes
 }
 
 /** On a ConfigMap or a Secret: the workloads that have yet to take its last change in. */
-function ofOldReaders({ manifest, target, dependents }: Reading, view: StatusView): Mark[] {
+function ofOldReaders({ manifest, target, dependents }: ManifestState, view: StatusView): Mark[] {
   const behind = dependents.filter(
     (finding) => target && runsOldConfig(finding) && isBehindOn(finding, target),
   );
@@ -123,7 +123,7 @@ function ofDifferences(differences: readonly FieldDifference[], manifest: Manife
   const marks: Mark[] = [];
   for (const difference of differences) {
     const { start } = manifest.spanOf(difference.path);
-    const name = /(?:[\w-]*\[[^\]]*\]|[\w-]+)$/.exec(difference.field.slice(-LONGEST_MARK))?.[0] ?? "";
+    const name = /(?:[\w-]*\[[^\]]*\]|[\w-]+)$/.exec(difference.field.slice(-MAX_MARK_LENGTH))?.[0] ?? "";
     // In flow style one line holds several fields.
     const lead = /^[\s"'-]*$/.test(manifest.source.before(start)) ? "" : `${name}: `;
     if (difference.change === "removed") entryOf(removed, start.line, () => []).push(name);
@@ -138,7 +138,7 @@ function describeLive({ change, live }: FieldDifference, place: string): string 
   if (change === "added") return `not in ${place}`;
   const value =
     typeof live === "object" || live === undefined || live === CONCEALED ? undefined : String(live);
-  const isBrief = value !== undefined && value.length <= LONGEST_VALUE && !value.includes("\n");
+  const isBrief = value !== undefined && value.length <= MAX_VALUE_LENGTH && !value.includes("\n");
   return isBrief ? `${place} has ${value || '""'}` : `differs in ${place}`;
 }
 

@@ -12,7 +12,7 @@ import { listOf } from "../../shared/util/text";
 import { type LiveMatch, matchKnown, type Search, withChoice } from "./subjects";
 
 /** The live objects that a block in Helm values, an overlay or a template has landed on. */
-export interface Landing {
+export interface AnnotationTarget {
   site: IndirectSite;
   /** Of what leads to the objects, such as a HelmRelease. It says how sure they are. */
   match: LiveMatch;
@@ -25,12 +25,16 @@ export interface Landing {
   missing: ObjectRef[];
 }
 
-type Found = Pick<Landing, "match" | "objects" | "sought" | "missing">;
+type Found = Pick<AnnotationTarget, "match" | "objects" | "sought" | "missing">;
 
 const NOTHING: Found = { match: { type: "none" }, objects: [], sought: { what: "" }, missing: [] };
-const MOST_MISSING_READ = 5;
+const MAX_MISSING_READ = 5;
 
-export function landingsOf(manifest: Manifest, placement: Placement, search: Search | undefined): Landing[] {
+export function annotationTargetsOf(
+  manifest: Manifest,
+  placement: Placement,
+  search: Search | undefined,
+): AnnotationTarget[] {
   return indirectSitesOf(manifest)
     .filter(
       ({ landsOn }) => landsOn !== "released" || manifest.templateKeys.length > 0 || placement.releases(),
@@ -70,8 +74,7 @@ function findNamed(wanted: readonly ObjectRef[][], search: Search, otherwise: st
   const [leastSure = { type: "none" }] = ["ambiguous", "guess", "chosen", "exact"].flatMap(
     (type) => matches.find((match) => match.type === type) ?? [],
   );
-  const isReadable =
-    refs.length <= MOST_MISSING_READ && refs.every((ref) => ref.namespace && !isPattern(ref));
+  const isReadable = refs.length <= MAX_MISSING_READ && refs.every((ref) => ref.namespace && !isPattern(ref));
   return {
     match: leastSure,
     objects:

@@ -7,9 +7,9 @@ import { type ParseMemory, parseManifests } from "../../shared/manifests/parse/p
 import type { Span } from "../../shared/manifests/parse/source";
 import type { Placement } from "../../shared/manifests/render/layout";
 import type { Connection } from "../connection/connection";
-import type { Outlook } from "../connection/connection-state";
+import type { ConnectionState } from "../connection/connection-state";
 import { LiveObjects } from "./live-objects";
-import { type Parsed, type Reading, read } from "./manifest-state";
+import { type ManifestState, type Parsed, read } from "./manifest-state";
 import { WorkspaceLayout } from "./workspace-layout";
 
 /** The schemes leave out the old side of a diff, which the cluster's state says nothing about. */
@@ -18,7 +18,7 @@ export const MANIFEST_FILES: vscode.DocumentFilter[] = ["yaml", "json", "helm"].
 );
 
 /** Lower than the CLI's limit, since a file is parsed again as it is typed in. */
-export const MOST_EDITOR_BYTES = 2 * 2 ** 20;
+export const MAX_EDITOR_BYTES = 2 * 2 ** 20;
 
 /** A busy object becomes a few redraws a second. */
 const REDRAW_DELAY_MS = 200;
@@ -41,7 +41,7 @@ export class Documents implements vscode.Disposable {
     this.#subscription = connection.onDidChange(() => this.#changed.fire());
   }
 
-  outlookFor(document: vscode.TextDocument): Outlook {
+  outlookFor(document: vscode.TextDocument): ConnectionState {
     return this.#connection.outlookFor(document.uri);
   }
 
@@ -65,7 +65,7 @@ export class Documents implements vscode.Disposable {
     const known = this.#parsed.get(document);
     if (known?.version === document.version) return known;
     const memory: ParseMemory = known?.memory ?? new Map();
-    const file = parseManifests(document.getText(), MOST_EDITOR_BYTES, memory);
+    const file = parseManifests(document.getText(), MAX_EDITOR_BYTES, memory);
     const parsed = {
       version: document.version,
       memory,
@@ -76,7 +76,7 @@ export class Documents implements vscode.Disposable {
     return parsed;
   }
 
-  read(document: vscode.TextDocument): Reading[] {
+  read(document: vscode.TextDocument): ManifestState[] {
     const parsed = this.parse(document);
     const outlook = this.outlookFor(document);
     const isMatched = outlook?.view && parsed.manifests.length > 0;
@@ -91,7 +91,7 @@ export class Documents implements vscode.Disposable {
   }
 
   /** The manifest that holds the line, or the nearest one above it. */
-  readAt(document: vscode.TextDocument, line: number): Reading | undefined {
+  readAt(document: vscode.TextDocument, line: number): ManifestState | undefined {
     const readings = this.read(document);
     return readings.findLast(({ manifest }) => manifest.span.start.line <= line) ?? readings[0];
   }

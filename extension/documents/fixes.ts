@@ -6,8 +6,8 @@ import { type Site, siteFor, sitesOf } from "../../shared/manifests/parse/sites"
 import type { TextEdit } from "../../shared/manifests/parse/source";
 import type { Finding } from "../../shared/protocol/findings";
 import { truncate } from "../../shared/util/text";
-import { inert } from "../ui/escape";
-import type { Landing } from "./annotation-targets";
+import { escapeMarkup } from "../ui/escape";
+import type { AnnotationTarget } from "./annotation-targets";
 
 export interface Fix extends AnnotationFix {
   /** The key, with a line if the manifest needs that key in several places. */
@@ -25,7 +25,7 @@ export function fixesFor(
   manifest: Manifest,
   diagnostics: readonly Diagnostic[],
   findings: readonly Finding[],
-  landings: readonly Landing[] = [],
+  landings: readonly AnnotationTarget[] = [],
 ): Fix[] {
   const sites = sitesOf(manifest);
   const fixes = new Map<string, Fix>();
@@ -38,7 +38,7 @@ export function fixesFor(
     const planned = fix && (diagnostic || !fixes.has(fix.key)) && planFix(manifest, fix, near);
     // The agent judged the live object. A value in the file is newer than that, and is left alone.
     if (!planned || (planned.replaces && !diagnostic)) return;
-    const title = inert(`${planned.replaces ? "Set" : "Add"} ${truncate(planned.written, 120)}`);
+    const title = escapeMarkup(`${planned.replaces ? "Set" : "Add"} ${truncate(planned.written, 120)}`);
     const { line } = planned.edit.start;
     if ([...fixes.values()].some(({ key, edit }) => key === fix.key && edit.start.line === line)) return;
     const id = fixes.has(fix.key) ? `${fix.key}:${line}` : fix.key;
@@ -67,6 +67,6 @@ export function correctionsAt(
   return diagnostics.flatMap((diagnostic) => {
     const { correction: edit, span } = diagnostic;
     if (!edit || span.start.line !== line) return [];
-    return { title: inert(`Change to ${truncate(edit.text, 120)}`), edit, diagnostic };
+    return { title: escapeMarkup(`Change to ${truncate(edit.text, 120)}`), edit, diagnostic };
   });
 }

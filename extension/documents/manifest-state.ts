@@ -10,8 +10,8 @@ import { isKustomizeFile } from "../../shared/manifests/parse/shapes";
 import { AS_WRITTEN } from "../../shared/manifests/render/layout";
 import { isPattern } from "../../shared/manifests/render/variables";
 import type { Finding } from "../../shared/protocol/findings";
-import type { Outlook } from "../connection/connection-state";
-import { type Landing, landingsOf } from "./annotation-targets";
+import type { ConnectionState } from "../connection/connection-state";
+import { type AnnotationTarget, annotationTargetsOf } from "./annotation-targets";
 import { type Fix, fixesFor } from "./fixes";
 import { type Choices, type LiveMatch, matchKnown } from "./subjects";
 
@@ -25,14 +25,14 @@ export interface Parsed {
 export type LiveStates = (object: ObjectRef) => Live | undefined;
 
 /** One manifest, set against the cluster. */
-export interface Reading {
+export interface ManifestState {
   manifest: Manifest;
   match: LiveMatch;
   /** Worst first. */
   findings: Finding[];
   /** The findings on the other objects that name it. */
   dependents: Finding[];
-  landings: Landing[];
+  landings: AnnotationTarget[];
   fixes: Fix[];
   /** The one object that it describes, in the manifest's own API version. The agent need not know it. */
   target?: ObjectRef;
@@ -51,11 +51,11 @@ const compared = new WeakMap<
 
 export function read(
   { manifests, diagnostics }: Parsed,
-  outlook: Outlook,
+  outlook: ConnectionState,
   chosen: Choices,
   placement = AS_WRITTEN,
   liveOf: LiveStates = () => undefined,
-): Reading[] {
+): ManifestState[] {
   const status = manifests.length > 0 ? outlook?.view?.status : undefined;
   const index = status && indexOf(status);
   const search = index && { index, chosen, placement };
@@ -67,7 +67,7 @@ export function read(
     const findings = index && object ? index.findingsOn(object).sort(worstFirst) : [];
     // Where Undrift reloads an operator's resource itself, the resource's own lens speaks for its pods.
     const isReloaded = findings.some(({ feature }) => feature === "reload");
-    const landings = isReloaded ? [] : landingsOf(manifest, placement, search);
+    const landings = isReloaded ? [] : annotationTargetsOf(manifest, placement, search);
     const target = targetOf(manifest, match, placed);
     const differences = differencesOf(manifest, target && liveOf(target), isRewritten);
     return {
@@ -121,11 +121,11 @@ export function changedKeys(differences: readonly FieldDifference[]): string[] {
 }
 
 /** The objects whose live state a reading shows. */
-export function objectsToRead({ target, landings }: Reading): ObjectRef[] {
+export function objectsToRead({ target, landings }: ManifestState): ObjectRef[] {
   return [...(target ? [target] : []), ...landings.flatMap(({ missing }) => missing)];
 }
 
 /** The landing whose block is the last to start at or above a line. */
-export function landingAt({ landings }: Reading, line: number): Landing | undefined {
+export function landingAt({ landings }: ManifestState, line: number): AnnotationTarget | undefined {
   return landings.findLast(({ site }) => site.line <= line);
 }

@@ -6,10 +6,10 @@ import { objectsToRead } from "./manifest-state";
 /** A name that is being typed, or a manifest that is scrolled past, is not asked for. */
 const PAUSE_MS = 600;
 const MARGIN_LINES = 40;
-const MOST_PER_EDITOR = 20;
+const MAX_PER_EDITOR = 20;
 
 /** Has the live objects of the manifests in sight followed, and no others. */
-export class InSight implements vscode.Disposable {
+export class VisibleManifests implements vscode.Disposable {
   readonly #documents: Documents;
   readonly #subscriptions: vscode.Disposable[];
   #timer: NodeJS.Timeout | undefined;
@@ -63,6 +63,6 @@ export class InSight implements vscode.Disposable {
       .filter(({ distance }) => distance <= MARGIN_LINES)
       .sort((a, b) => a.distance - b.distance)
       .flatMap(({ reading }) => objectsToRead(reading).map((object) => ({ cluster, object })))
-      .slice(0, MOST_PER_EDITOR);
+      .slice(0, MAX_PER_EDITOR);
   }
 }

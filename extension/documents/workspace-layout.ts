@@ -7,8 +7,8 @@ import { AS_WRITTEN, Layout, type Placement } from "../../shared/manifests/rende
 import { entryOf } from "../../shared/util/maps";
 
 const YAML_FILES = "**/*.{yaml,yml}";
-const MOST_FILES = 20_000;
-const MOST_BYTES = 2 ** 20;
+const MAX_FILES = 20_000;
+const MAX_BYTES = 2 ** 20;
 const READS_AT_ONCE = 16;
 
 /** How the workspace's saved files are applied. Nothing is read until the first question. */
@@ -68,7 +68,7 @@ export class WorkspaceLayout implements vscode.Disposable {
   }
 
   async #search(): Promise<void> {
-    const files = await vscode.workspace.findFiles(YAML_FILES, "**/{node_modules,.git}/**", MOST_FILES);
+    const files = await vscode.workspace.findFiles(YAML_FILES, "**/{node_modules,.git}/**", MAX_FILES);
     const present = new Set(files.map(({ path }) => path));
     for (const path of this.#layout.files()) if (!present.has(path)) this.#layout.set(path, undefined);
     this.#placements.clear();
@@ -111,5 +111,5 @@ async function factsIn(text: string): Promise<FileFacts | undefined> {
 
 async function savedText(uri: vscode.Uri): Promise<string> {
   const { size } = await vscode.workspace.fs.stat(uri);
-  return size > MOST_BYTES ? "" : decodeText(await vscode.workspace.fs.readFile(uri));
+  return size > MAX_BYTES ? "" : decodeText(await vscode.workspace.fs.readFile(uri));
 }

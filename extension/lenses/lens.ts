@@ -1,5 +1,5 @@
 import { truncate } from "../../shared/util/text";
-import { inert } from "../ui/escape";
+import { escapeMarkup } from "../ui/escape";
 
 export interface LensCommand {
   title: string;
@@ -20,15 +20,15 @@ export interface InFile {
 }
 
 /** What a lens says. The text and the tooltip may come from a cluster or a file. */
-export interface Verdict {
+export interface LensTitle {
   icon: string;
   text: string;
   tooltip: string;
 }
 
-const LONGEST_TITLE = 140;
+const MAX_TITLE_LENGTH = 140;
 
-export function lensOf({ icon, text, tooltip }: Verdict, command: string, ...args: unknown[]): LensCommand {
-  const title = `$(${icon}) ${inert(truncate(text, LONGEST_TITLE))}`;
-  return { title, tooltip: inert(tooltip), command: `undrift.${command}`, arguments: args };
+export function lensOf({ icon, text, tooltip }: LensTitle, command: string, ...args: unknown[]): LensCommand {
+  const title = `$(${icon}) ${escapeMarkup(truncate(text, MAX_TITLE_LENGTH))}`;
+  return { title, tooltip: escapeMarkup(tooltip), command: `undrift.${command}`, arguments: args };
 }

@@ -4,14 +4,14 @@ import { describeRef, type ObjectRef, qualifiedName } from "../../shared/kube/ob
 import { type Site, sitesOf } from "../../shared/manifests/parse/sites";
 import type { Finding } from "../../shared/protocol/findings";
 import { listOf } from "../../shared/util/text";
-import { type Outlook, unopened } from "../connection/connection-state";
+import { type ConnectionState, unopened } from "../connection/connection-state";
 import { driftsOf } from "../diff/drifts";
-import type { Landing } from "../documents/annotation-targets";
-import type { Reading } from "../documents/manifest-state";
+import type { AnnotationTarget } from "../documents/annotation-targets";
+import type { ManifestState } from "../documents/manifest-state";
 import type { LiveMatch, Subject } from "../documents/subjects";
-import { inert } from "../ui/escape";
+import { escapeMarkup } from "../ui/escape";
 import { ACTION_TITLES, actionsOf } from "../ui/icons";
-import { type InFile, type Lens, type LensCommand, lensOf, type Verdict } from "./lens";
+import { type InFile, type Lens, type LensCommand, type LensTitle, lensOf } from "./lens";
 import * as verdicts from "./titles";
 
 /** One line of lenses: a block of annotations, or the head of a manifest. */
@@ -25,12 +25,12 @@ interface Row {
 
 interface Scene {
   uri: string;
-  reading: Reading;
-  outlook: NonNullable<Outlook>;
+  reading: ManifestState;
+  outlook: NonNullable<ConnectionState>;
   view: StatusView;
 }
 
-export function lensesFor(uri: string, readings: readonly Reading[], outlook: Outlook): Lens[] {
+export function lensesFor(uri: string, readings: readonly ManifestState[], outlook: ConnectionState): Lens[] {
   return readings.flatMap((reading) => {
     const view = outlook?.view;
     const rows = view ? rowsOf({ uri, reading, outlook, view }) : unconnectedRows(reading, outlook);
@@ -44,14 +44,14 @@ export function lensesFor(uri: string, readings: readonly Reading[], outlook: Ou
 }
 
 /** A template's own annotations are shown by what they land on. */
-function ownSites({ manifest, findings, landings }: Reading): Site[] {
+function ownSites({ manifest, findings, landings }: ManifestState): Site[] {
   if (manifest.templateKeys.length > 0) return [];
   return sitesOf(manifest)
     .filter((site) => site.declared || findings.length > 0)
     .filter((site) => !landings.some((landing) => landing.site.line === site.line));
 }
 
-function unconnectedRows(reading: Reading, outlook: Outlook): Row[] {
+function unconnectedRows(reading: ManifestState, outlook: ConnectionState): Row[] {
   const sites = [...ownSites(reading), ...reading.landings.map(({ site }) => site)];
   return sites.map(({ line }) => ({ line, state: [connectionLens(outlook)], notes: [], actions: [] }));
 }
@@ -103,7 +103,7 @@ function ownRow(site: Site, scene: Scene): Row {
   return objectRow({ site, match, object, findings, verdict, place }, scene);
 }
 
-function landingRow(landing: Landing, scene: Scene): Row {
+function landingRow(landing: AnnotationTarget, scene: Scene): Row {
   const { uri, reading, outlook, view } = scene;
   const { site, match, objects, findings } = landing;
   const place = { uri, line: site.line };
@@ -153,7 +153,7 @@ interface Matched {
   match: LiveMatch;
   object: ObjectRef;
   findings: readonly Finding[];
-  verdict: Verdict;
+  verdict: LensTitle;
   place: InFile;
 }
 
@@ -193,7 +193,7 @@ function changeMatch({ type }: LiveMatch, place: InFile): LensCommand[] {
     : [];
 }
 
-function optional(verdict: Verdict | undefined, command: string, ...args: unknown[]): LensCommand[] {
+function optional(verdict: LensTitle | undefined, command: string, ...args: unknown[]): LensCommand[] {
   return verdict ? [lensOf(verdict, command, ...args)] : [];
 }
 
@@ -207,7 +207,7 @@ function findingsAt(site: Site, sites: readonly Site[], findings: readonly Findi
   );
 }
 
-function fixLenses(uri: string, { manifest, fixes }: Reading, line: number): LensCommand[] {
+function fixLenses(uri: string, { manifest, fixes }: ManifestState, line: number): LensCommand[] {
   return fixes
     .filter(({ siteLine }) => siteLine === line)
     .map(({ title, id }) => ({
@@ -223,7 +223,7 @@ function actionLenses(subject: Subject, findings: readonly Finding[], view: Stat
   if (findings.length === 0) return [];
   const lens = (title: string, name: string): LensCommand => ({
     title,
-    tooltip: inert(`${title}: ${describeRef(subject.object)} in ${view.place}`),
+    tooltip: escapeMarkup(`${title}: ${describeRef(subject.object)} in ${view.place}`),
     command: `undrift.${name}`,
     arguments: [subject],
   });
@@ -236,18 +236,21 @@ function actionLenses(subject: Subject, findings: readonly Finding[], view: Stat
   ];
 }
 
-function connectionLens(outlook: Outlook): LensCommand {
+function connectionLens(outlook: ConnectionState): LensCommand {
   if (!outlook) return { title: "$(plug) Connect Undrift to see live state", command: "undrift.connect" };
   const { link, context } = outlook;
   if (!("problem" in link))
-    return { title: `$(loading~spin) Connecting to ${inert(context)}`, command: "undrift.status.focus" };
+    return {
+      title: `$(loading~spin) Connecting to ${escapeMarkup(context)}`,
+      command: "undrift.status.focus",
+    };
   if (isDeepStrictEqual(outlook, unopened(context)))
     return lensOf(
       { icon: "plug", text: `Connect to ${context}`, tooltip: link.problem },
       "reconnect",
       context,
     );
-  const verdict = (text: string): Verdict => ({ icon: "debug-disconnect", text, tooltip: link.problem });
+  const verdict = (text: string): LensTitle => ({ icon: "debug-disconnect", text, tooltip: link.problem });
   const retrying =
     link.cause === "no-agent" && !outlook.view
       ? `No agent found in ${context}`

@@ -20,10 +20,10 @@ import { describeWindow, OBSERVED_WRITES_CAVEAT } from "../../shared/rates/descr
 import { formatDuration } from "../../shared/util/duration";
 import { sumOf } from "../../shared/util/maps";
 import { count, listOf } from "../../shared/util/text";
-import type { Landing } from "../documents/annotation-targets";
-import { changedKeys, type Reading } from "../documents/manifest-state";
+import type { AnnotationTarget } from "../documents/annotation-targets";
+import { changedKeys, type ManifestState } from "../documents/manifest-state";
 import { STATE_ICONS, worstLook } from "../ui/icons";
-import type { Verdict } from "./lens";
+import type { LensTitle } from "./lens";
 
 // The words of each lens.
 
@@ -36,7 +36,7 @@ const NO_NAME = {
 /** One apply is a few requests, and deserves no lens. */
 const LEAST_RATE_SHOWN = 5;
 
-export function ofFindings(findings: readonly Finding[], view: StatusView): Verdict {
+export function ofFindings(findings: readonly Finding[], view: StatusView): LensTitle {
   const shown = findings.map((finding) => show(finding, view));
   // Findings that share a doubt each end in it, and it is said once, at the end.
   const parts = shown.flatMap(({ summary }) => summary.split(" · "));
@@ -49,7 +49,7 @@ export function ofFindings(findings: readonly Finding[], view: StatusView): Verd
 }
 
 /** `3 workloads: 2 in sync, 1 drifted`. Each counts once, by its worst finding. */
-export function ofSeveral({ objects, findings }: Landing, view: StatusView): Verdict {
+export function ofSeveral({ objects, findings }: AnnotationTarget, view: StatusView): LensTitle {
   const byObject = new Map(findings.toReversed().map((finding) => [refKey(finding.object), finding]));
   const worst = [...byObject.values()].sort(worstFirst);
   const states = worst.map((finding) => show(finding, view).state.replace("-", " "));
@@ -70,7 +70,12 @@ export function ofSeveral({ objects, findings }: Landing, view: StatusView): Ver
 }
 
 /** For an object on which the agent has no finding. */
-export function ofSilence(object: ObjectRef, site: Site, reading: Reading, view: StatusView): Verdict {
+export function ofSilence(
+  object: ObjectRef,
+  site: Site,
+  reading: ManifestState,
+  view: StatusView,
+): LensTitle {
   const { target, liveOf, dependents } = reading;
   const live = target && liveOf(target);
   if (target && live?.is === "absent") return notFound([target], live, view);
@@ -84,7 +89,7 @@ export function ofSilence(object: ObjectRef, site: Site, reading: Reading, view:
 }
 
 /** For a manifest whose name is missing, or holds a template or a variable that fits nothing. */
-export function ofUnknownName({ writtenRef }: Manifest, site: Site, view: StatusView): Verdict {
+export function ofUnknownName({ writtenRef }: Manifest, site: Site, view: StatusView): LensTitle {
   const name = writtenRef && namePattern(writtenRef.name);
   if (!name) return NO_NAME;
   const absence = ofAbsence({}, site, view);
@@ -93,10 +98,10 @@ export function ofUnknownName({ writtenRef }: Manifest, site: Site, view: Status
 
 /** For a block that has landed on nothing that the agent knows. */
 export function ofNoLanding(
-  { site, sought, missing }: Landing,
-  { target, liveOf }: Reading,
+  { site, sought, missing }: AnnotationTarget,
+  { target, liveOf }: ManifestState,
   view: StatusView,
-): Verdict {
+): LensTitle {
   if (!sought.what) return NO_NAME;
   const maker = target && liveOf(target);
   if (target && maker?.is === "absent") return notFound([target], maker, view);
@@ -123,7 +128,12 @@ export function ofNoLanding(
   };
 }
 
-function ofAbsence(object: Pick<ObjectRef, "namespace">, site: Site, view: StatusView, live?: Live): Verdict {
+function ofAbsence(
+  object: Pick<ObjectRef, "namespace">,
+  site: Site,
+  view: StatusView,
+  live?: Live,
+): LensTitle {
   const { summary, message } = absenceOf(object, site.features, view);
   return {
     icon: NO_STATE,
@@ -132,7 +142,7 @@ function ofAbsence(object: Pick<ObjectRef, "namespace">, site: Site, view: Statu
   };
 }
 
-function notFound(objects: readonly ObjectRef[], live: Live, { place }: StatusView): Verdict {
+function notFound(objects: readonly ObjectRef[], live: Live, { place }: StatusView): LensTitle {
   const tooltip = `Undrift looked for ${listOf(objects.map(describeRef))}, with your credentials.`;
   return { icon: NO_STATE, text: `Not found in ${place}${ageOf(live)}`, tooltip };
 }
@@ -143,7 +153,7 @@ export function isUnapplied(differences: readonly FieldDifference[]): boolean {
 }
 
 /** The manifest against the live object. Undefined if they agree, or it has not been read. */
-export function ofDifferences(reading: Reading, { place }: StatusView): Verdict | undefined {
+export function ofDifferences(reading: ManifestState, { place }: StatusView): LensTitle | undefined {
   const { match, target, liveOf, differences, isRewritten } = reading;
   const live = target && liveOf(target);
   if (!target || !live) return undefined;
@@ -166,7 +176,7 @@ export function ofDifferences(reading: Reading, { place }: StatusView): Verdict 
 }
 
 /** `A change: 3 mirrors, restarts 4 workloads` */
-export function ofImpact({ impact, differences }: Reading, view: StatusView): Verdict | undefined {
+export function ofImpact({ impact, differences }: ManifestState, view: StatusView): LensTitle | undefined {
   if (!impact) return undefined;
   const { mirrors, restarts, bystanders } = impact;
   const all = [...mirrors, ...restarts, ...bystanders];
@@ -202,7 +212,7 @@ export function ofRates(
   objects: readonly ObjectRef[],
   findings: readonly Finding[],
   view: StatusView,
-): Verdict | undefined {
+): LensTitle | undefined {
   const { rates } = view.status;
   const isHere = ({ object }: { object: ObjectRef }): boolean => objects.some((one) => isSame(one, object));
   const observed = findings.some(({ feature }) => feature === "observe")

@@ -4,11 +4,11 @@ import type { History } from "../../shared/protocol/rates";
 import { agentTables } from "../../shared/rates/agent-tables";
 import type { Chart, Page } from "../../shared/rates/page";
 import { describeServers, type ServerRates, serverTables } from "../../shared/rates/server-rates";
-import type { Outlook } from "../connection/connection-state";
+import type { ConnectionState } from "../connection/connection-state";
 import type { Measurement } from "./accounts";
 
-const MOST_CHARTED_ACCOUNTS = 3;
-const MOST_NOTICED_LOOPS = 5;
+const MAX_CHARTED_ACCOUNTS = 3;
+const MAX_NOTICED_LOOPS = 5;
 
 /** The totals of one reading. Without them, it marks a time from which nobody was looking. */
 export interface Point {
@@ -16,7 +16,11 @@ export interface Point {
   rates?: Pick<ServerRates, "perSecond" | "writesPerSecond" | "accounts">;
 }
 
-export function livePage(outlook: Outlook, { rates, problem }: Measurement, points: readonly Point[]): Page {
+export function livePage(
+  outlook: ConnectionState,
+  { rates, problem }: Measurement,
+  points: readonly Point[],
+): Page {
   if (!outlook) {
     const notices = [
       "Undrift is not connected. Run Undrift: Connect, or Undrift: Read Audit Log for a file.",
@@ -37,7 +41,7 @@ export function livePage(outlook: Outlook, { rates, problem }: Measurement, poin
     agentRates && view && !view.live && `The agent's figures are old: it was ${describeAge(view)}.`,
     problem && `There are no rates for all clients. ${problem}`,
     isMeasuring && "Reading the API server's counters. Rates need two readings.",
-    ...loops.slice(0, MOST_NOTICED_LOOPS).map(({ object, summary }) => `${describeRef(object)}: ${summary}`),
+    ...loops.slice(0, MAX_NOTICED_LOOPS).map(({ object, summary }) => `${describeRef(object)}: ${summary}`),
   ];
   return {
     heading: `Request rates in ${context}`,
@@ -72,7 +76,7 @@ function agentChart(history: History): Chart {
 }
 
 function serverChart(latest: ServerRates, points: readonly Point[]): Chart {
-  const names = latest.accounts.slice(0, MOST_CHARTED_ACCOUNTS).map(qualifiedName).sort();
+  const names = latest.accounts.slice(0, MAX_CHARTED_ACCOUNTS).map(qualifiedName).sort();
   const line = (label: string, rateIn: (rates: NonNullable<Point["rates"]>) => number | undefined) => ({
     label,
     values: points.map(({ rates }) => (rates && rateIn(rates)) ?? null),

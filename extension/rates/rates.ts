@@ -2,14 +2,14 @@ import * as vscode from "vscode";
 import type { Page } from "../../shared/rates/page";
 import type { Connection } from "../connection/connection";
 import { type Documents, MANIFEST_FILES } from "../documents/documents";
-import { inert } from "../ui/escape";
+import { escapeMarkup } from "../ui/escape";
 import { accountUses, type Measurement, rateLens } from "./accounts";
 import { livePage } from "./live-page";
 import { Panel } from "./panel";
 import { type Audience, Sampler } from "./sampler";
 
 /** A window may be watched from a terminal beside it, but not all night. */
-const UNFOCUSED_PATIENCE_MS = 10 * 60_000;
+const UNFOCUSED_TIMEOUT_MS = 10 * 60_000;
 const UNMEASURED: Measurement = { counted: [] };
 
 /** The rates view, the reports on audit logs, and the rate on a workload's manifest. */
@@ -109,7 +109,7 @@ export class Rates implements vscode.Disposable {
 
   #audience(context: string): Audience {
     const { state, visibleTextEditors } = vscode.window;
-    const isAway = !state.focused && performance.now() - this.#focusChangedAt > UNFOCUSED_PATIENCE_MS;
+    const isAway = !state.focused && performance.now() - this.#focusChangedAt > UNFOCUSED_TIMEOUT_MS;
     if (isAway) return { view: false, workloads: [] };
     const workloads = visibleTextEditors
       .filter(({ document }) => vscode.languages.match(MANIFEST_FILES, document))
@@ -124,8 +124,8 @@ export class Rates implements vscode.Disposable {
       const lens = rateLens(use, this.#samplerOf(context)?.measurement ?? UNMEASURED);
       if (!lens) return [];
       const command = {
-        title: inert(lens.title),
-        tooltip: inert(lens.tooltip),
+        title: escapeMarkup(lens.title),
+        tooltip: escapeMarkup(lens.tooltip),
         command: "undrift.showRates",
         arguments: [{ context }],
       };

@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Outlook, unopened } from "../connection/connection-state";
+import { type ConnectionState, unopened } from "../connection/connection-state";
 import type { Filter } from "./filter";
 
 /** Each has a text under `viewsWelcome` in package.json. */
 export type EmptyState = "unopened" | "connecting" | "noAgent" | "noProblems" | "noMatch";
 
 /** Why the tree has no rows. Undefined where a fixed text would hide the cause, which the message gives. */
-export function emptyStateOf(outlook: Outlook, { text }: Filter): EmptyState | undefined {
+export function emptyStateOf(outlook: ConnectionState, { text }: Filter): EmptyState | undefined {
   if (!outlook) return undefined;
   const { context, link, view } = outlook;
   if (view) {

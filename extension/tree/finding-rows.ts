@@ -19,11 +19,11 @@ interface Family {
 }
 
 /** A healthy section longer than this starts closed, so that it does not push the others out of sight. */
-const MOST_ROWS_OPEN = 10;
+const MAX_ROWS_OPEN = 10;
 /** A section's families share these, so that a redraw stays short however many mirrors there are. */
-const MOST_MEMBER_ROWS = 1000;
+const MAX_MEMBER_ROWS = 1000;
 const LEAST_MEMBER_ROWS = 5;
-const MOST_DETAILS_IN_TOOLTIP = 20;
+const MAX_DETAILS_IN_TOOLTIP = 20;
 
 export function findingSection(
   id: string,
@@ -33,7 +33,7 @@ export function findingSection(
 ): Row {
   const families = familiesOf(findings);
   const parents = families.filter(({ members }) => members.length > 0).length;
-  const share = Math.max(LEAST_MEMBER_ROWS, Math.floor(MOST_MEMBER_ROWS / parents));
+  const share = Math.max(LEAST_MEMBER_ROWS, Math.floor(MAX_MEMBER_ROWS / parents));
   const problems = families.filter(({ state }) => isProblem(state)).length;
   const look = worstLook(findings.map((finding) => show(finding, view).state));
   const { loaded, fromEvents } = view.status.agent;
@@ -49,7 +49,7 @@ export function findingSection(
     description: description.filter(Boolean).join(" · "),
     icon: findings.length > 0 ? STATE_ICONS[look] : { id: "circle-large-outline" },
     children: capped(id, families, (family) => familyRow(family, view, share), { order: worstFamilyFirst }),
-    expanded: problems > 0 || families.length <= MOST_ROWS_OPEN,
+    expanded: problems > 0 || families.length <= MAX_ROWS_OPEN,
   };
 }
 
@@ -73,7 +73,7 @@ export function findingRow(finding: Finding, view: StatusView): Row {
     id,
     label: qualifiedName(object),
     description: summary,
-    tooltip: [describeRef(object), summary, message, ...details.slice(0, MOST_DETAILS_IN_TOOLTIP), ...cause],
+    tooltip: [describeRef(object), summary, message, ...details.slice(0, MAX_DETAILS_IN_TOOLTIP), ...cause],
     icon: STATE_ICONS[state],
     object,
     feature,

@@ -7,7 +7,7 @@ import {
   problemsIn,
 } from "../../shared/client/status/view";
 import { count } from "../../shared/util/text";
-import type { Outlook } from "../connection/connection-state";
+import type { ConnectionState } from "../connection/connection-state";
 
 /** The state of everything in a few words, for the status bar and the top of the tree. */
 export interface Headline {
@@ -24,7 +24,7 @@ const SHOW_TREE = "undrift.status.focus";
 const NOTHING_TRACKED =
   "Nothing is tracked yet. Objects appear once they have a Reflector, Reloader or undrift.dev annotation.";
 
-export function headlineOf(outlook: Outlook): Headline {
+export function headlineOf(outlook: ConnectionState): Headline {
   const offline = { icon: "debug-disconnect", problems: 0 };
   if (!outlook) return { ...offline, text: "Undrift", notices: [], command: "undrift.connect" };
 

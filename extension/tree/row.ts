@@ -21,16 +21,16 @@ export interface Row {
   expanded?: boolean;
 }
 
-const MOST_CHILDREN = 200;
+const MAX_CHILDREN = 200;
 
 /** Rows for the first of some items, which are sorted already if no `order` is given. There may be thousands. */
 export function capped<Item>(
   parentId: string,
   items: readonly Item[],
   toRow: (item: Item) => Row,
-  { order, most = MOST_CHILDREN }: { order?: (a: Item, b: Item) => number; most?: number } = {},
+  { order, most = MAX_CHILDREN }: { order?: (a: Item, b: Item) => number; most?: number } = {},
 ): Row[] {
-  const limit = Math.min(most, MOST_CHILDREN);
+  const limit = Math.min(most, MAX_CHILDREN);
   const rows = (order ? firstOf(items, limit, order) : items.slice(0, limit)).map(toRow);
   const hidden = items.length - rows.length;
   const tooltip = ["Undrift: Explain finds any object by name, and `undrift status` lists them all."];

@@ -1,7 +1,7 @@
 import * as vscode from "vscode";
 import { listOf } from "../../shared/util/text";
 import type { Connection } from "../connection/connection";
-import { inert } from "../ui/escape";
+import { escapeMarkup } from "../ui/escape";
 import { type Headline, headlineOf } from "./headline";
 
 const HINTS: Record<Headline["command"], string> = {
@@ -27,10 +27,10 @@ export class StatusBar implements vscode.Disposable {
         ...(others.length > 0 ? [`Also open: ${listOf(others)}.`] : []),
         HINTS[command],
       ];
-      this.item.text = `$(${icon}) ${inert(text)}`;
-      this.item.tooltip = lines.map(inert).join("\n");
+      this.item.text = `$(${icon}) ${escapeMarkup(text)}`;
+      this.item.tooltip = lines.map(escapeMarkup).join("\n");
       const label = `${outlook ? text : "Undrift: not connected"}. ${HINTS[command]}`;
-      this.item.accessibilityInformation = { label: inert(label), role: "button" };
+      this.item.accessibilityInformation = { label: escapeMarkup(label), role: "button" };
       this.item.command = command;
     };
     this.#subscription = connection.onDidChangeOverview(draw);

@@ -3,7 +3,7 @@ import * as vscode from "vscode";
 import { printable } from "../../shared/util/printable";
 import { count } from "../../shared/util/text";
 import type { Connection } from "../connection/connection";
-import { inert } from "../ui/escape";
+import { escapeMarkup } from "../ui/escape";
 import { type EmptyState, emptyStateOf } from "./empty-state";
 import { describeFilter, type Filter, NO_FILTER } from "./filter";
 import { headlineOf } from "./headline";
@@ -55,7 +55,7 @@ export class Tree implements vscode.TreeDataProvider<Row>, vscode.Disposable {
       id: `${row.id}#${collapsibleState}`,
       label: printable(row.label),
       description: printable(description),
-      tooltip: (row.tooltip ?? [`${row.label} ${description}`]).map(inert).join("\n"),
+      tooltip: (row.tooltip ?? [`${row.label} ${description}`]).map(escapeMarkup).join("\n"),
       iconPath:
         icon && new vscode.ThemeIcon(icon.id, icon.color ? new vscode.ThemeColor(icon.color) : undefined),
       collapsibleState,
@@ -83,7 +83,9 @@ export class Tree implements vscode.TreeDataProvider<Row>, vscode.Disposable {
     this.view.title = outlook ? printable(outlook.context) : "Undrift";
     const filter = outlook?.view && describeFilter(this.#filter);
     // VS Code hides the welcome text behind any message.
-    this.view.message = this.emptyState ? "" : [...notices, ...(filter ? [filter] : [])].map(inert).join(" ");
+    this.view.message = this.emptyState
+      ? ""
+      : [...notices, ...(filter ? [filter] : [])].map(escapeMarkup).join(" ");
     // A badge of zero would say "0 problems" on hover, also when nothing is known.
     this.view.badge = problems > 0 ? { value: problems, tooltip: count(problems, "problem") } : undefined;
     this.#replace(sections);

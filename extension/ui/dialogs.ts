@@ -1,7 +1,7 @@
 import * as vscode from "vscode";
 import { asSentence } from "../../shared/client/cluster/failures";
 import { messageOf } from "../../shared/util/text";
-import { inert } from "./escape";
+import { escapeMarkup } from "./escape";
 
 // Every message goes through here, since most of them quote a cluster or a file.
 
@@ -14,9 +14,9 @@ export async function tell(tone: Tone, message: string, ...offers: string[]): Pr
   const { window } = vscode;
   // A notification with no button is cut off after one line.
   const buttons = offers.length > 0 || message.length <= ONE_LINE ? offers : ["Dismiss"];
-  if (tone === "error") return await window.showErrorMessage(inert(message), ...buttons);
-  if (tone === "warning") return await window.showWarningMessage(inert(message), ...buttons);
-  return await window.showInformationMessage(inert(message), ...buttons);
+  if (tone === "error") return await window.showErrorMessage(escapeMarkup(message), ...buttons);
+  if (tone === "warning") return await window.showWarningMessage(escapeMarkup(message), ...buttons);
+  return await window.showInformationMessage(escapeMarkup(message), ...buttons);
 }
 
 export function report(error: unknown): void {
@@ -24,8 +24,8 @@ export function report(error: unknown): void {
 }
 
 export async function confirm(question: string, detail: readonly string[], button: string): Promise<boolean> {
-  const options = { modal: true, detail: detail.map(inert).join("\n") };
-  return (await vscode.window.showWarningMessage(inert(question), options, button)) === button;
+  const options = { modal: true, detail: detail.map(escapeMarkup).join("\n") };
+  return (await vscode.window.showWarningMessage(escapeMarkup(question), options, button)) === button;
 }
 
 /** Throws a cancellation if the picker is dismissed. */
@@ -34,8 +34,8 @@ export async function pick<Value>(
   choices: readonly { label: string; description?: string; value: Value }[],
 ): Promise<Value> {
   const items = choices.map(({ label, description = "", value }) => ({
-    label: inert(label),
-    description: inert(description),
+    label: escapeMarkup(label),
+    description: escapeMarkup(description),
     value,
   }));
   const picked = await vscode.window.showQuickPick(items, { placeHolder, matchOnDescription: true });
@@ -48,7 +48,11 @@ export async function withProgress<T>(
   title: string,
   work: (step: (message: string) => void, signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
-  const options = { location: vscode.ProgressLocation.Notification, title: inert(title), cancellable: true };
+  const options = {
+    location: vscode.ProgressLocation.Notification,
+    title: escapeMarkup(title),
+    cancellable: true,
+  };
   return await vscode.window.withProgress(options, (progress, token) => {
     const cancelled = new AbortController();
     token.onCancellationRequested(() => cancelled.abort(new vscode.CancellationError()));

@@ -6,6 +6,6 @@ const ZERO_WIDTH_SPACE = "\u200B";
  * Text from a cluster or a file, as one line that VS Code shows as it is. Lenses, pickers and the status
  * bar would turn `$(name)` into an icon, and notifications `[text](command:...)` into a link.
  */
-export function inert(text: string): string {
+export function escapeMarkup(text: string): string {
   return printable(text).replace(/[$\]](?=\()/g, `$&${ZERO_WIDTH_SPACE}`);
 }

@@ -9,7 +9,7 @@ import { portForwardRoute } from "./stream/route";
 import type { Source } from "./stream/source";
 import { StreamSource } from "./stream/stream";
 
-export interface ContactOptions {
+export interface AgentClientOptions {
   /** One for each agent. */
   agentNamespaces: readonly [string, ...string[]];
   /** The user's own: those to observe, or to read Events in. */
@@ -24,14 +24,14 @@ export interface ContactOptions {
  * What a client hears of one cluster, and can ask of it: through the agents' streams, through their Events
  * if those are forbidden, or on request through an agent on this machine.
  */
-export class Contact {
+export class AgentClient {
   readonly feed: StatusFeed;
   readonly requests: Requests;
   readonly #cluster: Cluster;
-  readonly #options: ContactOptions;
+  readonly #options: AgentClientOptions;
   #observer: Observer | undefined;
 
-  constructor(cluster: Cluster, options: ContactOptions) {
+  constructor(cluster: Cluster, options: AgentClientOptions) {
     this.#cluster = cluster;
     this.#options = options;
     this.#observer = options.observe ? this.#newObserver() : undefined;

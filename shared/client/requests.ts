@@ -14,7 +14,7 @@ import { podTemplatePath } from "../manifests/parse/sites";
 import type { AgentInfo } from "../protocol/messages";
 import { answeredBy, answeredInEvent } from "../protocol/tokens";
 import { listOf } from "../util/text";
-import { CLIENT_NAME, type Cluster, PATIENCE_MS } from "./cluster/cluster";
+import { CLIENT_NAME, type Cluster, REQUEST_TIMEOUT_MS } from "./cluster/cluster";
 import { describeFailure } from "./cluster/failures";
 import type { Target } from "./status/target";
 import { watches } from "./status/view";
@@ -26,7 +26,11 @@ const RESTARTED_AT = "kubectl.kubernetes.io/restartedAt";
 const CONFIG_MAPS: Resource = { apiVersion: "v1", kind: "ConfigMap", plural: "configmaps", namespaced: true };
 
 /** The answer to a patch is the whole object, and a Secret's data has no business here. */
-const WRITE_OPTIONS = { query: { fieldManager: CLIENT_NAME }, metadataOnly: true, patienceMs: PATIENCE_MS };
+const WRITE_OPTIONS = {
+  query: { fieldManager: CLIENT_NAME },
+  metadataOnly: true,
+  timeoutMs: REQUEST_TIMEOUT_MS,
+};
 
 /** Who hears a request, as far as that is known now. */
 export interface Audience {
@@ -99,7 +103,7 @@ export class Requests {
   /** As `kubectl rollout restart` does it. */
   async restart(object: ObjectRef): Promise<void> {
     const location = await this.#locate(object);
-    const live = await this.#cluster.client.get({ ...location, patienceMs: PATIENCE_MS });
+    const live = await this.#cluster.client.get({ ...location, timeoutMs: REQUEST_TIMEOUT_MS });
     if (!live) throw this.#missing(object);
     const path = podTemplatePath(live);
     if (!path) throw new Error(`${describeRef(object)} has no pod template, so it cannot be restarted.`);

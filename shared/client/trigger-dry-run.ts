@@ -3,7 +3,7 @@ import type { Stage } from "../features/trigger/firing/dry-run";
 import { ApiError } from "../kube/errors";
 import type { KubeObject, ObjectRef } from "../kube/objects";
 import { pathOf } from "../kube/resources";
-import { CLIENT_NAME, type Cluster, PATIENCE_MS } from "./cluster/cluster";
+import { CLIENT_NAME, type Cluster, REQUEST_TIMEOUT_MS } from "./cluster/cluster";
 import { describeFailure } from "./cluster/failures";
 
 const METHODS = { create: "POST", update: "PUT", patch: "PATCH", delete: "DELETE" } as const;
@@ -11,11 +11,11 @@ const METHODS = { create: "POST", update: "PUT", patch: "PATCH", delete: "DELETE
 /** Has the API server check a trigger's writes, with the user's own credentials, and store none. */
 export class DryRun implements Stage {
   readonly #cluster: Cluster;
-  readonly #options: { patienceMs: number; signal: AbortSignal };
+  readonly #options: { timeoutMs: number; signal: AbortSignal };
 
   constructor(cluster: Cluster, signal: AbortSignal) {
     this.#cluster = cluster;
-    this.#options = { patienceMs: PATIENCE_MS, signal };
+    this.#options = { timeoutMs: REQUEST_TIMEOUT_MS, signal };
   }
 
   async isNamespaced(type: { apiVersion: string; kind: string }): Promise<boolean> {

@@ -3,7 +3,7 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { brotliCompress, constants } from "node:zlib";
-import type { Blueprint, PackedFile } from "./model";
+import type { ChartAssets, PackedFile } from "./model";
 
 /** What the agent runs from, in `dist/`. */
 export const AGENT_FILES = ["agent.js", "script-worker.js", "lua.wasm"];
@@ -16,7 +16,7 @@ const QUICK = 9;
 export const SMALLEST = 11;
 
 /** `root` is the folder of `package.json`, in a checkout, the npm package or the extension. */
-export async function readBlueprint(root: string, quality = QUICK): Promise<Blueprint> {
+export async function readChartAssets(root: string, quality = QUICK): Promise<ChartAssets> {
   const text = (path: string): Promise<string> => readFile(join(root, "agent/deploy", path), "utf8");
   return {
     values: await text("values.yaml"),

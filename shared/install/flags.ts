@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { agentsFor, type Blueprint } from "./model";
+import { agentsFor, type ChartAssets } from "./model";
 import { FILES_FOLDER } from "./pod";
 import { readValues, ValuesError } from "./values";
 
@@ -12,7 +12,11 @@ const WRONG_CALL = 2;
  * Has the agent itself read its flags, since an upgrade stops the old pod before the new one could refuse
  * them. It reads them before it answers `--version`, and reaches no cluster.
  */
-export async function checkFlags(blueprint: Blueprint, namespace: string, valuesYaml: string): Promise<void> {
+export async function checkFlags(
+  blueprint: ChartAssets,
+  namespace: string,
+  valuesYaml: string,
+): Promise<void> {
   const values = readValues(blueprint.values, valuesYaml);
   // An image may hold another version, with other flags.
   if (values.image.repository) return;

@@ -1,11 +1,11 @@
-import { type Cluster, PATIENCE_MS } from "../client/cluster/cluster";
+import { type Cluster, REQUEST_TIMEOUT_MS } from "../client/cluster/cluster";
 import { hasStatus } from "../kube/errors";
 import { type ObjectRef, refKey } from "../kube/objects";
 import { AGENT_POD_SELECTOR } from "../protocol/endpoint";
 import { listOf, messageOf } from "../util/text";
 import { VERSION } from "../util/version";
 import { checkFlags } from "./flags";
-import { type Blueprint, type Manifest, refTo } from "./model";
+import { type ChartAssets, type Manifest, refTo } from "./model";
 import { adoptFromKubectl, apply, read, remove } from "./objects";
 import { obstaclesInNewNamespace, obstaclesTo } from "./obstacles";
 import { overlapping } from "./overlap";
@@ -34,7 +34,7 @@ export interface InstallPlan {
 /** Changes nothing, and throws unless the install can be expected to succeed. Without `values`, the stored ones stay. */
 export async function planInstall(
   cluster: Cluster,
-  blueprint: Blueprint,
+  blueprint: ChartAssets,
   namespace: string,
   values?: string,
 ): Promise<InstallPlan> {
@@ -83,7 +83,7 @@ export async function planInstall(
 
 /** The manifests, unless the values are wrong or the agent would refuse its flags. */
 export async function renderChecked(
-  blueprint: Blueprint,
+  blueprint: ChartAssets,
   namespace: string,
   values: string,
 ): Promise<Rendered> {
@@ -136,7 +136,7 @@ async function findRivals(
   const own = [...planned.map(refTo), ...obsolete].filter(({ kind }) => kind === "Deployment");
   const query = { labelSelector: AGENT_POD_SELECTOR };
   const running = await client
-    .listAll({ resource: DEPLOYMENTS, query, patienceMs: PATIENCE_MS })
+    .listAll({ resource: DEPLOYMENTS, query, timeoutMs: REQUEST_TIMEOUT_MS })
     .catch(undefinedIfForbidden);
   return overlapping(planned, running ?? []).filter(
     (home) => !own.some(({ namespace }) => namespace === home),

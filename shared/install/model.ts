@@ -24,7 +24,7 @@ export interface PackedFile {
 }
 
 /** The chart's files that say what is installed. The templates are mirrored in this folder. */
-export interface Blueprint {
+export interface ChartAssets {
   values: string;
   rbac: string;
   viewer: string;
@@ -42,7 +42,7 @@ export interface AgentSpec extends Pick<Values, "namespaces" | "args" | "env" | 
 }
 
 export interface Rendering {
-  blueprint: Blueprint;
+  blueprint: ChartAssets;
   values: Values;
   agent: AgentSpec;
 }

@@ -1,4 +1,4 @@
-import { type Cluster, PATIENCE_MS } from "../client/cluster/cluster";
+import { type Cluster, REQUEST_TIMEOUT_MS } from "../client/cluster/cluster";
 import { hasStatus } from "../kube/errors";
 import type { KubeObject, ObjectRef } from "../kube/objects";
 import type { Location } from "../kube/resources";
@@ -8,9 +8,9 @@ import { INSTALLER, MANAGED_BY, type Manifest, refTo } from "./model";
 export async function locate(
   cluster: Cluster,
   ref: ObjectRef,
-): Promise<Location & { name: string; patienceMs: number }> {
+): Promise<Location & { name: string; timeoutMs: number }> {
   const resource = await cluster.discovery.resolve(ref);
-  return { resource, namespace: ref.namespace, name: ref.name, patienceMs: PATIENCE_MS };
+  return { resource, namespace: ref.namespace, name: ref.name, timeoutMs: REQUEST_TIMEOUT_MS };
 }
 
 export async function read(cluster: Cluster, ref: ObjectRef): Promise<KubeObject | undefined> {

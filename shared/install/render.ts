@@ -5,7 +5,7 @@ import { VERSION } from "../util/version";
 import {
   AGENT_NAME,
   agentsFor,
-  type Blueprint,
+  type ChartAssets,
   labelsOf,
   type Manifest,
   owned,
@@ -28,7 +28,7 @@ export interface Rendered {
 }
 
 /** What the chart renders for the same values, without Helm. A test keeps the two equal. */
-export function render(blueprint: Blueprint, namespace: string, valuesYaml: string): Rendered {
+export function render(blueprint: ChartAssets, namespace: string, valuesYaml: string): Rendered {
   checkNamespaceName(namespace);
   const values = readValues(blueprint.values, valuesYaml);
   const renderings = agentsFor(values, namespace).map((agent) => ({ blueprint, values, agent }));

@@ -20,7 +20,7 @@ export interface UninstallPlan {
 export const WHAT_REMAINS =
   "Mirrors and workloads stay as they are, and so do the agent's namespace and its ledger.";
 
-const STOP_PATIENCE_MS = 120_000;
+const STOP_TIMEOUT_MS = 120_000;
 const STOP_POLL_MS = 250;
 
 /** Changes nothing, and throws unless the user may do all of it. */
@@ -55,7 +55,7 @@ export async function uninstall(cluster: Cluster, { objects, pauses }: Uninstall
 }
 
 async function untilGone(cluster: Cluster, ref: ObjectRef): Promise<void> {
-  const giveUpAt = performance.now() + STOP_PATIENCE_MS;
+  const giveUpAt = performance.now() + STOP_TIMEOUT_MS;
   while ((await read(cluster, ref))?.metadata.deletionTimestamp) {
     if (performance.now() > giveUpAt)
       throw new Error(`The pods of ${describeRef(ref)} have not stopped. Uninstall again when they have.`);

@@ -7,7 +7,7 @@ import { messageOf } from "../util/text";
 export class ValuesError extends Error {}
 
 /** The values are stored beside the agent, in one ConfigMap that `kubectl apply` must take. */
-const MOST_VALUES_BYTES = 100_000;
+const MAX_VALUES_BYTES = 100_000;
 
 const NAMESPACE_NAME = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
 const NamespaceName = v.pipe(v.string(), v.regex(NAMESPACE_NAME, "expected the name of a namespace"));
@@ -116,8 +116,8 @@ export function checkNamespaceName(name: string): void {
 }
 
 function parseMap(yaml: string): Record<string, unknown> {
-  if (Buffer.byteLength(yaml) > MOST_VALUES_BYTES)
-    throw new ValuesError(`The values are larger than ${MOST_VALUES_BYTES / 1000} kB.`);
+  if (Buffer.byteLength(yaml) > MAX_VALUES_BYTES)
+    throw new ValuesError(`The values are larger than ${MAX_VALUES_BYTES / 1000} kB.`);
   let document: unknown;
   try {
     // Helm reads YAML 1.1, in which `yes` is true.

@@ -25,7 +25,7 @@ const Status = v.object({
   ),
 });
 
-const LONGEST_RETRY_AFTER_SECONDS = 300;
+const MAX_RETRY_AFTER_SECONDS = 300;
 
 /** The API server said no. */
 export class ApiError extends Error {
@@ -45,7 +45,7 @@ export class ApiError extends Error {
     this.reason = status?.reason ?? "";
     this.causes = status?.details?.causes?.map((cause) => cause.reason) ?? [];
     const seconds = Number(retryAfterHeader ?? status?.details?.retryAfterSeconds);
-    this.retryAfterMs = seconds > 0 ? Math.min(seconds, LONGEST_RETRY_AFTER_SECONDS) * 1000 : undefined;
+    this.retryAfterMs = seconds > 0 ? Math.min(seconds, MAX_RETRY_AFTER_SECONDS) * 1000 : undefined;
   }
 
   /** The rule that RBAC lacks, as `delete on persistentvolumes`. Undefined if something else refused. */

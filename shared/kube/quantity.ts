@@ -1,5 +1,5 @@
 const QUANTITY = /^([+-]?)(\d*)(?:\.(\d*))?(?:([KMGTPE])i|([numkMGTPE])|[eE]([+-]?\d{1,2}))?$/;
-const LONGEST_QUANTITY = 64;
+const MAX_QUANTITY_LENGTH = 64;
 const POWERS_OF_TEN: Readonly<Record<string, number>> = {
   n: -9,
   u: -6,
@@ -16,7 +16,7 @@ const POWERS_OF_TEN: Readonly<Record<string, number>> = {
 export function parseQuantity(quantity: unknown): bigint | undefined {
   if (typeof quantity !== "string" && typeof quantity !== "number") return undefined;
   const text = String(quantity).trim();
-  if (text.length > LONGEST_QUANTITY) return undefined;
+  if (text.length > MAX_QUANTITY_LENGTH) return undefined;
   const [, sign, whole = "", fraction = "", binary, decimal = "", exponent] = QUANTITY.exec(text) ?? [];
   if (whole + fraction === "") return undefined;
 

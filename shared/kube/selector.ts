@@ -11,14 +11,15 @@ export interface Requirement {
 /** All must hold, so an empty selector matches everything. */
 export type Selector = readonly Requirement[];
 
-const LONGEST_SELECTOR = 16_384;
+const MAX_SELECTOR_LENGTH = 16_384;
 const NAME = /^[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$/;
 const DNS_LABEL = /^[a-z0-9]([a-z0-9-]*[a-z0-9])?$/;
 const INTEGER = /^-?\d{1,18}$/;
 
 /** Reads a Kubernetes label selector, such as `env in (dev, test), !legacy`. */
 export function parseSelector(text: string): { selector: Selector } | { problem: string } {
-  if (text.length > LONGEST_SELECTOR) return { problem: `it is longer than ${LONGEST_SELECTOR} characters` };
+  if (text.length > MAX_SELECTOR_LENGTH)
+    return { problem: `it is longer than ${MAX_SELECTOR_LENGTH} characters` };
   const selector: Requirement[] = [];
   for (const term of splitTerms(text)) {
     const requirement = parseTerm(term);

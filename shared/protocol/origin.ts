@@ -23,7 +23,7 @@ export const ORIGIN_ANNOTATIONS = {
 } as const;
 
 /** Above what the longest names add up to. */
-const LONGEST_VALUE = 1000;
+const MAX_VALUE_LENGTH = 1000;
 
 /** The little of an object's metadata that leads back to the manifest behind it. */
 export const Origin = v.object({
@@ -48,6 +48,6 @@ export function originOf(metadata: Partial<ObjectMeta>): Origin | undefined {
 }
 
 function only(keys: readonly string[], map: StringMap = {}): StringMap | undefined {
-  const entries = keys.flatMap((key) => (map[key] ? [[key, truncate(map[key], LONGEST_VALUE)]] : []));
+  const entries = keys.flatMap((key) => (map[key] ? [[key, truncate(map[key], MAX_VALUE_LENGTH)]] : []));
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }

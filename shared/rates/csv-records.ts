@@ -2,10 +2,10 @@ import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { type Info, parse } from "csv-parse";
 import { COLUMNS } from "./audit/entries";
-import { LONGEST_RECORD, type RecordSink } from "./audit/json-records";
+import { MAX_RECORD_LENGTH, type RecordSink } from "./audit/json-records";
 
 const DELIMITER = /[,;\t]/;
-const MOST_TITLE_LINES = 20;
+const MAX_TITLE_LINES = 20;
 
 export interface CsvLayout {
   /** Counted from 1. */
@@ -16,7 +16,7 @@ export interface CsvLayout {
 /** Undefined if the text does not start as such an export does. */
 export function csvLayoutOf(start: string): CsvLayout | undefined {
   const [beforeJson = ""] = start.split("{", 1);
-  const lines = beforeJson.split(/\r\n|\r|\n/, MOST_TITLE_LINES);
+  const lines = beforeJson.split(/\r\n|\r|\n/, MAX_TITLE_LINES);
   const index = lines.findIndex((line) =>
     line.split(DELIMITER).some((name) => COLUMNS.telling.includes(columnFor(name))),
   );
@@ -36,7 +36,7 @@ export async function readCsv(
     columns: (names: string[]) => names.map(columnFor),
     info: true,
     trim: true,
-    max_record_size: LONGEST_RECORD,
+    max_record_size: MAX_RECORD_LENGTH,
     relax_column_count: true,
     relax_quotes: true,
     skip_empty_lines: true,

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { type Cluster, PATIENCE_MS } from "../client/cluster/cluster";
+import { type Cluster, REQUEST_TIMEOUT_MS } from "../client/cluster/cluster";
 import { hasStatus } from "../kube/errors";
 import { qualifiedName } from "../kube/objects";
 import { type Account, type CountingPlan, countedBy, FlowSchema, planCounting } from "./flow-schemas";
@@ -11,7 +11,7 @@ export async function planCountingIn(cluster: Cluster, account: Account): Promis
   const resource = await cluster.discovery.resolve({ apiVersion: "v1", kind: "ServiceAccount" });
   // A typing error would show as a client that makes no request. Not everyone may check for it.
   const exists = await cluster.client
-    .get({ resource, ...account, patienceMs: PATIENCE_MS })
+    .get({ resource, ...account, timeoutMs: REQUEST_TIMEOUT_MS })
     .catch(ifForbidden(true));
   if (!exists) throw new Error(`there is no ServiceAccount ${qualifiedName(account)} in ${cluster.context}`);
   const { apiVersion, schemas } = await listFlowSchemas(cluster);
@@ -31,7 +31,7 @@ export async function countedAccounts(cluster: Cluster, signal?: AbortSignal): P
 }
 
 async function listFlowSchemas({ client }: Cluster, signal?: AbortSignal) {
-  const options = { patienceMs: PATIENCE_MS, signal };
+  const options = { timeoutMs: REQUEST_TIMEOUT_MS, signal };
   const group = await client
     .getPath("/apis/flowcontrol.apiserver.k8s.io", options)
     .catch((error: unknown) => {

@@ -59,7 +59,7 @@ type Side = keyof typeof VERBS;
 
 /** Precedence 1 is reserved for the schema named `exempt`. */
 const FIRST_FREE_PRECEDENCE = 2;
-const LONGEST_NAME = 253;
+const MAX_NAME_LENGTH = 253;
 
 /** Reads `NAMESPACE/NAME`, or the user name that an audit log shows. */
 export function parseAccount(text: string): Account | undefined {
@@ -106,7 +106,7 @@ export function planCounting(
     kind: "FlowSchema",
     ...countingSchema(account, side, present),
   }));
-  if (flowSchemas.some(({ metadata }) => metadata.name.length > LONGEST_NAME)) {
+  if (flowSchemas.some(({ metadata }) => metadata.name.length > MAX_NAME_LENGTH)) {
     throw new Error(`the name ${qualifiedName(account)} is too long to be part of a FlowSchema's name`);
   }
   const ahead = matching.slice(0, matching.indexOf(present));

@@ -2,7 +2,7 @@ import { pipeline, Readable } from "node:stream";
 import { constants, createGunzip } from "node:zlib";
 
 /** Firehose compresses what CloudWatch has compressed already. */
-const MOST_GZIP_LAYERS = 3;
+const MAX_GZIP_LAYERS = 3;
 const SIGNATURE_BYTES = 4;
 
 const OTHER_ARCHIVES: Readonly<Record<string, string>> = {
@@ -19,7 +19,7 @@ export async function* textOf(bytes: AsyncIterable<Buffer>, layer = 0): AsyncIte
   const archive = OTHER_ARCHIVES[signature];
   if (archive) throw new Error(`it is ${archive}; unpack it, or export it as JSON or CSV`);
   if (signature.startsWith("1f8b")) {
-    if (layer === MOST_GZIP_LAYERS) throw new Error(`it is gzipped more than ${MOST_GZIP_LAYERS} times`);
+    if (layer === MAX_GZIP_LAYERS) throw new Error(`it is gzipped more than ${MAX_GZIP_LAYERS} times`);
     // A failure reaches the reader through the last stream.
     const gunzip = createGunzip({ chunkSize: 4 * constants.Z_DEFAULT_CHUNK });
     return yield* textOf(

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { CLIENT_NAME, type Cluster, PATIENCE_MS } from "../client/cluster/cluster";
+import { CLIENT_NAME, type Cluster, REQUEST_TIMEOUT_MS } from "../client/cluster/cluster";
 import { Transport } from "../kube/api/transport";
 import { ApiError, ConnectionError } from "../kube/errors";
 import { entryOf } from "../util/maps";
@@ -15,10 +15,10 @@ const WINDOW_MS = 60_000;
 const SEARCH_EVERY_MS = 5 * 60_000;
 /** A load balancer may pick at random, so finding each server takes a few new connections. */
 const TRIES_FOR_EACH_SERVER = 4;
-const MOST_TRIES = 20;
+const MAX_TRIES = 20;
 /** A server renews its Lease every 10 s. That of a server that has gone stays for an hour. */
 const LEASE_LAG_MS = 40_000;
-const LONGEST_METRICS = 256 * 2 ** 20;
+const MAX_METRICS_BYTES = 256 * 2 ** 20;
 
 const LEASES = { apiVersion: "coordination.k8s.io/v1", kind: "Lease", plural: "leases", namespaced: true };
 const Renewed = v.object({ spec: v.object({ renewTime: v.string() }) });
@@ -72,7 +72,7 @@ export class ServerMeter {
   async #readServers(wanted: number | undefined): Promise<Map<string, ServerSample>> {
     const latest = new Map<string, ServerSample>();
     const kept = [...this.#connections];
-    const tries = Math.min(MOST_TRIES, TRIES_FOR_EACH_SERVER * (wanted ?? 1));
+    const tries = Math.min(MAX_TRIES, TRIES_FOR_EACH_SERVER * (wanted ?? 1));
     for (let tried = 0; tried < tries && latest.size < (wanted ?? tries); tried++) {
       const known = kept.shift();
       const connection = known ?? new Transport(this.#cluster.credentials);
@@ -99,7 +99,7 @@ export class ServerMeter {
       accept: "text/plain",
       "accept-encoding": "gzip",
     };
-    const signal = AbortSignal.timeout(PATIENCE_MS);
+    const signal = AbortSignal.timeout(REQUEST_TIMEOUT_MS);
     const lost = (error: unknown): never => {
       throw new ConnectionError(signal.aborted ? "the server did not answer in time" : messageOf(error));
     };
@@ -123,7 +123,7 @@ export class ServerMeter {
         resource: LEASES,
         namespace: "kube-system",
         query: { labelSelector: "apiserver.kubernetes.io/identity=kube-apiserver" },
-        patienceMs: PATIENCE_MS,
+        timeoutMs: REQUEST_TIMEOUT_MS,
         signal: this.#closing.signal,
       })
       .catch(ifForbidden([]));
@@ -144,8 +144,8 @@ async function readText(body: AsyncIterable<Buffer>): Promise<string> {
   let text = "";
   for await (const chunk of textOf(body)) {
     text += chunk;
-    if (text.length > LONGEST_METRICS)
-      throw new Error(`its metrics are over ${LONGEST_METRICS / 2 ** 20} MiB`);
+    if (text.length > MAX_METRICS_BYTES)
+      throw new Error(`its metrics are over ${MAX_METRICS_BYTES / 2 ** 20} MiB`);
   }
   return text;
 }

@@ -1,13 +1,13 @@
 import { EventFault } from "../util/interpreter/errors";
 import { isNumeric, isObject, type Json, typeName } from "../util/interpreter/json";
-import { formatSize, LARGEST_RESULT } from "../util/interpreter/limits";
+import { formatSize, MAX_RESULT_BYTES } from "../util/interpreter/limits";
 
 /** Undefined is a missing field, which Go tells from null. */
 export type Value = Json | undefined;
 
 export function withinResultLimit(length: number): void {
-  if (length > LARGEST_RESULT)
-    throw new EventFault(`the result is larger than ${formatSize(LARGEST_RESULT)}`);
+  if (length > MAX_RESULT_BYTES)
+    throw new EventFault(`the result is larger than ${formatSize(MAX_RESULT_BYTES)}`);
 }
 
 /** Joins texts, but refuses before it builds one that is too large. */

@@ -25,8 +25,8 @@ export type Term =
   /** The fields of a variable, of the dot (`"."`), or of a pipeline in brackets. */
   | { type: "fields"; of: string | Pipeline; fields: string[] };
 
-const LONGEST_TEMPLATE = 65_536;
-const MOST_FIELDS = 64;
+const MAX_TEMPLATE_LENGTH = 65_536;
+const MAX_FIELDS = 64;
 const ACTION_END = /\s+-\}\}\s*|\s*\}\}/y;
 const NAME = /[\p{L}_][\p{L}\d_]*/uy;
 const FIELD = /\.[\p{L}_][\p{L}\d_]*/uy;
@@ -34,7 +34,7 @@ const VARIABLE = /\$[\p{L}\d_]*/uy;
 const ASSIGNMENT = /\$[\p{L}\d_]*\s*(,\s*\$[\p{L}\d_]*\s*)?:?=/uy;
 
 export function parseTemplate(text: string): Template {
-  return new Parser(new Scanner(text, LONGEST_TEMPLATE)).whole();
+  return new Parser(new Scanner(text, MAX_TEMPLATE_LENGTH)).whole();
 }
 
 class Parser {
@@ -171,7 +171,7 @@ class Parser {
 
   #fields(of: string | Pipeline): Term {
     const fields: string[] = [];
-    while (this.#scanner.peek(FIELD) && fields.length < MOST_FIELDS)
+    while (this.#scanner.peek(FIELD) && fields.length < MAX_FIELDS)
       fields.push(this.#scanner.expect(FIELD).slice(1));
     return { type: "fields", of, fields };
   }

@@ -1,5 +1,5 @@
 /** Lets a fixed number of tasks run at once. Urgent ones that wait go before all others. */
-export class Slots {
+export class Semaphore {
   readonly #urgent: (() => void)[] = [];
   readonly #patient: (() => void)[] = [];
   readonly #size: number;

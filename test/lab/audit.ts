@@ -28,7 +28,7 @@ export interface AuditedRequest {
 export const WRITE_VERBS = ["create", "update", "patch", "delete", "deletecollection"];
 
 /** How long a request that the log shows as received is given to show its outcome. */
-const OUTCOME_PATIENCE_MS = 10_000;
+const OUTCOME_TIMEOUT_MS = 10_000;
 
 /** The API server's audit log: the witness for "no request" and "no write". */
 export class Audit {
@@ -79,7 +79,7 @@ export class Audit {
   async #since(start: number, user: string) {
     const end = await this.#flush();
     // The code, the impersonated user and a created object's name are logged only with the outcome.
-    const isAwaited = ({ code, at }) => !code && Date.now() - Date.parse(at) < OUTCOME_PATIENCE_MS;
+    const isAwaited = ({ code, at }) => !code && Date.now() - Date.parse(at) < OUTCOME_TIMEOUT_MS;
     return until(() => {
       this.#read();
       const requests = [...this.#requests.values()].slice(start, end).filter((sent) => sent.user === user);

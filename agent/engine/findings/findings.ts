@@ -6,10 +6,10 @@ import { MultiMap } from "../../../shared/util/multimap";
 import { truncate } from "../../../shared/util/text";
 
 /** What was found, without saying of what. */
-export type Verdict = Pick<Finding, "state" | "reason" | "summary" | "message">;
+export type Condition = Pick<Finding, "state" | "reason" | "summary" | "message">;
 
 /** A finding as a planner returns it. */
-export interface Report extends Verdict, Pick<Finding, "object" | "parent" | "origin" | "details" | "fix"> {
+export interface Report extends Condition, Pick<Finding, "object" | "parent" | "origin" | "details" | "fix"> {
   related?: readonly ObjectRef[];
   actions?: FindingAction[];
   /** Watchers that it rests on, besides those of its controller. */
@@ -31,9 +31,9 @@ export interface Publisher {
 }
 
 // Text and lists can come from users' objects, and every client gets a copy.
-const LONGEST_SUMMARY = 160;
-const LONGEST_MESSAGE = 1000;
-const MOST_LINES = 50;
+const MAX_SUMMARY_LENGTH = 160;
+const MAX_MESSAGE_LENGTH = 1000;
+const MAX_LINES = 50;
 
 /** Every current finding. Publishing what is already there changes nothing and tells nobody. */
 export class Findings {
@@ -122,14 +122,14 @@ function complete(report: Report, publisher: Publisher, index: number, since: st
     feature: publisher.feature,
     state: report.state,
     reason: report.reason,
-    summary: truncate(report.summary, LONGEST_SUMMARY),
-    message: truncate(report.message, LONGEST_MESSAGE),
+    summary: truncate(report.summary, MAX_SUMMARY_LENGTH),
+    message: truncate(report.message, MAX_MESSAGE_LENGTH),
     since,
-    related: (report.related ?? []).slice(0, MOST_LINES).map(refOf),
+    related: (report.related ?? []).slice(0, MAX_LINES).map(refOf),
     watchers: [...new Set([...(publisher.watchers ?? []), ...(report.watchers ?? [])])],
     parent: report.parent && refOf(report.parent),
     origin: report.origin,
-    details: report.details?.slice(0, MOST_LINES).map((line) => truncate(line, LONGEST_MESSAGE)),
+    details: report.details?.slice(0, MAX_LINES).map((line) => truncate(line, MAX_MESSAGE_LENGTH)),
     fix: report.fix,
     actions: report.actions,
   };

@@ -4,7 +4,7 @@ import { Emitter } from "../../../shared/util/emitter";
 import type { Log } from "../../../shared/util/log";
 import { listOf } from "../../../shared/util/text";
 
-const MOST_KEYS = 10;
+const MAX_KEYS = 10;
 
 /** Answers "why did my pod restart at 03:07?": in the log for good, and on the stream for the latest. */
 export class Journal {
@@ -27,7 +27,7 @@ export class Journal {
   }: Omit<Activity, "at" | "keys"> & { keys?: readonly string[] }): void {
     this.#log.info(action, {
       source: describeRef(source),
-      keys: keys && listOf(keys, MOST_KEYS),
+      keys: keys && listOf(keys, MAX_KEYS),
       manager,
       target: describeRef(target),
       reason,
@@ -38,7 +38,7 @@ export class Journal {
       action,
       source: refOf(source),
       target: refOf(target),
-      keys: keys?.slice(0, MOST_KEYS),
+      keys: keys?.slice(0, MAX_KEYS),
       manager,
       reason,
     };

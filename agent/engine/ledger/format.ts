@@ -10,7 +10,7 @@ const DATA_KEY = "ledger.json";
 const SHARDS_PER_SECTION = 16;
 
 /** A Secret holds 1 MiB. */
-export const LARGEST_SHARD_BYTES = 1_000_000;
+export const MAX_SHARD_BYTES = 1_000_000;
 
 /** The root holds the key of our digests. Its UID names the installation, and a restored copy has another. */
 export const Root = v.object({ key: v.pipe(v.string(), v.base64(), v.nonEmpty()) });

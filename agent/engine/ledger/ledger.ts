@@ -24,7 +24,7 @@ export interface LedgerServices {
 
 const SECRET = { apiVersion: "v1", kind: "Secret" } as const;
 const BATCH_MS = 200;
-const LONGEST_RETRY_MS = 15_000;
+const MAX_RETRY_MS = 15_000;
 
 /** All that Undrift stores: Secrets in its own namespace, read once at start and written only on change. */
 export class Ledger {
@@ -134,7 +134,7 @@ export class Ledger {
       this.#failures = 0;
     } catch (error) {
       this.#failure = explainFailure(error, action).message;
-      this.#schedule(backoffMs(++this.#failures, 1000, LONGEST_RETRY_MS));
+      this.#schedule(backoffMs(++this.#failures, 1000, MAX_RETRY_MS));
     }
     this.#report();
     if ([...this.#shards.values()].some(({ problem }) => problem)) this.#lookAgainLater();
@@ -162,7 +162,7 @@ export class Ledger {
     this.#recheck ??= setTimeout(() => {
       this.#recheck = undefined;
       this.#schedule(0);
-    }, LONGEST_RETRY_MS);
+    }, MAX_RETRY_MS);
   }
 
   async #load(): Promise<void> {

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import type { Verdict } from "../findings/findings";
+import type { Condition } from "../findings/findings";
 import { shardName } from "./format";
 import type { Shard } from "./shard";
 
@@ -28,7 +28,7 @@ export class LedgerSection<Value> {
   }
 
   /** Why this record cannot be read or written. Whatever depends on it must wait. */
-  obstacle(key: string): Verdict | undefined {
+  obstacle(key: string): Condition | undefined {
     const message = this.#host.problem() ?? this.#shardProblem(key);
     if (message === undefined) return undefined;
     return { state: "blocked", reason: "LedgerUnavailable", summary: "ledger unavailable", message };

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { hasStatus } from "../../../shared/kube/errors";
 import type { KubeObject, ObjectRef } from "../../../shared/kube/objects";
 import type { Writer } from "../write/writer";
-import { decode, encode, LARGEST_SHARD_BYTES, ShardContent } from "./format";
+import { decode, encode, MAX_SHARD_BYTES, ShardContent } from "./format";
 
 export interface ShardServices {
   writer: Writer;
@@ -17,7 +17,7 @@ export class LedgerFullError extends Error {}
 
 /** Quotes, a colon and a comma around each record. */
 const RECORD_OVERHEAD = 4;
-const MOST_CONFLICTS = 5;
+const MAX_CONFLICTS = 5;
 
 /** One Secret of the ledger. Records are kept as JSON text, which is compact and cannot be mutated. */
 export class Shard {
@@ -70,7 +70,7 @@ export class Shard {
   set(key: string, json: string | undefined): boolean {
     if (this.holds(key, json)) return false;
     const growth = sizeOf(key, json) - sizeOf(key, this.get(key));
-    if (growth > 0 && this.#bytes + growth > LARGEST_SHARD_BYTES) {
+    if (growth > 0 && this.#bytes + growth > MAX_SHARD_BYTES) {
       throw new LedgerFullError(`the ledger Secret ${this.ref.name} has no room for ${growth} more bytes`);
     }
     this.#bytes += growth;
@@ -146,7 +146,7 @@ export class Shard {
         for (const [key, json] of this.#pending) if (json === records.get(key)) this.#pending.delete(key);
         return;
       }
-      if (!hasStatus(result.error, 404, 409) || conflicts === MOST_CONFLICTS) throw result.error;
+      if (!hasStatus(result.error, 404, 409) || conflicts === MAX_CONFLICTS) throw result.error;
       await this.reload();
     }
   }

@@ -1,7 +1,7 @@
 import { type KubeObject, qualifiedName } from "../../../shared/kube/objects";
 import { Emitter } from "../../../shared/util/emitter";
 import { MultiMap } from "../../../shared/util/multimap";
-import type { Verdict } from "../findings/findings";
+import type { Condition } from "../findings/findings";
 import type { Meta } from "./meta";
 import type { Origin, Sink } from "./store";
 import type { Watcher } from "./watcher";
@@ -24,7 +24,7 @@ export interface Index<Value> {
 /** What a controller needs to know of a cache, whatever it holds. */
 export interface View {
   /** True once every watcher has listed, been refused, or found its kind not installed. */
-  readonly settled: boolean;
+  readonly hasSynced: boolean;
   /** `settled` or a blind spot has changed. */
   readonly sightChanged: Emitter;
   watcherIds(namespace?: string): string[];
@@ -65,7 +65,7 @@ export class Cache<Value> implements View {
     for (const watcher of watchers) watcher.attach(this.#sink);
   }
 
-  get settled(): boolean {
+  get hasSynced(): boolean {
     return this.#watchers.every(
       ({ store, health }) => store.hasFilled(this.#sink) || health.state === "forbidden",
     );
@@ -103,7 +103,7 @@ export class Cache<Value> implements View {
   }
 
   /** Unseen is not absent. Says why the cache cannot speak for a namespace, if it cannot. */
-  blindSpot(namespace?: string): Verdict | undefined {
+  blindSpot(namespace?: string): Condition | undefined {
     const watchers = this.#watchersOf(namespace);
     if (watchers.length === 0) {
       const message = `The agent does not watch the namespace ${namespace}; add it to --namespaces.`;

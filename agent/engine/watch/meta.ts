@@ -16,7 +16,7 @@ export interface Meta extends ObjectRef {
 
 /** The API server gives this manager the fields that had none when an object was first applied. */
 const NOBODY = "before-first-apply";
-const MOST_SHARED_NAMES = 20_000;
+const MAX_SHARED_NAMES = 20_000;
 const sharedNames = new Map<string, string>();
 
 export function metaOf({ metadata }: KubeObject, { apiVersion, kind }: Resource): Meta {
@@ -37,7 +37,7 @@ export function metaOf({ metadata }: KubeObject, { apiVersion, kind }: Resource)
 /** One copy of a name that thousands of objects repeat. */
 function shared(name: string | undefined): string | undefined {
   if (name === undefined) return undefined;
-  if (sharedNames.size > MOST_SHARED_NAMES) sharedNames.clear();
+  if (sharedNames.size > MAX_SHARED_NAMES) sharedNames.clear();
   return entryOf(sharedNames, name, () => name);
 }
 

@@ -23,14 +23,14 @@ export interface StreamSetting {
 /** Ends a watch so that it is opened again at once, from where it stopped. */
 export class Reopen extends Error {}
 
-const SHORTEST_WATCH_SECONDS = 300;
+const MIN_WATCH_SECONDS = 300;
 /**
  * A watch that is reopened after a probe is a short one. The server ends it with a bookmark, which moves
  * us past the changes that it filters out, and its ending shows that watches get through at all.
  */
 const REPLAY_WATCH_SECONDS = 5;
 const OVERDUE_SECONDS = 15;
-const PROBE_PATIENCE_MS = 10_000;
+const PROBE_TIMEOUT_MS = 10_000;
 /** An event may still be on its way when a probe's answer arrives. */
 const DELIVERY_GRACE_MS = 1000;
 const CATCH_UP_MS = 1000;
@@ -63,7 +63,7 @@ export class WatchStream {
     const { client, store, health, call } = this.#setting;
     const timeoutSeconds = this.#replay
       ? REPLAY_WATCH_SECONDS
-      : Math.round(SHORTEST_WATCH_SECONDS * (1 + Math.random()));
+      : Math.round(MIN_WATCH_SECONDS * (1 + Math.random()));
     const overdue = setTimeout(
       () => {
         this.#replay &&= "mute";
@@ -75,7 +75,7 @@ export class WatchStream {
       await client.watch({
         ...call,
         query: { ...call.query, resourceVersion: store.position, timeoutSeconds: String(timeoutSeconds) },
-        patienceMs: PROBE_PATIENCE_MS,
+        timeoutMs: PROBE_TIMEOUT_MS,
         signal: request.signal,
         onOpen: () => {
           this.#enterOpen();
@@ -153,7 +153,7 @@ export class WatchStream {
           namespace: call.namespace ?? probeNamespace,
           query: { resourceVersion, fieldSelector: "metadata.name=undrift-watch-probe" },
           metadataOnly: true,
-          patienceMs: PROBE_PATIENCE_MS,
+          timeoutMs: PROBE_TIMEOUT_MS,
           signal: request.signal,
         },
         () => {},

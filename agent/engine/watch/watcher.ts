@@ -39,8 +39,8 @@ const PROBE_AFTER_MS: Readonly<Record<string, number>> = {
 };
 
 const FIRST_RETRY_MS = 250;
-const LONGEST_RETRY_MS = 8000;
-const LONGEST_FORBIDDEN_RETRY_MS = 20_000;
+const MAX_RETRY_MS = 8000;
+const MAX_FORBIDDEN_RETRY_MS = 20_000;
 /** A watch that ends sooner than this counts as a failure, so that it cannot spin. */
 const STEADY_AFTER_MS = 1000;
 /** The watch on CRDs announces a new kind. This poll is for agents that may not watch them. */
@@ -208,7 +208,7 @@ export class Watcher {
     this.#answerListWaiters(error);
     if (hasStatus(error, 403)) {
       this.health.enter("forbidden", error.missingRule ? `RBAC lacks ${error.missingRule}` : cause);
-      return backoffMs(failures, 1000, LONGEST_FORBIDDEN_RETRY_MS);
+      return backoffMs(failures, 1000, MAX_FORBIDDEN_RETRY_MS);
     }
     // A version from the future means that etcd was restored from a backup.
     if (
@@ -218,7 +218,7 @@ export class Watcher {
       this.store.position = undefined;
     }
     this.health.enter(this.#wasWatching && failures === 1 ? "stale" : "failing", cause);
-    return backoffMs(failures, FIRST_RETRY_MS, LONGEST_RETRY_MS);
+    return backoffMs(failures, FIRST_RETRY_MS, MAX_RETRY_MS);
   }
 
   #answerListWaiters(failure?: unknown): void {

@@ -1,7 +1,7 @@
 /** A person may well undo the same thing a few times. A controller does it at once, every time. */
 const FREE_WRITES = 5;
 const FIRST_WAIT_MS = 2000;
-const LONGEST_WAIT_MS = 300_000;
+const MAX_WAIT_MS = 300_000;
 /** A write that stands for this long after the brake would allow another has won. */
 const TRUCE_MS = 60_000;
 
@@ -29,7 +29,7 @@ export class Brake {
   record(key: string, intent: string): void {
     const writes = (this.#streak(key, intent)?.writes ?? 0) + 1;
     const wait =
-      writes < FREE_WRITES ? 0 : Math.min(LONGEST_WAIT_MS, FIRST_WAIT_MS * 2 ** (writes - FREE_WRITES));
+      writes < FREE_WRITES ? 0 : Math.min(MAX_WAIT_MS, FIRST_WAIT_MS * 2 ** (writes - FREE_WRITES));
     this.#streaks.set(key, { intent, writes, allowedAt: this.#now() + wait });
     this.#sweep();
   }

@@ -69,7 +69,7 @@ export class Control {
     const views: View[] = [this.#settings, namespaces];
     for (const view of views) {
       view.sightChanged.listen(() => {
-        if (views.every(({ settled }) => settled)) this.#markLoaded();
+        if (views.every(({ hasSynced: settled }) => settled)) this.#markLoaded();
         this.pauseChanged.emit();
       });
     }

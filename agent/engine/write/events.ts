@@ -17,8 +17,8 @@ export interface KubeEvent {
   annotations?: StringMap;
 }
 
-const MOST_WAITING = 1000;
-const LONGEST_MESSAGE = 1024;
+const MAX_WAITING = 1000;
+const MAX_MESSAGE_LENGTH = 1024;
 
 /** Records Kubernetes Events, one at a time. They are a courtesy, so one that fails is not sent again. */
 export class Events {
@@ -33,7 +33,7 @@ export class Events {
   }
 
   record(event: KubeEvent): void {
-    if (this.#waiting < MOST_WAITING) void this.send(event);
+    if (this.#waiting < MAX_WAITING) void this.send(event);
   }
 
   /** For a caller that sends one at a time, and must know what came of it. */
@@ -64,7 +64,7 @@ export class Events {
         involvedObject: { ...refOf(object), uid: object.uid },
         type,
         reason,
-        message: truncate(message, LONGEST_MESSAGE),
+        message: truncate(message, MAX_MESSAGE_LENGTH),
         source: { component },
         firstTimestamp: time,
         lastTimestamp: time,

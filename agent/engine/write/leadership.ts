@@ -23,7 +23,7 @@ const LEASE_SECONDS = 14;
 const MANDATE_MS = 10_000;
 const RENEW_EVERY_MS = 3000;
 const POLL_EVERY_MS = 2000;
-const PATIENCE_MS = 3000;
+const REQUEST_TIMEOUT_MS = 3000;
 
 const LeaseSpec = v.object({
   holderIdentity: v.optional(v.string(), ""),
@@ -110,7 +110,7 @@ export class Leadership {
     const lease = await this.#services.client.get({
       ...this.#ref,
       resource: LEASES,
-      patienceMs: PATIENCE_MS,
+      timeoutMs: REQUEST_TIMEOUT_MS,
     });
     if (lease?.metadata.resourceVersion !== this.#lease?.metadata.resourceVersion)
       this.#changedAt = performance.now();
@@ -164,7 +164,7 @@ export class Leadership {
       resource: LEASES,
       namespace,
       body: { apiVersion: LEASES.apiVersion, kind: LEASES.kind, metadata, spec },
-      patienceMs: PATIENCE_MS,
+      timeoutMs: REQUEST_TIMEOUT_MS,
     });
   }
 

@@ -1,9 +1,9 @@
 import { isRecord, type ObjectRef } from "../../../shared/kube/objects";
 import { truncate } from "../../../shared/util/text";
 
-const LONGEST_MESSAGE = 2000;
+const MAX_MESSAGE_LENGTH = 2000;
 /** Shorter values occur in any sentence. */
-const SHORTEST_VALUE = 4;
+const MIN_VALUE_LENGTH = 4;
 /** A long value may be quoted in part. */
 const QUOTED_PREFIX = 24;
 const SHA1_LENGTH = 40;
@@ -20,7 +20,7 @@ export function withoutData(message: string, target: ObjectRef, objects: readonl
   if (target.kind !== "Secret" && target.kind !== "ConfigMap") return withoutHashes(message);
   // A name that ends in a commit's hash looks like data, and callers tell an absent object by these words.
   if (message === `${target.kind.toLowerCase()}s "${target.name}" not found`) return message;
-  const shown = truncate(message, LONGEST_MESSAGE);
+  const shown = truncate(message, MAX_MESSAGE_LENGTH);
   const freeText = shown.replace(/^\w+ "[^"]*" is (forbidden|invalid): /, "");
   // The quota speaks only of counts, and its `secrets=1` could pass for data.
   if (freeText.startsWith("exceeded quota: ")) return shown;
@@ -43,5 +43,5 @@ function valuesOf(objects: readonly unknown[]): string[] {
     .flatMap((value) => [value, Buffer.from(value, "base64").toString()])
     .map((text) => text.trim().slice(0, QUOTED_PREFIX))
     .flatMap((text) => [text, JSON.stringify(text).slice(1, -1)])
-    .filter((text) => text.length >= SHORTEST_VALUE);
+    .filter((text) => text.length >= MIN_VALUE_LENGTH);
 }

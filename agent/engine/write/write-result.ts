@@ -1,24 +1,24 @@
 import { ApiError, InvalidNameError, retryAfterMs, UnknownKindError } from "../../../shared/kube/errors";
 import type { KubeObject } from "../../../shared/kube/objects";
 import { messageOf } from "../../../shared/util/text";
-import type { Verdict } from "../findings/findings";
+import type { Condition } from "../findings/findings";
 
 /** Why the writer chose not to send a write. */
 export interface Hold {
   reason: "DryRun" | "Paused" | "Braked" | "Stopping" | "NotLeader" | "Superseded" | "StandingBy";
   /** Completes "Undrift did not …, because". */
   because: string;
-  againInMs?: number;
+  requeueAfterMs?: number;
 }
 
 export type Unwritten = ({ outcome: "held" } & Hold) | { outcome: "failed"; error: unknown };
 export type WriteResult = { outcome: "written"; object: KubeObject | undefined } | Unwritten;
 
 /** What to report, and when to try again. */
-export interface Setback {
-  verdict: Verdict;
+export interface Requeue {
+  condition: Condition;
   retry?: boolean;
-  againInMs?: number;
+  requeueAfterMs?: number;
 }
 
 const HOLDS = {
@@ -29,45 +29,47 @@ const HOLDS = {
   Superseded: { state: "pending", summary: "retrying" },
   NotLeader: { state: "pending", summary: "waiting for the Lease" },
   StandingBy: { state: "pending", summary: "standing by" },
-} as const satisfies Record<Hold["reason"], Pick<Verdict, "state" | "summary">>;
+} as const satisfies Record<Hold["reason"], Pick<Condition, "state" | "summary">>;
 
 /** `action` says what the write was for, such as "update the mirror". */
-export function explainUnwritten(result: Unwritten, action: string): Setback {
+export function explainUnwritten(result: Unwritten, action: string): Requeue {
   if (result.outcome === "failed") {
     return {
-      verdict: explainFailure(result.error, action),
+      condition: explainFailure(result.error, action),
       retry: true,
-      againInMs: retryAfterMs(result.error),
+      requeueAfterMs: retryAfterMs(result.error),
     };
   }
-  const { reason, because, againInMs } = result;
+  const { reason, because, requeueAfterMs } = result;
   const message = `Undrift did not ${action}, because ${because}.`;
-  return { verdict: { ...HOLDS[reason], reason, message }, againInMs };
+  return { condition: { ...HOLDS[reason], reason, message }, requeueAfterMs };
 }
 
 /** Tells the failures that a person must fix from those that pass by themselves. */
-export function explainFailure(error: unknown, action: string): Verdict {
-  const verdict = (
-    state: Verdict["state"],
+export function explainFailure(error: unknown, action: string): Condition {
+  const condition = (
+    state: Condition["state"],
     reason: string,
     summary: string,
     cause = messageOf(error),
-  ): Verdict => ({
+  ): Condition => ({
     state,
     reason,
     summary,
     message: `Undrift could not ${action}: ${cause.replace(/\.$/, "")}.`,
   });
 
-  if (error instanceof UnknownKindError) return verdict("error", "UnknownKind", "unknown kind");
-  if (error instanceof InvalidNameError) return verdict("error", "InvalidName", "invalid name");
-  if (!(error instanceof ApiError)) return verdict("error", "RequestFailed", "request failed");
+  if (error instanceof UnknownKindError) return condition("error", "UnknownKind", "unknown kind");
+  if (error instanceof InvalidNameError) return condition("error", "InvalidName", "invalid name");
+  if (!(error instanceof ApiError)) return condition("error", "RequestFailed", "request failed");
   if (error.missingRule) {
-    return verdict("blocked", "Forbidden", "permission missing", `RBAC lacks ${error.missingRule}`);
+    return condition("blocked", "Forbidden", "permission missing", `RBAC lacks ${error.missingRule}`);
   }
-  if (error.status === 404 || error.status === 409) return verdict("pending", "Conflict", "retrying");
-  if (error.status === 429) return verdict("pending", "Throttled", "throttled");
-  if (error.status === 401 || error.status >= 500) return verdict("error", "RequestFailed", "request failed");
-  if (error.message.includes("exceeded quota")) return verdict("blocked", "QuotaExceeded", "quota exceeded");
-  return verdict("blocked", "Rejected", "rejected by the API server");
+  if (error.status === 404 || error.status === 409) return condition("pending", "Conflict", "retrying");
+  if (error.status === 429) return condition("pending", "Throttled", "throttled");
+  if (error.status === 401 || error.status >= 500)
+    return condition("error", "RequestFailed", "request failed");
+  if (error.message.includes("exceeded quota"))
+    return condition("blocked", "QuotaExceeded", "quota exceeded");
+  return condition("blocked", "Rejected", "rejected by the API server");
 }

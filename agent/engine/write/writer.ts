@@ -13,7 +13,7 @@ import type { Resource } from "../../../shared/kube/resources";
 import { formatDuration } from "../../../shared/util/duration";
 import { Emitter } from "../../../shared/util/emitter";
 import type { Log } from "../../../shared/util/log";
-import { Slots } from "../../../shared/util/semaphore";
+import { Semaphore } from "../../../shared/util/semaphore";
 import { sleep } from "../../../shared/util/sleep";
 import type { Watches } from "../watch/watches";
 import { Brake } from "./brake";
@@ -54,7 +54,7 @@ export type Intention = Pick<Write, "target" | "cause" | "intent" | "purpose" | 
 /** A further reason to hold writes, which lies outside the engine and the features. */
 export interface Guard {
   /** False until it knows what to hold. */
-  readonly settled: boolean;
+  readonly hasSynced: boolean;
   readonly changed: Emitter;
   holdFor(write: Intention): Hold | undefined;
 }
@@ -77,7 +77,7 @@ const CONCURRENCY_PER_NAMESPACE = 12;
 const LEASE_RECHECK_MS = 2000;
 /** So many writes at once are a burst, until none is left or it has lasted too long. */
 const LEAST_BURST = 8;
-const LONGEST_BURST_MS = 2000;
+const MAX_BURST_MS = 2000;
 const LULL_POLL_MS = 50;
 
 /** The only way out to the cluster, so that dry run, the stop button and the limits cannot be bypassed. */
@@ -85,8 +85,8 @@ export class Writer {
   readonly written = new Emitter<[Write]>();
   readonly guards: Guard[] = [];
   readonly #services: WriterServices;
-  readonly #slots = new Slots(CONCURRENCY);
-  readonly #shares = new Map<string, Slots>();
+  readonly #slots = new Semaphore(CONCURRENCY);
+  readonly #shares = new Map<string, Semaphore>();
   readonly #brake = new Brake();
   readonly #inFlight = new Set<Promise<WriteResult>>();
   #throttledUntil = 0;
@@ -106,7 +106,7 @@ export class Writer {
       return {
         reason: "NotLeader",
         because: "this agent does not hold the Lease",
-        againInMs: LEASE_RECHECK_MS,
+        requeueAfterMs: LEASE_RECHECK_MS,
       };
     }
     if (purpose === "ledger") return undefined;
@@ -120,26 +120,25 @@ export class Writer {
       if (hold) return hold;
     }
 
-    const againInMs = intent === undefined ? 0 : this.#brake.waitMs(refKey(target), intent);
-    if (againInMs === 0) return undefined;
+    const requeueAfterMs = intent === undefined ? 0 : this.#brake.waitMs(refKey(target), intent);
+    if (requeueAfterMs === 0) return undefined;
     const writer = watches.metaOf(target)?.writer;
     const rival = writer && writer !== FIELD_MANAGER ? writer : "another client";
-    const because = `${rival} keeps changing it back; the next attempt is in ${formatDuration(againInMs)}`;
-    return { reason: "Braked", because, againInMs };
+    const because = `${rival} keeps changing it back; the next attempt is in ${formatDuration(requeueAfterMs)}`;
+    return { reason: "Braked", because, requeueAfterMs };
   }
 
   /** Never rejects, and never retries. The caller plans again from what it then sees. */
   async send(write: Write): Promise<WriteResult> {
     if (write.purpose !== "ledger") await this.#services.control.loaded;
     const namespace = write.target.namespace ?? "";
-    const share = this.#shares.get(namespace) ?? new Slots(CONCURRENCY_PER_NAMESPACE);
+    const share = this.#shares.get(namespace) ?? new Semaphore(CONCURRENCY_PER_NAMESPACE);
     this.#shares.set(namespace, share);
     const urgent = write.purpose !== "event";
     const result = share.run(() => this.#slots.run(() => this.#send(write), urgent), urgent);
     this.#inFlight.add(result);
     const isWork = write.purpose !== "event" && write.purpose !== "ledger";
-    if (isWork && ++this.#workInFlight >= LEAST_BURST)
-      this.#burstEndsAt ??= performance.now() + LONGEST_BURST_MS;
+    if (isWork && ++this.#workInFlight >= LEAST_BURST) this.#burstEndsAt ??= performance.now() + MAX_BURST_MS;
     return result.finally(() => {
       if (isWork && --this.#workInFlight === 0) this.#burstEndsAt = undefined;
       this.#inFlight.delete(result);
@@ -176,7 +175,7 @@ export class Writer {
         outcome: "held",
         reason: "Superseded",
         because: "things changed while it waited",
-        againInMs: 0,
+        requeueAfterMs: 0,
       };
     }
 

@@ -1,10 +1,10 @@
 import { Counter } from "prom-client";
 import { describeSource } from "../../../shared/features/reload/references";
 import { describeRef } from "../../../shared/kube/objects";
-import { Slots } from "../../../shared/util/semaphore";
+import { Semaphore } from "../../../shared/util/semaphore";
 import { listOf, messageOf } from "../../../shared/util/text";
 import type { Engine } from "../../engine/engine";
-import type { Link } from "../dependencies";
+import type { ConfigDependency } from "../dependencies";
 import { sourceRef } from "../sources/source";
 import type { Workload } from "../workload";
 import { type AlertSettings, alertFor, readAlertSettings } from "./alerts";
@@ -17,15 +17,15 @@ const WATCHED_RESOURCES = {
 } as const;
 
 const CONCURRENT_ALERTS = 4;
-const MOST_WAITING_ALERTS = 1000;
+const MAX_WAITING_ALERTS = 1000;
 
 /** Tells of what was done and not done: in the log, in Events, in Reloader's metrics and in alerts. */
-export class Announcer {
+export class ReloadEventRecorder {
   readonly #engine: Engine;
   readonly #alerts: AlertSettings | undefined;
   readonly #executed: Counter<"success">;
   readonly #byNamespace: Counter<"success" | "namespace"> | undefined;
-  readonly #slots = new Slots(CONCURRENT_ALERTS);
+  readonly #slots = new Semaphore(CONCURRENT_ALERTS);
   #waitingAlerts = 0;
 
   constructor(engine: Engine, env: NodeJS.ProcessEnv) {
@@ -40,21 +40,21 @@ export class Announcer {
     }
   }
 
-  reloaded(workload: Workload, causes: readonly Link[]): void {
+  reloaded(workload: Workload, causes: readonly ConfigDependency[]): void {
     for (const link of causes) this.#note("reloaded", workload, link, link.decision);
     this.#record(workload, causes, true, `Restarted, because ${listOf(causes.map(describeSource))} changed`);
     if (causes[0]) void this.#alert(workload, causes[0]);
   }
 
-  failed(workload: Workload, causes: readonly Link[], message: string): void {
+  failed(workload: Workload, causes: readonly ConfigDependency[], message: string): void {
     this.#record(workload, causes, false, message);
   }
 
-  passedOver(workload: Workload, link: Link, reason: string): void {
+  passedOver(workload: Workload, link: ConfigDependency, reason: string): void {
     this.#note("not reloaded", workload, link, reason);
   }
 
-  #note(action: string, { meta }: Workload, link: Link, reason: string): void {
+  #note(action: string, { meta }: Workload, link: ConfigDependency, reason: string): void {
     this.#engine.journal.record({
       feature: "reload",
       action,
@@ -66,7 +66,12 @@ export class Announcer {
     });
   }
 
-  #record({ meta }: Workload, causes: readonly Link[], succeeded: boolean, message: string): void {
+  #record(
+    { meta }: Workload,
+    causes: readonly ConfigDependency[],
+    succeeded: boolean,
+    message: string,
+  ): void {
     const success = String(succeeded);
     this.#executed.inc({ success });
     this.#byNamespace?.inc({ success, namespace: meta.namespace });
@@ -80,11 +85,11 @@ export class Announcer {
   }
 
   /** An alert is a courtesy, so one that fails is not sent again. */
-  async #alert({ meta }: Workload, cause: Link): Promise<void> {
+  async #alert({ meta }: Workload, cause: ConfigDependency): Promise<void> {
     if (!this.#alerts) return;
     const letter = alertFor(cause, meta, this.#alerts);
     try {
-      if (++this.#waitingAlerts > MOST_WAITING_ALERTS) throw new Error("too many alerts are waiting");
+      if (++this.#waitingAlerts > MAX_WAITING_ALERTS) throw new Error("too many alerts are waiting");
       const status = await this.#slots.run(() => post(letter));
       if (status >= 300) throw new Error(`the sink answered ${status}`);
     } catch (error) {

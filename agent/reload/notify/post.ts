@@ -9,7 +9,7 @@ export interface Letter {
   proxy?: URL;
 }
 
-const PATIENCE_MS = 10_000;
+const REQUEST_TIMEOUT_MS = 10_000;
 
 /** The error does not quote the text, since such URLs hold tokens. */
 export function parseHttpUrl(text: string): URL {
@@ -26,8 +26,8 @@ export function post({ url, contentType, body, proxy }: Letter): Promise<number>
   const options = {
     method: "POST",
     headers: { "content-type": contentType },
-    agent: proxy ? new ProxyAgent({ proxy, timeout: PATIENCE_MS }) : false,
-    signal: AbortSignal.timeout(PATIENCE_MS),
+    agent: proxy ? new ProxyAgent({ proxy, timeout: REQUEST_TIMEOUT_MS }) : false,
+    signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS),
   };
   return new Promise((resolve, reject) => {
     request(url, options, (reply) => {

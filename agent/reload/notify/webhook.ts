@@ -1,6 +1,6 @@
 import { describeRef, type ObjectRef, refKey } from "../../../shared/kube/objects";
 import { messageOf } from "../../../shared/util/text";
-import type { Outcome } from "../../engine/controller";
+import type { ReconcileResult } from "../../engine/controller";
 import { explainUnwritten } from "../../engine/write/write-result";
 import type { Services } from "../services";
 import type { ReloadSettings } from "../settings";
@@ -13,13 +13,13 @@ const LETTER = { contentType: "application/json", body: '{"webhook":"update succ
 export function callWebhookOnChange(url: URL, { engine, sources, scope, settings }: Services): void {
   const due = new Set<string>();
 
-  const reconcile = async (object: ObjectRef): Promise<Outcome> => {
+  const reconcile = async (object: ObjectRef): Promise<ReconcileResult> => {
     if (scope.excludes(object.namespace)) due.delete(refKey(object));
     if (!due.has(refKey(object))) return { findings: [] };
     const hold = engine.writer.holdFor({ target: object, cause: object });
     if (hold) {
-      const { verdict } = explainUnwritten({ outcome: "held", ...hold }, "call the webhook");
-      return { findings: [{ object, ...verdict }] };
+      const { condition } = explainUnwritten({ outcome: "held", ...hold }, "call the webhook");
+      return { findings: [{ object, ...condition }] };
     }
 
     due.delete(refKey(object));
@@ -39,8 +39,8 @@ export function callWebhookOnChange(url: URL, { engine, sources, scope, settings
     }
   };
 
-  const restsOn = [...sources.views, ...scope.views];
-  const controller = engine.controller({ name: "reload-webhook", feature: "reload", restsOn, reconcile });
+  const dependsOn = [...sources.views, ...scope.views];
+  const controller = engine.controller({ name: "reload-webhook", feature: "reload", dependsOn, reconcile });
   sources.changed.listen((_, change) => {
     if (!counts(change, settings)) return;
     due.add(refKey(change.meta));

@@ -3,8 +3,8 @@ import { explainDecision, restarts } from "../../../shared/features/reload/decis
 import { describeSource } from "../../../shared/features/reload/references";
 import { NOTHING_TO_WATCH } from "../../../shared/features/reload/unwatched";
 import { count } from "../../../shared/util/text";
-import type { Report, Verdict } from "../../engine/findings/findings";
-import type { Link } from "../dependencies";
+import type { Condition, Report } from "../../engine/findings/findings";
+import type { ConfigDependency } from "../dependencies";
 import type { ReloadSettings } from "../settings";
 import { sourceRef } from "../sources/source";
 import { stampedHash } from "../stamps";
@@ -13,7 +13,7 @@ import { describeSources } from "./waits";
 
 // What to say of a workload for which nothing is due or under way.
 
-function inactive(reason: string, summary: string, message: string): Verdict {
+function inactive(reason: string, summary: string, message: string): Condition {
   return { state: "inactive", reason, summary, message };
 }
 
@@ -22,8 +22,8 @@ export function exemptionOf(
   { kind, owner, firstContainer, meta }: Workload,
   { kindsOff, webhook }: ReloadSettings,
   excluded: string | undefined,
-): Verdict | undefined {
-  const never = (reason: string, summary: string, because: string): Verdict =>
+): Condition | undefined {
+  const never = (reason: string, summary: string, because: string): Condition =>
     inactive(reason, summary, `No change restarts it, because ${because}.`);
   if (excluded) return never("NamespaceExcluded", "namespace excluded from reloads", excluded);
   if (webhook) return never("WebhookOnly", "webhook only", "the agent runs with --webhook-url");
@@ -44,9 +44,9 @@ export function exemptionOf(
 
 export function atRest(
   workload: Workload,
-  links: readonly Link[],
+  links: readonly ConfigDependency[],
   { keys, strategy }: ReloadSettings,
-): Verdict & Pick<Report, "fix" | "assumed"> {
+): Condition & Pick<Report, "fix" | "assumed"> {
   const watched = links.filter(({ decision }) => restarts(decision));
   const { oversight, rules } = workload;
   if (oversight) {
@@ -102,7 +102,7 @@ export function atRest(
 /** A line for each source: what a change to it does, and why. */
 export function describeLinks(
   { unmounted }: Workload,
-  links: readonly Link[],
+  links: readonly ConfigDependency[],
   { keys }: ReloadSettings,
 ): string[] {
   const unlinked = unmounted.filter(

@@ -10,8 +10,8 @@ import { ROLLOUT } from "../../../shared/features/rollout/annotations";
 import { groupOf } from "../../../shared/kube/objects";
 import { withOnlyKeys, withoutRestart } from "../../../shared/protocol/details";
 import type { FindingAction } from "../../../shared/protocol/findings";
-import type { Report, Verdict } from "../../engine/findings/findings";
-import type { Link } from "../dependencies";
+import type { Condition, Report } from "../../engine/findings/findings";
+import type { ConfigDependency } from "../dependencies";
 import { suggestOptIn } from "../handover";
 import type { Progress } from "../progress";
 import { parseSourceKeys, type WorkloadRecord } from "../record";
@@ -23,7 +23,7 @@ import { describeSources } from "./waits";
 
 export interface Facts {
   workload: Workload;
-  links: readonly Link[];
+  links: readonly ConfigDependency[];
   matchers: BySourceKind<NameMatcher> | undefined;
   record: WorkloadRecord;
   progress: Progress;
@@ -33,19 +33,19 @@ export interface Facts {
 const REVERTS_TO_REPORT = 2;
 
 /** The workload's own finding comes first. `wait` says why a restart has not begun, if one is due. */
-export function reportOn(facts: Facts, wait: Verdict | undefined): Report[] {
+export function reportOn(facts: Facts, wait: Condition | undefined): Report[] {
   const { workload, links, settings } = facts;
-  const verdict = wait ?? ofLastReload(facts) ?? ofDoubts(facts) ?? atRest(workload, links, settings);
-  if (!workload.annotated && verdict.state === "inactive") return [];
+  const condition = wait ?? ofLastReload(facts) ?? ofDoubts(facts) ?? atRest(workload, links, settings);
+  if (!workload.annotated && condition.state === "inactive") return [];
 
   const missed = workload.oversight?.names.map((name) => ({ kind: "ConfigMap" as const, name })) ?? [];
   const main: Report = {
     object: workload.meta,
-    ...suggestOptIn(verdict, workload),
+    ...suggestOptIn(condition, workload),
     related: [...links, ...missed].map((source) => sourceRef(source, workload.meta.namespace)),
     origin: workload.origin,
     details: describeEffects(facts),
-    actions: actionsFor(workload, verdict),
+    actions: actionsFor(workload, condition),
   };
   return [
     main,
@@ -56,7 +56,7 @@ export function reportOn(facts: Facts, wait: Verdict | undefined): Report[] {
   ];
 }
 
-/** The table's verdict on each source, with what else decides whether a change really restarts the pods. */
+/** The table's decision on each source, with what else decides whether a change really restarts the pods. */
 function describeEffects({ workload, links, settings }: Facts): string[] {
   return describeLinks(workload, links, settings).map((line, index) => {
     const link = links[index];
@@ -68,7 +68,7 @@ function describeEffects({ workload, links, settings }: Facts): string[] {
   });
 }
 
-function actionsFor({ kind, meta }: Workload, { state, reason }: Verdict): FindingAction[] {
+function actionsFor({ kind, meta }: Workload, { state, reason }: Condition): FindingAction[] {
   const restart: FindingAction[] = ["Job", "CronJob", "Owner"].includes(kind) ? [] : ["restart"];
   if (meta.paused) return ["resume", ...restart];
   const nothingToPause = state === "inactive" || reason === "NothingToWatch";
@@ -76,7 +76,7 @@ function actionsFor({ kind, meta }: Workload, { state, reason }: Verdict): Findi
   return nothingToPause || reason === "Paused" ? restart : ["pause", ...restart];
 }
 
-function ofLastReload({ record: { last }, progress, workload }: Facts): Verdict | undefined {
+function ofLastReload({ record: { last }, progress, workload }: Facts): Condition | undefined {
   if (!last || last.phase === "done") return undefined;
   const causes = describeSources(parseSourceKeys(last.causes));
   if (last.phase === "undone") {
@@ -115,7 +115,7 @@ function ofLastReload({ record: { last }, progress, workload }: Facts): Verdict 
   };
 }
 
-function ofDoubts({ links, record }: Facts): Verdict | undefined {
+function ofDoubts({ links, record }: Facts): Condition | undefined {
   const sources = links.filter(({ key, decision }) => restarts(decision) && record.sources[key]?.doubted);
   if (sources.length === 0) return undefined;
   const doubted = describeSources(sources);
@@ -132,8 +132,8 @@ function ofBadInput({
   workload: { pausePeriod = "", window },
   matchers,
   settings: { keys },
-}: Facts): Verdict[] {
-  const invalid = (reason: string, summary: string, message: string): Verdict => ({
+}: Facts): Condition[] {
+  const invalid = (reason: string, summary: string, message: string): Condition => ({
     state: "error",
     reason,
     summary,
@@ -156,7 +156,7 @@ function ofBadInput({
 function ofReverts({
   record: { reverts, last },
   workload: { meta },
-}: Facts): (Verdict & Pick<Report, "details">)[] {
+}: Facts): (Condition & Pick<Report, "details">)[] {
   if (!reverts || reverts.count < REVERTS_TO_REPORT || last?.stamp) return [];
   const rival = reverts.by ?? "another client";
   const rule = `{group: ${groupOf(meta.apiVersion)}, kind: ${meta.kind}, name: ${meta.name}, managedFieldsManagers: [${STAMP_MANAGER}]}`;

@@ -3,7 +3,7 @@ import { restarts } from "../../../shared/features/reload/decision";
 import { type SourceName, sourceKey } from "../../../shared/features/reload/references";
 import type { ObjectRef } from "../../../shared/kube/objects";
 import { count } from "../../../shared/util/text";
-import type { Report, Verdict } from "../../engine/findings/findings";
+import type { Condition, Report } from "../../engine/findings/findings";
 import type { Cache } from "../../engine/watch/cache";
 import type { Services } from "../services";
 import { type Source, sourceRef } from "../sources/source";
@@ -33,7 +33,7 @@ export function reportOnSources(caches: ReadonlyMap<string, Cache<Workload>>, se
   const controller = engine.controller({
     name: "reload-source",
     feature: "reload",
-    restsOn: [...sources.views, ...scope.views],
+    dependsOn: [...sources.views, ...scope.views],
     reconcile: (object) => ({ findings: findingsOn(object) }),
   });
   sources.changed.listen((_, { meta, before, after }) => {
@@ -51,8 +51,8 @@ export function reportOnSources(caches: ReadonlyMap<string, Cache<Workload>>, se
   }
 }
 
-function verdictOn(source: Source, workloads: number, { settings: { keys }, scope }: Services): Verdict {
-  const nothing = (reason: string, because: string): Verdict => ({
+function verdictOn(source: Source, workloads: number, { settings: { keys }, scope }: Services): Condition {
+  const nothing = (reason: string, because: string): Condition => ({
     state: "inactive",
     reason,
     summary: "a change restarts nothing",

@@ -3,7 +3,7 @@ import { RELOADED } from "../../../shared/features/reload/annotations";
 import { hasStatus } from "../../../shared/kube/errors";
 import type { KubeObject, ObjectRef, OwnerReference } from "../../../shared/kube/objects";
 import type { Engine } from "../../engine/engine";
-import type { Verdict } from "../../engine/findings/findings";
+import type { Condition } from "../../engine/findings/findings";
 import type { Cache, Index } from "../../engine/watch/cache";
 import type { WriteResult } from "../../engine/write/write-result";
 import { type Marker, parseMarker } from "../marker";
@@ -60,23 +60,23 @@ export class CronJobRestarter implements Restarter, Restarters {
     return markers.sort((a, b) => b.count - a.count)[0];
   }
 
-  declines({ meta, suspended, exclusive }: Workload): Verdict | undefined {
-    const verdict = (reason: string, summary: string, because: string): Verdict => ({
+  declines({ meta, suspended, exclusive }: Workload): Condition | undefined {
+    const condition = (reason: string, summary: string, because: string): Condition => ({
       state: "inactive",
       reason,
       summary,
       message: `A change starts no Job, because ${because}; the next scheduled run reads the new config.`,
     });
     if (suspended)
-      return verdict("CronJobSuspended", "suspended: a change starts no Job", "the CronJob is suspended");
+      return condition("CronJobSuspended", "suspended: a change starts no Job", "the CronJob is suspended");
     // Reloader leaves no stamp on a CronJob, so a change that stayed due would run it a second time.
     if (this.#engine.writer.holdFor({ target: meta, cause: meta })?.reason === "StandingBy")
-      return verdict("LeftToReloader", "left to Reloader", "Reloader still runs and starts its own");
+      return condition("LeftToReloader", "left to Reloader", "Reloader still runs and starts its own");
     // A Job that was started out of turn is not in the CronJob's own list of active ones.
     const running = exclusive && [...this.#runsOf.get(meta.uid)].find(({ finished }) => !finished);
     if (!running) return undefined;
     const because = `${running.name} is running and concurrencyPolicy allows no other`;
-    return verdict("ConcurrencyForbidden", "running: a change starts no Job", because);
+    return condition("ConcurrencyForbidden", "running: a change starts no Job", because);
   }
 
   async restart(order: RestartOrder): Promise<WriteResult> {

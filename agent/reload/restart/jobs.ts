@@ -3,9 +3,9 @@ import { RELOADED } from "../../../shared/features/reload/annotations";
 import { ApiError, hasStatus } from "../../../shared/kube/errors";
 import { isRecord, type KubeObject, type ObjectRef } from "../../../shared/kube/objects";
 import { sleep } from "../../../shared/util/sleep";
-import type { Outcome } from "../../engine/controller";
+import type { ReconcileResult } from "../../engine/controller";
 import type { Engine } from "../../engine/engine";
-import type { Verdict } from "../../engine/findings/findings";
+import type { Condition } from "../../engine/findings/findings";
 import type { LedgerSection } from "../../engine/ledger/section";
 import { explainUnwritten, type WriteResult } from "../../engine/write/write-result";
 import { DOUBT_MS } from "../../replace/eviction";
@@ -52,7 +52,7 @@ export class JobRestarter implements Restarter, Restarters {
     return this;
   }
 
-  declines({ finished }: Workload): Verdict | undefined {
+  declines({ finished }: Workload): Condition | undefined {
     if (!finished) return undefined;
     const message = "This Job has finished, so a change does not run it again.";
     return { state: "inactive", reason: "JobFinished", summary: "finished: not run again", message };
@@ -76,7 +76,7 @@ export class JobRestarter implements Restarter, Restarters {
     return deletion.outcome === "written" ? this.#create(workload.meta, manifest) : deletion;
   }
 
-  async recover(job: ObjectRef): Promise<Outcome | undefined> {
+  async recover(job: ObjectRef): Promise<ReconcileResult | undefined> {
     const key = recordKey(job);
     const obstacle = this.#saved.obstacle(key);
     if (obstacle) return { findings: [{ object: job, ...obstacle }] };
@@ -92,8 +92,8 @@ export class JobRestarter implements Restarter, Restarters {
     }
     const result = live ? undefined : await this.#create(job, saved.manifest);
     if (result && result.outcome !== "written") {
-      const { verdict, ...next } = explainUnwritten(result, "create the Job again from its saved manifest");
-      return { findings: [{ object: job, ...verdict }], ...next };
+      const { condition, ...next } = explainUnwritten(result, "create the Job again from its saved manifest");
+      return { findings: [{ object: job, ...condition }], ...next };
     }
     // Until the cache has the successor, the Job would look deleted and lose its baselines.
     const cached = this.#engine.watches.metaOf(job);
@@ -102,13 +102,13 @@ export class JobRestarter implements Restarter, Restarters {
       return undefined;
     }
     const message = "The Job is created again as soon as the old one has gone.";
-    const verdict = {
+    const condition = {
       state: "pending",
       reason: "Reloading",
       summary: "being created again",
       message,
     } as const;
-    return { findings: [{ object: job, ...verdict }], againInMs: DELETION_POLL_MS };
+    return { findings: [{ object: job, ...condition }], requeueAfterMs: DELETION_POLL_MS };
   }
 
   #doubt(job: ObjectRef): void {

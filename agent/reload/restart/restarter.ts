@@ -1,6 +1,6 @@
 import type { ObjectRef } from "../../../shared/kube/objects";
-import type { Outcome } from "../../engine/controller";
-import type { Verdict } from "../../engine/findings/findings";
+import type { ReconcileResult } from "../../engine/controller";
+import type { Condition } from "../../engine/findings/findings";
 import type { WriteResult } from "../../engine/write/write-result";
 import type { Write } from "../../engine/write/writer";
 import type { Marker } from "../marker";
@@ -26,14 +26,14 @@ export interface Restarter {
   /** How far the last restart has come. By default, what the workload's status says. */
   progress?(workload: Workload): Progress;
   /** Why a change needs no restart now. The change is then passed over. */
-  declines?(workload: Workload): Verdict | undefined;
+  declines?(workload: Workload): Condition | undefined;
 }
 
 /** Picks the restarters of one kind of workload. */
 export interface Restarters {
   for(workload: Workload): Restarter;
   /** Finishes a restart that was cut short. With an outcome, nothing else is done for the workload. */
-  recover?(workload: ObjectRef): Promise<Outcome | undefined>;
+  recover?(workload: ObjectRef): Promise<ReconcileResult | undefined>;
 }
 
 /** For an operator's bare pods, which are reloaded by eviction or not at all. */

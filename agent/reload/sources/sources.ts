@@ -10,7 +10,7 @@ import { Emitter } from "../../../shared/util/emitter";
 import { matchesGlob } from "../../../shared/util/glob";
 import { splitList } from "../../../shared/util/text";
 import type { Engine } from "../../engine/engine";
-import type { Verdict } from "../../engine/findings/findings";
+import type { Condition } from "../../engine/findings/findings";
 import type { Cache, View } from "../../engine/watch/cache";
 import type { Origin } from "../../engine/watch/store";
 import type { ReloadSettings } from "../settings";
@@ -64,12 +64,12 @@ export class Sources {
     return this.#stores[kind]?.namesIn(namespace) ?? [];
   }
 
-  blindSpot(kind: SourceKind, namespace: string | undefined): Verdict | undefined {
+  blindSpot(kind: SourceKind, namespace: string | undefined): Condition | undefined {
     return this.#stores[kind]?.caches.flatMap((cache) => cache.blindSpot(namespace) ?? [])[0];
   }
 
   /** Whether a mirror holds what its source gives it. Undefined if it is no mirror, or its source is unseen. */
-  mirrorIsTrue(kind: SourceKind, { mirrorOf, content }: Source): boolean | undefined {
+  mirrorInSync(kind: SourceKind, { mirrorOf, content }: Source): boolean | undefined {
     const original = mirrorOf && this.#stores[kind]?.get(mirrorOf);
     if (!original) return undefined;
     if (original.mirroredKeys === undefined) return content === original.content;

@@ -8,7 +8,7 @@ import { groupOf, type KubeObject, type ObjectRef, refOf } from "../../../shared
 import { EventFault } from "../../../shared/util/interpreter/errors";
 import { messageOf } from "../../../shared/util/text";
 import type { Engine } from "../../engine/engine";
-import type { Verdict } from "../../engine/findings/findings";
+import type { Condition } from "../../engine/findings/findings";
 import type { Owner } from "./declared";
 
 /** The writer chose not to send a write to this object. */
@@ -23,7 +23,7 @@ export class Held extends Error {
 
 /** A failure, in words that may be streamed and logged. */
 export interface Trouble {
-  state: Verdict["state"];
+  state: Condition["state"];
   reason: string;
   /** A clause, with no full stop. */
   cause: string;

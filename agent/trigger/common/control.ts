@@ -1,5 +1,5 @@
 import type { ObjectRef } from "../../../shared/kube/objects";
-import type { Controller, Outcome } from "../../engine/controller";
+import type { Controller, ReconcileResult } from "../../engine/controller";
 import type { Engine } from "../../engine/engine";
 import type { Cache, View } from "../../engine/watch/cache";
 import type { Declared } from "./declared";
@@ -9,10 +9,10 @@ import type { Gate } from "./gate";
 export function controlDeclared<Spec>(
   name: string,
   cache: Cache<Declared<Spec>>,
-  { engine, gate, restsOn }: { engine: Engine; gate: Gate; restsOn: readonly View[] },
-  reconcile: (object: ObjectRef) => Promise<Outcome>,
+  { engine, gate, dependsOn }: { engine: Engine; gate: Gate; dependsOn: readonly View[] },
+  reconcile: (object: ObjectRef) => Promise<ReconcileResult>,
 ): Controller {
-  const controller = engine.controller({ name, feature: "trigger", restsOn, reconcile });
+  const controller = engine.controller({ name, feature: "trigger", dependsOn, reconcile });
   const byNamespace = cache.index(({ meta }) => [meta.namespace]);
   cache.changed.listen(({ meta }) => {
     gate.open();

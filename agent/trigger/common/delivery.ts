@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import type { TriggerEvent } from "../../../shared/features/trigger/firing/event";
 
 const RETRY_WINDOW_MS = 10 * 60_000;
-const MOST_REMEMBERED = 5000;
+const MAX_REMEMBERED = 5000;
 
 /** Who has one event, across its sender's attempts. */
 export class Delivery {
@@ -34,7 +34,7 @@ export class Retries {
 
   begin(route: string, event: TriggerEvent, now: number): Delivery {
     for (const [key, { until }] of this.#awaited) {
-      if (until > now && this.#awaited.size <= MOST_REMEMBERED) break;
+      if (until > now && this.#awaited.size <= MAX_REMEMBERED) break;
       this.#awaited.delete(key);
     }
     if (this.#awaited.size === 0) return new Delivery();

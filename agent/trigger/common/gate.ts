@@ -5,15 +5,15 @@ import { describePath } from "../../../shared/features/trigger/spec/field";
 import { type KubeObject, type ObjectRef, qualifiedName } from "../../../shared/kube/objects";
 import { Emitter } from "../../../shared/util/emitter";
 import type { Engine } from "../../engine/engine";
-import type { Verdict } from "../../engine/findings/findings";
+import type { Condition } from "../../engine/findings/findings";
 import type { Cache, Index } from "../../engine/watch/cache";
 import type { Declared } from "./declared";
 
 /** Why an object is not run. Its status is written only if `isOurs`. */
 export interface Refusal {
-  verdict: Verdict;
+  condition: Condition;
   isOurs: boolean;
-  againInMs?: number;
+  requeueAfterMs?: number;
 }
 
 interface Surroundings {
@@ -58,7 +58,7 @@ export class Gate {
     const { meta, spec, lints } = declared;
     const { ownNamespace, dryRun } = this.#engine.settings;
     // A forbidden watch is unsettled again by a broken connection, which must not stop all that runs.
-    this.#isLoaded ||= [accounts, deployments, leases].every(({ settled }) => settled);
+    this.#isLoaded ||= [accounts, deployments, leases].every(({ hasSynced: settled }) => settled);
     if (!this.#isLoaded) {
       return refusal(
         "pending",
@@ -82,10 +82,10 @@ export class Gate {
       const message = `Nothing is run in ${ownNamespace}, where it could act as the agent; move it to another namespace.`;
       return refusal("blocked", "AgentNamespace", "refused in the agent's namespace", message);
     }
-    if (!spec) return { verdict: invalid(lints), isOurs: true };
+    if (!spec) return { condition: invalid(lints), isOurs: true };
 
     const blindSpot = accounts.blindSpot(meta.namespace);
-    if (blindSpot) return { verdict: blindSpot, isOurs: blindSpot.state !== "pending" };
+    if (blindSpot) return { condition: blindSpot, isOurs: blindSpot.state !== "pending" };
     const account = accountRef(meta.namespace, spec.account);
     if (!accounts.get(account)) {
       const message = `The ServiceAccount ${qualifiedName(account)} does not exist; create it, or name another in spec.template.serviceAccountName.`;
@@ -116,15 +116,15 @@ export class Gate {
     ];
     if (signs.length > 0) {
       const message = `Argo Events has this object, so Undrift stands back; to hand it over, stop Argo's controller and remove ${signs.join(" and ")}.`;
-      const againInMs = deployment ? undefined : leaseEndsInMs;
-      return { ...refusal("inactive", "OwnedByArgo", "run by Argo Events", message, false), againInMs };
+      const requeueAfterMs = deployment ? undefined : leaseEndsInMs;
+      return { ...refusal("inactive", "OwnedByArgo", "run by Argo Events", message, false), requeueAfterMs };
     }
-    const againInMs = createdAt + this.#argoWaitMs - Date.now();
-    if (!(againInMs > 0 && leaseEndsInMs > 0)) return undefined;
+    const requeueAfterMs = createdAt + this.#argoWaitMs - Date.now();
+    if (!(requeueAfterMs > 0 && leaseEndsInMs > 0)) return undefined;
     const message = "Argo Events' controller is running, so Undrift gives it time to take this new object.";
     return {
       ...refusal("pending", "WaitingForArgo", "waiting to see if Argo Events takes it", message, false),
-      againInMs,
+      requeueAfterMs,
     };
   }
 
@@ -160,20 +160,20 @@ export class Gate {
 }
 
 function refusal(
-  state: Verdict["state"],
+  state: Condition["state"],
   reason: string,
   summary: string,
   message: string,
   isOurs = true,
 ): Refusal {
-  return { verdict: { state, reason, summary, message }, isOurs };
+  return { condition: { state, reason, summary, message }, isOurs };
 }
 
 function expiryOf({ spec }: KubeObject): number | undefined {
   return v.is(LeaseSpec, spec) ? Date.parse(spec.renewTime) + spec.leaseDurationSeconds * 1000 : undefined;
 }
 
-function invalid(lints: readonly Lint[]): Verdict {
+function invalid(lints: readonly Lint[]): Condition {
   const errors = lints.filter(({ severity }) => severity === "error");
   const unsupported = errors.find(({ code }) => code === "Unsupported");
   const { path = [], message = "" } = unsupported ?? errors[0] ?? {};

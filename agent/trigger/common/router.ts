@@ -2,7 +2,7 @@ import type { TriggerEvent } from "../../../shared/features/trigger/firing/event
 import { qualifiedName } from "../../../shared/kube/objects";
 import { Emitter } from "../../../shared/util/emitter";
 import { MultiMap } from "../../../shared/util/multimap";
-import type { Verdict } from "../../engine/findings/findings";
+import type { Condition } from "../../engine/findings/findings";
 import { type Delivery, Retries } from "./delivery";
 
 export interface Receiver {
@@ -18,8 +18,8 @@ interface SourceName {
 /** What an EventSource tells the Sensors that depend on it. */
 export interface SourceHealth {
   /** Why none of it runs. */
-  refusal?: Verdict;
-  events: [name: string, health: { problem?: Verdict; watchers: string[] }][];
+  refusal?: Condition;
+  events: [name: string, health: { problem?: Condition; watchers: string[] }][];
 }
 
 /** Stands where Argo's EventBus does. Events never leave their namespace. */

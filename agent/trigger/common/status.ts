@@ -1,17 +1,17 @@
 import { rfc3339 } from "../../../shared/features/trigger/firing/event";
 import { truncate } from "../../../shared/util/text";
-import type { Outcome } from "../../engine/controller";
+import type { ReconcileResult } from "../../engine/controller";
 import type { Engine } from "../../engine/engine";
-import type { Report, Verdict } from "../../engine/findings/findings";
+import type { Condition, Report } from "../../engine/findings/findings";
 import { explainUnwritten } from "../../engine/write/write-result";
 import type { Declared, StoredCondition } from "./declared";
 
-type Failure = Pick<Verdict, "reason" | "message">;
+type Failure = Pick<Condition, "reason" | "message">;
 
 /** By type, why each condition is false, or undefined if it is true. */
 export type Conditions = Readonly<Record<string, Failure | undefined>>;
 
-const LONGEST_MESSAGE = 1000;
+const MAX_MESSAGE_LENGTH = 1000;
 
 /** The conditions to store, or undefined if those that are stored say the same. */
 export function planConditions(
@@ -23,7 +23,7 @@ export function planConditions(
   const planned = Object.entries(wanted).map(([type, failure]) => {
     const before = stored.find((condition) => condition.type === type);
     const status = failure ? "False" : "True";
-    const [reason, message] = [failure?.reason, failure && truncate(failure.message, LONGEST_MESSAGE)];
+    const [reason, message] = [failure?.reason, failure && truncate(failure.message, MAX_MESSAGE_LENGTH)];
     differs ||= before?.status !== status || before.reason !== reason || before.message !== message;
     const lastTransitionTime = (before?.status === status && before.lastTransitionTime) || rfc3339(now);
     return { type, status, reason, message, lastTransitionTime };
@@ -36,8 +36,8 @@ export async function withStatus(
   { writer }: Engine,
   { meta, conditions: stored }: Declared<unknown>,
   wanted: Conditions | undefined,
-  outcome: Outcome,
-): Promise<Outcome> {
+  outcome: ReconcileResult,
+): Promise<ReconcileResult> {
   const conditions = wanted && planConditions(stored, wanted, Date.now());
   if (!conditions) return outcome;
   const result = await writer.send({
@@ -53,12 +53,12 @@ export async function withStatus(
   if (result.outcome === "written" || (result.outcome === "held" && result.reason !== "Braked"))
     return outcome;
 
-  const { verdict, retry, againInMs } = explainUnwritten(result, "write the object's status");
+  const { condition, retry, requeueAfterMs } = explainUnwritten(result, "write the object's status");
   const findings: Report[] =
-    verdict.reason === "Conflict" ? [] : [{ ...verdict, object: meta, summary: "status not written" }];
+    condition.reason === "Conflict" ? [] : [{ ...condition, object: meta, summary: "status not written" }];
   return {
     findings: [...outcome.findings, ...findings],
     retry: retry || outcome.retry,
-    againInMs: againInMs ?? outcome.againInMs,
+    requeueAfterMs: requeueAfterMs ?? outcome.requeueAfterMs,
   };
 }

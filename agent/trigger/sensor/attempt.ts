@@ -21,14 +21,14 @@ export interface Failure extends Trouble {
   unknownType?: ObjectRef;
 }
 
-const LONGEST_LOGGED_PAYLOAD = 64 * KIB;
-const SHORTEST_WAIT_MS = 10;
-const LONGEST_WAIT_MS = 24 * 3_600_000;
+const MAX_LOGGED_PAYLOAD_LENGTH = 64 * KIB;
+const MIN_WAIT_MS = 10;
+const MAX_WAIT_MS = 24 * 3_600_000;
 
 /** The wait after the given number of attempts. */
 export function waitAfter(attempts: number, { firstWaitMs, factor, jitter }: Backoff): number {
   const ms = firstWaitMs * factor ** (attempts - 1) * (1 + Math.random() * jitter);
-  return Math.min(LONGEST_WAIT_MS, Math.max(SHORTEST_WAIT_MS, ms || 0));
+  return Math.min(MAX_WAIT_MS, Math.max(MIN_WAIT_MS, ms || 0));
 }
 
 /** One try at one firing. */
@@ -160,7 +160,7 @@ export function logEvents(
       eventContext: JSON.stringify(event.context),
       about: event.about && describeRef(event.about),
       // Whoever reads the agent's log need not be allowed to read the Secret.
-      payload: isAbout(event, "Secret") ? "[withheld]" : truncate(event.data, LONGEST_LOGGED_PAYLOAD),
+      payload: isAbout(event, "Secret") ? "[withheld]" : truncate(event.data, MAX_LOGGED_PAYLOAD_LENGTH),
     });
   }
   return { done: `logged ${count(events.size, "event")}` };

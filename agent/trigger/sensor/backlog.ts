@@ -1,10 +1,10 @@
 import type { TriggerEvent } from "../../../shared/features/trigger/firing/event";
 import { formatSize, MIB } from "../../../shared/util/interpreter/limits";
 
-const MOST_ENTRIES = 10_000;
-const MOST_BYTES = 16 * MIB;
+const MAX_ENTRIES = 10_000;
+const MAX_BYTES = 16 * MIB;
 
-export const BACKLOG_LIMIT = `${MOST_ENTRIES} events or ${formatSize(MOST_BYTES)}`;
+export const BACKLOG_LIMIT = `${MAX_ENTRIES} events or ${formatSize(MAX_BYTES)}`;
 
 /** Counts work that waits, so that a flood of events cannot grow the agent without end. */
 export class Backlog {
@@ -17,7 +17,7 @@ export class Backlog {
   reserve(events: Iterable<TriggerEvent>): (() => void) | undefined {
     const bytes = [...events].reduce((sum, { data }) => sum + data.length, 0);
     if (this.size === 0) this.dropped = 0;
-    if (this.size >= MOST_ENTRIES || this.#bytes + bytes > MOST_BYTES) {
+    if (this.size >= MAX_ENTRIES || this.#bytes + bytes > MAX_BYTES) {
       this.dropped++;
       return undefined;
     }

@@ -2,7 +2,7 @@ import type { Events } from "../../../shared/features/trigger/firing/event";
 import { EVENT_SOURCE } from "../../../shared/features/trigger/spec/common";
 import type { Trigger } from "../../../shared/features/trigger/spec/sensor";
 import { describeRef, type ObjectRef } from "../../../shared/kube/objects";
-import { Slots } from "../../../shared/util/semaphore";
+import { Semaphore } from "../../../shared/util/semaphore";
 import { sleep } from "../../../shared/util/sleep";
 import type { Hold } from "../../engine/write/write-result";
 import { Held, userOf } from "../common/account";
@@ -20,7 +20,7 @@ const CONCURRENT_CALLS = 8;
 const PAUSE_POLL_MS = 200;
 
 /** Takes one trigger's firings through its brake, rate limit and retries. */
-export class Lane {
+export class TriggerExecutor {
   /** Why the firing in front waits for the stop button. */
   pausedBecause: string | undefined;
   /** How many firings wait because each was caused by the one before. */
@@ -28,10 +28,10 @@ export class Lane {
   retrying: Failure | undefined;
   readonly #context: SensorContext;
   /** Writes go out in the order of their events. A retry takes a new place in the line. */
-  readonly #inOrder = new Slots(1);
-  readonly #calls = new Slots(CONCURRENT_CALLS);
-  readonly #brake = new Slots(1);
-  readonly #turns = new Slots(1);
+  readonly #inOrder = new Semaphore(1);
+  readonly #calls = new Semaphore(CONCURRENT_CALLS);
+  readonly #brake = new Semaphore(1);
+  readonly #turns = new Semaphore(1);
   readonly #slice = new Slice();
   #attemptedAt = Number.NEGATIVE_INFINITY;
   #loggedAt = Number.NEGATIVE_INFINITY;

@@ -5,10 +5,10 @@ import { type ObjectRef, refKey } from "../../../shared/kube/objects";
 /** A chain of this many firings, each caused by the one before, may be a pipeline. A longer one is a loop. */
 const FREE_ROUNDS = 10;
 const FIRST_WAIT_MS = 1000;
-const LONGEST_WAIT_MS = 60_000;
+const MAX_WAIT_MS = 60_000;
 /** An event that comes later than this was not caused by our write. */
 const ECHO_MS = 10_000;
-const MOST_REMEMBERED = 5000;
+const MAX_REMEMBERED = 5000;
 
 /** Follows events back to the trigger writes and calls that caused them, across all Sensors, to brake those that feed themselves. */
 export class Feedback {
@@ -30,7 +30,7 @@ export class Feedback {
   /** How long a firing on these events must wait. */
   waitMs(events: Events): number {
     const excess = this.#roundOf(events) - FREE_ROUNDS;
-    return excess < 0 ? 0 : Math.min(LONGEST_WAIT_MS, FIRST_WAIT_MS * 2 ** excess);
+    return excess < 0 ? 0 : Math.min(MAX_WAIT_MS, FIRST_WAIT_MS * 2 ** excess);
   }
 
   #remember(key: string, causes: Events, now: number): void {
@@ -38,7 +38,7 @@ export class Feedback {
     this.#writes.delete(key);
     this.#writes.set(key, { round, at: now });
     const [oldest] = this.#writes.keys();
-    if (oldest && this.#writes.size > MOST_REMEMBERED) this.#writes.delete(oldest);
+    if (oldest && this.#writes.size > MAX_REMEMBERED) this.#writes.delete(oldest);
   }
 
   #roundOf(events: Events): number {

@@ -6,7 +6,7 @@ import type { SensorSpec, Trigger } from "../../../shared/features/trigger/spec/
 import { InvalidNameError, UnknownKindError } from "../../../shared/kube/errors";
 import { EventFault } from "../../../shared/util/interpreter/errors";
 import type { Engine } from "../../engine/engine";
-import type { Verdict } from "../../engine/findings/findings";
+import type { Condition } from "../../engine/findings/findings";
 import type { HttpGuard } from "../http/guard";
 import type { TriggerState } from "./report";
 
@@ -14,7 +14,7 @@ import type { TriggerState } from "./report";
 export async function checkScripts(
   { dependencies }: SensorSpec,
   sandbox: Sandbox,
-): Promise<Verdict | undefined> {
+): Promise<Condition | undefined> {
   for (const dependency of dependencies) {
     for (const script of scriptsOf(dependency)) {
       try {
@@ -51,7 +51,7 @@ export async function checkKinds(
   { discovery }: Engine,
   spec: SensorSpec,
   states: readonly TriggerState[],
-): Promise<Verdict[]> {
+): Promise<Condition[]> {
   const written = withDeadLetters(spec).flatMap((trigger) => {
     const type = writtenType(trigger);
     return type
@@ -63,7 +63,7 @@ export async function checkKinds(
       ? { name, type: last.result.unknownType, cause: last.result.cause }
       : [],
   );
-  const verdicts = new Map<string, Verdict>();
+  const verdicts = new Map<string, Condition>();
   for (const { name, type, cause } of [...written, ...met]) {
     if (verdicts.has(name)) continue;
     // Discovery that does not answer says nothing about the kind, and a firing will ask again.
@@ -83,7 +83,7 @@ export async function checkKinds(
 }
 
 /** The triggers that would be refused on any event, because of their host. */
-export function checkHosts(guard: HttpGuard, spec: SensorSpec): Verdict[] {
+export function checkHosts(guard: HttpGuard, spec: SensorSpec): Condition[] {
   return withDeadLetters(spec).flatMap(({ name, action, parameters }) => {
     if (action?.type !== "http" || !action.url || guard.isListed(action.url)) return [];
     if (filledBy(parameters)(["http", "url"]) || filledBy(action.parameters)(["url"])) return [];

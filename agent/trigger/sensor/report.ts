@@ -1,9 +1,12 @@
 import { rfc3339 } from "../../../shared/features/trigger/firing/event";
-import { type Condition, describeCondition } from "../../../shared/features/trigger/language/condition";
+import {
+  describeCondition,
+  type TriggerCondition,
+} from "../../../shared/features/trigger/language/condition";
 import type { Dependency } from "../../../shared/features/trigger/spec/dependency";
 import { compareStates } from "../../../shared/protocol/findings";
 import { count, listOf } from "../../../shared/util/text";
-import type { Verdict } from "../../engine/findings/findings";
+import type { Condition } from "../../engine/findings/findings";
 import type { SourceHealth } from "../common/router";
 import type { Failure, Result } from "./attempt";
 import { BACKLOG_LIMIT } from "./backlog";
@@ -16,7 +19,7 @@ export interface Firing {
 
 export interface TriggerState {
   name: string;
-  waitingFor: Condition;
+  waitingFor: TriggerCondition;
   held: string[];
   /** When a held event is next cleared. */
   resetsAt: number;
@@ -37,22 +40,22 @@ export interface SensorState {
   recent: readonly string[];
 }
 
-function verdict(state: Verdict["state"], reason: string, summary: string, message: string): Verdict {
+function condition(state: Condition["state"], reason: string, summary: string, message: string): Condition {
   return { state, reason, summary, message };
 }
 
-/** One verdict for the whole Sensor, which is its worst. The others go in the details. */
+/** One condition for the whole Sensor, which is its worst. The others go in the details. */
 export function describeSensor(
   state: SensorState,
-  problems: readonly Verdict[],
-): Verdict & { details: string[] } {
+  problems: readonly Condition[],
+): Condition & { details: string[] } {
   const all = [
     ...problems.filter(
       ({ reason }) => reason !== "Paused" || !state.triggers.some(({ pausedBecause }) => pausedBecause),
     ),
     ...state.triggers.flatMap(problemsOf),
     ...state.faults.map(([name, reason]) =>
-      verdict(
+      condition(
         "error",
         "FilterFailed",
         `${name}: ${reason}`,
@@ -72,9 +75,9 @@ export function describeSensor(
 export function sourceProblem(
   { name, source, event }: Dependency,
   health: SourceHealth | undefined,
-): Verdict | undefined {
+): Condition | undefined {
   if (!health) {
-    return verdict(
+    return condition(
       "blocked",
       "EventSourceNotFound",
       `no EventSource ${source}`,
@@ -84,7 +87,7 @@ export function sourceProblem(
   const own = health.events.find(([eventName]) => eventName === event);
   const problem = health.refusal ?? own?.[1].problem;
   if (problem?.reason === "OwnedByArgo") {
-    return verdict(
+    return condition(
       "blocked",
       "EventSourceOwnedByArgo",
       `${source} is run by Argo Events`,
@@ -93,7 +96,7 @@ export function sourceProblem(
   }
   if (problem) {
     const state = problem.state === "pending" ? "pending" : "blocked";
-    return verdict(
+    return condition(
       state,
       "EventSourceNotRunning",
       `${source}: ${problem.summary}`,
@@ -105,7 +108,7 @@ export function sourceProblem(
     health.events.map(([eventName]) => eventName),
     5,
   );
-  return verdict(
+  return condition(
     "blocked",
     "EventNotFound",
     `${source} has no event ${event}`,
@@ -122,26 +125,26 @@ function problemsOf({
   unsaved,
   dropped,
   queued,
-}: TriggerState): Verdict[] {
+}: TriggerState): Condition[] {
   const waiting = count(queued, "firing");
   const failure = last && "cause" in last.result ? last.result : undefined;
   return [
     pausedBecause &&
-      verdict(
+      condition(
         "blocked",
         "Paused",
         `paused, ${waiting} waiting`,
         `The trigger ${name} waits, because ${pausedBecause}.`,
       ),
     braked &&
-      verdict(
+      condition(
         "blocked",
         "Braked",
         `${name} feeds itself, braked`,
         `Each firing of ${name} is caused by a trigger's own write or call, so it is being slowed down; add a filter that ends the loop.`,
       ),
     failure &&
-      verdict(
+      condition(
         failure.state,
         failure.reason,
         `${name} failed: ${failure.cause}`,
@@ -149,21 +152,21 @@ function problemsOf({
       ),
     dropped > 0 && overflow(`The trigger ${name}`, dropped),
     unsaved &&
-      verdict(
+      condition(
         "blocked",
         "EventsNotSaved",
         "events not saved",
         `The events of ${name} could not be saved against a crash. ${unsaved}`,
       ),
     retrying &&
-      verdict(
+      condition(
         "pending",
         "Retrying",
         `retrying ${name}`,
         `The trigger ${name} will be tried again: ${retrying.cause}.`,
       ),
     queued > 0 &&
-      verdict(
+      condition(
         "pending",
         "Firing",
         `firing ${name}${queued > 1 ? `, ${queued - 1} more waiting` : ""}`,
@@ -172,8 +175,8 @@ function problemsOf({
   ].filter((one) => typeof one === "object");
 }
 
-function overflow(who: string, dropped: number): Verdict {
-  return verdict(
+function overflow(who: string, dropped: number): Condition {
+  return condition(
     "error",
     "QueueFull",
     `${count(dropped, "event")} dropped`,
@@ -181,7 +184,7 @@ function overflow(who: string, dropped: number): Verdict {
   );
 }
 
-function atRest(triggers: readonly TriggerState[]): Verdict {
+function atRest(triggers: readonly TriggerState[]): Condition {
   const awaited = listOf([...new Set(triggers.map(({ waitingFor }) => describeCondition(waitingFor)))]);
   const [latest] = triggers
     .flatMap(({ last }) => last ?? [])
@@ -189,14 +192,14 @@ function atRest(triggers: readonly TriggerState[]): Verdict {
     .sort((a, b) => b.at - a.at);
   const waiting = `The Sensor is waiting for ${awaited}`;
   if (!latest)
-    return verdict(
+    return condition(
       "in-sync",
       "Waiting",
       `waiting for ${awaited}`,
       `${waiting}, and has not fired since it was loaded.`,
     );
   const did = describeResult(latest.result);
-  return verdict(
+  return condition(
     "in-sync",
     "Fired",
     `waiting for ${awaited}; last ${did}`,

@@ -1,4 +1,4 @@
-import { Slots } from "../../../shared/util/semaphore";
+import { Semaphore } from "../../../shared/util/semaphore";
 import { sleep } from "../../../shared/util/sleep";
 
 /** A quarter of the agent's, so that a Sensor whose requests hang leaves room for the rest. */
@@ -7,8 +7,8 @@ const POLL_SPACING_MS = 100;
 
 /** One Sensor's share of the API server, however many triggers and firings it has. */
 export class Requests {
-  readonly #slots = new Slots(CONCURRENT_REQUESTS);
-  readonly #polls = new Slots(1);
+  readonly #slots = new Semaphore(CONCURRENT_REQUESTS);
+  readonly #polls = new Semaphore(1);
 
   run<Result>(task: () => Promise<Result>): Promise<Result> {
     return this.#slots.run(task);

@@ -4,12 +4,12 @@ import type { Events, TriggerEvent } from "../../../shared/features/trigger/firi
 import { mentions, namesIn, outstanding } from "../../../shared/features/trigger/language/condition";
 import type { Dependency } from "../../../shared/features/trigger/spec/dependency";
 import type { Trigger } from "../../../shared/features/trigger/spec/sensor";
-import { Slots } from "../../../shared/util/semaphore";
+import { Semaphore } from "../../../shared/util/semaphore";
 import type { Delivery } from "../common/delivery";
 import type { Result } from "./attempt";
 import { Backlog } from "./backlog";
 import type { SensorContext } from "./context";
-import { Lane } from "./executor";
+import { TriggerExecutor } from "./executor";
 import type { Firing, TriggerState } from "./report";
 import { HELD } from "./saved";
 
@@ -17,10 +17,10 @@ import { HELD } from "./saved";
 export class TriggerRunner {
   readonly #context: SensorContext;
   readonly #stopped = new AbortController();
-  readonly #lane: Lane;
-  readonly #deadLetterLane: Lane;
+  readonly #lane: TriggerExecutor;
+  readonly #deadLetterLane: TriggerExecutor;
   readonly #backlog = new Backlog();
-  readonly #oneAtATime = new Slots(1);
+  readonly #oneAtATime = new Semaphore(1);
   #trigger: Trigger;
   #fingerprint: string;
   #held: Events = new Map();
@@ -32,8 +32,8 @@ export class TriggerRunner {
     // Each firing that waits listens to it.
     setMaxListeners(0, this.#stopped.signal);
     this.#context = { ...context, signal: this.#stopped.signal };
-    this.#lane = new Lane(this.#context);
-    this.#deadLetterLane = new Lane(this.#context);
+    this.#lane = new TriggerExecutor(this.#context);
+    this.#deadLetterLane = new TriggerExecutor(this.#context);
     this.#trigger = trigger;
     this.#fingerprint = fingerprintOf(trigger, dependencies);
   }

@@ -3,7 +3,7 @@ import type { TriggerEvent } from "../../../shared/features/trigger/firing/event
 import { type Dependency, scriptsOf } from "../../../shared/features/trigger/spec/dependency";
 import type { SensorSpec } from "../../../shared/features/trigger/spec/sensor";
 import { describeRef } from "../../../shared/kube/objects";
-import { Slots } from "../../../shared/util/semaphore";
+import { Semaphore } from "../../../shared/util/semaphore";
 import { messageOf } from "../../../shared/util/text";
 import type { Owner } from "../common/declared";
 import type { Delivery } from "../common/delivery";
@@ -26,7 +26,7 @@ export class RunningSensor implements Receiver {
   readonly #scripts: SensorScripts;
   readonly #stopped = new AbortController();
   readonly #runners = new Map<string, TriggerRunner>();
-  readonly #inbox = new Slots(1);
+  readonly #inbox = new Semaphore(1);
   readonly #slice = new Slice();
   readonly #backlog = new Backlog();
   readonly #recent = new Recent();

@@ -3,7 +3,7 @@ import { type Events, TriggerEvent } from "../../../shared/features/trigger/firi
 import { SENSOR } from "../../../shared/features/trigger/spec/common";
 import type { ObjectRef } from "../../../shared/kube/objects";
 import { formatSize, KIB, MIB } from "../../../shared/util/interpreter/limits";
-import type { Verdict } from "../../engine/findings/findings";
+import type { Condition } from "../../engine/findings/findings";
 import type { LedgerSection } from "../../engine/ledger/section";
 import { explainFailure } from "../../engine/write/write-result";
 import type { Owner } from "../common/declared";
@@ -18,8 +18,8 @@ export type SavedEvents = v.InferOutput<typeof SavedEvents>;
 export type SavedSection = LedgerSection<SavedEvents>;
 
 export const HELD = "held";
-const LARGEST_RECORD = 512 * KIB;
-const MOST_BYTES_PER_SENSOR = 2 * MIB;
+const MAX_RECORD_BYTES = 512 * KIB;
+const MAX_BYTES_PER_SENSOR = 2 * MIB;
 
 export function sensorOfKey(key: string): ObjectRef {
   const [namespace, name = ""] = key.split("/");
@@ -45,7 +45,7 @@ export class Saved {
     this.#prefix = `${namespace}/${name}/${uid}/`;
   }
 
-  obstacle(trigger: string): Verdict | undefined {
+  obstacle(trigger: string): Condition | undefined {
     return this.#section.obstacle(this.#key(trigger, HELD));
   }
 
@@ -80,9 +80,9 @@ export class Saved {
     const record = { fingerprint, events: [...events] };
     const size = Buffer.byteLength(JSON.stringify(record));
     const others = [...this.#sizes.values()].reduce((sum, one) => sum + one, 0) - (this.#sizes.get(key) ?? 0);
-    if (size > LARGEST_RECORD) return `They are larger than ${formatSize(LARGEST_RECORD)}.`;
-    if (others + size > MOST_BYTES_PER_SENSOR)
-      return `The Sensor has ${formatSize(MOST_BYTES_PER_SENSOR)} saved already.`;
+    if (size > MAX_RECORD_BYTES) return `They are larger than ${formatSize(MAX_RECORD_BYTES)}.`;
+    if (others + size > MAX_BYTES_PER_SENSOR)
+      return `The Sensor has ${formatSize(MAX_BYTES_PER_SENSOR)} saved already.`;
     const obstacle = this.#section.obstacle(key);
     if (obstacle) return obstacle.message;
     try {

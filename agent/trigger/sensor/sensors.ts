@@ -3,8 +3,8 @@ import { EVENT_SOURCE } from "../../../shared/features/trigger/spec/common";
 import type { SensorSpec } from "../../../shared/features/trigger/spec/sensor";
 import { type ObjectRef, qualifiedName } from "../../../shared/kube/objects";
 import { count } from "../../../shared/util/text";
-import type { Controller, Outcome } from "../../engine/controller";
-import type { Verdict } from "../../engine/findings/findings";
+import type { Controller, ReconcileResult } from "../../engine/controller";
+import type { Condition } from "../../engine/findings/findings";
 import type { Cache, Index, View } from "../../engine/watch/cache";
 import { controlDeclared } from "../common/control";
 import type { Declared } from "../common/declared";
@@ -18,7 +18,7 @@ import { RunningSensor } from "./running";
 import { dropOrphans, Saved, SavedEvents, type SavedSection, sensorOfKey } from "./saved";
 
 type Sensor = Declared<SensorSpec>;
-type Services = SensorServices & { gate: Gate; restsOn: readonly View[] };
+type Services = SensorServices & { gate: Gate; dependsOn: readonly View[] };
 
 /** Discovery lags behind a new CRD, so for a while after one it is asked often. */
 const EAGER_FOR_MS = 10_000;
@@ -68,7 +68,7 @@ export class Sensors {
     );
   }
 
-  async #reconcile(object: ObjectRef): Promise<Outcome> {
+  async #reconcile(object: ObjectRef): Promise<ReconcileResult> {
     const declared = this.#cache.get(object);
     const uid = declared?.meta.uid;
     if (this.#running.get(qualifiedName(object))?.sensor.uid !== uid) this.#stop(object);
@@ -78,14 +78,14 @@ export class Sensors {
     if (!declared) return { findings: [] };
 
     const admission = this.#services.gate.admit(declared);
-    if ("verdict" in admission) return this.#refuse(declared, admission);
+    if ("condition" in admission) return this.#refuse(declared, admission);
     const running = await this.#run(declared, admission.spec);
     if (running instanceof RunningSensor) return this.#report(declared, admission.spec, running);
-    const againInMs = running.reason === "ScriptsUnavailable" ? SLOW_POLL_MS : undefined;
-    return this.#refuse(declared, { verdict: running, isOurs: true, againInMs });
+    const requeueAfterMs = running.reason === "ScriptsUnavailable" ? SLOW_POLL_MS : undefined;
+    return this.#refuse(declared, { condition: running, isOurs: true, requeueAfterMs });
   }
 
-  async #run({ meta, generation }: Sensor, spec: SensorSpec): Promise<RunningSensor | Verdict> {
+  async #run({ meta, generation }: Sensor, spec: SensorSpec): Promise<RunningSensor | Condition> {
     const current = this.#running.get(qualifiedName(meta));
     if (current && current.generation === generation) return current.sensor;
 
@@ -123,30 +123,30 @@ export class Sensors {
       : [];
   }
 
-  #refuse(declared: Sensor, { verdict, isOurs, againInMs }: Refusal): Promise<Outcome> {
+  #refuse(declared: Sensor, { condition, isOurs, requeueAfterMs }: Refusal): Promise<ReconcileResult> {
     const { meta, lints } = declared;
     this.#stop(meta);
     const conditions = conditionsFor(
-      verdict.reason === "InvalidScript" ? verdict.message : errorsAt(lints, "dependencies"),
+      condition.reason === "InvalidScript" ? condition.message : errorsAt(lints, "dependencies"),
       errorsAt(lints, "triggers"),
-      verdict,
+      condition,
     );
-    const details = lints.map(({ message }) => message).filter((message) => message !== verdict.message);
+    const details = lints.map(({ message }) => message).filter((message) => message !== condition.message);
     const outcome = {
       findings: [
         {
-          ...verdict,
+          ...condition,
           object: meta,
           related: relatedTo(declared),
           details: [...details, ...this.#describeLoss(meta)],
         },
       ],
-      againInMs,
+      requeueAfterMs,
     };
     return withStatus(this.#services.engine, declared, isOurs ? conditions : undefined, outcome);
   }
 
-  async #report(declared: Sensor, spec: SensorSpec, running: RunningSensor): Promise<Outcome> {
+  async #report(declared: Sensor, spec: SensorSpec, running: RunningSensor): Promise<ReconcileResult> {
     const { engine, router, guard } = this.#services;
     const { meta, lints } = declared;
     const unknownKinds = await checkKinds(engine, spec, running.state.triggers);
@@ -156,7 +156,7 @@ export class Sensors {
       health: router.healthOf({ namespace: meta.namespace, name: dependency.source }),
     }));
     const hold = engine.writer.holdFor({ target: meta, cause: meta });
-    const paused: Verdict[] =
+    const paused: Condition[] =
       hold?.reason === "Paused"
         ? [
             {
@@ -174,14 +174,14 @@ export class Sensors {
       ...paused,
       ...sources.flatMap(({ dependency, health }) => sourceProblem(dependency, health) ?? []),
     ];
-    const { details, ...verdict } = describeSensor(state, problems);
+    const { details, ...condition } = describeSensor(state, problems);
     const isEager = performance.now() - this.#kindsChangedAt < EAGER_FOR_MS;
-    const againInMs = Math.min(
+    const requeueAfterMs = Math.min(
       ...state.triggers.map(({ resetsAt }) => resetsAt - Date.now()),
       ...unknownKinds.map(() => (isEager ? EAGER_POLL_MS : SLOW_POLL_MS)),
     );
     const report = {
-      ...verdict,
+      ...condition,
       object: meta,
       details: [...lints.map(({ message }) => message), ...details, ...this.#describeLoss(meta)],
       related: relatedTo(declared),
@@ -198,7 +198,7 @@ export class Sensors {
     );
     return withStatus(engine, declared, conditions, {
       findings: [report],
-      againInMs: Number.isFinite(againInMs) ? againInMs : undefined,
+      requeueAfterMs: Number.isFinite(requeueAfterMs) ? requeueAfterMs : undefined,
     });
   }
 }
@@ -206,7 +206,7 @@ export class Sensors {
 function conditionsFor(
   dependencies: string | undefined,
   triggers: string | undefined,
-  refusal: Verdict | undefined,
+  refusal: Condition | undefined,
 ): Conditions {
   return {
     DependenciesProvided: dependencies ? { reason: "InvalidDependencies", message: dependencies } : undefined,

@@ -3,13 +3,13 @@ import { MissingKey } from "../../../shared/features/trigger/firing/request";
 import type { ObjectRef } from "../../../shared/kube/objects";
 import { isObject, type JsonObject, member } from "../../../shared/util/interpreter/json";
 import { sleep } from "../../../shared/util/sleep";
-import type { Verdict } from "../../engine/findings/findings";
+import type { Condition } from "../../engine/findings/findings";
 import { Held } from "../common/account";
 import { type EventOf, type Part, type PartState, type SourceContext, verdictFor } from "./part";
 
-const MOST_CAUGHT_UP = 1000;
+const MAX_CAUGHT_UP = 1000;
 /** The clock may be set, or the machine suspended, during a long wait. */
-const LONGEST_SLEEP_MS = 60_000;
+const MAX_SLEEP_MS = 60_000;
 const StoredTick = v.pipe(v.string(), v.parseJson(), v.object({ eventTime: v.string() }));
 
 /** As Go prints a time: `2026-07-18 12:00:00.001 +0000 UTC`. */
@@ -32,7 +32,7 @@ export class Calendar implements Part {
   readonly #event: EventOf<"calendar">;
   readonly #stopped = new AbortController();
   #isStarted = false;
-  #setback: Verdict | undefined;
+  #setback: Condition | undefined;
 
   constructor(context: SourceContext, event: EventOf<"calendar">) {
     this.#context = context;
@@ -81,7 +81,7 @@ export class Calendar implements Part {
     let due = schedule(Number.isNaN(lastTick) ? Date.now() : await this.#catchUp(lastTick));
     while (!signal.aborted) {
       if (Date.now() < due) {
-        await sleep(Math.min(due - Date.now(), LONGEST_SLEEP_MS), signal);
+        await sleep(Math.min(due - Date.now(), MAX_SLEEP_MS), signal);
         continue;
       }
       await this.#store(await this.#tick(due));
@@ -103,8 +103,8 @@ export class Calendar implements Part {
     let last = Math.min(now, Math.max(lastTick, now - catchUpMs, 0));
     let payload: JsonObject | undefined;
     for (let ticks = 0; schedule(last) <= now && !this.#stopped.signal.aborted; ticks++) {
-      if (ticks === MOST_CAUGHT_UP) {
-        this.#context.note(name, `skipped the missed ticks after the first ${MOST_CAUGHT_UP}`);
+      if (ticks === MAX_CAUGHT_UP) {
+        this.#context.note(name, `skipped the missed ticks after the first ${MAX_CAUGHT_UP}`);
         last = now;
         break;
       }

@@ -2,8 +2,8 @@ import type { EventSourceSpec } from "../../../shared/features/trigger/spec/even
 import { type ObjectRef, qualifiedName } from "../../../shared/kube/objects";
 import { compareStates } from "../../../shared/protocol/findings";
 import { listOf } from "../../../shared/util/text";
-import type { Controller, Outcome } from "../../engine/controller";
-import type { Report, Verdict } from "../../engine/findings/findings";
+import type { Controller, ReconcileResult } from "../../engine/controller";
+import type { Condition, Report } from "../../engine/findings/findings";
 import type { Cache, View } from "../../engine/watch/cache";
 import { userOf } from "../common/account";
 import { controlDeclared } from "../common/control";
@@ -18,7 +18,7 @@ type EventSource = Declared<EventSourceSpec>;
 
 interface Services extends SourceServices {
   gate: Gate;
-  restsOn: readonly View[];
+  dependsOn: readonly View[];
   awaitSensors(source: ObjectRef): Promise<void>;
 }
 
@@ -53,7 +53,7 @@ export class EventSources {
     });
   }
 
-  async #reconcile(object: ObjectRef): Promise<Outcome> {
+  async #reconcile(object: ObjectRef): Promise<ReconcileResult> {
     const { gate, router, listeners, madeServices } = this.#services;
     const declared = this.#cache.get(object);
     if (!declared) {
@@ -66,7 +66,7 @@ export class EventSources {
       return { findings: [] };
     }
     const admission = gate.admit(declared);
-    if ("verdict" in admission) return this.#refuse(declared, admission);
+    if ("condition" in admission) return this.#refuse(declared, admission);
     const state = await this.#run(declared, admission.spec);
     return state ? this.#report(declared, admission.spec, state) : { findings: [] };
   }
@@ -100,21 +100,21 @@ export class EventSources {
     this.#running.delete(qualifiedName(object));
   }
 
-  #refuse(declared: EventSource, { verdict, isOurs, againInMs }: Refusal): Promise<Outcome> {
+  #refuse(declared: EventSource, { condition, isOurs, requeueAfterMs }: Refusal): Promise<ReconcileResult> {
     const { engine, router } = this.#services;
     const { meta, lints } = declared;
     this.#stop(meta);
-    if (verdict.reason === "OwnedByArgo") this.#inherited.add(meta.uid);
-    router.report(meta, { refusal: verdict, events: [] });
+    if (condition.reason === "OwnedByArgo") this.#inherited.add(meta.uid);
+    router.report(meta, { refusal: condition, events: [] });
     const errors = errorsAt(lints);
     const conditions = {
-      Deployed: verdict,
+      Deployed: condition,
       SourcesProvided: errors ? { reason: "InvalidEventSource", message: errors } : undefined,
     };
-    const details = lints.map(({ message }) => message).filter((message) => message !== verdict.message);
+    const details = lints.map(({ message }) => message).filter((message) => message !== condition.message);
     return withStatus(engine, declared, isOurs ? conditions : undefined, {
-      findings: [{ ...verdict, object: meta, details }],
-      againInMs,
+      findings: [{ ...condition, object: meta, details }],
+      requeueAfterMs,
     });
   }
 
@@ -122,23 +122,23 @@ export class EventSources {
     declared: EventSource,
     spec: EventSourceSpec,
     { parts, serviceProblem, recent }: SourceState,
-  ): Promise<Outcome> {
+  ): Promise<ReconcileResult> {
     const { engine, router } = this.#services;
     const { meta, lints } = declared;
     router.report(meta, {
       events: parts.flatMap(({ events, problem, watchers = [] }) =>
-        events.map((name): [string, { problem?: Verdict; watchers: string[] }] => [
+        events.map((name): [string, { problem?: Condition; watchers: string[] }] => [
           name,
           { problem, watchers },
         ]),
       ),
     });
 
-    const worstFirst = (verdicts: (Verdict | undefined)[]): Verdict[] =>
+    const worstFirst = (verdicts: (Condition | undefined)[]): Condition[] =>
       verdicts.filter((one) => one !== undefined).sort((a, b) => compareStates(a.state, b.state));
     const problems = worstFirst(parts.map(({ problem }) => problem));
     const hold = engine.writer.holdFor({ target: meta, cause: meta });
-    const paused: Verdict | undefined =
+    const paused: Condition | undefined =
       hold?.reason === "Paused"
         ? {
             state: "blocked",
@@ -148,20 +148,20 @@ export class EventSources {
           }
         : undefined;
     const doing = listOf([...new Set(parts.map((part) => part.doing))]);
-    const running: Verdict = {
+    const running: Condition = {
       state: "in-sync",
       reason: "Running",
       summary: doing,
       message: `The EventSource is ${doing}, as the ServiceAccount ${spec.account}.`,
     };
-    const [verdict = running, ...others] = worstFirst([
+    const [condition = running, ...others] = worstFirst([
       ...problems,
       paused,
       ...parts.map(({ setback }) => setback),
       serviceProblem,
     ]);
     const report: Report = {
-      ...verdict,
+      ...condition,
       object: meta,
       details: [
         ...[...lints, ...others].map(({ message }) => message),
@@ -184,7 +184,7 @@ export class EventSources {
   }
 }
 
-const STARTING: Verdict = {
+const STARTING: Condition = {
   state: "pending",
   reason: "Loading",
   summary: "starting",

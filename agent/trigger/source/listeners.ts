@@ -20,8 +20,8 @@ export const SERVER_OPTIONS = {
   headersTimeout: 10_000,
   connectionsCheckingInterval: 5000,
 };
-const MOST_CONNECTIONS = 512;
-const MOST_BODY_BYTES = 32 * MIB;
+const MAX_CONNECTIONS = 512;
+const MAX_BODY_BYTES = 32 * MIB;
 
 export function reply(response: ServerResponse, status: number, text: string): void {
   response
@@ -121,12 +121,12 @@ export class Listeners {
   /** Counts the bodies that are being read. Returns false while they take too much memory. */
   countBody(bytes: number): boolean {
     this.#bodyBytes += bytes;
-    return this.#bodyBytes <= MOST_BODY_BYTES;
+    return this.#bodyBytes <= MAX_BODY_BYTES;
   }
 
   async #listen(server: Server, port: number): Promise<number | undefined> {
     try {
-      server.maxConnections = MOST_CONNECTIONS;
+      server.maxConnections = MAX_CONNECTIONS;
       await once(server.listen(port, this.#address.host), "listening");
       // Failing to accept one connection must not end the agent.
       this.#servers.add(server.on("error", () => {}));

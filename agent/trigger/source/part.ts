@@ -2,7 +2,7 @@ import type { Origin } from "../../../shared/features/trigger/firing/event";
 import type { SourceEvent } from "../../../shared/features/trigger/spec/event-source";
 import type { JsonObject } from "../../../shared/util/interpreter/json";
 import type { Engine } from "../../engine/engine";
-import type { Verdict } from "../../engine/findings/findings";
+import type { Condition } from "../../engine/findings/findings";
 import type { Account, Trouble } from "../common/account";
 import type { Owner } from "../common/declared";
 
@@ -25,9 +25,9 @@ export interface PartState {
   /** `watching configmaps in shop` */
   doing: string;
   /** Why it gives no events. */
-  problem?: Verdict;
+  problem?: Condition;
   /** What is amiss, though events flow. */
-  setback?: Verdict;
+  setback?: Condition;
   /** Nothing will announce that the trouble is over, so it must be checked again. */
   retry?: boolean;
   details?: string[];
@@ -42,6 +42,6 @@ export interface Part {
 }
 
 /** `action` completes "Undrift could not". */
-export function verdictFor({ state, reason, cause }: Trouble, action: string): Verdict {
+export function verdictFor({ state, reason, cause }: Trouble, action: string): Condition {
   return { state, reason, summary: `cannot ${action}`, message: `Undrift could not ${action}: ${cause}.` };
 }

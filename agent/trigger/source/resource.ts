@@ -7,7 +7,7 @@ import { EventFault } from "../../../shared/util/interpreter/errors";
 import { Fuel } from "../../../shared/util/interpreter/fuel";
 import { parseJson, textOf } from "../../../shared/util/interpreter/json";
 import { formatSize, MIB } from "../../../shared/util/interpreter/limits";
-import type { Verdict } from "../../engine/findings/findings";
+import type { Condition } from "../../engine/findings/findings";
 import type { Cache, Change } from "../../engine/watch/cache";
 import type { Meta } from "../../engine/watch/meta";
 import { type EventOf, type Part, type PartState, type SourceContext, verdictFor } from "./part";
@@ -19,7 +19,7 @@ interface Kept {
   json: string;
 }
 
-const MOST_BYTES = 32 * MIB;
+const MAX_BYTES = 32 * MIB;
 
 /** Turns a watch, made as the EventSource's own account, into events. */
 export class ResourceWatch implements Part {
@@ -86,7 +86,7 @@ export class ResourceWatch implements Part {
     if (this.#bytes.epoch !== this.#cache.epoch)
       this.#bytes = { ...this.#bytes, listed: 0, epoch: this.#cache.epoch };
     this.#bytes.listed += json.length;
-    if (this.#bytes.listed > MOST_BYTES) this.#overflow();
+    if (this.#bytes.listed > MAX_BYTES) this.#overflow();
     return this.#state === "open" ? { uid, size: json.length, json } : undefined;
   }
 
@@ -110,7 +110,7 @@ export class ResourceWatch implements Part {
       else if (after) after.json = "";
     }
     if (isServed) this.#unserved.clear();
-    if (this.#bytes.kept > MOST_BYTES) this.#overflow();
+    if (this.#bytes.kept > MAX_BYTES) this.#overflow();
   }
 
   #tell(change: Change<Kept>): void {
@@ -159,10 +159,10 @@ export class ResourceWatch implements Part {
     }
   }
 
-  #problem(): Verdict | undefined {
+  #problem(): Condition | undefined {
     const { plural } = this.#event;
     if (this.#state === "overflowed") {
-      const message = `The watched ${plural} take more than ${formatSize(MOST_BYTES)}, so the watch was ended; narrow it with a namespace, a prefix or labels.`;
+      const message = `The watched ${plural} take more than ${formatSize(MAX_BYTES)}, so the watch was ended; narrow it with a namespace, a prefix or labels.`;
       return { state: "error", reason: "TooManyObjects", summary: `too many ${plural}`, message };
     }
     const { state, message = "" } = this.#watcher ?? {};

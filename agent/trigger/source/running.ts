@@ -6,7 +6,7 @@ import { Fuel } from "../../../shared/util/interpreter/fuel";
 import { type JsonObject, serializeParsed } from "../../../shared/util/interpreter/json";
 import { count } from "../../../shared/util/text";
 import type { Engine } from "../../engine/engine";
-import type { Verdict } from "../../engine/findings/findings";
+import type { Condition } from "../../engine/findings/findings";
 import { Account } from "../common/account";
 import type { Owner } from "../common/declared";
 import { Recent } from "../common/recent";
@@ -28,7 +28,7 @@ export interface SourceServices {
 
 export interface SourceState {
   parts: (PartState & { events: string[] })[];
-  serviceProblem: Verdict | undefined;
+  serviceProblem: Condition | undefined;
   recent: readonly string[];
 }
 

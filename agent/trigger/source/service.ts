@@ -7,7 +7,7 @@ import {
   type ObjectRef,
   qualifiedName,
 } from "../../../shared/kube/objects";
-import type { Verdict } from "../../engine/findings/findings";
+import type { Condition } from "../../engine/findings/findings";
 import type { LedgerSection } from "../../engine/ledger/section";
 import type { Cache } from "../../engine/watch/cache";
 import type { Owner } from "../common/declared";
@@ -109,7 +109,7 @@ class KeptObject {
   }
 
   /** `willExist` is called once nothing stands in the way, and before any write. */
-  async keep(wanted: object, willExist: () => void): Promise<Verdict | undefined> {
+  async keep(wanted: object, willExist: () => void): Promise<Condition | undefined> {
     const { account } = this.#context;
     const action = `keep the ${this.#target.kind} ${this.#target.name}`;
     const blindSpot = this.#blindSpot(action);
@@ -149,7 +149,7 @@ class KeptObject {
     return undefined;
   }
 
-  async remove(): Promise<Verdict | undefined> {
+  async remove(): Promise<Condition | undefined> {
     const { account } = this.#context;
     const action = `remove the ${this.#target.kind} ${this.#target.name}`;
     const live = this.#cache.get(this.#target);
@@ -170,7 +170,7 @@ class KeptObject {
     this.#cache.close();
   }
 
-  #blindSpot(action: string): Verdict | undefined {
+  #blindSpot(action: string): Condition | undefined {
     const blindSpot = this.#cache.blindSpot();
     const rule = /RBAC lacks (.*)\.$/.exec(blindSpot?.message ?? "")?.[1];
     return rule ? verdictFor(this.#context.account.lacks(rule), action) : blindSpot;
@@ -198,7 +198,7 @@ export class WebhookService {
   async keep(
     spec: ServiceSpec | undefined,
     ports: ReadonlyMap<number, number>,
-  ): Promise<Verdict | undefined> {
+  ): Promise<Condition | undefined> {
     const { source } = this.#context;
     if (!spec) return this.#remove();
     if (!this.#podIp || !isIP(this.#podIp)) {
@@ -224,7 +224,7 @@ export class WebhookService {
     return this.#objects;
   }
 
-  async #remove(): Promise<Verdict | undefined> {
+  async #remove(): Promise<Condition | undefined> {
     const { source } = this.#context;
     const key = qualifiedName(source);
     const mayExist = this.#made.obstacle(key) ? this.#objects : this.#made.get(key);

@@ -20,7 +20,7 @@ interface Secrets {
   tls: { cert: string; key: string } | undefined;
 }
 
-const LONGEST_CAUSE = 64;
+const MAX_CAUSE_LENGTH = 64;
 const NOT_STORED: Answer = [503, "the event could not be stored; try again"];
 
 /** The webhooks that one EventSource declares on one port. */
@@ -120,7 +120,7 @@ export class WebhookPort implements Part, Endpoints {
     const { method, rawHeaders, url = "" } = request;
     const body = await this.#readBody(request, webhook.largestBody);
     const payload = webhookPayload({ method, rawHeaders, body, query: url.slice(pathOf(request).length) });
-    const cause = request.headers[CAUSE_HEADER]?.toString().slice(0, LONGEST_CAUSE);
+    const cause = request.headers[CAUSE_HEADER]?.toString().slice(0, MAX_CAUSE_LENGTH);
     return !this.#isStopped && (await this.#context.emit(webhook, payload, { cause }))
       ? [200, "success"]
       : NOT_STORED;

@@ -5,7 +5,7 @@ import { element, type Figure } from "./dom";
 
 const HEIGHT = 180;
 /** A few points must not be stretched over the whole width. */
-const SHORTEST_SPAN_SECONDS = 300;
+const MIN_SPAN_SECONDS = 300;
 const COLOURS = ["blue", "red", "green", "purple", "yellow"];
 /** Lines differ by more than their colour. */
 const DASHES = [[], [6, 3], [2, 3], [14, 4], [8, 3, 2, 3]];
@@ -117,5 +117,5 @@ function options(labels: readonly string[]): Omit<uPlot.Options, "width" | "heig
 }
 
 function timeRange(first: number, last: number): [number, number] {
-  return [Math.min(first, last - SHORTEST_SPAN_SECONDS), last];
+  return [Math.min(first, last - MIN_SPAN_SECONDS), last];
 }

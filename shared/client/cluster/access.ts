@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import type { Need } from "../../install/needs";
 import type { Resource } from "../../kube/resources";
-import { type Cluster, PATIENCE_MS } from "./cluster";
+import { type Cluster, REQUEST_TIMEOUT_MS } from "./cluster";
 
 const REVIEWS: Resource = {
   apiVersion: "authorization.k8s.io/v1",
@@ -17,6 +17,6 @@ export const REVIEWS_AT_ONCE = 16;
 export async function mayI({ client }: Cluster, need: Need, signal?: AbortSignal): Promise<boolean> {
   const spec = need.path ? { nonResourceAttributes: need } : { resourceAttributes: need };
   const body = { apiVersion: REVIEWS.apiVersion, kind: REVIEWS.kind, spec };
-  const review = await client.ask({ resource: REVIEWS, body, patienceMs: PATIENCE_MS, signal });
+  const review = await client.ask({ resource: REVIEWS, body, timeoutMs: REQUEST_TIMEOUT_MS, signal });
   return v.parse(Review, review).status.allowed;
 }

@@ -8,7 +8,7 @@ import { VERSION } from "../../util/version";
 export const CLIENT_NAME = "undrift-client";
 
 /** A person is waiting, so a silent server is given up on sooner than the agent would. */
-export const PATIENCE_MS = 15_000;
+export const REQUEST_TIMEOUT_MS = 15_000;
 
 /** One context of the user's kubeconfig. Making one reads that file and sends nothing. */
 export class Cluster {

@@ -3,7 +3,7 @@ import { UnknownKindError } from "../../kube/errors";
 import { groupOf } from "../../kube/objects";
 import { apiPath } from "../../kube/resources";
 import { listOf } from "../../util/text";
-import { type Cluster, PATIENCE_MS } from "./cluster";
+import { type Cluster, REQUEST_TIMEOUT_MS } from "./cluster";
 
 export interface Kind {
   apiVersion: string;
@@ -26,7 +26,8 @@ export function namesKind(word: string, { apiVersion, kind }: Omit<Kind, "namesp
 
 /** Asks the cluster, not the agent, so that an object can be paused while the agent is out of reach. */
 export async function findKind(cluster: Cluster, word: string): Promise<Kind> {
-  const read = (path: string): Promise<unknown> => cluster.client.getPath(path, { patienceMs: PATIENCE_MS });
+  const read = (path: string): Promise<unknown> =>
+    cluster.client.getPath(path, { timeoutMs: REQUEST_TIMEOUT_MS });
   const search = async (apiVersion: string): Promise<Kind[]> =>
     v
       .parse(Resources, await read(apiPath(apiVersion)))

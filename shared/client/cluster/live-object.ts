@@ -2,7 +2,7 @@ import type { CallOptions } from "../../kube/api/api-client";
 import { hasStatus, InvalidNameError, UnknownKindError } from "../../kube/errors";
 import type { KubeObject, ObjectRef } from "../../kube/objects";
 import { backoffMs } from "../../util/backoff";
-import { type Cluster, PATIENCE_MS } from "./cluster";
+import { type Cluster, REQUEST_TIMEOUT_MS } from "./cluster";
 import { describeFailure, isLoginFailure } from "./failures";
 
 /** What the cluster holds under a name, as far as the user's own credentials can tell. */
@@ -16,7 +16,7 @@ export type Live =
 
 const WATCH_SECONDS = 1800;
 const FIRST_RETRY_MS = 2000;
-const LONGEST_RETRY_MS = 60_000;
+const MAX_RETRY_MS = 60_000;
 
 /** Undefined if there is no such object, or no such kind. */
 export async function readObject(
@@ -27,7 +27,7 @@ export async function readObject(
   try {
     const resource = await discovery.resolve(object);
     if (resource.namespaced && !object.namespace) return undefined;
-    return await client.get({ ...object, resource, patienceMs: PATIENCE_MS, ...options });
+    return await client.get({ ...object, resource, timeoutMs: REQUEST_TIMEOUT_MS, ...options });
   } catch (error) {
     if (cannotExist(error)) return undefined;
     throw error;
@@ -72,11 +72,8 @@ export class LiveObject {
     if (last) this.#set(last);
     this.#isRunning = false;
     if (last || this.#stopped.signal.aborted) return;
-    this.#failures = Date.now() - startedAt > LONGEST_RETRY_MS ? 1 : this.#failures + 1;
-    this.#retry = setTimeout(
-      () => this.refresh(),
-      backoffMs(this.#failures, FIRST_RETRY_MS, LONGEST_RETRY_MS),
-    );
+    this.#failures = Date.now() - startedAt > MAX_RETRY_MS ? 1 : this.#failures + 1;
+    this.#retry = setTimeout(() => this.refresh(), backoffMs(this.#failures, FIRST_RETRY_MS, MAX_RETRY_MS));
   }
 
   /** Gives the last word if there is nothing to watch, and undefined when a watch has ended. */
@@ -87,7 +84,7 @@ export class LiveObject {
     const resource = await discovery.resolve(this.#ref);
     if (resource.namespaced && !namespace) return { is: "unplaced" };
 
-    const call = { resource, namespace, signal, patienceMs: PATIENCE_MS };
+    const call = { resource, namespace, signal, timeoutMs: REQUEST_TIMEOUT_MS };
     const fieldSelector = `metadata.name=${name.replace(/[\\,=]/g, "\\$&")}`;
     try {
       let found: KubeObject | undefined;
@@ -98,7 +95,7 @@ export class LiveObject {
       await client.watch({
         ...call,
         query: { fieldSelector, resourceVersion, timeoutSeconds: String(WATCH_SECONDS) },
-        patienceMs: WATCH_SECONDS * 1000 + PATIENCE_MS,
+        timeoutMs: WATCH_SECONDS * 1000 + REQUEST_TIMEOUT_MS,
         onOpen: () => {},
         onPulse: () => {},
         onEvent: (type, object) => {

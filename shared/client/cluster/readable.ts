@@ -2,14 +2,14 @@ import { hasStatus } from "../../kube/errors";
 import type { Resource } from "../../kube/resources";
 import { listOf } from "../../util/text";
 import { mayI, REVIEWS_AT_ONCE } from "./access";
-import { type Cluster, PATIENCE_MS } from "./cluster";
+import { type Cluster, REQUEST_TIMEOUT_MS } from "./cluster";
 import { DeadEndError } from "./failures";
 
 const NAMESPACES: Resource = { apiVersion: "v1", kind: "Namespace", plural: "namespaces", namespaced: false };
 
 /** Each namespace costs a dozen watches. */
-const MOST_OBSERVED = 50;
-const MOST_REVIEWED = 500;
+const MAX_OBSERVED = 50;
+const MAX_REVIEWED = 500;
 
 /** The namespaces to observe: those `named`, else all whose config the user may read. Undefined for all. */
 export async function readableScope(
@@ -25,8 +25,8 @@ export async function readableScope(
 
   const candidates = named.length > 0 ? named : await listNamespaces(cluster, signal);
   const refusal = (why: string): Error => new DeadEndError(`${why} Name the namespaces to observe.`);
-  if (candidates.length > MOST_REVIEWED) {
-    throw refusal(`There are more than ${MOST_REVIEWED} namespaces in ${cluster.context} to try.`);
+  if (candidates.length > MAX_REVIEWED) {
+    throw refusal(`There are more than ${MAX_REVIEWED} namespaces in ${cluster.context} to try.`);
   }
   const readable: string[] = [];
   for (let start = 0; start < candidates.length; start += REVIEWS_AT_ONCE) {
@@ -41,14 +41,14 @@ export async function readableScope(
   }
   // One that was asked for by name stays in, so that the view says that it cannot be read.
   const scope = named.length > 0 ? named : readable;
-  if (scope.length > MOST_OBSERVED)
-    throw refusal(`At most ${MOST_OBSERVED} single namespaces can be observed.`);
+  if (scope.length > MAX_OBSERVED)
+    throw refusal(`At most ${MAX_OBSERVED} single namespaces can be observed.`);
   return scope;
 }
 
 async function listNamespaces(cluster: Cluster, signal: AbortSignal): Promise<string[]> {
   try {
-    const call = { resource: NAMESPACES, metadataOnly: true, patienceMs: PATIENCE_MS, signal };
+    const call = { resource: NAMESPACES, metadataOnly: true, timeoutMs: REQUEST_TIMEOUT_MS, signal };
     return (await cluster.client.listAll(call)).map(({ metadata }) => metadata.name);
   } catch (error) {
     if (hasStatus(error, 403)) return [cluster.namespace];

@@ -5,7 +5,7 @@ import { secretNameOf } from "../../manifests/match/indirect-sites";
 import { SECRET_TEMPLATES } from "../../manifests/parse/shapes";
 import { issuerOf } from "../../manifests/render/makers";
 import { originOf } from "../../protocol/origin";
-import { type Cluster, PATIENCE_MS } from "../cluster/cluster";
+import { type Cluster, REQUEST_TIMEOUT_MS } from "../cluster/cluster";
 import { describeFailure } from "../cluster/failures";
 import { readObject } from "../cluster/live-object";
 import { allLinks, chainOf, type Joints } from "./chain";
@@ -27,8 +27,8 @@ export interface ChainEnds extends Joints {
   gaps: readonly string[];
 }
 
-const MOST_READS = 10;
-const MOST_PODS = 20;
+const MAX_READS = 10;
+const MAX_PODS = 20;
 const POD = { apiVersion: "v1", kind: "Pod" };
 const WITH_PODS = ["Deployment", "StatefulSet", "DaemonSet", "Job", "Rollout"];
 
@@ -110,9 +110,9 @@ class Reader implements ChainEnds {
   }
 
   async each(objects: readonly ObjectRef[], read: (object: ObjectRef) => Promise<void>): Promise<void> {
-    const [left] = objects.slice(MOST_READS);
+    const [left] = objects.slice(MAX_READS);
     if (left) this.gaps.push(`Not read from ${describeRef(left)} on. Explain that link to see more.`);
-    const attempts = objects.slice(0, MOST_READS).map((object) =>
+    const attempts = objects.slice(0, MAX_READS).map((object) =>
       read(object).catch((error: unknown) => {
         const gap = describeFailure(error, this.#cluster.context);
         if (!this.gaps.includes(gap)) this.gaps.push(gap);
@@ -159,19 +159,19 @@ class Reader implements ChainEnds {
       resource: await discovery.resolve(POD),
       namespace,
       query: { labelSelector },
-      patienceMs: PATIENCE_MS,
+      timeoutMs: REQUEST_TIMEOUT_MS,
     };
     const found: { name: string; standing: Standing }[] = [];
     await client.list(call, (pod) => found.push({ name: pod.metadata.name, standing: standingOfPod(pod) }));
 
     found.sort((a, b) => Number(a.standing.state === "live") - Number(b.standing.state === "live"));
-    for (const { name, standing } of found.slice(0, MOST_PODS)) {
+    for (const { name, standing } of found.slice(0, MAX_PODS)) {
       const pod = { ...POD, namespace, name };
       this.pods.push({ workload, pod });
       this.standings.set(refKey(pod), standing);
     }
-    if (found.length > MOST_PODS)
-      this.gaps.push(`${describeRef(workload)} has ${found.length} pods, of which ${MOST_PODS} are shown.`);
+    if (found.length > MAX_PODS)
+      this.gaps.push(`${describeRef(workload)} has ${found.length} pods, of which ${MAX_PODS} are shown.`);
   }
 
   #absent(): Standing {

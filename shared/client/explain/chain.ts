@@ -32,7 +32,7 @@ export interface Joints {
 type Step = Pick<ChainLink, "object" | "rule">;
 
 export const NO_JOINTS: Joints = { issued: [], pods: [] };
-const MOST_LINKS = 200;
+const MAX_LINKS = 200;
 const AUTOMATIC = "its source asks for an automatic mirror in this namespace";
 
 /** Follows an object up to where its data comes from, and down to the pods that run on it. */
@@ -67,7 +67,7 @@ function walk(
     for (const step of stepsFrom(link.object)) {
       if (seen.has(refKey(step.object))) continue;
       seen.add(refKey(step.object));
-      if (open.length > MOST_LINKS) {
+      if (open.length > MAX_LINKS) {
         omitted++;
         continue;
       }

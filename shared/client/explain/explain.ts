@@ -34,7 +34,7 @@ export interface Explanation {
   chain: Chain;
 }
 
-const MOST_ACTIVITY_SHOWN = 20;
+const MAX_ACTIVITY_SHOWN = 20;
 const CHAINED_FEATURES = ["reflect", "reload", "rollout"];
 
 export function explain(status: AgentStatus, object: ObjectRef, joints?: Joints): Explanation {
@@ -55,7 +55,7 @@ export function explain(status: AgentStatus, object: ObjectRef, joints?: Joints)
     activity: status.activity
       .all()
       .filter(({ source, target }) => isIt(source) || isIt(target))
-      .slice(-MOST_ACTIVITY_SHOWN)
+      .slice(-MAX_ACTIVITY_SHOWN)
       .reverse(),
     lastResync: status.resyncs.findLast((answer) => isIt(answer.object)),
     chain,

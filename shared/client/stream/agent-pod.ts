@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import type { Resource } from "../../kube/resources";
 import { AGENT_POD_SELECTOR, DEFAULT_STATUS_PORT, STATUS_PORT_NAME } from "../../protocol/endpoint";
-import { type Cluster, PATIENCE_MS } from "../cluster/cluster";
+import { type Cluster, REQUEST_TIMEOUT_MS } from "../cluster/cluster";
 import { NoAgentError } from "../cluster/failures";
 
 export const PODS: Resource = { apiVersion: "v1", kind: "Pod", plural: "pods", namespaced: true };
@@ -52,7 +52,7 @@ export async function findAgentPod(
     namespace,
     query,
     signal,
-    patienceMs: PATIENCE_MS,
+    timeoutMs: REQUEST_TIMEOUT_MS,
   });
   return chooseAgentPod(pods, namespace, cluster.context, hint);
 }

@@ -2,10 +2,10 @@ import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ConnectionError } from "../../kube/errors";
 import type { Resource } from "../../kube/resources";
-import { BULLETIN } from "../../protocol/problem-event";
-import { type Cluster, PATIENCE_MS } from "../cluster/cluster";
+import { PROBLEM_EVENT_KEY } from "../../protocol/problem-event";
+import { type Cluster, REQUEST_TIMEOUT_MS } from "../cluster/cluster";
 import type { StatusView } from "../status/view";
-import { Bulletins } from "./problem-events";
+import { ProblemEventStore } from "./problem-events";
 import { type FeedTiming, ReconnectingSource } from "./reconnecting";
 
 const EVENTS: Resource = { apiVersion: "v1", kind: "Event", plural: "events", namespaced: true };
@@ -13,7 +13,7 @@ const EVENTS: Resource = { apiVersion: "v1", kind: "Event", plural: "events", na
 /** The server ends each watch after this long, so one that lasts longer is dead. */
 const WATCH_SECONDS = 120;
 /** A proxy that ends every watch at once must not make us spin. */
-const SHORTEST_ROUND_MS = 5000;
+const MIN_ROUND_MS = 5000;
 
 /** The problems that the agent's Events report in some namespaces, for a user who may not port-forward. */
 export class EventsSource extends ReconnectingSource {
@@ -38,7 +38,7 @@ export class EventsSource extends ReconnectingSource {
   protected async connect(signal: AbortSignal): Promise<never> {
     setMaxListeners(0, signal);
     // After a break, an Event that ended a problem may have come and expired, so nothing is carried over.
-    const bulletins = new Bulletins(this.#namespaces);
+    const bulletins = new ProblemEventStore(this.#namespaces);
     const opening = new Set(this.#namespaces);
     const publish = (): void => {
       if (opening.size > 0 || signal.aborted) return;
@@ -48,7 +48,7 @@ export class EventsSource extends ReconnectingSource {
     };
     const follow = async (namespace: string): Promise<never> => {
       for (;;) {
-        const round = sleep(SHORTEST_ROUND_MS, undefined, { signal }).catch(() => {});
+        const round = sleep(MIN_ROUND_MS, undefined, { signal }).catch(() => {});
         await this.#listAndWatch(namespace, bulletins, signal, () => {
           opening.delete(namespace);
           publish();
@@ -61,19 +61,19 @@ export class EventsSource extends ReconnectingSource {
 
   async #listAndWatch(
     namespace: string,
-    bulletins: Bulletins,
+    bulletins: ProblemEventStore,
     signal: AbortSignal,
     onNews: () => void,
   ): Promise<void> {
     const { client } = this.#cluster;
-    const call = { resource: EVENTS, namespace, patienceMs: PATIENCE_MS };
-    const query = { labelSelector: BULLETIN };
+    const call = { resource: EVENTS, namespace, timeoutMs: REQUEST_TIMEOUT_MS };
+    const query = { labelSelector: PROBLEM_EVENT_KEY };
     const resourceVersion = await client.list({ ...call, query, signal }, (event) => bulletins.add(event));
 
     signal.throwIfAborted();
     const watch = new AbortController();
     const giveUp = (): void => watch.abort(new ConnectionError("the watch on Events has gone silent"));
-    const deadline = setTimeout(giveUp, WATCH_SECONDS * 1000 + PATIENCE_MS);
+    const deadline = setTimeout(giveUp, WATCH_SECONDS * 1000 + REQUEST_TIMEOUT_MS);
     signal.addEventListener("abort", giveUp);
     try {
       await client.watch({

@@ -18,7 +18,7 @@ export interface ObserverOptions {
 }
 
 /** A login that is refused this soon after it was renewed will not get better, and may open a browser tab. */
-const SHORTEST_LOGIN_MS = 30_000;
+const MIN_LOGIN_MS = 30_000;
 const KEPT_ERROR_TEXT = 500;
 
 /**
@@ -117,7 +117,7 @@ export class Observer implements Route {
   async #lendLogin(): Promise<void> {
     const { credentials } = this.#cluster;
     const isRenewal = this.#logins++ > 0;
-    if (isRenewal && Date.now() - this.#renewedAt < SHORTEST_LOGIN_MS) throw new ApiError(401, undefined);
+    if (isRenewal && Date.now() - this.#renewedAt < MIN_LOGIN_MS) throw new ApiError(401, undefined);
     if (isRenewal) credentials.forget();
     const { headers, tls, tlsIdentity } = await credentials.login();
     if (isRenewal) this.#renewedAt = Date.now();

@@ -9,7 +9,7 @@ import type { Credentials, Login } from "../../kube/login/credentials";
 import { dial } from "../../kube/net/dial";
 import { qualifiedName } from "../../kube/objects";
 import { messageOf, truncate } from "../../util/text";
-import { PATIENCE_MS } from "../cluster/cluster";
+import { REQUEST_TIMEOUT_MS } from "../cluster/cluster";
 import type { PodPort } from "./agent-pod";
 
 const SUBPROTOCOL = "v4.channel.k8s.io";
@@ -66,12 +66,12 @@ async function openSocket(server: URL, path: string, login: Login, signal: Abort
   const wire = await dial(server, login, signal).catch((error: unknown) => {
     throw new ConnectionError(messageOf(error), { cause: error });
   });
-  wire.setTimeout(PATIENCE_MS);
+  wire.setTimeout(REQUEST_TIMEOUT_MS);
   // VS Code leaves a request to a socket path alone, and this one is never opened.
   return new WebSocket("ws+unix:/undrift:/", SUBPROTOCOL, {
     createConnection: () => wire,
     headers: { ...login.headers, host: server.host },
-    handshakeTimeout: PATIENCE_MS,
+    handshakeTimeout: REQUEST_TIMEOUT_MS,
     perMessageDeflate: false,
     // That form of URL has no room for a path with a colon.
     finishRequest: (request) => Object.assign(request, { path: target }).end(),

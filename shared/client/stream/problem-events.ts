@@ -4,7 +4,7 @@ import { ROLLOUT, ROLLOUT_ALLOW_DOWNTIME } from "../../features/rollout/annotati
 import { type KubeObject, ObjectRef, refKey } from "../../kube/objects";
 import { type Finding, isProblem } from "../../protocol/findings";
 import type { ResyncAnswer } from "../../protocol/messages";
-import { BULLETIN, Bulletin } from "../../protocol/problem-event";
+import { PROBLEM_EVENT_KEY, ProblemEvent } from "../../protocol/problem-event";
 import { NO_RATES } from "../../protocol/rates";
 import { AgentStatus, KEPT_RESYNC_ANSWERS } from "../../protocol/status";
 
@@ -12,7 +12,7 @@ const Event = v.object({
   metadata: v.object({
     namespace: v.string(),
     creationTimestamp: v.string(),
-    annotations: v.object({ [BULLETIN]: v.pipe(v.string(), v.parseJson(), Bulletin) }),
+    annotations: v.object({ [PROBLEM_EVENT_KEY]: v.pipe(v.string(), v.parseJson(), ProblemEvent) }),
   }),
   involvedObject: ObjectRef,
 });
@@ -24,7 +24,7 @@ const FEATURES = ["reflect", "reload", "rollout", "trigger"];
 const FIX_KEYS: readonly string[] = [RELOADER_KEYS.reload.ConfigMap, ROLLOUT, ROLLOUT_ALLOW_DOWNTIME];
 
 /** The latest that Events have said of each object. */
-export class Bulletins {
+export class ProblemEventStore {
   readonly #namespaces: readonly string[];
   readonly #latest = new Map<string, { created: number; at: number; findings: Finding[] }>();
   readonly #answers = new Map<string, ResyncAnswer>();
@@ -41,7 +41,7 @@ export class Bulletins {
     // Whoever may create Events in one namespace must not speak for another.
     if (object.namespace !== metadata.namespace) return false;
 
-    const { at, problems, resync } = metadata.annotations[BULLETIN];
+    const { at, problems, resync } = metadata.annotations[PROBLEM_EVENT_KEY];
     if (resync) this.#answers.set(resync.token, { ...resync, object, at });
     const key = refKey(object);
     const times = { created: Date.parse(metadata.creationTimestamp), at: Date.parse(at) };

@@ -7,7 +7,7 @@ import { findAgentPod, type PodHint } from "./agent-pod";
 import { forwardPort } from "./port-forward";
 
 /** A snapshot of 100,000 findings is about 60 MiB. */
-const MOST_MESSAGE_BYTES = 256 * 2 ** 20;
+const MAX_MESSAGE_BYTES = 256 * 2 ** 20;
 
 /** A way to the agent's stream. */
 export interface Route {
@@ -20,7 +20,7 @@ export interface Route {
 }
 
 export function directRoute(address: string): Route {
-  return { place: address, dial: async () => new WebSocket(address, { maxPayload: MOST_MESSAGE_BYTES }) };
+  return { place: address, dial: async () => new WebSocket(address, { maxPayload: MAX_MESSAGE_BYTES }) };
 }
 
 /** To a port of this machine that asks for a key. */
@@ -57,6 +57,6 @@ function over(wire: Duplex, headers?: Record<string, string>): WebSocket {
   return new WebSocket("ws+unix:/undrift:/", {
     createConnection: () => wire,
     headers,
-    maxPayload: MOST_MESSAGE_BYTES,
+    maxPayload: MAX_MESSAGE_BYTES,
   });
 }

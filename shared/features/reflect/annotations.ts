@@ -75,7 +75,7 @@ export interface MirrorClaim {
   automatic: boolean;
 }
 
-const MOST_CHOSEN_KEYS = 200;
+const MAX_CHOSEN_KEYS = 200;
 
 /** Only `true` is, in any letter case. `1` and `yes` are not. */
 export function isTrue(value: string | undefined): boolean {
@@ -119,7 +119,7 @@ export function readSourceRules(annotations: StringMap): SourceRules | undefined
 function parseKeyList(text: string): { keys: string[] } | { problem: string } {
   const keys = splitList(text);
   if (keys.length === 0) return { problem: "it names no key" };
-  if (keys.length > MOST_CHOSEN_KEYS) return { problem: `it names more than ${MOST_CHOSEN_KEYS} keys` };
+  if (keys.length > MAX_CHOSEN_KEYS) return { problem: `it names more than ${MAX_CHOSEN_KEYS} keys` };
   const bad = keys.find((key) => key.length > 317 || !/^[\w./-]*\*?[\w./-]*$/.test(key));
   return bad
     ? {

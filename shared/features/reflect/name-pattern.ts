@@ -14,7 +14,7 @@ type State =
   | { kind: "end" };
 
 const END: State = { kind: "end" };
-const LONGEST_PATTERN = 2000;
+const MAX_PATTERN_LENGTH = 2000;
 
 export interface NamePattern {
   /** Reflector's rule: the pattern's first match must span the whole name. */
@@ -25,7 +25,8 @@ export interface NamePattern {
 
 export function compileNamePattern(source: string, mostStates: number): NamePattern | { problem: string } {
   try {
-    if (source.length > LONGEST_PATTERN) throw new Error(`it is longer than ${LONGEST_PATTERN} characters`);
+    if (source.length > MAX_PATTERN_LENGTH)
+      throw new Error(`it is longer than ${MAX_PATTERN_LENGTH} characters`);
     const ignoreCase = source.startsWith("(?i)");
     const tree = new RegExpParser().parsePattern(toJavaScript(ignoreCase ? source.slice(4) : source));
     const compiler = new Compiler(mostStates);

@@ -24,12 +24,12 @@ export interface NamespaceFacts {
 export type Match = "yes" | "no" | "unknown";
 
 /** Shared by all the patterns of a list. Plain names are free. */
-const MOST_STATES = 5000;
+const MAX_STATES = 5000;
 
 export function parseNameList(text: string): { names: NameList } | { problem: string } {
   const plain = new Set<string>();
   const patterns: NamePattern[] = [];
-  let statesLeft = MOST_STATES;
+  let statesLeft = MAX_STATES;
   for (const entry of splitList(text)) {
     if (/^[a-z0-9-]+$/.test(entry)) {
       plain.add(entry);

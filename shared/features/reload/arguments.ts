@@ -10,13 +10,13 @@ export interface ArgumentMention {
 /** `--configmap`, `--tcp-services-configmap`, `-nginx-configmaps`, `--config-map-name` */
 const CONFIG_MAP_FLAG = /^(--?(?:[a-z\d]+[-_.]){0,8}config[-_]?maps?(?:[-_]?name)?)(?:=(.*))?$/i;
 const OBJECT_NAME = /^[a-z\d]([a-z\d.-]{0,251}[a-z\d])?$/;
-const LONGEST_ARGUMENT = 512;
+const MAX_ARGUMENT_LENGTH = 512;
 
 /** Those in the workload's own namespace, since no annotation can watch another. */
 export function configMapsInArguments(spec: PodSpec, namespace: string | undefined): ArgumentMention[] {
   const mentions = spec.containers.flatMap((container) => {
     const words = [...container.command, ...container.args].map((word = "") =>
-      word.length > LONGEST_ARGUMENT ? "" : word,
+      word.length > MAX_ARGUMENT_LENGTH ? "" : word,
     );
     return words.flatMap((word, index) => {
       const [, flag, inline] = CONFIG_MAP_FLAG.exec(word) ?? [];

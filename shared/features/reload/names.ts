@@ -10,10 +10,10 @@ export interface NameMatcher {
   problems: readonly string[];
 }
 
-const MOST_PATTERNS = 200;
-const MOST_CHARACTERS = 16_384;
+const MAX_PATTERNS = 200;
+const MAX_CHARACTERS = 16_384;
 /** A counted repeat makes a short pattern large, and so slow to compile and to match. */
-const MOST_WITH_REPEATS = 10;
+const MAX_WITH_REPEATS = 10;
 
 /** As in Reloader, no group is put around an entry: `a|b` matches `a-x` and `x-b`. */
 export function compileNames(entries: readonly string[]): NameMatcher {
@@ -24,8 +24,8 @@ export function compileNames(entries: readonly string[]): NameMatcher {
   for (const [index, entry] of entries.filter((each) => !isLiteral(each)).entries()) {
     characters += entry.length;
     withRepeats += Number(entry.includes("{"));
-    if (index >= MOST_PATTERNS || characters > MOST_CHARACTERS || withRepeats > MOST_WITH_REPEATS) {
-      const limits = `${MOST_PATTERNS} patterns, ${MOST_WITH_REPEATS} of them with {n}, and ${MOST_CHARACTERS} characters`;
+    if (index >= MAX_PATTERNS || characters > MAX_CHARACTERS || withRepeats > MAX_WITH_REPEATS) {
+      const limits = `${MAX_PATTERNS} patterns, ${MAX_WITH_REPEATS} of them with {n}, and ${MAX_CHARACTERS} characters`;
       problems.push(`${quote(entry)} and the patterns after it are past the limits of ${limits}`);
       break;
     }

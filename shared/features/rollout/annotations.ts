@@ -44,8 +44,8 @@ export interface RolloutSettings {
   problems: Lint[];
 }
 
-const LONGEST_TOKEN = 256;
-const MOST_IGNORED = 100;
+const MAX_TOKEN_LENGTH = 256;
+const MAX_IGNORED = 100;
 
 export function isOptedIn(annotations: StringMap): boolean {
   return annotations[ROLLOUT]?.trim().toLowerCase() === "true";
@@ -60,7 +60,7 @@ export function readRolloutSettings(annotations: Readonly<Record<string, unknown
     return undefined;
   };
   const text = (key: string): string => String(annotations[key] ?? "").trim();
-  const token = (key: string): string | undefined => text(key).slice(-LONGEST_TOKEN) || undefined;
+  const token = (key: string): string | undefined => text(key).slice(-MAX_TOKEN_LENGTH) || undefined;
   const isOn = (key: string): boolean => {
     if (!/^(true|false|)$/i.test(text(key)))
       refuse(key, "InvalidSwitch", "it is neither true nor false", "true");
@@ -83,10 +83,10 @@ export function readRolloutSettings(annotations: Readonly<Record<string, unknown
   const badPath = ignore.find(
     (path) => !PATH_SYNTAX.test(path) || !/^spec\b/.test(path) || path.includes("*"),
   );
-  if (badPath !== undefined || ignore.length > MOST_IGNORED) {
+  if (badPath !== undefined || ignore.length > MAX_IGNORED) {
     const cause = badPath
       ? `${truncate(badPath, 100)} is not a path under spec`
-      : `it has over ${MOST_IGNORED} paths`;
+      : `it has over ${MAX_IGNORED} paths`;
     refuse(ROLLOUT_IGNORE, "InvalidPath", cause, "spec.pod.labels, spec.pod.natsEnv[DEBUG]");
   }
 
@@ -97,7 +97,7 @@ export function readRolloutSettings(annotations: Readonly<Record<string, unknown
     allowDowntime: isOn(ROLLOUT_ALLOW_DOWNTIME),
     window: text(ROLLOUT_WINDOW) ? window() : undefined,
     leader: text(ROLLOUT_LEADER) ? leader() : undefined,
-    ignore: ignore.slice(0, MOST_IGNORED),
+    ignore: ignore.slice(0, MAX_IGNORED),
     retry: token(ROLLOUT_RETRY),
     restart: token(ROLLOUT_RESTART),
     problems,

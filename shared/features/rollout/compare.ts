@@ -30,7 +30,7 @@ const PROBE_DEFAULTS = new Map([
   ["successThreshold", "1"],
   ["failureThreshold", "3"],
 ]);
-const LONGEST_VALUE = 80;
+const MAX_VALUE_LENGTH = 80;
 
 export function pastOf({ leaves }: Group): Past {
   const keys = [...leaves.keys()].sort();
@@ -159,7 +159,7 @@ function describe(
   const isPrivate = PRIVATE.test(key) || ((actual ?? leaf)?.parts && !key.includes("|tolerations|"));
   if (isPrivate && actual && leaf) return { field, detail: `${field}: the values differ` };
   const show = (one: Leaf | undefined): string =>
-    one ? (isPrivate ? "set" : truncate(one.text, LONGEST_VALUE) || '""') : "none";
+    one ? (isPrivate ? "set" : truncate(one.text, MAX_VALUE_LENGTH) || '""') : "none";
   return { field, detail: `${field}: pod ${show(actual)}, spec ${show(leaf)}` };
 }
 

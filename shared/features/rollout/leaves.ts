@@ -20,11 +20,11 @@ export interface Leaf {
 export type Leaves = Map<string, Leaf>;
 
 export const SEPARATOR = "|";
-export const MOST_LEAVES = 5000;
-export const MOST_DEPTH = 40;
+export const MAX_LEAVES = 5000;
+export const MAX_DEPTH = 40;
 /** Every leaf repeats its path. */
-const LONGEST_PATH = 1000;
-const LONGEST_PART = 1000;
+const MAX_PATH_LENGTH = 1000;
+const MAX_PART_LENGTH = 1000;
 
 export class TooLargeError extends Error {}
 
@@ -44,9 +44,10 @@ export function digest(text: string): string {
 /** Absent, null, `{}` and `[]` give no leaf, and the order of keys and of named items makes no difference. */
 export function flatten(value: unknown, place: Place, leaves: Leaves = new Map()): Leaves {
   const { steps, source } = place;
-  if (steps.length > MOST_DEPTH) throw new TooLargeError(`is nested more than ${MOST_DEPTH} deep`);
-  if (leaves.size > MOST_LEAVES) throw new TooLargeError(`has more than ${MOST_LEAVES} values`);
-  if (source.length > LONGEST_PATH) throw new TooLargeError(`has a path of over ${LONGEST_PATH} characters`);
+  if (steps.length > MAX_DEPTH) throw new TooLargeError(`is nested more than ${MAX_DEPTH} deep`);
+  if (leaves.size > MAX_LEAVES) throw new TooLargeError(`has more than ${MAX_LEAVES} values`);
+  if (source.length > MAX_PATH_LENGTH)
+    throw new TooLargeError(`has a path of over ${MAX_PATH_LENGTH} characters`);
 
   if (Array.isArray(value)) {
     if (value.length > 0) flattenList(value, place, leaves);
@@ -94,7 +95,9 @@ function partsOf(item: unknown, place: Place, keepZeros = false): string[] {
   const start = steps.join(SEPARATOR).length + 1;
   return [...flatten(item, { ...place, steps })]
     .filter(([, leaf]) => keepZeros || !leaf.zero || !isRecord(item))
-    .map(([key, { value }]) => `${key.slice(start)}=${value.length > LONGEST_PART ? digest(value) : value}`)
+    .map(
+      ([key, { value }]) => `${key.slice(start)}=${value.length > MAX_PART_LENGTH ? digest(value) : value}`,
+    )
     .sort();
 }
 

@@ -2,7 +2,7 @@ import { isRecord } from "../../kube/objects";
 import { parseQuantity } from "../../kube/quantity";
 import { truncate } from "../../util/text";
 import type { Lint } from "../common/lint";
-import { MOST_DEPTH } from "./leaves";
+import { MAX_DEPTH } from "./leaves";
 
 type Path = Lint["path"];
 
@@ -13,7 +13,7 @@ const SUSPECT_CORES = 100;
 
 /** Checks every block of requests and limits under a value. */
 export function lintResources(value: unknown, path: Path): Lint[] {
-  if (path.length > MOST_DEPTH) return [];
+  if (path.length > MAX_DEPTH) return [];
   if (Array.isArray(value)) return value.flatMap((item, index) => lintResources(item, [...path, index]));
   if (!isRecord(value)) return [];
   if (/resources$/i.test(String(path.at(-1))) && (value.limits || value.requests))

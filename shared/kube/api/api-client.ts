@@ -6,7 +6,7 @@ import type { WireRequest } from "../net/wire";
 import type { KubeObject, ObjectRef } from "../objects";
 import { type Location, pathOf, resourceName } from "../resources";
 import { jsonLines, ListSplitter, parseJson, readAll } from "./json-stream";
-import { nextPageSize, SMALLEST_PAGE } from "./paging";
+import { MIN_PAGE_SIZE, nextPageSize } from "./paging";
 import { Transport } from "./transport";
 
 export type WriteVerb = "create" | "update" | "patch" | "delete";
@@ -23,7 +23,7 @@ export interface CallOptions {
   /** Asks for `metadata` alone. */
   metadataOnly?: boolean;
   /** How long the server may stay silent. */
-  patienceMs?: number;
+  timeoutMs?: number;
   signal?: AbortSignal;
 }
 
@@ -66,7 +66,7 @@ const METHODS = {
   delete: "DELETE",
 } as const satisfies Record<Verb, string>;
 
-const PATIENCE_MS = 35_000;
+const REQUEST_TIMEOUT_MS = 35_000;
 
 const Named = v.object({ metadata: v.object({ name: v.string() }) });
 const Versioned = v.object({ metadata: v.object({ resourceVersion: v.string() }) });
@@ -110,7 +110,7 @@ export class ApiClient {
   /** Hands over the objects one by one, through every page, and returns the list's version. */
   async list(call: Location & CallOptions, onItem: (object: KubeObject) => void): Promise<string> {
     let next: string | undefined;
-    for (let size = SMALLEST_PAGE; ; ) {
+    for (let size = MIN_PAGE_SIZE; ; ) {
       const query = { limit: String(size), ...call.query, continue: next };
       let bytes = 0;
       const page = await this.#exchange(exchangeFor("list", { ...call, query }), async (body) => {
@@ -180,7 +180,7 @@ export class ApiClient {
     const cancel = (): void => request.abort(signal?.reason);
     signal?.addEventListener("abort", cancel);
     const giveUp = (): void => request.abort(new ConnectionError("the server did not answer in time"));
-    const deadline = setTimeout(giveUp, exchange.patienceMs ?? PATIENCE_MS);
+    const deadline = setTimeout(giveUp, exchange.timeoutMs ?? REQUEST_TIMEOUT_MS);
     const record = (status: number): void =>
       this.#onRequest?.({ verb, resource: exchange.resourceName, status, as, cause });
     const explain = (error: unknown): unknown =>
@@ -228,8 +228,8 @@ export class ApiClient {
 }
 
 function exchangeFor(verb: Verb, call: Location & CallOptions): Exchange {
-  const { query, as, cause, metadataOnly, patienceMs, signal } = call;
-  const options = { query, as, cause, metadataOnly, patienceMs, signal };
+  const { query, as, cause, metadataOnly, timeoutMs, signal } = call;
+  const options = { query, as, cause, metadataOnly, timeoutMs, signal };
   return {
     ...options,
     verb,

@@ -1,5 +1,5 @@
-export const SMALLEST_PAGE = 500;
-const LARGEST_PAGE = 5000;
+export const MIN_PAGE_SIZE = 500;
+const MAX_PAGE_SIZE = 5000;
 const PAGE_BYTES = 8 * 2 ** 20;
 
 /**
@@ -8,5 +8,5 @@ const PAGE_BYTES = 8 * 2 ** 20;
  */
 export function nextPageSize(size: number, bytes: number): number {
   const fitting = Math.floor((size * PAGE_BYTES) / Math.max(bytes, 1));
-  return Math.max(SMALLEST_PAGE, Math.min(fitting, 2 * size, LARGEST_PAGE));
+  return Math.max(MIN_PAGE_SIZE, Math.min(fitting, 2 * size, MAX_PAGE_SIZE));
 }

@@ -8,7 +8,7 @@ import { truncate } from "../../util/text";
 const PATIENCE_MINUTES = 5;
 const KILL_AFTER_MS = 2000;
 const LAST_WORDS_MS = 500;
-const MOST_OUTPUT_CHARACTERS = 2 ** 20;
+const MAX_OUTPUT_CHARACTERS = 2 ** 20;
 
 const Exec = v.object({
   command: v.pipe(v.string(), v.nonEmpty()),
@@ -73,7 +73,7 @@ function run(exec: Exec, cluster: Cluster, signal: AbortSignal | undefined): Pro
   const output = { stdout: "", stderr: "" };
   for (const name of ["stdout", "stderr"] as const) {
     child[name].setEncoding("utf8").on("data", (text: string) => {
-      if (output[name].length < MOST_OUTPUT_CHARACTERS) output[name] += text;
+      if (output[name].length < MAX_OUTPUT_CHARACTERS) output[name] += text;
     });
   }
 

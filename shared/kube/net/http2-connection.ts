@@ -12,7 +12,7 @@ const DOUBT_AFTER = 7;
 const DEAD_AFTER = 11;
 
 /** The lowest limit that API servers set. Past the limit, Node queues requests without a word. */
-const MOST_STREAMS = 100;
+const MAX_STREAMS = 100;
 
 const STREAM_WINDOW_BYTES = 1 << 20;
 
@@ -45,7 +45,7 @@ export class Http2Connection {
   }
 
   get hasRoom(): boolean {
-    const limit = Math.min(this.#session.remoteSettings?.maxConcurrentStreams ?? MOST_STREAMS, MOST_STREAMS);
+    const limit = Math.min(this.#session.remoteSettings?.maxConcurrentStreams ?? MAX_STREAMS, MAX_STREAMS);
     return this.isOpen && this.#streams.size < limit;
   }
 

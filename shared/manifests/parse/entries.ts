@@ -18,7 +18,7 @@ export interface Entry {
 /** Helm, Argo CD and Kustomize take YAML as text under these keys. */
 const EMBEDDING_KEY = /^(?:patch|values|valuesContent|values\.ya?ml)$/;
 const KEY_ON_LINE = /(?<=^|[\s{,])(["']?)([\w./-]{1,100})\1:(?=\s|$)/g;
-const LONGEST_LINE = 2000;
+const MAX_LINE_LENGTH = 2000;
 
 export function entriesOf(pairs: readonly Pair[], source: Source): Entry[] {
   return pairs.flatMap((pair) => {
@@ -40,7 +40,7 @@ export function scanLines(source: Source, start: number, end: number): Entry[] {
   let inComment = false;
   for (const line of source.text.slice(start, end).split("\n")) {
     inComment ||= /\{\{-? ?\/\*/.test(line);
-    if (!inComment && line.length <= LONGEST_LINE && resemblesOurs(line)) {
+    if (!inComment && line.length <= MAX_LINE_LENGTH && resemblesOurs(line)) {
       entries.push(...scanLine(source, line.replace(/(?:^|\s)#.*/s, "").trimEnd(), offset));
     }
     inComment &&= !line.includes("*/");

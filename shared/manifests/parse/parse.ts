@@ -9,7 +9,7 @@ import { type Source, type Span, sourcesOf } from "./source";
 import { resemblesOurs } from "./spelling";
 import { keyOf, YAML_OPTIONS, YamlTree } from "./yaml-tree";
 
-export const MOST_FILE_BYTES = 16 * 2 ** 20;
+export const MAX_FILE_BYTES = 16 * 2 ** 20;
 
 export interface ManifestFile {
   manifests: Manifest[];
@@ -41,7 +41,7 @@ export type ParseMemory = Map<string, Syntax[]>;
 /** Reads YAML or JSON. It never throws, and a broken document does not hide the others. */
 export function parseManifests(
   text: string,
-  mostBytes = MOST_FILE_BYTES,
+  mostBytes = MAX_FILE_BYTES,
   memory: ParseMemory = new Map(),
 ): ManifestFile {
   const file: ManifestFile = { manifests: [], annotations: [], entries: [], faults: [] };

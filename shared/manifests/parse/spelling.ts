@@ -7,7 +7,7 @@ export interface Misspelling extends Omit<Lint, "path"> {
   meant?: string;
 }
 
-const MOST_SLIPS = 3;
+const MAX_SLIPS = 3;
 
 /** A quick test, which a slip in either half of a domain still passes. */
 export function resemblesOurs(text: string): boolean {
@@ -32,14 +32,14 @@ function candidatesFor(key: string): string[] {
   const isOurDomain = familyOf(key) !== undefined || /reloader.*stakater|reflector.*emberstack/.test(key);
   const slips = known.map((other) => editDistance(key, other));
   const fewest = Math.min(...slips);
-  if (fewest <= (isOurDomain ? MOST_SLIPS : MOST_SLIPS - 1))
+  if (fewest <= (isOurDomain ? MAX_SLIPS : MAX_SLIPS - 1))
     return known.filter((_, at) => slips[at] === fewest);
   const name = key.slice(key.indexOf("/"));
   return isOurDomain ? known.filter((other) => other.endsWith(name) && !other.includes(".exclude.")) : [];
 }
 
 function editDistance(a: string, b: string): number {
-  if (Math.abs(a.length - b.length) > MOST_SLIPS) return Number.POSITIVE_INFINITY;
+  if (Math.abs(a.length - b.length) > MAX_SLIPS) return Number.POSITIVE_INFINITY;
   let above = Array.from({ length: b.length + 1 }, (_, column) => column);
   for (const [line, letter] of [...a].entries()) {
     const row = [line + 1];

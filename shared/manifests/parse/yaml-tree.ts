@@ -3,9 +3,9 @@ import { type Alias, isAlias, isCollection, isMap, isNode, isPair, isScalar, isS
 
 export type Path = readonly (string | number)[];
 
-export const MOST_DEPTH = 100;
-export const MOST_ALIASES = 5000;
-export const MOST_ALIASED_NODES = 500_000;
+export const MAX_DEPTH = 100;
+export const MAX_ALIASES = 5000;
+export const MAX_ALIASED_NODES = 500_000;
 
 /** Kubernetes reads YAML 1.1, in which these words are booleans. */
 const OLD_BOOLEAN: ScalarTag = {
@@ -73,8 +73,8 @@ export class YamlTree {
 
   #measure(node: unknown, level: number): Extent {
     const extent = isAlias(node) ? this.#follow(node) : { nodes: 1, depth: 0 };
-    if (level + extent.depth > MOST_DEPTH) {
-      throw new UnreadableError(`it is nested more than ${MOST_DEPTH} levels deep`);
+    if (level + extent.depth > MAX_DEPTH) {
+      throw new UnreadableError(`it is nested more than ${MAX_DEPTH} levels deep`);
     }
     if (!isNode(node) || isAlias(node)) return extent;
 
@@ -99,11 +99,11 @@ export class YamlTree {
 
     this.#targets.set(alias, target);
     this.#aliasedNodes += extent.nodes;
-    if (this.#targets.size > MOST_ALIASES) {
-      throw new UnreadableError(`it has more than ${MOST_ALIASES} aliases`);
+    if (this.#targets.size > MAX_ALIASES) {
+      throw new UnreadableError(`it has more than ${MAX_ALIASES} aliases`);
     }
-    if (this.#aliasedNodes > MOST_ALIASED_NODES) {
-      throw new UnreadableError(`its aliases expand to more than ${MOST_ALIASED_NODES} values`);
+    if (this.#aliasedNodes > MAX_ALIASED_NODES) {
+      throw new UnreadableError(`its aliases expand to more than ${MAX_ALIASED_NODES} values`);
     }
     return extent;
   }

@@ -48,9 +48,9 @@ const REWRITING_FIELDS = [
   ...["images", "replicas", "labels", "commonLabels", "namePrefix", "nameSuffix"],
   ...["configMapGenerator", "secretGenerator"],
 ];
-const LONGEST_NAME = 253;
+const MAX_NAME_LENGTH = 253;
 /** The parser takes about a millisecond for each thousand characters, and cannot be interrupted. */
-const LONGEST_PIECE = 12_000;
+const MAX_PIECE_LENGTH = 12_000;
 const DEPTHS = [8, 6, 4, 2];
 
 /**
@@ -61,10 +61,12 @@ export function* piecesWithFacts(text: string): Iterable<string> {
   for (let piece of text.split(/^(?=---(?:\s|$))/m)) {
     if (!KINDS_WITH_FACTS.test(piece) || CHART_TEMPLATE.test(piece)) continue;
     for (const depth of DEPTHS) {
-      if (piece.length <= LONGEST_PIECE) break;
-      piece = piece.replace(new RegExp(`^(?: {${depth + 1}}|.{${2 * LONGEST_NAME}}).*\\r?\\n?`, "gm"), "");
+      if (piece.length <= MAX_PIECE_LENGTH) break;
+      piece = piece.replace(new RegExp(`^(?: {${depth + 1}}|.{${2 * MAX_NAME_LENGTH}}).*\\r?\\n?`, "gm"), "");
     }
-    yield piece.length > LONGEST_PIECE ? piece.slice(0, piece.lastIndexOf("\n", LONGEST_PIECE) + 1) : piece;
+    yield piece.length > MAX_PIECE_LENGTH
+      ? piece.slice(0, piece.lastIndexOf("\n", MAX_PIECE_LENGTH) + 1)
+      : piece;
   }
 }
 
@@ -146,7 +148,7 @@ function variablesIn(data: unknown): Map<string, string> {
   return new Map(
     entries.map(([name, value]) => {
       const text = typeof value === "object" ? "" : String(value);
-      return [name, text.length > LONGEST_NAME || text.startsWith("ENC[") ? `\${${name}}` : text];
+      return [name, text.length > MAX_NAME_LENGTH || text.startsWith("ENC[") ? `\${${name}}` : text];
     }),
   );
 }

@@ -35,7 +35,7 @@ export const AS_WRITTEN: Placement = {
 };
 
 /** Overlays can multiply, or form a loop. */
-const MOST_STEPS = 2000;
+const MAX_STEPS = 2000;
 
 /** One way from a file to the cluster. The outermost overlay comes last. */
 interface Route {
@@ -144,7 +144,7 @@ export class Layout {
     const routes: Route[] = [];
     const open = [{ path: start, overlays: [] as Overlay[] }];
     for (const { path, overlays } of open) {
-      if (open.length > MOST_STEPS) return undefined;
+      if (open.length > MAX_STEPS) return undefined;
       const [appliers, users] = [this.#appliersOf(path), [...this.#users.get(path)]];
       routes.push(
         ...appliers.map((applier) => ({ overlays, applier, variables: this.#variablesOf(applier) })),
@@ -201,7 +201,7 @@ export class Layout {
   #built(path: string, above: readonly string[], spent: { steps: number }): ObjectRef[] {
     const overlay = this.#overlays.get(path);
     if (!overlay) return this.#files.get(path)?.workloads ?? [];
-    if (above.includes(path) || ++spent.steps > MOST_STEPS) return [];
+    if (above.includes(path) || ++spent.steps > MAX_STEPS) return [];
     return overlay.resources
       .flatMap((resource) => this.#built(resource, [...above, path], spent))
       .map((ref) => changed(ref, overlay));

@@ -7,11 +7,11 @@ export interface Variables {
 
 const EXPRESSION = /\$?\$\{([^{}]*)\}/g;
 const OPERATION = /^([A-Za-z_]\w*)(?:(:?[=-])(.*)|(\/\/?)([^/*?[\\]+)(?:\/(.*))?)?$/s;
-const LONGEST_TEXT = 1000;
+const MAX_TEXT_LENGTH = 1000;
 
 /** Fills in `${V}`, `${V:=x}` and `${V/a/b}`. What stays unknown is left as it is, and so is the escape `$${V}`. */
 export function substitute(text: string, { values, isComplete }: Variables): string {
-  if (text.length > LONGEST_TEXT) return text;
+  if (text.length > MAX_TEXT_LENGTH) return text;
   return text.replace(EXPRESSION, (whole, expression: string) => {
     const [, name, otherwise, fallback = "", slashes, from = "", to = ""] = OPERATION.exec(expression) ?? [];
     if (whole.startsWith("$$") || !name) return whole;
@@ -25,7 +25,7 @@ export function substitute(text: string, { values, isComplete }: Variables): str
 
 /** A name with `*` for each variable that is still in it. Undefined for a template, a ciphertext or an escape. */
 export function namePattern(name: string): string | undefined {
-  if (name.length > LONGEST_TEXT || name.includes("*")) return undefined;
+  if (name.length > MAX_TEXT_LENGTH || name.includes("*")) return undefined;
   const pattern = name.replace(EXPRESSION, (whole) => (whole.startsWith("$$") ? whole : "*"));
   return /\{\{|\$\{|^ENC\[/.test(pattern) ? undefined : pattern;
 }

@@ -40,15 +40,15 @@ const STAGES = new Map<unknown, AuditEntry["stage"]>([
   ["RequestReceived", "received"],
   ["ResponseStarted", "started"],
 ]);
-const DEEPEST_ENVELOPE = 3;
-const LONGEST_TEXT = 1000;
+const MAX_ENVELOPE_DEPTH = 3;
+const MAX_TEXT_LENGTH = 1000;
 
 /** Undefined for a record that is no Kubernetes audit event. */
 export function auditEntryIn(record: unknown, depth = 0): AuditEntry | undefined {
   const json = unpacked(record);
   if (!isRecord(json)) return undefined;
   const entry = fromEvent(json) ?? fromAzureRow(json) ?? fromGoogleEntry(json);
-  if (entry || depth === DEEPEST_ENVELOPE) return entry;
+  if (entry || depth === MAX_ENVELOPE_DEPTH) return entry;
   for (const envelope of ENVELOPES) {
     const inner = auditEntryIn(json[envelope], depth + 1);
     if (inner) return inner;
@@ -61,7 +61,9 @@ export function isBrokenEvent(record: unknown, depth = 0): boolean {
   if (typeof record === "string") return record.trimStart().startsWith("{") && record.includes('"auditID"');
   if (!isRecord(record)) return false;
   if (record.auditID || record.AuditId) return true;
-  return depth < DEEPEST_ENVELOPE && ENVELOPES.some((envelope) => isBrokenEvent(record[envelope], depth + 1));
+  return (
+    depth < MAX_ENVELOPE_DEPTH && ENVELOPES.some((envelope) => isBrokenEvent(record[envelope], depth + 1))
+  );
 }
 
 /** An `audit.k8s.io` Event. Every field is optional here, since people trim logs with jq. */
@@ -172,5 +174,5 @@ function textAt(parent: unknown, name: string): string | undefined {
 }
 
 function textOf(value: unknown): string | undefined {
-  return typeof value === "string" && value !== "" ? truncate(value, LONGEST_TEXT) : undefined;
+  return typeof value === "string" && value !== "" ? truncate(value, MAX_TEXT_LENGTH) : undefined;
 }

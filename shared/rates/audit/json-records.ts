@@ -1,5 +1,5 @@
 /** An event with a request and a response of etcd's largest size, escaped once more, is smaller. */
-export const LONGEST_RECORD = 16 * 2 ** 20;
+export const MAX_RECORD_LENGTH = 16 * 2 ** 20;
 
 /** The start of a list in which an export wraps its records. It can be of any size. */
 const WRAPPER = /"(?:items|events|logEvents|results|entries|records|value)"\s{0,9}:\s{0,99}$/;
@@ -62,8 +62,8 @@ export class JsonRecords {
       }
     }
     if (this.#depth > 0) this.#held += chunk.slice(start);
-    if (this.#held.length > LONGEST_RECORD) {
-      this.#drop(`is longer than ${LONGEST_RECORD / 2 ** 20} MiB`);
+    if (this.#held.length > MAX_RECORD_LENGTH) {
+      this.#drop(`is longer than ${MAX_RECORD_LENGTH / 2 ** 20} MiB`);
       this.#skippingLine = true;
     }
   }

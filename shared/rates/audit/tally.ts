@@ -3,11 +3,11 @@ import { entryOf } from "../../util/maps";
 import type { AuditEntry } from "./entries";
 
 /** Past these, requests still count, under `OTHERS`. */
-const MOST_CLIENTS = 50_000;
-const MOST_ROWS = 300_000;
+const MAX_CLIENTS = 50_000;
+const MAX_ROWS = 300_000;
 const OTHERS = "(others)";
 /** Fewer than a second's requests say nothing about a rate. */
-const SHORTEST_SPAN_MS = 1000;
+const MIN_SPAN_MS = 1000;
 
 export interface Counts {
   requests: number;
@@ -84,8 +84,7 @@ class Counter {
   }
 
   over({ seconds }: Span): PerSecond {
-    const rate = (amount: number): number | null =>
-      seconds * 1000 < SHORTEST_SPAN_MS ? null : amount / seconds;
+    const rate = (amount: number): number | null => (seconds * 1000 < MIN_SPAN_MS ? null : amount / seconds);
     return { perSecond: rate(this.counts.requests), writesPerSecond: rate(this.counts.writes) };
   }
 }
@@ -142,7 +141,7 @@ export class AuditTally {
   #clientOf({ user, as, userAgent }: AuditEntry): Client {
     const who = { user, as, program: userAgent.split("/", 1).join() };
     const key = `${user}\n${as}\n${who.program}`;
-    const fits = this.#clients.size < MOST_CLIENTS || this.#clients.has(key);
+    const fits = this.#clients.size < MAX_CLIENTS || this.#clients.has(key);
     return entryOf(this.#clients, fits ? key : OTHERS, () => ({
       who: fits ? who : { user: OTHERS, program: "" },
       counter: new Counter(),
@@ -152,7 +151,7 @@ export class AuditTally {
 
   #objectOf({ objects }: Client, { resource, namespace, name }: AuditEntry) {
     const key = `${resource}\n${namespace}\n${name}`;
-    const fits = this.#rows < MOST_ROWS || objects.has(key);
+    const fits = this.#rows < MAX_ROWS || objects.has(key);
     return entryOf(objects, fits ? key : OTHERS, () => {
       this.#rows++;
       return { target: fits ? { resource, namespace, name } : { resource: OTHERS }, counter: new Counter() };

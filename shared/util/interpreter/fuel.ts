@@ -1,11 +1,11 @@
 import { EventFault } from "./errors";
 
-const MOST_STEPS = 500_000;
+const MAX_STEPS = 500_000;
 const CHARACTERS_PER_STEP = 64;
 
 /** Bounds the work done for one event or one manifest, so that paths, patterns and templates need no worker. */
 export class Fuel {
-  #left = MOST_STEPS;
+  #left = MAX_STEPS;
 
   burn(steps = 1): void {
     this.#left -= steps;

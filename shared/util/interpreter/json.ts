@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { isRecord } from "../../kube/objects";
 import { EventFault } from "./errors";
-import { DEEPEST_DOCUMENT, formatSize, LARGEST_DOCUMENT } from "./limits";
+import { formatSize, MAX_DOCUMENT_BYTES, MAX_DOCUMENT_DEPTH } from "./limits";
 
 /** An integer that a double cannot hold, such as a 64-bit id, is a bigint and keeps its digits. */
 export type Json = null | boolean | number | bigint | string | Json[] | JsonObject;
@@ -41,7 +41,7 @@ export function parseJson(text: string): Json {
 function hasLostDigits(value: Json, depth: number): boolean {
   if (typeof value === "number") return Math.abs(value) > Number.MAX_SAFE_INTEGER;
   if (typeof value !== "object" || value === null) return false;
-  if (depth === DEEPEST_DOCUMENT) throw new EventFault(`it is nested more than ${DEEPEST_DOCUMENT} deep`);
+  if (depth === MAX_DOCUMENT_DEPTH) throw new EventFault(`it is nested more than ${MAX_DOCUMENT_DEPTH} deep`);
   let lost = false;
   for (const item of Array.isArray(value) ? value : Object.values(value))
     lost = hasLostDigits(item, depth + 1) || lost;
@@ -63,7 +63,7 @@ export function serialize(root: Json, keysOf: (object: JsonObject) => string[] =
   let size = 0;
   const counted = (text: string): string => {
     size += text.length + 1;
-    if (size > LARGEST_DOCUMENT * 1.5) throw tooLarge();
+    if (size > MAX_DOCUMENT_BYTES * 1.5) throw tooLarge();
     return text;
   };
   const write = (value: Json | undefined): string => {
@@ -80,7 +80,7 @@ export function serialize(root: Json, keysOf: (object: JsonObject) => string[] =
 export function serializeParsed(root: Json): string {
   try {
     const text = JSON.stringify(root);
-    if (text.length <= LARGEST_DOCUMENT) return text;
+    if (text.length <= MAX_DOCUMENT_BYTES) return text;
   } catch {
     // It holds a bigint.
   }
@@ -88,7 +88,7 @@ export function serializeParsed(root: Json): string {
 }
 
 export function tooLarge(): EventFault {
-  return new EventFault(`the result is larger than ${formatSize(LARGEST_DOCUMENT)}`);
+  return new EventFault(`the result is larger than ${formatSize(MAX_DOCUMENT_BYTES)}`);
 }
 
 /** A string as it is, null as nothing, and anything else as JSON. */

@@ -2,10 +2,10 @@ export const KIB = 1024;
 export const MIB = 1024 * KIB;
 
 /** The output of one script or template. */
-export const LARGEST_RESULT = MIB;
+export const MAX_RESULT_BYTES = MIB;
 /** An event's payload, or a request built from events. */
-export const LARGEST_DOCUMENT = 8 * MIB;
-export const DEEPEST_DOCUMENT = 128;
+export const MAX_DOCUMENT_BYTES = 8 * MIB;
+export const MAX_DOCUMENT_DEPTH = 128;
 
 /** `512 KiB`, `8 MiB` */
 export function formatSize(bytes: number): string {

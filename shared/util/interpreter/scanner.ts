@@ -1,7 +1,7 @@
 import { truncate } from "../text";
 import { SyntaxFault } from "./errors";
 
-const DEEPEST_NESTING = 64;
+const MAX_NESTING = 64;
 
 /** A place in the text that a parser reads. */
 export class Scanner {
@@ -49,8 +49,7 @@ export class Scanner {
 
   /** Wraps a parser's recursion, so that no text can overflow the stack. */
   nested<Result>(parse: () => Result): Result {
-    if (++this.#depth > DEEPEST_NESTING)
-      throw new SyntaxFault(`it is nested more than ${DEEPEST_NESTING} deep`);
+    if (++this.#depth > MAX_NESTING) throw new SyntaxFault(`it is nested more than ${MAX_NESTING} deep`);
     const result = parse();
     this.#depth--;
     return result;

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { stageChart } from "../../../scripts/package-chart";
-import { readBlueprint, SMALLEST } from "../../../shared/install/chart-assets";
+import { readChartAssets, SMALLEST } from "../../../shared/install/chart-assets";
 import { deployment, PROJECT_ROOT, temporaryDirectory } from "../../lab";
 import { buildOnce } from "../../lab/build";
 import { runProgram } from "../../lab/tools";
@@ -11,7 +11,7 @@ export const PAUSED_AT = "deployment.reloader.stakater.com/paused-at";
 /** The chart with its bundle. `asShipped` compresses it as the archive does, which takes a while. */
 export async function bundledChart({ asShipped = false } = {}) {
   await buildOnce();
-  const blueprint = await readBlueprint(PROJECT_ROOT, asShipped ? SMALLEST : undefined);
+  const blueprint = await readChartAssets(PROJECT_ROOT, asShipped ? SMALLEST : undefined);
   return {
     blueprint,
     chart: stageChart(PROJECT_ROOT, blueprint, join(temporaryDirectory("chart"), "undrift")),

@@ -7,9 +7,9 @@ import { FallbackSource } from "../../../shared/client/stream/fallback";
 import { StatusFeed } from "../../../shared/client/stream/feed";
 import { mergeRates } from "../../../shared/client/stream/merge-rates";
 import { MergedSource } from "../../../shared/client/stream/merged";
-import { Bulletins } from "../../../shared/client/stream/problem-events";
+import { ProblemEventStore } from "../../../shared/client/stream/problem-events";
 import { directRoute, loopbackRoute } from "../../../shared/client/stream/route";
-import { BULLETIN } from "../../../shared/protocol/problem-event";
+import { PROBLEM_EVENT_KEY } from "../../../shared/protocol/problem-event";
 import { answeredBy } from "../../../shared/protocol/tokens";
 import { finding, NOW, ref, snapshot, viewOf, watcher } from "./fixtures";
 
@@ -163,7 +163,7 @@ describe("falling back to Events", () => {
       namespace: "shop",
       creationTimestamp: "2026-01-01T12:00:00Z",
       annotations: {
-        [BULLETIN]:
+        [PROBLEM_EVENT_KEY]:
           text ??
           JSON.stringify({
             at: `2026-01-01T12:00:0${second}.000Z`,
@@ -174,7 +174,7 @@ describe("falling back to Events", () => {
   });
 
   it("keeps each object's latest problems, and nothing that an Event cannot back", () => {
-    const bulletins = new Bulletins(["shop"]);
+    const bulletins = new ProblemEventStore(["shop"]);
     for (const one of [
       event("Secret shop/ended", 2, []),
       event("Secret shop/ended", 1, ["blocked"]),
@@ -195,7 +195,7 @@ describe("falling back to Events", () => {
     const problems = keys.map((key) =>
       finding("Secret shop/db", { state: "blocked", fix: { key, value: "true" } }),
     );
-    const bulletins = new Bulletins(["shop"]);
+    const bulletins = new ProblemEventStore(["shop"]);
     bulletins.add(event("Secret shop/db", 0, [], JSON.stringify({ at: "2026-01-01T12:00:00Z", problems })));
     const offered = Array.from(bulletins.status().findings.values(), ({ fix }) => fix?.key);
     assert.deepEqual(offered, [keys[0], undefined]);
@@ -205,7 +205,7 @@ describe("falling back to Events", () => {
     const early = event("Secret shop/db", 0, [], '{"at":"2999-01-01T00:00:00Z","problems":[]}');
     const late = event("Secret shop/db", 5, ["error"]);
     late.metadata.creationTimestamp = "2026-01-01T12:00:05Z";
-    const bulletins = new Bulletins(["shop"]);
+    const bulletins = new ProblemEventStore(["shop"]);
     for (const one of [early, late, early]) bulletins.add(one);
     assert.equal(bulletins.status().findings.size, 1);
   });

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { setImmediate as turn } from "node:timers/promises";
 import { KeyedQueue } from "../../../agent/engine/queue";
-import { Slots } from "../../../shared/util/semaphore";
+import { Semaphore } from "../../../shared/util/semaphore";
 
 function controlled(concurrency: number) {
   const started = [];
@@ -71,7 +71,7 @@ describe("the keyed queue", () => {
 
 describe("slots", () => {
   it("let urgent tasks pass those that can wait", async () => {
-    const slots = new Slots(1);
+    const slots = new Semaphore(1);
     const order = [];
     const task = (name) => async () => order.push(name);
     await Promise.all([slots.run(task("first")), slots.run(task("event"), false), slots.run(task("write"))]);

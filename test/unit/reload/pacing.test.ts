@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
-import { Pace } from "../../../agent/reload/restart-debouncer";
-import { Fleet } from "../../../agent/reload/restart-limiter";
+import { RestartDebouncer } from "../../../agent/reload/restart-debouncer";
+import { RestartLimiter } from "../../../agent/reload/restart-limiter";
 
 /** The times at which a workload restarts, if its source changes at these times. */
 function restartTimes(changes, debounceMs, keyOf = (_index) => "ConfigMap/a") {
-  const pace = new Pace();
+  const pace = new RestartDebouncer();
   const due = new Map();
   const restarts = [];
   for (let now = 0; now <= changes.at(-1) + 400_000; now += 50) {
@@ -56,9 +56,9 @@ describe("reload: limits that workloads share", () => {
   }));
 
   it("gives out turns at the rate, and keeps each one's turn", () => {
-    const fleet = new Fleet({ rate: 10, maxRolling: 0 }, () => {});
+    const fleet = new RestartLimiter({ rate: 10, maxRolling: 0 }, () => {});
     assert.deepEqual(
-      [a, b, c, b].map((one) => fleet.admit(one, [], 1000)?.againInMs),
+      [a, b, c, b].map((one) => fleet.admit(one, [], 1000)?.requeueAfterMs),
       [undefined, 100, 200, 100],
     );
     assert.equal(fleet.admit(b, [], 1100), undefined);
@@ -66,7 +66,7 @@ describe("reload: limits that workloads share", () => {
 
   it("passes a free place on when the next in line no longer wants it", () => {
     const woken = [];
-    const fleet = new Fleet({ rate: 0, maxRolling: 1 }, ({ name }) => woken.push(name));
+    const fleet = new RestartLimiter({ rate: 0, maxRolling: 1 }, ({ name }) => woken.push(name));
     assert.deepEqual(
       [a, b, c].map((one) => fleet.admit(one, [], 0)?.gate),
       [undefined, "cap", "cap"],
@@ -78,7 +78,7 @@ describe("reload: limits that workloads share", () => {
 
   it("holds only the change on which three have stalled, and only while they have", () => {
     const woken = [];
-    const fleet = new Fleet({ rate: 0, maxRolling: 0 }, ({ name }) => woken.push(name));
+    const fleet = new RestartLimiter({ rate: 0, maxRolling: 0 }, ({ name }) => woken.push(name));
     for (const one of [a, b, c]) fleet.report(one, { stalledOn: ["bad"] });
     assert.equal(fleet.admit(d, ["good"], 0), undefined);
     assert.deepEqual(fleet.admit(d, ["good", "bad"], 0), { gate: "stalls", stalled: [a, b, c] });

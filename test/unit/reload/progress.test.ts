@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { mayRunOn, podSelectorOf } from "../../../agent/reload/old-pods";
 import { progressOf } from "../../../agent/reload/progress";
 import { awaitingRepair } from "../../../agent/reload/report/waits";
-import { Memory } from "../../../agent/reload/workload-state";
+import { WorkloadState } from "../../../agent/reload/workload-state";
 
 const TWO = { replicas: 2, updatedReplicas: 2, availableReplicas: 2 };
 const QUOTA = { type: "ReplicaFailure", status: "True", reason: "FailedCreate", message: "exceeded quota" };
@@ -45,7 +45,7 @@ describe("reload: progress from a workload's status", () => {
 
 describe("reload: whether a new template took a change in", () => {
   function tookIn(before, { shape = "new", epoch = 1, at = 100 } = {}) {
-    const memory = new Memory("uid");
+    const memory = new WorkloadState("uid");
     memory.sawSettled("old");
     before(memory);
     memory.sawNewTemplate(shape, [], epoch, at);
@@ -70,7 +70,7 @@ describe("reload: whether a new template took a change in", () => {
 
   it("is the same for another client's restartAt, if that is now", () => {
     const restartTookIn = (restartAt, epoch = 1) => {
-      const memory = new Memory("uid");
+      const memory = new WorkloadState("uid");
       changed(memory);
       memory.sawRestart(restartAt, [], epoch, 60_000);
       return memory.takeOwnRollout() !== undefined;
@@ -116,13 +116,13 @@ describe("reload: old pods", () => {
 
 describe("reload: a mirror that is not repaired", () => {
   it("blocks after a minute without a break, and names the restart that it holds", () => {
-    const memory = new Memory("uid");
+    const memory = new WorkloadState("uid");
     const verdictAt = (now) =>
       awaitingRepair(
         [{ kind: "Secret", name: "tls" }],
         [{ kind: "ConfigMap", name: "app" }],
         memory.awaitedRepairMs(true, now),
-      ).verdict;
+      ).condition;
     assert.deepEqual(
       [0, 59_000, 60_000].map((now) => verdictAt(now).state),
       ["pending", "pending", "blocked"],

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { Keeper } from "../../../agent/reload/reconciler";
+import { WorkloadReconciler } from "../../../agent/reload/reconciler";
 import { JobRestarter } from "../../../agent/reload/restart/jobs";
-import { Fleet } from "../../../agent/reload/restart-limiter";
+import { RestartLimiter } from "../../../agent/reload/restart-limiter";
 import { ApiError, ConnectionError } from "../../../shared/kube/errors";
 import { settingsOf } from "./world";
 
@@ -17,13 +17,13 @@ describe("reload: a workload whose record cannot be read", () => {
 
   it("gives up its place among those that roll, and in the line", async () => {
     const woken = [];
-    const fleet = new Fleet({ rate: 0, maxRolling: 1 }, ({ name }) => woken.push(name));
+    const fleet = new RestartLimiter({ rate: 0, maxRolling: 1 }, ({ name }) => woken.push(name));
     const engine = {
       watches: { cache: () => ({ changed: SILENT, blindSpot() {}, get: () => ({}) }) },
       controller: (spec) => spec,
       ledger: { replaced: SILENT },
     };
-    const { controller } = new Keeper(
+    const { controller } = new WorkloadReconciler(
       "Deployment",
       {},
       {

@@ -1,6 +1,6 @@
 import { parseFlags } from "../../../agent/engine/flags";
 import { metaOf } from "../../../agent/engine/watch/meta";
-import { Links } from "../../../agent/reload/dependencies";
+import { ConfigDependencies } from "../../../agent/reload/dependencies";
 import { flags } from "../../../agent/reload/flags";
 import { readSettings } from "../../../agent/reload/settings";
 import { projectSource } from "../../../agent/reload/sources/source";
@@ -26,12 +26,12 @@ export function workloadOf(object, settings = settingsOf()) {
 /** The links of a workload to these ConfigMaps and Secrets. */
 export function linksOf(workload, objects, settings = settingsOf()) {
   const ofKind = (kind) => objects.filter((object) => object.kind === kind);
-  const links = new Links(
+  const links = new ConfigDependencies(
     {
       get: ({ kind, name }) =>
         ofKind(kind).flatMap((one) => (one.metadata.name === name ? sourceOf(one, settings) : []))[0],
       namesIn: (kind) => ofKind(kind).map(({ metadata }) => metadata.name),
-      mirrorIsTrue: () => undefined,
+      mirrorInSync: () => undefined,
     },
     settings,
   );

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { nextPageSize, SMALLEST_PAGE } from "../../../shared/kube/api/paging";
+import { MIN_PAGE_SIZE, nextPageSize } from "../../../shared/kube/api/paging";
 
 function sizesFor(...bytesEach) {
-  let size = SMALLEST_PAGE;
+  let size = MIN_PAGE_SIZE;
   return bytesEach.map((bytes) => {
     size = nextPageSize(size, size * bytes);
     return size;

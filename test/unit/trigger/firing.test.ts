@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { setTimeout as delay, setImmediate as nextTurn } from "node:timers/promises";
 import { Delivery } from "../../../agent/trigger/common/delivery";
-import { Lane } from "../../../agent/trigger/sensor/executor";
+import { TriggerExecutor } from "../../../agent/trigger/sensor/executor";
 import { Requests } from "../../../agent/trigger/sensor/requests";
 import { TriggerRunner } from "../../../agent/trigger/sensor/runner";
 import { Calendar } from "../../../agent/trigger/source/calendar";
@@ -34,7 +34,7 @@ describe("a trigger's queue", () => {
   it("lets the event loop turn between firings that wait for nothing", async () => {
     const [trigger] = specOf({ triggers: [LOG] }).triggers;
     const takeAMillisecond = () => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
-    const lane = new Lane(contextWith({ holdFor: takeAMillisecond }));
+    const lane = new TriggerExecutor(contextWith({ holdFor: takeAMillisecond }));
     let ended = 0;
     const firings = Array.from({ length: 50 }, () => lane.fire(() => trigger, EVENTS).then(() => ended++));
     await nextTurn();
@@ -58,7 +58,9 @@ describe("a trigger's queue", () => {
       stopped.abort();
       return { because: "Reflector still runs" };
     };
-    const lane = new Lane(contextWith({ holdFor, send: async () => answers.shift() }, stopped.signal));
+    const lane = new TriggerExecutor(
+      contextWith({ holdFor, send: async () => answers.shift() }, stopped.signal),
+    );
     assert.deepEqual(await lane.fire(() => trigger, EVENTS), { done: "created ConfigMap shop/a" });
   });
 

@@ -36,7 +36,7 @@ describe("the gate of Sensors and EventSources", () => {
     const { gate, caches } = gateWith();
     const reasons = [false, true, false].map((settled) => {
       caches.Lease.settled = settled;
-      return gate.admit(SENSOR).verdict?.reason;
+      return gate.admit(SENSOR).condition?.reason;
     });
     assert.deepEqual(reasons, ["Loading", undefined, undefined]);
   });
@@ -53,7 +53,7 @@ describe("the gate of Sensors and EventSources", () => {
   it("stands back only for a Deployment in the object's own namespace", () => {
     const reasons = ["shop", "other"].map((namespace) => {
       const metadata = { namespace, name: "s-sensor-x", ownerReferences: [{ uid: "1", controller: true }] };
-      return gateWith({ Deployment: [{ metadata }] }).gate.admit(SENSOR).verdict?.reason;
+      return gateWith({ Deployment: [{ metadata }] }).gate.admit(SENSOR).condition?.reason;
     });
     assert.deepEqual(reasons, ["OwnedByArgo", undefined]);
   });

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { rehearse } from "../../../shared/features/trigger/firing/dry-run";
+import { dryRunTrigger } from "../../../shared/features/trigger/firing/dry-run";
 import { sampleFor } from "../../../shared/features/trigger/firing/sample";
 import { from, specOf } from "./helpers";
 
@@ -11,7 +11,7 @@ const spec = specOf({ triggers: [{ template: { name: "stamp", k8s } }] });
 async function told(stage) {
   const sample = { push: { body: { env: "prod" } } };
   const sensor = { namespace: "shop", name: "s" };
-  return (await rehearse({ sensor, spec, sample, stage, now: 0 })).join("\n");
+  return (await dryRunTrigger({ sensor, spec, sample, stage, now: 0 })).join("\n");
 }
 
 describe("a rehearsal", () => {

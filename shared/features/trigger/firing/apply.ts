@@ -44,7 +44,7 @@ export interface Applied {
 }
 
 const OUTCOMES = { create: "created", update: "updated", patch: "patched", delete: "deleted" } as const;
-const MOST_RACES = 5;
+const MAX_RACES = 5;
 
 /** Carries out a `k8s` or `argoWorkflow` trigger. */
 export async function applyObject(action: ObjectAction, firing: Firing, cluster: Cluster): Promise<Applied> {
@@ -53,7 +53,7 @@ export async function applyObject(action: ObjectAction, firing: Firing, cluster:
   const target = await targetOf(object, action, firing, cluster);
   const needsLive = action.operation === "update" || action.operation === "patch";
 
-  for (let race = 0; race < MOST_RACES; race++) {
+  for (let race = 0; race < MAX_RACES; race++) {
     const live = needsLive ? ((await cluster.get(target)) as JsonObject | undefined) : undefined;
     const write = planWrite(action, firing, placed(object, target), target, live);
     if (!write) return { outcome: "already up to date", target };

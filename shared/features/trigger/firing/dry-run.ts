@@ -23,7 +23,7 @@ export interface Stage extends Cluster {
   explain(error: unknown): string;
 }
 
-export interface Rehearsal {
+export interface TriggerDryRunResult {
   sensor: { namespace: string; name: string };
   spec: SensorSpec;
   /** A payload for each dependency that is to have an event. */
@@ -43,7 +43,7 @@ const UNCONNECTED: Stage = {
 };
 
 /** Takes sample events through the agent's own code, and tells what each trigger would send. */
-export async function rehearse(rehearsal: Rehearsal): Promise<string[]> {
+export async function dryRunTrigger(rehearsal: TriggerDryRunResult): Promise<string[]> {
   const { spec, sample, scripts, now } = rehearsal;
   const events = new Map<string, TriggerEvent>();
   const lines = ["Events"];
@@ -81,7 +81,11 @@ export async function rehearse(rehearsal: Rehearsal): Promise<string[]> {
   return lines;
 }
 
-async function rehearseTrigger(trigger: Trigger, events: Events, rehearsal: Rehearsal): Promise<string[]> {
+async function rehearseTrigger(
+  trigger: Trigger,
+  events: Events,
+  rehearsal: TriggerDryRunResult,
+): Promise<string[]> {
   const awaited = outstanding(trigger.condition, (name) => events.has(name));
   if (awaited) return [`Would not fire: it is waiting for ${describeCondition(awaited)}.`];
   const inputs = new Inputs(
@@ -106,7 +110,7 @@ async function rehearseTrigger(trigger: Trigger, events: Events, rehearsal: Rehe
 /** Puts the request in `lines` before it is sent, so that it is shown also if it is refused. */
 async function rehearseWrite(
   action: ObjectAction,
-  firing: Rehearsal & { trigger: string; inputs: Inputs },
+  firing: TriggerDryRunResult & { trigger: string; inputs: Inputs },
   lines: string[],
 ): Promise<string> {
   if (!firing.stage && (action.live || "configMap" in action.source))

@@ -2,18 +2,18 @@ import { render } from "../../../template/render";
 import { EventFault } from "../../../util/interpreter/errors";
 import { Fuel, OutOfFuel } from "../../../util/interpreter/fuel";
 import { type Json, parseJson, serialize, textOf, tooLarge } from "../../../util/interpreter/json";
-import { LARGEST_DOCUMENT } from "../../../util/interpreter/limits";
+import { MAX_DOCUMENT_BYTES } from "../../../util/interpreter/limits";
 import { readPath } from "../language/read-path";
 import { valueAtWritePath, writePath } from "../language/write-path";
 import type { Parameter, ValueSource } from "../spec/parameters";
 import { type Events, isAbout, type TriggerEvent } from "./event";
 
 /** Shorter values occur in any sentence, and cutting them out would show where. */
-const SHORTEST_REDACTED = 4;
+const MIN_REDACTED_LENGTH = 4;
 /** The API server cuts a long `generateName` short. */
 const TELLING_PREFIX = 16;
-const MOST_REDACTED = 1000;
-const LONGEST_QUOTED_MESSAGE = 2000;
+const MAX_REDACTED = 1000;
+const MAX_QUOTED_MESSAGE_LENGTH = 2000;
 const NAME_PATHS = /^(body|oldBody)\.(kind|apiVersion|metadata\.(name|namespace))$/;
 
 /** Hands one firing's events to its parameters, and keeps what they took out of whatever is then reported. */
@@ -57,7 +57,7 @@ export class Inputs {
       );
     }
     this.#size += textOf(value).length;
-    if (this.#size > LARGEST_DOCUMENT) throw tooLarge();
+    if (this.#size > MAX_DOCUMENT_BYTES) throw tooLarge();
     this.#note(source, event, value);
     return value;
   }
@@ -67,7 +67,7 @@ export class Inputs {
     const lowered = name.toLowerCase();
     const isOwn = [...this.events.values()].some(({ about }) => Object.values(about ?? {}).includes(name));
     // A host may have been cut out of a URL, and a name out of a manifest.
-    const mayBePart = !isOwn && name.length >= SHORTEST_REDACTED;
+    const mayBePart = !isOwn && name.length >= MIN_REDACTED_LENGTH;
     const isSource = (text: string): boolean =>
       lowered.includes(text.slice(0, TELLING_PREFIX)) || (mayBePart && text.includes(lowered));
     const isPrivate =
@@ -82,14 +82,14 @@ export class Inputs {
       return "the reason is withheld, as it may quote a Secret or a ConfigMap";
     const kept = names.filter((name) => this.shown(name) === name);
     const unquoted = message
-      .slice(0, LONGEST_QUOTED_MESSAGE)
+      .slice(0, MAX_QUOTED_MESSAGE_LENGTH)
       .replace(/(?<!\\)(webhook |field )?"((?:[^"\\]|\\.)*)("|\\?$)/gs, (quote, label, text) =>
         label || kept.includes(text) ? quote : '"…"',
       );
     const texts = this.#taken
       .flatMap(textsIn)
-      .filter((text) => text.length >= SHORTEST_REDACTED && !kept.includes(text));
-    if (texts.length > MOST_REDACTED) return "the reason is withheld, as it may quote the event";
+      .filter((text) => text.length >= MIN_REDACTED_LENGTH && !kept.includes(text));
+    if (texts.length > MAX_REDACTED) return "the reason is withheld, as it may quote the event";
     return texts
       .sort((a, b) => b.length - a.length)
       .reduce((result, text) => result.replaceAll(text.slice(0, 200), "…"), unquoted);

@@ -1,20 +1,24 @@
 import { Scanner } from "../../../util/interpreter/scanner";
 
 /** Which dependencies must have an event before a trigger fires. */
-export type Condition = string | { join: "and" | "or"; parts: readonly Condition[] };
+export type TriggerCondition = string | { join: "and" | "or"; parts: readonly TriggerCondition[] };
 
-const LONGEST_CONDITION = 4096;
+const MAX_CONDITION_LENGTH = 4096;
 
-export function parseCondition(text: string): Condition {
-  const scanner = new Scanner(text, LONGEST_CONDITION);
-  const joined = (join: "and" | "or", operator: string, parsePart: () => Condition): Condition => {
+export function parseCondition(text: string): TriggerCondition {
+  const scanner = new Scanner(text, MAX_CONDITION_LENGTH);
+  const joined = (
+    join: "and" | "or",
+    operator: string,
+    parsePart: () => TriggerCondition,
+  ): TriggerCondition => {
     const first = parsePart();
     const parts = [first];
     while (scanner.skipSpace().take(operator)) parts.push(parsePart());
     return parts.length === 1 ? first : { join, parts };
   };
-  const either = (): Condition => joined("or", "||", () => joined("and", "&&", term));
-  const term = (): Condition => {
+  const either = (): TriggerCondition => joined("or", "||", () => joined("and", "&&", term));
+  const term = (): TriggerCondition => {
     if (!scanner.skipSpace().take("(")) return scanner.expect(/[^\s()&|!]+/y, "the name of a dependency");
     const inner = scanner.nested(either);
     scanner.expect(")");
@@ -24,18 +28,21 @@ export function parseCondition(text: string): Condition {
   return scanner.done ? condition : scanner.expected('"&&" or "||"');
 }
 
-export function namesIn(condition: Condition): string[] {
+export function namesIn(condition: TriggerCondition): string[] {
   return typeof condition === "string" ? [condition] : [...new Set(condition.parts.flatMap(namesIn))];
 }
 
-export function mentions(condition: Condition, name: string): boolean {
+export function mentions(condition: TriggerCondition, name: string): boolean {
   return typeof condition === "string"
     ? condition === name
     : condition.parts.some((part) => mentions(part, name));
 }
 
 /** What must still arrive. Undefined once the condition is met. */
-export function outstanding(condition: Condition, has: (name: string) => boolean): Condition | undefined {
+export function outstanding(
+  condition: TriggerCondition,
+  has: (name: string) => boolean,
+): TriggerCondition | undefined {
   if (typeof condition === "string") return has(condition) ? undefined : condition;
   const parts = condition.parts.map((part) => outstanding(part, has)).filter((part) => part !== undefined);
   if (condition.join === "or" && parts.length < condition.parts.length) return undefined;
@@ -43,7 +50,7 @@ export function outstanding(condition: Condition, has: (name: string) => boolean
 }
 
 /** `push and (review or override)` */
-export function describeCondition(condition: Condition): string {
+export function describeCondition(condition: TriggerCondition): string {
   if (typeof condition === "string") return condition;
   const parts = condition.parts.map((part) =>
     typeof part === "string" ? part : `(${describeCondition(part)})`,

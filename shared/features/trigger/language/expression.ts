@@ -16,7 +16,7 @@ export type Expression =
   | { type: "binary"; operator: string; left: Expression; right: Expression; regex?: Regex }
   | { type: "choice"; test: Expression; yes: Expression; no: Expression };
 
-const LONGEST_EXPRESSION = 2048;
+const MAX_EXPRESSION_LENGTH = 2048;
 const NAME = /[\p{L}_$][\p{L}\d_$]*/uy;
 const ESCAPED_NAME = /(?:[\p{L}_]|\\.)(?:[\p{L}\d_]|\\.)*/suy;
 const STRING = /"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'/sy;
@@ -43,7 +43,7 @@ export function parseExpression(
   names: readonly string[],
   fuel = new Fuel(),
 ): Expression {
-  return new Parser(new Scanner(text, LONGEST_EXPRESSION), dialect, names, fuel).whole();
+  return new Parser(new Scanner(text, MAX_EXPRESSION_LENGTH), dialect, names, fuel).whole();
 }
 
 class Parser {

@@ -29,7 +29,7 @@ interface Test {
   operand: string;
 }
 
-const LONGEST_PATH = 1024;
+const MAX_PATH_LENGTH = 1024;
 /** What ends a key depends on where the path stands. */
 const KEYS = {
   whole: /(?:[^.|\\]|\\.)*/sy,
@@ -41,7 +41,7 @@ const OTHER_MODIFIERS =
   /^@(reverse|ugly|pretty|this|valid|join|keys|values|tostr|fromstr|group|dig|flatten)(:|$)/;
 
 export function parseReadPath(text: string): ReadPath {
-  const scanner = new Scanner(text, LONGEST_PATH);
+  const scanner = new Scanner(text, MAX_PATH_LENGTH);
   const stages = parseStages(scanner, KEYS.whole);
   return scanner.done ? { text, stages } : scanner.expected('"." or "|"');
 }

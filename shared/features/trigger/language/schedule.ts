@@ -5,12 +5,12 @@ import { messageOf } from "../../../util/text";
 /** The first tick after a moment, both in epoch milliseconds. Infinity if there is none. */
 export type Schedule = (after: number) => number;
 
-const LONGEST_CRON = 512;
+const MAX_CRON_LENGTH = 512;
 const NAMES = /jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|sun|mon|tue|wed|thu|fri|sat/gi;
 
 /** Reads five-field cron, which may start with `CRON_TZ=zone`. */
 export function parseCron(text: string, timezone = "UTC"): Schedule {
-  if (text.length > LONGEST_CRON) throw new SyntaxFault(`it is longer than ${LONGEST_CRON} characters`);
+  if (text.length > MAX_CRON_LENGTH) throw new SyntaxFault(`it is longer than ${MAX_CRON_LENGTH} characters`);
   const fields = text.trim().split(/\s+/);
   const ownZone = /^(?:CRON_)?TZ=(.+)/.exec(fields[0] ?? "")?.[1];
   if (ownZone) fields.shift();

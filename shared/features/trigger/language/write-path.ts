@@ -14,13 +14,13 @@ interface Step {
   index: number | undefined;
 }
 
-const LONGEST_PATH = 1024;
-const MOST_STEPS = 64;
+const MAX_PATH_LENGTH = 1024;
+const MAX_STEPS = 64;
 /** A list is padded with nulls up to the index. */
-const LARGEST_INDEX = 1000;
+const MAX_INDEX = 1000;
 
 export function parseWritePath(text: string): WritePath {
-  const scanner = new Scanner(text, LONGEST_PATH);
+  const scanner = new Scanner(text, MAX_PATH_LENGTH);
   const steps: Step[] = [];
   do {
     const forced = scanner.take(":") !== undefined;
@@ -31,7 +31,7 @@ export function parseWritePath(text: string): WritePath {
     const index = !forced && /^(\d+|-1)$/.test(written) ? Number(written) : undefined;
     steps.push({ key: written.replace(/\\(.)/gs, "$1"), index });
   } while (scanner.take("."));
-  if (steps.length > MOST_STEPS) throw new SyntaxFault(`it has more than ${MOST_STEPS} parts`);
+  if (steps.length > MAX_STEPS) throw new SyntaxFault(`it has more than ${MAX_STEPS} parts`);
   return scanner.done ? { text, steps } : scanner.expected("a character after \\");
 }
 
@@ -52,8 +52,8 @@ export function writePath(path: WritePath, root: Json | undefined, value: Json):
     }
     const list = Array.isArray(parent) ? [...parent] : [];
     if (step.index === undefined) throw new EventFault(`${path.text} names the key ${step.key} in a list`);
-    if (step.index > Math.max(LARGEST_INDEX, list.length)) {
-      throw new EventFault(`${path.text} has an index above ${LARGEST_INDEX}; write :${step.key} for a key`);
+    if (step.index > Math.max(MAX_INDEX, list.length)) {
+      throw new EventFault(`${path.text} has an index above ${MAX_INDEX}; write :${step.key} for a key`);
     }
     while (list.length < step.index) list.push(null);
     list[step.index < 0 ? list.length : step.index] = written;

@@ -9,7 +9,7 @@ import { type Job, OUT_OF_MEMORY, type Reply, type Result } from "./protocol";
 export const WORKER_FILE = "script-worker.js";
 
 const IDLE_MS = 60_000;
-const LONGEST_LOAD_MS = 30_000;
+const MAX_LOAD_MS = 30_000;
 const CHECK_EVERY_MS = 25;
 /** Time that the process spent waiting for a CPU is not the script's fault, up to this multiple. */
 const STARVED_FACTOR = 10;
@@ -118,8 +118,7 @@ function supervise(worker: Worker, job: Job, limitMs: number, charge?: Charge): 
       if (reply === "started") start = { at: performance.now(), cpuMs: cpuMs() };
       else finish(reply);
     };
-    const isOverdue = (): boolean =>
-      start ? spentMs() > limitMs : performance.now() - sentAt > LONGEST_LOAD_MS;
+    const isOverdue = (): boolean => (start ? spentMs() > limitMs : performance.now() - sentAt > MAX_LOAD_MS);
     // An answer that came while this thread was busy gets one more turn of the event loop to be heard.
     let wasOverdue = false;
     const timer = setInterval(() => {

@@ -1,5 +1,5 @@
 import { parentPort } from "node:worker_threads";
-import { formatSize, LARGEST_RESULT } from "../../../util/interpreter/limits";
+import { formatSize, MAX_RESULT_BYTES } from "../../../util/interpreter/limits";
 import { messageOf } from "../../../util/text";
 import { type Job, OUT_OF_MEMORY, type Reply, type Result, SCRIPT_MEMORY } from "./protocol";
 
@@ -39,10 +39,10 @@ function serve(reply: (message: Reply) => void): (job: Job) => Promise<void> {
     reply("started");
     try {
       const result = await runners[language](job);
-      const isTooLarge = "output" in result && result.output.length > LARGEST_RESULT;
+      const isTooLarge = "output" in result && result.output.length > MAX_RESULT_BYTES;
       reply(
         isTooLarge
-          ? { fault: `its result is larger than ${formatSize(LARGEST_RESULT)}`, isFatal: true }
+          ? { fault: `its result is larger than ${formatSize(MAX_RESULT_BYTES)}`, isFatal: true }
           : result,
       );
     } catch (error) {

@@ -26,7 +26,7 @@ export interface LogAction {
 }
 
 /** YAML is slow to read, and a ConfigMap is read again for each firing. */
-const LARGEST_MANIFEST = 256 * KIB;
+const MAX_MANIFEST_BYTES = 256 * KIB;
 const SUPPORTED = ["k8s", "argoWorkflow", "http", "log"] as const;
 const UNSUPPORTED = [
   "awsLambda",
@@ -174,8 +174,8 @@ export function filledBy(parameters: readonly Parameter[]): (path: readonly (str
 
 /** The message names no more than a line, because the text may be a ConfigMap's. */
 export function parseManifest(text: string): JsonObject {
-  if (text.length > LARGEST_MANIFEST)
-    throw new SyntaxFault(`it is larger than ${formatSize(LARGEST_MANIFEST)}`);
+  if (text.length > MAX_MANIFEST_BYTES)
+    throw new SyntaxFault(`it is larger than ${formatSize(MAX_MANIFEST_BYTES)}`);
   let object: unknown;
   try {
     // Kubernetes reads YAML 1.1, but leaves what looks like a date as text.

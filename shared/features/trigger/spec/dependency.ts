@@ -36,7 +36,7 @@ export interface Dependency {
   written: unknown;
 }
 
-const LONGEST_SCRIPT = 65_536;
+const MAX_SCRIPT_LENGTH = 65_536;
 
 export function readDependency(field: Field): Dependency {
   const { name, eventSourceName, eventName, transform, filters, filtersLogicalOperator } = field.members(
@@ -71,8 +71,8 @@ export function scriptsOf({ transform, filter }: Dependency): Script[] {
 
 function readScript(field: Field, language: Script["language"]): Script | undefined {
   return field.parsed("Script", (source) => {
-    if (source.length > LONGEST_SCRIPT)
-      throw new SyntaxFault(`it is longer than ${LONGEST_SCRIPT} characters`);
+    if (source.length > MAX_SCRIPT_LENGTH)
+      throw new SyntaxFault(`it is longer than ${MAX_SCRIPT_LENGTH} characters`);
     return { language, source };
   });
 }

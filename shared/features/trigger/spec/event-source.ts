@@ -1,5 +1,5 @@
 import type { StringMap } from "../../../kube/objects";
-import { formatSize, LARGEST_DOCUMENT, MIB } from "../../../util/interpreter/limits";
+import { formatSize, MAX_DOCUMENT_BYTES, MIB } from "../../../util/interpreter/limits";
 import { type Expression, parseExpression } from "../language/expression";
 import { parseCron, parseTimezone, type Schedule, wallClock } from "../language/schedule";
 import { type KeyRef, readAccount, readKeyRef, readName } from "./common";
@@ -56,7 +56,7 @@ const UNSUPPORTED =
   `amqp azureEventsHub azureQueueStorage azureServiceBus bitbucket bitbucketserver emitter file generic
   gerrit github gitlab hdfs kafka minio mns mqtt nats nsq pubSub pulsar redis redisStream sftp slack sns sqs
   storageGrid stripe`.split(/\s+/);
-const SHORTEST_INTERVAL_MS = 100;
+const MIN_INTERVAL_MS = 100;
 
 export function readEventSource(manifest: unknown): Reading<EventSourceSpec> {
   return reading(manifest, (root) => {
@@ -134,10 +134,10 @@ function readWebhook(field: Field): WebhookSource {
     readKeyRef(webhook.serverKeySecret, "Secret"),
   ];
   const wanted = webhook.maxPayloadSize.integer(1, Number.MAX_SAFE_INTEGER) ?? MIB;
-  if (wanted > LARGEST_DOCUMENT)
+  if (wanted > MAX_DOCUMENT_BYTES)
     webhook.maxPayloadSize.warn(
       "OverLimit",
-      `counts as ${formatSize(LARGEST_DOCUMENT)}, the most that Undrift takes`,
+      `counts as ${formatSize(MAX_DOCUMENT_BYTES)}, the most that Undrift takes`,
     );
   return {
     type: "webhook",
@@ -146,7 +146,7 @@ function readWebhook(field: Field): WebhookSource {
     method: webhook.method.required().choice("POST", "GET") ?? "POST",
     token: readKeyRef(webhook.authSecret, "Secret"),
     tls: cert && key && { cert, key },
-    largestBody: Math.min(wanted, LARGEST_DOCUMENT),
+    largestBody: Math.min(wanted, MAX_DOCUMENT_BYTES),
     expression: readExpression(webhook.filter, ["body", "header"]),
   };
 }
@@ -168,8 +168,8 @@ function readCalendar(field: Field): CalendarSource {
     field.fail("MissingField", "needs a schedule or an interval");
   if (calendar.schedule.given && calendar.interval.given)
     calendar.interval.warn("IgnoredField", "has no effect beside a schedule");
-  else if (intervalMs < SHORTEST_INTERVAL_MS)
-    calendar.interval.fail("InvalidField", `must be at least ${SHORTEST_INTERVAL_MS}ms`);
+  else if (intervalMs < MIN_INTERVAL_MS)
+    calendar.interval.fail("InvalidField", `must be at least ${MIN_INTERVAL_MS}ms`);
 
   const clock = wallClock(zone);
   const excluded = new Set(calendar.exclusionDates.items().flatMap(readExcludedDays));

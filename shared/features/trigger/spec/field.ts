@@ -20,8 +20,8 @@ interface Notes {
   fuel: Fuel;
 }
 
-const LONGEST_LIST = 500;
-const MOST_LINTS = 200;
+const MAX_LIST_LENGTH = 500;
+const MAX_LINTS = 200;
 const STEPS_TO_PARSE: Readonly<Record<string, number>> = { Cron: 2000, Timezone: 500 };
 
 export function reading<Spec>(root: unknown, read: (field: Field) => Spec): Reading<Spec> {
@@ -104,10 +104,10 @@ export class Field {
 
   entries(): [string, Field][] {
     if (!isRecord(this.value)) return this.#expected("a mapping") ?? [];
-    return this.#capped(Object.keys(this.value), LONGEST_LIST).map((key) => [key, this.at(key)]);
+    return this.#capped(Object.keys(this.value), MAX_LIST_LENGTH).map((key) => [key, this.at(key)]);
   }
 
-  items(most = LONGEST_LIST): Field[] {
+  items(most = MAX_LIST_LENGTH): Field[] {
     if (!Array.isArray(this.value)) return this.#expected("a list") ?? [];
     return this.#capped(this.value, most).map(
       (item, index) => new Field(item, [...this.path, index], this.#notes),
@@ -205,8 +205,8 @@ export class Field {
   #add(lint: Lint): void {
     const { lints } = this.#notes;
     // However many warnings came before it, an error must be kept.
-    if (lints.length < MOST_LINTS) lints.push(lint);
-    else if (lint.severity === "error") lints[MOST_LINTS - 1] = lint;
+    if (lints.length < MAX_LINTS) lints.push(lint);
+    else if (lint.severity === "error") lints[MAX_LINTS - 1] = lint;
   }
 }
 

@@ -20,7 +20,7 @@ export interface HttpAction {
 }
 
 const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
-const LONGEST_TIMEOUT_SECONDS = 3600;
+const MAX_TIMEOUT_SECONDS = 3600;
 
 export function readHttpAction(field: Field, dependencies: readonly string[]): HttpAction {
   const http = field.members(
@@ -44,7 +44,7 @@ export function readHttpAction(field: Field, dependencies: readonly string[]): H
     type: "http",
     url: http.url.required().parsed("URL", parseUrl),
     method: http.method.choice("POST", "GET", "PUT", "PATCH", "DELETE") ?? "POST",
-    timeoutMs: 1000 * (http.timeout.integer(0, LONGEST_TIMEOUT_SECONDS) || 60),
+    timeoutMs: 1000 * (http.timeout.integer(0, MAX_TIMEOUT_SECONDS) || 60),
     host: http.host.text(),
     headers: http.headers.textMap(),
     dynamicHeaders: http.dynamicHeaders.items().map((item) => {

@@ -1,6 +1,6 @@
 import type { StringMap } from "../../../kube/objects";
 import { isObject, type JsonObject } from "../../../util/interpreter/json";
-import { type Condition, namesIn, parseCondition } from "../language/condition";
+import { namesIn, parseCondition, type TriggerCondition } from "../language/condition";
 import { parseCron, parseTimezone, type Schedule } from "../language/schedule";
 import { type Action, filledBy, readAction } from "./action";
 import { readAccount, requireUnique } from "./common";
@@ -18,7 +18,7 @@ export interface Trigger {
   name: string;
   /** The names of all the Sensor's dependencies. */
   dependencies: readonly string[];
-  condition: Condition;
+  condition: TriggerCondition;
   resets: Schedule[];
   /** As it was written. `parameters` edit it, and it is then read again. */
   template: JsonObject;
@@ -44,8 +44,8 @@ export interface Backoff {
 
 const UNIT_MS = { Second: 1000, Minute: 60_000, Hour: 3_600_000 };
 /** Of dependencies, and of triggers. Each may take its own share of work for one event. */
-const MOST_PARTS = 100;
-const MOST_ATTEMPTS = 10_000;
+const MAX_PARTS = 100;
+const MAX_ATTEMPTS = 10_000;
 
 export function readSensor(manifest: unknown): Reading<SensorSpec> {
   return reading(manifest, (root) => {
@@ -66,8 +66,8 @@ export function readSensor(manifest: unknown): Reading<SensorSpec> {
     if (spec.loggingFields.given)
       spec.loggingFields.warn("IgnoredField", "has no effect: the agent has one log");
 
-    const dependencyFields = spec.dependencies.someItems(MOST_PARTS);
-    const triggerFields = spec.triggers.someItems(MOST_PARTS);
+    const dependencyFields = spec.dependencies.someItems(MAX_PARTS);
+    const triggerFields = spec.triggers.someItems(MAX_PARTS);
     requireUnique(dependencyFields.map((field) => field.at("name")));
     requireUnique(triggerFields.map((field) => field.at("template").at("name")));
     const dependencies = dependencyFields.map(readDependency);
@@ -156,8 +156,8 @@ function readUnfinishedAction(
   );
 }
 
-function readCondition(field: Field, dependencies: readonly string[]): Condition {
-  const condition = field.parsed("Condition", parseCondition);
+function readCondition(field: Field, dependencies: readonly string[]): TriggerCondition {
+  const condition = field.parsed("TriggerCondition", parseCondition);
   if (condition === undefined) return { join: "and", parts: dependencies };
   for (const name of namesIn(condition)) {
     if (!dependencies.includes(name)) field.fail("UnknownDependency", unknownDependency(name, dependencies));
@@ -175,7 +175,7 @@ function readBackoff(field: Field): Backoff {
   const { steps, duration, factor, jitter } = field.members("steps", "duration", "factor", "jitter");
   const isNanoseconds = typeof duration.value === "number";
   return {
-    attempts: steps.integer(0, MOST_ATTEMPTS) || 5,
+    attempts: steps.integer(0, MAX_ATTEMPTS) || 5,
     firstWaitMs: (isNanoseconds ? (duration.integer(0, 1e15) ?? 0) / 1e6 : duration.duration()) ?? 1000,
     factor: factor.number(0, 1000) || 1,
     jitter: jitter.number(0, 1000) ?? 1,
