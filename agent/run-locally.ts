@@ -4,10 +4,10 @@ import type { Credentials } from "../shared/kube/login/credentials";
 import type { Resource } from "../shared/kube/resources";
 import { VERSION } from "../shared/util/version";
 import { startAgent } from "./agent";
+import { checkFlag } from "./dry-run";
 import { createFeatures } from "./features";
 import { BorrowedCredentials, Parent } from "./local/parent";
 import { type Predecessor, recognize } from "./migrate/predecessor";
-import { checkFlag } from "./migrate/survey";
 import { translate, WITHHELD } from "./migrate/values";
 import { type Options, parseOptions } from "./options";
 

@@ -1,4 +1,5 @@
 import { describeRef } from "../../shared/kube/objects";
+import { WORKLOAD_KINDS } from "../../shared/kube/workloads";
 import { Emitter } from "../../shared/util/emitter";
 import { listOf } from "../../shared/util/text";
 import type { Engine } from "../engine/engine";
@@ -14,7 +15,7 @@ const POD_SELECTORS = ["app.kubernetes.io/name in (reflector,reloader)", "provid
 /** What each tool writes. Two writers of one object would undo or repeat each other's work. */
 const WRITES: Record<Tool, readonly string[]> = {
   Reflector: ["Secret", "ConfigMap"],
-  Reloader: ["Deployment", "StatefulSet", "DaemonSet", "CronJob", "Job", "Rollout"],
+  Reloader: WORKLOAD_KINDS,
 };
 
 /** Holds a feature's writes wherever the tool that it replaces still runs. Baselines go on being stored. */

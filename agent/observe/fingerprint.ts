@@ -1,6 +1,7 @@
 import { createHmac } from "node:crypto";
-import { isRecord, type KubeObject } from "../../shared/kube/objects";
+import type { KubeObject } from "../../shared/kube/objects";
 import { truncate } from "../../shared/util/text";
+import { isRecord } from "../../shared/util/values";
 
 /** What is kept of one field: enough to tell that it has changed, and nothing to read. */
 interface Print {

@@ -17,11 +17,12 @@ import {
   SOURCE_KEYS,
   type SourceRules,
 } from "../../shared/features/reflect/annotations";
+import { lastWriteOf } from "../../shared/kube/managed-fields";
 import { type KubeObject, qualifiedName, type StringMap } from "../../shared/kube/objects";
 import { withOnlyKeys } from "../../shared/protocol/details";
 import { type Origin, originOf } from "../../shared/protocol/origin";
 import { listOf, truncate } from "../../shared/util/text";
-import { lastWriteOf, type Meta } from "../engine/watch/meta";
+import type { Meta } from "../engine/watch/meta";
 import { FIELD_MANAGER } from "../engine/write/writer";
 import {
   type Content,

@@ -1,4 +1,5 @@
 import type { ObjectRef } from "../../shared/kube/objects";
+import { WORKLOAD_API_VERSIONS, type WorkloadKind } from "../../shared/kube/workloads";
 import type { Engine } from "../engine/engine";
 import type { Feature } from "../engine/feature";
 import type { Requests } from "../replace/requests";
@@ -19,7 +20,6 @@ import { Scope } from "./scope";
 import type { Services } from "./services";
 import { type ReloadSettings, readSettings } from "./settings";
 import { Sources } from "./sources/sources";
-import { type TemplatedKind, WORKLOAD_API_VERSIONS } from "./workload";
 
 type Wake = (workload: ObjectRef) => void;
 
@@ -76,7 +76,7 @@ function openServices(engine: Engine, settings: ReloadSettings, requests: Reques
 }
 
 /** A kind that is off is watched too, so that its workloads can be told why nothing happens. */
-function openKeepers(services: Services, wake: Wake): Record<TemplatedKind, WorkloadReconciler> {
+function openKeepers(services: Services, wake: Wake): Record<WorkloadKind, WorkloadReconciler> {
   const { engine, settings } = services;
   const stamping = stampingRestarters(engine, settings.keys);
   const cronJobs = new CronJobRestarter(engine, wake);

@@ -1,5 +1,6 @@
 import type { AnnotationFix } from "../../shared/features/common/lint";
 import { ROLLOUT } from "../../shared/features/rollout/annotations";
+import { isAppsKind } from "../../shared/kube/workloads";
 import type { Condition } from "../engine/findings/findings";
 import type { Requests } from "../replace/requests";
 import type { ConfigDependency } from "./dependencies";
@@ -82,7 +83,7 @@ export function suggestOptIn(
   { kind, evictable }: Workload,
 ): Condition & { fix?: AnnotationFix } {
   const helps = ["RestartUndone", "Reverted", "OnDelete", "NeedsOptIn"].includes(condition.reason);
-  if (!helps || evictable || !["Deployment", "StatefulSet", "DaemonSet"].includes(kind)) return condition;
+  if (!helps || evictable || !isAppsKind(kind)) return condition;
   const message = `${condition.message} With ${ROLLOUT}: "true", Undrift evicts the pods and leaves the template alone.`;
   return { ...condition, message, fix: OPT_IN };
 }

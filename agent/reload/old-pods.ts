@@ -6,7 +6,7 @@ import type { Engine } from "../engine/engine";
 import { POD } from "../replace/pod";
 import type { Progress } from "./progress";
 import type { WorkloadRecord } from "./record";
-import type { Workload, WorkloadKind } from "./workload";
+import type { ReloadTargetKind, Workload } from "./workload";
 
 // A workload's status does not count pods that are terminating, so the end of a reload needs a look at them.
 
@@ -32,7 +32,7 @@ const MIN_POLL_MS = 500;
 const MAX_POLL_MS = 15_000;
 
 /** Selects the workload's pods, and for a Job those of the one before it too. */
-export function podSelectorOf(kind: WorkloadKind, { metadata, spec }: KubeObject): string | undefined {
+export function podSelectorOf(kind: ReloadTargetKind, { metadata, spec }: KubeObject): string | undefined {
   const { success, output } = v.safeParse(Selecting, spec);
   if (!success) return undefined;
   if (kind === "Job" && !output.manualSelector) return `job-name=${metadata.name}`;

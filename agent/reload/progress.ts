@@ -1,7 +1,8 @@
 import * as v from "valibot";
-import { isRecord, type KubeObject } from "../../shared/kube/objects";
+import type { KubeObject } from "../../shared/kube/objects";
+import { isRecord } from "../../shared/util/values";
 import { withoutHashes } from "../engine/write/redact";
-import type { WorkloadKind } from "./workload";
+import type { ReloadTargetKind } from "./workload";
 
 /** How far a workload has come with its present template, by its own status. */
 export type Progress =
@@ -51,7 +52,7 @@ const Workload = v.object({
 });
 type Workload = v.InferOutput<typeof Workload>;
 
-export function progressOf(kind: WorkloadKind, object: KubeObject): Progress {
+export function progressOf(kind: ReloadTargetKind, object: KubeObject): Progress {
   if (kind === "Job" || kind === "CronJob" || kind === "Owner") return COMPLETE;
   const workload = v.parse(Workload, object);
   if (!(Number(workload.status.observedGeneration) >= (object.metadata.generation ?? 0))) {

@@ -1,5 +1,6 @@
 import { SOURCE_KINDS } from "../../shared/features/reload/annotations";
 import { type ObjectRef, qualifiedName } from "../../shared/kube/objects";
+import { WORKLOAD_API_VERSIONS, type WorkloadKind } from "../../shared/kube/workloads";
 import type { Controller, ReconcileResult } from "../engine/controller";
 import type { Condition } from "../engine/findings/findings";
 import type { Cache, Change, View } from "../engine/watch/cache";
@@ -12,13 +13,7 @@ import type { Restarters } from "./restart/restarter";
 import type { Services } from "./services";
 import { sourceRef } from "./sources/source";
 import { Visit } from "./visit";
-import {
-  type TemplatedKind,
-  WORKLOAD_API_VERSIONS,
-  type Workload,
-  type WorkloadKind,
-  workloadProjector,
-} from "./workload";
+import { type ReloadTargetKind, type Workload, workloadProjector } from "./workload";
 import { WorkloadState } from "./workload-state";
 
 const NOTHING: ReconcileResult = { findings: [] };
@@ -27,13 +22,13 @@ const NOTHING: ReconcileResult = { findings: [] };
 export class WorkloadReconciler {
   readonly workloads: Cache<Workload>;
   readonly controller: Controller;
-  readonly #kind: WorkloadKind;
+  readonly #kind: ReloadTargetKind;
   readonly #restarters: Restarters;
   readonly #services: Services;
   readonly #memories = new Map<string, WorkloadState>();
 
   constructor(
-    served: TemplatedKind | ServedKind,
+    served: WorkloadKind | ServedKind,
     restarters: Restarters,
     services: Services,
     alsoDependsOn: readonly View[] = [],

@@ -2,7 +2,7 @@ import * as v from "valibot";
 import { SOURCE_KINDS } from "../../shared/features/reload/annotations";
 import type { SourceName } from "../../shared/features/reload/references";
 import type { ObjectRef, StringMap } from "../../shared/kube/objects";
-import { WORKLOAD_API_VERSIONS } from "./workload";
+import { WORKLOAD_API_VERSIONS } from "../../shared/kube/workloads";
 
 // Everything in this file is stored in clusters. Fields may be added, but none may change its meaning.
 

@@ -1,3 +1,4 @@
+import { exponentialMs } from "../../shared/util/backoff";
 import type { ConfigDependency } from "./dependencies";
 
 /** However long the sources go on changing, debouncing delays a restart by no more than this. */
@@ -62,7 +63,7 @@ export class RestartDebouncer {
     const flapping = runs.find(({ changes }) => changes > FREE_CHANGES);
     if (!flapping) return { ms: Math.max(0, settledAt - now) };
     const calmMs = Math.min(Math.max(2 * flapping.intervalMs, MIN_CALM_MS), MAX_CALM_MS);
-    const brakeMs = Math.min(FIRST_BRAKE_MS * 2 ** this.#brakedRestarts, MAX_BRAKE_MS);
+    const brakeMs = exponentialMs(this.#brakedRestarts + 1, FIRST_BRAKE_MS, MAX_BRAKE_MS);
     const from = since - this.#restartedAt < MAX_BRAKE_MS ? this.#restartedAt : since;
     const releasedAt = Math.min(flapping.lastAt + calmMs, from + brakeMs);
     const isBusy = releasedAt > now || flapping.intervalMs < debounceMs;

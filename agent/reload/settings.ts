@@ -7,7 +7,7 @@ import {
 import type { Selector } from "../../shared/kube/selector";
 import { type FlagValues, UsageError } from "../engine/flags";
 import type { flags, Strategy } from "./flags";
-import type { WorkloadKind } from "./workload";
+import type { ReloadTargetKind } from "./workload";
 
 export interface ReloadSettings {
   keys: ReloaderKeys;
@@ -18,7 +18,7 @@ export interface ReloadSettings {
   usedKeysOnly: boolean;
   follows: BySourceKind<boolean>;
   /** For each kind of workload that is off, why. */
-  kindsOff: Partial<Record<WorkloadKind, string>>;
+  kindsOff: Partial<Record<ReloadTargetKind, string>>;
   ignoredNamespaces: readonly string[];
   namespaceSelector: Selector;
   sourceSelector: Selector;

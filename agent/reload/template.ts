@@ -1,4 +1,4 @@
-import { isRecord } from "../../shared/kube/objects";
+import { isRecord } from "../../shared/util/values";
 import { digestOf } from "./sources/content";
 import { isStampAnnotation, isStampVariable, type Stamp } from "./stamps";
 

@@ -21,15 +21,12 @@ import {
 } from "../../shared/features/reload/references";
 import { findOversight, type Oversight } from "../../shared/features/reload/unwatched";
 import { isOptedIn } from "../../shared/features/rollout/annotations";
-import {
-  isRecord,
-  type KubeObject,
-  type ObjectMeta,
-  type OwnerReference,
-  type StringMap,
-} from "../../shared/kube/objects";
+import { lastWriteOf } from "../../shared/kube/managed-fields";
+import type { KubeObject, ObjectMeta, OwnerReference, StringMap } from "../../shared/kube/objects";
 import { readAnnotations, readPodSpec } from "../../shared/kube/pod-template";
+import type { WorkloadKind } from "../../shared/kube/workloads";
 import { type Origin, originOf } from "../../shared/protocol/origin";
+import { isRecord } from "../../shared/util/values";
 import type { Meta } from "../engine/watch/meta";
 import { type Marker, parseMarker } from "./marker";
 import { podSelectorOf } from "./old-pods";
@@ -38,17 +35,8 @@ import type { ReloadSettings } from "./settings";
 import { readStamps } from "./stamps";
 import { shapeOf, templateOf } from "./template";
 
-export const WORKLOAD_API_VERSIONS = {
-  Deployment: "apps/v1",
-  StatefulSet: "apps/v1",
-  DaemonSet: "apps/v1",
-  CronJob: "batch/v1",
-  Job: "batch/v1",
-  Rollout: "argoproj.io/v1alpha1",
-} as const;
-export type TemplatedKind = keyof typeof WORKLOAD_API_VERSIONS;
 /** `Owner` stands for every custom resource whose operator makes bare pods. */
-export type WorkloadKind = TemplatedKind | "Owner";
+export type ReloadTargetKind = WorkloadKind | "Owner";
 
 /** Reloader's name, because GitOps ignore rules refer to it. */
 export const STAMP_MANAGER = "Reloader";
@@ -56,7 +44,7 @@ export const STAMP_MANAGER = "Reloader";
 /** What is kept of a workload that takes part in reloading. */
 export interface Workload {
   meta: Meta;
-  kind: WorkloadKind;
+  kind: ReloadTargetKind;
   /** False if only `--auto-reload-all` brings it in. */
   annotated: boolean;
   rules: BySourceKind<SourceRules>;
@@ -92,7 +80,7 @@ export interface Workload {
   evictable: boolean;
 }
 
-export type Projector = (kind: WorkloadKind, object: KubeObject, meta: Meta) => Workload | undefined;
+export type Projector = (kind: ReloadTargetKind, object: KubeObject, meta: Meta) => Workload | undefined;
 
 /** Gives undefined for a workload that has nothing to do with reloading. */
 export function workloadProjector({ keys, autoReloadAll, usedKeysOnly, window }: ReloadSettings): Projector {
@@ -160,8 +148,7 @@ function authorOf({ managedFields = [] }: ObjectMeta): string | undefined {
     "kubectl-annotate",
     "kubectl-rollout",
   ];
-  return managedFields
-    .filter(({ manager = "", subresource }) => !subresource && !bystanders.includes(manager))
-    .sort((a, b) => (a.time ?? "").localeCompare(b.time ?? ""))
-    .at(-1)?.manager;
+  return lastWriteOf(
+    managedFields.filter(({ manager = "", subresource }) => !subresource && !bystanders.includes(manager)),
+  )?.manager;
 }

@@ -1,6 +1,7 @@
 import * as v from "valibot";
 import { ApiError, hasStatus } from "../../shared/kube/errors";
 import { type ObjectRef, refOf } from "../../shared/kube/objects";
+import { exponentialMs } from "../../shared/util/backoff";
 import { messageOf } from "../../shared/util/text";
 import type { Engine } from "../engine/engine";
 import {
@@ -55,7 +56,7 @@ export class Evictor {
 /** What an eviction that did not succeed means for the next. `failures` counts this one. */
 export function judgeRefusal(result: Unwritten, pod: Pod, failures: number, now: number): Attempt {
   const action = `evict ${pod.name}`;
-  const doubled = (firstMs: number): number => Math.min(MAX_WAIT_MS, firstMs * 2 ** (failures - 1));
+  const doubled = (firstMs: number): number => exponentialMs(failures, firstMs, MAX_WAIT_MS);
   if (result.outcome === "held") {
     return {
       inDoubtUntil: 0,

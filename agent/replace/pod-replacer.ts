@@ -1,3 +1,4 @@
+import { exponentialMs } from "../../shared/util/backoff";
 import type { WriteResult } from "../engine/write/write-result";
 import { DOUBT_MS, judgeRefusal } from "./eviction";
 import { type Attempt, evicted, type Plan, plan } from "./plan";
@@ -62,7 +63,7 @@ export class PodReplacer {
       reason: "CacheBehind",
       summary: "checking again",
       message: "The owner or its pods have just changed, so Undrift waits until its watches show the same.",
-      until: ports.now() + Math.min(MAX_LAG_MS, FIRST_LAG_MS * 2 ** this.#lags),
+      until: ports.now() + exponentialMs(this.#lags + 1, FIRST_LAG_MS, MAX_LAG_MS),
     };
   }
 

@@ -1,13 +1,14 @@
 import { stringify } from "yaml";
 import { isChosen, readSourceRules } from "../../shared/features/reflect/annotations";
 import { stepsOf } from "../../shared/kube/field-path";
-import { isRecord, type KubeObject } from "../../shared/kube/objects";
+import type { KubeObject } from "../../shared/kube/objects";
 import { comparedPart, compareWithLive, type FieldDifference } from "../../shared/manifests/diff/compare";
 import { CONCEALED } from "../../shared/manifests/diff/conceal";
-import { isUnknown, type Manifest, valueAt } from "../../shared/manifests/parse/manifest";
+import { isUnknown, type Manifest } from "../../shared/manifests/parse/manifest";
 import { mirrorFieldsOf, podFieldsOf } from "../../shared/protocol/details";
 import type { Finding } from "../../shared/protocol/findings";
 import { printable } from "../../shared/util/printable";
+import { isRecord, valueAt } from "../../shared/util/values";
 
 /** The two sides of a diff, as YAML: what is, and what should be. Neither holds a Secret's values. */
 export interface Comparison {

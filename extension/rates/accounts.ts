@@ -1,10 +1,11 @@
 import { qualifiedName } from "../../shared/kube/objects";
-import { type Manifest, valueAt } from "../../shared/manifests/parse/manifest";
+import { isAppsKind } from "../../shared/kube/workloads";
+import type { Manifest } from "../../shared/manifests/parse/manifest";
 import type { Account } from "../../shared/rates/flow-schemas";
 import { describeServers, isWholeCluster, type ServerRates } from "../../shared/rates/server-rates";
 import { rounded } from "../../shared/util/table";
+import { valueAt } from "../../shared/util/values";
 
-const WORKLOADS = ["Deployment", "StatefulSet", "DaemonSet"];
 const POD_SPEC = ["spec", "template", "spec"];
 
 /** The ServiceAccount that a workload's manifest runs as. The namespace may be filled in later. */
@@ -17,7 +18,7 @@ export interface AccountUse {
 export function accountUses(manifests: readonly Manifest[]): AccountUse[] {
   return manifests.flatMap((manifest) => {
     const { ref, value } = manifest;
-    if (!ref || !WORKLOADS.includes(ref.kind)) return [];
+    if (!ref || !isAppsKind(ref.kind)) return [];
     const path = [...POD_SPEC, "serviceAccountName"];
     const name = valueAt(value, path) || valueAt(value, [...POD_SPEC, "serviceAccount"]) || "default";
     if (typeof name !== "string") return [];

@@ -10,7 +10,7 @@ import {
 import { hasStatus } from "../kube/errors";
 import { describeRef, type ObjectRef } from "../kube/objects";
 import type { Location, Resource } from "../kube/resources";
-import { podTemplatePath } from "../manifests/parse/sites";
+import { podTemplatePath } from "../kube/workloads";
 import type { AgentInfo } from "../protocol/messages";
 import { answeredBy, answeredInEvent } from "../protocol/tokens";
 import { listOf } from "../util/text";

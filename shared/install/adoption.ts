@@ -1,4 +1,5 @@
-import { isRecord, type ManagedFieldsEntry } from "../kube/objects";
+import type { ManagedFieldsEntry } from "../kube/objects";
+import { isRecord } from "../util/values";
 import { INSTALLER } from "./model";
 
 /** The entries with those of `kubectl apply`, in either form, made the installer's. Undefined if there are none. */

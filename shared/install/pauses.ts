@@ -3,9 +3,9 @@ import { hasPausedRollout, isPausedByAnother } from "../features/reload/pause";
 import type { ApiClient } from "../kube/api/api-client";
 import { hasStatus } from "../kube/errors";
 import { describeRef, type KubeObject, type ObjectRef } from "../kube/objects";
+import { type Need, needOn } from "../kube/rbac";
 import type { Resource } from "../kube/resources";
 import { messageOf } from "../util/text";
-import { type Need, needOn } from "./needs";
 import type { PauseScope } from "./pause-scope";
 
 export const DEPLOYMENTS: Resource = {

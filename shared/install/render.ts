@@ -1,6 +1,6 @@
 import { stringify } from "yaml";
 import { CONTROL_CONFIG_MAP } from "../features/common/annotations";
-import { isRecord } from "../kube/objects";
+import { isRecord } from "../util/values";
 import { VERSION } from "../util/version";
 import {
   AGENT_NAME,

@@ -2,8 +2,8 @@ import * as v from "valibot";
 import { mayI, REVIEWS_AT_ONCE } from "../client/cluster/access";
 import type { Cluster } from "../client/cluster/cluster";
 import type { ObjectRef } from "../kube/objects";
+import { describeNeeds, type Need, needOn, needsToGrant } from "../kube/rbac";
 import { type Manifest, refTo } from "./model";
-import { describeNeeds, type Need, needOn, needsToGrant } from "./needs";
 import { RBAC_GROUP, WithRules } from "./roles";
 
 /** Nothing was changed. The message says why not, and `lines` list the particulars. */

@@ -1,7 +1,8 @@
 import * as v from "valibot";
 import { parse } from "yaml";
-import { isRecord } from "../kube/objects";
+import { Rule } from "../kube/rbac";
 import { messageOf } from "../util/text";
+import { isRecord } from "../util/values";
 
 /** The values are wrong. The message says where. */
 export class ValuesError extends Error {}
@@ -34,15 +35,6 @@ const Args = v.array(
     ),
   ),
 );
-
-export const Rule = v.looseObject({
-  apiGroups: v.optional(v.array(v.string())),
-  resources: v.optional(v.array(v.string())),
-  resourceNames: v.optional(v.array(v.string())),
-  nonResourceURLs: v.optional(v.array(v.string())),
-  verbs: v.array(v.string()),
-});
-export type Rule = v.InferOutput<typeof Rule>;
 
 const Values = v.strictObject({
   features: v.strictObject({ reflect: v.boolean(), reload: v.boolean(), rollout: v.boolean() }),

@@ -1,4 +1,4 @@
-import { isRecord } from "./objects";
+import { isRecord } from "../util/values";
 
 /** `spec.containers[cache].resources` is `["spec", "containers", "cache", "resources"]`. */
 export type Steps = readonly string[];

@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import type { Path } from "../util/values";
 
 /** Names one object. `namespace` is absent for a cluster-scoped one. */
 export const ObjectRef = v.object({
@@ -10,6 +11,9 @@ export const ObjectRef = v.object({
 export type ObjectRef = v.InferOutput<typeof ObjectRef>;
 
 export type StringMap = Readonly<Record<string, string>>;
+
+/** Where an object's own annotations are, as opposed to those of its pod template. */
+export const OWN_ANNOTATIONS: Path = ["metadata", "annotations"];
 
 export interface OwnerReference {
   apiVersion: string;
@@ -80,8 +84,4 @@ export function qualifiedName(object: { namespace?: string; name: string }): str
 /** `Deployment shop/web` */
 export function describeRef(ref: ObjectRef): string {
   return `${ref.kind} ${qualifiedName(ref)}`;
-}
-
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }

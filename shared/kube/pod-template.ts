@@ -1,5 +1,6 @@
 import * as v from "valibot";
-import { isRecord, type StringMap } from "./objects";
+import { isRecord } from "../util/values";
+import type { StringMap } from "./objects";
 
 // A manifest or a custom resource may hold anything, so a field of the wrong shape counts as absent.
 const maybe = <Schema extends v.GenericSchema>(schema: Schema) => v.fallback(v.optional(schema), undefined);

@@ -1,7 +1,8 @@
 import { createHash } from "node:crypto";
 import * as v from "valibot";
 import { LEDGER_SECRET_TYPE } from "../../../shared/features/common/annotations";
-import { isRecord, type KubeObject } from "../../../shared/kube/objects";
+import type { KubeObject } from "../../../shared/kube/objects";
+import { isRecord } from "../../../shared/util/values";
 
 /** Everything in this file is stored in clusters, so a change needs a new version and a migration. */
 export const LEDGER_VERSION = 1;

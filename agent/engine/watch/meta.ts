@@ -1,5 +1,6 @@
 import { isPaused, RESYNC_REQUESTED_AT } from "../../../shared/features/common/annotations";
-import type { KubeObject, ManagedFieldsEntry, ObjectRef } from "../../../shared/kube/objects";
+import { lastWriteOf } from "../../../shared/kube/managed-fields";
+import type { KubeObject, ObjectRef } from "../../../shared/kube/objects";
 import type { Resource } from "../../../shared/kube/resources";
 import { entryOf } from "../../../shared/util/maps";
 
@@ -14,8 +15,6 @@ export interface Meta extends ObjectRef {
   resyncToken: string | undefined;
 }
 
-/** The API server gives this manager the fields that had none when an object was first applied. */
-const NOBODY = "before-first-apply";
 const MAX_SHARED_NAMES = 20_000;
 const sharedNames = new Map<string, string>();
 
@@ -39,15 +38,6 @@ function shared(name: string | undefined): string | undefined {
   if (name === undefined) return undefined;
   if (sharedNames.size > MAX_SHARED_NAMES) sharedNames.clear();
   return entryOf(sharedNames, name, () => name);
-}
-
-/** Times are in whole seconds, so among writers of the same second this is a guess. */
-export function lastWriteOf(entries: readonly ManagedFieldsEntry[]): ManagedFieldsEntry | undefined {
-  let last: ManagedFieldsEntry | undefined;
-  for (const entry of entries) {
-    if (entry.manager !== NOBODY && (entry.time ?? "") >= (last?.time ?? "")) last = entry;
-  }
-  return last;
 }
 
 /** Versions are decimal numbers, and can be compared within one kind only. */

@@ -1,3 +1,5 @@
+import { exponentialMs } from "../../../shared/util/backoff";
+
 /** A person may well undo the same thing a few times. A controller does it at once, every time. */
 const FREE_WRITES = 5;
 const FIRST_WAIT_MS = 2000;
@@ -29,7 +31,7 @@ export class Brake {
   record(key: string, intent: string): void {
     const writes = (this.#streak(key, intent)?.writes ?? 0) + 1;
     const wait =
-      writes < FREE_WRITES ? 0 : Math.min(MAX_WAIT_MS, FIRST_WAIT_MS * 2 ** (writes - FREE_WRITES));
+      writes < FREE_WRITES ? 0 : exponentialMs(writes - FREE_WRITES + 1, FIRST_WAIT_MS, MAX_WAIT_MS);
     this.#streaks.set(key, { intent, writes, allowedAt: this.#now() + wait });
     this.#sweep();
   }

@@ -1,5 +1,6 @@
-import { isRecord, type ObjectRef } from "../../../shared/kube/objects";
+import type { ObjectRef } from "../../../shared/kube/objects";
 import { truncate } from "../../../shared/util/text";
+import { isRecord } from "../../../shared/util/values";
 
 const MAX_MESSAGE_LENGTH = 2000;
 /** Shorter values occur in any sentence. */

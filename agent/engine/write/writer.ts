@@ -1,20 +1,14 @@
 import type { ApiClient, PatchType, WriteVerb } from "../../../shared/kube/api/api-client";
 import type { Discovery } from "../../../shared/kube/api/discovery";
 import { ApiError } from "../../../shared/kube/errors";
-import {
-  describeRef,
-  isRecord,
-  type KubeObject,
-  type ObjectRef,
-  refKey,
-  refOf,
-} from "../../../shared/kube/objects";
+import { describeRef, type KubeObject, type ObjectRef, refKey, refOf } from "../../../shared/kube/objects";
 import type { Resource } from "../../../shared/kube/resources";
 import { formatDuration } from "../../../shared/util/duration";
 import { Emitter } from "../../../shared/util/emitter";
 import type { Log } from "../../../shared/util/log";
 import { Semaphore } from "../../../shared/util/semaphore";
 import { sleep } from "../../../shared/util/sleep";
+import { isRecord } from "../../../shared/util/values";
 import type { Watches } from "../watch/watches";
 import { Brake } from "./brake";
 import type { Control } from "./control";

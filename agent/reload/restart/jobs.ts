@@ -1,8 +1,9 @@
 import * as v from "valibot";
 import { RELOADED } from "../../../shared/features/reload/annotations";
 import { ApiError, hasStatus } from "../../../shared/kube/errors";
-import { isRecord, type KubeObject, type ObjectRef } from "../../../shared/kube/objects";
+import type { KubeObject, ObjectRef } from "../../../shared/kube/objects";
 import { sleep } from "../../../shared/util/sleep";
+import { isRecord } from "../../../shared/util/values";
 import type { ReconcileResult } from "../../engine/controller";
 import type { Engine } from "../../engine/engine";
 import type { Condition } from "../../engine/findings/findings";

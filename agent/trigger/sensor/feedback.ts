@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Events, TriggerEvent } from "../../../shared/features/trigger/firing/event";
 import { type ObjectRef, refKey } from "../../../shared/kube/objects";
+import { exponentialMs } from "../../../shared/util/backoff";
 
 /** A chain of this many firings, each caused by the one before, may be a pipeline. A longer one is a loop. */
 const FREE_ROUNDS = 10;
@@ -30,7 +31,7 @@ export class Feedback {
   /** How long a firing on these events must wait. */
   waitMs(events: Events): number {
     const excess = this.#roundOf(events) - FREE_ROUNDS;
-    return excess < 0 ? 0 : Math.min(MAX_WAIT_MS, FIRST_WAIT_MS * 2 ** excess);
+    return excess < 0 ? 0 : exponentialMs(excess + 1, FIRST_WAIT_MS, MAX_WAIT_MS);
   }
 
   #remember(key: string, causes: Events, now: number): void {

@@ -1,12 +1,7 @@
 import { isIP } from "node:net";
 import type { ServiceSpec } from "../../../shared/features/trigger/spec/event-source";
-import {
-  describeRef,
-  isRecord,
-  type KubeObject,
-  type ObjectRef,
-  qualifiedName,
-} from "../../../shared/kube/objects";
+import { describeRef, type KubeObject, type ObjectRef, qualifiedName } from "../../../shared/kube/objects";
+import { isRecord } from "../../../shared/util/values";
 import type { Condition } from "../../engine/findings/findings";
 import type { LedgerSection } from "../../engine/ledger/section";
 import type { Cache } from "../../engine/watch/cache";

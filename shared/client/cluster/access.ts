@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import type { Need } from "../../install/needs";
+import type { Need } from "../../kube/rbac";
 import type { Resource } from "../../kube/resources";
 import { type Cluster, REQUEST_TIMEOUT_MS } from "./cluster";
 

@@ -1,5 +1,7 @@
 import * as v from "valibot";
+import { lastWriteOf } from "../../kube/managed-fields";
 import { describeRef, type KubeObject, type ObjectRef, refKey } from "../../kube/objects";
+import { WORKLOAD_KINDS } from "../../kube/workloads";
 import type { FindingIndex } from "../../manifests/match/finding-index";
 import { secretNameOf } from "../../manifests/match/indirect-sites";
 import { SECRET_TEMPLATES } from "../../manifests/parse/shapes";
@@ -30,7 +32,8 @@ export interface ChainEnds extends Joints {
 const MAX_READS = 10;
 const MAX_PODS = 20;
 const POD = { apiVersion: "v1", kind: "Pod" };
-const WITH_PODS = ["Deployment", "StatefulSet", "DaemonSet", "Job", "Rollout"];
+/** A CronJob's pods belong to its Jobs. */
+const WITH_PODS: readonly string[] = WORKLOAD_KINDS.filter((kind) => kind !== "CronJob");
 
 const text = v.optional(v.string());
 const Conditions = v.optional(
@@ -180,7 +183,7 @@ class Reader implements ChainEnds {
 }
 
 function present({ metadata: { managedFields = [], creationTimestamp } }: KubeObject): Standing {
-  const last = managedFields.toSorted((a, b) => (a.time ?? "").localeCompare(b.time ?? "")).at(-1);
+  const last = lastWriteOf(managedFields);
   const summary = last?.manager ? `last written by ${last.manager}` : "exists";
   return { state: "live", reason: "Exists", summary, since: last?.time ?? creationTimestamp };
 }

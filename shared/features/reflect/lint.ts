@@ -1,4 +1,5 @@
-import { isRecord, type StringMap } from "../../kube/objects";
+import type { StringMap } from "../../kube/objects";
+import { isRecord } from "../../util/values";
 import type { Lint } from "../common/lint";
 import { lintGlob } from "../common/lint-glob";
 import {

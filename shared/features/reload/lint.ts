@@ -1,8 +1,8 @@
-import { isRecord, type StringMap } from "../../kube/objects";
+import { OWN_ANNOTATIONS, type StringMap } from "../../kube/objects";
 import { readAnnotations, readPodSpec } from "../../kube/pod-template";
-import { valueAt } from "../../manifests/parse/manifest";
-import { OWN_ANNOTATIONS, podTemplatePath } from "../../manifests/parse/sites";
+import { isWorkloadKind, podTemplatePath } from "../../kube/workloads";
 import { splitList, truncate } from "../../util/text";
+import { isRecord, valueAt } from "../../util/values";
 import type { Lint, LintRule } from "../common/lint";
 import { lintGlob } from "../common/lint-glob";
 import {
@@ -32,11 +32,10 @@ type Problem = Omit<Lint, "path">;
 const AUTO_KEYS = [KEYS.auto, ...Object.values(KEYS.typedAuto)];
 const SOURCE_KEYS = [KEYS.match, KEYS.ignore];
 const WORKLOAD_KEYS = workloadKeys(KEYS);
-const WORKLOAD_KINDS = ["Deployment", "StatefulSet", "DaemonSet", "CronJob", "Job", "Rollout"];
 const ONLY_ON: StringMap = { [KEYS.pausePeriod]: "Deployment", [ROLLOUT_STRATEGY]: "Rollout" };
 
 export const lintReloader: LintRule = (manifest) => {
-  const templatePath = WORKLOAD_KINDS.includes(String(manifest.kind)) ? podTemplatePath(manifest) : undefined;
+  const templatePath = isWorkloadKind(manifest.kind) ? podTemplatePath(manifest) : undefined;
   const innerPath = templatePath && [...templatePath, ...OWN_ANNOTATIONS];
   const own = readAnnotations(valueAt(manifest, OWN_ANNOTATIONS));
   const kind = String(manifest.kind);
@@ -103,7 +102,7 @@ function misplacedOnObject(key: string, kind: string): Problem | undefined {
   if (SOURCE_KINDS.some((source) => source === kind) && WORKLOAD_KEYS.includes(key)) {
     return neverRead(`${key} is read on the workload, never on a ${kind}.`, "hint");
   }
-  if (!WORKLOAD_KINDS.includes(kind)) return undefined;
+  if (!isWorkloadKind(kind)) return undefined;
   if (SOURCE_KEYS.includes(key))
     return neverRead(`${key} is read on a ConfigMap or a Secret, never on a ${kind}.`);
   const only = ONLY_ON[key];

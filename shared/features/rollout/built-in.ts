@@ -1,4 +1,5 @@
-import { groupOf, isRecord } from "../../kube/objects";
+import { groupOf } from "../../kube/objects";
+import { isRecord } from "../../util/values";
 import type { ProfileInput } from "./profile";
 
 type Fields = NonNullable<ProfileInput["fields"]>;

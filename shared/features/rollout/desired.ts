@@ -1,5 +1,5 @@
 import { expandPath, holds, isZero, stepsOf, valueAtPath, without } from "../../kube/field-path";
-import { isRecord } from "../../kube/objects";
+import { isRecord } from "../../util/values";
 import { flatten, isUnder, type Leaf, type Leaves, SEPARATOR } from "./leaves";
 import type { Field, Profile } from "./profile";
 

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { extendPath, isZero, itemName, type Steps } from "../../kube/field-path";
-import { isRecord } from "../../kube/objects";
 import { parseQuantity } from "../../kube/quantity";
+import { isRecord } from "../../util/values";
 
 /** One value of a normalised object. */
 export interface Leaf {

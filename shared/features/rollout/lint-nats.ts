@@ -1,5 +1,5 @@
 import { holds, stepsOf, valueAtPath } from "../../kube/field-path";
-import { isRecord } from "../../kube/objects";
+import { isRecord } from "../../util/values";
 import type { Lint } from "../common/lint";
 import { NATS_RESERVED_LABELS } from "./built-in";
 

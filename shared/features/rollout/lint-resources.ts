@@ -1,6 +1,6 @@
-import { isRecord } from "../../kube/objects";
 import { parseQuantity } from "../../kube/quantity";
 import { truncate } from "../../util/text";
+import { isRecord } from "../../util/values";
 import type { Lint } from "../common/lint";
 import { MAX_DEPTH } from "./leaves";
 

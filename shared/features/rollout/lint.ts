@@ -1,5 +1,7 @@
 import { holds, valueAtPath } from "../../kube/field-path";
-import { isRecord } from "../../kube/objects";
+import { groupOf } from "../../kube/objects";
+import { isAppsKind } from "../../kube/workloads";
+import { isRecord } from "../../util/values";
 import type { Lint, LintRule } from "../common/lint";
 import {
   ROLLOUT,
@@ -15,7 +17,6 @@ import { lintResources } from "./lint-resources";
 type Manifest = Record<string, unknown>;
 
 const ANNOTATIONS = ["metadata", "annotations"];
-const WORKLOADS = ["Deployment", "StatefulSet", "DaemonSet"].map((kind) => ({ apiVersion: "apps/v1", kind }));
 
 /** What the editor shows. */
 export const lintRollout: LintRule = (manifest) => {
@@ -25,7 +26,7 @@ export const lintRollout: LintRule = (manifest) => {
   const isBuiltIn = BUILT_IN_PROFILES.some((profile) => isSameKind(manifest, profile));
   if (!settings.mentioned && !isBuiltIn) return lintPlacement(manifest);
 
-  const isKnown = isBuiltIn || WORKLOADS.some((workload) => isSameKind(manifest, workload));
+  const isKnown = isBuiltIn || (isAppsKind(manifest.kind) && groupOf(String(manifest.apiVersion)) === "apps");
   const message = "Undrift rolls the pods of this kind only if the agent's --rollout-profiles file lists it.";
   return [
     // Helm and Flux fill some values in later.

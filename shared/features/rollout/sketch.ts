@@ -1,5 +1,5 @@
 import { expandPath, holds, stepsOf, valueAtPath } from "../../kube/field-path";
-import { isRecord } from "../../kube/objects";
+import { isRecord } from "../../util/values";
 import { scopesOf } from "./desired";
 import type { Profile } from "./profile";
 

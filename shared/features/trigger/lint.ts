@@ -1,4 +1,4 @@
-import { isRecord } from "../../kube/objects";
+import { isRecord } from "../../util/values";
 import type { Lint, LintRule } from "../common/lint";
 import { EVENT_SOURCE, isOfType, SENSOR } from "./spec/common";
 import { readEventSource } from "./spec/event-source";

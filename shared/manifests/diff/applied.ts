@@ -1,4 +1,5 @@
-import { isRecord, type KubeObject } from "../../kube/objects";
+import type { KubeObject } from "../../kube/objects";
+import { isRecord } from "../../util/values";
 
 export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 

@@ -1,11 +1,12 @@
 import { REFLECTS } from "../../features/reflect/annotations";
 import { extendPath, isZero, itemName } from "../../kube/field-path";
-import { isRecord, type KubeObject } from "../../kube/objects";
+import type { KubeObject } from "../../kube/objects";
 import { parseQuantity } from "../../kube/quantity";
 import { parseDuration } from "../../util/duration";
+import type { Path } from "../../util/values";
+import { isRecord, valueAt } from "../../util/values";
 import { familyOf } from "../parse/families";
-import { isUnknown, valueAt } from "../parse/manifest";
-import type { Path } from "../parse/yaml-tree";
+import { isUnknown } from "../parse/manifest";
 import { appliedParts, isScaledByOthers, LAST_APPLIED } from "./applied";
 import { conceal } from "./conceal";
 

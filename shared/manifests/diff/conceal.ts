@@ -1,6 +1,6 @@
-import { isRecord } from "../../kube/objects";
-import { isEncrypted, isUnknown, valueAt } from "../parse/manifest";
-import type { Path } from "../parse/yaml-tree";
+import type { Path } from "../../util/values";
+import { isRecord, valueAt } from "../../util/values";
+import { isEncrypted, isUnknown } from "../parse/manifest";
 
 /** Stands in for a live value that may be secret. */
 export const CONCEALED = "(the cluster's value)";

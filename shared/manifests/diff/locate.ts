@@ -1,7 +1,8 @@
 import { itemName, type Steps, stepsOf } from "../../kube/field-path";
-import { isRecord, type ObjectRef } from "../../kube/objects";
-import { type Manifest, valueAt } from "../parse/manifest";
-import type { Path } from "../parse/yaml-tree";
+import type { ObjectRef } from "../../kube/objects";
+import type { Path } from "../../util/values";
+import { isRecord, valueAt } from "../../util/values";
+import type { Manifest } from "../parse/manifest";
 
 // Where in a manifest a field is that the agent names. Each gives a line, or undefined if it is not there.
 

@@ -1,12 +1,14 @@
 import { isAlias, isMap, isScalar, isSeq, type Pair, type YAMLMap } from "yaml";
 import type { AnnotationFix } from "../../features/common/lint";
 import { optInKeys, RELOADER_KEYS, readsOwnLevel, SOURCE_KINDS } from "../../features/reload/annotations";
+import { OWN_ANNOTATIONS } from "../../kube/objects";
 import { readAnnotations } from "../../kube/pod-template";
+import { type Path, valueAt } from "../../util/values";
 import { familyOf } from "../parse/families";
-import { isEncrypted, type Manifest, rangeOf, valueAt } from "../parse/manifest";
-import { annotationBlocks, OWN_ANNOTATIONS } from "../parse/sites";
+import { isEncrypted, type Manifest, rangeOf } from "../parse/manifest";
+import { annotationBlocks } from "../parse/sites";
 import type { Source, TextEdit } from "../parse/source";
-import { keyOf, type Path } from "../parse/yaml-tree";
+import { keyOf } from "../parse/yaml-tree";
 
 export interface PlannedFix {
   edit: TextEdit;

@@ -6,9 +6,10 @@ import { lintReflector } from "../../features/reflect/lint";
 import { ownLevelKeys, RELOADER_KEYS, SOURCE_KINDS, workloadKeys } from "../../features/reload/annotations";
 import { lintReloader } from "../../features/reload/lint";
 import { readRolloutSettings } from "../../features/rollout/annotations";
-import { isUnknown, valueAt } from "../parse/manifest";
+import type { Path } from "../../util/values";
+import { valueAt } from "../../util/values";
+import { isUnknown } from "../parse/manifest";
 import { apiGroupOf, type Block, blocksOf, isWorkload, SECRET_TEMPLATES } from "../parse/shapes";
-import type { Path } from "../parse/yaml-tree";
 
 type Value = Record<string, unknown>;
 type Problem = Omit<Lint, "path">;

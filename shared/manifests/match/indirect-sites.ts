@@ -1,8 +1,11 @@
 import type { ObjectRef } from "../../kube/objects";
-import { type Manifest, textAt, valueAt } from "../parse/manifest";
+import { OWN_ANNOTATIONS } from "../../kube/objects";
+import { podTemplatePath } from "../../kube/workloads";
+import type { Path } from "../../util/values";
+import { valueAt } from "../../util/values";
+import { type Manifest, textAt } from "../parse/manifest";
 import { type Block, blocksOf, isKustomizeFile } from "../parse/shapes";
-import { featureOf, OWN_ANNOTATIONS, podTemplatePath, type Site } from "../parse/sites";
-import type { Path } from "../parse/yaml-tree";
+import { featureOf, type Site } from "../parse/sites";
 import type { Placement } from "../render/layout";
 
 /** A block of annotations that lands on other objects than the manifest's own. */

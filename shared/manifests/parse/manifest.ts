@@ -1,7 +1,9 @@
 import { isAlias, isNode, isScalar } from "yaml";
-import { isRecord, type ObjectRef } from "../../kube/objects";
+import type { ObjectRef } from "../../kube/objects";
+import type { Path } from "../../util/values";
+import { valueAt } from "../../util/values";
 import type { Source, Span } from "./source";
-import type { Path, YamlTree } from "./yaml-tree";
+import type { YamlTree } from "./yaml-tree";
 
 export interface ManifestParts {
   source: Source;
@@ -70,15 +72,6 @@ export class Manifest {
     const end = isScalar(place.value) || isAlias(place.value) ? rangeOf(place.value)[1] : keyEnd;
     return this.source.span(start, Math.min(Math.max(end, keyEnd), this.source.endOfLine(start)));
   }
-}
-
-export function valueAt(root: unknown, path: Path): unknown {
-  return path.reduce<unknown>((value, step) => childOf(value, step), root);
-}
-
-function childOf(value: unknown, step: string | number): unknown {
-  if (Array.isArray(value)) return typeof step === "number" ? value[step] : undefined;
-  return isRecord(value) ? value[step] : undefined;
 }
 
 /** The offsets at which a node's text starts and ends. */

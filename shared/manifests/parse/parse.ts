@@ -1,6 +1,6 @@
 import { type Document, isAlias, parseAllDocuments } from "yaml";
-import { isRecord } from "../../kube/objects";
 import { messageOf } from "../../util/text";
+import { isRecord } from "../../util/values";
 import { type Entry, entriesOf, scanLines } from "./entries";
 import { familyOf, mentionsAnnotation } from "./families";
 import { isEncrypted, Manifest, type ManifestParts, rangeOf } from "./manifest";

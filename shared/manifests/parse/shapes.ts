@@ -1,7 +1,8 @@
-import { groupOf, isRecord } from "../../kube/objects";
+import { groupOf, OWN_ANNOTATIONS } from "../../kube/objects";
+import { isWorkloadKind, podTemplatePath } from "../../kube/workloads";
+import type { Path } from "../../util/values";
+import { isRecord } from "../../util/values";
 import { familyOf } from "./families";
-import { OWN_ANNOTATIONS, podTemplatePath } from "./sites";
-import type { Path } from "./yaml-tree";
 
 type Value = Record<string, unknown>;
 
@@ -36,7 +37,6 @@ export const SECRET_TEMPLATES = new Map<unknown, Path>([
   ["SealedSecret", ["spec", "template", "metadata", "annotations"]],
 ]);
 
-const WORKLOAD_KINDS = ["Deployment", "StatefulSet", "DaemonSet", "CronJob", "Job", "Rollout"];
 const HELM_VALUES = /^(?:spec\.values|helmCharts\.\d+\.valuesInline)\.|\.helm\.valuesObject\./;
 const COMMON = /^(?:commonAnnotations|spec\.commonMetadata\.annotations)$|\.kustomize\.commonAnnotations$/;
 
@@ -58,7 +58,7 @@ export function blocksOf(object: Value): Block[] {
 }
 
 export function isWorkload({ kind }: Value): boolean {
-  return WORKLOAD_KINDS.includes(String(kind));
+  return isWorkloadKind(kind);
 }
 
 export function apiGroupOf({ apiVersion }: Value): string | undefined {

@@ -1,15 +1,9 @@
-import { groupOf, isRecord } from "../../kube/objects";
+import { groupOf, OWN_ANNOTATIONS } from "../../kube/objects";
+import { podTemplatePath } from "../../kube/workloads";
+import type { Path } from "../../util/values";
+import { isRecord, valueAt } from "../../util/values";
 import { type Family, familyOf } from "./families";
-import { type Manifest, valueAt } from "./manifest";
-import type { Path } from "./yaml-tree";
-
-export const OWN_ANNOTATIONS: Path = ["metadata", "annotations"];
-
-/** Where a workload keeps its pod template. The second is a CronJob's. */
-const POD_TEMPLATE_PATHS: readonly Path[] = [
-  ["spec", "template"],
-  ["spec", "jobTemplate", "spec", "template"],
-];
+import type { Manifest } from "./manifest";
 
 /** A block of annotations that holds at least one of ours. */
 export interface AnnotationBlock {
@@ -25,11 +19,6 @@ export interface Site {
   features: string[];
   /** False for the place on a manifest that asks for nothing, which is used only if it has findings. */
   declared: boolean;
-}
-
-/** A SealedSecret has a `spec.template` too, but only a pod's has a `spec` in it. */
-export function podTemplatePath(object: unknown): Path | undefined {
-  return POD_TEMPLATE_PATHS.find((path) => isRecord(valueAt(object, [...path, "spec"])));
 }
 
 /** The object's own block comes first, as Reloader reads it first. */

@@ -1,8 +1,6 @@
 import type { Node, Pair, ScalarTag, YAMLMap } from "yaml";
 import { type Alias, isAlias, isCollection, isMap, isNode, isPair, isScalar, isSeq } from "yaml";
 
-export type Path = readonly (string | number)[];
-
 export const MAX_DEPTH = 100;
 export const MAX_ALIASES = 5000;
 export const MAX_ALIASED_NODES = 500_000;

@@ -1,6 +1,7 @@
 import { posix } from "node:path";
-import { isRecord, type ObjectRef } from "../../kube/objects";
-import { isLiteral, type Manifest, textAt, valueAt } from "../parse/manifest";
+import type { ObjectRef } from "../../kube/objects";
+import { isRecord, valueAt } from "../../util/values";
+import { isLiteral, type Manifest, textAt } from "../parse/manifest";
 import { apiGroupOf, isKustomizeFile, isWorkload } from "../parse/shapes";
 import { HELM_RELEASE } from "./makers";
 

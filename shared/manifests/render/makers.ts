@@ -5,7 +5,7 @@ import {
   ORIGIN_LABELS as LABELS,
   type Origin,
 } from "../../protocol/origin";
-import type { Path } from "../parse/yaml-tree";
+import type { Path } from "../../util/values";
 
 /** An object that made another, by what the other's metadata says. */
 export interface Evidence {

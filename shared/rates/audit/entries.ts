@@ -1,5 +1,6 @@
-import { isRecord, spellResource } from "../../kube/objects";
+import { spellResource } from "../../kube/objects";
 import { truncate } from "../../util/text";
+import { isRecord } from "../../util/values";
 import { parseJson } from "./json-records";
 
 /** One stage of one request, whichever log it came from. */

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { isRecord } from "../../kube/objects";
+import { isRecord } from "../values";
 import { EventFault } from "./errors";
 import { formatSize, MAX_DOCUMENT_BYTES, MAX_DOCUMENT_DEPTH } from "./limits";
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { lastWriteOf } from "../../../agent/engine/watch/meta";
 import { Store } from "../../../agent/engine/watch/store";
+import { lastWriteOf } from "../../../shared/kube/managed-fields";
 
 const SECRETS = { apiVersion: "v1", kind: "Secret" };
 const object = (name, version, namespace = "shop") => ({

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
+import { checkFlag } from "../../../agent/dry-run";
 import { planHandOver } from "../../../agent/migrate/argo";
 import { actsIn, recognize } from "../../../agent/migrate/predecessor";
-import { checkFlag } from "../../../agent/migrate/survey";
 import { translate } from "../../../agent/migrate/values";
 
 const RELOADER = "ghcr.io/stakater/reloader:v1.4.21";

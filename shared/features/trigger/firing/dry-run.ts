@@ -1,8 +1,9 @@
 import { stringify } from "yaml";
-import { describeRef, isRecord } from "../../../kube/objects";
+import { describeRef } from "../../../kube/objects";
 import { EventFault } from "../../../util/interpreter/errors";
 import { type JsonObject, member } from "../../../util/interpreter/json";
 import { listOf } from "../../../util/text";
+import { isRecord } from "../../../util/values";
 import { describeCondition, namesIn, outstanding } from "../language/condition";
 import type { ObjectAction } from "../spec/action";
 import type { KeyRef } from "../spec/common";

@@ -1,8 +1,8 @@
-import { isRecord } from "../../../kube/objects";
 import { parseDuration } from "../../../util/duration";
 import { SyntaxFault } from "../../../util/interpreter/errors";
 import { Fuel, OutOfFuel } from "../../../util/interpreter/fuel";
 import { truncate } from "../../../util/text";
+import { isRecord } from "../../../util/values";
 import type { Lint, Severity } from "../../common/lint";
 
 type Path = Lint["path"];

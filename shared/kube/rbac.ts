@@ -1,5 +1,15 @@
-import { groupOf } from "../kube/objects";
-import type { Rule } from "./values";
+import * as v from "valibot";
+import { groupOf } from "./objects";
+
+/** A rule of a Role or a ClusterRole. */
+export const Rule = v.looseObject({
+  apiGroups: v.optional(v.array(v.string())),
+  resources: v.optional(v.array(v.string())),
+  resourceNames: v.optional(v.array(v.string())),
+  nonResourceURLs: v.optional(v.array(v.string())),
+  verbs: v.array(v.string()),
+});
+export type Rule = v.InferOutput<typeof Rule>;
 
 /** One thing that a user must be allowed to do, as an access review takes it. */
 export interface Need {
