@@ -16,7 +16,7 @@ function gateWith(objects = {}) {
   const cache = ({ type, project }) => {
     const values = (objects[type.kind] ?? []).map(project);
     caches[type.kind] = {
-      settled: true,
+      hasSynced: true,
       changed: new Emitter(),
       sightChanged: new Emitter(),
       blindSpot: () => undefined,
@@ -34,8 +34,8 @@ function gateWith(objects = {}) {
 describe("the gate of Sensors and EventSources", () => {
   it("waits for its watches once, and stops nothing when a forbidden one loses its connection", () => {
     const { gate, caches } = gateWith();
-    const reasons = [false, true, false].map((settled) => {
-      caches.Lease.settled = settled;
+    const reasons = [false, true, false].map((hasSynced) => {
+      caches.Lease.hasSynced = hasSynced;
       return gate.admit(SENSOR).condition?.reason;
     });
     assert.deepEqual(reasons, ["Loading", undefined, undefined]);

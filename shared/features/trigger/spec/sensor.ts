@@ -157,7 +157,7 @@ function readUnfinishedAction(
 }
 
 function readCondition(field: Field, dependencies: readonly string[]): TriggerCondition {
-  const condition = field.parsed("TriggerCondition", parseCondition);
+  const condition = field.parsed("Condition", parseCondition);
   if (condition === undefined) return { join: "and", parts: dependencies };
   for (const name of namesIn(condition)) {
     if (!dependencies.includes(name)) field.fail("UnknownDependency", unknownDependency(name, dependencies));
