@@ -1,9 +1,10 @@
 import { ApiError, ConnectionError, retryAfterMs } from "../../shared/kube/errors";
 import { describeRef, type ObjectRef, refKey, refOf } from "../../shared/kube/objects";
+import type { Report } from "../../shared/protocol/report";
 import { backoffMs } from "../../shared/util/backoff";
 import type { Log } from "../../shared/util/log";
 import { messageOf } from "../../shared/util/text";
-import type { Findings, Report } from "./findings/findings";
+import type { Findings } from "./findings/findings";
 import { KeyedQueue } from "./queue";
 import type { View } from "./watch/cache";
 import { explainFailure } from "./write/write-result";

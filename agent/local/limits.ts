@@ -1,6 +1,7 @@
+import type { Report } from "../../shared/protocol/report";
 import { listOf } from "../../shared/util/text";
 import { CUSTOM_RESOURCE_DEFINITION, type Engine } from "../engine/engine";
-import type { Publisher, Report } from "../engine/findings/findings";
+import type { Publisher } from "../engine/findings/findings";
 import type { Watcher } from "../engine/watch/watcher";
 import { NAMESPACE } from "../engine/write/control";
 

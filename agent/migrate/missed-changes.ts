@@ -1,9 +1,9 @@
 import * as v from "valibot";
 import { describeRef, type KubeObject, type ObjectRef, refKey } from "../../shared/kube/objects";
 import type { Finding } from "../../shared/protocol/findings";
+import type { Condition, Report } from "../../shared/protocol/report";
 import { listOf } from "../../shared/util/text";
 import type { Engine } from "../engine/engine";
-import type { Condition, Report } from "../engine/findings/findings";
 import type { Cache } from "../engine/watch/cache";
 
 /** Times are as the API server writes them, and so compare as text. */

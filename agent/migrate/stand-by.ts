@@ -1,9 +1,9 @@
 import { describeRef } from "../../shared/kube/objects";
 import { WORKLOAD_KINDS } from "../../shared/kube/workloads";
+import type { Report } from "../../shared/protocol/report";
 import { Emitter } from "../../shared/util/emitter";
 import { listOf } from "../../shared/util/text";
 import type { Engine } from "../engine/engine";
-import type { Report } from "../engine/findings/findings";
 import type { Cache } from "../engine/watch/cache";
 import type { Hold } from "../engine/write/write-result";
 import type { Guard, Intention } from "../engine/write/writer";

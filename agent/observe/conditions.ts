@@ -1,7 +1,7 @@
 import type { Rates } from "../../shared/protocol/rates";
+import type { Report } from "../../shared/protocol/report";
 import { sumOf } from "../../shared/util/maps";
 import { count, listOf } from "../../shared/util/text";
-import type { Report } from "../engine/findings/findings";
 import type { BusyField } from "./field-change-tracker";
 
 export type Judgement = Omit<Report, "object">;

@@ -1,7 +1,7 @@
 import { type KubeObject, type ObjectRef, refKey, refOf } from "../../shared/kube/objects";
 import type { Rates } from "../../shared/protocol/rates";
+import type { Report } from "../../shared/protocol/report";
 import { entryOf } from "../../shared/util/maps";
-import type { Report } from "../engine/findings/findings";
 import { isNewer, type Meta } from "../engine/watch/meta";
 import { FIELD_MANAGER } from "../engine/write/writer";
 import { fieldFight, hotLoop, type Judgement } from "./conditions";

@@ -1,6 +1,6 @@
 import { refKey } from "../../shared/kube/objects";
+import type { Report } from "../../shared/protocol/report";
 import type { Engine } from "../engine/engine";
-import type { Report } from "../engine/findings/findings";
 import { flag } from "../engine/flags";
 import type { HourHistory } from "./history";
 import { ObservedWrites } from "./observed-writes";

@@ -1,8 +1,8 @@
 import { describeRef, type ObjectRef, refKey } from "../../shared/kube/objects";
+import type { Condition } from "../../shared/protocol/report";
 import { mayBeBehind, type WatcherState, type WatcherStatus } from "../../shared/protocol/watchers";
 import { messageOf } from "../../shared/util/text";
 import { CUSTOM_RESOURCE_DEFINITION, type Engine } from "../engine/engine";
-import type { Condition } from "../engine/findings/findings";
 import type { Watcher } from "../engine/watch/watcher";
 import { NAMESPACE } from "../engine/write/control";
 

@@ -1,8 +1,8 @@
 import { type ObjectRef, refKey } from "../../shared/kube/objects";
+import type { Report } from "../../shared/protocol/report";
 import { listOf } from "../../shared/util/text";
 import type { ReconcileResult } from "../engine/controller";
 import type { Engine } from "../engine/engine";
-import type { Report } from "../engine/findings/findings";
 import { explainUnwritten, type Requeue } from "../engine/write/write-result";
 import type { Catalog } from "./catalog";
 import { type Action, detailsOf, planMirror } from "./plan-mirror";

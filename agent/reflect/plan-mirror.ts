@@ -2,8 +2,8 @@ import { allowsMirrorIn, wantsMirrorIn } from "../../shared/features/reflect/ann
 import type { NamespaceFacts } from "../../shared/features/reflect/namespace-rule";
 import { describeRef, type ObjectRef, qualifiedName, refKey } from "../../shared/kube/objects";
 import { mirrorFieldDetail, ruleDetail } from "../../shared/protocol/details";
+import type { Condition, Report } from "../../shared/protocol/report";
 import { listOf } from "../../shared/util/text";
-import type { Condition, Report } from "../engine/findings/findings";
 import { type Difference, differences, keysMissingFor } from "./content";
 import type { Mirror, Source } from "./projection";
 

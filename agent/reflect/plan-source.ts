@@ -2,8 +2,8 @@ import { ALLOWED, ALLOWED_NAMESPACES, AUTO_NAMESPACES } from "../../shared/featu
 import { qualifiedName } from "../../shared/kube/objects";
 import { ruleDetail } from "../../shared/protocol/details";
 import { compareStates, type Finding, isProblem } from "../../shared/protocol/findings";
+import type { Condition, Report } from "../../shared/protocol/report";
 import { count } from "../../shared/util/text";
-import type { Condition, Report } from "../engine/findings/findings";
 import type { Annotated, Source } from "./projection";
 
 export interface SourceSituation {

@@ -1,5 +1,5 @@
 import { refKey } from "../../shared/kube/objects";
-import type { Report } from "../engine/findings/findings";
+import type { Report } from "../../shared/protocol/report";
 import type { Mirror } from "./projection";
 
 /** GitOps tools apply every 3 to 10 minutes unless told otherwise. */

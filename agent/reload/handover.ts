@@ -1,7 +1,7 @@
 import type { AnnotationFix } from "../../shared/features/common/lint";
 import { ROLLOUT } from "../../shared/features/rollout/annotations";
 import { isAppsKind } from "../../shared/kube/workloads";
-import type { Condition } from "../engine/findings/findings";
+import type { Condition } from "../../shared/protocol/report";
 import type { Requests } from "../replace/requests";
 import type { ConfigDependency } from "./dependencies";
 import { COMPLETE, type Progress } from "./progress";

@@ -1,8 +1,8 @@
 import { SOURCE_KINDS } from "../../shared/features/reload/annotations";
 import { type ObjectRef, qualifiedName } from "../../shared/kube/objects";
 import { WORKLOAD_API_VERSIONS, type WorkloadKind } from "../../shared/kube/workloads";
+import type { Condition } from "../../shared/protocol/report";
 import type { Controller, ReconcileResult } from "../engine/controller";
-import type { Condition } from "../engine/findings/findings";
 import type { Cache, Change, View } from "../engine/watch/cache";
 import type { ServedKind } from "../replace/requests";
 import { formatMarker } from "./marker";

@@ -1,7 +1,7 @@
 import { matchesSelector } from "../../shared/kube/selector";
+import type { Condition } from "../../shared/protocol/report";
 import { Emitter } from "../../shared/util/emitter";
 import type { Engine } from "../engine/engine";
-import type { Condition } from "../engine/findings/findings";
 import type { Cache, View } from "../engine/watch/cache";
 import { NAMESPACE } from "../engine/write/control";
 import type { ReloadSettings } from "./settings";

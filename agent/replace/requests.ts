@@ -1,6 +1,6 @@
 import { type KubeObject, type ObjectRef, refKey } from "../../shared/kube/objects";
+import type { Condition } from "../../shared/protocol/report";
 import { Emitter } from "../../shared/util/emitter";
-import type { Condition } from "../engine/findings/findings";
 
 /** Asks that the pods which an owner has now are all replaced. */
 export interface Request {

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import type { Condition } from "../engine/findings/findings";
+import type { Condition } from "../../shared/protocol/report";
 import type { Pod } from "./pod";
 
 /** One pod on its way out, and another on its way in. It is stored before the eviction is sent. */

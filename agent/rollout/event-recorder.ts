@@ -1,7 +1,7 @@
 import { Counter } from "prom-client";
+import type { Report } from "../../shared/protocol/report";
 import { listOf } from "../../shared/util/text";
 import type { Engine } from "../engine/engine";
-import type { Report } from "../engine/findings/findings";
 import type { Plan } from "../replace/plan";
 import type { Member } from "../replace/roll";
 import type { Owner } from "./owner";

@@ -5,7 +5,7 @@ import { lintOwner } from "../../shared/features/rollout/lint";
 import { type KubeObject, type ObjectRef, refOf } from "../../shared/kube/objects";
 import type { Selector } from "../../shared/kube/selector";
 import { type Origin, originOf } from "../../shared/protocol/origin";
-import type { Condition } from "../engine/findings/findings";
+import type { Condition } from "../../shared/protocol/report";
 import type { Meta } from "../engine/watch/meta";
 
 /** What rollout keeps of an object that has pods. */

@@ -1,7 +1,7 @@
 import { type KubeObject, type ObjectRef, refKey } from "../../shared/kube/objects";
+import type { Condition } from "../../shared/protocol/report";
 import { Emitter } from "../../shared/util/emitter";
 import type { Engine } from "../engine/engine";
-import type { Condition } from "../engine/findings/findings";
 import type { Cache, Index } from "../engine/watch/cache";
 import { metaOf } from "../engine/watch/meta";
 import { controllerOf } from "../replace/pod";

@@ -1,8 +1,8 @@
 import { isSameKind } from "../../shared/features/rollout/built-in";
 import { type ObjectRef, refKey } from "../../shared/kube/objects";
+import type { Condition, Report } from "../../shared/protocol/report";
 import type { ReconcileResult } from "../engine/controller";
 import type { Engine } from "../engine/engine";
-import type { Condition, Report } from "../engine/findings/findings";
 import { LedgerConflictError } from "../engine/ledger/section";
 import { LedgerFullError } from "../engine/ledger/shard";
 import type { Cache } from "../engine/watch/cache";

@@ -1,9 +1,9 @@
 import * as v from "valibot";
 import { isSameKind } from "../../shared/features/rollout/built-in";
 import { type ObjectRef, refKey } from "../../shared/kube/objects";
+import type { Condition } from "../../shared/protocol/report";
 import { Emitter } from "../../shared/util/emitter";
 import { MultiMap } from "../../shared/util/multimap";
-import type { Condition } from "../engine/findings/findings";
 import type { Ledger } from "../engine/ledger/ledger";
 import type { LedgerSection } from "../engine/ledger/section";
 import { newRoll } from "../replace/roll";

@@ -1,8 +1,8 @@
 import { ROLLOUT, ROLLOUT_ALLOW_DOWNTIME } from "../../shared/features/rollout/annotations";
 import type { Difference } from "../../shared/features/rollout/compare";
 import type { FindingAction } from "../../shared/protocol/findings";
+import type { Condition, Report } from "../../shared/protocol/report";
 import { count, listOf } from "../../shared/util/text";
-import type { Condition, Report } from "../engine/findings/findings";
 import type { Plan } from "../replace/plan";
 import { conditionOf } from "../replace/pod";
 import type { Halt, Step, Wait } from "../replace/roll";

@@ -1,4 +1,3 @@
-import { describeSource, type SourceName } from "../features/reload/references";
 import { extendPath } from "../kube/field-path";
 import type { ObjectRef } from "../kube/objects";
 import { splitList } from "../util/text";
@@ -61,8 +60,8 @@ export function onlyKeysIn(line = ""): string[] | undefined {
   return keys === undefined ? undefined : splitList(keys);
 }
 
-export function withoutRestart(source: SourceName, because: string): string {
-  return `${describeSource(source)}: a change restarts nothing, because ${because}`;
+export function withoutRestart({ kind, name }: Pick<ObjectRef, "kind" | "name">, because: string): string {
+  return `${kind} ${name}: a change restarts nothing, because ${because}`;
 }
 
 /** Undefined unless the finding is a workload's, and says what a change to this source does. */

@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import { ObjectRef } from "../kube/objects";
+import { FINDING_FIELDS } from "./finding-fields";
 import { Origin } from "./origin";
 
 /** Worst first. */
@@ -33,12 +34,13 @@ export const Finding = v.object({
   parent: v.optional(ObjectRef),
   /** Who made the object, so that an editor can find the manifest behind it. */
   origin: v.optional(Origin),
-  /** Further lines, such as each field that differs. */
+  /** Further lines for people, such as each field that differs. */
   details: v.optional(v.array(v.string())),
   /** An annotation to add to the object's manifest. */
   fix: v.optional(v.object({ key: v.string(), value: v.string() })),
   /** Each is a `FindingAction`, or one from a newer agent, which a client passes over. */
   actions: v.optional(v.array(v.string())),
+  ...FINDING_FIELDS,
 });
 export type Finding = v.InferOutput<typeof Finding>;
 

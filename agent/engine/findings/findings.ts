@@ -1,22 +1,10 @@
 import { describeRef, type ObjectRef, refKey, refOf } from "../../../shared/kube/objects";
-import { type Finding, type FindingAction, isProblem } from "../../../shared/protocol/findings";
+import { type Finding, isProblem } from "../../../shared/protocol/findings";
+import type { FindingFields, Report } from "../../../shared/protocol/report";
 import { Emitter } from "../../../shared/util/emitter";
 import type { Log } from "../../../shared/util/log";
 import { MultiMap } from "../../../shared/util/multimap";
 import { truncate } from "../../../shared/util/text";
-
-/** What was found, without saying of what. */
-export type Condition = Pick<Finding, "state" | "reason" | "summary" | "message">;
-
-/** A finding as a planner returns it. */
-export interface Report extends Condition, Pick<Finding, "object" | "parent" | "origin" | "details" | "fix"> {
-  related?: readonly ObjectRef[];
-  actions?: FindingAction[];
-  /** Watchers that it rests on, besides those of its controller. */
-  watchers?: readonly string[];
-  /** Sources that it takes the object to be current on, with only a baseline to show for it. */
-  assumed?: readonly ObjectRef[];
-}
 
 /** Corrects a report for what its feature cannot know, such as that it runs on a laptop. Undefined drops it. */
 export type Reviser = (report: Report, publisher: Publisher) => Report | undefined;
@@ -34,6 +22,7 @@ export interface Publisher {
 const MAX_SUMMARY_LENGTH = 160;
 const MAX_MESSAGE_LENGTH = 1000;
 const MAX_LINES = 50;
+const MAX_FIELD_ENTRIES = 500;
 
 /** Every current finding. Publishing what is already there changes nothing and tells nobody. */
 export class Findings {
@@ -132,7 +121,28 @@ function complete(report: Report, publisher: Publisher, index: number, since: st
     details: report.details?.slice(0, MAX_LINES).map((line) => truncate(line, MAX_MESSAGE_LENGTH)),
     fix: report.fix,
     actions: report.actions,
+    ...fieldsOf(report),
   };
+}
+
+function fieldsOf(report: Report): FindingFields {
+  const { rule, mirroredKeys, mirrors, mirrorDifferences, podDifferences, changedSources, effects } = report;
+  const fields: FindingFields = {
+    rule: rule && truncate(rule, MAX_MESSAGE_LENGTH),
+    mirroredKeys,
+    mirrors,
+    mirrorDifferences: capped(mirrorDifferences),
+    podDifferences: capped(podDifferences),
+    changedSources: capped(changedSources),
+    effects: capped(effects),
+    lastAction: report.lastAction,
+  };
+  // Most findings have few of these, and a field that is absent takes no memory.
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));
+}
+
+function capped<Item>(items: readonly Item[] | undefined): Item[] | undefined {
+  return items?.length ? items.slice(0, MAX_FIELD_ENTRIES) : undefined;
 }
 
 function mentionsOf({ object, parent, related }: Finding): string[] {

@@ -4,9 +4,10 @@ import { LEDGER_SECRET_TYPE } from "../../../shared/features/common/annotations"
 import type { ApiClient } from "../../../shared/kube/api/api-client";
 import type { Discovery } from "../../../shared/kube/api/discovery";
 import type { KubeObject, ObjectRef } from "../../../shared/kube/objects";
+import type { Report } from "../../../shared/protocol/report";
 import { backoffMs } from "../../../shared/util/backoff";
 import { Emitter } from "../../../shared/util/emitter";
-import type { Findings, Report } from "../findings/findings";
+import type { Findings } from "../findings/findings";
 import { explainFailure } from "../write/write-result";
 import type { Writer } from "../write/writer";
 import { decode, encode, ROOT_NAME, Root } from "./format";

@@ -1,7 +1,7 @@
 import { type KubeObject, qualifiedName } from "../../../shared/kube/objects";
+import type { Condition } from "../../../shared/protocol/report";
 import { Emitter } from "../../../shared/util/emitter";
 import { MultiMap } from "../../../shared/util/multimap";
-import type { Condition } from "../findings/findings";
 import type { Meta } from "./meta";
 import type { Origin, Sink } from "./store";
 import type { Watcher } from "./watcher";

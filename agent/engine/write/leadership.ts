@@ -3,10 +3,11 @@ import type { ApiClient } from "../../../shared/kube/api/api-client";
 import { hasStatus } from "../../../shared/kube/errors";
 import type { KubeObject, ObjectRef } from "../../../shared/kube/objects";
 import type { Resource } from "../../../shared/kube/resources";
+import type { Report } from "../../../shared/protocol/report";
 import { Emitter } from "../../../shared/util/emitter";
 import type { Log } from "../../../shared/util/log";
 import { sleep } from "../../../shared/util/sleep";
-import type { Findings, Report } from "../findings/findings";
+import type { Findings } from "../findings/findings";
 import { explainFailure } from "./write-result";
 
 export const LEASE_NAME = "undrift";

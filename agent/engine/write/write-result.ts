@@ -1,7 +1,7 @@
 import { ApiError, InvalidNameError, retryAfterMs, UnknownKindError } from "../../../shared/kube/errors";
 import type { KubeObject } from "../../../shared/kube/objects";
+import type { Condition } from "../../../shared/protocol/report";
 import { messageOf } from "../../../shared/util/text";
-import type { Condition } from "../findings/findings";
 
 /** Why the writer chose not to send a write. */
 export interface Hold {

@@ -10,7 +10,7 @@ import { ROLLOUT } from "../../../shared/features/rollout/annotations";
 import { groupOf } from "../../../shared/kube/objects";
 import { withOnlyKeys, withoutRestart } from "../../../shared/protocol/details";
 import type { FindingAction } from "../../../shared/protocol/findings";
-import type { Condition, Report } from "../../engine/findings/findings";
+import type { Condition, Report } from "../../../shared/protocol/report";
 import type { ConfigDependency } from "../dependencies";
 import { suggestOptIn } from "../handover";
 import type { Progress } from "../progress";

@@ -1,6 +1,6 @@
 import type { ObjectRef } from "../../../shared/kube/objects";
+import type { Condition } from "../../../shared/protocol/report";
 import type { ReconcileResult } from "../../engine/controller";
-import type { Condition } from "../../engine/findings/findings";
 import type { WriteResult } from "../../engine/write/write-result";
 import type { Write } from "../../engine/write/writer";
 import type { Marker } from "../marker";

@@ -6,11 +6,11 @@ import {
 } from "../../../shared/features/reload/annotations";
 import type { SourceName } from "../../../shared/features/reload/references";
 import type { ObjectRef } from "../../../shared/kube/objects";
+import type { Condition } from "../../../shared/protocol/report";
 import { Emitter } from "../../../shared/util/emitter";
 import { matchesGlob } from "../../../shared/util/glob";
 import { splitList } from "../../../shared/util/text";
 import type { Engine } from "../../engine/engine";
-import type { Condition } from "../../engine/findings/findings";
 import type { Cache, View } from "../../engine/watch/cache";
 import type { Origin } from "../../engine/watch/store";
 import type { ReloadSettings } from "../settings";

@@ -5,10 +5,10 @@ import { MissingKey, readKey } from "../../../shared/features/trigger/firing/req
 import type { KeyRef } from "../../../shared/features/trigger/spec/common";
 import { ApiError, hasStatus, InvalidNameError, UnknownKindError } from "../../../shared/kube/errors";
 import { groupOf, type KubeObject, type ObjectRef, refOf } from "../../../shared/kube/objects";
+import type { Condition } from "../../../shared/protocol/report";
 import { EventFault } from "../../../shared/util/interpreter/errors";
 import { messageOf } from "../../../shared/util/text";
 import type { Engine } from "../../engine/engine";
-import type { Condition } from "../../engine/findings/findings";
 import type { Owner } from "./declared";
 
 /** The writer chose not to send a write to this object. */

@@ -3,9 +3,9 @@ import type { Lint } from "../../../shared/features/common/lint";
 import { argoFinalizer, releaseCommand } from "../../../shared/features/trigger/hand-over";
 import { describePath } from "../../../shared/features/trigger/spec/field";
 import { type KubeObject, type ObjectRef, qualifiedName } from "../../../shared/kube/objects";
+import type { Condition } from "../../../shared/protocol/report";
 import { Emitter } from "../../../shared/util/emitter";
 import type { Engine } from "../../engine/engine";
-import type { Condition } from "../../engine/findings/findings";
 import type { Cache, Index } from "../../engine/watch/cache";
 import type { Declared } from "./declared";
 

@@ -1,8 +1,8 @@
 import type { TriggerEvent } from "../../../shared/features/trigger/firing/event";
 import { qualifiedName } from "../../../shared/kube/objects";
+import type { Condition } from "../../../shared/protocol/report";
 import { Emitter } from "../../../shared/util/emitter";
 import { MultiMap } from "../../../shared/util/multimap";
-import type { Condition } from "../../engine/findings/findings";
 import { type Delivery, Retries } from "./delivery";
 
 export interface Receiver {

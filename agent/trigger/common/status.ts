@@ -1,8 +1,8 @@
 import { rfc3339 } from "../../../shared/features/trigger/firing/event";
+import type { Condition, Report } from "../../../shared/protocol/report";
 import { truncate } from "../../../shared/util/text";
 import type { ReconcileResult } from "../../engine/controller";
 import type { Engine } from "../../engine/engine";
-import type { Condition, Report } from "../../engine/findings/findings";
 import { explainUnwritten } from "../../engine/write/write-result";
 import type { Declared, StoredCondition } from "./declared";
 

@@ -4,9 +4,9 @@ import { filledBy } from "../../../shared/features/trigger/spec/action";
 import { scriptsOf } from "../../../shared/features/trigger/spec/dependency";
 import type { SensorSpec, Trigger } from "../../../shared/features/trigger/spec/sensor";
 import { InvalidNameError, UnknownKindError } from "../../../shared/kube/errors";
+import type { Condition } from "../../../shared/protocol/report";
 import { EventFault } from "../../../shared/util/interpreter/errors";
 import type { Engine } from "../../engine/engine";
-import type { Condition } from "../../engine/findings/findings";
 import type { HttpGuard } from "../http/guard";
 import type { TriggerState } from "./report";
 

@@ -5,8 +5,8 @@ import {
 } from "../../../shared/features/trigger/language/condition";
 import type { Dependency } from "../../../shared/features/trigger/spec/dependency";
 import { compareStates } from "../../../shared/protocol/findings";
+import type { Condition } from "../../../shared/protocol/report";
 import { count, listOf } from "../../../shared/util/text";
-import type { Condition } from "../../engine/findings/findings";
 import type { SourceHealth } from "../common/router";
 import type { Failure, Result } from "./attempt";
 import { BACKLOG_LIMIT } from "./backlog";

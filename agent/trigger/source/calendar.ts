@@ -1,9 +1,9 @@
 import * as v from "valibot";
 import { MissingKey } from "../../../shared/features/trigger/firing/request";
 import type { ObjectRef } from "../../../shared/kube/objects";
+import type { Condition } from "../../../shared/protocol/report";
 import { isObject, type JsonObject, member } from "../../../shared/util/interpreter/json";
 import { sleep } from "../../../shared/util/sleep";
-import type { Condition } from "../../engine/findings/findings";
 import { Held } from "../common/account";
 import { type EventOf, type Part, type PartState, type SourceContext, verdictFor } from "./part";
 

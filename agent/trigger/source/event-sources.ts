@@ -1,9 +1,9 @@
 import type { EventSourceSpec } from "../../../shared/features/trigger/spec/event-source";
 import { type ObjectRef, qualifiedName } from "../../../shared/kube/objects";
 import { compareStates } from "../../../shared/protocol/findings";
+import type { Condition, Report } from "../../../shared/protocol/report";
 import { listOf } from "../../../shared/util/text";
 import type { Controller, ReconcileResult } from "../../engine/controller";
-import type { Condition, Report } from "../../engine/findings/findings";
 import type { Cache, View } from "../../engine/watch/cache";
 import { userOf } from "../common/account";
 import { controlDeclared } from "../common/control";

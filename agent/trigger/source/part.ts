@@ -1,8 +1,8 @@
 import type { Origin } from "../../../shared/features/trigger/firing/event";
 import type { SourceEvent } from "../../../shared/features/trigger/spec/event-source";
+import type { Condition } from "../../../shared/protocol/report";
 import type { JsonObject } from "../../../shared/util/interpreter/json";
 import type { Engine } from "../../engine/engine";
-import type { Condition } from "../../engine/findings/findings";
 import type { Account, Trouble } from "../common/account";
 import type { Owner } from "../common/declared";
 

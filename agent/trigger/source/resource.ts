@@ -2,12 +2,12 @@ import { LEDGER_SECRET_TYPE } from "../../../shared/features/common/annotations"
 import { readPath } from "../../../shared/features/trigger/language/read-path";
 import type { ChangeType } from "../../../shared/features/trigger/spec/resource-source";
 import { type KubeObject, refOf } from "../../../shared/kube/objects";
+import type { Condition } from "../../../shared/protocol/report";
 import type { WatcherStatus } from "../../../shared/protocol/watchers";
 import { EventFault } from "../../../shared/util/interpreter/errors";
 import { Fuel } from "../../../shared/util/interpreter/fuel";
 import { parseJson, textOf } from "../../../shared/util/interpreter/json";
 import { formatSize, MIB } from "../../../shared/util/interpreter/limits";
-import type { Condition } from "../../engine/findings/findings";
 import type { Cache, Change } from "../../engine/watch/cache";
 import type { Meta } from "../../engine/watch/meta";
 import { type EventOf, type Part, type PartState, type SourceContext, verdictFor } from "./part";

@@ -1,12 +1,12 @@
 import { createEvent, type Origin } from "../../../shared/features/trigger/firing/event";
 import { evaluate } from "../../../shared/features/trigger/language/evaluate";
 import type { EventSourceSpec, SourceEvent } from "../../../shared/features/trigger/spec/event-source";
+import type { Condition } from "../../../shared/protocol/report";
 import { EventFault } from "../../../shared/util/interpreter/errors";
 import { Fuel } from "../../../shared/util/interpreter/fuel";
 import { type JsonObject, serializeParsed } from "../../../shared/util/interpreter/json";
 import { count } from "../../../shared/util/text";
 import type { Engine } from "../../engine/engine";
-import type { Condition } from "../../engine/findings/findings";
 import { Account } from "../common/account";
 import type { Owner } from "../common/declared";
 import { Recent } from "../common/recent";

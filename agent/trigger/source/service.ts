@@ -1,8 +1,8 @@
 import { isIP } from "node:net";
 import type { ServiceSpec } from "../../../shared/features/trigger/spec/event-source";
 import { describeRef, type KubeObject, type ObjectRef, qualifiedName } from "../../../shared/kube/objects";
+import type { Condition } from "../../../shared/protocol/report";
 import { isRecord } from "../../../shared/util/values";
-import type { Condition } from "../../engine/findings/findings";
 import type { LedgerSection } from "../../engine/ledger/section";
 import type { Cache } from "../../engine/watch/cache";
 import type { Owner } from "../common/declared";

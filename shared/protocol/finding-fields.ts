@@ -1,0 +1,69 @@
+import * as v from "valibot";
+import { ObjectRef } from "../kube/objects";
+
+// What a client needs to know of a finding, as data. A client never reads the sentences made for people.
+
+/** A field in which pods differ from their owner's spec. */
+export const PodDifference = v.object({
+  /** The group of pods, for an owner that has several. */
+  group: v.optional(v.string()),
+  /** The end of its path in the owner: `limits.memory`. */
+  field: v.string(),
+  /** The difference in words, to be shown after the field: `pod 512Mi, spec 700Mi`. */
+  description: v.string(),
+  /** Absent where the values may be secret, or are not known. */
+  values: v.optional(v.object({ pod: v.string(), spec: v.string() })),
+  /** The names of the pods that differ in this way. A 0.1.0 agent does not name them. */
+  pods: v.array(v.string()),
+});
+export type PodDifference = v.InferOutput<typeof PodDifference>;
+
+/** A key in which a mirror differs from its source. */
+export const MirrorDifference = v.object({
+  /** `data`, `binaryData`, `labels` or `annotations`. */
+  part: v.string(),
+  key: v.string(),
+});
+export type MirrorDifference = v.InferOutput<typeof MirrorDifference>;
+
+/** What a change to one source would do to a workload. */
+export const SourceEffect = v.object({
+  source: ObjectRef,
+  /** False too for a source that does not exist, if its creation would restart nothing. */
+  restarts: v.boolean(),
+  /** Why, in words: `a change restarts it, because it has auto`. */
+  rule: v.string(),
+  /** The keys whose change counts. Absent if every key does. */
+  keys: v.optional(v.array(v.string())),
+});
+export type SourceEffect = v.InferOutput<typeof SourceEffect>;
+
+/** The last thing that the agent did to an object. */
+export const LastAction = v.object({
+  /** As in the log: `reloaded`, `mirror updated`, `evicted`, `fired`. */
+  action: v.string(),
+  /** Absent if the time was not recorded. */
+  at: v.optional(v.string()),
+  /** The objects whose change led to it. */
+  sources: v.array(ObjectRef),
+});
+export type LastAction = v.InferOutput<typeof LastAction>;
+
+/** A list that would be empty is left out. */
+export const FINDING_FIELDS = {
+  /** On a mirror or a source of mirrors: the rule that decides where mirrors go, in words. */
+  rule: v.optional(v.string()),
+  /** On a source of mirrors: the patterns of the keys that are copied. Absent if all are. */
+  mirroredKeys: v.optional(v.array(v.string())),
+  /** On a source of mirrors: how many it has, and how many of them are in sync. */
+  mirrors: v.optional(v.object({ total: v.number(), inSync: v.number() })),
+  /** On a mirror. */
+  mirrorDifferences: v.optional(v.array(MirrorDifference)),
+  /** On an owner of pods. */
+  podDifferences: v.optional(v.array(PodDifference)),
+  /** On a workload: every source that has changed, or may have, since its pods started. */
+  changedSources: v.optional(v.array(ObjectRef)),
+  /** On a workload: one for each source that it uses or names. */
+  effects: v.optional(v.array(SourceEffect)),
+  lastAction: v.optional(LastAction),
+};

@@ -1,0 +1,21 @@
+import type { ObjectRef } from "../kube/objects";
+import type { FINDING_FIELDS } from "./finding-fields";
+import type { Finding, FindingAction } from "./findings";
+
+/** A state with its reason and its text, as in a Kubernetes condition. It does not name the object. */
+export type Condition = Pick<Finding, "state" | "reason" | "summary" | "message">;
+
+export type FindingFields = Pick<Finding, keyof typeof FINDING_FIELDS>;
+
+/** A finding as a planner returns it. The engine adds the id, the feature and the time. */
+export interface Report
+  extends Condition,
+    FindingFields,
+    Pick<Finding, "object" | "parent" | "origin" | "details" | "fix"> {
+  related?: readonly ObjectRef[];
+  actions?: FindingAction[];
+  /** Watchers that it depends on, besides those of its controller. */
+  watchers?: readonly string[];
+  /** Sources that the object is taken to be current on only because a baseline was stored for them. */
+  assumed?: readonly ObjectRef[];
+}
