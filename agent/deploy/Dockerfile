@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f agent/deploy/Dockerfile -t undrift:0.1.0 .
+# From the repository's root: docker build -f agent/deploy/Dockerfile -t undrift:0.2.0 .
 FROM --platform=$BUILDPLATFORM node:24-alpine AS build
 WORKDIR /src
 COPY package.json package-lock.json ./
