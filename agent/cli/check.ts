@@ -4,7 +4,7 @@ import { join, resolve } from "node:path";
 import type { Severity } from "../../shared/features/common/lint";
 import { diagnose } from "../../shared/manifests/lint/lint";
 import { MAX_FILE_BYTES, parseManifests, tooLarge } from "../../shared/manifests/parse/parse";
-import { decodeText } from "../../shared/manifests/parse/source";
+import { decodeText } from "../../shared/util/decode";
 import { count, messageOf } from "../../shared/util/text";
 import { type Invocation, UsageError } from "./invocation";
 import { EXIT, type ExitCode, type Output } from "./output";
