@@ -1,9 +1,9 @@
+import { FIELD_MANAGER } from "../../shared/kube/managed-fields";
 import { type KubeObject, type ObjectRef, refKey, refOf } from "../../shared/kube/objects";
 import type { Rates } from "../../shared/protocol/rates";
 import type { Report } from "../../shared/protocol/report";
 import { entryOf } from "../../shared/util/maps";
 import { isNewer, type Meta } from "../engine/watch/meta";
-import { FIELD_MANAGER } from "../engine/write/writer";
 import { fieldFight, hotLoop, type Judgement } from "./conditions";
 import { FieldChangeTracker } from "./field-change-tracker";
 import type { HourHistory } from "./history";

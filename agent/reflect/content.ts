@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import * as v from "valibot";
+import { differingKeys } from "../../shared/features/common/mirror-comparison";
 import {
   isChosen,
   REFLECTED_METADATA,
@@ -47,13 +48,13 @@ const REQUIRED_KEYS = new Map<string | undefined, readonly (readonly string[])[]
 
 const Inventory = v.object({ labels: v.array(v.string()), annotations: v.array(v.string()) });
 
-export function contentOfSource(object: KubeObject, rules: SourceRules): Content {
-  const data = (values: unknown): StringMap =>
-    pick(values as StringMap, (key) => isChosen(rules.keys ?? ["*"], key));
+/** What a source gives its mirrors. Without `rules`, that is all of its data and none of its metadata. */
+export function contentOfSource(object: KubeObject, rules: SourceRules | undefined): Content {
+  const data = (values: unknown): StringMap => pick(values as StringMap, (key) => isChosen(rules?.keys, key));
   const metadata = (part: "labels" | "annotations"): StringMap =>
     pick(
       object.metadata[part],
-      (key) => isChosen(rules[part], key) && !NEVER_COPIED.some((glob) => matchesGlob(glob, key)),
+      (key) => isChosen(rules?.[part] ?? [], key) && !NEVER_COPIED.some((glob) => matchesGlob(glob, key)),
     );
   return {
     data: data(object.data),
@@ -99,12 +100,10 @@ export interface Difference {
 }
 
 export function differences(wanted: Fingerprint, found: Fingerprint): Difference[] {
-  return [...new Set([...wanted.keys(), ...found.keys()])]
-    .filter((entry) => wanted.get(entry) !== found.get(entry))
-    .map((entry) => {
-      const slash = entry.indexOf("/");
-      return { part: entry.slice(0, slash) as Part, key: entry.slice(slash + 1) };
-    });
+  return differingKeys(wanted, found).map((entry) => {
+    const slash = entry.indexOf("/");
+    return { part: entry.slice(0, slash) as Part, key: entry.slice(slash + 1) };
+  });
 }
 
 /** The keys that a Secret of this type needs and the content lacks. */

@@ -17,13 +17,16 @@ import {
   SOURCE_KEYS,
   type SourceRules,
 } from "../../shared/features/reflect/annotations";
-import { lastWriteOf } from "../../shared/kube/managed-fields";
-import { type KubeObject, qualifiedName, type StringMap } from "../../shared/kube/objects";
+import { FIELD_MANAGER, lastWriteOf } from "../../shared/kube/managed-fields";
+import {
+  type KubeObject,
+  type ObjectSummary,
+  qualifiedName,
+  type StringMap,
+} from "../../shared/kube/objects";
 import { withOnlyKeys } from "../../shared/protocol/details";
 import { type Origin, originOf } from "../../shared/protocol/origin";
 import { listOf, truncate } from "../../shared/util/text";
-import type { Meta } from "../engine/watch/meta";
-import { FIELD_MANAGER } from "../engine/write/writer";
 import {
   type Content,
   contentOfMirror,
@@ -35,7 +38,7 @@ import {
 } from "./content";
 
 export interface Source {
-  meta: Meta;
+  meta: ObjectSummary;
   createdAt: string;
   rules: SourceRules;
   /** Changes when the annotations that make up the rules do. */
@@ -51,7 +54,7 @@ export interface Source {
 }
 
 export interface Mirror extends MirrorClaim {
-  meta: Meta;
+  meta: ObjectSummary;
   type: string | undefined;
   immutable: boolean;
   fingerprint: Fingerprint;
@@ -63,7 +66,7 @@ export interface Mirror extends MirrorClaim {
 
 /** A Secret or a ConfigMap that carries an annotation of this feature. Of all others we keep nothing. */
 export interface Annotated {
-  meta: Meta;
+  meta: ObjectSummary;
   /** Not kept of an automatic mirror, which no manifest describes. */
   origin?: Origin;
   /** One object can be both, as a link in a chain. */
@@ -74,7 +77,7 @@ export interface Annotated {
   claimProblem?: AnnotationProblem;
 }
 
-export function project(object: KubeObject, meta: Meta): Annotated | undefined {
+export function project(object: KubeObject, meta: ObjectSummary): Annotated | undefined {
   const { annotations } = object.metadata;
   if (!annotations) return undefined;
   const hasSourceKeys = SOURCE_KEYS.some((key) => key in annotations);
@@ -103,7 +106,12 @@ export function project(object: KubeObject, meta: Meta): Annotated | undefined {
   return annotated;
 }
 
-function sourceOf(object: KubeObject, meta: Meta, rules: SourceRules, ownType: string | undefined): Source {
+function sourceOf(
+  object: KubeObject,
+  meta: ObjectSummary,
+  rules: SourceRules,
+  ownType: string | undefined,
+): Source {
   const content = contentOfSource(object, rules);
   const fingerprint = fingerprintOf(content);
   // A TLS Secret cannot be without its private key, so a copy of `ca.crt` alone has to be Opaque.
@@ -144,7 +152,12 @@ function describeRules(annotations: StringMap, { auto, keys: chosen }: SourceRul
   return chosen ? withOnlyKeys(rule, chosen) : rule;
 }
 
-function mirrorOf(object: KubeObject, meta: Meta, claim: MirrorClaim, type: string | undefined): Mirror {
+function mirrorOf(
+  object: KubeObject,
+  meta: ObjectSummary,
+  claim: MirrorClaim,
+  type: string | undefined,
+): Mirror {
   const { labels = {}, ownerReferences = [], managedFields = [] } = object.metadata;
   const content = contentOfMirror(object);
   const foreignLabels = Object.keys(labels).filter((key) => !Object.hasOwn(content.labels, key));

@@ -1,5 +1,8 @@
 import type { ManagedFieldsEntry } from "./objects";
 
+/** The field manager of every write that the agent makes. */
+export const FIELD_MANAGER = "undrift";
+
 /** When an object is first applied, the API server gives this manager the fields that had none. */
 const PLACEHOLDER_MANAGER = "before-first-apply";
 

@@ -10,6 +10,18 @@ export const ObjectRef = v.object({
 });
 export type ObjectRef = v.InferOutput<typeof ObjectRef>;
 
+/** One version of an object, with the little of its metadata that every planner may need. */
+export interface ObjectSummary extends ObjectRef {
+  uid: string;
+  resourceVersion: string;
+  /** The field manager that wrote last. */
+  writer: string | undefined;
+  /** It has a `deletionTimestamp`. */
+  deleting: boolean;
+  /** It has `undrift.dev/paused: "true"`. */
+  paused: boolean;
+}
+
 export type StringMap = Readonly<Record<string, string>>;
 
 /** Where an object's own annotations are, as opposed to those of its pod template. */

@@ -1,17 +1,11 @@
 import { isPaused, RESYNC_REQUESTED_AT } from "../../../shared/features/common/annotations";
 import { lastWriteOf } from "../../../shared/kube/managed-fields";
-import type { KubeObject, ObjectRef } from "../../../shared/kube/objects";
+import type { KubeObject, ObjectSummary } from "../../../shared/kube/objects";
 import type { Resource } from "../../../shared/kube/resources";
 import { entryOf } from "../../../shared/util/maps";
 
 /** What the engine keeps of every object that it watches. */
-export interface Meta extends ObjectRef {
-  uid: string;
-  resourceVersion: string;
-  /** The field manager that wrote last. */
-  writer: string | undefined;
-  deleting: boolean;
-  paused: boolean;
+export interface Meta extends ObjectSummary {
   resyncToken: string | undefined;
 }
 

@@ -1,6 +1,7 @@
 import type { ApiClient, PatchType, WriteVerb } from "../../../shared/kube/api/api-client";
 import type { Discovery } from "../../../shared/kube/api/discovery";
 import { ApiError } from "../../../shared/kube/errors";
+import { FIELD_MANAGER } from "../../../shared/kube/managed-fields";
 import { describeRef, type KubeObject, type ObjectRef, refKey, refOf } from "../../../shared/kube/objects";
 import type { Resource } from "../../../shared/kube/resources";
 import { formatDuration } from "../../../shared/util/duration";
@@ -15,8 +16,6 @@ import type { Control } from "./control";
 import type { Leadership } from "./leadership";
 import { withoutData } from "./redact";
 import type { Hold, WriteResult } from "./write-result";
-
-export const FIELD_MANAGER = "undrift";
 
 export interface Write {
   verb: WriteVerb;

@@ -128,7 +128,9 @@ function parseKeyList(text: string): { keys: string[] } | { problem: string } {
     : { keys };
 }
 
-export function isChosen(choices: readonly string[], key: string): boolean {
+/** Whether a list of key patterns, such as that of `undrift.dev/reflect-keys`, selects the key. No list selects all. */
+export function isChosen(choices: readonly string[] | undefined, key: string): boolean {
+  if (!choices) return true;
   return choices.some((choice) => {
     const star = choice.indexOf("*");
     if (star < 0) return choice === key;
