@@ -5,8 +5,8 @@ import { backoffMs } from "../../shared/util/backoff";
 import type { Log } from "../../shared/util/log";
 import { messageOf } from "../../shared/util/text";
 import type { Findings } from "./findings/findings";
-import { KeyedQueue } from "./queue";
 import type { View } from "./watch/cache";
+import { KeyedQueue } from "./work-queue";
 import { explainFailure } from "./write/write-result";
 
 export interface ReconcileResult {

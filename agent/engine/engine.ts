@@ -14,8 +14,8 @@ import { Resyncs } from "./resync";
 import type { Meta } from "./watch/meta";
 import { Watches } from "./watch/watches";
 import { Control } from "./write/control";
-import { Events } from "./write/events";
-import { Leadership } from "./write/leadership";
+import { Events } from "./write/event-recorder";
+import { Leadership } from "./write/leader-election";
 import { type Guard, Writer } from "./write/writer";
 
 export interface Settings {

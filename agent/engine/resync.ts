@@ -7,9 +7,9 @@ import type { Log } from "../../shared/util/log";
 import { Semaphore } from "../../shared/util/semaphore";
 import { count, messageOf, truncate } from "../../shared/util/text";
 import type { Findings } from "./findings/findings";
-import { KeyedQueue } from "./queue";
 import type { Watcher } from "./watch/watcher";
 import type { Watches } from "./watch/watches";
+import { KeyedQueue } from "./work-queue";
 import { type Control, NAMESPACE } from "./write/control";
 import type { Writer } from "./write/writer";
 

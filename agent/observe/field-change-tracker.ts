@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import type { KubeObject } from "../../shared/kube/objects";
 import { entryOf } from "../../shared/util/maps";
-import { compareFields, type FieldChange, type Fingerprint } from "./fingerprint";
-import { SlidingCount, WINDOW_SECONDS } from "./window";
+import { compareFields, type FieldChange, type Fingerprint } from "./field-digests";
+import { SlidingCount, WINDOW_SECONDS } from "./sliding-window";
 
 const MAX_FOLLOWED_FIELDS = 50;
 

@@ -1,5 +1,5 @@
 import type { History } from "../../shared/protocol/rates";
-import type { Clock } from "./window";
+import type { Clock } from "./sliding-window";
 
 const STEP_MS = 15_000;
 const KEPT_STEPS = 3_600_000 / STEP_MS;

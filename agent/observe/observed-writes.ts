@@ -4,10 +4,10 @@ import type { Rates } from "../../shared/protocol/rates";
 import type { Report } from "../../shared/protocol/report";
 import { entryOf } from "../../shared/util/maps";
 import { isNewer, type Meta } from "../engine/watch/meta";
-import { fieldFight, hotLoop, type Judgement } from "./conditions";
 import { FieldChangeTracker } from "./field-change-tracker";
 import type { HourHistory } from "./history";
-import { busiest, type Clock, SlidingCount } from "./window";
+import { busiest, type Clock, SlidingCount } from "./sliding-window";
+import { fieldFight, hotLoop, type Judgement } from "./write-conditions";
 
 /** A loop changes an object in at least this many different seconds of a minute. A burst does not. */
 const HOT_SECONDS = 8;

@@ -4,7 +4,7 @@ import { type ObjectRef, refKey, refOf } from "../../shared/kube/objects";
 import { isShownApart, isWriteVerb, type Rates } from "../../shared/protocol/rates";
 import { entryOf, sumOf } from "../../shared/util/maps";
 import type { HourHistory } from "./history";
-import { busiest, type Clock, SlidingCount, WINDOW_SECONDS } from "./window";
+import { busiest, type Clock, SlidingCount, WINDOW_SECONDS } from "./sliding-window";
 
 interface Series {
   verb: string;

@@ -1,7 +1,7 @@
 import type { Feature } from "../engine/feature";
 import { flag } from "../engine/flags";
-import { Destinations } from "./destinations";
-import { Mirroring } from "./mirroring";
+import { Mirroring } from "./controllers";
+import { Destinations } from "./target-namespaces";
 
 const flags = {
   "reflect-excluded-namespaces": {

@@ -1,13 +1,13 @@
+import { type Action, detailsOf, planMirror } from "../../shared/features/reflect/plan-mirror";
 import { type ObjectRef, refKey } from "../../shared/kube/objects";
 import type { Report } from "../../shared/protocol/report";
 import { listOf } from "../../shared/util/text";
 import type { ReconcileResult } from "../engine/controller";
 import type { Engine } from "../engine/engine";
 import { explainUnwritten, type Requeue } from "../engine/write/write-result";
-import type { Catalog } from "./catalog";
-import { type Action, detailsOf, planMirror } from "./plan-mirror";
-import { RemovalGuard } from "./removal-guard";
-import { FORGET_REVERTS_MS, Reverts } from "./reverts";
+import { RemovalGuard } from "./deletion-guard";
+import type { Catalog } from "./mirror-cache";
+import { FORGET_REVERTS_MS, Reverts } from "./revert-tracker";
 import { writeFor } from "./writes";
 
 /** Brings one name in one namespace up to date: plans, writes, and reports. */

@@ -1,8 +1,8 @@
 import { mirrorStamp, REFLECTED_METADATA } from "../../shared/features/reflect/annotations";
+import { inventoryOf, type Part } from "../../shared/features/reflect/content";
+import type { Action } from "../../shared/features/reflect/plan-mirror";
 import type { ObjectRef } from "../../shared/kube/objects";
 import type { Write } from "../engine/write/writer";
-import { inventoryOf, type Part } from "./content";
-import type { Action } from "./plan-mirror";
 
 /** The request that carries an action out. */
 export function writeFor(action: Action, target: ObjectRef, now: Date): Write {

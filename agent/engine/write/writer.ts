@@ -13,7 +13,7 @@ import { isRecord } from "../../../shared/util/values";
 import type { Watches } from "../watch/watches";
 import { Brake } from "./brake";
 import type { Control } from "./control";
-import type { Leadership } from "./leadership";
+import type { Leadership } from "./leader-election";
 import { withoutData } from "./redact";
 import type { Hold, WriteResult } from "./write-result";
 

@@ -1,9 +1,9 @@
-import { ALLOWED, ALLOWED_NAMESPACES, AUTO_NAMESPACES } from "../../shared/features/reflect/annotations";
-import { qualifiedName } from "../../shared/kube/objects";
-import { ruleDetail } from "../../shared/protocol/details";
-import { compareStates, type Finding, isProblem } from "../../shared/protocol/findings";
-import type { Condition, Report } from "../../shared/protocol/report";
-import { count } from "../../shared/util/text";
+import { qualifiedName } from "../../kube/objects";
+import { ruleDetail } from "../../protocol/details";
+import { compareStates, type Finding, isProblem } from "../../protocol/findings";
+import type { Condition, Report } from "../../protocol/report";
+import { count } from "../../util/text";
+import { ALLOWED, ALLOWED_NAMESPACES, AUTO_NAMESPACES } from "./annotations";
 import type { Annotated, Source } from "./projection";
 
 export interface SourceSituation {

@@ -1,10 +1,10 @@
-import { allowsMirrorIn, wantsMirrorIn } from "../../shared/features/reflect/annotations";
-import type { NamespaceFacts } from "../../shared/features/reflect/namespace-rule";
-import { describeRef, type ObjectRef, qualifiedName, refKey } from "../../shared/kube/objects";
-import { mirrorFieldDetail, ruleDetail } from "../../shared/protocol/details";
-import type { Condition, Report } from "../../shared/protocol/report";
-import { listOf } from "../../shared/util/text";
+import { describeRef, type ObjectRef, qualifiedName, refKey } from "../../kube/objects";
+import { mirrorFieldDetail, ruleDetail } from "../../protocol/details";
+import type { Condition, Report } from "../../protocol/report";
+import { listOf } from "../../util/text";
+import { allowsMirrorIn, wantsMirrorIn } from "./annotations";
 import { type Difference, differences, keysMissingFor } from "./content";
+import type { NamespaceFacts } from "./namespace-rule";
 import type { Mirror, Source } from "./projection";
 
 export interface Destination extends NamespaceFacts {

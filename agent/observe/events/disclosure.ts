@@ -1,5 +1,5 @@
-import type { Finding } from "../../shared/protocol/findings";
-import type { Problem } from "../../shared/protocol/problem-event";
+import type { Finding } from "../../../shared/protocol/findings";
+import type { Problem } from "../../../shared/protocol/problem-event";
 
 type Words = Pick<Problem, "summary" | "message">;
 

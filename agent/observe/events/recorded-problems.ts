@@ -1,10 +1,10 @@
 import * as v from "valibot";
-import { LEDGER_SECRET_TYPE } from "../../shared/features/common/annotations";
-import { hasStatus } from "../../shared/kube/errors";
-import { ObjectRef, refKey } from "../../shared/kube/objects";
-import type { Resource } from "../../shared/kube/resources";
-import type { Engine } from "../engine/engine";
-import type { LedgerSection } from "../engine/ledger/section";
+import { LEDGER_SECRET_TYPE } from "../../../shared/features/common/annotations";
+import { hasStatus } from "../../../shared/kube/errors";
+import { ObjectRef, refKey } from "../../../shared/kube/objects";
+import type { Resource } from "../../../shared/kube/resources";
+import type { Engine } from "../../engine/engine";
+import type { LedgerSection } from "../../engine/ledger/section";
 
 /** It is stored in clusters, so no field may change its meaning. */
 const Entry = v.object({ object: ObjectRef, conditions: v.array(v.string()) });

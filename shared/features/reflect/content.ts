@@ -1,14 +1,9 @@
 import { createHash } from "node:crypto";
 import * as v from "valibot";
-import { differingKeys } from "../../shared/features/common/mirror-comparison";
-import {
-  isChosen,
-  REFLECTED_METADATA,
-  REFLECTOR_PREFIX,
-  type SourceRules,
-} from "../../shared/features/reflect/annotations";
-import type { KubeObject, StringMap } from "../../shared/kube/objects";
-import { matchesGlob } from "../../shared/util/glob";
+import type { KubeObject, StringMap } from "../../kube/objects";
+import { matchesGlob } from "../../util/glob";
+import { differingKeys } from "../common/mirror-comparison";
+import { isChosen, REFLECTED_METADATA, REFLECTOR_PREFIX, type SourceRules } from "./annotations";
 
 export const PARTS = ["data", "binaryData", "labels", "annotations"] as const;
 export type Part = (typeof PARTS)[number];

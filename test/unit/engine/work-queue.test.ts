@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { setImmediate as turn } from "node:timers/promises";
-import { KeyedQueue } from "../../../agent/engine/queue";
+import { KeyedQueue } from "../../../agent/engine/work-queue";
 import { Semaphore } from "../../../shared/util/semaphore";
 
 function controlled(concurrency: number) {

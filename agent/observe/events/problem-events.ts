@@ -1,19 +1,19 @@
-import { hasStatus } from "../../shared/kube/errors";
-import { describeRef, type ObjectRef, refKey } from "../../shared/kube/objects";
-import { compareStates, type Finding, isProblem, worstState } from "../../shared/protocol/findings";
+import { hasStatus } from "../../../shared/kube/errors";
+import { describeRef, type ObjectRef, refKey } from "../../../shared/kube/objects";
+import { compareStates, type Finding, isProblem, worstState } from "../../../shared/protocol/findings";
 import {
   MAX_PROBLEMS,
   PROBLEM_EVENT_KEY,
   type Problem,
   type ProblemEvent,
-} from "../../shared/protocol/problem-event";
-import { isAnsweredInEvent } from "../../shared/protocol/tokens";
-import { messageOf } from "../../shared/util/text";
-import type { Engine } from "../engine/engine";
-import { KeyedQueue } from "../engine/queue";
-import type { KubeEvent } from "../engine/write/events";
-import { Announced } from "./announced";
+} from "../../../shared/protocol/problem-event";
+import { isAnsweredInEvent } from "../../../shared/protocol/tokens";
+import { messageOf } from "../../../shared/util/text";
+import type { Engine } from "../../engine/engine";
+import { KeyedQueue } from "../../engine/work-queue";
+import type { KubeEvent } from "../../engine/write/event-recorder";
 import { disclose } from "./disclosure";
+import { Announced } from "./recorded-problems";
 
 interface Request {
   token: string;

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
 import { metaOf } from "../../../agent/engine/watch/meta";
-import { planMirror } from "../../../agent/reflect/plan-mirror";
-import { project } from "../../../agent/reflect/projection";
 import { writeFor } from "../../../agent/reflect/writes";
 import { REFLECTOR_PREFIX as R } from "../../../shared/features/reflect/annotations";
+import { planMirror } from "../../../shared/features/reflect/plan-mirror";
+import { project } from "../../../shared/features/reflect/projection";
 
 const TYPE = { apiVersion: "v1", kind: "ConfigMap" };
 const target = { ...TYPE, namespace: "shop", name: "settings" };

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { mock } from "node:test";
 import { Findings } from "../../../agent/engine/findings/findings";
-import { disclose } from "../../../agent/observe/disclosure";
-import { ProblemEvents } from "../../../agent/observe/problem-events";
+import { disclose } from "../../../agent/observe/events/disclosure";
+import { ProblemEvents } from "../../../agent/observe/events/problem-events";
 import { ApiError } from "../../../shared/kube/errors";
 import { Emitter } from "../../../shared/util/emitter";
 import { createLog } from "../../../shared/util/log";

@@ -1,4 +1,9 @@
-import { LEDGER_SECRET_TYPE } from "../../shared/features/common/annotations";
+import { FIELD_MANAGER, lastWriteOf } from "../../kube/managed-fields";
+import { type KubeObject, type ObjectSummary, qualifiedName, type StringMap } from "../../kube/objects";
+import { withOnlyKeys } from "../../protocol/details";
+import { type Origin, originOf } from "../../protocol/origin";
+import { listOf, truncate } from "../../util/text";
+import { LEDGER_SECRET_TYPE } from "../common/annotations";
 import {
   ALLOWED,
   ALLOWED_NAMESPACES,
@@ -16,17 +21,7 @@ import {
   readSourceRules,
   SOURCE_KEYS,
   type SourceRules,
-} from "../../shared/features/reflect/annotations";
-import { FIELD_MANAGER, lastWriteOf } from "../../shared/kube/managed-fields";
-import {
-  type KubeObject,
-  type ObjectSummary,
-  qualifiedName,
-  type StringMap,
-} from "../../shared/kube/objects";
-import { withOnlyKeys } from "../../shared/protocol/details";
-import { type Origin, originOf } from "../../shared/protocol/origin";
-import { listOf, truncate } from "../../shared/util/text";
+} from "./annotations";
 import {
   type Content,
   contentOfMirror,

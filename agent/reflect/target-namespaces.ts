@@ -1,10 +1,10 @@
+import type { Destination } from "../../shared/features/reflect/plan-mirror";
 import type { StringMap } from "../../shared/kube/objects";
 import { Emitter } from "../../shared/util/emitter";
 import { matchesGlob } from "../../shared/util/glob";
 import type { Engine } from "../engine/engine";
 import type { Cache } from "../engine/watch/cache";
 import { NAMESPACE } from "../engine/write/control";
-import type { Destination } from "./plan-mirror";
 
 interface Namespace {
   name: string;

@@ -1,3 +1,5 @@
+import type { Annotated } from "../../shared/features/reflect/projection";
+import { reportOnSource } from "../../shared/features/reflect/source-report";
 import { type ObjectRef, qualifiedName, refKey } from "../../shared/kube/objects";
 import type { Finding } from "../../shared/protocol/findings";
 import { MultiMap } from "../../shared/util/multimap";
@@ -5,11 +7,9 @@ import type { Controller, ReconcileResult } from "../engine/controller";
 import type { Engine } from "../engine/engine";
 import type { Change } from "../engine/watch/cache";
 import type { Meta } from "../engine/watch/meta";
-import { Catalog } from "./catalog";
-import type { Destinations } from "./destinations";
+import { Catalog } from "./mirror-cache";
 import { MirrorReconciler } from "./mirror-reconciler";
-import { reportOnSource } from "./plan-source";
-import type { Annotated } from "./projection";
+import type { Destinations } from "./target-namespaces";
 
 const FEATURE = "reflect";
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { Events } from "../../../agent/engine/write/events";
+import { Events } from "../../../agent/engine/write/event-recorder";
 import { Writer } from "../../../agent/engine/write/writer";
 
 describe("an Event beside other writes", () => {

@@ -1,10 +1,10 @@
 import { wantsMirrorIn } from "../../shared/features/reflect/annotations";
+import { planMirror, type Situation, type Upstream } from "../../shared/features/reflect/plan-mirror";
+import { type Annotated, type Mirror, project, type Source } from "../../shared/features/reflect/projection";
 import { type ObjectRef, qualifiedName, refOf } from "../../shared/kube/objects";
 import type { Cache, Index } from "../engine/watch/cache";
 import type { Watches } from "../engine/watch/watches";
-import type { Destinations } from "./destinations";
-import { planMirror, type Situation, type Upstream } from "./plan-mirror";
-import { type Annotated, type Mirror, project, type Source } from "./projection";
+import type { Destinations } from "./target-namespaces";
 
 const EVERY = "";
 const MAX_CHAIN_LENGTH = 20;
