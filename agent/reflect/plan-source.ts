@@ -1,0 +1,1 @@
+export { reportOnSource } from "../../shared/features/reflect/source-report";

@@ -1,0 +1,1 @@
+export { project } from "../../shared/features/reflect/projection";
