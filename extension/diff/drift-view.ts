@@ -2,7 +2,7 @@ import * as v from "valibot";
 import * as vscode from "vscode";
 import { describeFailure } from "../../shared/client/cluster/failures";
 import { describeRef, type KubeObject, type ObjectRef, qualifiedName } from "../../shared/kube/objects";
-import { isSame } from "../../shared/manifests/match/finding-index";
+import { isSameObject } from "../../shared/protocol/finding-index";
 import type { Finding } from "../../shared/protocol/findings";
 import type { Connection } from "../connection/connection";
 import { type Documents, MANIFEST_FILES } from "../documents/documents";
@@ -121,7 +121,7 @@ export class DriftView implements vscode.TextDocumentContentProvider, vscode.Dis
       .filter((document) => vscode.languages.match(MANIFEST_FILES, document))
       .filter((document) => this.#documents.outlookFor(document)?.context === wanted)
       .flatMap((document) => this.#documents.read(document))
-      .find(({ target }) => isSame(target, object));
+      .find(({ target }) => isSameObject(target, object));
   }
 
   #ofManifest({ reading, context }: Aim, place: string): Offer[] {

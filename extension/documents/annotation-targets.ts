@@ -1,12 +1,13 @@
 import { worstFirst } from "../../shared/client/status/view";
 import { describeRef, type ObjectRef, refKey } from "../../shared/kube/objects";
-import { isSame } from "../../shared/manifests/match/finding-index";
 import { type IndirectSite, indirectSitesOf, secretsOf } from "../../shared/manifests/match/indirect-sites";
+import { objectsMadeBy } from "../../shared/manifests/match/known-objects";
 import { Matcher } from "../../shared/manifests/match/match";
 import type { Manifest } from "../../shared/manifests/parse/manifest";
 import type { Placement } from "../../shared/manifests/render/layout";
 import { narrowTo } from "../../shared/manifests/render/makers";
 import { isPattern } from "../../shared/manifests/render/variables";
+import { isSameObject } from "../../shared/protocol/finding-index";
 import type { Finding } from "../../shared/protocol/findings";
 import { listOf } from "../../shared/util/text";
 import { type LiveMatch, matchKnown, type Search, withChoice } from "./subjects";
@@ -94,7 +95,7 @@ function findMade(makers: readonly ObjectRef[], site: IndirectSite, search: Sear
   const { index, chosen } = search;
   const asksHere = ({ feature }: Finding): boolean => site.features.includes(feature);
   const makings = [...new Set(makers.map(({ name }) => name))]
-    .flatMap((name) => index.madeBy(name))
+    .flatMap((name) => objectsMadeBy(index, name))
     .filter(({ maker }) => makers.some(({ kind }) => kind === maker.kind))
     .filter(({ finding: { object } }) => kind === undefined || object.kind === kind)
     .filter(({ finding: { object } }) => index.findingsOn(object).some(asksHere));
@@ -110,7 +111,7 @@ function findMade(makers: readonly ObjectRef[], site: IndirectSite, search: Sear
 
   const made = narrowTo(
     site.path,
-    evidence.filter(({ maker }) => isSame(maker, match.object)),
+    evidence.filter(({ maker }) => isSameObject(maker, match.object)),
   );
   return {
     match: evidence === sure || match.type === "chosen" ? match : { type: "guess", object: match.object },

@@ -4,11 +4,11 @@ import { worstFirst } from "../../shared/client/status/view";
 import type { ObjectRef } from "../../shared/kube/objects";
 import { compareWithLive, DATA_FIELDS, type FieldDifference } from "../../shared/manifests/diff/compare";
 import type { Diagnostic } from "../../shared/manifests/lint/lint";
-import { type FindingIndex, indexOf } from "../../shared/manifests/match/finding-index";
 import type { Manifest } from "../../shared/manifests/parse/manifest";
 import { isKustomizeFile } from "../../shared/manifests/parse/shapes";
 import { AS_WRITTEN } from "../../shared/manifests/render/layout";
 import { isPattern } from "../../shared/manifests/render/variables";
+import type { FindingIndex } from "../../shared/protocol/finding-index";
 import type { Finding } from "../../shared/protocol/findings";
 import type { ConnectionState } from "../connection/connection-state";
 import { type AnnotationTarget, annotationTargetsOf } from "./annotation-targets";
@@ -56,8 +56,7 @@ export function read(
   placement = AS_WRITTEN,
   liveOf: LiveStates = () => undefined,
 ): ManifestState[] {
-  const status = manifests.length > 0 ? outlook?.view?.status : undefined;
-  const index = status && indexOf(status);
+  const index = outlook?.view?.status.findings;
   const search = index && { index, chosen, placement };
   const isRewritten = placement.isRewritten();
   return manifests.map((manifest) => {

@@ -1,10 +1,11 @@
 import * as v from "valibot";
 import { ObjectRef } from "../../shared/kube/objects";
-import type { FindingIndex } from "../../shared/manifests/match/finding-index";
+import { objectsNamed } from "../../shared/manifests/match/known-objects";
 import { fits, type Match, Matcher } from "../../shared/manifests/match/match";
 import type { Placement } from "../../shared/manifests/render/layout";
 import { makersOf } from "../../shared/manifests/render/makers";
 import { ruleOf } from "../../shared/protocol/details";
+import type { FindingIndex } from "../../shared/protocol/finding-index";
 
 /** What a lens or a row hands to a command. */
 export const Subject = v.object({
@@ -33,7 +34,7 @@ export interface Search {
 /** Matches one object that the agent knows, given every namespace and name that it may have been applied with. */
 export function matchKnown(refs: readonly ObjectRef[], search: Search): LiveMatch {
   const { index, chosen, placement } = search;
-  const match = new Matcher(refs.flatMap((ref) => index.namesakes(ref))).matchAny(refs);
+  const match = new Matcher(refs.flatMap((ref) => objectsNamed(index, ref))).matchAny(refs);
   if (match.type === "none" || match.type === "exact") return match;
 
   const candidates = "candidates" in match ? match.candidates : [match.object];

@@ -4,7 +4,6 @@ import { allLinks, chainOf } from "../../shared/client/explain/chain";
 import type { ChainEnds } from "../../shared/client/explain/chain-ends";
 import { explanationLines } from "../../shared/client/explain/explain";
 import type { StatusView } from "../../shared/client/status/view";
-import { indexOf } from "../../shared/manifests/match/finding-index";
 import { formatDuration } from "../../shared/util/duration";
 import { printable } from "../../shared/util/printable";
 import type { Connection } from "../connection/connection";
@@ -81,7 +80,7 @@ export class ExplanationProvider implements vscode.TextDocumentContentProvider, 
     const isTooSoon = last && (last.isUnderWay || Date.now() - last.at < LEAST_MS_BETWEEN_READS);
     if (!cluster || isTooSoon || !shownUris().has(key)) return last;
 
-    const index = indexOf(status);
+    const index = status.findings;
     const { upstream, downstream } = chainOf(index, object, last?.ends);
     const findings = [
       ...status.findingsOn(object),

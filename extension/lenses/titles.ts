@@ -10,11 +10,11 @@ import {
 } from "../../shared/client/status/view";
 import { describeRef, type ObjectRef, qualifiedName, refKey } from "../../shared/kube/objects";
 import type { FieldDifference } from "../../shared/manifests/diff/compare";
-import { isSame } from "../../shared/manifests/match/finding-index";
 import { familyOf } from "../../shared/manifests/parse/families";
 import type { Manifest } from "../../shared/manifests/parse/manifest";
 import type { Site } from "../../shared/manifests/parse/sites";
 import { namePattern } from "../../shared/manifests/render/variables";
+import { isSameObject } from "../../shared/protocol/finding-index";
 import type { Finding } from "../../shared/protocol/findings";
 import { describeWindow, OBSERVED_WRITES_CAVEAT } from "../../shared/rates/describe";
 import { formatDuration } from "../../shared/util/duration";
@@ -214,7 +214,8 @@ export function ofRates(
   view: StatusView,
 ): LensTitle | undefined {
   const { rates } = view.status;
-  const isHere = ({ object }: { object: ObjectRef }): boolean => objects.some((one) => isSame(one, object));
+  const isHere = ({ object }: { object: ObjectRef }): boolean =>
+    objects.some((one) => isSameObject(one, object));
   const observed = findings.some(({ feature }) => feature === "observe")
     ? []
     : rates.observedWrites.filter(isHere);

@@ -1,5 +1,5 @@
-import { refKey } from "../kube/objects";
 import { RecentActivity } from "./activity";
+import { FindingIndex } from "./finding-index";
 import type { Finding } from "./findings";
 import { type AgentInfo, type Message, ProtocolError, type ResyncAnswer, type Snapshot } from "./messages";
 import type { Rates } from "./rates";
@@ -16,9 +16,8 @@ export class AgentStatus {
   /** The agent's clock at its last message. */
   at: string;
   readonly activity = new RecentActivity();
-  readonly findings = new Map<string, Finding>();
+  readonly findings = new FindingIndex();
   readonly watchers = new Map<string, WatcherStatus>();
-  readonly #findingsByObject = new Map<string, Map<string, Finding>>();
   #seq: number;
 
   constructor(snapshot: Omit<Snapshot, "v" | "type"> & { agent: AgentInfo }) {
@@ -27,7 +26,7 @@ export class AgentStatus {
     this.resyncs = snapshot.resyncs;
     this.at = snapshot.at;
     this.#seq = snapshot.seq;
-    for (const finding of snapshot.findings) this.#setFinding(finding);
+    for (const finding of snapshot.findings) this.findings.set(finding);
     for (const activity of snapshot.activity ?? []) this.activity.add(activity);
     for (const watcher of snapshot.watchers) this.watchers.set(watcher.id, watcher);
   }
@@ -43,8 +42,8 @@ export class AgentStatus {
 
     this.agent = message.agent ?? this.agent;
     this.rates = message.rates ?? this.rates;
-    for (const id of message.removedFindings ?? []) this.#removeFinding(id);
-    for (const finding of message.findings ?? []) this.#setFinding(finding);
+    for (const id of message.removedFindings ?? []) this.findings.delete(id);
+    for (const finding of message.findings ?? []) this.findings.set(finding);
     for (const id of message.removedWatchers ?? []) this.watchers.delete(id);
     for (const watcher of message.watchers ?? []) this.watchers.set(watcher.id, watcher);
     for (const activity of message.activity ?? []) this.activity.add(activity);
@@ -52,29 +51,11 @@ export class AgentStatus {
   }
 
   findingsOn(object: Finding["object"]): Finding[] {
-    return [...(this.#findingsByObject.get(refKey(object))?.values() ?? [])];
+    return this.findings.findingsOn(object);
   }
 
   /** The watchers under a finding whose view may be behind. With any, the finding may be out of date. */
   staleWatchersUnder(finding: Finding): WatcherStatus[] {
     return finding.watchers.flatMap((id) => this.watchers.get(id) ?? []).filter(mayBeBehind);
-  }
-
-  #setFinding(finding: Finding): void {
-    this.#removeFinding(finding.id);
-    this.findings.set(finding.id, finding);
-    const key = refKey(finding.object);
-    const siblings = this.#findingsByObject.get(key) ?? new Map<string, Finding>();
-    this.#findingsByObject.set(key, siblings.set(finding.id, finding));
-  }
-
-  #removeFinding(id: string): void {
-    const finding = this.findings.get(id);
-    if (!finding) return;
-    this.findings.delete(id);
-    const key = refKey(finding.object);
-    const siblings = this.#findingsByObject.get(key);
-    siblings?.delete(id);
-    if (siblings?.size === 0) this.#findingsByObject.delete(key);
   }
 }

@@ -8,6 +8,10 @@ export class MultiMap<Value> {
     return this.#sets.get(key) ?? NONE;
   }
 
+  keys(): Iterable<string> {
+    return this.#sets.keys();
+  }
+
   add(key: string, value: Value): void {
     this.#sets.set(key, (this.#sets.get(key) ?? new Set<Value>()).add(value));
   }

@@ -3,7 +3,6 @@ import { Cluster } from "../../shared/client/cluster/cluster";
 import { LiveObject } from "../../shared/client/cluster/live-object";
 import { readChainEnds } from "../../shared/client/explain/chain-ends";
 import { explanationLines } from "../../shared/client/explain/explain";
-import { indexOf } from "../../shared/manifests/match/finding-index";
 import { allow, configMap, deployment, manifest, refOf, secret, until, useLab } from "../lab";
 
 describe("reading with the user's own credentials", () => {
@@ -75,7 +74,7 @@ describe("reading with the user's own credentials", () => {
         view,
         refOf(object),
         [],
-        await readChainEnds(cluster, indexOf(view.status), refOf(object)),
+        await readChainEnds(cluster, view.status.findings, refOf(object)),
       ).join("\n");
     const reader = await clusterOf(
       allow("get list", "secrets pods deployments.apps certificates.cert-manager.io"),

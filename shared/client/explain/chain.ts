@@ -1,7 +1,8 @@
 import { type ObjectRef, refKey } from "../../kube/objects";
-import { type FindingIndex, isSame } from "../../manifests/match/finding-index";
+import { objectsMadeBy } from "../../manifests/match/known-objects";
 import { issuerOf } from "../../manifests/render/makers";
 import { effectOn, ruleOf } from "../../protocol/details";
+import { type FindingIndex, isSameObject } from "../../protocol/finding-index";
 import type { Finding } from "../../protocol/findings";
 import { worstFirst } from "../status/view";
 
@@ -50,12 +51,12 @@ export function allLinks(links: readonly ChainLink[]): ChainLink[] {
 export function mirrorsOf(index: FindingIndex, source: ObjectRef): Finding[] {
   return index
     .mentioning(source)
-    .filter(({ feature, parent }) => feature === "reflect" && isSame(parent, source));
+    .filter(({ feature, parent }) => feature === "reflect" && isSameObject(parent, source));
 }
 
 /** Breadth first, so that the limit costs the farthest links. Mirrors can form a cycle. */
 function walk(
-  { status }: FindingIndex,
+  index: FindingIndex,
   start: ObjectRef,
   stepsFrom: (object: ObjectRef) => Step[],
 ): { links: ChainLink[]; omitted: number } {
@@ -71,7 +72,7 @@ function walk(
         omitted++;
         continue;
       }
-      const next = { ...step, findings: status.findingsOn(step.object).sort(worstFirst), links: [] };
+      const next = { ...step, findings: index.findingsOn(step.object).sort(worstFirst), links: [] };
       link.links.push(next);
       open.push(next);
     }
@@ -80,7 +81,7 @@ function walk(
 }
 
 function stepsUp(index: FindingIndex, object: ObjectRef, joints: Joints): Step[] {
-  const own = index.status.findingsOn(object);
+  const own = index.findingsOn(object);
   return [
     ...own.flatMap((finding): Step[] => [
       ...(finding.parent ? [{ object: finding.parent, rule: mirrorRule(finding) }] : []),
@@ -90,8 +91,12 @@ function stepsUp(index: FindingIndex, object: ObjectRef, joints: Joints): Step[]
       }),
     ]),
     ...own.flatMap(({ origin }) => issuerOf(object, origin) ?? []).map((issuer) => ({ object: issuer })),
-    ...joints.issued.filter(({ secret }) => isSame(secret, object)).map(({ issuer }) => ({ object: issuer })),
-    ...joints.pods.filter(({ pod }) => isSame(pod, object)).map(({ workload }) => ({ object: workload })),
+    ...joints.issued
+      .filter(({ secret }) => isSameObject(secret, object))
+      .map(({ issuer }) => ({ object: issuer })),
+    ...joints.pods
+      .filter(({ pod }) => isSameObject(pod, object))
+      .map(({ workload }) => ({ object: workload })),
     ...index
       .mentioning(object)
       .filter((finding) => object.kind === "Pod" && finding.feature === "rollout")
@@ -100,20 +105,22 @@ function stepsUp(index: FindingIndex, object: ObjectRef, joints: Joints): Step[]
 }
 
 function stepsDown(index: FindingIndex, object: ObjectRef, joints: Joints): Step[] {
-  const own = index.status.findingsOn(object);
+  const own = index.findingsOn(object);
   // A source's finding names its mirrors and its workloads, but does not depend on them.
   const above = new Set(stepsUp(index, object, joints).map((step) => refKey(step.object)));
   const isSummary = (finding: Finding): boolean =>
-    finding.feature === "reflect" && !isSame(finding.parent, object);
+    finding.feature === "reflect" && !isSameObject(finding.parent, object);
   const dependents = index
     .mentioning(object)
     .filter((finding) => !isSummary(finding) && !above.has(refKey(finding.object)));
-  const issued = index
-    .madeBy(object.name)
-    .filter(({ finding }) => isSame(issuerOf(finding.object, finding.origin), object));
+  const issued = objectsMadeBy(index, object.name).filter(({ finding }) =>
+    isSameObject(issuerOf(finding.object, finding.origin), object),
+  );
   return [
     ...issued.map(({ finding }) => ({ object: finding.object })),
-    ...joints.issued.filter(({ issuer }) => isSame(issuer, object)).map(({ secret }) => ({ object: secret })),
+    ...joints.issued
+      .filter(({ issuer }) => isSameObject(issuer, object))
+      .map(({ secret }) => ({ object: secret })),
     ...dependents.sort(worstFirst).map((finding) => ({
       object: finding.object,
       rule: effectOn(finding, object)?.rule ?? mirrorRule(finding),
@@ -121,7 +128,9 @@ function stepsDown(index: FindingIndex, object: ObjectRef, joints: Joints): Step
     ...own
       .flatMap(({ feature, related }) => (feature === "rollout" ? related : []))
       .map((pod) => ({ object: pod })),
-    ...joints.pods.filter(({ workload }) => isSame(workload, object)).map(({ pod }) => ({ object: pod })),
+    ...joints.pods
+      .filter(({ workload }) => isSameObject(workload, object))
+      .map(({ pod }) => ({ object: pod })),
   ];
 }
 

@@ -1,7 +1,7 @@
 import { describeRef, type ObjectRef, refKey } from "../../kube/objects";
-import { indexOf, isSame } from "../../manifests/match/finding-index";
 import type { Activity } from "../../protocol/activity";
 import { ruleDetail, ruleOf } from "../../protocol/details";
+import { isSameObject } from "../../protocol/finding-index";
 import type { Finding } from "../../protocol/findings";
 import type { ResyncAnswer } from "../../protocol/messages";
 import type { AgentStatus } from "../../protocol/status";
@@ -38,8 +38,8 @@ const MAX_ACTIVITY_SHOWN = 20;
 const CHAINED_FEATURES = ["reflect", "reload", "rollout"];
 
 export function explain(status: AgentStatus, object: ObjectRef, joints?: Joints): Explanation {
-  const index = indexOf(status);
-  const isIt = (other: ObjectRef | undefined): boolean => isSame(other, object);
+  const index = status.findings;
+  const isIt = (other: ObjectRef | undefined): boolean => isSameObject(other, object);
   const findings = status.findingsOn(object).sort(worstFirst);
   const chain = chainOf(index, object, joints);
   const linked = allLinks([...chain.upstream, ...chain.downstream]).flatMap((link) => link.findings);

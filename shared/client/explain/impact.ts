@@ -1,7 +1,7 @@
 import { isChosen } from "../../features/reflect/annotations";
 import type { ObjectRef } from "../../kube/objects";
-import { type FindingIndex, isSame } from "../../manifests/match/finding-index";
 import { effectOn, onlyKeysIn, ruleOf } from "../../protocol/details";
+import { type FindingIndex, isSameObject } from "../../protocol/finding-index";
 import type { Finding } from "../../protocol/findings";
 import { mirrorsOf } from "./chain";
 
@@ -34,7 +34,7 @@ export function impactOf(index: FindingIndex, source: ObjectRef, keys: readonly 
     if (own?.actions?.includes("resume")) continue;
     for (const mirror of mirrorsOf(index, holder).filter(follows)) {
       // Mirrors can form a cycle.
-      if (isSame(mirror.object, source) || mirrors.has(mirror)) continue;
+      if (isSameObject(mirror.object, source) || mirrors.has(mirror)) continue;
       mirrors.add(mirror);
       holders.push(mirror.object);
     }

@@ -4,7 +4,6 @@ import { project } from "../../../agent/reflect/projection";
 import { reportOn } from "../../../agent/reload/report/report";
 import { explain, explanationLines } from "../../../shared/client/explain/explain";
 import { impactOf } from "../../../shared/client/explain/impact";
-import { indexOf } from "../../../shared/manifests/match/finding-index";
 import { originOf } from "../../../shared/protocol/origin";
 import { deployment, secret } from "../../lab/builders";
 import { linksOf, settingsOf, workloadOf } from "../reload/world";
@@ -87,7 +86,7 @@ describe("what a change sets off", () => {
     user("taken/web", AUTO),
   ];
   const names = (some) => some.map(({ object }) => `${object.namespace}/${object.name}`);
-  const impact = (keys?) => impactOf(indexOf(viewOf({ findings }).status), SOURCE, keys);
+  const impact = (keys?) => impactOf(viewOf({ findings }).status.findings, SOURCE, keys);
 
   it("is the mirrors that follow, and the workloads that would really restart", () => {
     const { mirrors, restarts, bystanders } = impact();
@@ -109,7 +108,7 @@ describe("what a change sets off", () => {
       details[0],
       /may be declared in each namespace that fits reflection-allowed-namespaces "sh\.\*"/,
     );
-    const index = indexOf(viewOf({ findings: [{ ...source, details }, mirror("shop")] }).status);
+    const index = viewOf({ findings: [{ ...source, details }, mirror("shop")] }).status.findings;
     assert.deepEqual(
       ["crt", "key"].map((key) => impactOf(index, SOURCE, [key]).mirrors.length),
       [1, 0],

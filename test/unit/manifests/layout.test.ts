@@ -1,12 +1,11 @@
 import assert from "node:assert/strict";
 import { mayStandBehind, placesBehind } from "../../../shared/manifests/match/behind";
-import { indexOf } from "../../../shared/manifests/match/finding-index";
 import { parseManifests } from "../../../shared/manifests/parse/parse";
 import { factsOf, joinFacts, piecesWithFacts } from "../../../shared/manifests/render/facts";
 import { Layout } from "../../../shared/manifests/render/layout";
 import { namePattern, substitute } from "../../../shared/manifests/render/variables";
 import { originOf } from "../../../shared/protocol/origin";
-import { finding, NOW, ref, viewOf } from "../client/fixtures";
+import { ref } from "../client/fixtures";
 
 /** `#{A}` stands for Flux's own form, which a linter takes for a slip. */
 const flux = (text) => text.replaceAll("#", "$");
@@ -164,25 +163,4 @@ spec:
       assert.ok(mayStandBehind(text, wanted));
     });
   }
-});
-
-describe("the index of findings", () => {
-  it("follows the stream", () => {
-    const source = ref("Secret a/db");
-    const [one, two] = ["b", "c"].map((namespace) => finding(`Secret ${namespace}/db`, { parent: source }));
-    const { status } = viewOf({ findings: [one, two] });
-    const homes = () =>
-      [
-        ...new Set(
-          indexOf(status)
-            .namesakes(ref("Secret d*"))
-            .map(({ namespace }) => namespace),
-        ),
-      ].sort();
-    assert.deepEqual(homes(), ["a", "b", "c"]);
-    const changed = { ...two, state: "drifted" };
-    status.apply({ type: "delta", seq: 1, at: NOW, removedFindings: [one.id], findings: [changed] });
-    assert.deepEqual(indexOf(status).mentioning(source), [changed]);
-    assert.deepEqual(homes(), ["a", "c"]);
-  });
 });
