@@ -1,7 +1,7 @@
 import { parseArgs } from "node:util";
 import { parseNamespaces } from "../../shared/client/cluster/namespaces";
 import { DEFAULT_AGENT_NAMESPACE } from "../../shared/protocol/endpoint";
-import { type Account, parseAccount } from "../../shared/rates/flow-schemas";
+import { type Account, parseAccount } from "../../shared/rates/server/flow-schemas";
 import { parseDuration } from "../../shared/util/duration";
 import { listOf, messageOf } from "../../shared/util/text";
 import type { Format } from "./output";

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { agentTables } from "../../shared/rates/agent-tables";
-import { auditTables } from "../../shared/rates/audit/report";
-import { type LogSource, logFile, readAuditLogs } from "../../shared/rates/audit-log";
+import { type LogSource, logFile, readAuditLogs } from "../../shared/rates/audit/read-logs";
+import { auditTables } from "../../shared/rates/audit/tables";
 import { describeOwnRequests, describeRelists } from "../../shared/rates/describe";
-import { planCountingIn } from "../../shared/rates/flow-control";
-import { type Account, countingYaml } from "../../shared/rates/flow-schemas";
-import { ServerMeter } from "../../shared/rates/server-meter";
-import { serverTables } from "../../shared/rates/server-rates";
+import { planCountingIn } from "../../shared/rates/server/flow-control";
+import { type Account, countingYaml } from "../../shared/rates/server/flow-schemas";
+import { ServerMeter } from "../../shared/rates/server/meter";
+import { serverTables } from "../../shared/rates/server/rates";
 import type { Table } from "../../shared/util/table";
 import type { Invocation } from "./invocation";
 import { EXIT, type ExitCode, type Output, table } from "./output";

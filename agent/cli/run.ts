@@ -5,9 +5,9 @@ import { install, uninstall } from "./install";
 import { type CommandName, type Invocation, parseInvocation, USAGE, UsageError } from "./invocation";
 import { EXIT, type ExitCode, Output, type Streams } from "./output";
 import { rates } from "./rates";
-import { explainObject, status } from "./reports";
-import { pause, resume, resync } from "./requests";
+import { pause, resume, resync } from "./resync";
 import { Session } from "./session";
+import { explainObject, status } from "./status";
 
 type Command = (invocation: Invocation, output: Output, session: Session) => Promise<ExitCode>;
 

@@ -1,10 +1,10 @@
 import { basename } from "node:path";
 import * as vscode from "vscode";
-import { auditTables } from "../../shared/rates/audit/report";
-import { type Account, countingYaml, parseAccount } from "../../shared/rates/flow-schemas";
+import { auditTables } from "../../shared/rates/audit/tables";
+import { type Account, countingYaml, parseAccount } from "../../shared/rates/server/flow-schemas";
 import { listOf } from "../../shared/util/text";
 import { MANIFEST_FILES } from "../documents/documents";
-import { accountUses } from "../rates/accounts";
+import { accountUses } from "../rates/lens";
 import { withProgress } from "../ui/dialogs";
 import { agentTarget, type Services } from "./subject";
 
@@ -19,7 +19,7 @@ export async function readAuditLog({ rates }: Services, given: unknown[]): Promi
 
   const paths = [...new Set(files.map(({ fsPath }) => fsPath))];
   const names = listOf(paths.map((path) => basename(path)));
-  const { logFile, readAuditLogs } = await import("../../shared/rates/audit-log");
+  const { logFile, readAuditLogs } = await import("../../shared/rates/audit/read-logs");
   const report = await withProgress(`Reading ${names}`, (_, signal) =>
     readAuditLogs(paths.map(logFile), signal),
   );
@@ -35,7 +35,7 @@ export async function readAuditLog({ rates }: Services, given: unknown[]): Promi
 export async function countRequests(services: Services, given: unknown): Promise<void> {
   const { cluster } = agentTarget(services).session;
   const account = (typeof given === "string" && parseAccount(given)) || (await askForAccount(services));
-  const { planCountingIn } = await import("../../shared/rates/flow-control");
+  const { planCountingIn } = await import("../../shared/rates/server/flow-control");
   const content = countingYaml(account, await planCountingIn(cluster, account));
   await vscode.window.showTextDocument(
     await vscode.workspace.openTextDocument({ language: "yaml", content }),

@@ -2,10 +2,10 @@ import { describeAge } from "../../shared/client/status/view";
 import { describeRef, qualifiedName } from "../../shared/kube/objects";
 import type { History } from "../../shared/protocol/rates";
 import { agentTables } from "../../shared/rates/agent-tables";
-import type { Chart, Page } from "../../shared/rates/page";
-import { describeServers, type ServerRates, serverTables } from "../../shared/rates/server-rates";
+import { describeServers, type ServerRates, serverTables } from "../../shared/rates/server/rates";
 import type { ConnectionState } from "../connection/connection-state";
-import type { Measurement } from "./accounts";
+import type { Measurement } from "./lens";
+import type { Chart, Page } from "./page";
 
 const MAX_CHARTED_ACCOUNTS = 3;
 const MAX_NOTICED_LOOPS = 5;

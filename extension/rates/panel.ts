@@ -1,5 +1,5 @@
 import * as vscode from "vscode";
-import type { Page } from "../../shared/rates/page";
+import type { Page } from "./page";
 
 /** An editor tab that draws a page. It can load its own script and style, and nothing else. */
 export class Panel implements vscode.Disposable {

@@ -1,10 +1,10 @@
 import * as vscode from "vscode";
-import type { Page } from "../../shared/rates/page";
 import type { Connection } from "../connection/connection";
 import { type Documents, MANIFEST_FILES } from "../documents/documents";
 import { escapeMarkup } from "../ui/escape";
-import { accountUses, type Measurement, rateLens } from "./accounts";
+import { accountUses, type Measurement, rateLens } from "./lens";
 import { livePage } from "./live-page";
+import type { Page } from "./page";
 import { Panel } from "./panel";
 import { type Audience, Sampler } from "./sampler";
 

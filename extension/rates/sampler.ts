@@ -1,8 +1,8 @@
 import type { Cluster } from "../../shared/client/cluster/cluster";
 import { describeFailure } from "../../shared/client/cluster/failures";
 import { ConnectionError, hasStatus } from "../../shared/kube/errors";
-import type { ServerMeter } from "../../shared/rates/server-meter";
-import { type AccountUse, accountOf, type Measurement } from "./accounts";
+import type { ServerMeter } from "../../shared/rates/server/meter";
+import { type AccountUse, accountOf, type Measurement } from "./lens";
 import type { Point } from "./live-page";
 
 /** The second reading comes early, since there is nothing to show before it. */
@@ -69,7 +69,7 @@ export class Sampler {
     const { view, workloads } = this.#audience();
     if (workloads.length > 0 && performance.now() >= this.#listAt) {
       this.#listAt = performance.now() + this.#timing.listEveryMs;
-      const { countedAccounts } = await import("../../shared/rates/flow-control");
+      const { countedAccounts } = await import("../../shared/rates/server/flow-control");
       this.#publish({ ...this.measurement, counted: await countedAccounts(this.cluster) });
     }
     if (performance.now() < this.#readAt) return;
@@ -78,7 +78,7 @@ export class Sampler {
   }
 
   async #read(): Promise<void> {
-    const { ServerMeter } = await import("../../shared/rates/server-meter");
+    const { ServerMeter } = await import("../../shared/rates/server/meter");
     if (this.#state === "closed") return;
     this.#meter ??= new ServerMeter(this.cluster);
     this.#readAt = performance.now() + this.#timing.readEveryMs;

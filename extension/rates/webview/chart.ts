@@ -1,6 +1,6 @@
 import uPlot from "uplot";
-import type { Chart } from "../../../shared/rates/page";
 import { rounded } from "../../../shared/util/table";
+import type { Chart } from "../page";
 import { element, type Figure } from "./dom";
 
 const HEIGHT = 180;

@@ -1,4 +1,4 @@
-import type { Page } from "../../../shared/rates/page";
+import type { Page } from "../page";
 import { LineChart } from "./chart";
 import { element, Sections, setText } from "./dom";
 import { SortableTable } from "./table";

@@ -6,8 +6,8 @@ import { join } from "node:path";
 import { Readable } from "node:stream";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
-import { OncePerRequest } from "../../../shared/rates/audit/once";
-import { readAuditLogs } from "../../../shared/rates/audit-log";
+import { OncePerRequest } from "../../../shared/rates/audit/deduplicator";
+import { readAuditLogs } from "../../../shared/rates/audit/read-logs";
 import { undrift } from "../cli/undrift";
 
 const USER = "system:serviceaccount:ops:scaler";

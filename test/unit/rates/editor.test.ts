@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { accountUses, rateLens } from "../../../extension/rates/accounts";
+import { accountUses, rateLens } from "../../../extension/rates/lens";
 import { Sampler } from "../../../extension/rates/sampler";
 import { parseManifests } from "../../../shared/manifests/parse/parse";
 import { sorted } from "../../../shared/util/table";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import * as v from "valibot";
 import { parseAllDocuments } from "yaml";
-import { countingYaml, FlowSchema, planCounting } from "../../../shared/rates/flow-schemas";
+import { countingYaml, FlowSchema, planCounting } from "../../../shared/rates/server/flow-schemas";
 
 const ACCOUNT = { namespace: "no", name: "operator" };
 const EVERYTHING = {

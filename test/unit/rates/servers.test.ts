@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { ServerMeter } from "../../../shared/rates/server-meter";
-import { describeServers, serverRates } from "../../../shared/rates/server-rates";
-import { parseServerSample } from "../../../shared/rates/server-sample";
+import { ServerMeter } from "../../../shared/rates/server/meter";
+import { describeServers, serverRates } from "../../../shared/rates/server/rates";
+import { parseServerSample } from "../../../shared/rates/server/sample";
 import { apiServer, useBalancer } from "./balancer";
 
 describe("rates from two readings of a server", () => {

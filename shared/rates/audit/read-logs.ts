@@ -1,12 +1,12 @@
 import { createReadStream } from "node:fs";
-import { messageOf } from "../util/text";
-import { auditEntryIn, isBrokenEvent } from "./audit/entries";
-import { JsonRecords, type RecordSink } from "./audit/json-records";
-import { OncePerRequest } from "./audit/once";
-import type { AuditReport } from "./audit/report";
-import { AuditTally } from "./audit/tally";
+import { messageOf } from "../../util/text";
+import { peek, textOf } from "../decompress";
 import { csvLayoutOf, readCsv } from "./csv-records";
-import { peek, textOf } from "./log-text";
+import { OncePerRequest } from "./deduplicator";
+import { auditEntryIn, isBrokenEvent } from "./entries";
+import { JsonRecords, type RecordSink } from "./json-records";
+import type { AuditReport } from "./tables";
+import { AuditTally } from "./tally";
 
 export interface LogSource {
   name: string;

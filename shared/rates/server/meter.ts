@@ -1,14 +1,14 @@
 import * as v from "valibot";
-import { CLIENT_NAME, type Cluster, REQUEST_TIMEOUT_MS } from "../client/cluster/cluster";
-import { Transport } from "../kube/api/transport";
-import { ApiError, ConnectionError } from "../kube/errors";
-import { entryOf } from "../util/maps";
-import { messageOf } from "../util/text";
-import { VERSION } from "../util/version";
+import { CLIENT_NAME, type Cluster, REQUEST_TIMEOUT_MS } from "../../client/cluster/cluster";
+import { Transport } from "../../kube/api/transport";
+import { ApiError, ConnectionError } from "../../kube/errors";
+import { entryOf } from "../../util/maps";
+import { messageOf } from "../../util/text";
+import { VERSION } from "../../util/version";
+import { textOf } from "../decompress";
 import { countedAccounts, ifForbidden } from "./flow-control";
-import { textOf } from "./log-text";
-import { type SamplePair, type ServerRates, serverRates } from "./server-rates";
-import { parseServerSample, type ServerSample } from "./server-sample";
+import { type SamplePair, type ServerRates, serverRates } from "./rates";
+import { parseServerSample, type ServerSample } from "./sample";
 
 /** Rates are averages over about this long, once there are readings that old. */
 const WINDOW_MS = 60_000;

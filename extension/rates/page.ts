@@ -1,4 +1,4 @@
-import type { Table } from "../util/table";
+import type { Table } from "../../shared/util/table";
 
 /** All that the rates view shows. The extension works it out, and the webview only draws it. */
 export interface Page {

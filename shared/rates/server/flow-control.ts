@@ -1,7 +1,7 @@
 import * as v from "valibot";
-import { type Cluster, REQUEST_TIMEOUT_MS } from "../client/cluster/cluster";
-import { hasStatus } from "../kube/errors";
-import { qualifiedName } from "../kube/objects";
+import { type Cluster, REQUEST_TIMEOUT_MS } from "../../client/cluster/cluster";
+import { hasStatus } from "../../kube/errors";
+import { qualifiedName } from "../../kube/objects";
 import { type Account, type CountingPlan, countedBy, FlowSchema, planCounting } from "./flow-schemas";
 
 const Group = v.object({ preferredVersion: v.object({ groupVersion: v.string() }) });

@@ -1,4 +1,4 @@
-import { spellResource } from "../kube/objects";
+import { spellResource } from "../../kube/objects";
 import { countedBy } from "./flow-schemas";
 
 /** The counters of one API server at one moment. */

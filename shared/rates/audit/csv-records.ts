@@ -1,8 +1,8 @@
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { type Info, parse } from "csv-parse";
-import { COLUMNS } from "./audit/entries";
-import { MAX_RECORD_LENGTH, type RecordSink } from "./audit/json-records";
+import { COLUMNS } from "./entries";
+import { MAX_RECORD_LENGTH, type RecordSink } from "./json-records";
 
 const DELIMITER = /[,;\t]/;
 const MAX_TITLE_LINES = 20;

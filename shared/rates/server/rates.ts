@@ -1,11 +1,11 @@
-import { qualifiedName } from "../kube/objects";
-import { isWriteVerb } from "../protocol/rates";
-import { formatDuration } from "../util/duration";
-import { entryOf, sumOf } from "../util/maps";
-import { rounded, type Table } from "../util/table";
-import { count } from "../util/text";
+import { qualifiedName } from "../../kube/objects";
+import { isWriteVerb } from "../../protocol/rates";
+import { formatDuration } from "../../util/duration";
+import { entryOf, sumOf } from "../../util/maps";
+import { rounded, type Table } from "../../util/table";
+import { count } from "../../util/text";
 import { type Account, countedBy } from "./flow-schemas";
-import type { ServerSample } from "./server-sample";
+import type { ServerSample } from "./sample";
 
 export interface AccountRate extends Account {
   perSecond: number;

@@ -1,8 +1,8 @@
 import { qualifiedName } from "../../shared/kube/objects";
 import { isAppsKind } from "../../shared/kube/workloads";
 import type { Manifest } from "../../shared/manifests/parse/manifest";
-import type { Account } from "../../shared/rates/flow-schemas";
-import { describeServers, isWholeCluster, type ServerRates } from "../../shared/rates/server-rates";
+import type { Account } from "../../shared/rates/server/flow-schemas";
+import { describeServers, isWholeCluster, type ServerRates } from "../../shared/rates/server/rates";
 import { rounded } from "../../shared/util/table";
 import { valueAt } from "../../shared/util/values";
 

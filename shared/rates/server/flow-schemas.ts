@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { stringify } from "yaml";
-import { qualifiedName } from "../kube/objects";
-import { listOf } from "../util/text";
+import { qualifiedName } from "../../kube/objects";
+import { listOf } from "../../util/text";
 
 export interface Account {
   namespace: string;
