@@ -1,7 +1,7 @@
 import { parseArgs } from "node:util";
 import { parseNamespaces } from "../../shared/client/cluster/namespaces";
 import { DEFAULT_AGENT_NAMESPACE } from "../../shared/protocol/endpoint";
-import { type Account, parseAccount } from "../../shared/rates/server/flow-schemas";
+import { parseServiceAccount, type ServiceAccountRef } from "../../shared/rates/server/flow-schemas";
 import { parseDuration } from "../../shared/util/duration";
 import { listOf, messageOf } from "../../shared/util/text";
 import type { Format } from "./output";
@@ -129,7 +129,7 @@ export type RatesSource =
   | { from: "agent" }
   | { from: "cluster"; overMs: number }
   | { from: "audit-log"; paths: string[]; client?: string }
-  | { from: "flow-schemas"; account: Account };
+  | { from: "flow-schemas"; account: ServiceAccountRef };
 
 const MAX_TIMEOUT_MS = 24 * 3_600_000;
 
@@ -243,7 +243,7 @@ function parseRatesSource(values: ReturnType<typeof split>["values"], operands: 
   if (operands.length > 0) throw new UsageError(`"${operands[0]}" is one argument too many for rates`);
   if (cluster) return { from: "cluster", overMs: parseWait("over", over ?? "10s") };
   if (count === undefined) return { from: "agent" };
-  const account = parseAccount(count);
+  const account = parseServiceAccount(count);
   if (!account) throw new UsageError(`--count names a ServiceAccount as NAMESPACE/NAME, not "${count}"`);
   return { from: "flow-schemas", account };
 }

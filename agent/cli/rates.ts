@@ -4,7 +4,7 @@ import { type LogSource, logFile, readAuditLogs } from "../../shared/rates/audit
 import { auditTables } from "../../shared/rates/audit/tables";
 import { describeOwnRequests, describeRelists } from "../../shared/rates/describe";
 import { planCountingIn } from "../../shared/rates/server/flow-control";
-import { type Account, countingYaml } from "../../shared/rates/server/flow-schemas";
+import { countingYaml, type ServiceAccountRef } from "../../shared/rates/server/flow-schemas";
 import { ServerMeter } from "../../shared/rates/server/meter";
 import { serverTables } from "../../shared/rates/server/rates";
 import type { Table } from "../../shared/util/table";
@@ -12,7 +12,7 @@ import type { Invocation } from "./invocation";
 import { EXIT, type ExitCode, type Output, table } from "./output";
 import type { Session } from "./session";
 
-const AUDIT_EXTENT = { detailed: 3, rows: 20 };
+const AUDIT_TABLE_LIMITS = { detailed: 3, rows: 20 };
 const STANDARD_INPUT: LogSource = { name: "standard input", open: () => process.stdin };
 
 export async function rates(
@@ -46,7 +46,7 @@ async function fromAuditLog(paths: string[], client: string | undefined, output:
     [user, as, program].some((name) => name?.includes(client ?? "")),
   );
   if (clients.length === 0) throw new Error(`the log has no user or program whose name contains "${client}"`);
-  output.result({ ...report, clients }, linesOf(auditTables({ ...report, clients }, AUDIT_EXTENT)));
+  output.result({ ...report, clients }, linesOf(auditTables({ ...report, clients }, AUDIT_TABLE_LIMITS)));
 }
 
 async function fromCluster(overMs: number, output: Output, session: Session): Promise<void> {
@@ -62,7 +62,7 @@ async function fromCluster(overMs: number, output: Output, session: Session): Pr
   }
 }
 
-async function writeFlowSchemas(account: Account, output: Output, session: Session): Promise<void> {
+async function writeFlowSchemas(account: ServiceAccountRef, output: Output, session: Session): Promise<void> {
   const plan = await planCountingIn(session.cluster, account);
   const list = { apiVersion: "v1", kind: "List", items: plan.flowSchemas };
   output.result(list, countingYaml(account, plan).trimEnd().split("\n"));

@@ -1,18 +1,22 @@
 import { basename } from "node:path";
 import * as vscode from "vscode";
 import { auditTables } from "../../shared/rates/audit/tables";
-import { type Account, countingYaml, parseAccount } from "../../shared/rates/server/flow-schemas";
+import {
+  countingYaml,
+  parseServiceAccount,
+  type ServiceAccountRef,
+} from "../../shared/rates/server/flow-schemas";
 import { listOf } from "../../shared/util/text";
 import { MANIFEST_FILES } from "../documents/documents";
 import { accountUses } from "../rates/lens";
 import { withProgress } from "../ui/dialogs";
 import { agentTarget, type Services } from "./subject";
 
-const AUDIT_EXTENT = { detailed: 10, rows: 500 };
+const AUDIT_TABLE_LIMITS = { detailed: 10, rows: 500 };
 
-/** Needs no cluster. `given` is the files, if the caller knows them. */
-export async function readAuditLog({ rates }: Services, given: unknown[]): Promise<void> {
-  const named = given.flat().filter((file) => file instanceof vscode.Uri);
+/** Shows the rates in audit logs, with no cluster. It asks for the files unless the command's arguments name them. */
+export async function readAuditLog({ rates }: Services, args: unknown[]): Promise<void> {
+  const named = args.flat().filter((file) => file instanceof vscode.Uri);
   const options = { canSelectMany: true, title: "Read Audit Log", openLabel: "Read" };
   const files = named.length > 0 ? named : await vscode.window.showOpenDialog(options);
   if (!files) throw new vscode.CancellationError();
@@ -27,14 +31,14 @@ export async function readAuditLog({ rates }: Services, given: unknown[]): Promi
     heading: `Request rates in ${names}`,
     notices: report.warnings,
     charts: [],
-    tables: auditTables(report, AUDIT_EXTENT),
+    tables: auditTables(report, AUDIT_TABLE_LIMITS),
   });
 }
 
 /** Opens the FlowSchemas in a new file. They change how the API server sorts requests, so a person applies them. */
-export async function countRequests(services: Services, given: unknown): Promise<void> {
+export async function countRequests(services: Services, name: unknown): Promise<void> {
   const { cluster } = agentTarget(services).session;
-  const account = (typeof given === "string" && parseAccount(given)) || (await askForAccount(services));
+  const account = (typeof name === "string" && parseServiceAccount(name)) || (await askForAccount(services));
   const { planCountingIn } = await import("../../shared/rates/server/flow-control");
   const content = countingYaml(account, await planCountingIn(cluster, account));
   await vscode.window.showTextDocument(
@@ -42,14 +46,14 @@ export async function countRequests(services: Services, given: unknown): Promise
   );
 }
 
-async function askForAccount(services: Services): Promise<Account> {
+async function askForAccount(services: Services): Promise<ServiceAccountRef> {
   const text = await vscode.window.showInputBox({
     prompt: "The ServiceAccount whose requests the API server should count",
     placeHolder: "NAMESPACE/NAME",
     value: accountAtCursor(services),
-    validateInput: (typed) => (parseAccount(typed) ? undefined : "Write it as NAMESPACE/NAME."),
+    validateInput: (typed) => (parseServiceAccount(typed) ? undefined : "Write it as NAMESPACE/NAME."),
   });
-  const account = parseAccount(text ?? "");
+  const account = parseServiceAccount(text ?? "");
   if (!account) throw new vscode.CancellationError();
   return account;
 }
@@ -57,7 +61,7 @@ async function askForAccount(services: Services): Promise<Account> {
 function accountAtCursor({ documents }: Services): string | undefined {
   const editor = vscode.window.activeTextEditor;
   if (!editor || !vscode.languages.match(MANIFEST_FILES, editor.document)) return undefined;
-  const reading = documents.readAt(editor.document, editor.selection.active.line);
-  const [use] = accountUses(reading ? [reading.manifest] : []);
+  const state = documents.readAt(editor.document, editor.selection.active.line);
+  const [use] = accountUses(state ? [state.manifest] : []);
   return use && `${use.namespace ?? ""}/${use.name}`;
 }

@@ -1,9 +1,9 @@
 import { qualifiedName } from "../../shared/kube/objects";
 import { isAppsKind } from "../../shared/kube/workloads";
 import type { Manifest } from "../../shared/manifests/parse/manifest";
-import type { Account } from "../../shared/rates/server/flow-schemas";
+import type { ServiceAccountRef } from "../../shared/rates/server/flow-schemas";
 import { describeServers, isWholeCluster, type ServerRates } from "../../shared/rates/server/rates";
-import { rounded } from "../../shared/util/table";
+import { roundRate } from "../../shared/util/table";
 import { valueAt } from "../../shared/util/values";
 
 const POD_SPEC = ["spec", "template", "spec"];
@@ -26,19 +26,19 @@ export function accountUses(manifests: readonly Manifest[]): AccountUse[] {
   });
 }
 
-/** With no namespace, only a name that one account alone has is a match. Every namespace has a `default`. */
-export function accountOf<Known extends Account>(
+/** If the manifest has no namespace, the name must be unique. `default` never is, since every namespace has one. */
+export function accountOf<Known extends ServiceAccountRef>(
   use: AccountUse,
   known: readonly Known[],
 ): Known | undefined {
-  const namesakes = known.filter(({ name }) => name === use.name);
-  if (use.namespace) return namesakes.find(({ namespace }) => namespace === use.namespace);
-  return namesakes.length === 1 && use.name !== "default" ? namesakes[0] : undefined;
+  const sameName = known.filter(({ name }) => name === use.name);
+  if (use.namespace) return sameName.find(({ namespace }) => namespace === use.namespace);
+  return sameName.length === 1 && use.name !== "default" ? sameName[0] : undefined;
 }
 
 /** What is known of the API servers' counters at one moment. */
 export interface Measurement {
-  counted: readonly Account[];
+  counted: readonly ServiceAccountRef[];
   rates?: ServerRates;
   /** Why there are no rates. */
   problem?: string;
@@ -59,7 +59,7 @@ export function rateLens(use: AccountUse, { counted, rates, problem }: Measureme
   const guess = use.namespace ? "" : `Probably ${qualifiedName(account)}: `;
   const part = isWholeCluster(rates) ? "" : ` (from ${describeServers(rates)})`;
   return {
-    title: `${guess}${rounded(rate.perSecond)} requests/s, ${rounded(rate.writesPerSecond)} of them writes${part}`,
+    title: `${guess}${roundRate(rate.perSecond)} requests/s, ${roundRate(rate.writesPerSecond)} of them writes${part}`,
     tooltip: `All that runs as the ServiceAccount ${qualifiedName(account)}, averaged over ${Math.round(rates.seconds)} s from the counters of ${describeServers(rates)}.`,
   };
 }

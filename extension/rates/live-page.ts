@@ -5,29 +5,29 @@ import { agentTables } from "../../shared/rates/agent-tables";
 import { describeServers, type ServerRates, serverTables } from "../../shared/rates/server/rates";
 import type { ConnectionState } from "../connection/connection-state";
 import type { Measurement } from "./lens";
-import type { Chart, Page } from "./page";
+import type { Chart, RatesPage } from "./page";
 
 const MAX_CHARTED_ACCOUNTS = 3;
 const MAX_NOTICED_LOOPS = 5;
 
-/** The totals of one reading. Without them, it marks a time from which nobody was looking. */
-export interface Point {
+/** One point of the chart. A point with no rates makes a gap in the lines, for a time that was not measured. */
+export interface RatePoint {
   atMs: number;
   rates?: Pick<ServerRates, "perSecond" | "writesPerSecond" | "accounts">;
 }
 
 export function livePage(
-  outlook: ConnectionState,
+  connection: ConnectionState,
   { rates, problem }: Measurement,
-  points: readonly Point[],
-): Page {
-  if (!outlook) {
+  points: readonly RatePoint[],
+): RatesPage {
+  if (!connection) {
     const notices = [
       "Undrift is not connected. Run Undrift: Connect, or Undrift: Read Audit Log for a file.",
     ];
     return { heading: "Request rates", notices, charts: [], tables: [] };
   }
-  const { context, link, view } = outlook;
+  const { context, link, view } = connection;
   const fromEvents = view?.status.agent.fromEvents;
   const agentRates = fromEvents ? undefined : view?.status.rates;
   const history = agentRates?.history;
@@ -75,9 +75,9 @@ function agentChart(history: History): Chart {
   };
 }
 
-function serverChart(latest: ServerRates, points: readonly Point[]): Chart {
+function serverChart(latest: ServerRates, points: readonly RatePoint[]): Chart {
   const names = latest.accounts.slice(0, MAX_CHARTED_ACCOUNTS).map(qualifiedName).sort();
-  const line = (label: string, rateIn: (rates: NonNullable<Point["rates"]>) => number | undefined) => ({
+  const line = (label: string, rateIn: (rates: NonNullable<RatePoint["rates"]>) => number | undefined) => ({
     label,
     values: points.map(({ rates }) => (rates && rateIn(rates)) ?? null),
   });

@@ -1,7 +1,7 @@
 import type { Table } from "../../shared/util/table";
 
-/** All that the rates view shows. The extension works it out, and the webview only draws it. */
-export interface Page {
+/** All that the rates view shows. The extension computes it, and the webview only draws it. */
+export interface RatesPage {
   heading: string;
   notices: string[];
   charts: Chart[];
@@ -14,6 +14,6 @@ export interface Chart {
   note: string;
   /** Unix time in seconds. */
   times: number[];
-  /** One value a second for each time. Null where nothing was measured. */
+  /** Each series has a rate per second for each time, or null where nothing was measured. */
   series: { label: string; values: (number | null)[] }[];
 }

@@ -1,10 +1,10 @@
 import * as vscode from "vscode";
-import type { Page } from "./page";
+import type { RatesPage } from "./page";
 
 /** An editor tab that draws a page. It can load its own script and style, and nothing else. */
-export class Panel implements vscode.Disposable {
+export class RatesPanel implements vscode.Disposable {
   readonly view: vscode.WebviewPanel;
-  #page: Page | undefined;
+  #page: RatesPage | undefined;
   /** The JSON of the page that the webview has. */
   #sent: string | undefined;
   #isReady = false;
@@ -15,12 +15,12 @@ export class Panel implements vscode.Disposable {
       enableScripts: true,
       enableForms: false,
       enableFindWidget: true,
-      // Otherwise a look at another tab would undo the tables' order.
+      // Otherwise, switching tabs would reset the sort order of the tables.
       retainContextWhenHidden: true,
       localResourceRoots: [root],
     });
     const { webview } = this.view;
-    // The page says one thing: that it has loaded, as it does again when its tab moves to another window.
+    // The webview's only message says that it has loaded. It loads again when its tab moves to another window.
     webview.onDidReceiveMessage(() => {
       this.#isReady = true;
       this.#sent = undefined;
@@ -30,11 +30,11 @@ export class Panel implements vscode.Disposable {
   }
 
   /** Undefined until the webview's script has run. */
-  get shown(): Page | undefined {
+  get shown(): RatesPage | undefined {
     return this.#isReady ? this.#page : undefined;
   }
 
-  show(page: Page): void {
+  show(page: RatesPage): void {
     this.#page = page;
     const json = JSON.stringify(page);
     if (!this.#isReady || json === this.#sent) return;

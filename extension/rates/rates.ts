@@ -4,25 +4,25 @@ import { type Documents, MANIFEST_FILES } from "../documents/documents";
 import { escapeMarkup } from "../ui/escape";
 import { accountUses, type Measurement, rateLens } from "./lens";
 import { livePage } from "./live-page";
-import type { Page } from "./page";
-import { Panel } from "./panel";
-import { type Audience, Sampler } from "./sampler";
+import type { RatesPage } from "./page";
+import { RatesPanel } from "./panel";
+import { RateSampler, type VisibleRates } from "./sampler";
 
-/** A window may be watched from a terminal beside it, but not all night. */
+/** Sampling goes on for this long after the window loses focus, since it may still be in view. */
 const UNFOCUSED_TIMEOUT_MS = 10 * 60_000;
 const UNMEASURED: Measurement = { counted: [] };
 
 /** The rates view, the reports on audit logs, and the rate on a workload's manifest. */
 export class Rates implements vscode.Disposable {
-  readonly reports = new Set<Panel>();
-  live: Panel | undefined;
+  readonly reports = new Set<RatesPanel>();
+  live: RatesPanel | undefined;
   readonly #lensesChanged = new vscode.EventEmitter<void>();
   readonly #connection: Connection;
   readonly #documents: Documents;
   readonly #extensionUri: vscode.Uri;
   readonly #subscriptions: vscode.Disposable[];
-  readonly #samplers = new Map<string, Sampler>();
-  /** What the live view was opened for. Until there is one, it shows the active file's. */
+  readonly #samplers = new Map<string, RateSampler>();
+  /** The kubeconfig context that the live view shows. By default it is that of the active file. */
   #liveContext: string | undefined;
   #focusChangedAt = performance.now();
 
@@ -50,7 +50,7 @@ export class Rates implements vscode.Disposable {
     if (this.live) {
       this.live.view.reveal();
     } else {
-      this.live = new Panel("Request Rates", this.#extensionUri);
+      this.live = new RatesPanel("Request Rates", this.#extensionUri);
       this.live.view.onDidChangeViewState(() => this.#update());
       this.live.view.onDidDispose(() => {
         this.live = undefined;
@@ -60,8 +60,8 @@ export class Rates implements vscode.Disposable {
     this.#samplerOf(context)?.retry();
   }
 
-  showReport(title: string, page: Page): void {
-    const panel = new Panel(title, this.#extensionUri);
+  showReport(title: string, page: RatesPage): void {
+    const panel = new RatesPanel(title, this.#extensionUri);
     this.reports.add(panel);
     panel.view.onDidDispose(() => this.reports.delete(panel));
     panel.show(page);
@@ -90,14 +90,14 @@ export class Rates implements vscode.Disposable {
         this.#draw();
       };
       const sampler =
-        this.#samplers.get(context) ?? new Sampler(cluster, () => this.#audience(context), onChange);
+        this.#samplers.get(context) ?? new RateSampler(cluster, () => this.#visibleRates(context), onChange);
       this.#samplers.set(context, sampler);
-      sampler.wake();
+      sampler.refresh();
     }
     this.#draw();
   }
 
-  #samplerOf(context: string | undefined): Sampler | undefined {
+  #samplerOf(context: string | undefined): RateSampler | undefined {
     return context === undefined ? undefined : this.#samplers.get(context);
   }
 
@@ -107,7 +107,7 @@ export class Rates implements vscode.Disposable {
     this.live.show(livePage(this.#connection.outlookOf(this.#liveContext), measurement, points));
   }
 
-  #audience(context: string): Audience {
+  #visibleRates(context: string): VisibleRates {
     const { state, visibleTextEditors } = vscode.window;
     const isAway = !state.focused && performance.now() - this.#focusChangedAt > UNFOCUSED_TIMEOUT_MS;
     if (isAway) return { view: false, workloads: [] };

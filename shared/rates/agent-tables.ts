@@ -4,13 +4,13 @@ import { describeCounts, type Table } from "../util/table";
 import { listOf } from "../util/text";
 import { busiestFirst, describeWindow, OBSERVED_WRITES_CAVEAT } from "./describe";
 
-type Request = Rates["requests"][number];
+type RequestRow = Rates["requests"][number];
 
-/** What the agent reports. */
+/** The agent's own requests, and the writes of other clients that it has seen. Empty tables are left out. */
 export function agentTables(rates: Rates): Table[] {
   const window = describeWindow(rates).replace("last", "Last");
   const requests = busiestFirst(rates.requests);
-  const counts = ({ recent, total, statuses = [] }: Request) => [
+  const counts = ({ recent, total, statuses = [] }: RequestRow) => [
     recent,
     total,
     describeCounts(statuses.map(({ status, total }) => [statusName(status), total])),

@@ -19,7 +19,7 @@ export function describeOwnRequests(rates: Rates): string {
   return `${count(sum(true), "write")}, ${count(sum(false), "read")} in the ${describeWindow(rates)}`;
 }
 
-/** To the API server a probe is a list, and a row of lists that keeps growing looks like a fault. */
+/** Probes have the verb `list`, so without this sentence their growing count would look like relists. */
 export function describeRelists(watchers: readonly Pick<WatcherStatus, "lists">[]): string {
   const relists = sumOf(watchers, ({ lists }) => Math.max(0, lists - 1));
   return `Its watchers have made ${count(relists, "relist")}. At rest, a list is a probe of a quiet watch, and returns no object.`;

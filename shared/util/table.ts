@@ -11,8 +11,8 @@ export interface Table {
 
 export type Cell = string | number | null;
 
-/** Three digits are all that a rate deserves, and a small rate must not look like none. */
-export function rounded(rate: number | null): number | null {
+/** Rounds to two or three significant digits, so that a small rate never shows as 0. */
+export function roundRate(rate: number | null): number | null {
   if (rate === null) return null;
   return rate >= 100 ? Math.round(rate) : Number(rate.toPrecision(rate < 1 ? 2 : 3));
 }
@@ -22,13 +22,13 @@ export function describeCounts(counts: Iterable<readonly [string | number, numbe
   return Array.from(counts, ([name, amount]) => `${name} ×${amount}`).join(", ");
 }
 
-export interface Order {
+export interface SortOrder {
   column: number;
   descending: boolean;
 }
 
-/** Cells that are not known go last, whichever way the rest runs. */
-export function sorted(rows: readonly Cell[][], { column, descending }: Order): Cell[][] {
+/** Null cells go last, in ascending and in descending order. */
+export function sortRows(rows: readonly Cell[][], { column, descending }: SortOrder): Cell[][] {
   return rows.toSorted((left, right) => {
     const [a = null, b = null] = [left[column], right[column]];
     if (a === null || b === null) return Number(a === null) - Number(b === null);

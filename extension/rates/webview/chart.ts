@@ -1,5 +1,5 @@
 import uPlot from "uplot";
-import { rounded } from "../../../shared/util/table";
+import { roundRate } from "../../../shared/util/table";
 import type { Chart } from "../page";
 import { element, type Figure } from "./dom";
 
@@ -7,7 +7,7 @@ const HEIGHT = 180;
 /** A few points must not be stretched over the whole width. */
 const MIN_SPAN_SECONDS = 300;
 const COLOURS = ["blue", "red", "green", "purple", "yellow"];
-/** Lines differ by more than their colour. */
+/** Dashes let a reader who cannot see the colours tell the lines apart. */
 const DASHES = [[], [6, 3], [2, 3], [14, 4], [8, 3, 2, 3]];
 const MARKERS = ["solid", "dashed", "dotted", "double", "dashed"];
 
@@ -24,7 +24,7 @@ function colourOf(line: number): string {
 function describe({ label, values }: Chart["series"][number]): string {
   const known = values.filter((value) => value !== null);
   if (known.length === 0) return `${label}: not measured.`;
-  return `${label}: ${rounded(known.at(-1) ?? 0)} per second, at most ${rounded(Math.max(...known))}.`;
+  return `${label}: ${roundRate(known.at(-1) ?? 0)} per second, at most ${roundRate(Math.max(...known))}.`;
 }
 
 export class LineChart implements Figure<Chart> {
@@ -109,7 +109,7 @@ function options(labels: readonly string[]): Omit<uPlot.Options, "width" | "heig
           stroke: themed(colourOf(order)),
           dash: DASHES[order % DASHES.length],
           width: 2,
-          value: (plot, _, series, index) => rounded(valueAt(plot, series, index)) ?? "–",
+          value: (plot, _, series, index) => roundRate(valueAt(plot, series, index)) ?? "–",
         }),
       ),
     ],

@@ -8,12 +8,12 @@ export function element<Tag extends keyof HTMLElementTagNameMap>(
   return made;
 }
 
-/** Leaves text that is the same alone, so that a selection in it survives. */
+/** Does not touch text that is unchanged, so that the user's selection in it survives. */
 export function setText(node: Node, text: string): void {
   if (node.textContent !== text) node.textContent = text;
 }
 
-export interface Content {
+export interface SectionContent {
   id: string;
   title: string;
   note: string;
@@ -26,7 +26,7 @@ export interface Figure<Data> {
 }
 
 /** Titled figures that stay in place as their data changes, and so keep their focus and their order. */
-export class Sections<Data extends Content> {
+export class Sections<Data extends SectionContent> {
   readonly root = element("div");
   readonly #make: () => Figure<Data>;
   readonly #shown = new Map<

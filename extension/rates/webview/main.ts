@@ -1,4 +1,4 @@
-import type { Page } from "../page";
+import type { RatesPage } from "../page";
 import { LineChart } from "./chart";
 import { element, Sections, setText } from "./dom";
 import { SortableTable } from "./table";
@@ -12,7 +12,7 @@ const tables = new Sections(() => new SortableTable());
 notices.role = "status";
 document.body.append(heading, notices, charts.root, tables.root);
 
-window.addEventListener("message", ({ data: page }: MessageEvent<Page>) => {
+window.addEventListener("message", ({ data: page }: MessageEvent<RatesPage>) => {
   setText(heading, page.heading);
   setText(notices, page.notices.join("\n"));
   charts.show(page.charts);

@@ -1,4 +1,4 @@
-import { type Order, sorted, type Table } from "../../../shared/util/table";
+import { type SortOrder, sortRows, type Table } from "../../../shared/util/table";
 import { element, type Figure, setText } from "./dom";
 
 export class SortableTable implements Figure<Table> {
@@ -6,7 +6,7 @@ export class SortableTable implements Figure<Table> {
   readonly #body = element("tbody");
   readonly root = element("div", element("table", element("thead", this.#head), this.#body));
   #table: Table | undefined;
-  #order: Order | undefined;
+  #order: SortOrder | undefined;
 
   constructor() {
     this.root.className = "table";
@@ -26,7 +26,7 @@ export class SortableTable implements Figure<Table> {
       header.ariaSort = order?.column !== column ? null : order.descending ? "descending" : "ascending";
     }
 
-    const rows = order ? sorted(table.rows, order) : table.rows;
+    const rows = order ? sortRows(table.rows, order) : table.rows;
     while (this.#body.rows.length > rows.length) this.#body.deleteRow(-1);
     for (const [index, values] of rows.entries()) {
       const row = this.#body.rows[index] ?? this.#body.insertRow();

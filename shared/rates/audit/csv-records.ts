@@ -13,12 +13,12 @@ export interface CsvLayout {
   delimiter: string;
 }
 
-/** Undefined if the text does not start as such an export does. */
+/** Finds the header of a CSV export. Returns undefined if the text is not one. */
 export function csvLayoutOf(start: string): CsvLayout | undefined {
   const [beforeJson = ""] = start.split("{", 1);
   const lines = beforeJson.split(/\r\n|\r|\n/, MAX_TITLE_LINES);
   const index = lines.findIndex((line) =>
-    line.split(DELIMITER).some((name) => COLUMNS.telling.includes(columnFor(name))),
+    line.split(DELIMITER).some((name) => COLUMNS.identifying.includes(columnFor(name))),
   );
   if (index < 0) return undefined;
   return { headerLine: index + 1, delimiter: DELIMITER.exec(lines[index] ?? "")?.[0] ?? "," };
@@ -53,8 +53,8 @@ export async function readCsv(
   );
 }
 
-/** Passes over case and punctuation, and the time zone that Azure's portal adds to a name. */
+/** Ignores case, punctuation, and the time zone that Azure's portal adds to a name. */
 function columnFor(heading: string): string {
   const letters = (name: string): string => name.toLowerCase().replace(/\[utc\]|[^a-z]/g, "");
-  return [...COLUMNS.telling, ...COLUMNS.others].find((name) => letters(name) === letters(heading)) ?? "";
+  return [...COLUMNS.identifying, ...COLUMNS.others].find((name) => letters(name) === letters(heading)) ?? "";
 }

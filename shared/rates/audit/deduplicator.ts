@@ -1,83 +1,85 @@
 import type { AuditEntry } from "./entries";
 
 /** How many requests may lie between two entries of one request. */
-const REMEMBERED = 200_000;
+const GENERATION_SIZE = 200_000;
 
-const STREAMS = /\/(?:attach|exec|log|portforward|proxy)$/;
+const LONG_RUNNING_SUBRESOURCES = /\/(?:attach|exec|log|portforward|proxy)$/;
 
-/** Passes each request on once, though a log has up to three entries for it and exports can overlap. */
-export class OncePerRequest {
-  readonly #pass: (entry: AuditEntry) => void;
-  readonly #unanswered = new Generations<AuditEntry>((entries) => this.#passAll(entries));
-  readonly #passed = new Generations<true>();
+/** Emits each request once, although a log has up to three entries for it and exports can overlap. */
+export class RequestDeduplicator {
+  readonly #emit: (entry: AuditEntry) => void;
+  readonly #unanswered = new GenerationalMap<AuditEntry>((entries) => this.#emitAll(entries));
+  readonly #emitted = new GenerationalMap<true>();
   /** Watches, shells and followed logs are few and last long, so other requests must not push them out. */
-  readonly #passedLong = new Generations<true>();
+  readonly #emittedLongRunning = new GenerationalMap<true>();
 
-  constructor(pass: (entry: AuditEntry) => void) {
-    this.#pass = pass;
+  constructor(emit: (entry: AuditEntry) => void) {
+    this.#emit = emit;
   }
 
   add(entry: AuditEntry): void {
     const { id, stage } = entry;
     if (id === undefined) {
-      if (stage === "complete") this.#pass(entry);
+      if (stage === "complete") this.#emit(entry);
     } else if (stage !== "received") {
       this.#unanswered.delete(id);
-      this.#passOnce(id, entry);
-    } else if (!this.#passedLike(entry).has(id)) {
+      this.#emitOnce(id, entry);
+    } else if (!this.#emittedFor(entry).has(id)) {
       this.#unanswered.set(id, entry);
     }
   }
 
-  /** Passes on the requests that the log ends before answering. */
+  /** Emits the requests that have no response in the log. */
   end(): void {
-    this.#unanswered.retire();
-    this.#unanswered.retire();
+    this.#unanswered.rotate();
+    this.#unanswered.rotate();
   }
 
-  #passAll(entries: Map<string, AuditEntry>): void {
-    for (const [id, entry] of entries) this.#passOnce(id, entry);
+  #emitAll(entries: Map<string, AuditEntry>): void {
+    for (const [id, entry] of entries) this.#emitOnce(id, entry);
   }
 
-  #passOnce(id: string, entry: AuditEntry): void {
-    const passed = this.#passedLike(entry);
-    if (passed.has(id)) return;
-    passed.set(id, true);
-    this.#pass(entry);
+  #emitOnce(id: string, entry: AuditEntry): void {
+    const emitted = this.#emittedFor(entry);
+    if (emitted.has(id)) return;
+    emitted.set(id, true);
+    this.#emit(entry);
   }
 
-  #passedLike({ verb, resource }: AuditEntry): Generations<true> {
-    return verb === "watch" || STREAMS.test(resource) ? this.#passedLong : this.#passed;
+  #emittedFor({ verb, resource }: AuditEntry): GenerationalMap<true> {
+    return verb === "watch" || LONG_RUNNING_SUBRESOURCES.test(resource)
+      ? this.#emittedLongRunning
+      : this.#emitted;
   }
 }
 
 /** A map that keeps its latest entries, and drops the older half when it is full. */
-class Generations<Value> {
+class GenerationalMap<Value> {
   readonly #onDrop: ((entries: Map<string, Value>) => void) | undefined;
-  #young = new Map<string, Value>();
-  #old = new Map<string, Value>();
+  #newer = new Map<string, Value>();
+  #older = new Map<string, Value>();
 
   constructor(onDrop?: (entries: Map<string, Value>) => void) {
     this.#onDrop = onDrop;
   }
 
   has(key: string): boolean {
-    return this.#young.has(key) || this.#old.has(key);
+    return this.#newer.has(key) || this.#older.has(key);
   }
 
   set(key: string, value: Value): void {
-    if (this.#young.size === REMEMBERED) this.retire();
-    this.#young.set(key, value);
+    if (this.#newer.size === GENERATION_SIZE) this.rotate();
+    this.#newer.set(key, value);
   }
 
   delete(key: string): void {
-    this.#young.delete(key);
-    this.#old.delete(key);
+    this.#newer.delete(key);
+    this.#older.delete(key);
   }
 
-  retire(): void {
-    this.#onDrop?.(this.#old);
-    this.#old = this.#young;
-    this.#young = new Map();
+  rotate(): void {
+    this.#onDrop?.(this.#older);
+    this.#older = this.#newer;
+    this.#newer = new Map();
   }
 }

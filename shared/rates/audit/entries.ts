@@ -26,9 +26,9 @@ export interface AuditEntry {
 
 /** Where CloudWatch, Azure Monitor and log shippers put the event, often as JSON within a string. */
 const ENVELOPES = ["message", "@message", "value", "properties", "log", "log_s"];
-/** The columns of a CSV export that are read. Each of the first kind marks a line as the header. */
+/** The columns of a CSV export that are read. A line that has one of `identifying` is the header. */
 export const COLUMNS = {
-  telling: ["message", "log_s", "AuditId", "Verb", "protoPayload.methodName"],
+  identifying: ["message", "log_s", "AuditId", "Verb", "protoPayload.methodName"],
   others: [
     ...["Stage", "RequestUri", "User", "UserAgent", "ObjectRef", "ResponseStatus"],
     ...["RequestReceivedTime", "StageReceivedTime", "TimeGenerated", "timestamp", "insertId", "operation.id"],
@@ -45,19 +45,19 @@ const MAX_ENVELOPE_DEPTH = 3;
 const MAX_TEXT_LENGTH = 1000;
 
 /** Undefined for a record that is no Kubernetes audit event. */
-export function auditEntryIn(record: unknown, depth = 0): AuditEntry | undefined {
-  const json = unpacked(record);
+export function parseAuditEntry(record: unknown, depth = 0): AuditEntry | undefined {
+  const json = parseIfJson(record);
   if (!isRecord(json)) return undefined;
   const entry = fromEvent(json) ?? fromAzureRow(json) ?? fromGoogleEntry(json);
   if (entry || depth === MAX_ENVELOPE_DEPTH) return entry;
   for (const envelope of ENVELOPES) {
-    const inner = auditEntryIn(json[envelope], depth + 1);
+    const inner = parseAuditEntry(json[envelope], depth + 1);
     if (inner) return inner;
   }
   return undefined;
 }
 
-/** Whether a record that gave no entry was meant to. Log services cut long events short. */
+/** Whether a record that could not be parsed looks like an audit event. Log services cut long events short. */
 export function isBrokenEvent(record: unknown, depth = 0): boolean {
   if (typeof record === "string") return record.trimStart().startsWith("{") && record.includes('"auditID"');
   if (!isRecord(record)) return false;
@@ -105,10 +105,10 @@ function fromAzureRow(row: Record<string, unknown>): AuditEntry | undefined {
     stage: row.Stage,
     verb: row.Verb,
     requestURI: row.RequestUri,
-    user: unpacked(row.User),
+    user: parseIfJson(row.User),
     userAgent: row.UserAgent,
-    objectRef: unpacked(row.ObjectRef),
-    responseStatus: unpacked(row.ResponseStatus),
+    objectRef: parseIfJson(row.ObjectRef),
+    responseStatus: parseIfJson(row.ResponseStatus),
     requestReceivedTimestamp: row.RequestReceivedTime,
     stageTimestamp: row.StageReceivedTime || row.RequestReceivedTime || row.TimeGenerated,
   });
@@ -150,19 +150,19 @@ function googleResource(path: string): Pick<AuditEntry, "resource" | "namespace"
   };
 }
 
-/** Any other spelling is refused, since 01/02 could be either month. With no zone, these logs mean UTC. */
+/** Takes only ISO 8601, because 01/02 could be in January or February. A time with no zone is in UTC. */
 function timeOf(value: unknown): number | undefined {
   const iso = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d(?:\.\d+)?) ?(?:Z|UTC|([+-]\d\d):?(\d\d))?$/;
   const [, date, time, hours = "+00", minutes = "00"] = iso.exec(textOf(value) ?? "") ?? [];
   return (date && Date.parse(`${date}T${time}${hours}:${minutes}`)) || undefined;
 }
 
-/** People often flatten it, as in `jq '{user: .user.username}'`. */
+/** The user may have been flattened to a string, as by `jq '{user: .user.username}'`. */
 function nameOf(user: unknown): string | undefined {
   return textOf(user) ?? textAt(user, "username");
 }
 
-function unpacked(value: unknown): unknown {
+function parseIfJson(value: unknown): unknown {
   return typeof value === "string" && value.trimStart().startsWith("{") ? parseJson(value) : value;
 }
 

@@ -1,7 +1,7 @@
-/** An event with a request and a response of etcd's largest size, escaped once more, is smaller. */
+/** This leaves room for an event whose request and response are both as large as etcd allows, even if escaped twice. */
 export const MAX_RECORD_LENGTH = 16 * 2 ** 20;
 
-/** The start of a list in which an export wraps its records. It can be of any size. */
+/** The start of a list in which an export wraps its records. The list can be of any size, so it is never parsed whole. */
 const WRAPPER = /"(?:items|events|logEvents|results|entries|records|value)"\s{0,9}:\s{0,99}$/;
 const WRAPPER_LOOK_BACK = 128;
 
@@ -12,12 +12,12 @@ export interface RecordSink {
 
 /**
  * Finds the JSON objects in a text of any size: one on each line or indented, alone or in a list, with
- * whatever a log tool has put around them. A damaged one is reported and costs no other.
+ * whatever a log tool has put around them. A damaged object is reported, and the others are still read.
  */
-export class JsonRecords {
+export class JsonRecordScanner {
   readonly #sink: RecordSink;
-  /** The part of the present record that came in earlier chunks. */
-  #held = "";
+  /** The part of the current record that came in earlier chunks. */
+  #pending = "";
   #depth = 0;
   #inString = false;
   #escaped = false;
@@ -57,12 +57,12 @@ export class JsonRecords {
         if (--this.#depth === 0) this.#finish(chunk.slice(start, at + 1));
       } else if (character === "[" && this.#depth === 1) {
         const before =
-          this.#held.slice(-WRAPPER_LOOK_BACK) + chunk.slice(Math.max(start, at - WRAPPER_LOOK_BACK), at);
+          this.#pending.slice(-WRAPPER_LOOK_BACK) + chunk.slice(Math.max(start, at - WRAPPER_LOOK_BACK), at);
         if (WRAPPER.test(before.slice(-WRAPPER_LOOK_BACK))) this.#reset();
       }
     }
-    if (this.#depth > 0) this.#held += chunk.slice(start);
-    if (this.#held.length > MAX_RECORD_LENGTH) {
+    if (this.#depth > 0) this.#pending += chunk.slice(start);
+    if (this.#pending.length > MAX_RECORD_LENGTH) {
       this.#drop(`is longer than ${MAX_RECORD_LENGTH / 2 ** 20} MiB`);
       this.#skippingLine = true;
     }
@@ -94,7 +94,7 @@ export class JsonRecords {
   }
 
   #finish(rest: string): void {
-    const json = parseJson(this.#held + rest);
+    const json = parseJson(this.#pending + rest);
     this.#reset();
     if (json === undefined) this.#sink.damaged(this.#firstLine, "is not valid JSON");
     else this.#sink.record(json, this.#firstLine);
@@ -106,7 +106,7 @@ export class JsonRecords {
   }
 
   #reset(): void {
-    this.#held = "";
+    this.#pending = "";
     this.#depth = 0;
     this.#inString = false;
     this.#escaped = false;

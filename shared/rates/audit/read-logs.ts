@@ -1,21 +1,27 @@
 import { createReadStream } from "node:fs";
 import { messageOf } from "../../util/text";
-import { peek, textOf } from "../decompress";
+import { decompress } from "../decompress";
+import { peek } from "../peek";
 import { csvLayoutOf, readCsv } from "./csv-records";
-import { OncePerRequest } from "./deduplicator";
-import { auditEntryIn, isBrokenEvent } from "./entries";
-import { JsonRecords, type RecordSink } from "./json-records";
-import type { AuditReport } from "./tables";
-import { AuditTally } from "./tally";
+import { decodeLog } from "./decode-log";
+import { RequestDeduplicator } from "./deduplicator";
+import { isBrokenEvent, parseAuditEntry } from "./entries";
+import { JsonRecordScanner, type RecordSink } from "./json-records";
+import { type AuditRates, AuditTally } from "./tally";
+
+export interface AuditReport extends AuditRates {
+  warnings: string[];
+}
 
 export interface LogSource {
   name: string;
   open(): AsyncIterable<Buffer>;
 }
 
+/** How much of a file is looked at to tell CSV from JSON. */
 const START_LENGTH = 64 * 1024;
 
-const FILE_FAULTS: Readonly<Record<string, string>> = {
+const FILE_ERRORS: Readonly<Record<string, string>> = {
   ENOENT: "there is no such file",
   EISDIR: "it is a folder; name the files in it",
   EACCES: "you may not read it",
@@ -25,21 +31,21 @@ export function logFile(path: string): LogSource {
   return { name: path, open: () => createReadStream(path) };
 }
 
-/** Reads the logs as one, a piece at a time. Whatever is left out of the counts is named in `warnings`. */
+/** Streams the files as if they were one log. Whatever is left out of the counts is named in `warnings`. */
 export async function readAuditLogs(
   sources: readonly LogSource[],
   signal?: AbortSignal,
 ): Promise<AuditReport> {
   const tally = new AuditTally();
-  const requests = new OncePerRequest((entry) => tally.add(entry));
-  const readings: Reading[] = [];
+  const requests = new RequestDeduplicator((entry) => tally.add(entry));
+  const readers: LogReader[] = [];
   for (const source of sources) {
-    const reading = new Reading(source.name, tally, requests);
-    readings.push(reading);
-    await reading.read(source.open(), signal);
+    const reader = new LogReader(source.name, tally, requests);
+    readers.push(reader);
+    await reader.read(source.open(), signal);
   }
   requests.end();
-  const warnings = readings.flatMap((reading) => reading.warnings());
+  const warnings = readers.flatMap((reader) => reader.warnings());
   if (tally.isEmpty) throw new Error(warnings.join(" ") || "The log shows no request that was answered.");
   return { ...tally.rates(), warnings };
 }
@@ -51,17 +57,17 @@ async function* untilAborted(bytes: AsyncIterable<Buffer>, signal?: AbortSignal)
   }
 }
 
-/** One file. */
-class Reading implements RecordSink {
+/** Reads one file into the tally, and remembers which of its records were damaged. */
+class LogReader implements RecordSink {
   readonly #name: string;
   readonly #tally: AuditTally;
-  readonly #requests: OncePerRequest;
+  readonly #requests: RequestDeduplicator;
   readonly #damage = new Map<string, { records: number; firstLine: number }>();
   #events = 0;
   #start = "";
   #brokenGzip = false;
 
-  constructor(name: string, tally: AuditTally, requests: OncePerRequest) {
+  constructor(name: string, tally: AuditTally, requests: RequestDeduplicator) {
     this.#name = name;
     this.#tally = tally;
     this.#requests = requests;
@@ -69,11 +75,12 @@ class Reading implements RecordSink {
 
   async read(bytes: AsyncIterable<Buffer>, signal?: AbortSignal): Promise<void> {
     try {
-      const { first, all } = await peek(textOf(untilAborted(bytes, signal)), START_LENGTH);
+      const text = decodeLog(decompress(untilAborted(bytes, signal)));
+      const { first, all } = await peek(text, START_LENGTH);
       this.#start = first.join("").slice(0, START_LENGTH);
       const layout = csvLayoutOf(this.#start);
       if (layout) return await readCsv(all, layout, this);
-      const records = new JsonRecords(this);
+      const records = new JsonRecordScanner(this);
       for await (const chunk of all) records.write(chunk);
       records.end();
     } catch (error) {
@@ -81,12 +88,12 @@ class Reading implements RecordSink {
       const code = error instanceof Error && "code" in error ? String(error.code) : "";
       this.#brokenGzip = code.startsWith("Z_");
       if (!this.#brokenGzip)
-        throw new Error(`Cannot read ${this.#name}: ${FILE_FAULTS[code] ?? messageOf(error)}.`);
+        throw new Error(`Cannot read ${this.#name}: ${FILE_ERRORS[code] ?? messageOf(error)}.`);
     }
   }
 
   record(json: unknown, line: number): void {
-    const entry = auditEntryIn(json);
+    const entry = parseAuditEntry(json);
     if (!entry) {
       if (isBrokenEvent(json)) this.damaged(line, "holds an event that is cut short or has no verb");
       return;
@@ -95,7 +102,7 @@ class Reading implements RecordSink {
     if (entry.at === undefined) {
       this.damaged(line, "has no time in ISO 8601, such as 2026-03-01T10:00:00Z");
     } else {
-      this.#tally.cover(entry.at);
+      this.#tally.extendTimeSpan(entry.at);
       this.#requests.add(entry);
     }
   }

@@ -1,42 +1,39 @@
 import { qualifiedName } from "../../kube/objects";
-import { describeCounts, rounded, type Table } from "../../util/table";
+import { describeCounts, roundRate, type Table } from "../../util/table";
 import { count } from "../../util/text";
 import type { AuditedClient, AuditRates, PerSecond } from "./tally";
 
-export interface AuditReport extends AuditRates {
-  warnings: string[];
-}
-
-export interface Extent {
+export interface TableLimits {
   /** How many clients get a table of their objects. */
   detailed: number;
+  /** The most rows in any one table. */
   rows: number;
 }
 
-export function auditTables(report: AuditRates, extent: Extent): Table[] {
+export function auditTables(report: AuditRates, limits: TableLimits): Table[] {
   const { clients, requests, seconds, from, to } = report;
   const overview: Table = {
     id: "clients",
     title: "Clients",
     note:
       `The log has ${count(requests, "request")} in ${describeSpan(seconds)}, from ${from} to ${to}. ` +
-      `Rates are over that whole time. What the audit policy leaves out is not counted.${cut(clients, extent)}`,
+      `Rates are over that whole time. What the audit policy leaves out is not counted.${truncationNote(clients, limits)}`,
     columns: ["User", "Program", "Requests", "Per second", "Writes per second", "Failed"],
     rows: clients
-      .slice(0, extent.rows)
+      .slice(0, limits.rows)
       .map((client) => [
         userOf(client),
         client.program,
         client.requests,
-        rounded(client.perSecond),
-        rounded(client.writesPerSecond),
+        roundRate(client.perSecond),
+        roundRate(client.writesPerSecond),
         client.failed,
       ]),
   };
-  return [overview, ...clients.slice(0, extent.detailed).map((client) => objectsTable(client, extent))];
+  return [overview, ...clients.slice(0, limits.detailed).map((client) => objectsTable(client, limits))];
 }
 
-function objectsTable(client: AuditedClient, extent: Extent): Table {
+function objectsTable(client: AuditedClient, limits: TableLimits): Table {
   const { program, active, verbs, objects, unchangedAtLeast } = client;
   const title = `${userOf(client)}${program && ` (${program})`}`;
   const unchanged =
@@ -44,10 +41,10 @@ function objectsTable(client: AuditedClient, extent: Extent): Table {
   return {
     id: `client ${title}`,
     title,
-    note: `${describeCounts(Object.entries(verbs))}${whileActive(active)}.${unchanged}${cut(objects, extent)}`,
+    note: `${describeCounts(Object.entries(verbs))}${whileActive(active)}.${unchanged}${truncationNote(objects, limits)}`,
     columns: ["Resource", "Object", "Requests", "Failed", "Verbs"],
     rows: objects
-      .slice(0, extent.rows)
+      .slice(0, limits.rows)
       .map(({ resource, namespace, name, requests, failed, verbs }) => [
         resource,
         name || namespace ? qualifiedName({ namespace, name: name ?? "*" }) : "",
@@ -60,7 +57,7 @@ function objectsTable(client: AuditedClient, extent: Extent): Table {
 
 function whileActive({ seconds, perSecond, writesPerSecond }: PerSecond & { seconds: number }): string {
   if (perSecond === null) return "";
-  const rates = `${rounded(perSecond)} requests and ${rounded(writesPerSecond)} writes a second`;
+  const rates = `${roundRate(perSecond)} requests and ${roundRate(writesPerSecond)} writes a second`;
   return `: ${rates} in the ${describeSpan(seconds)} from its first request to its last`;
 }
 
@@ -68,11 +65,11 @@ function userOf({ user, as }: AuditedClient): string {
   return `${user || "(no user)"}${as ? ` as ${as}` : ""}`;
 }
 
-function cut(rows: readonly unknown[], extent: Extent): string {
-  return rows.length > extent.rows ? ` These are the busiest ${extent.rows} of ${rows.length}.` : "";
+function truncationNote(rows: readonly unknown[], limits: TableLimits): string {
+  return rows.length > limits.rows ? ` These are the busiest ${limits.rows} of ${rows.length}.` : "";
 }
 
-/** Precise enough that a count divided by it gives the rate beside it. */
+/** Keeps enough digits that a reader can divide a count by the span and get the rate shown. */
 function describeSpan(seconds: number): string {
-  return seconds < 3600 ? `${rounded(seconds)} s` : `${rounded(seconds / 3600)} h`;
+  return seconds < 3600 ? `${roundRate(seconds)} s` : `${roundRate(seconds / 3600)} h`;
 }

@@ -2,14 +2,14 @@ import { isWriteVerb } from "../../protocol/rates";
 import { entryOf } from "../../util/maps";
 import type { AuditEntry } from "./entries";
 
-/** Past these, requests still count, under `OTHERS`. */
+/** Requests of clients and objects beyond these limits are counted together, under `OTHERS`. */
 const MAX_CLIENTS = 50_000;
 const MAX_ROWS = 300_000;
 const OTHERS = "(others)";
-/** Fewer than a second's requests say nothing about a rate. */
+/** No rate is given for a shorter time than this. */
 const MIN_SPAN_MS = 1000;
 
-export interface Counts {
+export interface RequestCounts {
   requests: number;
   writes: number;
   /** Answered with an error. */
@@ -18,7 +18,7 @@ export interface Counts {
   unchangedAtLeast: number;
 }
 
-export interface Span {
+export interface TimeSpan {
   from: string;
   to: string;
   seconds: number;
@@ -30,32 +30,32 @@ export interface PerSecond {
   writesPerSecond: number | null;
 }
 
-export interface AuditedObject extends Counts {
+export interface AuditedObject extends RequestCounts {
   resource: string;
   namespace?: string;
   name?: string;
   verbs: Record<string, number>;
 }
 
-/** Its own rates are over the whole log. Those under `active` are from its first request to its last. */
-export interface AuditedClient extends Counts, PerSecond {
+/** A client's rates are averages over the whole log. Those in `active` run from its first request to its last. */
+export interface AuditedClient extends RequestCounts, PerSecond {
   user: string;
   as?: string;
   /** The user agent, without its version. */
   program: string;
-  active: Span & PerSecond;
+  active: TimeSpan & PerSecond;
   verbs: Record<string, number>;
   objects: AuditedObject[];
 }
 
-export interface AuditRates extends Counts, Span, PerSecond {
+export interface AuditRates extends RequestCounts, TimeSpan, PerSecond {
   clients: AuditedClient[];
 }
 
-type Target = Pick<AuditedObject, "resource" | "namespace" | "name">;
+type RequestTarget = Pick<AuditedObject, "resource" | "namespace" | "name">;
 
-class Counter {
-  readonly counts: Counts = { requests: 0, writes: 0, failed: 0, unchangedAtLeast: 0 };
+class RequestCounter {
+  readonly counts: RequestCounts = { requests: 0, writes: 0, failed: 0, unchangedAtLeast: 0 };
   readonly #verbs = new Map<string, number>();
   #from = Number.POSITIVE_INFINITY;
   #to = Number.NEGATIVE_INFINITY;
@@ -78,35 +78,35 @@ class Counter {
     return Object.fromEntries([...this.#verbs].sort(([a, x], [b, y]) => y - x || a.localeCompare(b)));
   }
 
-  get span(): Span {
+  get span(): TimeSpan {
     const [from, to] = [new Date(this.#from).toISOString(), new Date(this.#to).toISOString()];
     return { from, to, seconds: (this.#to - this.#from) / 1000 };
   }
 
-  over({ seconds }: Span): PerSecond {
+  ratesOver({ seconds }: TimeSpan): PerSecond {
     const rate = (amount: number): number | null => (seconds * 1000 < MIN_SPAN_MS ? null : amount / seconds);
     return { perSecond: rate(this.counts.requests), writesPerSecond: rate(this.counts.writes) };
   }
 }
 
-interface Client {
-  who: Pick<AuditedClient, "user" | "as" | "program">;
-  counter: Counter;
-  objects: Map<string, { target: Target; counter: Counter; basedOn?: string }>;
+interface ClientTally {
+  identity: Pick<AuditedClient, "user" | "as" | "program">;
+  counter: RequestCounter;
+  objects: Map<string, { target: RequestTarget; counter: RequestCounter; basedOn?: string }>;
 }
 
 /** Sums requests by client, object and verb, in bounded memory. */
 export class AuditTally {
-  readonly #all = new Counter();
-  readonly #clients = new Map<string, Client>();
+  readonly #all = new RequestCounter();
+  readonly #clients = new Map<string, ClientTally>();
   #rows = 0;
 
   get isEmpty(): boolean {
     return this.#all.counts.requests === 0;
   }
 
-  /** An entry that is not counted still shows that the log covers its time. */
-  cover(at: number): void {
+  /** Call this for every entry. One that is not counted still shows that the log covers that time. */
+  extendTimeSpan(at: number): void {
     this.#all.extendTo(at);
   }
 
@@ -121,11 +121,11 @@ export class AuditTally {
 
   rates(): AuditRates {
     const { span, counts } = this.#all;
-    const clients = Array.from(this.#clients.values(), ({ who, counter, objects }) => ({
-      ...who,
+    const clients = Array.from(this.#clients.values(), ({ identity, counter, objects }) => ({
+      ...identity,
       ...counter.counts,
-      ...counter.over(span),
-      active: { ...counter.span, ...counter.over(counter.span) },
+      ...counter.ratesOver(span),
+      active: { ...counter.span, ...counter.ratesOver(counter.span) },
       verbs: counter.verbs,
       objects: mostRequestsFirst(
         Array.from(objects.values(), (one) => ({
@@ -135,30 +135,33 @@ export class AuditTally {
         })),
       ),
     }));
-    return { ...span, ...counts, ...this.#all.over(span), clients: mostRequestsFirst(clients) };
+    return { ...span, ...counts, ...this.#all.ratesOver(span), clients: mostRequestsFirst(clients) };
   }
 
-  #clientOf({ user, as, userAgent }: AuditEntry): Client {
-    const who = { user, as, program: userAgent.split("/", 1).join() };
-    const key = `${user}\n${as}\n${who.program}`;
+  #clientOf({ user, as, userAgent }: AuditEntry): ClientTally {
+    const identity = { user, as, program: userAgent.split("/", 1).join() };
+    const key = `${user}\n${as}\n${identity.program}`;
     const fits = this.#clients.size < MAX_CLIENTS || this.#clients.has(key);
     return entryOf(this.#clients, fits ? key : OTHERS, () => ({
-      who: fits ? who : { user: OTHERS, program: "" },
-      counter: new Counter(),
+      identity: fits ? identity : { user: OTHERS, program: "" },
+      counter: new RequestCounter(),
       objects: new Map(),
     }));
   }
 
-  #objectOf({ objects }: Client, { resource, namespace, name }: AuditEntry) {
+  #objectOf({ objects }: ClientTally, { resource, namespace, name }: AuditEntry) {
     const key = `${resource}\n${namespace}\n${name}`;
     const fits = this.#rows < MAX_ROWS || objects.has(key);
     return entryOf(objects, fits ? key : OTHERS, () => {
       this.#rows++;
-      return { target: fits ? { resource, namespace, name } : { resource: OTHERS }, counter: new Counter() };
+      return {
+        target: fits ? { resource, namespace, name } : { resource: OTHERS },
+        counter: new RequestCounter(),
+      };
     });
   }
 }
 
-function mostRequestsFirst<Row extends Counts>(rows: Row[]): Row[] {
+function mostRequestsFirst<Row extends RequestCounts>(rows: Row[]): Row[] {
   return rows.sort((a, b) => b.requests - a.requests);
 }

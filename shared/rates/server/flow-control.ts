@@ -2,14 +2,20 @@ import * as v from "valibot";
 import { type Cluster, REQUEST_TIMEOUT_MS } from "../../client/cluster/cluster";
 import { hasStatus } from "../../kube/errors";
 import { qualifiedName } from "../../kube/objects";
-import { type Account, type CountingPlan, countedBy, FlowSchema, planCounting } from "./flow-schemas";
+import {
+  type CountingPlan,
+  FlowSchema,
+  parseCountingSchemaName,
+  planCounting,
+  type ServiceAccountRef,
+} from "./flow-schemas";
 
 const Group = v.object({ preferredVersion: v.object({ groupVersion: v.string() }) });
 
 /** Reads the cluster's FlowSchemas and writes nothing. */
-export async function planCountingIn(cluster: Cluster, account: Account): Promise<CountingPlan> {
+export async function planCountingIn(cluster: Cluster, account: ServiceAccountRef): Promise<CountingPlan> {
   const resource = await cluster.discovery.resolve({ apiVersion: "v1", kind: "ServiceAccount" });
-  // A typing error would show as a client that makes no request. Not everyone may check for it.
+  // A misspelt name would look like a client that makes no request. The check is skipped for a user who may not make it.
   const exists = await cluster.client
     .get({ resource, ...account, timeoutMs: REQUEST_TIMEOUT_MS })
     .catch(ifForbidden(true));
@@ -18,15 +24,15 @@ export async function planCountingIn(cluster: Cluster, account: Account): Promis
   return planCounting(account, v.parse(v.array(FlowSchema), schemas), apiVersion);
 }
 
-/** The accounts that have both of their counting FlowSchemas. None if the user may not know. */
-export async function countedAccounts(cluster: Cluster, signal?: AbortSignal): Promise<Account[]> {
+/** Returns the accounts that have both counting FlowSchemas, or none if the user may not list FlowSchemas. */
+export async function countedAccounts(cluster: Cluster, signal?: AbortSignal): Promise<ServiceAccountRef[]> {
   const { schemas } = await listFlowSchemas(cluster, signal).catch(ifForbidden({ schemas: [] }));
-  const counted = schemas.flatMap(({ metadata }) => countedBy(metadata.name) ?? []);
+  const counted = schemas.flatMap(({ metadata }) => parseCountingSchemaName(metadata.name) ?? []);
   const writers = new Set(
-    counted.flatMap(({ account, side }) => (side === "writes" ? qualifiedName(account) : [])),
+    counted.flatMap(({ account, verbGroup }) => (verbGroup === "writes" ? qualifiedName(account) : [])),
   );
-  return counted.flatMap(({ account, side }) =>
-    side === "reads" && writers.has(qualifiedName(account)) ? account : [],
+  return counted.flatMap(({ account, verbGroup }) =>
+    verbGroup === "reads" && writers.has(qualifiedName(account)) ? account : [],
   );
 }
 

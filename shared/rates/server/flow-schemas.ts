@@ -3,7 +3,7 @@ import { stringify } from "yaml";
 import { qualifiedName } from "../../kube/objects";
 import { listOf } from "../../util/text";
 
-export interface Account {
+export interface ServiceAccountRef {
   namespace: string;
   name: string;
 }
@@ -55,24 +55,26 @@ const VERBS = {
   reads: ["get", "list", "watch"],
   writes: ["create", "update", "patch", "delete", "deletecollection"],
 };
-type Side = keyof typeof VERBS;
+type VerbGroup = keyof typeof VERBS;
 
 /** Precedence 1 is reserved for the schema named `exempt`. */
 const FIRST_FREE_PRECEDENCE = 2;
 const MAX_NAME_LENGTH = 253;
 
 /** Reads `NAMESPACE/NAME`, or the user name that an audit log shows. */
-export function parseAccount(text: string): Account | undefined {
-  const spelling = /^(?:system:serviceaccount:)?([a-z0-9][a-z0-9-]*)[/:]([a-z0-9](?:[a-z0-9.-]*[a-z0-9])?)$/;
-  const [, namespace, name] = spelling.exec(text.trim()) ?? [];
+export function parseServiceAccount(text: string): ServiceAccountRef | undefined {
+  const pattern = /^(?:system:serviceaccount:)?([a-z0-9][a-z0-9-]*)[/:]([a-z0-9](?:[a-z0-9.-]*[a-z0-9])?)$/;
+  const [, namespace, name] = pattern.exec(text.trim()) ?? [];
   return namespace && name ? { namespace, name } : undefined;
 }
 
-/** The metrics name only the schema, so its name says whom it counts. A namespace has no dot. */
-export function countedBy(schemaName: string): { account: Account; side: Side } | undefined {
-  const [, side, namespace, name] = /^undrift\.(reads|writes)\.([^.]+)\.(.+)$/.exec(schemaName) ?? [];
+/** The metrics give only a FlowSchema's name, so the name holds the account. A namespace cannot contain a dot. */
+export function parseCountingSchemaName(
+  schemaName: string,
+): { account: ServiceAccountRef; verbGroup: VerbGroup } | undefined {
+  const [, verbGroup, namespace, name] = /^undrift\.(reads|writes)\.([^.]+)\.(.+)$/.exec(schemaName) ?? [];
   if (!namespace || !name) return undefined;
-  return { account: { namespace, name }, side: side === "reads" ? "reads" : "writes" };
+  return { account: { namespace, name }, verbGroup: verbGroup === "reads" ? "reads" : "writes" };
 }
 
 export interface CountingPlan {
@@ -89,42 +91,42 @@ export interface CountingPlan {
  * them to the same priority level. So no request changes its level.
  */
 export function planCounting(
-  account: Account,
+  account: ServiceAccountRef,
   existing: readonly FlowSchema[],
   apiVersion: string,
 ): CountingPlan {
   const matching = existing
-    .filter((schema) => !countedBy(schema.metadata.name) && !isDangling(schema))
+    .filter((schema) => !parseCountingSchemaName(schema.metadata.name) && !isDangling(schema))
     .filter((schema) => rulesFor(account, schema).length > 0)
     .sort(inMatchingOrder);
-  const present = matching.find((schema) => takesEveryResource(account, schema));
-  if (!present) throw new Error(`no FlowSchema takes all requests of ${qualifiedName(account)}`);
+  const current = matching.find((schema) => takesEveryResource(account, schema));
+  if (!current) throw new Error(`no FlowSchema takes all requests of ${qualifiedName(account)}`);
 
-  const { matchingPrecedence, priorityLevelConfiguration } = present.spec;
-  const flowSchemas = (["reads", "writes"] as const).map((side) => ({
+  const { matchingPrecedence, priorityLevelConfiguration } = current.spec;
+  const flowSchemas = (["reads", "writes"] as const).map((verbGroup) => ({
     apiVersion,
     kind: "FlowSchema",
-    ...countingSchema(account, side, present),
+    ...countingSchema(account, verbGroup, current),
   }));
   if (flowSchemas.some(({ metadata }) => metadata.name.length > MAX_NAME_LENGTH)) {
     throw new Error(`the name ${qualifiedName(account)} is too long to be part of a FlowSchema's name`);
   }
-  const ahead = matching.slice(0, matching.indexOf(present));
+  const ahead = matching.slice(0, matching.indexOf(current));
   const overtaken = ahead.some((schema) => flowSchemas.some((ours) => inMatchingOrder(ours, schema) < 0));
   if (overtaken || matchingPrecedence <= FIRST_FREE_PRECEDENCE) {
     throw new Error(
-      `there is no free matchingPrecedence just below that of the FlowSchema ${present.metadata.name} (${matchingPrecedence}), so counting ${qualifiedName(account)} could change its priority; use an audit log`,
+      `there is no free matchingPrecedence just below that of the FlowSchema ${current.metadata.name} (${matchingPrecedence}), so counting ${qualifiedName(account)} could change its priority; use an audit log`,
     );
   }
   return {
-    replaces: present.metadata.name,
+    replaces: current.metadata.name,
     priorityLevel: priorityLevelConfiguration.name,
     ahead: ahead.map(({ metadata }) => metadata.name),
     flowSchemas,
   };
 }
 
-export function countingYaml(account: Account, plan: CountingPlan): string {
+export function countingYaml(account: ServiceAccountRef, plan: CountingPlan): string {
   const { replaces, priorityLevel, ahead, flowSchemas } = plan;
   const comments = [
     `These make the API server count the requests of the ServiceAccount ${qualifiedName(account)}.`,
@@ -137,20 +139,21 @@ export function countingYaml(account: Account, plan: CountingPlan): string {
   return `${comments.map((line) => `# ${line}\n`).join("")}${documents.join("---\n")}`;
 }
 
-function countingSchema({ namespace, name }: Account, side: Side, present: FlowSchema) {
-  const { matchingPrecedence, priorityLevelConfiguration, distinguisherMethod } = present.spec;
-  const takesPaths = rulesFor({ namespace, name }, present).some(({ nonResourceRules }) =>
+function countingSchema({ namespace, name }: ServiceAccountRef, verbGroup: VerbGroup, current: FlowSchema) {
+  const { matchingPrecedence, priorityLevelConfiguration, distinguisherMethod } = current.spec;
+  const takesPaths = rulesFor({ namespace, name }, current).some(({ nonResourceRules }) =>
     nonResourceRules.some(({ verbs, nonResourceURLs }) => isAll(verbs) && isAll(nonResourceURLs)),
   );
   const rule = {
     subjects: [{ kind: "ServiceAccount", serviceAccount: { namespace, name } }],
     resourceRules: [
-      { verbs: VERBS[side], apiGroups: ["*"], resources: ["*"], namespaces: ["*"], clusterScope: true },
+      { verbs: VERBS[verbGroup], apiGroups: ["*"], resources: ["*"], namespaces: ["*"], clusterScope: true },
     ],
-    ...(side === "reads" && takesPaths && { nonResourceRules: [{ verbs: ["get"], nonResourceURLs: ["*"] }] }),
+    ...(verbGroup === "reads" &&
+      takesPaths && { nonResourceRules: [{ verbs: ["get"], nonResourceURLs: ["*"] }] }),
   };
   return {
-    metadata: { name: `undrift.${side}.${namespace}.${name}` },
+    metadata: { name: `undrift.${verbGroup}.${namespace}.${name}` },
     spec: {
       matchingPrecedence: matchingPrecedence - 1,
       priorityLevelConfiguration,
@@ -160,20 +163,20 @@ function countingSchema({ namespace, name }: Account, side: Side, present: FlowS
   };
 }
 
-type Ranked = { metadata: { name: string }; spec: { matchingPrecedence: number } };
+type OrderedSchema = { metadata: { name: string }; spec: { matchingPrecedence: number } };
 
-function inMatchingOrder(a: Ranked, b: Ranked): number {
+function inMatchingOrder(a: OrderedSchema, b: OrderedSchema): number {
   return (
     a.spec.matchingPrecedence - b.spec.matchingPrecedence || (a.metadata.name < b.metadata.name ? -1 : 1)
   );
 }
 
-/** The API server passes over a schema whose priority level does not exist. */
+/** The API server ignores a schema whose priority level does not exist. */
 function isDangling({ status }: FlowSchema): boolean {
   return status?.conditions?.some((one) => one.type === "Dangling" && one.status === "True") ?? false;
 }
 
-function rulesFor({ namespace, name }: Account, schema: FlowSchema): FlowSchema["spec"]["rules"] {
+function rulesFor({ namespace, name }: ServiceAccountRef, schema: FlowSchema): FlowSchema["spec"]["rules"] {
   const users = ["*", `system:serviceaccount:${namespace}:${name}`];
   const groups = [
     "*",
@@ -191,7 +194,7 @@ function rulesFor({ namespace, name }: Account, schema: FlowSchema): FlowSchema[
   );
 }
 
-function takesEveryResource(account: Account, schema: FlowSchema): boolean {
+function takesEveryResource(account: ServiceAccountRef, schema: FlowSchema): boolean {
   return rulesFor(account, schema).some(({ resourceRules }) =>
     resourceRules.some(
       ({ verbs, apiGroups, resources, namespaces, clusterScope }) =>

@@ -2,26 +2,27 @@ import * as v from "valibot";
 import { CLIENT_NAME, type Cluster, REQUEST_TIMEOUT_MS } from "../../client/cluster/cluster";
 import { Transport } from "../../kube/api/transport";
 import { ApiError, ConnectionError } from "../../kube/errors";
+import { decodeText } from "../../util/decode";
 import { entryOf } from "../../util/maps";
 import { messageOf } from "../../util/text";
 import { VERSION } from "../../util/version";
-import { textOf } from "../decompress";
+import { decompress } from "../decompress";
 import { countedAccounts, ifForbidden } from "./flow-control";
 import { type SamplePair, type ServerRates, serverRates } from "./rates";
 import { parseServerSample, type ServerSample } from "./sample";
 
-/** Rates are averages over about this long, once there are readings that old. */
+/** Rates are averages over about this long, once there are samples that old. */
 const WINDOW_MS = 60_000;
-const SEARCH_EVERY_MS = 5 * 60_000;
+const DISCOVERY_INTERVAL_MS = 5 * 60_000;
 /** A load balancer may pick at random, so finding each server takes a few new connections. */
-const TRIES_FOR_EACH_SERVER = 4;
-const MAX_TRIES = 20;
-/** A server renews its Lease every 10 s. That of a server that has gone stays for an hour. */
+const ATTEMPTS_PER_SERVER = 4;
+const MAX_ATTEMPTS = 20;
+/** A server renews its Lease every 10 s. The Lease of a stopped server stays for an hour. */
 const LEASE_LAG_MS = 40_000;
 const MAX_METRICS_BYTES = 256 * 2 ** 20;
 
 const LEASES = { apiVersion: "coordination.k8s.io/v1", kind: "Lease", plural: "leases", namespaced: true };
-const Renewed = v.object({ spec: v.object({ renewTime: v.string() }) });
+const RenewedLease = v.object({ spec: v.object({ renewTime: v.string() }) });
 
 /**
  * Reads the API servers' counters with the user's own credentials, and only when asked to.
@@ -34,20 +35,20 @@ export class ServerMeter {
   readonly #closing = new AbortController();
   readonly #connections = new Set<Transport>();
   readonly #samples = new Map<string, ServerSample[]>();
-  #searchedAt = Number.NEGATIVE_INFINITY;
+  #discoveredAt = Number.NEGATIVE_INFINITY;
   #running: number | undefined;
 
   constructor(cluster: Cluster) {
     this.#cluster = cluster;
   }
 
-  /** Takes a reading. There are no rates until some server has been read twice. */
+  /** Scrapes each server. There are no rates until some server has been scraped twice. */
   async read(): Promise<ServerRates | undefined> {
-    const isSearch = performance.now() - this.#searchedAt > SEARCH_EVERY_MS;
-    if (isSearch) this.#running = await this.#countServers();
-    const wanted = isSearch ? this.#running : this.#samples.size;
+    const isDiscoveryDue = performance.now() - this.#discoveredAt > DISCOVERY_INTERVAL_MS;
+    if (isDiscoveryDue) this.#running = await this.#countServers();
+    const wanted = isDiscoveryDue ? this.#running : this.#samples.size;
     const latest = await this.#readServers(wanted);
-    if (isSearch) this.#searchedAt = performance.now();
+    if (isDiscoveryDue) this.#discoveredAt = performance.now();
 
     for (const server of this.#samples.keys()) if (!latest.has(server)) this.#samples.delete(server);
     const pairs = [...latest.values()].flatMap((sample) => this.#pairFor(sample));
@@ -72,8 +73,8 @@ export class ServerMeter {
   async #readServers(wanted: number | undefined): Promise<Map<string, ServerSample>> {
     const latest = new Map<string, ServerSample>();
     const kept = [...this.#connections];
-    const tries = Math.min(MAX_TRIES, TRIES_FOR_EACH_SERVER * (wanted ?? 1));
-    for (let tried = 0; tried < tries && latest.size < (wanted ?? tries); tried++) {
+    const attempts = Math.min(MAX_ATTEMPTS, ATTEMPTS_PER_SERVER * (wanted ?? 1));
+    for (let attempt = 0; attempt < attempts && latest.size < (wanted ?? attempts); attempt++) {
       const known = kept.shift();
       const connection = known ?? new Transport(this.#cluster.credentials);
       this.#connections.add(connection);
@@ -100,7 +101,7 @@ export class ServerMeter {
       "accept-encoding": "gzip",
     };
     const signal = AbortSignal.timeout(REQUEST_TIMEOUT_MS);
-    const lost = (error: unknown): never => {
+    const asConnectionError = (error: unknown): never => {
       throw new ConnectionError(signal.aborted ? "the server did not answer in time" : messageOf(error));
     };
 
@@ -108,8 +109,8 @@ export class ServerMeter {
     const atMs = performance.now();
     const response = await connection
       .send(login, { method: "GET", path: "/metrics", headers, signal })
-      .catch(lost);
-    const text = await readText(response.body).catch(lost);
+      .catch(asConnectionError);
+    const text = await readText(response.body).catch(asConnectionError);
     if (response.status === 200) return parseServerSample(text, atMs);
     if (response.status === 401) credentials.forget();
     if (response.status !== 403) throw new ApiError(response.status, undefined);
@@ -128,7 +129,7 @@ export class ServerMeter {
       })
       .catch(ifForbidden([]));
     const renewals = leases.flatMap((lease) =>
-      v.is(Renewed, lease) ? Date.parse(lease.spec.renewTime) : [],
+      v.is(RenewedLease, lease) ? Date.parse(lease.spec.renewTime) : [],
     );
     const newest = Math.max(...renewals);
     return renewals.filter((at) => newest - at < LEASE_LAG_MS).length || undefined;
@@ -141,11 +142,12 @@ export class ServerMeter {
 }
 
 async function readText(body: AsyncIterable<Buffer>): Promise<string> {
-  let text = "";
-  for await (const chunk of textOf(body)) {
-    text += chunk;
-    if (text.length > MAX_METRICS_BYTES)
-      throw new Error(`its metrics are over ${MAX_METRICS_BYTES / 2 ** 20} MiB`);
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of decompress(body)) {
+    size += chunk.length;
+    if (size > MAX_METRICS_BYTES) throw new Error(`its metrics are over ${MAX_METRICS_BYTES / 2 ** 20} MiB`);
+    chunks.push(chunk);
   }
-  return text;
+  return decodeText(Buffer.concat(chunks));
 }

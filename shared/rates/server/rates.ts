@@ -2,18 +2,18 @@ import { qualifiedName } from "../../kube/objects";
 import { isWriteVerb } from "../../protocol/rates";
 import { formatDuration } from "../../util/duration";
 import { entryOf, sumOf } from "../../util/maps";
-import { rounded, type Table } from "../../util/table";
+import { roundRate, type Table } from "../../util/table";
 import { count } from "../../util/text";
-import { type Account, countedBy } from "./flow-schemas";
+import { parseCountingSchemaName, type ServiceAccountRef } from "./flow-schemas";
 import type { ServerSample } from "./sample";
 
-export interface AccountRate extends Account {
+export interface AccountRate extends ServiceAccountRef {
   perSecond: number;
   writesPerSecond: number;
 }
 
 export interface ServerRates {
-  /** The longest time between the two readings of a server. */
+  /** The longest time between the two samples of a server. */
   seconds: number;
   /** How many API servers these rates are the sum of, and how many the cluster has, if it says. */
   servers: { read: number; running: number | null };
@@ -24,13 +24,13 @@ export interface ServerRates {
   accounts: AccountRate[];
 }
 
-/** Two readings of one server. Counters of different servers have nothing to do with each other. */
+/** Two samples of one server. Counters of different servers cannot be compared. */
 export type SamplePair = readonly [earlier: ServerSample, later: ServerSample];
 
 export function serverRates(
   pairs: readonly SamplePair[],
   running: number | undefined,
-  counted: readonly Account[],
+  counted: readonly ServiceAccountRef[],
 ): ServerRates {
   const rows = new Map<string, ServerRates["requests"][number]>();
   for (const [key, rate] of increases(pairs, ({ requests }) => requests)) {
@@ -46,15 +46,15 @@ export function serverRates(
   }
 
   const accounts = new Map<string, AccountRate>();
-  const rowOf = (account: Account): AccountRate =>
+  const rowOf = (account: ServiceAccountRef): AccountRate =>
     entryOf(accounts, qualifiedName(account), () => ({ ...account, perSecond: 0, writesPerSecond: 0 }));
   // A counter outlives its schema, so only a list of the schemas can tell a quiet account from an uncounted one.
   counted.forEach(rowOf);
   for (const [schema, rate] of increases(pairs, ({ dispatched }) => dispatched)) {
-    const { account, side } = countedBy(schema) ?? {};
+    const { account, verbGroup } = parseCountingSchemaName(schema) ?? {};
     if (!account) continue;
     rowOf(account).perSecond += rate;
-    if (side === "writes") rowOf(account).writesPerSecond += rate;
+    if (verbGroup === "writes") rowOf(account).writesPerSecond += rate;
   }
 
   const requests = fastestFirst(rows.values());
@@ -90,27 +90,27 @@ export function serverTables(rates: ServerRates): Table[] {
       columns: ["ServiceAccount", "Per second", "Writes per second"],
       rows: rates.accounts.map((row) => [
         qualifiedName(row),
-        rounded(row.perSecond),
-        rounded(row.writesPerSecond),
+        roundRate(row.perSecond),
+        roundRate(row.writesPerSecond),
       ]),
     },
     {
       id: "cluster",
       title: "All clients",
-      note: `${source} In all, ${rounded(rates.perSecond)} requests and ${rounded(rates.writesPerSecond)} writes a second. A watch counts when it ends.`,
+      note: `${source} In all, ${roundRate(rates.perSecond)} requests and ${roundRate(rates.writesPerSecond)} writes a second. A watch counts when it ends.`,
       columns: ["Verb", "Resource", "Per second", "Failed per second"],
       rows: rates.requests.map((row) => [
         row.verb,
         row.resource,
-        rounded(row.perSecond),
-        rounded(row.failedPerSecond),
+        roundRate(row.perSecond),
+        roundRate(row.failedPerSecond),
       ]),
     },
   ];
   return tables.filter(({ id, rows }) => id === "cluster" || rows.length > 0);
 }
 
-/** Each counter that rose, with its rise for each second. */
+/** Yields each counter that rose, with its increase per second. */
 function* increases(
   pairs: readonly SamplePair[],
   countersOf: (sample: ServerSample) => ReadonlyMap<string, number>,
@@ -119,7 +119,7 @@ function* increases(
     const [earlier, later] = pair;
     for (const [key, value] of countersOf(later)) {
       const before = countersOf(earlier).get(key) ?? 0;
-      // A counter that fell was reset, and has counted from nothing since.
+      // A counter that fell was reset, and has counted from zero since.
       const rise = value < before ? value : value - before;
       if (rise > 0) yield [key, rise / secondsBetween(pair)];
     }

@@ -1,9 +1,9 @@
 import { spellResource } from "../../kube/objects";
-import { countedBy } from "./flow-schemas";
+import { parseCountingSchemaName } from "./flow-schemas";
 
 /** The counters of one API server at one moment. */
 export interface ServerSample {
-  /** Tells one server from another, and from itself after a restart. */
+  /** The process's start time, which differs between servers and changes at a restart. */
   server: string;
   atMs: number;
   /** By verb, resource and status, joined with spaces. */
@@ -39,7 +39,7 @@ export function parseServerSample(text: string, atMs: number): ServerSample {
         ? spellResource(label("resource"), label("group"), label("subresource"))
         : `/${label("subresource").replace(/^\//, "")}`;
       add(sample.requests, [VERBS.get(verb) ?? verb, resource, label("code")].join(" "));
-    } else if (countedBy(label("flow_schema"))) {
+    } else if (parseCountingSchemaName(label("flow_schema"))) {
       add(sample.dispatched, label("flow_schema"));
     }
   }

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { Readable } from "node:stream";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
-import { OncePerRequest } from "../../../shared/rates/audit/deduplicator";
+import { RequestDeduplicator } from "../../../shared/rates/audit/deduplicator";
 import { readAuditLogs } from "../../../shared/rates/audit/read-logs";
 import { undrift } from "../cli/undrift";
 
@@ -95,6 +95,12 @@ const FORMS = {
   "no last newline": LOG.trimEnd(),
   "UTF-16": Buffer.from(`\ufeff${LOG}`, "utf16le"),
   "UTF-16, big-endian": Buffer.from(`\ufeff${LOG}`, "utf16le").swap16(),
+  "UTF-16 with no byte-order mark": Buffer.from(LOG, "utf16le"),
+  "big-endian UTF-16 with no byte-order mark": Buffer.from(LOG, "utf16le").swap16(),
+  "gzipped UTF-16": gzipSync(Buffer.from(`\ufeff${LOG}`, "utf16le")),
+  "Latin-1, which is not valid UTF-8": Buffer.from(LOG, "latin1"),
+  "lines with coloured prefixes": lines(EVENTS, (one) => `${"\x1b[32m\x01+\x1b[0m".repeat(9)} ${json(one)}`),
+  "zero bytes between records": LOG.replace("\n", `\n${"\0".repeat(300)}`),
   gzip: gzipSync(LOG),
   "gzip files joined": Buffer.concat([gzipSync(lines(EVENTS.slice(0, 2))), gzipSync(lines(EVENTS.slice(2)))]),
   "jq's indentation": lines(EVENTS, indented),
@@ -154,6 +160,15 @@ describe("an audit log", () => {
     });
   }
 
+  it("keeps a name that is not ASCII, in each encoding", async () => {
+    const username = "größe 上尚 🙂";
+    const log = lines([...EVENTS, event(6, 5, "get", STATE, { user: { username } })]);
+    const utf16 = [log, `\ufeff${log}`].map((text) => Buffer.from(text, "utf16le"));
+    for (const bytes of [log, ...utf16, ...utf16.map((each) => Buffer.from(each).swap16())]) {
+      assert.equal((await read(bytes, 7)).clients.at(-1).user, username);
+    }
+  });
+
   it("reads the same however it is cut into chunks", async () => {
     const whole = json(await read(LOG));
     const property = fc.asyncProperty(
@@ -211,7 +226,7 @@ describe("an audit log", () => {
 
   it("counts a followed log once, however many requests come before it ends", () => {
     const passed = [];
-    const requests = new OncePerRequest(({ id, stage }) => id === "logs" && passed.push(stage));
+    const requests = new RequestDeduplicator(({ id, stage }) => id === "logs" && passed.push(stage));
     const logs = { id: "logs", verb: "get", resource: "pods/log" };
     requests.add({ ...logs, stage: "started" });
     for (let id = 0; id <= 400_000; id++)

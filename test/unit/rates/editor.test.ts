@@ -1,43 +1,43 @@
 import assert from "node:assert/strict";
 import { accountUses, rateLens } from "../../../extension/rates/lens";
-import { Sampler } from "../../../extension/rates/sampler";
+import { RateSampler } from "../../../extension/rates/sampler";
 import { parseManifests } from "../../../shared/manifests/parse/parse";
-import { sorted } from "../../../shared/util/table";
+import { sortRows } from "../../../shared/util/table";
 import { consistently, until } from "../../lab/wait";
 import { apiServer, useBalancer } from "./balancer";
 
-const TIMING = { secondReadingMs: 10, readEveryMs: 10, listEveryMs: 10 };
+const TIMING = { secondScrapeMs: 10, scrapeIntervalMs: 10, listIntervalMs: 10 };
 const BRIEFLY = { during: 200 };
 
-describe("the editor's readings of the metrics", () => {
+describe("the editor's scrapes of the metrics", () => {
   const balancer = useBalancer();
   let sampler;
   afterEach(() => sampler.close());
 
   async function sample(setting) {
     const { cluster, paths } = await balancer(setting);
-    let audience = { view: false, workloads: [] };
-    sampler = new Sampler(
+    let visible = { view: false, workloads: [] };
+    sampler = new RateSampler(
       cluster,
-      () => audience,
+      () => visible,
       () => {},
       TIMING,
     );
     const show = (shown) => {
-      audience = { view: false, workloads: [], ...shown };
-      sampler.wake();
+      visible = { view: false, workloads: [], ...shown };
+      sampler.refresh();
     };
-    return { show, paths, readings: () => paths.filter((path) => path === "/metrics").length };
+    return { show, paths, scrapes: () => paths.filter((path) => path === "/metrics").length };
   }
 
   it("are taken only while the view or a counted workload is on the screen", async () => {
     const schemas = ["undrift.reads.ops.a.b", "undrift.writes.ops.a.b"];
-    const { show, paths, readings } = await sample({ servers: [apiServer(1, 10)], leases: [0], schemas });
+    const { show, paths, scrapes } = await sample({ servers: [apiServer(1, 10)], leases: [0], schemas });
     show({});
     await consistently(() => paths.length === 0, BRIEFLY);
     show({ workloads: [{ namespace: "ops", name: "uncounted" }] });
     await until(() => sampler.measurement.counted.length);
-    await consistently(() => readings() === 0, BRIEFLY);
+    await consistently(() => scrapes() === 0, BRIEFLY);
 
     for (const shown of [{ view: true }, { workloads: [{ namespace: "ops", name: "a.b" }] }]) {
       show(shown);
@@ -50,13 +50,13 @@ describe("the editor's readings of the metrics", () => {
   });
 
   it("stop at a refusal, until a person asks again", async () => {
-    const { show, readings } = await sample({});
+    const { show, scrapes } = await sample({});
     show({ view: true });
     assert.match(await until(() => sampler.measurement.problem), /get on the non-resource URL \/metrics/);
     show({ view: true });
-    await consistently(() => readings() === 1, BRIEFLY);
+    await consistently(() => scrapes() === 1, BRIEFLY);
     sampler.retry();
-    await until(() => readings() === 2);
+    await until(() => scrapes() === 2);
   });
 });
 
@@ -81,7 +81,7 @@ describe("the rate on a workload's manifest", () => {
     assert.equal(titleOn("namespace: shop", "serviceAccountName: operator"), undefined);
   });
 
-  it("says when the account is a guess, and makes none between namesakes", () => {
+  it("says when the account is a guess, and makes none between accounts of the same name", () => {
     assert.equal(titleOn("", "serviceAccountName: operator"), `Probably ops/operator: ${RATE}`);
     assert.equal(titleOn("", "serviceAccountName: twin"), undefined);
     assert.equal(titleOn("", ""), undefined);
@@ -102,7 +102,7 @@ describe("a table of rates", () => {
       ["web-9", null],
       ["api", 10],
     ];
-    const names = (column, descending) => sorted(rows, { column, descending }).map(([name]) => name);
+    const names = (column, descending) => sortRows(rows, { column, descending }).map(([name]) => name);
     assert.deepEqual(names(0, false), ["api", "web-9", "web-10"]);
     assert.deepEqual(names(1, true), ["api", "web-10", "web-9"]);
     assert.deepEqual(names(1, false), ["web-10", "api", "web-9"]);

@@ -4,7 +4,7 @@ import { describeServers, serverRates } from "../../../shared/rates/server/rates
 import { parseServerSample } from "../../../shared/rates/server/sample";
 import { apiServer, useBalancer } from "./balancer";
 
-describe("rates from two readings of a server", () => {
+describe("rates from two samples of a server", () => {
   const reading = (atMs, counters) => {
     const lines = Object.entries(counters).map(
       ([verb, value]) => `apiserver_request_total{code="200",resource="pods",verb="${verb}"} ${value}`,
@@ -40,7 +40,7 @@ describe("rates from several API servers", () => {
     return meter;
   }
 
-  /** Reads again until the time between readings outweighs the time that a reading takes. */
+  /** Reads again until the time between scrapes outweighs the time that a scrape takes. */
   async function settled(meter, perSecond) {
     for (let reading = 0; reading < 100; reading++) {
       await new Promise((resolve) => setTimeout(resolve, 100));
