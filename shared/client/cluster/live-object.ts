@@ -4,6 +4,7 @@ import type { KubeObject, ObjectRef } from "../../kube/objects";
 import { backoffMs } from "../../util/backoff";
 import { type Cluster, REQUEST_TIMEOUT_MS } from "./cluster";
 import { describeFailure, isLoginFailure } from "./failures";
+import { listAndWatch } from "./list-and-watch";
 
 /** What the cluster holds under a name, as far as the user's own credentials can tell. */
 export type Live =
@@ -76,38 +77,30 @@ export class LiveObject {
     this.#retry = setTimeout(() => this.refresh(), backoffMs(this.#failures, FIRST_RETRY_MS, MAX_RETRY_MS));
   }
 
-  /** Gives the last word if there is nothing to watch, and undefined when a watch has ended. */
-  async #follow(): Promise<Live | undefined> {
+  /** Resolves only if the object cannot be watched, with all that can be known of it. */
+  async #follow(): Promise<Live> {
     const { client, discovery } = this.#cluster;
     const { namespace, name } = this.#ref;
     const { signal } = this.#stopped;
     const resource = await discovery.resolve(this.#ref);
     if (resource.namespaced && !namespace) return { is: "unplaced" };
 
-    const call = { resource, namespace, signal, timeoutMs: REQUEST_TIMEOUT_MS };
-    const fieldSelector = `metadata.name=${name.replace(/[\\,=]/g, "\\$&")}`;
+    const update = (object?: KubeObject): void =>
+      this.#set(object ? { is: "present", object } : { is: "absent" });
     try {
-      let found: KubeObject | undefined;
-      const resourceVersion = await client.list({ ...call, query: { fieldSelector } }, (object) => {
-        found = object;
+      return await listAndWatch(this.#cluster, {
+        resource,
+        namespace,
+        query: { fieldSelector: `metadata.name=${name.replace(/[\\,=]/g, "\\$&")}` },
+        watchSeconds: WATCH_SECONDS,
+        signal,
+        onList: ([object]) => update(object),
+        onEvent: (type, object) => update(type === "DELETED" ? undefined : object),
       });
-      this.#set(found ? { is: "present", object: found } : { is: "absent" });
-      await client.watch({
-        ...call,
-        query: { fieldSelector, resourceVersion, timeoutSeconds: String(WATCH_SECONDS) },
-        timeoutMs: WATCH_SECONDS * 1000 + REQUEST_TIMEOUT_MS,
-        onOpen: () => {},
-        onPulse: () => {},
-        onEvent: (type, object) => {
-          if (type !== "BOOKMARK")
-            this.#set(type === "DELETED" ? { is: "absent" } : { is: "present", object });
-        },
-      });
-      return undefined;
     } catch (error) {
-      if (hasStatus(error, 410)) return undefined;
       if (!hasStatus(error, 403, 405)) throw error;
-      const [object, readAt] = [await client.get({ ...call, name }), Date.now()];
+      const object = await client.get({ resource, namespace, name, signal, timeoutMs: REQUEST_TIMEOUT_MS });
+      const readAt = Date.now();
       return object ? { is: "present", object, readAt } : { is: "absent", readAt };
     }
   }
