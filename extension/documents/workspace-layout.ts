@@ -1,4 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
+import pLimit from "p-limit";
 import * as vscode from "vscode";
 import { parseManifests } from "../../shared/manifests/parse/parse";
 import { decodeText } from "../../shared/manifests/parse/source";
@@ -16,6 +17,9 @@ export class WorkspaceLayout implements vscode.Disposable {
   readonly #layout = new Layout();
   readonly #placements = new Map<string, Placement>();
   readonly #waiting = new Map<string, vscode.Uri>();
+  readonly #readLimit = pLimit(READS_AT_ONCE);
+  /** One at a time, so that a turn of the event loop parses only one piece. */
+  readonly #parseLimit = pLimit(1);
   readonly #onChange: () => void;
   #subscription: vscode.Disposable | undefined;
   #firstSearch: Promise<void> | undefined;
@@ -45,6 +49,7 @@ export class WorkspaceLayout implements vscode.Disposable {
   dispose(): void {
     this.#subscription?.dispose();
     this.#waiting.clear();
+    this.#readLimit.clearQueue();
   }
 
   #watch(): vscode.Disposable {
@@ -84,14 +89,13 @@ export class WorkspaceLayout implements vscode.Disposable {
 
   async #readWaiting(): Promise<void> {
     while (this.#waiting.size > 0) {
-      const batch: vscode.Uri[] = [];
-      for (const [path, uri] of this.#waiting) {
-        this.#waiting.delete(path);
-        if (batch.push(uri) === READS_AT_ONCE) break;
-      }
-      // A file that has gone or cannot be read says nothing.
-      const texts = await Promise.all(batch.map((uri) => savedText(uri).catch(() => "")));
-      for (const [at, { path }] of batch.entries()) this.#layout.set(path, await factsIn(texts[at] ?? ""));
+      const files = [...this.#waiting.values()];
+      this.#waiting.clear();
+      await this.#readLimit.map(files, async (uri) => {
+        // A file that has gone or cannot be read counts as empty.
+        const text = await savedText(uri).catch(() => "");
+        this.#layout.set(uri.path, await this.#parseLimit(factsIn, text));
+      });
     }
     this.#reading = undefined;
     this.#placements.clear();

@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import { hasStatus } from "../../kube/errors";
 import type { Resource } from "../../kube/resources";
 import { listOf } from "../../util/text";
@@ -28,12 +29,8 @@ export async function readableScope(
   if (candidates.length > MAX_REVIEWED) {
     throw refusal(`There are more than ${MAX_REVIEWED} namespaces in ${cluster.context} to try.`);
   }
-  const readable: string[] = [];
-  for (let start = 0; start < candidates.length; start += REVIEWS_AT_ONCE) {
-    const batch = candidates.slice(start, start + REVIEWS_AT_ONCE);
-    const allowed = await Promise.all(batch.map((namespace) => mayRead(namespace)));
-    readable.push(...batch.filter((_, index) => allowed[index]));
-  }
+  const allowed = await pLimit(REVIEWS_AT_ONCE).map(candidates, (namespace) => mayRead(namespace));
+  const readable = candidates.filter((_, index) => allowed[index]);
   if (readable.length === 0) {
     throw refusal(
       `You may list neither ConfigMaps nor Secrets in ${listOf(candidates)}, in ${cluster.context}.`,
