@@ -1,14 +1,14 @@
 import { stringify } from "yaml";
-import { isChosen, readSourceRules } from "../../shared/features/reflect/annotations";
-import { stepsOf } from "../../shared/kube/field-path";
+import { differingKeys } from "../../shared/features/common/mirror-comparison";
+import { readSourceRules } from "../../shared/features/reflect/annotations";
+import { contentOfMirror, contentOfSource, PARTS } from "../../shared/features/reflect/content";
 import type { KubeObject } from "../../shared/kube/objects";
 import { comparedPart, compareWithLive, type FieldDifference } from "../../shared/manifests/diff/compare";
 import { CONCEALED } from "../../shared/manifests/diff/conceal";
 import { isUnknown, type Manifest } from "../../shared/manifests/parse/manifest";
-import { mirrorFieldsOf, podFieldsOf } from "../../shared/protocol/details";
 import type { Finding } from "../../shared/protocol/findings";
 import { printable } from "../../shared/util/printable";
-import { isRecord, valueAt } from "../../shared/util/values";
+import { isRecord } from "../../shared/util/values";
 
 /** The two sides of a diff, as YAML: what is, and what should be. Neither holds a Secret's values. */
 export interface Comparison {
@@ -44,34 +44,33 @@ export function manifestAgainstLive({ value }: Manifest, live: KubeObject, isWho
   return { actual: rendered(notes, actual), wanted: rendered(notes, wanted) };
 }
 
-/** Of labels and annotations, those that the mirror's finding names. */
+/** Shows every mirrored key of the data, and the labels and annotations that differ. */
 export function mirrorAgainstSource(
   mirror: KubeObject | undefined,
   source: KubeObject,
-  finding: Finding,
+  { object }: Finding,
 ): Comparison {
-  const isSecret = finding.object.kind === "Secret";
-  const chosen = readSourceRules(source.metadata.annotations ?? {})?.keys ?? ["*"];
-  const keysOf = (object: unknown, part: string): string[] => Object.keys(valueAt(object, [part]) ?? {});
-  const paths = ["data", "binaryData"].flatMap((part) => {
-    const keys = new Set([
-      ...keysOf(source, part).filter((key) => isChosen(chosen, key)),
-      ...keysOf(mirror, part),
-    ]);
-    return [...keys].sort().map((key) => [part, key]);
-  });
-  const metadata = mirrorFieldsOf(finding)
-    .map(stepsOf)
-    .filter(([first]) => first === "metadata");
+  const isSecret = object.kind === "Secret";
+  const given = contentOfSource(source, readSourceRules(source.metadata.annotations ?? {}));
+  const held = mirror && contentOfMirror(mirror);
 
   const [actual, wanted]: [Tree, Tree] = [{}, {}];
-  for (const path of [...metadata, ...paths]) {
-    const has = valueAt(mirror, path);
-    const gives = path.length === 2 && !isChosen(chosen, path[1] ?? "") ? undefined : valueAt(source, path);
-    const shown = (value: unknown, mask: string): unknown =>
-      !isSecret ? value : has === gives ? SAME : mask;
-    if (has !== undefined) put(actual, { path, change: "changed" }, shown(has, "(the mirror's value)"));
-    if (gives !== undefined) put(wanted, { path, change: "changed" }, shown(gives, "(a different value)"));
+  for (const part of PARTS) {
+    const inSource = new Map(Object.entries(given[part]));
+    const inMirror = new Map(Object.entries(held?.[part] ?? {}));
+    const differing = differingKeys(inSource, inMirror);
+    const isMetadata = part === "labels" || part === "annotations";
+    for (const key of isMetadata
+      ? differing
+      : [...new Set([...inSource.keys(), ...inMirror.keys()])].sort()) {
+      const path = isMetadata ? ["metadata", part, key] : [part, key];
+      const add = (side: Tree, value: string | undefined, mask: string): void => {
+        const concealed = differing.includes(key) ? mask : SAME;
+        if (value !== undefined) put(side, { path, change: "changed" }, isSecret ? concealed : value);
+      };
+      add(actual, inMirror.get(key), "(the mirror's value)");
+      add(wanted, inSource.get(key), "(a different value)");
+    }
   }
   const notes = ["Only what is mirrored is compared.", ...(isSecret ? [SECRET_NOTE] : [])];
   return {
@@ -81,9 +80,9 @@ export function mirrorAgainstSource(
 }
 
 /** Only the agent knows how an operator turns a spec into pods, so this shows what it has found. */
-export function podsAgainstSpec(finding: Finding): Comparison {
+export function podsAgainstSpec({ podDifferences = [] }: Finding): Comparison {
   const side = (name: "pod" | "spec"): string => {
-    const lines = podFieldsOf(finding).map(({ group, field, values }) => {
+    const lines = podDifferences.map(({ group, field, values }) => {
       const value = values?.[name] ?? (name === "pod" ? "(the pod's value)" : "(a different value)");
       return `${printable(`${group ? `${group} ` : ""}${field}: ${value}`)}\n`;
     });

@@ -5,13 +5,15 @@ import { CONCEALED } from "../../shared/manifests/diff/conceal";
 import { lineOfContent, lineOfField, lineOfReference } from "../../shared/manifests/diff/locate";
 import type { Manifest } from "../../shared/manifests/parse/manifest";
 import { siteFor, sitesOf } from "../../shared/manifests/parse/sites";
-import { mirrorFieldsOf, podFieldsOf } from "../../shared/protocol/details";
-import { type Finding, isProblem } from "../../shared/protocol/findings";
+import { mirrorFieldPath } from "../../shared/protocol/details";
+import { isSameObject } from "../../shared/protocol/finding-index";
+import type { Finding } from "../../shared/protocol/findings";
+import type { AgentStatus } from "../../shared/protocol/status";
 import { entryOf } from "../../shared/util/maps";
 import { printable } from "../../shared/util/printable";
 import { listOf, truncate } from "../../shared/util/text";
 import type { ManifestState } from "../documents/manifest-state";
-import { driftsOf, isBehindOn, runsOldConfig } from "./drifts";
+import { driftsOf } from "./drifts";
 
 /** Worst first. */
 export const TONES = ["error", "warning", "info"] as const;
@@ -58,52 +60,58 @@ function marksOf(reading: ManifestState, view: StatusView): Mark[] {
   ];
 }
 
-/** A field is looked for only in the object's own manifest. Otherwise the mark is on the annotations. */
+/** `manifest` is the finding's own object's, if it is. A mark with no line of its own goes on `siteLine`. */
 function ofFinding(finding: Finding, siteLine: number, view: StatusView, manifest?: Manifest): Mark[] {
   const { state, summary, doubt } = show(finding, view);
-  const mark = (line: number | undefined, text: string): Mark => ({
-    line: line ?? siteLine,
+  const marks = describeDrift(finding, view.status, manifest).map(({ line = siteLine, text }) => ({
+    line,
     tone: toneOf(state),
-    text: doubt && text !== summary ? `${text} · ${doubt}` : text,
-  });
+    text: doubt ? `${text} · ${doubt}` : text,
+  }));
+  const isRolloutBehind = finding.feature === "rollout" && (state === "drifted" || state === "blocked");
+  return marks.length === 0 && isRolloutBehind
+    ? [{ line: siteLine, tone: toneOf(state), text: summary }]
+    : marks;
+}
 
-  if (finding.feature === "rollout") {
-    const fields = podFieldsOf(finding).map(({ group, field, difference }) =>
-      mark(manifest && lineOfField(manifest, field, group), `${field}: ${difference}`),
-    );
-    return fields.length === 0 && isProblem(finding.state) && finding.state !== "error"
-      ? [mark(undefined, summary)]
-      : fields;
+function describeDrift(
+  finding: Finding,
+  status: AgentStatus,
+  manifest?: Manifest,
+): { line?: number; text: string }[] {
+  const { podDifferences, changedSources, parent, summary } = finding;
+  if (podDifferences) {
+    return podDifferences.map(({ group, field, description }) => ({
+      line: manifest && lineOfField(manifest, field, group),
+      text: `${field}: ${description}`,
+    }));
   }
-  if (runsOldConfig(finding)) {
-    const changed = finding.related.filter((source) => isBehindOn(finding, source));
-    const lines = changed.flatMap((source) => (manifest && lineOfReference(manifest, source)) ?? []);
-    const text = /\bpods\b/.test(finding.summary)
-      ? finding.summary
-      : `pods may run older config: ${finding.summary}`;
-    return (lines.length > 0 ? lines : [undefined]).map((line) => mark(line, text));
+  if (changedSources) {
+    const text = `pods may run older config: ${summary}`;
+    const lines = changedSources.flatMap((source) => (manifest && lineOfReference(manifest, source)) ?? []);
+    return lines.length > 0 ? lines.map((line) => ({ line, text })) : [{ text }];
   }
 
-  const homes = new Map<string, string[]>();
-  for (const mirror of driftsOf(finding, view.status)) {
-    for (const field of mirrorFieldsOf(mirror))
-      entryOf(homes, field, () => []).push(mirror.object.namespace ?? "");
+  const byPath = new Map<string, { name: string; namespaces: string[] }>();
+  for (const { object, mirrorDifferences = [] } of driftsOf(finding, status)) {
+    for (const difference of mirrorDifferences) {
+      const path = mirrorFieldPath(difference);
+      const name = difference.part === "data" ? difference.key : path;
+      entryOf(byPath, path, () => ({ name, namespaces: [] })).namespaces.push(object.namespace ?? "");
+    }
   }
-  return [...homes].map(([field, namespaces]) => {
-    const where = finding.parent
-      ? `from ${qualifiedName(finding.parent)}`
+  return Array.from(byPath, ([path, { name, namespaces }]) => {
+    const where = parent
+      ? `from ${qualifiedName(parent)}`
       : `in the mirror${namespaces.length > 1 ? "s" : ""} in ${listOf(namespaces)}`;
-    return mark(
-      manifest && lineOfContent(manifest, field),
-      `${field.replace(/^data\.|^data\[(.*)\]$/, "$1")} differs ${where}`,
-    );
+    return { line: manifest && lineOfContent(manifest, path), text: `${name} differs ${where}` };
   });
 }
 
-/** On a ConfigMap or a Secret: the workloads that have yet to take its last change in. */
+/** On a ConfigMap or a Secret: names the workloads whose pods started before its last change. */
 function ofOldReaders({ manifest, target, dependents }: ManifestState, view: StatusView): Mark[] {
-  const behind = dependents.filter(
-    (finding) => target && runsOldConfig(finding) && isBehindOn(finding, target),
+  const behind = dependents.filter(({ changedSources }) =>
+    changedSources?.some((source) => isSameObject(target, source)),
   );
   const [worst] = behind
     .map((finding) => show(finding, view))

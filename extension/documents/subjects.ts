@@ -4,7 +4,6 @@ import { objectsNamed } from "../../shared/manifests/match/known-objects";
 import { fits, type Match, Matcher } from "../../shared/manifests/match/match";
 import type { Placement } from "../../shared/manifests/render/layout";
 import { makersOf } from "../../shared/manifests/render/makers";
-import { ruleOf } from "../../shared/protocol/details";
 import type { FindingIndex } from "../../shared/protocol/finding-index";
 
 /** What a lens or a row hands to a command. */
@@ -63,6 +62,6 @@ function isAutomaticMirror(object: ObjectRef, index: FindingIndex): boolean {
   return index
     .findingsOn(object)
     .some(
-      (finding) => finding.parent?.name === object.name && finding.reason !== "NameTaken" && !ruleOf(finding),
+      (finding) => finding.parent?.name === object.name && finding.reason !== "NameTaken" && !finding.rule,
     );
 }

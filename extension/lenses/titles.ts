@@ -38,8 +38,8 @@ const LEAST_RATE_SHOWN = 5;
 
 export function ofFindings(findings: readonly Finding[], view: StatusView): LensTitle {
   const shown = findings.map((finding) => show(finding, view));
-  // Findings that share a doubt each end in it, and it is said once, at the end.
-  const parts = shown.flatMap(({ summary }) => summary.split(" · "));
+  // Findings may be out of date for the same reason, which is then said once, after the last of them.
+  const parts = shown.flatMap(({ label, doubt }) => (doubt ? [label, doubt] : [label]));
   const distinct = parts.filter((part, index) => parts.lastIndexOf(part) === index);
   return {
     icon: STATE_ICONS[worstLook(shown.map(({ state }) => state))].id,

@@ -1,6 +1,6 @@
 import * as v from "valibot";
-import { ObjectRef } from "../kube/objects";
-import { FINDING_FIELDS } from "./finding-fields";
+import { ObjectRef, refKey } from "../kube/objects";
+import { FINDING_FIELDS, type SourceEffect } from "./finding-fields";
 import { Origin } from "./origin";
 
 /** Worst first. */
@@ -43,6 +43,11 @@ export const Finding = v.object({
   ...FINDING_FIELDS,
 });
 export type Finding = v.InferOutput<typeof Finding>;
+
+/** What a change to a source would do to the finding's workload. Undefined if the workload does not use it. */
+export function effectOf({ effects }: Finding, source: ObjectRef): SourceEffect | undefined {
+  return effects?.find((effect) => refKey(effect.source) === refKey(source));
+}
 
 export function compareStates(a: FindingState, b: FindingState): number {
   return FINDING_STATES.indexOf(a) - FINDING_STATES.indexOf(b);

@@ -2,6 +2,7 @@ import * as v from "valibot";
 import { ObjectRef } from "../kube/objects";
 import { Activity } from "./activity";
 import { Finding, FindingState } from "./findings";
+import { withDerivedFields } from "./legacy-adapter";
 import { Rates } from "./rates";
 import { WatcherStatus } from "./watchers";
 
@@ -57,8 +58,15 @@ export const ResyncAnswer = v.object({
 });
 export type ResyncAnswer = v.InferOutput<typeof ResyncAnswer>;
 
-/** `seq` starts at 0 with the snapshot and rises by one with every message. `at` is the agent's clock. */
-const envelope = { v: v.number(), seq: v.number(), at: v.string() };
+const envelope = {
+  v: v.number(),
+  /** Starts at 0 with the snapshot, and rises by one with every message. */
+  seq: v.number(),
+  /** The agent's clock. */
+  at: v.string(),
+  /** The agent fills in the typed fields of its findings. An agent of release 0.1.0 does not. */
+  typedFields: v.optional(v.boolean()),
+};
 
 const Snapshot = v.object({
   ...envelope,
@@ -98,7 +106,10 @@ const KNOWN_TYPES: readonly string[] = Message.options.map((option) => option.en
 
 export class ProtocolError extends Error {}
 
-/** Validates a message on receipt. One of an unknown type counts as a heartbeat. */
+/**
+ * Validates a message on receipt. A message of an unknown type counts as a heartbeat.
+ * The findings in the result have their typed fields, whichever release of the agent sent them.
+ */
 export function parseMessage(text: string): Message {
   const json = parseJson(text);
   if (v.is(v.object({ v: v.number() }), json) && json.v !== PROTOCOL_VERSION) {
@@ -107,8 +118,10 @@ export function parseMessage(text: string): Message {
       `The agent speaks protocol ${json.v} and this client speaks ${PROTOCOL_VERSION}. Upgrade ${older}.`,
     );
   }
-  const message = validate(Envelope, json);
-  return validate(Message, KNOWN_TYPES.includes(message.type) ? message : { ...message, type: "heartbeat" });
+  const sent = validate(Envelope, json);
+  const message = validate(Message, KNOWN_TYPES.includes(sent.type) ? sent : { ...sent, type: "heartbeat" });
+  if (message.typedFields || message.type === "heartbeat" || !message.findings) return message;
+  return { ...message, findings: message.findings.map(withDerivedFields) };
 }
 
 function parseJson(text: string): unknown {

@@ -203,6 +203,35 @@ describe("drift at the manifest", function () {
     await lens(document, /Applying this restarts nothing/);
   });
 
+  it("marks every changed source of a workload, also past the three that its message names", async () => {
+    const namespace = await lab.namespace("several");
+    const changed = ["one", "two", "three", "four", "five"].map((name) =>
+      configMap(`${namespace}/${name}`, { level: "0" }),
+    );
+    const mounts = [...changed, configMap(`${namespace}/steady`, { level: "0" })];
+    const web = deployment(`${namespace}/web`, {
+      annotations: { ...AUTO, "undrift.dev/paused": "true" },
+      mounts,
+    });
+    await apply(...mounts, web);
+    await lab.agent.finding(web, { state: "in-sync" });
+    for (const source of changed) await lab.kube.patch(source, { data: { level: "1" } });
+
+    const document = await show("several.yaml", web);
+    await eventually(() =>
+      assert.deepEqual(
+        marksOf(document)
+          .map(({ line, text }) => `${document.lineAt(line).text.trim()}: ${text}`)
+          .sort(),
+        changed.map(({ metadata }) => `name: ${metadata.name}: pods may run older config: paused`).sort(),
+      ),
+    );
+    for (const source of changed) {
+      const text = await show(`${source.metadata.name}.yaml`, { ...source, data: { level: "1" } });
+      await mark(text, "data:\n  level", /Deployment \S+\/web may run on older data/);
+    }
+  });
+
   it("marks the field in which pods differ from their spec, and compares them", async () => {
     const namespace = await lab.namespace("pods");
     const sized = (memory) => natsCluster(`${namespace}/bus`, { pod: { resources: { limits: { memory } } } });

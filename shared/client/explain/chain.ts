@@ -1,9 +1,8 @@
 import { type ObjectRef, refKey } from "../../kube/objects";
 import { objectsMadeBy } from "../../manifests/match/known-objects";
 import { issuerOf } from "../../manifests/render/makers";
-import { effectOn, ruleOf } from "../../protocol/details";
 import { type FindingIndex, isSameObject } from "../../protocol/finding-index";
-import type { Finding } from "../../protocol/findings";
+import { effectOf, type Finding } from "../../protocol/findings";
 import { worstFirst } from "../status/view";
 
 /** One object on the way from a Certificate to a pod. */
@@ -86,7 +85,7 @@ function stepsUp(index: FindingIndex, object: ObjectRef, joints: Joints): Step[]
     ...own.flatMap((finding): Step[] => [
       ...(finding.parent ? [{ object: finding.parent, rule: mirrorRule(finding) }] : []),
       ...finding.related.flatMap((source) => {
-        const effect = effectOn(finding, source);
+        const effect = effectOf(finding, source);
         return effect ? { object: source, rule: effect.rule } : [];
       }),
     ]),
@@ -123,7 +122,7 @@ function stepsDown(index: FindingIndex, object: ObjectRef, joints: Joints): Step
       .map(({ secret }) => ({ object: secret })),
     ...dependents.sort(worstFirst).map((finding) => ({
       object: finding.object,
-      rule: effectOn(finding, object)?.rule ?? mirrorRule(finding),
+      rule: effectOf(finding, object)?.rule ?? mirrorRule(finding),
     })),
     ...own
       .flatMap(({ feature, related }) => (feature === "rollout" ? related : []))
@@ -135,5 +134,5 @@ function stepsDown(index: FindingIndex, object: ObjectRef, joints: Joints): Step
 }
 
 function mirrorRule(finding: Finding): string | undefined {
-  return finding.feature === "reflect" && finding.parent ? (ruleOf(finding) ?? AUTOMATIC) : undefined;
+  return finding.feature === "reflect" && finding.parent ? (finding.rule ?? AUTOMATIC) : undefined;
 }

@@ -1,6 +1,6 @@
 import { describeRef, type ObjectRef, refKey } from "../../kube/objects";
 import type { Activity } from "../../protocol/activity";
-import { ruleDetail, ruleOf } from "../../protocol/details";
+import { ruleDetail } from "../../protocol/details";
 import { isSameObject } from "../../protocol/finding-index";
 import type { Finding } from "../../protocol/findings";
 import type { ResyncAnswer } from "../../protocol/messages";
@@ -105,10 +105,11 @@ export function explanationLines(
 function findingLines(finding: Finding, view: StatusView): string[] {
   const shown = show(finding, view);
   const { state, message, details } = shown;
-  const { feature, reason, since } = finding;
+  const { feature, reason, since, rule } = finding;
+  const ruleLine = rule && ruleDetail(rule);
   return titled(`[${state}] ${besideState(shown)}`, [
     message,
-    ...details.map((detail) => (detail.startsWith(ruleDetail("")) ? detail : `- ${detail}`)),
+    ...details.map((detail) => (detail === ruleLine ? detail : `- ${detail}`)),
     // The chain shows the objects that the other features name.
     ...(finding.related.length > 0 && !CHAINED_FEATURES.includes(feature)
       ? [`Related: ${listOf(finding.related.map(describeRef), 10)}`]
@@ -132,7 +133,7 @@ function linkLines(
       shown.state === "unconfirmed" ? "" : ` (${finding.reason}, ${timeSince(finding.since, view)})`;
     const notes = [
       ...(finding.state === "in-sync" ? [] : [shown.message]),
-      ...labelled("Rule", finding.parent ? undefined : ruleOf(finding)),
+      ...labelled("Rule", finding.parent ? undefined : finding.rule),
     ];
     // The chain shows already what a mirror is in sync with.
     const words =

@@ -1,8 +1,7 @@
 import { isChosen } from "../../features/reflect/annotations";
 import type { ObjectRef } from "../../kube/objects";
-import { effectOn, onlyKeysIn, ruleOf } from "../../protocol/details";
 import { type FindingIndex, isSameObject } from "../../protocol/finding-index";
-import type { Finding } from "../../protocol/findings";
+import { effectOf, type Finding } from "../../protocol/findings";
 import { mirrorsOf } from "./chain";
 
 /** What a change to a ConfigMap's or a Secret's data would set off. Each object is given by its finding. */
@@ -21,14 +20,14 @@ export function impactOf(index: FindingIndex, source: ObjectRef, keys: readonly 
   const holders = [source];
   for (const holder of holders) {
     for (const finding of index.mentioning(holder)) {
-      const effect = effectOn(finding, holder);
+      const effect = effectOf(finding, holder);
       if (!effect) continue;
       users.add(finding);
       const isUsed = keys.length === 0 || (effect.keys?.some((key) => keys.includes(key)) ?? true);
       if (effect.restarts && isUsed && !isPaused(finding)) restarts.add(finding);
     }
     const own = index.findingsOn(holder).find(({ feature, parent }) => feature === "reflect" && !parent);
-    const chosen = onlyKeysIn(own && ruleOf(own));
+    const chosen = own?.mirroredKeys;
     if (chosen && keys.length > 0 && !keys.some((key) => isChosen(chosen, key))) continue;
     // A source's reason is that of its worst mirror, so only the action tells of its own pause.
     if (own?.actions?.includes("resume")) continue;

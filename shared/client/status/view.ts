@@ -22,7 +22,9 @@ export type ShownState = FindingState | "unconfirmed";
 /** A finding in the words that may be shown. Every display goes through this, so none can overclaim. */
 export interface Shown {
   state: ShownState;
+  /** `label` and `doubt` together. */
   summary: string;
+  label: string;
   message: string;
   details: readonly string[];
   /** Why it may be out of date. */
@@ -30,22 +32,21 @@ export interface Shown {
 }
 
 export function show(finding: Finding, view: StatusView): Shown {
-  const { state, summary, message, details = [] } = finding;
   const doubt = doubtAbout(finding, view);
-  if (!doubt) return { state, summary, message, details };
+  const { state, summary: label, message, details = [] } = doubt ? withoutInSyncClaim(finding) : finding;
+  return { state, summary: doubt ? `${label} · ${doubt}` : label, label, message, details, doubt };
+}
 
-  const isCautious = (text: string): boolean => !/in[ -]sync/i.test(text);
+function withoutInSyncClaim(
+  finding: Finding,
+): Pick<Finding, "summary" | "message" | "details"> & { state: ShownState } {
+  const { state, reason, mirrors } = finding;
   if (state === "in-sync") {
-    const lastSeen = "Nothing was wrong when this was last seen, but that may have changed.";
-    return { state: "unconfirmed", summary: `Unconfirmed · ${doubt}`, message: lastSeen, details: [], doubt };
+    const message = "Nothing was wrong when this was last seen, but that may have changed.";
+    return { state: "unconfirmed", summary: "Unconfirmed", message };
   }
-  return {
-    state,
-    summary: `${isCautious(summary) ? summary : finding.reason} · ${doubt}`,
-    message: isCautious(message) ? message : `This was ${state} when it was last seen.`,
-    details: details.filter(isCautious),
-    doubt,
-  };
+  // The summary of such a source counts its mirrors, and "1 of 3 not in sync" claims that two are.
+  return mirrors && mirrors.inSync < mirrors.total ? { ...finding, summary: reason } : finding;
 }
 
 function doubtAbout(finding: Finding, view: StatusView): string | undefined {

@@ -3,6 +3,7 @@ import { RELOADER_KEYS } from "../../features/reload/annotations";
 import { ROLLOUT, ROLLOUT_ALLOW_DOWNTIME } from "../../features/rollout/annotations";
 import { type KubeObject, ObjectRef, refKey } from "../../kube/objects";
 import { type Finding, isProblem } from "../../protocol/findings";
+import { withDerivedFields } from "../../protocol/legacy-adapter";
 import type { ResyncAnswer } from "../../protocol/messages";
 import { PROBLEM_EVENT_KEY, ProblemEvent } from "../../protocol/problem-event";
 import { NO_RATES } from "../../protocol/rates";
@@ -57,7 +58,8 @@ export class ProblemEventStore {
           object,
           related: [],
           watchers: [],
-        }));
+        }))
+        .map(withDerivedFields);
       this.#latest.set(key, { ...times, findings });
     }
     return true;

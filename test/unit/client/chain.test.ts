@@ -1,30 +1,18 @@
 import assert from "node:assert/strict";
-import { reportOnSource } from "../../../agent/reflect/plan-source";
-import { project } from "../../../agent/reflect/projection";
-import { reportOn } from "../../../agent/reload/report/report";
 import { explain, explanationLines } from "../../../shared/client/explain/explain";
 import { impactOf } from "../../../shared/client/explain/impact";
 import { originOf } from "../../../shared/protocol/origin";
-import { deployment, secret } from "../../lab/builders";
-import { linksOf, settingsOf, workloadOf } from "../reload/world";
 import { finding, ref, viewOf } from "./fixtures";
 
-const AUTO = { "reloader.stakater.com/auto": "true" };
 const SOURCE = ref("Secret certs/tls");
 const CERTIFICATE = { ...ref("Certificate certs/wildcard"), apiVersion: "cert-manager.io/v1" };
 
-/** The finding that the agent makes, so that its wording and the reading of it cannot part. */
-function user(name, annotations, options?, fields = {}) {
-  const source = secret(`${name.split("/")[0]}/tls`, { crt: "x" });
-  const workload = workloadOf(deployment(name, { annotations, ...(options ?? { mounts: [source] }) }));
-  const facts = {
-    workload,
-    links: linksOf(workload, [source]),
-    record: { sources: {} },
-    settings: settingsOf(),
-  };
-  const [{ object: _, ...report }] = reportOn(facts, undefined);
-  return finding(`Deployment ${name}`, { feature: "reload", ...report, ...fields });
+/** A workload that uses the Secret tls of its namespace. */
+function user(name, effect = {}, fields = {}) {
+  const source = ref(`Secret ${name.split("/")[0]}/tls`);
+  const rule = "a change restarts it, because the pods use it and auto is true";
+  const effects = [{ source, restarts: true, rule, ...effect }];
+  return finding(`Deployment ${name}`, { feature: "reload", related: [source], effects, ...fields });
 }
 const mirror = (namespace, fields = {}) =>
   finding(`Secret ${namespace}/tls`, { parent: SOURCE, related: [SOURCE], summary: "in sync", ...fields });
@@ -32,11 +20,11 @@ const origin = originOf({ annotations: { "cert-manager.io/certificate-name": "wi
 const source = finding("Secret certs/tls", {
   origin,
   summary: "1 mirror in sync",
-  details: ["Rule: it is mirrored into every namespace"],
+  rule: "it is mirrored into every namespace",
 });
 
 describe("a chain", () => {
-  const view = viewOf({ findings: [source, mirror("shop"), user("shop/web", AUTO)] });
+  const view = viewOf({ findings: [source, mirror("shop"), user("shop/web")] });
   const section = (object, title) =>
     explanationLines(view, object).join("\n").split(`${title}\n`)[1].split("\n\n")[0].split("\n");
 
@@ -70,20 +58,17 @@ describe("a chain", () => {
 });
 
 describe("what a change sets off", () => {
-  const oneKey = {
-    container: { env: [{ name: "A", valueFrom: { secretKeyRef: { name: "tls", key: "crt" } } }] },
-  };
   const findings = [
     { ...source, state: "blocked", reason: "Paused" },
     mirror("shop"),
     mirror("taken", { state: "blocked", reason: "Paused" }),
-    user("certs/own", AUTO),
-    user("shop/web", AUTO),
-    user("shop/picky", { ...AUTO, "undrift.dev/reload-used-keys-only": "true" }, oneKey),
-    user("shop/searching", { "reloader.stakater.com/search": "true" }),
-    user("shop/paused", { ...AUTO, "undrift.dev/paused": "true" }),
-    user("shop/exempt", AUTO, undefined, { state: "inactive" }),
-    user("taken/web", AUTO),
+    user("certs/own"),
+    user("shop/web"),
+    user("shop/picky", { keys: ["crt"] }),
+    user("shop/searching", { restarts: false }),
+    user("shop/paused", {}, { actions: ["resume"] }),
+    user("shop/exempt", { restarts: false }, { state: "inactive" }),
+    user("taken/web"),
   ];
   const names = (some) => some.map(({ object }) => `${object.namespace}/${object.name}`);
   const impact = (keys?) => impactOf(viewOf({ findings }).status.findings, SOURCE, keys);
@@ -96,19 +81,7 @@ describe("what a change sets off", () => {
   });
 
   it("stops at a source that mirrors none of the changed keys", () => {
-    const R = "reflector.v1.k8s.emberstack.com/";
-    const annotations = {
-      [`${R}reflection-allowed`]: "true",
-      [`${R}reflection-allowed-namespaces`]: "sh.*",
-      "undrift.dev/reflect-keys": "c*",
-    };
-    const annotated = project(secret("certs/tls", { crt: "x" }, { annotations }), SOURCE);
-    const [{ details }] = reportOnSource({ annotated, mirrors: [], awaited: 0 });
-    assert.match(
-      details[0],
-      /may be declared in each namespace that fits reflection-allowed-namespaces "sh\.\*"/,
-    );
-    const index = viewOf({ findings: [{ ...source, details }, mirror("shop")] }).status.findings;
+    const index = viewOf({ findings: [{ ...source, mirroredKeys: ["c*"] }, mirror("shop")] }).status.findings;
     assert.deepEqual(
       ["crt", "key"].map((key) => impactOf(index, SOURCE, [key]).mirrors.length),
       [1, 0],

@@ -53,6 +53,25 @@ describe("an explanation", () => {
     assert.doesNotMatch(text, /in.sync/);
   });
 
+  it("keeps a problem's words while disconnected, whatever they hold, but not a count of mirrors", () => {
+    const text = (fields) =>
+      explanationLines(
+        viewOf({ findings: [finding("Secret platform/db", fields)], live: false }),
+        SOURCE,
+      ).join("\n");
+    const words = { summary: "admin-sync is taken", message: "Rename admin-sync.", details: ["plugin-sync"] };
+    assert.match(
+      text({ state: "error", ...words }),
+      /\[error\] admin-sync is taken · last heard 45 s ago\n {2}Rename admin-sync.\n {2}- plugin-sync\n/,
+    );
+    const counted = { summary: "1 of 3 mirrors not in sync", mirrors: { total: 3, inSync: 2 } };
+    assert.match(
+      text({ ...DRIFTED, ...counted, message: "a/admin-sync differs." }),
+      /\[drifted\] MirrorsDrifted · last heard 45 s ago\n {2}a\/admin-sync differs/,
+    );
+    assert.doesNotMatch(text({ details: ["in sync"] }), /in.sync/);
+  });
+
   it("says why there is no finding", () => {
     const lines = explanationLines(viewOf({ agent: { scope: ["shop"] } }), SOURCE);
     assert.match(lines.at(-1), /watches only shop, as its --namespaces flag says/);

@@ -43,6 +43,7 @@ export function snapshot({ agent = {}, rates = {}, ...fields } = {}) {
     v: 1,
     seq: 0,
     at: NOW,
+    typedFields: true,
     type: "snapshot",
     agent: {
       version: "1.2.3",
@@ -106,5 +107,7 @@ export class ScriptedAgent {
 }
 
 function encode(message) {
-  return typeof message === "string" ? message : JSON.stringify({ v: 1, at: NOW, ...message });
+  return typeof message === "string"
+    ? message
+    : JSON.stringify({ v: 1, at: NOW, typedFields: true, ...message });
 }

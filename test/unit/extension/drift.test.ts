@@ -1,11 +1,13 @@
 import assert from "node:assert/strict";
+import { parse } from "yaml";
 import { unopened } from "../../../extension/connection/connection-state";
+import { mirrorAgainstSource } from "../../../extension/diff/comparisons";
 import { marksFor } from "../../../extension/diff/marks";
 import { read } from "../../../extension/documents/manifest-state";
 import { lensesFor } from "../../../extension/lenses/lenses";
+import { REFLECTED_METADATA } from "../../../shared/features/reflect/annotations";
 import { parseManifests } from "../../../shared/manifests/parse/parse";
 import { AS_WRITTEN } from "../../../shared/manifests/render/layout";
-import { mirrorFieldDetail } from "../../../shared/protocol/details";
 import { finding, outlookOf, ref, watcher } from "../client/fixtures";
 
 const AUTO = { "reloader.stakater.com/auto": "true" };
@@ -154,24 +156,22 @@ describe("marks", () => {
     ]);
   });
 
-  it("sit on the field in which pods differ, and own up to a stale watcher", () => {
-    const details = [
-      "containers[settings].resources.limits.memory: pod 512Mi, spec 700Mi",
-      "hostname: pod a, spec none",
-      "A lint.",
+  it("sit on the field in which pods differ, and name a stale watcher", () => {
+    const MEMORY = "containers[settings].resources.limits.memory";
+    const podDifferences = [
+      { field: MEMORY, description: "pod 512Mi, spec 700Mi" },
+      { field: "hostname", description: "pod a, spec none" },
     ];
-    const findings = [web({ feature: "rollout", state: "drifted", details })];
+    const findings = [web({ feature: "rollout", state: "drifted", podDifferences })];
     assert.deepEqual(open(WEB, { findings, watchers: [watcher("secrets", { state: "stale" })] }).marks, [
-      `13 warning ${details[0]} · secrets watcher stale`,
-      `5 warning ${details[1]} · secrets watcher stale`,
+      `13 warning ${MEMORY}: pod 512Mi, spec 700Mi · secrets watcher stale`,
+      "5 warning hostname: pod a, spec none · secrets watcher stale",
     ]);
   });
 
   it("sit on the reference to the config that has changed, and on no other", () => {
     const related = [ref("ConfigMap shop/settings"), ref("ConfigMap shop/set")];
-    const findings = [
-      web({ state: "blocked", related, summary: "held", message: "ConfigMap settings changed." }),
-    ];
+    const findings = [web({ state: "blocked", related, summary: "held", changedSources: [related[0]] })];
     assert.deepEqual(open(WEB, { findings }).marks, ["16 error pods may run older config: held"]);
     const configMap = (name) =>
       `apiVersion: v1\nkind: ConfigMap\nmetadata: { name: ${name}, namespace: shop }\ndata: {}`;
@@ -181,12 +181,24 @@ describe("marks", () => {
     assert.deepEqual(open(configMap("set"), { findings }).marks, []);
   });
 
+  it("sit on every source that has changed, also on one that the message leaves out", () => {
+    const names = ["a", "b", "c", "d"];
+    const text = WEB + names.map((name) => `        - configMap: { name: ${name} }\n`).join("");
+    const changedSources = names.map((name) => ref(`ConfigMap shop/${name}`));
+    const message = "ConfigMap a, ConfigMap b, ConfigMap c and 1 more changed.";
+    const findings = [web({ state: "pending", summary: "waiting", message, changedSources })];
+    assert.deepEqual(
+      open(text, { findings }).marks,
+      [17, 18, 19, 20].map((line) => `${line} info pods may run older config: waiting`),
+    );
+  });
+
   it("sit on the key in which mirrors differ", () => {
     const mirrors = ["a", "b"].map((namespace) =>
       finding(`Secret ${namespace}/db`, {
         state: "drifted",
         parent: ref("Secret shop/db"),
-        details: [mirrorFieldDetail("data", "tls.crt")],
+        mirrorDifferences: [{ part: "data", key: "tls.crt" }],
       }),
     );
     const source = finding("Secret shop/db", {
@@ -198,5 +210,29 @@ describe("marks", () => {
     assert.deepEqual(open(text, { findings: [source, ...mirrors] }).marks, [
       "4 warning tls.crt differs in the mirrors in a and b",
     ]);
+  });
+});
+
+describe("a mirror's diff", () => {
+  it("has all mirrored data, and only the copied labels that differ", () => {
+    const annotations = {
+      "reflector.v1.k8s.emberstack.com/reflection-allowed": "true",
+      "undrift.dev/reflect-labels": "*",
+    };
+    const source = {
+      metadata: { annotations, labels: { tier: "gold", team: "a" } },
+      data: { a: "1", b: "2" },
+    };
+    const inventory = JSON.stringify({ labels: ["team", "tier"], annotations: [] });
+    const mirror = {
+      metadata: {
+        annotations: { [REFLECTED_METADATA]: inventory },
+        labels: { tier: "tin", team: "a", own: "x" },
+      },
+      data: { a: "1", c: "3" },
+    };
+    const { actual, wanted } = mirrorAgainstSource(mirror, source, finding("ConfigMap a/b"));
+    assert.deepEqual(parse(actual), { metadata: { labels: { tier: "tin" } }, data: mirror.data });
+    assert.deepEqual(parse(wanted), { metadata: { labels: { tier: "gold" } }, data: source.data });
   });
 });

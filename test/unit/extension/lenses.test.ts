@@ -109,6 +109,14 @@ describe("lenses", () => {
     assert.deepEqual(titles(PLAIN, outlookOf()), []);
   });
 
+  it("keep the error of an object named admin-sync while disconnected", () => {
+    const [summary, message] = ["a/admin-sync does not exist", "The source a/admin-sync does not exist."];
+    const outlook = outlookOf({ findings: [db({ state: "blocked", summary, message })], live: false });
+    const [{ command }] = lenses(SECRET, outlook);
+    assert.equal(command.title, `$(circle-slash) ${summary} · last heard 45 s ago`);
+    assert.equal(command.tooltip, `${message} Click to explain.`);
+  });
+
   it("wait for a click after a failed login", () => {
     const [{ command }] = lenses(SECRET, { context: "prod", link: { state: "stopped", problem: "No." } });
     assert.deepEqual([command.command, command.tooltip], ["undrift.reconnect", "No."]);

@@ -20,8 +20,19 @@ const parent = ref("Secret z/db");
 const MIRRORS = [
   finding("Secret a/tls"),
   finding("Secret b/db", { parent, summary: "in sync" }),
-  finding("Secret c/db", { parent, state: "blocked", summary: "name taken", details: ["Made by helm"] }),
-  finding("Secret z/db", { state: "blocked", summary: "1 of 2 mirrors in sync" }),
+  finding("Secret c/db", {
+    parent,
+    state: "blocked",
+    summary: "name taken",
+    message: "Rename it.",
+    details: ["Made by helm"],
+  }),
+  finding("Secret z/db", {
+    state: "blocked",
+    summary: "1 of 2 mirrors in sync",
+    message: "c/db: Rename it.",
+    mirrors: { total: 2, inSync: 1 },
+  }),
 ];
 
 describe("the tree", () => {

@@ -221,7 +221,11 @@ describe("a Secret's diff", () => {
       "undrift.dev/reflect-keys": "same,changed",
     };
     const mirror = { data: { same: data.same, changed: data.same } };
-    const sides = mirrorAgainstSource(mirror, { data, metadata: { annotations } }, finding("Secret a/b"));
+    const sides = mirrorAgainstSource(
+      { metadata: {}, ...mirror },
+      { data, metadata: { annotations } },
+      finding("Secret a/b"),
+    );
     assertSilent(sides);
     assert.deepEqual(parse(sides.wanted), { data: { changed: "(a different value)", same: "(same)" } });
   });
