@@ -1,8 +1,9 @@
+import pLimit from "p-limit";
 import * as vscode from "vscode";
 import { describeRef } from "../../shared/kube/objects";
 import { type Behind, mayStandBehind, placesBehind, type Wanted } from "../../shared/manifests/match/behind";
 import { parseManifests } from "../../shared/manifests/parse/parse";
-import { decodeText } from "../../shared/manifests/parse/source";
+import { decodeText } from "../../shared/util/decode";
 import { type Documents, MAX_EDITOR_BYTES } from "../documents/documents";
 import type { Subject } from "../documents/subjects";
 import { pick, tell } from "../ui/dialogs";
@@ -21,7 +22,7 @@ interface Search {
 }
 
 const MAX_FILES = 20_000;
-const READS_AT_ONCE = 32;
+const MAX_CONCURRENT_READS = 32;
 
 export async function openManifest(services: Services, given: unknown): Promise<void> {
   const subject = await subjectOf(services, given);
@@ -73,11 +74,9 @@ async function search(
   );
   const files = all.filter((file) => connection.contexts.of(file) === context);
   await documents.loadLayout();
-  const hits: Hit[] = [];
-  for (let start = 0; start < files.length; start += READS_AT_ONCE) {
-    const batch = files.slice(start, start + READS_AT_ONCE);
-    hits.push(...(await Promise.all(batch.map((uri) => hitsIn(uri, wanted, documents)))).flat());
-  }
+  const hits = (
+    await pLimit(MAX_CONCURRENT_READS).map(files, (uri) => hitsIn(uri, wanted, documents))
+  ).flat();
   return {
     hits: hits.sort((a, b) => a.rank - b.rank || a.uri.path.localeCompare(b.uri.path)),
     isComplete: all.length < MAX_FILES,

@@ -73,9 +73,4 @@ export function sourcesOf(file: string): Source[] {
   });
 }
 
-/** Decodes a file as it was saved. Windows PowerShell redirects to UTF-16 with a byte order mark. */
-export function decodeText(bytes: Uint8Array): string {
-  const mark = ((bytes[0] ?? 0) << 8) | (bytes[1] ?? 0);
-  const encoding = mark === 0xfffe ? "utf-16le" : mark === 0xfeff ? "utf-16be" : "utf-8";
-  return new TextDecoder(encoding).decode(bytes);
-}
+export { decodeText } from "../../util/decode";

@@ -4,7 +4,7 @@ import { diagnose } from "../../../shared/manifests/lint/lint";
 import { Matcher } from "../../../shared/manifests/match/match";
 import { parseManifests } from "../../../shared/manifests/parse/parse";
 import { sitesOf } from "../../../shared/manifests/parse/sites";
-import { decodeText } from "../../../shared/manifests/parse/source";
+import { decodeText } from "../../../shared/util/decode";
 
 const AUTO = "reloader.stakater.com/auto";
 const WEB = `# The shop.
