@@ -1,4 +1,5 @@
-import { ANNOTATIONS, type AnnotationHelp, helpFor } from "../../shared/features/index";
+import { helpFor, USER_ANNOTATIONS } from "../../shared/features/annotation-help";
+import type { AnnotationHelp } from "../../shared/features/common/definition";
 
 /** Columns in one line. */
 export interface Stretch {
@@ -32,7 +33,7 @@ export function completionsAt(
   const [, indent, quote] = /^(\s+)(["']?)$/.exec(line.slice(0, start)) ?? [];
   if (!indent || !/annotations[\w-]*["']?:/i.test(parentOf(lineAt, index, indent.length))) return [];
   const isBare = !quote && !/^\s*:/.test(line.slice(end));
-  return ANNOTATIONS.filter(({ example }) => example !== undefined).map((help) => ({
+  return USER_ANNOTATIONS.map((help) => ({
     help,
     start,
     end,

@@ -1,10 +1,10 @@
 import { isAlias, isMap, isScalar, isSeq, type Pair, type YAMLMap } from "yaml";
 import type { AnnotationFix } from "../../features/common/lint";
-import { optInKeys, RELOADER_KEYS, readsOwnLevel, SOURCE_KINDS } from "../../features/reload/annotations";
+import { FEATURES } from "../../features/index";
 import { OWN_ANNOTATIONS } from "../../kube/objects";
 import { readAnnotations } from "../../kube/pod-template";
 import { type Path, valueAt } from "../../util/values";
-import { familyOf } from "../parse/families";
+import { familyOf, featureOf } from "../parse/families";
 import { isEncrypted, type Manifest, rangeOf } from "../parse/manifest";
 import { annotationBlocks } from "../parse/sites";
 import type { Source, TextEdit } from "../parse/source";
@@ -43,11 +43,12 @@ function blockFor(manifest: Manifest, key: string, near: Path): Path {
   if (!template || near[0] === "metadata") return OWN_ANNOTATIONS;
   if (template.path.every((step, index) => step === near[index])) return template.path;
 
-  // A key on the workload would make Reloader stop reading those on the pod template.
-  const kind = SOURCE_KINDS.find((each) => optInKeys(RELOADER_KEYS, each).includes(key));
   const own = readAnnotations(valueAt(manifest.value, OWN_ANNOTATIONS));
-  const isRead = kind && template.families.includes("reloader") && !readsOwnLevel(own, RELOADER_KEYS, kind);
-  return isRead ? template.path : OWN_ANNOTATIONS;
+  const onTemplate = template.keys.map(featureOf);
+  const belongsThere = FEATURES.some(
+    (feature) => onTemplate.includes(feature.name) && feature.belongsOnPodTemplate?.(key, own),
+  );
+  return belongsThere ? template.path : OWN_ANNOTATIONS;
 }
 
 function setValue(manifest: Manifest, node: unknown, entry: Entry): TextEdit | undefined {

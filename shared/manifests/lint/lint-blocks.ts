@@ -1,11 +1,7 @@
+import { helpFor } from "../../features/annotation-help";
 import { PAUSED } from "../../features/common/annotations";
 import type { Lint, LintRule, Severity } from "../../features/common/lint";
-import { helpFor } from "../../features/index";
-import { REFLECTS, SOURCE_KEYS } from "../../features/reflect/annotations";
-import { lintReflector } from "../../features/reflect/lint";
-import { ownLevelKeys, RELOADER_KEYS, SOURCE_KINDS, workloadKeys } from "../../features/reload/annotations";
-import { lintReloader } from "../../features/reload/lint";
-import { readRolloutSettings } from "../../features/rollout/annotations";
+import { FEATURES } from "../../features/index";
 import type { Path } from "../../util/values";
 import { valueAt } from "../../util/values";
 import { isUnknown } from "../parse/manifest";
@@ -14,8 +10,9 @@ import { apiGroupOf, type Block, blocksOf, isWorkload, SECRET_TEMPLATES } from "
 type Value = Record<string, unknown>;
 type Problem = Omit<Lint, "path">;
 
-const REFLECTOR_KEYS: readonly string[] = [...SOURCE_KEYS, REFLECTS];
-const WORKLOAD_KEYS = workloadKeys(RELOADER_KEYS);
+const SECRET_KEYS = FEATURES.flatMap(({ keysReadOn }) => keysReadOn?.secretOrConfigMap ?? []);
+const WORKLOAD_KEYS = FEATURES.flatMap(({ keysReadOn }) => keysReadOn?.workload ?? []);
+const WORKLOAD_METADATA_KEYS = FEATURES.flatMap(({ keysReadOn }) => keysReadOn?.workloadMetadataOnly ?? []);
 
 /** No controller passes on the annotations of an object in these groups. */
 const DEAD_END_GROUPS: readonly unknown[] = [
@@ -38,12 +35,10 @@ export const lintBlocks: LintRule = (object) =>
 
 /** What is wrong with these values, whatever object they land on. Each path is the key alone. */
 export function lintValues(annotations: Value): Lint[] {
-  const metadata = { annotations };
-  const lints = [
-    ...lintReloader({ metadata }),
-    ...lintReflector({ kind: "Secret", metadata }),
-    ...readRolloutSettings(annotations).problems,
-  ].map((lint) => ({ ...lint, path: lint.path.slice(-1) }));
+  const lints = FEATURES.flatMap((feature) => feature.lintAnnotations?.(annotations) ?? []).map((lint) => ({
+    ...lint,
+    path: lint.path.slice(-1),
+  }));
   return [...lintAnyKey(annotations), ...lints].filter(({ path }) => !isUnknown(valueAt(annotations, path)));
 }
 
@@ -92,7 +87,7 @@ function misplaced(object: Value, { path, shape }: Block, key: string): Problem 
     case "own":
       return onWrongKind(object, key);
     case "pod-template":
-      return REFLECTOR_KEYS.includes(key) ? readElsewhere(key, "a pod template") : undefined;
+      return SECRET_KEYS.includes(key) ? readElsewhere(key, "a pod template") : undefined;
     case "secret-template":
       return WORKLOAD_KEYS.includes(key)
         ? readElsewhere(key, "the Secret that this makes", "warning")
@@ -113,7 +108,7 @@ function misplaced(object: Value, { path, shape }: Block, key: string): Problem 
 function onWrongKind(object: Value, key: string): Problem | undefined {
   const kind = String(object.kind);
   const template = SECRET_TEMPLATES.get(kind);
-  if (template && REFLECTOR_KEYS.includes(key)) {
+  if (template && SECRET_KEYS.includes(key)) {
     // An ExternalSecret with no template gives the Secret its own annotations.
     const isCopied = kind === "ExternalSecret" && !valueAt(object, template.slice(0, 3));
     if (isCopied || valueAt(object, [...template, key]) !== undefined) return undefined;
@@ -122,10 +117,10 @@ function onWrongKind(object: Value, key: string): Problem | undefined {
       "hint",
     );
   }
-  if (key === PAUSED || SOURCE_KINDS.some((source) => source === kind)) return undefined;
+  if (key === PAUSED || kind === "Secret" || kind === "ConfigMap") return undefined;
   const group = apiGroupOf(object);
   const isDeadEnd = isWorkload(object)
-    ? REFLECTOR_KEYS.includes(key)
+    ? SECRET_KEYS.includes(key)
     : DEAD_END_GROUPS.includes(group) || (group === "argoproj.io" && kind === "Application");
   return isDeadEnd ? readElsewhere(key, `this ${kind}`) : undefined;
 }
@@ -137,7 +132,7 @@ function inWrongValue(path: Path, key: string): Problem | undefined {
     code: "MisplacedAnnotation",
     message: `The chart probably puts this on ${place}, but ${key} is read on ${helpFor(key)?.on}.`,
   });
-  if (path.at(-1) === "podAnnotations" && ownLevelKeys(RELOADER_KEYS).includes(key))
+  if (path.at(-1) === "podAnnotations" && WORKLOAD_METADATA_KEYS.includes(key))
     return doubt("the pod template");
   const isNetwork = path.slice(-3).some((step) => /^(?:service|ingress)(?:Annotations)?$/.test(String(step)));
   return isNetwork && WORKLOAD_KEYS.includes(key) ? doubt("a Service or an Ingress") : undefined;
@@ -149,7 +144,7 @@ function outsideAnnotations(object: Value, path: Path, key: string): Problem | u
   if (valueAt(object, [...path.slice(0, -1), "annotations", key]) !== undefined) return undefined;
   const message = `${key} is read as an annotation, never as a label.`;
   // On a source or a Namespace, the label may be there for one of Reloader's selectors.
-  const isSure = isWorkload(object) || REFLECTOR_KEYS.includes(key) || path.at(-1) === "podLabels";
+  const isSure = isWorkload(object) || SECRET_KEYS.includes(key) || path.at(-1) === "podLabels";
   return { severity: isSure ? "warning" : "hint", code: "MisplacedAnnotation", message };
 }
 

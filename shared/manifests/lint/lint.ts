@@ -1,8 +1,5 @@
 import type { Lint, LintRule } from "../../features/common/lint";
-import { lintReflector } from "../../features/reflect/lint";
-import { lintReloader } from "../../features/reload/lint";
-import { lintRollout } from "../../features/rollout/lint";
-import { lintTriggers } from "../../features/trigger/lint";
+import { FEATURES } from "../../features/index";
 import { OWN_ANNOTATIONS } from "../../kube/objects";
 import { messageOf } from "../../util/text";
 import { valueAt } from "../../util/values";
@@ -15,13 +12,7 @@ import { checkSpelling } from "../parse/spelling";
 import { lintBlocks, lintValues, throughChart } from "./lint-blocks";
 
 /** Every rule that the editor and `undrift check` run. */
-export const LINT_RULES: readonly LintRule[] = [
-  lintReflector,
-  lintReloader,
-  lintRollout,
-  lintTriggers,
-  lintBlocks,
-];
+const LINT_RULES: readonly LintRule[] = [...FEATURES.map(({ lint }) => lint), lintBlocks];
 
 export interface Diagnostic extends Lint {
   span: Span;

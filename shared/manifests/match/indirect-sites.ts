@@ -1,11 +1,13 @@
+import { FEATURES } from "../../features/index";
 import type { ObjectRef } from "../../kube/objects";
 import { OWN_ANNOTATIONS } from "../../kube/objects";
 import { podTemplatePath } from "../../kube/workloads";
 import type { Path } from "../../util/values";
 import { valueAt } from "../../util/values";
+import { featureOf } from "../parse/families";
 import { type Manifest, textAt } from "../parse/manifest";
 import { type Block, blocksOf, isKustomizeFile } from "../parse/shapes";
-import { featureOf, type Site } from "../parse/sites";
+import type { Site } from "../parse/sites";
 import type { Placement } from "../render/layout";
 
 /** A block of annotations that lands on other objects than the manifest's own. */
@@ -32,7 +34,10 @@ export function indirectSitesOf(manifest: Manifest): IndirectSite[] {
 function findSites(manifest: Manifest): IndirectSite[] {
   const site = (line: number, path: Path, keys: string[], landsOn: IndirectSite["landsOn"]): IndirectSite => {
     const asked = new Set(keys.flatMap((key) => featureOf(key) ?? []));
-    if (landsOn === "resources") asked.delete("reflect");
+    // Of a kustomization's resources, only the workloads are known.
+    if (landsOn === "resources") {
+      for (const { name, actsOnWorkloads } of FEATURES) if (!actsOnWorkloads) asked.delete(name);
+    }
     return { line, path, keys, landsOn, features: [...asked], declared: true };
   };
   const [first] = manifest.templateKeys;

@@ -1,15 +1,16 @@
-import { groupOf, OWN_ANNOTATIONS } from "../../kube/objects";
+import { FEATURES } from "../../features/index";
+import { groupOf, type ObjectRef, OWN_ANNOTATIONS } from "../../kube/objects";
 import { podTemplatePath } from "../../kube/workloads";
 import type { Path } from "../../util/values";
 import { isRecord, valueAt } from "../../util/values";
-import { type Family, familyOf } from "./families";
+import { familyOf, featureOf } from "./families";
 import type { Manifest } from "./manifest";
+import { apiGroupOf } from "./shapes";
 
 /** A block of annotations that holds at least one of ours. */
 export interface AnnotationBlock {
   path: Path;
   keys: string[];
-  families: Family[];
 }
 
 /** A place in a manifest where its live state belongs. */
@@ -28,7 +29,7 @@ export function annotationBlocks(manifest: Manifest): AnnotationBlock[] {
   return paths.flatMap((path) => {
     const annotations = valueAt(manifest.value, path);
     const keys = isRecord(annotations) ? Object.keys(annotations).filter(familyOf) : [];
-    return keys.length > 0 ? { path, keys, families: keys.flatMap((key) => familyOf(key) ?? []) } : [];
+    return keys.length > 0 ? { path, keys } : [];
   });
 }
 
@@ -50,7 +51,8 @@ function findSites(manifest: Manifest): [Site, ...Site[]] {
   }));
   const [first, ...rest] = blocks;
   const head = manifest.span.start.line;
-  if (isTrigger(manifest)) return [{ line: head, features: ["trigger"], declared: true }, ...blocks];
+  const feature = featureOfKind(manifest);
+  if (feature) return [{ line: head, features: [feature], declared: true }, ...blocks];
   return first ? [first, ...rest] : [{ line: head, features: [], declared: false }];
 }
 
@@ -59,17 +61,8 @@ export function siteFor(sites: readonly [Site, ...Site[]], feature: string | und
   return sites.find((site) => site.features.some((asked) => asked === feature)) ?? sites[0];
 }
 
-export function featureOf(key: string): string | undefined {
-  const family = familyOf(key);
-  if (family === "reflector") return "reflect";
-  if (family === "reloader") return "reload";
-  return key.includes("/rollout") ? "rollout" : undefined;
-}
-
-function isTrigger({ value: { apiVersion, kind } }: Manifest): boolean {
-  return (
-    typeof apiVersion === "string" &&
-    groupOf(apiVersion) === "argoproj.io" &&
-    (kind === "Sensor" || kind === "EventSource")
-  );
+function featureOfKind({ value }: Manifest): string | undefined {
+  const isOfKind = ({ apiVersion, kind }: Pick<ObjectRef, "apiVersion" | "kind">): boolean =>
+    kind === value.kind && groupOf(apiVersion) === apiGroupOf(value);
+  return FEATURES.find(({ kinds }) => kinds?.some(isOfKind))?.name;
 }

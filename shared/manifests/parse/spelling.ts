@@ -1,17 +1,38 @@
+import { distance } from "fastest-levenshtein";
+import { helpFor, USER_ANNOTATIONS } from "../../features/annotation-help";
+import { UNDRIFT_PREFIX } from "../../features/common/annotations";
 import type { Lint } from "../../features/common/lint";
-import { ANNOTATIONS, helpFor } from "../../features/index";
-import { familyOf } from "./families";
+import { ANNOTATION_DOMAINS, familyOf } from "./families";
 
 export interface Misspelling extends Omit<Lint, "path"> {
-  /** Absent unless one key is clearly meant. */
+  /** The key that was meant. Absent unless there is exactly one candidate. */
   meant?: string;
 }
 
-const MAX_SLIPS = 3;
+/** The largest edit distance at which a key is suggested. Two swapped letters count as two edits. */
+const MAX_EDITS = { inOurDomain: 3, elsewhere: 2 };
 
-/** A quick test, which a slip in either half of a domain still passes. */
+/** The two telling words of each other tool's domain, such as `reloader` and `stakater`. */
+const TOOL_DOMAINS = ANNOTATION_DOMAINS.filter((domain) => domain !== UNDRIFT_PREFIX).map((domain) => {
+  const labels = domain.split(".");
+  return { tool: labels[0], vendor: labels.at(-2) };
+});
+const HAS_BOTH_WORDS = new RegExp(TOOL_DOMAINS.map(({ tool, vendor }) => `${tool}.*${vendor}`).join("|"));
+
+/** The first letters of the features' names under `undrift.dev/`. They find a key in which `undrift` is misspelled. */
+const INITIALS = USER_ANNOTATIONS.flatMap(({ key, feature }) =>
+  feature && key.startsWith(UNDRIFT_PREFIX) ? key.charAt(UNDRIFT_PREFIX.length) : [],
+).join("");
+const HAS_ONE_WORD = new RegExp(
+  [...TOOL_DOMAINS.map(({ tool, vendor }) => `${tool}\\.|${vendor}`), `undrift|\\.dev/[${INITIALS}]`].join(
+    "|",
+  ),
+  "i",
+);
+
+/** A quick test for text that may hold one of our keys. It still passes if one half of the domain is misspelled. */
 export function resemblesOurs(text: string): boolean {
-  return /stakater|emberstack|reloader\.|reflector\.|undrift|\.dev\/r/i.test(text);
+  return HAS_ONE_WORD.test(text);
 }
 
 export function checkSpelling(key: string): Misspelling | undefined {
@@ -23,31 +44,19 @@ export function checkSpelling(key: string): Misspelling | undefined {
     const message = `${key} is never read. Did you mean ${candidates.join(" or ")}?`;
     return { severity: "warning", code, message, meant: candidates.length === 1 ? candidates[0] : undefined };
   }
-  // One of Reloader's flags may have renamed a key to this.
-  return familyOf(key) && { severity: "hint", code, message: `Undrift does not know ${key}.` };
+  // This is only a hint, because one of Reloader's flags may have renamed a key to this.
+  return familyOf(key) ? { severity: "hint", code, message: `Undrift does not know ${key}.` } : undefined;
 }
 
+/** The known keys that are nearest in spelling, or else those with the same name after the slash. */
 function candidatesFor(key: string): string[] {
-  const known = ANNOTATIONS.filter(({ example }) => example !== undefined).map((help) => help.key);
-  const isOurDomain = familyOf(key) !== undefined || /reloader.*stakater|reflector.*emberstack/.test(key);
-  const slips = known.map((other) => editDistance(key, other));
-  const fewest = Math.min(...slips);
-  if (fewest <= (isOurDomain ? MAX_SLIPS : MAX_SLIPS - 1))
-    return known.filter((_, at) => slips[at] === fewest);
+  const known = USER_ANNOTATIONS.map((help) => help.key);
+  const isOurDomain = familyOf(key) !== undefined || HAS_BOTH_WORDS.test(key);
+  const edits = known.map((other) => distance(key, other));
+  const fewest = Math.min(...edits);
+  if (fewest <= (isOurDomain ? MAX_EDITS.inOurDomain : MAX_EDITS.elsewhere))
+    return known.filter((_, index) => edits[index] === fewest);
   const name = key.slice(key.indexOf("/"));
+  // An exclude key has the same name as a reload key, and the opposite effect.
   return isOurDomain ? known.filter((other) => other.endsWith(name) && !other.includes(".exclude.")) : [];
-}
-
-function editDistance(a: string, b: string): number {
-  if (Math.abs(a.length - b.length) > MAX_SLIPS) return Number.POSITIVE_INFINITY;
-  let above = Array.from({ length: b.length + 1 }, (_, column) => column);
-  for (const [line, letter] of [...a].entries()) {
-    const row = [line + 1];
-    for (let column = 0; column < b.length; column++) {
-      const replaced = (above[column] ?? 0) + (letter === b[column] ? 0 : 1);
-      row.push(Math.min(replaced, (above[column + 1] ?? 0) + 1, (row[column] ?? 0) + 1));
-    }
-    above = row;
-  }
-  return above[b.length] ?? 0;
 }

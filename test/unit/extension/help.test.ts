@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { completionsAt, describeHelp, helpAt } from "../../../extension/authoring/help";
-import { ANNOTATIONS } from "../../../shared/features/index";
+import { ANNOTATIONS } from "../../../shared/features/annotation-help";
 
 const AUTO = "reloader.stakater.com/auto";
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { correctionsAt, fixesFor } from "../../../extension/documents/fixes";
+import { ANNOTATIONS } from "../../../shared/features/annotation-help";
 import * as undrift from "../../../shared/features/common/annotations";
-import { ANNOTATIONS } from "../../../shared/features/index";
 import * as reflector from "../../../shared/features/reflect/annotations";
 import * as reloader from "../../../shared/features/reload/annotations";
 import * as rollout from "../../../shared/features/rollout/annotations";
