@@ -1,16 +1,19 @@
 import { createReadStream } from "node:fs";
 import { readdir, stat } from "node:fs/promises";
 import { join, resolve } from "node:path";
+import { Argument } from "commander";
 import type { Severity } from "../../shared/features/common/lint";
 import { diagnose } from "../../shared/manifests/lint/lint";
 import { MAX_FILE_BYTES, parseManifests, tooLarge } from "../../shared/manifests/parse/parse";
 import { decodeText } from "../../shared/util/decode";
 import { count, messageOf } from "../../shared/util/text";
-import { type Invocation, UsageError } from "./invocation";
-import { EXIT, type ExitCode, type Output } from "./output";
+import type { Subcommand } from "./command";
+import { type CommonOptions, formatOption } from "./options";
+import { EXIT } from "./output";
 import { type FileDiagnostic, toSarif } from "./sarif";
+import { UsageError } from "./usage-error";
 
-interface Report {
+interface FileReport {
   sites: { file: string; line: number; key: string }[];
   diagnostics: FileDiagnostic[];
 }
@@ -19,25 +22,33 @@ const STANDARD_INPUT = "-";
 const MANIFEST_NAME = /\.(?:ya?ml|json)$/i;
 const SKIPPED_FOLDERS = [".git", "node_modules"];
 
-export async function check({ paths, format }: Invocation, output: Output): Promise<ExitCode> {
-  const reports: Report[] = [];
-  for (const file of await filesIn(paths)) reports.push(await checkFile(file));
-  const sites = reports.flatMap((report) => report.sites);
-  const diagnostics = reports.flatMap((report) => report.diagnostics);
+export const check: Subcommand<CommonOptions, [paths: string[]]> = {
+  name: "check",
+  summary: "Check manifests in files and folders, with no cluster. PATH is - for standard input",
+  arguments: [new Argument("<PATH...>", "a file or a folder")],
+  options: [formatOption(["text", "json", "sarif"])],
+  examples: ["check manifests/", "check . --format=sarif"],
 
-  const tally = (severity: Severity): string =>
-    count(diagnostics.filter((diagnostic) => diagnostic.severity === severity).length, severity);
-  output.result(format === "sarif" ? toSarif(diagnostics) : { sites, diagnostics }, [
-    ...diagnostics.map(
-      ({ file, line, severity, code, message }) => `${file}:${line}: ${severity}: ${message} [${code}]`,
-    ),
-    `${count(reports.length, "file")}, ${count(sites.length, "annotation")}: ` +
-      `${tally("error")}, ${tally("warning")}, ${tally("hint")}.`,
-  ]);
-  return diagnostics.some(({ severity }) => severity === "error") ? EXIT.failed : EXIT.ok;
-}
+  async run({ args: [paths], options: { format } }, output) {
+    const reports: FileReport[] = [];
+    for (const file of await filesIn(paths)) reports.push(await checkFile(file));
+    const sites = reports.flatMap((report) => report.sites);
+    const diagnostics = reports.flatMap((report) => report.diagnostics);
 
-async function checkFile(file: string): Promise<Report> {
+    const countOf = (severity: Severity): string =>
+      count(diagnostics.filter((diagnostic) => diagnostic.severity === severity).length, severity);
+    output.result(format === "sarif" ? toSarif(diagnostics) : { sites, diagnostics }, [
+      ...diagnostics.map(
+        ({ file, line, severity, code, message }) => `${file}:${line}: ${severity}: ${message} [${code}]`,
+      ),
+      `${count(reports.length, "file")}, ${count(sites.length, "annotation")}: ` +
+        `${countOf("error")}, ${countOf("warning")}, ${countOf("hint")}.`,
+    ]);
+    return diagnostics.some(({ severity }) => severity === "error") ? EXIT.failed : EXIT.ok;
+  },
+};
+
+async function checkFile(file: string): Promise<FileReport> {
   try {
     const bytes = await readWithinLimit(file === STANDARD_INPUT ? process.stdin : createReadStream(file));
     const parsed = bytes ? parseManifests(decodeText(bytes)) : tooLarge(MAX_FILE_BYTES);

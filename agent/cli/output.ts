@@ -1,13 +1,13 @@
 import { printable } from "../../shared/util/printable";
 
-export const EXIT = { ok: 0, failed: 1, wrongCall: 2 } as const;
+export const EXIT = { ok: 0, failed: 1, usage: 2 } as const;
 export type ExitCode = (typeof EXIT)[keyof typeof EXIT];
 
 export type Format = "text" | "json" | "sarif";
 
 export type Streams = Record<"stdout" | "stderr", { write(text: string): unknown }>;
 
-/** The only way to the terminal, so that no text from a cluster or a file can control it. */
+/** Commands print only through this. It escapes control characters, so text from a cluster or a file stays text. */
 export class Output {
   readonly #streams: Streams;
   readonly #format: Format;
@@ -17,14 +17,14 @@ export class Output {
     this.#format = format;
   }
 
-  /** A command's one result, in whichever form was asked for. */
+  /** Prints a command's result on standard output, as JSON or as text. */
   result(json: unknown, text: readonly string[]): void {
-    // JSON spells these characters as `printable` does, so its meaning is kept.
+    // `printable` uses JSON's own escapes, so the JSON keeps its meaning.
     const lines = this.#format === "text" ? text : JSON.stringify(json, null, 2).split("\n");
     this.#streams.stdout.write(lines.map((line) => `${printable(line)}\n`).join(""));
   }
 
-  /** For a person, whatever the format. */
+  /** Prints a line for a person on standard error, whatever the format. */
   note(line: string): void {
     this.#streams.stderr.write(`${printable(line)}\n`);
   }

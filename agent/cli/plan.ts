@@ -3,45 +3,53 @@ import { describeRef } from "../../shared/kube/objects";
 import { DEFAULT_AGENT_NAMESPACE } from "../../shared/protocol/endpoint";
 import { type Finding, isProblem } from "../../shared/protocol/findings";
 import { count } from "../../shared/util/text";
-import { checkFlag, dryRunAgent } from "../dry-run";
 import { type HandOver, planHandOver } from "../migrate/argo";
 import { scopeOf } from "../migrate/predecessor";
 import { findPredecessors, listArgoObjects } from "../migrate/survey";
 import { translate } from "../migrate/values";
-import type { Invocation } from "./invocation";
-import { EXIT, type ExitCode, type Output, table } from "./output";
-import type { Session } from "./session";
+import type { Subcommand } from "./command";
+import { installationOptions } from "./options";
+import { EXIT, table } from "./output";
 
-export async function plan(invocation: Invocation, output: Output, { cluster }: Session): Promise<ExitCode> {
-  const { context } = cluster;
-  const predecessors = await findPredecessors(cluster);
-  const { values, notes } = translate(predecessors, checkFlag);
-  const findings = await dryRunAgent(cluster, invocation.agentNamespace ?? DEFAULT_AGENT_NAMESPACE, values);
-  const { writes, problems } = sortOut(findings);
-  const argo = planHandOver(await listArgoObjects(cluster));
-  const found = predecessors.map((one) => ({ tool: one.tool, object: one.object, scope: scopeOf(one) }));
+export const plan: Subcommand = {
+  name: "plan",
+  summary: "What taking over from Reflector, Reloader and Argo Events would do",
+  options: installationOptions("plan"),
+  examples: ["plan --context=prod"],
 
-  output.result({ context, found, values, notes, writes, problems, argo }, [
-    ...found.map(({ tool, object }) => `${tool} runs in ${context}, as ${describeRef(object)}.`),
-    found.length > 0
-      ? "The equal values for Undrift:"
-      : `Neither Reflector nor Reloader runs in ${context}. This plan is for these values:`,
-    "",
-    ...stringify(values, { version: "1.1", lineWidth: 0 }).split("\n"),
-    ...notes.flatMap((note) => [note, ""]),
-    `Taking over would make ${writes.length > 0 ? count(writes.length, "write") : "no write"}, besides Undrift's own ledger and Events.`,
-    ...table(
-      ["OBJECT", "WRITE"],
-      writes.map(({ object, action }) => [describeRef(object), action]),
-    ),
-    ...table(
-      ["NEEDS A LOOK", "WHY"],
-      problems.map(({ object, message }) => [describeRef(object), message]),
-    ),
-    ...describeHandOver(argo),
-  ]);
-  return EXIT.ok;
-}
+  async run({ options }, output, { cluster }) {
+    // This loads the whole agent, which no other command should wait for.
+    const { checkFlag, dryRunAgent } = await import("../dry-run");
+    const { context } = cluster;
+    const predecessors = await findPredecessors(cluster);
+    const { values, notes } = translate(predecessors, checkFlag);
+    const findings = await dryRunAgent(cluster, options.agentNamespace ?? DEFAULT_AGENT_NAMESPACE, values);
+    const { writes, problems } = writesAndProblems(findings);
+    const argo = planHandOver(await listArgoObjects(cluster));
+    const found = predecessors.map((one) => ({ tool: one.tool, object: one.object, scope: scopeOf(one) }));
+
+    output.result({ context, found, values, notes, writes, problems, argo }, [
+      ...found.map(({ tool, object }) => `${tool} runs in ${context}, as ${describeRef(object)}.`),
+      found.length > 0
+        ? "The equal values for Undrift:"
+        : `Neither Reflector nor Reloader runs in ${context}. This plan is for these values:`,
+      "",
+      ...stringify(values, { version: "1.1", lineWidth: 0 }).split("\n"),
+      ...notes.flatMap((note) => [note, ""]),
+      `Taking over would make ${writes.length > 0 ? count(writes.length, "write") : "no write"}, besides Undrift's own ledger and Events.`,
+      ...table(
+        ["OBJECT", "WRITE"],
+        writes.map(({ object, action }) => [describeRef(object), action]),
+      ),
+      ...table(
+        ["NEEDS A LOOK", "WHY"],
+        problems.map(({ object, message }) => [describeRef(object), message]),
+      ),
+      ...describeHandOver(argo),
+    ]);
+    return EXIT.ok;
+  },
+};
 
 function describeHandOver({ objects, steps, wayBack }: HandOver): string[] {
   const numbered = (heading: string, lines: readonly string[]): string[] =>
@@ -59,7 +67,7 @@ function describeHandOver({ objects, steps, wayBack }: HandOver): string[] {
   ];
 }
 
-function sortOut(findings: readonly Finding[]) {
+function writesAndProblems(findings: readonly Finding[]) {
   // A source's finding only sums up those of its mirrors.
   const parents = new Set(
     findings.flatMap(({ parent, feature }) => (parent ? [`${feature} ${describeRef(parent)}`] : [])),

@@ -1,34 +1,88 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { Argument, Option } from "commander";
 import { agentTables } from "../../shared/rates/agent-tables";
-import { type LogSource, logFile, readAuditLogs } from "../../shared/rates/audit/read-logs";
 import { auditTables } from "../../shared/rates/audit/tables";
 import { describeOwnRequests, describeRelists } from "../../shared/rates/describe";
 import { planCountingIn } from "../../shared/rates/server/flow-control";
-import { countingYaml, type ServiceAccountRef } from "../../shared/rates/server/flow-schemas";
+import {
+  countingYaml,
+  parseServiceAccount,
+  type ServiceAccountRef,
+} from "../../shared/rates/server/flow-schemas";
 import { ServerMeter } from "../../shared/rates/server/meter";
 import { serverTables } from "../../shared/rates/server/rates";
 import type { Table } from "../../shared/util/table";
-import type { Invocation } from "./invocation";
-import { EXIT, type ExitCode, type Output, table } from "./output";
+import type { Subcommand } from "./command";
+import { AGENT_OPTIONS, type CommonOptions, durationOption } from "./options";
+import { EXIT, type Output, table } from "./output";
 import type { Session } from "./session";
+import { UsageError } from "./usage-error";
 
 const AUDIT_TABLE_LIMITS = { detailed: 3, rows: 20 };
-const STANDARD_INPUT: LogSource = { name: "standard input", open: () => process.stdin };
+const DEFAULT_OVER_MS = 10_000;
 
-export async function rates(
-  { rates: source }: Invocation,
-  output: Output,
-  session: Session,
-): Promise<ExitCode> {
-  if (source.from === "audit-log") await fromAuditLog(source.paths, source.client, output);
-  else if (source.from === "cluster") await fromCluster(source.overMs, output, session);
-  else if (source.from === "flow-schemas") await writeFlowSchemas(source.account, output, session);
-  else await fromAgent(output, session);
-  return EXIT.ok;
+interface RatesOptions extends CommonOptions {
+  cluster?: boolean;
+  /** In milliseconds. */
+  over?: number;
+  auditLog?: string[];
+  client?: string;
+  count?: ServiceAccountRef;
 }
 
-async function fromAgent(output: Output, session: Session): Promise<void> {
-  const { rates, agent, watchers } = (await session.view()).status;
+export const rates: Subcommand<RatesOptions, [moreLogs: string[]]> = {
+  name: "rates",
+  summary: "The agent's requests, and other clients' busiest objects",
+  // The shell turns `--audit-log audit*.log` into one value and several arguments.
+  arguments: [new Argument("[FILE...]", "More files for --audit-log")],
+  options: [
+    new Option("--cluster", "Every client's requests by verb and resource, from the API server"),
+    durationOption("--over", "How long --cluster measures, by default 10s"),
+    new Option(
+      "--audit-log <FILE...>",
+      "Each client's requests, objects and verbs. FILE is - for standard input",
+    ),
+    new Option("--client <TEXT>", "For --audit-log, the users and programs whose names contain it"),
+    new Option(
+      "--count <NS/ACCOUNT>",
+      "Print FlowSchemas that make --cluster show a ServiceAccount's rate",
+    ).argParser(parseCount),
+    ...AGENT_OPTIONS,
+  ],
+  examples: [
+    "rates",
+    "rates --cluster --over=30s",
+    "rates --audit-log audit.log audit-*.log.gz --client=my-operator",
+    "rates --count ops/my-operator",
+  ],
+
+  validate({ args: [[extra]], options: { auditLog, cluster, count, client, over } }) {
+    if ([auditLog, cluster, count].filter(Boolean).length > 1) {
+      throw new UsageError("Choose one of --audit-log, --cluster and --count");
+    }
+    if (over && !cluster) throw new UsageError("--over needs --cluster");
+    if (client && !auditLog) throw new UsageError("--client needs --audit-log");
+    if (extra !== undefined && !auditLog)
+      throw new UsageError(`"${extra}" is one argument too many for rates`);
+  },
+
+  async run({ args: [moreLogs], options: { auditLog, cluster, count, client, over } }, output, clients) {
+    if (auditLog) await fromAuditLog([...auditLog, ...moreLogs], client, output);
+    else if (cluster) await fromCluster(over ?? DEFAULT_OVER_MS, output, clients);
+    else if (count) await writeFlowSchemas(count, output, clients);
+    else await fromAgent(output, clients);
+    return EXIT.ok;
+  },
+};
+
+function parseCount(text: string): ServiceAccountRef {
+  const account = parseServiceAccount(text);
+  if (!account) throw new UsageError(`--count names a ServiceAccount as NAMESPACE/NAME, not "${text}"`);
+  return account;
+}
+
+async function fromAgent(output: Output, clients: Session): Promise<void> {
+  const { rates, agent, watchers } = (await clients.view()).status;
   if (agent.fromEvents)
     throw new Error("only the agent's stream has its rates, and you may not port-forward to it");
   output.result(rates, [
@@ -40,7 +94,10 @@ async function fromAgent(output: Output, session: Session): Promise<void> {
 }
 
 async function fromAuditLog(paths: string[], client: string | undefined, output: Output): Promise<void> {
-  const report = await readAuditLogs(paths.map((path) => (path === "-" ? STANDARD_INPUT : logFile(path))));
+  // The decoders are large, and no other command should wait for them to load.
+  const { logFile, readAuditLogs } = await import("../../shared/rates/audit/read-logs");
+  const standardInput = { name: "standard input", open: () => process.stdin };
+  const report = await readAuditLogs(paths.map((path) => (path === "-" ? standardInput : logFile(path))));
   for (const warning of report.warnings) output.note(warning);
   const clients = report.clients.filter(({ user, as, program }) =>
     [user, as, program].some((name) => name?.includes(client ?? "")),
@@ -49,8 +106,8 @@ async function fromAuditLog(paths: string[], client: string | undefined, output:
   output.result({ ...report, clients }, linesOf(auditTables({ ...report, clients }, AUDIT_TABLE_LIMITS)));
 }
 
-async function fromCluster(overMs: number, output: Output, session: Session): Promise<void> {
-  const meter = new ServerMeter(session.cluster);
+async function fromCluster(overMs: number, output: Output, clients: Session): Promise<void> {
+  const meter = new ServerMeter(clients.cluster);
   try {
     await meter.read();
     await sleep(overMs);
@@ -62,8 +119,8 @@ async function fromCluster(overMs: number, output: Output, session: Session): Pr
   }
 }
 
-async function writeFlowSchemas(account: ServiceAccountRef, output: Output, session: Session): Promise<void> {
-  const plan = await planCountingIn(session.cluster, account);
+async function writeFlowSchemas(account: ServiceAccountRef, output: Output, clients: Session): Promise<void> {
+  const plan = await planCountingIn(clients.cluster, account);
   const list = { apiVersion: "v1", kind: "List", items: plan.flowSchemas };
   output.result(list, countingYaml(account, plan).trimEnd().split("\n"));
 }

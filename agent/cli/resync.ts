@@ -1,78 +1,51 @@
-import { findKind } from "../../shared/client/cluster/kinds";
-import { describeTarget, type Target, waitingOn } from "../../shared/client/status/target";
-import { show } from "../../shared/client/status/view";
+import { Option } from "commander";
+import { describeTarget } from "../../shared/client/status/target";
 import { answerTo } from "../../shared/client/stream/answer";
-import { describeRef } from "../../shared/kube/objects";
-import { type Finding, isProblem } from "../../shared/protocol/findings";
-import { messageOf } from "../../shared/util/text";
-import { type Invocation, UsageError } from "./invocation";
-import { EXIT, type ExitCode, type Output } from "./output";
-import type { Session } from "./session";
+import { isProblem } from "../../shared/protocol/findings";
+import type { Subcommand } from "./command";
+import { AGENT_OPTIONS, type CommonOptions, durationOption } from "./options";
+import { EXIT } from "./output";
+import { resolveTarget, TARGET_ARGUMENT, TARGET_NAMESPACE, type TargetArgs } from "./target";
 
-export async function resync(invocation: Invocation, output: Output, session: Session): Promise<ExitCode> {
-  const { context } = session.cluster;
-  const target = await targetOf(invocation, session);
-  const subject = `${describeTarget(target, "all watchers")} in ${context}`;
-  // If nobody could hear the answer, it is better not to ask.
-  // A local agent ends with this command, so its answer is all that comes of the request.
-  const waits = invocation.wait || invocation.observe;
-  if (waits) await session.connect();
-
-  const token = await (await session.requests()).resync(target);
-  if (!waits) {
-    output.result({ context, target, token }, [`Requested a resync of ${subject}.`]);
-    return EXIT.ok;
-  }
-  const { outcome, message, at } = await answerTo(session.feed, token, { timeoutMs: invocation.timeoutMs });
-  output.result({ context, target, token, outcome, message, at }, [`Resynced in ${context}. ${message}`]);
-  return isProblem(outcome) ? EXIT.failed : EXIT.ok;
+interface ResyncOptions extends CommonOptions {
+  wait?: boolean;
+  /** In milliseconds. */
+  timeout?: number;
 }
 
-export async function pause(invocation: Invocation, output: Output, session: Session): Promise<ExitCode> {
-  const { context } = session.cluster;
-  const target = await targetOf(invocation, session);
-  await (await session.requests()).pause(target);
-  output.result({ context, target, paused: true }, [`Paused ${describeTarget(target)} in ${context}.`]);
-  return EXIT.ok;
-}
+export const resync: Subcommand<ResyncOptions, TargetArgs> = {
+  name: "resync",
+  summary: "Have the agent read the target again and reconcile it",
+  arguments: [TARGET_ARGUMENT],
+  options: [
+    TARGET_NAMESPACE,
+    new Option("--wait", "Wait for the agent's answer, and print it"),
+    durationOption("--timeout", "How long --wait waits, by default 60s"),
+    ...AGENT_OPTIONS,
+  ],
+  examples: ["resync secret/database -n platform --wait", "resync -n shop", "resync"],
 
-export async function resume(invocation: Invocation, output: Output, session: Session): Promise<ExitCode> {
-  const { context } = session.cluster;
-  const target = await targetOf(invocation, session);
-  const requests = await session.requests();
-  if (requests.whyNoControl) throw new Error(requests.whyNoControl);
-  const waiting = await listWaiting(target, output, session);
-  await requests.resume(target);
-  output.result({ context, target, paused: false, waiting }, [
-    `Resumed ${describeTarget(target)} in ${context}.`,
-  ]);
-  return EXIT.ok;
-}
-
-/** Null if the agent cannot be asked, which must not stand in the way of a resume. */
-async function listWaiting(target: Target, output: Output, session: Session): Promise<Finding[] | null> {
-  try {
-    const view = await session.view();
-    if (view.status.agent.fromEvents) throw new Error("You may not port-forward to the agent.");
-    const waiting = waitingOn(view.status, target);
-    for (const finding of waiting) {
-      output.note(`Waiting: ${describeRef(finding.object)}: ${show(finding, view).summary}`);
+  async run({ args: [object], options }, output, clients) {
+    const { context } = clients.cluster;
+    const target = await resolveTarget(object, options.namespace, clients);
+    // A local agent ends with this command, so a resync that did not wait for it would do nothing.
+    const waits = options.wait || options.observe;
+    // Connect first, so that no request is written if its answer could not be read.
+    if (waits) await clients.connect();
+    // Several agents can say which of them watches the namespace. If none can be reached, each gets the request.
+    else if (!object && options.namespace && options.agentNamespace?.includes(",")) {
+      await clients.connect().catch(() => {});
     }
-    return waiting;
-  } catch (error) {
-    output.note(`Cannot tell what is waiting. ${messageOf(error)}`);
-    return null;
-  }
-}
 
-async function targetOf({ object, namespace }: Invocation, session: Session): Promise<Target> {
-  if (!object) return namespace ? { type: "namespace", namespace } : { type: "agent" };
-  const { apiVersion, kind, namespaced } = await findKind(session.cluster, object.kind);
-  if (namespaced && !namespace)
-    throw new UsageError(`Say which namespace holds ${kind} ${object.name}, with -n`);
-  if (apiVersion === "v1" && kind === "Namespace") return { type: "namespace", namespace: object.name };
-  return {
-    type: "object",
-    object: { apiVersion, kind, ...(namespaced && { namespace }), name: object.name },
-  };
-}
+    const requests = await clients.requests({ forObject: object !== undefined });
+    const token = await requests.resync(target);
+    if (!waits) {
+      const subject = describeTarget(target, "all watchers");
+      output.result({ context, target, token }, [`Requested a resync of ${subject} in ${context}.`]);
+      return EXIT.ok;
+    }
+    const { outcome, message, at } = await answerTo(clients.feed, token, { timeoutMs: options.timeout });
+    output.result({ context, target, token, outcome, message, at }, [`Resynced in ${context}. ${message}`]);
+    return isProblem(outcome) ? EXIT.failed : EXIT.ok;
+  },
+};

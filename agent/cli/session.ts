@@ -7,42 +7,42 @@ import type { StatusView } from "../../shared/client/status/view";
 import { StatusFeed } from "../../shared/client/stream/feed";
 import { directRoute } from "../../shared/client/stream/route";
 import { causeOf } from "../../shared/client/stream/source";
-import type { Invocation } from "./invocation";
+import type { CommonOptions } from "./options";
 import { PACKAGE_ROOT } from "./package-root";
 
 const LOADING_TIMEOUT_MS = 15_000;
 /** The local agent has only just started, and reads the whole cluster over the user's own connection. */
 const OBSERVER_TIMEOUT_MS = 120_000;
 
-/** What one command uses of the cluster and the agent. Each is opened only if it is asked for. */
+/** One command's clients for the cluster and the agents. Each is created when it is first used. */
 export class Session {
-  readonly #invocation: Invocation;
+  readonly #options: CommonOptions;
   #cluster: Cluster | undefined;
-  #contact: AgentClient | undefined;
+  #agents: AgentClient | undefined;
   #feed: StatusFeed | undefined;
 
-  constructor(invocation: Invocation) {
-    this.#invocation = invocation;
+  constructor(options: CommonOptions) {
+    this.#options = options;
   }
 
-  /** For the message of a failed request. */
-  get place(): string | undefined {
+  /** The kubeconfig context, if the cluster has been used. Error messages name it. */
+  get context(): string | undefined {
     return this.#cluster?.context;
   }
 
   get cluster(): Cluster {
-    const { kubeconfig, context } = this.#invocation;
+    const { kubeconfig, context } = this.#options;
     this.#cluster ??= new Cluster({ kubeconfig, context });
     return this.#cluster;
   }
 
   get feed(): StatusFeed {
-    const { agent } = this.#invocation;
-    this.#feed ??= agent ? new StatusFeed(directRoute(agent)) : this.#makeContact().feed;
+    const { agent } = this.#options;
+    this.#feed ??= agent ? new StatusFeed(directRoute(agent)) : this.#connectAgents().feed;
     return this.#feed;
   }
 
-  /** The first snapshot. A command fails at once where the editor would keep trying. */
+  /** Waits for the first snapshot. Unlike the editor, it fails at the first error and does not retry. */
   connect(): Promise<StatusView> {
     const { feed } = this;
     return new Promise((resolve, reject) => {
@@ -58,28 +58,24 @@ export class Session {
     });
   }
 
-  /** Gives a starting agent a moment to load, since until then the lack of a finding means nothing. */
+  /** Also waits a while for a starting agent to fill its caches, because until then findings may be missing. */
   async view(): Promise<StatusView> {
     const first = await this.connect();
     const loaded = (view: StatusView): StatusView | undefined =>
       view.status.agent.loaded ? view : undefined;
     return this.feed
-      .until(loaded, AbortSignal.timeout(this.#invocation.observe ? OBSERVER_TIMEOUT_MS : LOADING_TIMEOUT_MS))
+      .until(loaded, AbortSignal.timeout(this.#options.observe ? OBSERVER_TIMEOUT_MS : LOADING_TIMEOUT_MS))
       .catch(() => this.feed.view ?? first);
   }
 
-  /** It connects only where the agent must say where a request goes. */
-  async requests(): Promise<Requests> {
-    const { command, agent, agentNamespace, object, namespace, observe } = this.#invocation;
-    const homes = parseAgentNamespaces(agentNamespace);
-    if (agent && !agentNamespace && !object) {
+  /** With `--agent`, a request that is for no object needs the agent's namespace, so it asks the agent for it. */
+  async requests({ forObject }: { forObject: boolean }): Promise<Requests> {
+    const { agent, agentNamespace, observe } = this.#options;
+    if (agent && !agentNamespace && !forObject) {
       return new Requests(this.cluster, (await this.connect()).status.agent.namespace);
     }
-    // With no agent to say which of them watches the namespace, each gets the request.
-    if (command === "resync" && homes.length > 1 && namespace && !object)
-      await this.connect().catch(() => {});
-    const contact = observe ? this.#makeContact() : this.#contact;
-    return contact?.requests ?? new Requests(this.cluster, homes);
+    const agents = observe ? this.#connectAgents() : this.#agents;
+    return agents?.requests ?? new Requests(this.cluster, parseAgentNamespaces(agentNamespace));
   }
 
   close(): void {
@@ -87,15 +83,15 @@ export class Session {
     this.#cluster?.close();
   }
 
-  #makeContact(): AgentClient {
-    const { agentNamespace, namespaces, namespace, observe } = this.#invocation;
-    this.#contact ??= new AgentClient(this.cluster, {
+  #connectAgents(): AgentClient {
+    const { agentNamespace, namespaces = [], namespace, observe = false } = this.#options;
+    this.#agents ??= new AgentClient(this.cluster, {
       agentNamespaces: parseAgentNamespaces(agentNamespace),
       // To judge a mirror, an observer must see its source's namespace too, so -n does not narrow it.
       namespaces: namespaces.length === 0 && namespace && !observe ? [namespace] : namespaces,
       agentProgram: join(PACKAGE_ROOT, "dist/agent.js"),
       observe,
     });
-    return this.#contact;
+    return this.#agents;
   }
 }

@@ -3,9 +3,9 @@ import type { StatusFeed } from "../../shared/client/stream/feed";
 import { EXIT, type ExitCode, type Output } from "./output";
 
 /** A burst of changes gives one report. */
-const GATHER_MS = 500;
+const DEBOUNCE_MS = 500;
 
-/** Reports now, and again whenever the answer changes. It ends only when the feed gives up. */
+/** Reports now, and again whenever the status changes. It ends only when the feed stops. */
 export function watchFeed(
   feed: StatusFeed,
   output: Output,
@@ -14,21 +14,21 @@ export function watchFeed(
 ): Promise<ExitCode> {
   let reported: string | undefined;
   let timer: NodeJS.Timeout | undefined;
-  const look = (): void => {
+  const reportIfChanged = (): void => {
     timer = undefined;
     const { view, link } = feed;
-    const gist = view && gistOf(view, namespace);
-    if (!view || gist === reported) return;
-    reported = gist;
+    const fingerprint = view && fingerprintOf(view, namespace);
+    if (!view || fingerprint === reported) return;
+    reported = fingerprint;
     if ("problem" in link) output.note(link.problem);
     report(view);
   };
 
-  look();
+  reportIfChanged();
   return new Promise((resolve) => {
     const onChange = (): void => {
       if (feed.link.state !== "stopped") {
-        timer ??= setTimeout(look, GATHER_MS);
+        timer ??= setTimeout(reportIfChanged, DEBOUNCE_MS);
         return;
       }
       clearTimeout(timer);
@@ -41,8 +41,8 @@ export function watchFeed(
   });
 }
 
-/** Ages, counters and rates move all the time, and are no news. */
-function gistOf({ status, live }: StatusView, namespace: string | undefined): string {
+/** Leaves out ages, counters and rates, which change all the time and should not cause a new report. */
+function fingerprintOf({ status, live }: StatusView, namespace: string | undefined): string {
   const findings = [...status.findings.values()]
     .filter(({ object }) => !namespace || object.namespace === namespace)
     .map(({ id, state, reason, summary }) => `${id} ${state} ${reason} ${summary}`);

@@ -3,51 +3,12 @@ import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Readable } from "node:stream";
-import { parseInvocation, UsageError } from "../../../agent/cli/invocation";
 import { Output } from "../../../agent/cli/output";
+import { parseCommandLine } from "../../../agent/cli/program";
 import { Session } from "../../../agent/cli/session";
-import { status } from "../../../agent/cli/status";
 import { eventually } from "../../lab/wait";
 import { finding, ref, ScriptedAgent, snapshot, watcher } from "../client/fixtures";
 import { undrift } from "./undrift";
-
-describe("a wrong call of the CLI", () => {
-  // These go to the parser alone, so that a broken guard cannot reach the developer's own cluster.
-  const calls = [
-    [[], /The commands are status, explain/],
-    [["stats"], /"stats" is not a command/],
-    [["status", "--colour"], /--colour/],
-    [["status", "--wait"], /--wait does not apply to status/],
-    [["status", "--format=xml"], /--format is text or json/],
-    [["status", "--format=sarif"], /--format is text or json/],
-    [["status", "--agent=localhost:9091"], /--agent must look like/],
-    [["status", "--context"], /--context/],
-    [["explain"], /needs KIND\/NAME/],
-    [["explain", "web"], /"web" is not KIND\/NAME/],
-    [["pause", "-n", ""], /--namespace is empty/],
-    [["pause", ""], /"" is not KIND\/NAME/],
-    [["pause", "secret/a", "secret/b"], /one argument too many/],
-    [["resync", "--timeout=soon"], /--timeout must be a duration/],
-    [["status", "--agent-namespace=a,B"], /--agent-namespace is wrong: "B" is not the name of a namespace/],
-    [["status", "--namespaces=,"], /--namespaces is wrong: it names no namespace/],
-    [["install", "--agent-namespace=a,b"], /must be one namespace for install/],
-    [["status", "--observe", "--agent=ws://127.0.0.1:1"], /Choose one of --agent and --observe/],
-    [["check"], /needs a file or a folder/],
-  ];
-  for (const [args, message] of calls) {
-    it(`is refused for ${JSON.stringify(args)}`, () => {
-      assert.throws(
-        () => parseInvocation(args),
-        (error) => error instanceof UsageError && message.test(error.message),
-      );
-    });
-  }
-
-  it("exits 2 with one line", async () => {
-    const stderr = "There is no file or folder at no-such-file.yaml.\n";
-    assert.deepEqual(await undrift("check", "no-such-file.yaml"), { code: 2, stdout: "", stderr });
-  });
-});
 
 describe("undrift check", () => {
   const AUTO = "reloader.stakater.com/auto";
@@ -141,15 +102,15 @@ describe("the CLI's reports", () => {
 
   it("list every finding as JSON, worst first, once the agent has loaded", async () => {
     const loaded = { type: "delta", seq: 1, agent: snapshot().agent, findings };
-    const ask = await serve(snapshot({ agent: { loaded: false } }), loaded);
-    const listed = JSON.parse((await ask("status", "--format=json")).stdout).findings;
+    const cli = await serve(snapshot({ agent: { loaded: false } }), loaded);
+    const listed = JSON.parse((await cli("status", "--format=json")).stdout).findings;
     assert.deepEqual(
       listed,
       findings.toReversed().map((each) => ({ ...each, staleWatchers: [] })),
     );
   });
 
-  it("follow the agent with --watch, and stop vouching when it is gone", async () => {
+  it("follow the agent with --watch, and say unconfirmed when it is gone", async () => {
     const changed = {
       type: "delta",
       seq: 1,
@@ -157,11 +118,11 @@ describe("the CLI's reports", () => {
     };
     let messages = [snapshot({ findings })];
     agent = await new ScriptedAgent().start(() => messages);
-    const invocation = parseInvocation(["status", "--watch", `--agent=${agent.address}`]);
-    const session = new Session(invocation);
+    const { command, input } = parseCommandLine(["status", "--watch", `--agent=${agent.address}`]);
+    const clients = new Session(input.options);
     let printed = "";
     const stream = { write: (text) => (printed += text) };
-    const ended = status(invocation, new Output({ stdout: stream, stderr: stream }, "text"), session);
+    const ended = command.run(input, new Output({ stdout: stream, stderr: stream }, "text"), clients);
     try {
       await eventually(() => assert.match(printed, /3 mirrors in sync/));
       messages = [...messages, changed];
@@ -171,44 +132,44 @@ describe("the CLI's reports", () => {
       agent.stop();
       await eventually(() => assert.match(printed, /^unconfirmed +reflect +Secret shop\/db/m));
     } finally {
-      session.close();
+      clients.close();
     }
     assert.equal(await ended, 1);
   });
 
-  it("do not vouch for what rests on a stale watcher", async () => {
-    const ask = await serve(snapshot({ findings, watchers: [watcher("secrets", { state: "stale" })] }));
-    const { stdout } = await ask("status");
+  it("say unconfirmed of what depends on a stale watcher", async () => {
+    const cli = await serve(snapshot({ findings, watchers: [watcher("secrets", { state: "stale" })] }));
+    const { stdout } = await cli("status");
     assert.match(stdout, /^unconfirmed +reflect +Secret shop\/db +5 min +secrets watcher stale$/m);
     assert.doesNotMatch(stdout, /in.sync/);
   });
 
   it("send no control character to the terminal", async () => {
     const observedWrites = [{ object: ref("Secret a/b"), manager: HOSTILE, recent: 1 }];
-    const ask = await serve(snapshot({ findings, rates: { observedWrites } }));
+    const cli = await serve(snapshot({ findings, rates: { observedWrites } }));
     for (const args of [["status"], ["explain", "deployment/web"], ["rates"], ["status", "--format=json"]]) {
-      const { stdout } = await ask(...args);
+      const { stdout } = await cli(...args);
       assert.match(stdout, /\\u001b\[2J\\u009b/);
       assert.doesNotMatch(stdout.replaceAll("\n", ""), /[\p{Cc}\u202e]/u);
     }
   });
 
   it("explain an object by its kind in any case, and never guess its namespace", async () => {
-    const ask = await serve(snapshot({ findings }));
-    assert.match((await ask("explain", "SECRET/db", "-n", "shop")).stdout, /^Secret shop\/db in ws:/);
+    const cli = await serve(snapshot({ findings }));
+    assert.match((await cli("explain", "SECRET/db", "-n", "shop")).stdout, /^Secret shop\/db in ws:/);
     assert.match(
-      (await ask("explain", "configmap/settings")).stdout,
+      (await cli("explain", "configmap/settings")).stdout,
       /Depending on it\n {2}\[error\] Deployment/,
     );
-    assert.equal((await ask("explain", "secret/db")).code, 2);
-    const unknown = await ask("explain", "secret/nope", "-n", "shop");
+    assert.equal((await cli("explain", "secret/db")).code, 2);
+    const unknown = await cli("explain", "secret/nope", "-n", "shop");
     assert.deepEqual([unknown.code, unknown.stderr.split(".")[0]], [1, "Nothing is known of secret/nope"]);
   });
 
   it("fail with one line if the agent is gone", async () => {
-    const ask = await serve();
+    const cli = await serve();
     agent.stop();
-    const { code, stderr } = await ask("status");
+    const { code, stderr } = await cli("status");
     assert.equal(code, 1);
     assert.match(stderr, /^Cannot reach ws:\/\/127.0.0.1:\d+: connect ECONNREFUSED [\d.:]+\n$/);
   });

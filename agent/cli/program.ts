@@ -1,0 +1,130 @@
+import { type Command, CommanderError, Option } from "commander";
+import { listOf } from "../../shared/util/text";
+import { VERSION } from "../../shared/util/version";
+import { check } from "./check";
+import type { CommandInput, Subcommand } from "./command";
+import { explain } from "./explain";
+import { install } from "./install-command";
+import { type CommonOptions, validateCommonOptions } from "./options";
+import { pause } from "./pause";
+import { plan } from "./plan";
+import { rates } from "./rates";
+import { resume } from "./resume";
+import { resync } from "./resync";
+import { type ScannedArgv, scanArgv, throwingCommand } from "./scan";
+import { status } from "./status";
+import { uninstall } from "./uninstall-command";
+import { UsageError } from "./usage-error";
+
+/** In the order that the help lists them. */
+export const COMMANDS: readonly Subcommand[] = [
+  status,
+  explain,
+  rates,
+  resync,
+  pause,
+  resume,
+  check,
+  plan,
+  install,
+  uninstall,
+];
+
+const HELP = new Option("-h, --help", "Show this help");
+const SHOW_VERSION = new Option("--version", "Show the version");
+const ALL_OPTIONS = [HELP, SHOW_VERSION, ...COMMANDS.flatMap(({ options }) => options)];
+const HELP_WIDTH = 100;
+
+/** A command to run, or the help or the version to print. */
+export type CommandLine = { command: Subcommand; input: CommandInput } | { text: string };
+
+/** Does no I/O. Throws a `UsageError` if the call is wrong. */
+export function parseCommandLine(argv: readonly string[]): CommandLine {
+  try {
+    const { operands, flags } = scanArgv(argv, ALL_OPTIONS);
+    const [name, ...args] = operands;
+    if (name === "help") return { text: helpText(args[0]) };
+    if (flags.has("--help")) return { text: helpText(name) };
+    if (flags.has("--version"))
+      return {
+        text: `${VERSION}
+`,
+      };
+
+    const command = commandNamed(name);
+    const input = parseInput(command, { operands: args, flags });
+    validateCommonOptions(input.options);
+    command.validate?.(input);
+    return { command, input };
+  } catch (error) {
+    throw error instanceof CommanderError ? new UsageError(error.message.replace(/^error: /, "")) : error;
+  }
+}
+
+/** The help of the named command, or the list of commands if there is no such command. */
+export function helpText(name?: string): string {
+  const program = throwingCommand("undrift")
+    .usage("COMMAND [options]")
+    .addOption(SHOW_VERSION)
+    .helpCommand("help [COMMAND]", "Show a command's options and examples");
+  for (const command of COMMANDS) program.addCommand(parserFor(command));
+
+  const shown = program.commands.find((parser) => parser.name() === name) ?? program;
+  const examples = COMMANDS.find((command) => command.name === name)?.examples ?? [];
+  const text = shown.addHelpOption(HELP).configureHelp({ helpWidth: HELP_WIDTH }).helpInformation();
+  const lines = examples.map(
+    (example) => `  undrift ${example}
+`,
+  );
+  return lines.length > 0
+    ? `${text}
+Examples:
+${lines.join("")}`
+    : text;
+}
+
+function commandNamed(name: string | undefined): Subcommand {
+  const command = COMMANDS.find((each) => each.name === name);
+  if (command) return command;
+  const names = COMMANDS.map((each) => each.name);
+  const unknown = name ? `"${name}" is not a command. ` : "";
+  throw new UsageError(`${unknown}The commands are ${listOf(names, names.length)}.`);
+}
+
+function parserFor({ name, summary, arguments: args = [], options }: Subcommand): Command {
+  const parser = throwingCommand(name).description(summary);
+  for (const argument of args) parser.addArgument(argument);
+  for (const option of options) parser.addOption(option);
+  return parser;
+}
+
+function parseInput(command: Subcommand, { operands, flags }: ScannedArgv): CommandInput {
+  const argv = [...flags].flatMap(([flag, values]) => {
+    const option = command.options.find(({ long }) => long === flag);
+    if (!option) throw new UsageError(`${flag} does not apply to ${command.name}`);
+    // The last use of a flag overrides the others, unless the flag takes a list.
+    const used = option.variadic ? values : values.slice(-1);
+    // With an unset shell variable, `pause -n "$NS"` would otherwise pause everything.
+    if (used.includes("")) throw new UsageError(`${flag} is empty`);
+    return option.required ? used.map((value) => `${flag}=${value}`) : flag;
+  });
+
+  const parser = parserFor(command).exitOverride((error) => {
+    throw argumentCountError(command, operands, error.code) ?? error;
+  });
+  parser.parse([...argv, "--", ...operands], { from: "user" });
+  return { args: parser.processedArgs, options: parser.opts<CommonOptions>() };
+}
+
+/** Commander's own message gives only the number of arguments. These say which one is meant. */
+function argumentCountError(
+  { name, arguments: declared = [] }: Subcommand,
+  operands: readonly string[],
+  code: string,
+): UsageError | undefined {
+  if (code === "commander.excessArguments") {
+    return new UsageError(`"${operands[declared.length]}" is one argument too many for ${name}`);
+  }
+  const missing = code === "commander.missingArgument" ? declared[operands.length] : undefined;
+  return missing && new UsageError(`"${name}" needs ${missing.description || missing.name()}`);
+}

@@ -1,0 +1,47 @@
+import { describeTarget, type Target, waitingOn } from "../../shared/client/status/target";
+import { show } from "../../shared/client/status/view";
+import { describeRef } from "../../shared/kube/objects";
+import type { Finding } from "../../shared/protocol/findings";
+import { messageOf } from "../../shared/util/text";
+import type { Subcommand } from "./command";
+import { AGENT_OPTIONS, type CommonOptions } from "./options";
+import { EXIT, type Output } from "./output";
+import type { Session } from "./session";
+import { resolveTarget, TARGET_ARGUMENT, TARGET_NAMESPACE, type TargetArgs } from "./target";
+
+export const resume: Subcommand<CommonOptions, TargetArgs> = {
+  name: "resume",
+  summary: "List what is waiting, then let the agent write again",
+  arguments: [TARGET_ARGUMENT],
+  options: [TARGET_NAMESPACE, ...AGENT_OPTIONS],
+  examples: ["resume deployment/web -n shop", "resume -n shop", "resume"],
+
+  async run({ args: [object], options }, output, clients) {
+    const { context } = clients.cluster;
+    const target = await resolveTarget(object, options.namespace, clients);
+    const requests = await clients.requests({ forObject: object !== undefined });
+    if (requests.whyNoControl) throw new Error(requests.whyNoControl);
+    const waiting = await listWaiting(target, output, clients);
+    await requests.resume(target);
+    output.result({ context, target, paused: false, waiting }, [
+      `Resumed ${describeTarget(target)} in ${context}.`,
+    ]);
+    return EXIT.ok;
+  },
+};
+
+/** Returns null if the agent cannot be asked, because that must not prevent a resume. */
+async function listWaiting(target: Target, output: Output, clients: Session): Promise<Finding[] | null> {
+  try {
+    const view = await clients.view();
+    if (view.status.agent.fromEvents) throw new Error("You may not port-forward to the agent.");
+    const waiting = waitingOn(view.status, target);
+    for (const finding of waiting) {
+      output.note(`Waiting: ${describeRef(finding.object)}: ${show(finding, view).summary}`);
+    }
+    return waiting;
+  } catch (error) {
+    output.note(`Cannot tell what is waiting. ${messageOf(error)}`);
+    return null;
+  }
+}

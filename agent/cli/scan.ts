@@ -1,0 +1,42 @@
+import { Command, Option } from "commander";
+import { UsageError } from "./usage-error";
+
+export interface ScannedArgv {
+  /** The command's name, and then its arguments. */
+  operands: string[];
+  /** By long flag, the value of each use. A switch has no values. */
+  flags: Map<string, string[]>;
+}
+
+/**
+ * Separates flags from operands before the command is known. Commander takes a command's flags only after the
+ * command's name, but people put them anywhere, as with kubectl: `undrift -n shop status`.
+ */
+export function scanArgv(argv: readonly string[], options: readonly Option[]): ScannedArgv {
+  const scanner = throwingCommand().helpOption(false).allowExcessArguments();
+  const flags: ScannedArgv["flags"] = new Map();
+  for (const { short, long = "", required: takesValue } of new Map(
+    options.map((one) => [one.long, one]),
+  ).values()) {
+    const spelling = `${short ? `${short}, ` : ""}${long}${takesValue ? " <value>" : ""}`;
+    const record = (value: string | undefined): void => {
+      // With an unset shell variable, `pause -n $NS --observe` would take the next flag for the namespace.
+      if (value && /^-./.test(value) && argv.includes(value)) {
+        throw new UsageError(
+          `Option '${short && argv.includes(short) ? short : long}' argument is ambiguous`,
+        );
+      }
+      flags.set(long, (flags.get(long) ?? []).concat(value ?? []));
+    };
+    scanner.addOption(new Option(spelling).argParser(record));
+  }
+  return { operands: scanner.parse(argv, { from: "user" }).args, flags };
+}
+
+/** A parser that throws its errors, where commander would print them and end the process. */
+export function throwingCommand(name?: string): Command {
+  return new Command(name)
+    .exitOverride()
+    .showSuggestionAfterError(false)
+    .configureOutput({ outputError: () => {} });
+}
