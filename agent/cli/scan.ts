@@ -13,7 +13,7 @@ export interface ScannedArgv {
  * command's name, but people put them anywhere, as with kubectl: `undrift -n shop status`.
  */
 export function scanArgv(argv: readonly string[], options: readonly Option[]): ScannedArgv {
-  const scanner = throwingCommand().helpOption(false).allowExcessArguments();
+  const scanner = throwingCommand();
   const flags: ScannedArgv["flags"] = new Map();
   for (const { short, long = "", required: takesValue } of new Map(
     options.map((one) => [one.long, one]),
@@ -30,7 +30,14 @@ export function scanArgv(argv: readonly string[], options: readonly Option[]): S
     };
     scanner.addOption(new Option(spelling).argParser(record));
   }
-  return { operands: scanner.parse(argv, { from: "user" }).args, flags };
+
+  const { operands, unknown } = scanner.parseOptions([...argv]);
+  const flag = unknown[0]?.split("=")[0];
+  if (flag === undefined) return { operands, flags };
+  const known = scanner.options.find(({ long }) => long === flag);
+  throw new UsageError(
+    known ? `Option '${known.flags}' does not take an argument` : `Unknown option '${flag}'`,
+  );
 }
 
 /** A parser that throws its errors, where commander would print them and end the process. */

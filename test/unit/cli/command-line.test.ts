@@ -75,7 +75,7 @@ describe("a wrong call of the CLI", () => {
   const calls = [
     [[], /The commands are status, explain/],
     [["stats"], /"stats" is not a command/],
-    [["status", "--colour"], /--colour/],
+    [["status", "--colour=never"], /^Unknown option '--colour'$/],
     [["status", "--wait"], /--wait does not apply to status/],
     [["status", "--format=xml"], /--format is text or json/],
     [["status", "--format=sarif"], /--format is text or json/],
@@ -95,7 +95,7 @@ describe("a wrong call of the CLI", () => {
     [["check", "a.yaml", "-n", "shop"], /--namespace does not apply to check/],
     [["pause", "-n", "--observe"], /'-n' argument is ambiguous/],
     [["pause", "secret/a", "secret/b"], /"secret\/b" is one argument too many for pause/],
-    [["install", "--yes=false"], /--yes/],
+    [["install", "--yes=false"], /'--yes' does not take an argument/],
     [["status", "--agent-namespace=a,b", "--agent=ws://127.0.0.1:1"], /must be one namespace with --agent/],
     [["rates", "--audit-log=", "--audit-log=a"], /--audit-log is empty/],
     [["rates", "--client=a"], /--client needs --audit-log/],
