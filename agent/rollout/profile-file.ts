@@ -19,7 +19,8 @@ function readYaml(path: string): unknown {
   if (!stats?.isFile()) throw new ProfileError("there is no such file");
   if (stats.size > MAX_FILE_BYTES) throw new ProfileError("the file is larger than 1 MiB");
 
-  const text = decodeText(readFileSync(path));
+  // YAML counts a lone carriage return as a line ending, and the parser does not.
+  const text = decodeText(readFileSync(path)).replace(/\r(?!\n)/g, "\n");
   const documents = [...parseAllDocuments(text, { merge: true })].map((document) => {
     const [error] = document.errors;
     if (error) throw new ProfileError(error.message.split("\n", 1)[0]?.replace(/:$/, ""));
