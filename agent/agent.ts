@@ -6,7 +6,7 @@ import { batched, createLog } from "../shared/util/log";
 import { messageOf } from "../shared/util/text";
 import { VERSION } from "../shared/util/version";
 import { Engine } from "./engine/engine";
-import { isUnread, keepWithinRights, unreadKinds } from "./local/user-rights";
+import { isUnread, limitToUserRights, unreadKinds } from "./local/user-rights";
 import { findMissedChanges } from "./migrate/missed-changes";
 import { standBy } from "./migrate/stand-by";
 import { ProblemEvents } from "./observe/events/problem-events";
@@ -20,7 +20,7 @@ import { listen } from "./serve/listen";
 import { createProbeServer } from "./serve/probes";
 import { StatusServer } from "./serve/status-server";
 
-const FIRST_CONTACT_MS = 10_000;
+const FIRST_REQUEST_TIMEOUT_MS = 10_000;
 
 export interface RunningAgent {
   /** Resolves if another replica takes the Lease. This one must then be stopped, and can start afresh. */
@@ -67,7 +67,7 @@ export async function startAgent(options: Options, local?: LocalHost): Promise<R
   for (const feature of features) feature.setUp(engine, flags);
   if (flags["stand-by"]) standBy(engine, flags.features);
   if (settings.dryRun && flags.features.includes("reload")) findMissedChanges(engine);
-  if (local) keepWithinRights(engine);
+  if (local) limitToUserRights(engine);
   const problemEvents =
     flags["problem-events"] && !settings.dryRun
       ? new ProblemEvents(engine, flags["lasting-drift"])
@@ -95,7 +95,7 @@ export async function startAgent(options: Options, local?: LocalHost): Promise<R
     void problemEvents?.start();
   });
 
-  const { leadership } = engine;
+  const { leaderElector: leadership } = engine;
   return {
     deposed: new Promise((resolve) =>
       leadership?.changed.listen(() => leadership.role === "deposed" && resolve()),
@@ -119,7 +119,7 @@ export async function startAgent(options: Options, local?: LocalHost): Promise<R
 async function checkReachable(client: ApiClient): Promise<void> {
   const { origin } = client.credentials.server;
   try {
-    await client.getPath("/api", { timeoutMs: FIRST_CONTACT_MS });
+    await client.getPath("/api", { timeoutMs: FIRST_REQUEST_TIMEOUT_MS });
   } catch (error) {
     if (error instanceof ConnectionError)
       throw new Error(`cannot reach the cluster at ${origin}: ${error.message}`);
@@ -136,7 +136,7 @@ function serveStatus(
   local: LocalHost | undefined,
   rates: () => Rates,
 ): StatusServer {
-  const { findings, watches, resyncs, journal, control, leadership, settings } = engine;
+  const { findings, watches, resyncs, journal, control, leaderElector: leadership, settings } = engine;
   const identity = {
     version: VERSION,
     namespace: settings.ownNamespace,

@@ -1,6 +1,6 @@
 import { DEFAULT_AGENT_NAMESPACE, DEFAULT_STATUS_PORT } from "../shared/protocol/endpoint";
 import type { LogFormat, LogLevel } from "../shared/util/log";
-import type { Settings } from "./engine/engine";
+import type { EngineSettings } from "./engine/engine";
 import type { Feature } from "./engine/feature";
 import { describeFlags, type Flags, type FlagValues, flag, parseFlags, UsageError } from "./engine/flags";
 import { OBSERVE_KINDS } from "./observe/other-clients";
@@ -61,7 +61,7 @@ function agentFlags(featureNames: readonly string[]) {
 
 export interface Options {
   flags: FlagValues<ReturnType<typeof agentFlags>>;
-  settings: Settings;
+  settings: EngineSettings;
   features: readonly Feature[];
 }
 

@@ -6,7 +6,7 @@ import { VERSION } from "../shared/util/version";
 import { startAgent } from "./agent";
 import { checkFlag } from "./dry-run";
 import { createFeatures } from "./features";
-import { BorrowedCredentials, Parent } from "./local/parent";
+import { BorrowedCredentials, ParentProcess } from "./local/parent";
 import { type Predecessor, recognize } from "./migrate/predecessor";
 import { translate, WITHHELD } from "./migrate/values";
 import { type Options, parseOptions } from "./options";
@@ -23,7 +23,7 @@ const FIXED_FLAGS = ["--dry-run", "--features=reflect,reload,rollout", "--status
 
 /** Runs the agent on a user's machine, for the editor or the CLI that has started it. */
 export async function runLocally({ flags, settings }: Options, args: readonly string[]): Promise<void> {
-  const parent = new Parent();
+  const parent = new ParentProcess();
   const credentials = new BorrowedCredentials(parent, { context: flags.context });
   const inherited = await flagsOfPredecessors(credentials, settings.scope);
   const options = parseOptions(createFeatures(), [...inherited, ...args, ...FIXED_FLAGS], process.env);

@@ -6,7 +6,7 @@ import type { Log } from "../../shared/util/log";
 import { messageOf } from "../../shared/util/text";
 import type { Findings } from "./findings/findings";
 import type { View } from "./watch/cache";
-import { KeyedQueue } from "./work-queue";
+import { WorkQueue } from "./work-queue";
 import { explainFailure } from "./write/write-result";
 
 export interface ReconcileResult {
@@ -42,7 +42,7 @@ export class Controller {
   readonly #spec: ControllerSpec;
   readonly #findings: Findings;
   readonly #log: Log;
-  readonly #queue = new KeyedQueue<ObjectRef>((object) => this.#process(object), CONCURRENCY);
+  readonly #queue = new WorkQueue<ObjectRef>((object) => this.#process(object), CONCURRENCY);
   readonly #reported = new Map<string, ObjectRef>();
   readonly #failures = new Map<string, number>();
   #started = false;

@@ -13,12 +13,12 @@ import { Ledger } from "./ledger/ledger";
 import { Resyncs } from "./resync";
 import type { Meta } from "./watch/meta";
 import { Watches } from "./watch/watches";
-import { Control } from "./write/control";
-import { Events } from "./write/event-recorder";
-import { Leadership } from "./write/leader-election";
-import { type Guard, Writer } from "./write/writer";
+import { ControlAnnotations } from "./write/control";
+import { EventRecorder } from "./write/event-recorder";
+import { LeaderElector } from "./write/leader-election";
+import { type WriteGuard, Writer } from "./write/writer";
 
-export interface Settings {
+export interface EngineSettings {
   ownNamespace: string;
   podName: string | undefined;
   /** The namespaces to watch. Undefined for the whole cluster. */
@@ -44,7 +44,7 @@ const MAX_STANDBY_DELETIONS = 20_000;
 
 /** What features are built from. It knows none of them. */
 export class Engine {
-  readonly settings: Settings;
+  readonly settings: EngineSettings;
   readonly log: Log;
   /** For live reads. Writes go through `writer`. */
   readonly client: Pick<ApiClient, "get" | "getPath" | "list" | "listAll">;
@@ -52,11 +52,11 @@ export class Engine {
   readonly server: URL;
   readonly discovery: Discovery;
   readonly watches: Watches;
-  readonly control: Control;
+  readonly control: ControlAnnotations;
   /** Undefined for an agent that runs alone. */
-  readonly leadership: Leadership | undefined;
+  readonly leaderElector: LeaderElector | undefined;
   readonly writer: Writer;
-  readonly events: Events;
+  readonly events: EventRecorder;
   readonly ledger: Ledger;
   readonly findings: Findings;
   readonly journal: Journal;
@@ -70,23 +70,23 @@ export class Engine {
   readonly #stopping = new AbortController();
   #standbyDeletions = 0;
 
-  constructor(client: ApiClient, settings: Settings, log: Log) {
+  constructor(client: ApiClient, settings: EngineSettings, log: Log) {
     const { ownNamespace, podName, scope, dryRun, electLeader } = settings;
     setMaxListeners(0, this.stopping);
     const discovery = new Discovery(client);
     const findings = new Findings(log);
     const watches = new Watches({ client, discovery, ownNamespace }, scope);
-    const control = new Control(watches, ownNamespace);
+    const control = new ControlAnnotations(watches, ownNamespace);
     const leadership =
       electLeader && podName
-        ? new Leadership({ client, findings, log, namespace: ownNamespace, podName })
+        ? new LeaderElector({ client, findings, log, namespace: ownNamespace, podName })
         : undefined;
     const writer = new Writer({
       client,
       discovery,
       watches,
       control,
-      leadership,
+      leaderElector: leadership,
       log,
       dryRun,
       stopping: this.stopping,
@@ -100,10 +100,10 @@ export class Engine {
     this.findings = findings;
     this.watches = watches;
     this.control = control;
-    this.leadership = leadership;
+    this.leaderElector = leadership;
     this.writer = writer;
     this.journal = new Journal(log);
-    this.events = new Events(writer, log);
+    this.events = new EventRecorder(writer, log);
     this.ledger = new Ledger({ client, discovery, writer, findings, ownNamespace, dryRun });
     watches.objectChanged.listen((before, after) => before && !after && this.#onDeletion(before));
     this.resyncs = new Resyncs({
@@ -138,7 +138,7 @@ export class Engine {
   }
 
   /** No controller starts until the guard has settled, and every key runs again when it changes. */
-  guard(guard: Guard): void {
+  addWriteGuard(guard: WriteGuard): void {
     this.writer.guards.push(guard);
     guard.changed.listen(() => {
       for (const controller of this.controllers) controller.enqueueAll();
@@ -151,8 +151,8 @@ export class Engine {
     this.#followKinds();
     this.watches.start();
     // A standby keeps its caches warm, but the ledger is read only once no other agent can change it.
-    this.leadership?.start();
-    await this.#until(() => (this.leadership?.role ?? "leader") === "leader");
+    this.leaderElector?.start();
+    await this.#until(() => (this.leaderElector?.role ?? "leader") === "leader");
     if (this.stopping.aborted) return;
     await Promise.all([this.ledger.open(), this.control.loaded]);
     await this.#until(() => this.writer.guards.every(({ hasSynced: settled }) => settled));
@@ -175,13 +175,13 @@ export class Engine {
     // The reconciles that made those writes now note them in the ledger.
     await new Promise(setImmediate);
     await this.ledger.close();
-    await this.leadership?.resign();
+    await this.leaderElector?.release();
   }
 
   #onDeletion(object: Meta): void {
     this.ledger.noticeDeletion(object);
-    if (this.leadership?.role === "standby" && ++this.#standbyDeletions === MAX_STANDBY_DELETIONS)
-      this.leadership.withdraw();
+    if (this.leaderElector?.role === "standby" && ++this.#standbyDeletions === MAX_STANDBY_DELETIONS)
+      this.leaderElector.withdraw();
   }
 
   async #until(condition: () => boolean): Promise<void> {
@@ -201,7 +201,7 @@ export class Engine {
       const group = after ?? before ?? "";
       this.discovery.forget(group);
       for (const watcher of this.watches.all()) {
-        if (groupOf(watcher.target.type.apiVersion) === group) watcher.lookAgain();
+        if (groupOf(watcher.target.type.apiVersion) === group) watcher.rediscover();
       }
       this.kindsChanged.emit(group);
     });

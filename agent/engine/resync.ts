@@ -9,31 +9,31 @@ import { count, messageOf, truncate } from "../../shared/util/text";
 import type { Findings } from "./findings/findings";
 import type { Watcher } from "./watch/watcher";
 import type { Watches } from "./watch/watches";
-import { KeyedQueue } from "./work-queue";
-import { type Control, NAMESPACE } from "./write/control";
+import { WorkQueue } from "./work-queue";
+import { type ControlAnnotations, NAMESPACE } from "./write/control";
 import type { Writer } from "./write/writer";
 
 export interface ResyncServices {
   watches: Watches;
   findings: Findings;
   writer: Writer;
-  control: Control;
+  control: ControlAnnotations;
   log: Log;
   /** Resolves when no controller has work outstanding for the object. */
   drain(object: ObjectRef): Promise<void>;
 }
 
-type Answer = Pick<ResyncAnswer, "outcome" | "message">;
+type ResyncOutcome = Pick<ResyncAnswer, "outcome" | "message">;
 
-interface Request {
+interface ResyncRequest {
   tokens: Set<string>;
   reread: boolean;
   /** Set if the object that carries it does not say. */
-  subject?: Subject;
+  scope?: ResyncScope;
 }
 
 /** What one request covers. */
-interface Subject {
+interface ResyncScope {
   /** Reads it from the API server, and says what was read. */
   reread(): Promise<string>;
   findings(): Finding[];
@@ -55,9 +55,9 @@ export class Resyncs {
   /** The latest answers, oldest first. */
   answers: readonly ResyncAnswer[] = [];
   readonly #services: ResyncServices;
-  readonly #queue = new KeyedQueue<ObjectRef>((object) => this.#serve(object), CONCURRENT_REQUESTS);
+  readonly #queue = new WorkQueue<ObjectRef>((object) => this.#serve(object), CONCURRENT_REQUESTS);
   /** Tokens that came while an earlier one was being served share the next answer. */
-  readonly #requests = new Map<string, Request>();
+  readonly #requests = new Map<string, ResyncRequest>();
   readonly #reads = new Semaphore(CONCURRENT_READS);
 
   constructor(services: ResyncServices) {
@@ -83,9 +83,9 @@ export class Resyncs {
     this.#queue.stop();
   }
 
-  #request(object: ObjectRef, token: string, reread: boolean, subject?: Subject): void {
+  #request(object: ObjectRef, token: string, reread: boolean, subject?: ResyncScope): void {
     const key = refKey(object);
-    const request = this.#requests.get(key) ?? { tokens: new Set<string>(), reread, subject };
+    const request = this.#requests.get(key) ?? { tokens: new Set<string>(), reread, scope: subject };
     request.tokens.add(truncate(token, MAX_TOKEN_LENGTH));
     request.reread ||= reread;
     this.#requests.set(key, request);
@@ -98,8 +98,8 @@ export class Resyncs {
     if (!request) return;
 
     let failed = false;
-    const subject = request.subject ?? this.#subjectOf(object);
-    const result = await this.#resync(subject, request.reread).catch((error: unknown): Answer => {
+    const subject = request.scope ?? this.#subjectOf(object);
+    const result = await this.#resync(subject, request.reread).catch((error: unknown): ResyncOutcome => {
       failed = true;
       return { outcome: "error", message: `The resync failed: ${messageOf(error)}.` };
     });
@@ -115,7 +115,7 @@ export class Resyncs {
     }
   }
 
-  async #resync(subject: Subject, reread: boolean): Promise<Answer> {
+  async #resync(subject: ResyncScope, reread: boolean): Promise<ResyncOutcome> {
     const written = new Set<string>();
     const stopCounting = this.#services.writer.written.listen(({ target, cause, purpose }) => {
       if (!purpose) written.add(refKey(target)).add(refKey(cause));
@@ -135,7 +135,7 @@ export class Resyncs {
   }
 
   /** Parents go last, because their findings sum up their children's. */
-  async #refresh(subject: Subject): Promise<void> {
+  async #refresh(subject: ResyncScope): Promise<void> {
     const { findings, writer } = this.#services;
     for (const children of [true, false]) {
       const round = subject.findings().filter(({ parent }) => (parent !== undefined) === children);
@@ -145,14 +145,14 @@ export class Resyncs {
     }
   }
 
-  #subjectOf(object: ObjectRef): Subject {
+  #subjectOf(object: ObjectRef): ResyncScope {
     const { control } = this.#services;
     if (refKey(object) === refKey({ ...NAMESPACE, name: object.name })) return this.#namespace(object.name);
     if (refKey(object) !== refKey(control.ref)) return this.#object(object);
     return control.resyncNamespace ? this.#namespace(control.resyncNamespace) : this.#everything();
   }
 
-  #object(object: ObjectRef): Subject {
+  #object(object: ObjectRef): ResyncScope {
     const { findings, drain } = this.#services;
     return {
       reread: async () => {
@@ -166,14 +166,14 @@ export class Resyncs {
       summarize: (all) => {
         const own = all.filter((finding) => refKey(finding.object) === refKey(object));
         if (own.length === 0)
-          return all.length > 0 ? tally(all) : `Undrift has no work on ${describeRef(object)}`;
+          return all.length > 0 ? countStates(all) : `Undrift has no work on ${describeRef(object)}`;
         const summaries = own.sort((a, b) => compareStates(a.state, b.state)).map(({ summary }) => summary);
         return `${describeRef(object)}: ${summaries.join("; ")}`;
       },
     };
   }
 
-  #namespace(namespace: string): Subject {
+  #namespace(namespace: string): ResyncScope {
     const inside = (): Finding[] =>
       this.#services.findings.all().filter(({ object }) => object.namespace === namespace);
     return {
@@ -191,11 +191,11 @@ export class Resyncs {
         return `Re-read ${count(watchers.length, "kind")}`;
       },
       findings: inside,
-      summarize: (all) => `${namespace}: ${tally(all)}`,
+      summarize: (all) => `${namespace}: ${countStates(all)}`,
     };
   }
 
-  #everything(): Subject {
+  #everything(): ResyncScope {
     return {
       reread: async () => {
         const watchers = this.#services.watches.all();
@@ -207,7 +207,7 @@ export class Resyncs {
         return `Relisted ${count(readable.size, "watcher")}`;
       },
       findings: () => this.#services.findings.all(),
-      summarize: tally,
+      summarize: countStates,
     };
   }
 
@@ -234,7 +234,7 @@ export class Resyncs {
   }
 }
 
-function tally(findings: readonly Finding[]): string {
+function countStates(findings: readonly Finding[]): string {
   if (findings.length === 0) return "Undrift has no work there";
   const problems = findings.filter(({ state }) => isProblem(state)).length;
   const pending = findings.filter(({ state }) => state === "pending").length;

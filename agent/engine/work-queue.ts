@@ -1,7 +1,7 @@
 /** A longer delay overflows Node's timers, which then fire at once. */
 const MAX_DELAY_MS = 2 ** 31 - 1;
 
-interface Entry<Item> {
+interface QueueEntry<Item> {
   item: Item;
   /** Resolved when a run that starts after they were added has ended. */
   waiters: (() => void)[];
@@ -11,12 +11,12 @@ interface Entry<Item> {
  * Runs work by key, first come first served. A key waits at most once and never runs twice at a time.
  * One that is added while it runs is run again afterwards.
  */
-export class KeyedQueue<Item> {
+export class WorkQueue<Item> {
   readonly #work: (item: Item) => Promise<void>;
   readonly #concurrency: number;
-  readonly #waiting = new Map<string, Entry<Item>>();
+  readonly #waiting = new Map<string, QueueEntry<Item>>();
   /** A running key maps to its next run, if one has been asked for. */
-  readonly #running = new Map<string, Entry<Item> | undefined>();
+  readonly #running = new Map<string, QueueEntry<Item> | undefined>();
   readonly #timers = new Map<string, { dueAt: number; timer: NodeJS.Timeout }>();
   // A new iterator for each key would skip over every deleted entry again, which is quadratic.
   #next = this.#waiting.entries();
@@ -73,7 +73,7 @@ export class KeyedQueue<Item> {
     for (const key of this.#timers.keys()) this.#cancelTimer(key);
   }
 
-  #entryFor(key: string, item: Item): Entry<Item> {
+  #entryFor(key: string, item: Item): QueueEntry<Item> {
     const entries = this.#running.has(key) ? this.#running : this.#waiting;
     const entry = entries.get(key) ?? { item, waiters: [] };
     entries.set(key, entry);
@@ -103,7 +103,7 @@ export class KeyedQueue<Item> {
     });
   }
 
-  async #execute(key: string, entry: Entry<Item>): Promise<void> {
+  async #execute(key: string, entry: QueueEntry<Item>): Promise<void> {
     this.#waiting.delete(key);
     this.#cancelTimer(key);
     this.#running.set(key, undefined);

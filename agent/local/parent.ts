@@ -6,7 +6,7 @@ import { Emitter } from "../../shared/util/emitter";
 import { UsageError } from "../engine/flags";
 
 /** The editor or the CLI that has started this process. */
-export class Parent {
+export class ParentProcess {
   readonly said = new Emitter<[ToLocalAgent]>();
 
   /** The channel closes however the parent ends, and this process then ends too. */
@@ -23,15 +23,15 @@ export class Parent {
 }
 
 /** A refusal this soon after a new login is of a request that was sent with the old one. */
-const STRAGGLERS_MS = 2000;
+const LATE_REFUSAL_MS = 2000;
 
 /** The parent's login, kept until the cluster refuses it, so that this process runs no exec plugin. */
 export class BorrowedCredentials extends Credentials {
-  readonly #parent: Parent;
+  readonly #parent: ParentProcess;
   #lent: Promise<LentLogin> | undefined;
   #trustedUntil = 0;
 
-  constructor(parent: Parent, choice: ClusterChoice) {
+  constructor(parent: ParentProcess, choice: ClusterChoice) {
     super(choice);
     this.#parent = parent;
     // The kubeconfig is left to say only how to reach the server.
@@ -57,7 +57,7 @@ export class BorrowedCredentials extends Credentials {
       const stopListening = this.#parent.said.listen((message) => {
         if (message.type !== "login") return;
         stopListening();
-        this.#trustedUntil = performance.now() + STRAGGLERS_MS;
+        this.#trustedUntil = performance.now() + LATE_REFUSAL_MS;
         resolve(message.login);
       });
       this.#parent.tell({ type: "needs-login" });

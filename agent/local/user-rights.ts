@@ -11,9 +11,9 @@ export function isUnread({ health }: Watcher): boolean {
 }
 
 /** Asking again and again would fill the audit log with refusals in the user's name. */
-export function keepWithinRights({ watches, findings }: Engine): void {
+export function limitToUserRights({ watches, findings }: Engine): void {
   watches.stateChanged.listen((watcher) => isUnread(watcher) && watcher.stop());
-  findings.revisers.push(forAnObserver);
+  findings.transforms.push(forAnObserver);
 }
 
 /** `secrets`, or `pods in shop` if they can be read elsewhere. */

@@ -51,7 +51,7 @@ export function findMissedChanges(engine: Engine): void {
   }
 
   let hasLedger = true;
-  findings.revisers.push((report) => {
+  findings.transforms.push((report) => {
     if (report.reason === "FreshBaseline") {
       hasLedger = false;
       return { ...report, ...NO_BASELINES };

@@ -9,7 +9,7 @@ export interface EnvVar {
   valueFrom?: { fieldRef?: { fieldPath: string } };
 }
 
-export interface Container {
+export interface PredecessorContainer {
   image?: string;
   command?: string[];
   args?: string[];
@@ -21,15 +21,15 @@ export interface Container {
 export interface Predecessor {
   tool: Tool;
   object: ObjectRef;
-  container: Container;
+  container: PredecessorContainer;
 }
 
 interface PodLike {
   metadata?: { labels?: StringMap };
-  spec: { containers: Container[] };
+  spec: { containers: PredecessorContainer[] };
 }
 
-interface Shapes {
+interface PredecessorKinds {
   Pod: PodLike & { status?: { phase?: string } };
   Deployment: { spec: { replicas?: number; template: PodLike }; status?: { replicas?: number } };
 }
@@ -40,7 +40,7 @@ export const FEATURE_OF = { Reflector: "reflect", Reloader: "reload" } as const 
 >;
 
 /** Undefined unless it is one, and runs or is about to. A pod that is being deleted still runs. */
-export function recognize(kind: keyof Shapes, object: KubeObject): Predecessor | undefined {
+export function recognize(kind: keyof PredecessorKinds, object: KubeObject): Predecessor | undefined {
   const pod = kind === "Pod" ? livePod(object) : liveTemplate(object);
   for (const container of pod?.spec.containers ?? []) {
     const tool = toolOf(container.image ?? "", pod?.metadata?.labels);
@@ -66,7 +66,10 @@ export function distinct(found: Iterable<Predecessor>): Predecessor[] {
 }
 
 /** Each flag as `[name, value]`, whether it was given as `--a=b`, `--a b` or `--a`. */
-export function flagsOf({ command = [], args = [] }: Container): [name: string, value: string | undefined][] {
+export function flagsOf({
+  command = [],
+  args = [],
+}: PredecessorContainer): [name: string, value: string | undefined][] {
   const words = [...command, ...args];
   return words.flatMap((word, index) => {
     const [, name, inline] = /^--([^=]+)(?:=(.*))?$/s.exec(word) ?? [];
@@ -94,7 +97,7 @@ export function actsIn(predecessor: Predecessor, namespace: string): boolean {
   );
 }
 
-function listFlag(container: Container, wanted: string): string[] {
+function listFlag(container: PredecessorContainer, wanted: string): string[] {
   return flagsOf(container).flatMap(([name, value = ""]) =>
     name === wanted ? splitList(value.replaceAll('"', "")) : [],
   );
@@ -109,11 +112,11 @@ function toolOf(image: string, labels: StringMap = {}): Tool | undefined {
 }
 
 function livePod(object: KubeObject): PodLike | undefined {
-  const pod = object as KubeObject & Shapes["Pod"];
+  const pod = object as KubeObject & PredecessorKinds["Pod"];
   return ["Succeeded", "Failed"].includes(pod.status?.phase ?? "") ? undefined : pod;
 }
 
 function liveTemplate(object: KubeObject): PodLike | undefined {
-  const { spec, status } = object as KubeObject & Shapes["Deployment"];
+  const { spec, status } = object as KubeObject & PredecessorKinds["Deployment"];
   return spec.replicas || status?.replicas ? spec.template : undefined;
 }

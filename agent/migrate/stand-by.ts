@@ -6,7 +6,7 @@ import { listOf } from "../../shared/util/text";
 import type { Engine } from "../engine/engine";
 import type { Cache } from "../engine/watch/cache";
 import type { Hold } from "../engine/write/write-result";
-import type { Guard, Intention } from "../engine/write/writer";
+import type { WriteGuard, WriteSubject } from "../engine/write/writer";
 import { actsIn, distinct, FEATURE_OF, type Predecessor, recognize, scopeOf, type Tool } from "./predecessor";
 
 /** The labels of the two charts. Any other installation is found by its Deployment's image. */
@@ -21,10 +21,10 @@ const WRITES: Record<Tool, readonly string[]> = {
 /** Holds a feature's writes wherever the tool that it replaces still runs. Baselines go on being stored. */
 export function standBy(engine: Engine, features: readonly string[]): void {
   const tools = (["Reflector", "Reloader"] as const).filter((tool) => features.includes(FEATURE_OF[tool]));
-  if (tools.length > 0) engine.guard(new Predecessors(engine, tools));
+  if (tools.length > 0) engine.addWriteGuard(new Predecessors(engine, tools));
 }
 
-class Predecessors implements Guard {
+class Predecessors implements WriteGuard {
   readonly changed = new Emitter();
   readonly #engine: Engine;
   readonly #tools: readonly Tool[];
@@ -55,7 +55,7 @@ class Predecessors implements Guard {
     return this.#caches.every((cache) => cache.hasSynced);
   }
 
-  holdFor({ target: { kind, namespace = "" }, as }: Intention): Hold | undefined {
+  holdFor({ target: { kind, namespace = "" }, as }: WriteSubject): Hold | undefined {
     // A trigger writes as someone else, and is no part of either feature.
     const rival =
       as === undefined &&
@@ -78,7 +78,7 @@ class Predecessors implements Guard {
     for (const tool of this.#tools) {
       const reports = running
         .filter((one) => one.tool === tool)
-        .map(settings.dryRun ? reportBeside : reportOn);
+        .map(settings.dryRun ? reportInDryRun : reportOn);
       findings.publish({ id: `stand-by:${tool}`, feature: FEATURE_OF[tool], watchers }, reports);
       if (reports.length === 0 && !settings.dryRun && this.#running.some((one) => one.tool === tool))
         log.info("taking over", { from: tool });
@@ -102,7 +102,7 @@ function reportOn(predecessor: Predecessor): Report {
 }
 
 /** A dry run has no work to leave to it. */
-function reportBeside({ tool, object }: Predecessor): Report {
+function reportInDryRun({ tool, object }: Predecessor): Report {
   const what = tool === "Reflector" ? "A mirror that stays drifted" : "A workload that stays drifted";
   return {
     object,

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { KubeObject } from "../../shared/kube/objects";
 import { entryOf } from "../../shared/util/maps";
-import { compareFields, type FieldChange, type Fingerprint } from "./field-digests";
+import { compareFields, type FieldChange, type FieldDigests } from "./field-digests";
 import { SlidingCount, WINDOW_SECONDS } from "./sliding-window";
 
 const MAX_FOLLOWED_FIELDS = 50;
@@ -29,13 +29,13 @@ export class FieldChangeTracker {
   readonly #fields = new Map<string, FieldActivity>();
   /** When each manager last changed something that is not known to be a timestamp. */
   readonly #substanceAt = new Map<string, number>();
-  #fingerprint: Fingerprint | undefined;
+  #fingerprint: FieldDigests | undefined;
 
   /**
    * Takes in a new version, and returns who wrote it: the owner of what changed, where that is clear.
    * `guess` goes by the times in `managedFields`, which cannot order two writes of one second.
    */
-  see(object: KubeObject, guess: string, now: number): string {
+  record(object: KubeObject, guess: string, now: number): string {
     const changes = this.#compare(object);
     if (!changes) return guess;
     const owners = new Set(changes.flatMap((change) => change.owners));

@@ -4,13 +4,13 @@ import { truncate } from "../../shared/util/text";
 import { isRecord } from "../../shared/util/values";
 
 /** What is kept of one field: enough to tell that it has changed, and nothing to read. */
-interface Print {
+interface FieldDigest {
   whole: number;
   /** Of the value with its timestamps left out. */
-  timeless: number;
+  withoutTimes: number;
 }
 
-export type Fingerprint = ReadonlyMap<string, Print>;
+export type FieldDigests = ReadonlyMap<string, FieldDigest>;
 
 export interface FieldChange {
   path: string;
@@ -20,21 +20,21 @@ export interface FieldChange {
 }
 
 /** The part of one manager's `fieldsV1` that belongs to a field. */
-interface Claim {
+interface FieldOwnership {
   manager: string;
   fields: Record<string, unknown>;
 }
 
-interface KeyedClaim {
+interface KeyedOwnership {
   key: [name: string, value: unknown][];
   claim: unknown;
 }
 
-const keyedClaims = new WeakMap<Claim["fields"], KeyedClaim[]>();
+const keyedClaims = new WeakMap<FieldOwnership["fields"], KeyedOwnership[]>();
 
 const MAX_FIELDS = 2000;
 /** Anything deeper counts as one field. */
-const DEEPEST = 16;
+const MAX_DEPTH = 16;
 const MAX_PATH_LENGTH = 400;
 
 /** The API server changes these by itself on a write. */
@@ -51,11 +51,11 @@ const NEAR_SECONDS = 86_400;
  * fingerprint cannot be matched against guessed values. Gives undefined for an object with too many fields.
  */
 export function compareFields(
-  before: Fingerprint | undefined,
+  before: FieldDigests | undefined,
   object: KubeObject,
   key: Buffer,
-): { fingerprint: Fingerprint; changes: FieldChange[] } | undefined {
-  const fingerprint = new Map<string, Print>();
+): { fingerprint: FieldDigests; changes: FieldChange[] } | undefined {
+  const fingerprint = new Map<string, FieldDigest>();
   const changes: FieldChange[] = [];
   const digest = (text: string): number => createHmac("sha256", key).update(text).digest().readUInt32BE();
 
@@ -64,11 +64,11 @@ export function compareFields(
     const text = JSON.stringify(value);
     const whole = digest(text);
     const old = before?.get(path);
-    const print = old?.whole === whole ? old : { whole, timeless: digest(withoutTimestamps(text)) };
+    const print = old?.whole === whole ? old : { whole, withoutTimes: digest(withoutTimestamps(text)) };
     fingerprint.set(path, print);
     if (before && print !== old) {
       const owners = claims.map(({ manager }) => manager);
-      changes.push({ path, onlyTimestamp: old?.timeless === print.timeless, owners });
+      changes.push({ path, onlyTimestamp: old?.withoutTimes === print.withoutTimes, owners });
     }
   }
   for (const path of before?.keys() ?? []) {
@@ -83,7 +83,7 @@ function withoutTimestamps(text: string): string {
   );
 }
 
-function claimsOn({ metadata }: KubeObject): Claim[] {
+function claimsOn({ metadata }: KubeObject): FieldOwnership[] {
   return (metadata.managedFields ?? []).flatMap(({ manager, ...entry }) =>
     manager && "fieldsV1" in entry && isRecord(entry.fieldsV1) ? [{ manager, fields: entry.fieldsV1 }] : [],
   );
@@ -92,11 +92,11 @@ function claimsOn({ metadata }: KubeObject): Claim[] {
 function* fieldsOf(
   value: unknown,
   path: string,
-  claims: readonly Claim[],
+  claims: readonly FieldOwnership[],
   depth: number,
-): Generator<{ path: string; value: unknown; claims: readonly Claim[] }> {
+): Generator<{ path: string; value: unknown; claims: readonly FieldOwnership[] }> {
   if (BOOKKEEPING.has(path)) return;
-  if (typeof value !== "object" || value === null || depth === DEEPEST || path.length > MAX_PATH_LENGTH) {
+  if (typeof value !== "object" || value === null || depth === MAX_DEPTH || path.length > MAX_PATH_LENGTH) {
     yield { path: truncate(path, MAX_PATH_LENGTH), value, claims };
   } else if (Array.isArray(value)) {
     for (const [index, item] of value.entries()) {
@@ -113,7 +113,10 @@ function* fieldsOf(
 }
 
 /** A claim with no parts is on a value that is replaced whole, so it covers all that lies within. */
-function narrow(claims: readonly Claim[], partOf: (fields: Claim["fields"]) => unknown): Claim[] {
+function narrow(
+  claims: readonly FieldOwnership[],
+  partOf: (fields: FieldOwnership["fields"]) => unknown,
+): FieldOwnership[] {
   const parts = claims.flatMap(({ manager, fields }) => {
     const part = partOf(fields);
     return isRecord(part) ? [{ manager, fields: part }] : [];
@@ -122,13 +125,13 @@ function narrow(claims: readonly Claim[], partOf: (fields: Claim["fields"]) => u
 }
 
 /** An item of a set is claimed as `v:VALUE`, and one of a keyed list as `k:{"name":"web"}`. */
-function itemClaim(fields: Claim["fields"], item: unknown): unknown {
+function itemClaim(fields: FieldOwnership["fields"], item: unknown): unknown {
   if (!isRecord(item)) return fields[`v:${JSON.stringify(item)}`];
   return keyedClaimsIn(fields).find(({ key }) => key.every(([name, value]) => item[name] === value))?.claim;
 }
 
 /** Parsed once for each list. Once for each item would take time by the square of its length. */
-function keyedClaimsIn(fields: Claim["fields"]): KeyedClaim[] {
+function keyedClaimsIn(fields: FieldOwnership["fields"]): KeyedOwnership[] {
   const claims =
     keyedClaims.get(fields) ??
     Object.entries(fields).flatMap(([name, claim]) =>

@@ -1,5 +1,5 @@
 import type { History } from "../../shared/protocol/rates";
-import type { Clock } from "./sliding-window";
+import type { MonotonicClock } from "./sliding-window";
 
 const STEP_MS = 15_000;
 const KEPT_STEPS = 3_600_000 / STEP_MS;
@@ -9,10 +9,10 @@ type SeriesName = Exclude<keyof History, "stepSeconds" | "endsAt">;
 /** Counts for each step of the last hour, so that a chart has a past when someone opens it. */
 export class HourHistory {
   readonly #steps = new Map<number, Partial<Record<SeriesName, number>>>();
-  readonly #now: Clock;
+  readonly #now: MonotonicClock;
   readonly #startedAt: number;
 
-  constructor(now: Clock = () => performance.now()) {
+  constructor(now: MonotonicClock = () => performance.now()) {
     this.#now = now;
     this.#startedAt = now();
   }

@@ -6,7 +6,13 @@ import type { Engine } from "../engine/engine";
 type Sample = readonly [labels: Record<string, string>, value: number];
 
 /** The engine's metrics. Each is worked out when it is scraped, so none costs anything at rest. */
-export function registerMetrics({ metrics, findings, watches, controllers, leadership }: Engine): void {
+export function registerMetrics({
+  metrics,
+  findings,
+  watches,
+  controllers,
+  leaderElector: leadership,
+}: Engine): void {
   const register = (
     Type: typeof Gauge | typeof Counter,
     name: string,

@@ -6,27 +6,27 @@ import { entryOf } from "../../shared/util/maps";
 import { isNewer, type Meta } from "../engine/watch/meta";
 import { FieldChangeTracker } from "./field-change-tracker";
 import type { HourHistory } from "./history";
-import { busiest, type Clock, SlidingCount } from "./sliding-window";
-import { fieldFight, hotLoop, type Judgement } from "./write-conditions";
+import { busiest, type MonotonicClock, SlidingCount } from "./sliding-window";
+import { fieldFight, hotLoop, type WriteCondition } from "./write-conditions";
 
 /** A loop changes an object in at least this many different seconds of a minute. A burst does not. */
 const HOT_SECONDS = 8;
 /** In a fight, a field changes hands in at least this many. */
 const FIGHT_SECONDS = 4;
 /** Either is over once the object has been quiet for this long. */
-const COOL_AFTER_MS = 20_000;
+const QUIET_AFTER_MS = 20_000;
 
 /** An object's fields are followed once it has changed in this many different seconds of a minute. */
 const BUSY_SECONDS = 2;
-const MAX_CLOSE_LOOKS = 50;
+const MAX_TRACKERS = 50;
 const MAX_FIELDS_IN_A_ROW = 5;
 
 /** Kubernetes itself updates a workload many times as it rolls, and that is no fault. */
 const EXPECTED_WRITERS = new Set(["kube-controller-manager", "kubelet", "kube-scheduler", "k3s"]);
 
-type Row = Rates["observedWrites"][number];
+type ObservedWritesRow = Rates["observedWrites"][number];
 
-interface Activity {
+interface ObjectWrites {
   object: ObjectRef;
   version: string;
   byManager: Map<string, SlidingCount>;
@@ -36,12 +36,12 @@ interface Activity {
 
 /** Counts other clients' writes to watched objects. A watch shows only those that changed something. */
 export class ObservedWrites {
-  readonly #activity = new Map<string, Activity>();
+  readonly #activity = new Map<string, ObjectWrites>();
   readonly #looks = new Map<string, FieldChangeTracker>();
   readonly #history: HourHistory;
-  readonly #now: Clock;
+  readonly #now: MonotonicClock;
 
-  constructor(history: HourHistory, now: Clock = () => performance.now()) {
+  constructor(history: HourHistory, now: MonotonicClock = () => performance.now()) {
     this.#history = history;
     this.#now = now;
   }
@@ -61,7 +61,7 @@ export class ObservedWrites {
     activity.version = meta.resourceVersion;
 
     const guess = meta.writer ?? "an unnamed client";
-    const manager = this.#looks.get(key)?.see(object, guess, now) ?? guess;
+    const manager = this.#looks.get(key)?.record(object, guess, now) ?? guess;
     if (manager === FIELD_MANAGER) return;
     this.#history.add("observedWrites");
     entryOf(activity.byManager, manager, () => new SlidingCount()).add(now);
@@ -85,7 +85,7 @@ export class ObservedWrites {
     this.#looks.delete(refKey(object));
   }
 
-  rates(): Row[] {
+  rates(): ObservedWritesRow[] {
     return busiest([...this.#activity.values()].flatMap((activity) => this.#rowsOf(activity)));
   }
 
@@ -97,24 +97,24 @@ export class ObservedWrites {
       const { object, byManager, lastAt } = activity;
       for (const [manager, writes] of byManager) if (writes.count(now) === 0) byManager.delete(manager);
       if (byManager.size === 0) this.forget(object);
-      const condition = now - lastAt < COOL_AFTER_MS ? this.#verdictOn(activity) : undefined;
+      const condition = now - lastAt < QUIET_AFTER_MS ? this.#verdictOn(activity) : undefined;
       if (condition) reports.push({ object, ...condition });
     }
     return reports;
   }
 
   /** Objects that changed twice in passing must not crowd out one that is in a loop. */
-  #makeRoom(newcomer: Activity): boolean {
-    if (this.#looks.size < MAX_CLOSE_LOOKS) return true;
-    const heat = (activity?: Activity): number => activity?.unexpected.activeSeconds(this.#now()) ?? 0;
+  #makeRoom(newcomer: ObjectWrites): boolean {
+    if (this.#looks.size < MAX_TRACKERS) return true;
+    const heat = (activity?: ObjectWrites): number => activity?.unexpected.activeSeconds(this.#now()) ?? 0;
     const cooler = [...this.#looks.keys()].find((key) => 2 * heat(this.#activity.get(key)) < heat(newcomer));
     return cooler !== undefined && this.#looks.delete(cooler);
   }
 
-  #rowsOf({ object, byManager }: Activity): Row[] {
+  #rowsOf({ object, byManager }: ObjectWrites): ObservedWritesRow[] {
     const look = this.#looks.get(refKey(object));
     const busyFields = look?.fields(this.#now()) ?? [];
-    const rows = Array.from(byManager, ([manager, writes]): Row => {
+    const rows = Array.from(byManager, ([manager, writes]): ObservedWritesRow => {
       const row = { object, manager, recent: writes.count(this.#now()) };
       const own = busyFields.filter(({ managers }) => managers.includes(manager));
       if (!look || own.length === 0) return row;
@@ -124,7 +124,7 @@ export class ObservedWrites {
     return rows.filter(({ recent }) => recent > 0);
   }
 
-  #verdictOn(activity: Activity): Judgement | undefined {
+  #verdictOn(activity: ObjectWrites): WriteCondition | undefined {
     const now = this.#now();
     const fields = this.#looks.get(refKey(activity.object))?.fields(now) ?? [];
     const contested = fields.filter(({ takeovers }) => takeovers >= FIGHT_SECONDS);

@@ -4,16 +4,16 @@ import { type ObjectRef, refKey, refOf } from "../../shared/kube/objects";
 import { isShownApart, isWriteVerb, type Rates } from "../../shared/protocol/rates";
 import { entryOf, sumOf } from "../../shared/util/maps";
 import type { HourHistory } from "./history";
-import { busiest, type Clock, SlidingCount, WINDOW_SECONDS } from "./sliding-window";
+import { busiest, type MonotonicClock, SlidingCount, WINDOW_SECONDS } from "./sliding-window";
 
-interface Series {
+interface RequestSeries {
   verb: string;
   resource: string;
   identity: string | undefined;
   byStatus: Map<number, { total: number; window: SlidingCount }>;
 }
 
-interface Cause {
+interface RequestsByCause {
   object: ObjectRef;
   requests: Map<string, { verb: string; resource: string; status: number; window: SlidingCount }>;
 }
@@ -26,14 +26,14 @@ export class RequestMeter {
     labelNames: ["verb", "resource", "code"],
     registers: [],
   });
-  readonly #series = new Map<string, Series>();
-  readonly #causes = new Map<string, Cause>();
+  readonly #series = new Map<string, RequestSeries>();
+  readonly #causes = new Map<string, RequestsByCause>();
   readonly #history: HourHistory;
-  readonly #now: Clock;
+  readonly #now: MonotonicClock;
   readonly #startedAt: number;
   #sweptAt: number;
 
-  constructor(history: HourHistory, now: Clock = () => performance.now()) {
+  constructor(history: HourHistory, now: MonotonicClock = () => performance.now()) {
     this.#history = history;
     this.#now = now;
     this.#startedAt = now();
@@ -87,7 +87,7 @@ export class RequestMeter {
   }
 }
 
-function seriesRow({ byStatus, ...series }: Series, now: number): Rates["requests"][number] {
+function seriesRow({ byStatus, ...series }: RequestSeries, now: number): Rates["requests"][number] {
   const statuses = Array.from(byStatus, ([status, { total, window }]) => ({
     status,
     recent: window.count(now),
@@ -101,7 +101,7 @@ function seriesRow({ byStatus, ...series }: Series, now: number): Rates["request
   };
 }
 
-function causeRow(cause: Cause, now: number): Rates["causes"][number] {
+function causeRow(cause: RequestsByCause, now: number): Rates["causes"][number] {
   const requests = Array.from(cause.requests.values(), ({ window, ...request }) => ({
     ...request,
     recent: window.count(now),

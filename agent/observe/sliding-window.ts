@@ -1,6 +1,6 @@
 export const WINDOW_SECONDS = 60;
 
-export type Clock = () => number;
+export type MonotonicClock = () => number;
 
 /** Counts what happened within the last minute, in memory that does not grow with the rate. */
 export class SlidingCount {

@@ -7,7 +7,7 @@ import type { Watcher } from "../engine/watch/watcher";
 import { NAMESPACE } from "../engine/write/control";
 
 /** An agent that has Roles in a few namespaces cannot have these, and works without them. */
-const WITHOUT: Readonly<Record<string, string>> = {
+const OPTIONAL_WATCHES: Readonly<Record<string, string>> = {
   [NAMESPACE.kind]: "namespace labels and a pause on a Namespace go unseen",
   [CUSTOM_RESOURCE_DEFINITION.kind]: "a new kind takes up to a minute to be noticed",
 };
@@ -34,14 +34,16 @@ export function reportWatcherHealth({ watches, findings, log, settings }: Engine
 
     // Whoever asked for a watch as another user reports on their own object.
     const isOurs = watches.own().includes(watcher);
-    const condition = isOurs ? verdictOn(status, WITHOUT[watcher.resource?.kind ?? ""]) : undefined;
+    const condition = isOurs
+      ? conditionOf(status, OPTIONAL_WATCHES[watcher.resource?.kind ?? ""])
+      : undefined;
     findings.publish(
       { id: `watcher:${id}`, feature: "agent" },
       condition ? [{ object: agent, ...condition }] : [],
     );
   });
 
-  watches.faulted.listen((object, error) => {
+  watches.projectionFailed.listen((object, error) => {
     const publisher = { id: `unreadable:${refKey(object)}`, feature: "agent" };
     if (error === undefined) return findings.publish(publisher, []);
     // The message of an unforeseen error might quote the object, so it stays out of the stream.
@@ -55,7 +57,7 @@ export function reportWatcherHealth({ watches, findings, log, settings }: Engine
   });
 }
 
-function verdictOn(
+function conditionOf(
   { state, resource, message }: WatcherStatus,
   without: string | undefined,
 ): Condition | undefined {

@@ -4,12 +4,12 @@ import { sumOf } from "../../shared/util/maps";
 import { count, listOf } from "../../shared/util/text";
 import type { BusyField } from "./field-change-tracker";
 
-export type Judgement = Omit<Report, "object">;
+export type WriteCondition = Omit<Report, "object">;
 
 const MAX_DETAILS = 10;
 
 /** `rows` has one entry for each manager that takes part in the loop. */
-export function hotLoop(rows: Rates["observedWrites"], fields: readonly BusyField[]): Judgement {
+export function hotLoop(rows: Rates["observedWrites"], fields: readonly BusyField[]): WriteCondition {
   const managers = listOf(rows.map(({ manager }) => manager));
   const writes = sumOf(rows, ({ recent }) => recent);
   const paths = [...new Set(rows.flatMap((row) => row.fields ?? []))];
@@ -29,7 +29,7 @@ export function hotLoop(rows: Rates["observedWrites"], fields: readonly BusyFiel
   };
 }
 
-export function fieldFight(contested: readonly BusyField[], fields: readonly BusyField[]): Judgement {
+export function fieldFight(contested: readonly BusyField[], fields: readonly BusyField[]): WriteCondition {
   const managers = listOf([...new Set(contested.flatMap((field) => field.managers))]);
   const paths = contested.map(({ path }) => path);
   return {

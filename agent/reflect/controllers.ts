@@ -1,4 +1,4 @@
-import type { Annotated } from "../../shared/features/reflect/projection";
+import type { ReflectedObject } from "../../shared/features/reflect/projection";
 import { reportOnSource } from "../../shared/features/reflect/source-report";
 import { type ObjectRef, qualifiedName, refKey } from "../../shared/kube/objects";
 import type { Finding } from "../../shared/protocol/findings";
@@ -7,9 +7,9 @@ import type { Controller, ReconcileResult } from "../engine/controller";
 import type { Engine } from "../engine/engine";
 import type { Change } from "../engine/watch/cache";
 import type { Meta } from "../engine/watch/meta";
-import { Catalog } from "./mirror-cache";
+import { MirrorCache } from "./mirror-cache";
 import { MirrorReconciler } from "./mirror-reconciler";
-import type { Destinations } from "./target-namespaces";
+import type { TargetNamespaces } from "./target-namespaces";
 
 const FEATURE = "reflect";
 
@@ -20,10 +20,10 @@ const MIRRORS_PER_MS_OF_DELAY = 20;
  * Mirrors one kind. Each possible mirror is a key of its own, so one that fails holds up no other, and a
  * change costs work only for the keys that it touches. A second controller sums them up for each source.
  */
-export class Mirroring {
+export class MirrorControllers {
   readonly #engine: Engine;
   readonly #kind: string;
-  readonly #catalog: Catalog;
+  readonly #catalog: MirrorCache;
   readonly #keeper: MirrorReconciler;
   readonly #mirrors: Controller;
   readonly #sources: Controller;
@@ -32,10 +32,10 @@ export class Mirroring {
   /** For each source, how many targets are so. Until none is, it is not in sync. */
   readonly #awaited = new Map<string, { source: ObjectRef; targets: number }>();
 
-  constructor(engine: Engine, kind: "Secret" | "ConfigMap", destinations: Destinations, graceMs: number) {
+  constructor(engine: Engine, kind: "Secret" | "ConfigMap", destinations: TargetNamespaces, graceMs: number) {
     this.#engine = engine;
     this.#kind = kind;
-    this.#catalog = new Catalog(engine.watches, kind, destinations);
+    this.#catalog = new MirrorCache(engine.watches, kind, destinations);
     this.#keeper = new MirrorReconciler(engine, this.#catalog, graceMs);
 
     const { cache } = this.#catalog;
@@ -58,7 +58,7 @@ export class Mirroring {
 
   start(): void {
     const engine = this.#engine;
-    const { cache, destinations } = this.#catalog;
+    const { cache, namespaces: destinations } = this.#catalog;
     cache.changed.listen((change) => this.#annotatedChanged(change));
     engine.watches.objectChanged.listen((before, after) => this.#anyChanged(before, after));
     destinations.changed.listen((namespace) => this.#namespaceChanged(namespace));
@@ -87,7 +87,7 @@ export class Mirroring {
   }
 
   #sumUp(object: ObjectRef): ReconcileResult {
-    const { cache, destinations } = this.#catalog;
+    const { cache, namespaces: destinations } = this.#catalog;
     const annotated = cache.get(object);
     if (!annotated) return { findings: [] };
     const blind =
@@ -98,23 +98,23 @@ export class Mirroring {
         annotated,
         excluded: destinations.isExcluded(object.namespace),
         mirrors: this.#findingsUnder(object),
-        awaited: this.#awaited.get(refKey(object))?.targets ?? 0,
+        unreconciled: this.#awaited.get(refKey(object))?.targets ?? 0,
       }),
     };
   }
 
-  #annotatedChanged({ meta, before, after }: Change<Annotated>): void {
+  #annotatedChanged({ meta, before, after }: Change<ReflectedObject>): void {
     this.#sources.enqueue(meta);
     if (before?.mirror || after?.mirror) this.#mirrors.enqueue(meta);
     if (claimOf(before) !== claimOf(after)) this.#enqueueChain(meta);
 
     const [was, is] = [before?.source, after?.source];
-    if (was?.revision === is?.revision && was?.rulesText === is?.rulesText) return;
+    if (was?.revision === is?.revision && was?.rulesKey === is?.rulesKey) return;
     const known = [
       ...this.#catalog.mirrorsOf(meta),
       ...this.#findingsUnder(meta).map(({ object }) => object),
     ];
-    const added = is && was?.rulesText !== is.rulesText ? this.#catalog.targetsOf(is) : [];
+    const added = is && was?.rulesKey !== is.rulesKey ? this.#catalog.targetsOf(is) : [];
     for (const target of [...known, ...added]) this.#await(meta, target);
   }
 
@@ -166,6 +166,6 @@ export class Mirroring {
   }
 }
 
-function claimOf(annotated: Annotated | undefined): string | undefined {
+function claimOf(annotated: ReflectedObject | undefined): string | undefined {
   return annotated?.mirror && qualifiedName(annotated.mirror.source);
 }

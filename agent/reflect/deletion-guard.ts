@@ -8,7 +8,7 @@ import type { Requeue } from "../engine/write/write-result";
 const SHARED_READ_MS = 1000;
 
 /** Stands between a plan to delete a mirror and the deletion. */
-export class RemovalGuard {
+export class DeletionGuard {
   readonly #engine: Engine;
   readonly #graceMs: number;
   /** When each mirror was first seen without its source. A restart starts the grace period again. */
@@ -21,7 +21,7 @@ export class RemovalGuard {
   }
 
   /** Why a mirror whose source is gone must stay a little longer. */
-  grace(target: ObjectRef, source: ObjectRef): Requeue | undefined {
+  gracePeriod(target: ObjectRef, source: ObjectRef): Requeue | undefined {
     const orphanedAt = this.#orphanedAt.get(refKey(target)) ?? performance.now();
     this.#orphanedAt.set(refKey(target), orphanedAt);
     const requeueAfterMs = orphanedAt + this.#graceMs - performance.now();
@@ -33,12 +33,16 @@ export class RemovalGuard {
     };
   }
 
-  endGrace(target: ObjectRef): void {
+  endGracePeriod(target: ObjectRef): void {
     this.#orphanedAt.delete(refKey(target));
   }
 
   /** A cache can be behind, and a deletion cannot be taken back. So the API server has the last word. */
-  async doubt(target: ObjectRef, source: ObjectRef, byLabel: boolean): Promise<Requeue | undefined> {
+  async checkLiveSource(
+    target: ObjectRef,
+    source: ObjectRef,
+    byLabel: boolean,
+  ): Promise<Requeue | undefined> {
     // If that changes the plan, the write is no longer due when its turn comes.
     if (byLabel) await this.#engine.watches.reread({ ...NAMESPACE, name: target.namespace ?? "" }, source);
     const planned = this.#engine.watches.metaOf(source)?.resourceVersion;

@@ -1,7 +1,7 @@
 import type { Feature } from "../engine/feature";
 import { flag } from "../engine/flags";
-import { Mirroring } from "./controllers";
-import { Destinations } from "./target-namespaces";
+import { MirrorControllers } from "./controllers";
+import { TargetNamespaces } from "./target-namespaces";
 
 const flags = {
   "reflect-excluded-namespaces": {
@@ -17,9 +17,9 @@ export const reflect: Feature<typeof flags> = {
   name: "reflect",
   flags,
   setUp(engine, values) {
-    const destinations = new Destinations(engine, values["reflect-excluded-namespaces"]);
+    const destinations = new TargetNamespaces(engine, values["reflect-excluded-namespaces"]);
     for (const kind of ["Secret", "ConfigMap"] as const) {
-      new Mirroring(engine, kind, destinations, values["reflect-grace-period"]).start();
+      new MirrorControllers(engine, kind, destinations, values["reflect-grace-period"]).start();
     }
   },
 };

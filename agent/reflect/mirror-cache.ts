@@ -1,28 +1,33 @@
 import { wantsMirrorIn } from "../../shared/features/reflect/annotations";
-import { planMirror, type Situation, type Upstream } from "../../shared/features/reflect/plan-mirror";
-import { type Annotated, type Mirror, project, type Source } from "../../shared/features/reflect/projection";
+import { type MirrorState, planMirror, type SourceState } from "../../shared/features/reflect/plan-mirror";
+import {
+  type Mirror,
+  type MirrorSource,
+  project,
+  type ReflectedObject,
+} from "../../shared/features/reflect/projection";
 import { type ObjectRef, qualifiedName, refOf } from "../../shared/kube/objects";
 import type { Cache, Index } from "../engine/watch/cache";
 import type { Watches } from "../engine/watch/watches";
-import type { Destinations } from "./target-namespaces";
+import type { TargetNamespaces } from "./target-namespaces";
 
 const EVERY = "";
 const MAX_CHAIN_LENGTH = 20;
 
 /** The sources and mirrors of one kind, and how they relate. It only reads caches. */
-export class Catalog {
-  readonly cache: Cache<Annotated>;
-  readonly destinations: Destinations;
+export class MirrorCache {
+  readonly cache: Cache<ReflectedObject>;
+  readonly namespaces: TargetNamespaces;
   readonly #type: { apiVersion: string; kind: string };
   readonly #watches: Watches;
-  readonly #automaticByName: Index<Annotated>;
-  readonly #mirrorsBySource: Index<Annotated>;
-  readonly #mirrorsByNamespace: Index<Annotated>;
+  readonly #automaticByName: Index<ReflectedObject>;
+  readonly #mirrorsBySource: Index<ReflectedObject>;
+  readonly #mirrorsByNamespace: Index<ReflectedObject>;
 
-  constructor(watches: Watches, kind: string, destinations: Destinations) {
+  constructor(watches: Watches, kind: string, destinations: TargetNamespaces) {
     this.#type = { apiVersion: "v1", kind };
     this.#watches = watches;
-    this.destinations = destinations;
+    this.namespaces = destinations;
     this.cache = watches.cache({ type: this.#type, project });
     this.#automaticByName = this.cache.index(({ meta, source }) =>
       source?.rules.auto && !destinations.isExcluded(meta.namespace) ? [EVERY, meta.name] : [],
@@ -35,7 +40,7 @@ export class Catalog {
     return { ...this.#type, namespace, name };
   }
 
-  automaticSources(name = EVERY): Source[] {
+  automaticSources(name = EVERY): MirrorSource[] {
     return [...this.#automaticByName.get(name)].flatMap(({ source }) => source ?? []);
   }
 
@@ -52,33 +57,33 @@ export class Catalog {
   }
 
   /** Where an automatic source may want a mirror. */
-  targetsOf({ meta, rules }: Source): ObjectRef[] {
+  targetsOf({ meta, rules }: MirrorSource): ObjectRef[] {
     if (!rules.auto || rules.problems.length > 0) return [];
-    return this.destinations
+    return this.namespaces
       .names()
-      .map((name) => this.destinations.get(name))
+      .map((name) => this.namespaces.get(name))
       .filter(
         (destination) => destination.name !== meta.namespace && wantsMirrorIn(rules, destination) !== "no",
       )
       .map((destination) => this.ref({ namespace: destination.name, name: meta.name }));
   }
 
-  situationAt(target: ObjectRef): Situation {
+  stateOf(target: ObjectRef): MirrorState {
     const mirror = this.cache.get(target)?.mirror;
     return {
       target,
-      destination: this.destinations.get(target.namespace ?? ""),
-      occupant: mirror
+      namespace: this.namespaces.get(target.namespace ?? ""),
+      existing: mirror
         ? { is: "mirror", mirror, upstream: this.#upstreamOf(mirror) }
         : { is: this.#watches.metaOf(target) ? "foreign" : "none" },
-      namesakes: this.automaticSources(target.name),
+      automaticSources: this.automaticSources(target.name),
     };
   }
 
-  #upstreamOf(mirror: Mirror): Upstream {
+  #upstreamOf(mirror: Mirror): SourceState {
     const why = this.cache.blindSpot(mirror.source.namespace);
     if (why) return { is: "unseen", why };
-    if (this.destinations.isExcluded(mirror.source.namespace)) return { is: "excluded" };
+    if (this.namespaces.isExcluded(mirror.source.namespace)) return { is: "excluded" };
     const chain = this.#chainFrom(mirror);
     if (chain.lastIndexOf(mirror) > 0) return { is: "cycle", members: chain.map(({ meta }) => refOf(meta)) };
     if (chain.length > MAX_CHAIN_LENGTH)
@@ -87,7 +92,7 @@ export class Catalog {
 
     const { source, mirror: link } = this.cache.get(mirror.source) ?? {};
     if (source && link) {
-      const { action, report } = planMirror(this.situationAt(link.meta));
+      const { action, report } = planMirror(this.stateOf(link.meta));
       if (action || report?.state !== "in-sync")
         return { is: "link-behind", why: "is a mirror that is not in sync" };
     }

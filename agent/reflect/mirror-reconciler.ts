@@ -1,32 +1,32 @@
-import { type Action, detailsOf, planMirror } from "../../shared/features/reflect/plan-mirror";
+import { detailsOf, type MirrorAction, planMirror } from "../../shared/features/reflect/plan-mirror";
 import { type ObjectRef, refKey } from "../../shared/kube/objects";
 import type { Report } from "../../shared/protocol/report";
 import { listOf } from "../../shared/util/text";
 import type { ReconcileResult } from "../engine/controller";
 import type { Engine } from "../engine/engine";
 import { explainUnwritten, type Requeue } from "../engine/write/write-result";
-import { RemovalGuard } from "./deletion-guard";
-import type { Catalog } from "./mirror-cache";
-import { FORGET_REVERTS_MS, Reverts } from "./revert-tracker";
+import { DeletionGuard } from "./deletion-guard";
+import type { MirrorCache } from "./mirror-cache";
+import { FORGET_REVERTS_MS, RevertTracker } from "./revert-tracker";
 import { writeFor } from "./writes";
 
 /** Brings one name in one namespace up to date: plans, writes, and reports. */
 export class MirrorReconciler {
   readonly #engine: Engine;
-  readonly #catalog: Catalog;
-  readonly #guard: RemovalGuard;
-  readonly #reverts = new Reverts();
+  readonly #catalog: MirrorCache;
+  readonly #guard: DeletionGuard;
+  readonly #reverts = new RevertTracker();
 
-  constructor(engine: Engine, catalog: Catalog, graceMs: number) {
+  constructor(engine: Engine, catalog: MirrorCache, graceMs: number) {
     this.#engine = engine;
     this.#catalog = catalog;
-    this.#guard = new RemovalGuard(engine, graceMs);
+    this.#guard = new DeletionGuard(engine, graceMs);
   }
 
   async reconcile(target: ObjectRef): Promise<ReconcileResult> {
-    const situation = this.#catalog.situationAt(target);
+    const situation = this.#catalog.stateOf(target);
     const { action, report, conflicts } = planMirror(situation);
-    if (action?.type !== "delete") this.#guard.endGrace(target);
+    if (action?.type !== "delete") this.#guard.endGracePeriod(target);
     const origin = this.#catalog.cache.get(target)?.origin;
     const actions: Report["actions"] = this.#engine.watches.metaOf(target)?.paused ? ["resume"] : undefined;
 
@@ -50,7 +50,7 @@ export class MirrorReconciler {
       return { findings: [unwritten, ...conflicts], ...again };
     }
 
-    const { occupant } = situation;
+    const { existing: occupant } = situation;
     if (occupant.is !== "mirror") this.#reverts.forget(refKey(target));
     const reverted =
       occupant.is === "mirror" ? this.#reverts.reportOn(occupant.mirror, performance.now()) : undefined;
@@ -60,13 +60,13 @@ export class MirrorReconciler {
     };
   }
 
-  #sourceOf(action: Action): ObjectRef {
+  #sourceOf(action: MirrorAction): ObjectRef {
     return action.type === "delete" ? this.#catalog.ref(action.mirror.source) : action.source.meta;
   }
 
-  #isStillDue(planned: Action, target: ObjectRef): boolean {
-    const { action } = planMirror(this.#catalog.situationAt(target));
-    const revisionOf = (one: Action): string => (one.type === "delete" ? "" : one.source.revision);
+  #isStillDue(planned: MirrorAction, target: ObjectRef): boolean {
+    const { action } = planMirror(this.#catalog.stateOf(target));
+    const revisionOf = (one: MirrorAction): string => (one.type === "delete" ? "" : one.source.revision);
     return action?.type === planned.type && revisionOf(action) === revisionOf(planned);
   }
 
@@ -75,7 +75,7 @@ export class MirrorReconciler {
     return (rules?.allowed.selector ?? rules?.auto?.selector) !== undefined;
   }
 
-  async #carryOut(action: Action, target: ObjectRef): Promise<Requeue | undefined> {
+  async #carryOut(action: MirrorAction, target: ObjectRef): Promise<Requeue | undefined> {
     const { writer, journal } = this.#engine;
     const source = this.#sourceOf(action);
     const write = {
@@ -86,13 +86,13 @@ export class MirrorReconciler {
     const blind = this.#catalog.cache.blindSpot(target.namespace);
     if (blind) return { condition: blind };
     const grace =
-      action.type === "delete" && action.because === "SourceGone" && this.#guard.grace(target, source);
+      action.type === "delete" && action.because === "SourceGone" && this.#guard.gracePeriod(target, source);
     if (grace) return grace;
     const hold = writer.holdFor(write);
     const doubt =
       !hold &&
       action.type === "delete" &&
-      (await this.#guard.doubt(target, source, this.#selectsByLabel(source)));
+      (await this.#guard.checkLiveSource(target, source, this.#selectsByLabel(source)));
     if (doubt) return doubt;
 
     const result = hold ? { outcome: "held" as const, ...hold } : await writer.send(write);

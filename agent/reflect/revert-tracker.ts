@@ -5,26 +5,26 @@ import type { Report } from "../../shared/protocol/report";
 /** GitOps tools apply every 3 to 10 minutes unless told otherwise. */
 export const FORGET_REVERTS_MS = 65 * 60_000;
 
-interface History {
+interface RevertHistory {
   uid: string;
   /** The source's revision that we last wrote. Having to write it again means that it was undone. */
   revision: string;
   reverts: number;
-  rival: string | undefined;
+  otherWriter: string | undefined;
   at: number;
 }
 
 /** Notices a declared mirror that a GitOps tool keeps putting back to its manifest, however slowly. */
-export class Reverts {
-  readonly #histories = new Map<string, History>();
+export class RevertTracker {
+  readonly #histories = new Map<string, RevertHistory>();
 
-  noteRepair({ meta, rival, automatic }: Mirror, revision: string, now: number): void {
+  noteRepair({ meta, otherWriter: rival, automatic }: Mirror, revision: string, now: number): void {
     if (automatic) return;
     const last = this.#histories.get(refKey(meta));
     const isRepeat =
       last?.uid === meta.uid && last.revision === revision && now - last.at < FORGET_REVERTS_MS;
-    const reverts = isRepeat ? (last.rival === rival ? last.reverts : 0) + 1 : 0;
-    this.#histories.set(refKey(meta), { uid: meta.uid, revision, reverts, rival, at: now });
+    const reverts = isRepeat ? (last.otherWriter === rival ? last.reverts : 0) + 1 : 0;
+    this.#histories.set(refKey(meta), { uid: meta.uid, revision, reverts, otherWriter: rival, at: now });
   }
 
   forget(key: string): void {
@@ -35,7 +35,7 @@ export class Reverts {
     const history = this.#histories.get(refKey(meta));
     if (history?.uid !== meta.uid || history.reverts < 2 || now - history.at >= FORGET_REVERTS_MS)
       return undefined;
-    const rival = history.rival ?? "another client";
+    const rival = history.otherWriter ?? "another client";
     return {
       object: meta,
       state: "drifted",

@@ -1,4 +1,4 @@
-import type { Destination } from "../../shared/features/reflect/plan-mirror";
+import type { TargetNamespace } from "../../shared/features/reflect/plan-mirror";
 import type { StringMap } from "../../shared/kube/objects";
 import { Emitter } from "../../shared/util/emitter";
 import { matchesGlob } from "../../shared/util/glob";
@@ -6,19 +6,19 @@ import type { Engine } from "../engine/engine";
 import type { Cache } from "../engine/watch/cache";
 import { NAMESPACE } from "../engine/write/control";
 
-interface Namespace {
+interface CachedNamespace {
   name: string;
   labels: StringMap;
   terminating: boolean;
 }
 
 /** The namespaces that mirrors can be in. */
-export class Destinations {
+export class TargetNamespaces {
   /** A namespace came, went, was relabelled or began to terminate. */
   readonly changed = new Emitter<[name: string]>();
   /** Labels can be relied on again. */
   readonly becameCurrent = new Emitter();
-  readonly cache: Cache<Namespace>;
+  readonly cache: Cache<CachedNamespace>;
   readonly #scope: readonly string[] | undefined;
   readonly #ownNamespace: string;
   readonly #excluded: readonly string[];
@@ -45,7 +45,7 @@ export class Destinations {
     return this.#scope ?? Array.from(this.cache.values(), ({ name }) => name);
   }
 
-  get(name: string): Destination {
+  get(name: string): TargetNamespace {
     const namespace = this.cache.get({ name });
     // An agent with Roles in a few namespaces cannot list them, but was told their names.
     const assumed = this.#scope?.includes(name) === true && this.cache.blindSpot() !== undefined;

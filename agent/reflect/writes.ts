@@ -1,11 +1,11 @@
 import { mirrorStamp, REFLECTED_METADATA } from "../../shared/features/reflect/annotations";
-import { inventoryOf, type Part } from "../../shared/features/reflect/content";
-import type { Action } from "../../shared/features/reflect/plan-mirror";
+import { type ContentPart, inventoryOf } from "../../shared/features/reflect/content";
+import type { MirrorAction } from "../../shared/features/reflect/plan-mirror";
 import type { ObjectRef } from "../../shared/kube/objects";
 import type { Write } from "../engine/write/writer";
 
 /** The request that carries an action out. */
-export function writeFor(action: Action, target: ObjectRef, now: Date): Write {
+export function writeFor(action: MirrorAction, target: ObjectRef, now: Date): Write {
   if (action.type === "delete") {
     const { meta, source } = action.mirror;
     return { verb: "delete", target, expect: meta, cause: { ...target, ...source }, intent: "absent" };
@@ -15,7 +15,7 @@ export function writeFor(action: Action, target: ObjectRef, now: Date): Write {
   const claim = { source, automatic: action.type === "create" || action.mirror.automatic };
   const stamp = mirrorStamp(claim, meta.resourceVersion, now, action.type);
   const inventory = inventoryOf(content);
-  const common = { target, cause: meta, intent: revision, alsoHolds: content };
+  const common = { target, cause: meta, intent: revision, sensitiveData: content };
 
   if (action.type === "create") {
     const { labels, annotations, data, binaryData } = content;
@@ -29,7 +29,7 @@ export function writeFor(action: Action, target: ObjectRef, now: Date): Write {
   }
 
   // The precondition pins the version that we compared, so the differences are all that need be sent.
-  const patchOf = (wanted: Part): Record<string, string | null> | undefined => {
+  const patchOf = (wanted: ContentPart): Record<string, string | null> | undefined => {
     const values = new Map(Object.entries(content[wanted]));
     const keys = action.differences.filter(({ part }) => part === wanted).map(({ key }) => key);
     return keys.length > 0

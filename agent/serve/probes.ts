@@ -1,7 +1,7 @@
 import { createServer, type Server } from "node:http";
 import type { Engine } from "../engine/engine";
 
-interface Reply {
+interface ProbeResponse {
   status: number;
   body: string;
   type?: string;
@@ -15,7 +15,7 @@ export function createProbeServer(engine: Engine): Server {
   function whyNotReady(): string | undefined {
     if (engine.stopping.aborted) return "shutting down";
     // A standby is ready when it could take over. Were it not, a rolling update would wait for ever.
-    const standsBy = engine.leadership?.role === "standby" && engine.leadership.holder !== undefined;
+    const standsBy = engine.leaderElector?.role === "standby" && engine.leaderElector.holder !== undefined;
     if (!(standsBy ? engine.listed : engine.loaded)) return "loading";
     // Only the first baselines count. A batch on its way later is no reason to be unready.
     baselinesStored ||= engine.settings.dryRun || (engine.loaded && engine.ledger.stored);
@@ -24,7 +24,7 @@ export function createProbeServer(engine: Engine): Server {
     return behind && `the watcher ${behind.id} is ${behind.health.state}: ${behind.health.message}`;
   }
 
-  async function reply(path: string | undefined): Promise<Reply> {
+  async function reply(path: string | undefined): Promise<ProbeResponse> {
     switch (path) {
       // Watchers heal by themselves, so a process that answers has nothing that a restart would cure.
       case "/livez":

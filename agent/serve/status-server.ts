@@ -4,7 +4,7 @@ import { type WebSocket, WebSocketServer } from "ws";
 import { HEARTBEAT_INTERVAL_MS, type Message } from "../../shared/protocol/messages";
 import { StatusFeed, type StatusSource } from "./status-feed";
 
-interface Client {
+interface StreamClient {
   socket: WebSocket;
   feed: StatusFeed;
   sentAt: number;
@@ -24,7 +24,7 @@ export class StatusServer {
   readonly http: Server;
   readonly #source: StatusSource;
   readonly #authorization: Buffer | undefined;
-  readonly #clients = new Set<Client>();
+  readonly #clients = new Set<StreamClient>();
   #tick: NodeJS.Timeout | undefined;
   #soon: NodeJS.Timeout | undefined;
 
@@ -102,7 +102,7 @@ export class StatusServer {
     }
   }
 
-  #send(client: Client, message: Message): void {
+  #send(client: StreamClient, message: Message): void {
     client.busy = true;
     client.sentAt = performance.now();
     client.socket.send(JSON.stringify(message), () => {

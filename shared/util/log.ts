@@ -2,10 +2,10 @@ export const LOG_LEVELS = ["debug", "info", "warn", "error"] as const;
 export type LogLevel = (typeof LOG_LEVELS)[number];
 export type LogFormat = "text" | "json";
 
-type Fields = Readonly<Record<string, string | number | boolean | undefined>>;
+type LogFields = Readonly<Record<string, string | number | boolean | undefined>>;
 
 /** Messages are fixed, so that they can be searched for. What varies goes in the fields. */
-export type Log = Readonly<Record<LogLevel, (message: string, fields?: Fields) => void>>;
+export type Log = Readonly<Record<LogLevel, (message: string, fields?: LogFields) => void>>;
 
 const BARE = /^[\w./:@+-]+$/;
 
@@ -48,7 +48,7 @@ function clock(): () => string {
   };
 }
 
-function logfmt(...groups: (Fields | undefined)[]): string {
+function logfmt(...groups: (LogFields | undefined)[]): string {
   const pairs: string[] = [];
   for (const fields of groups) {
     for (const key in fields) {

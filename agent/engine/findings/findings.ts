@@ -7,7 +7,7 @@ import { MultiMap } from "../../../shared/util/multimap";
 import { truncate } from "../../../shared/util/text";
 
 /** Corrects a report for what its feature cannot know, such as that it runs on a laptop. Undefined drops it. */
-export type Reviser = (report: Report, publisher: Publisher) => Report | undefined;
+export type ReportTransform = (report: Report, publisher: Publisher) => Report | undefined;
 
 /** Who answers for a set of findings, and replaces them all at once. */
 export interface Publisher {
@@ -28,7 +28,7 @@ const MAX_FIELD_ENTRIES = 500;
 export class Findings {
   /** Gives the id of a finding that was added, changed or removed. */
   readonly changed = new Emitter<[id: string]>();
-  readonly revisers: Reviser[] = [];
+  readonly transforms: ReportTransform[] = [];
   readonly #log: Log;
   readonly #byId = new Map<string, { finding: Finding; publisher: Publisher }>();
   readonly #byPublisher = new Map<string, Finding[]>();
@@ -60,7 +60,7 @@ export class Findings {
   }
 
   publish(publisher: Publisher, drafts: readonly Report[]): void {
-    const reports = this.revisers.reduce(
+    const reports = this.transforms.reduce(
       (all, revise) => all.flatMap((one) => revise(one, publisher) ?? []),
       drafts,
     );

@@ -117,7 +117,7 @@ export class Ledger {
   #schedule(delayMs: number): void {
     if (this.#closed || this.#timer) return;
     this.#timer = setTimeout(async () => {
-      await this.#services.writer.awaitLull();
+      await this.#services.writer.waitForBurst();
       this.#timer = undefined;
       if (!this.#closed) void this.#maintain();
     }, delayMs);

@@ -67,7 +67,7 @@ export class Cache<Value> implements View {
 
   get hasSynced(): boolean {
     return this.#watchers.every(
-      ({ store, health }) => store.hasFilled(this.#sink) || health.state === "forbidden",
+      ({ store, health }) => store.hasSynced(this.#sink) || health.state === "forbidden",
     );
   }
 
@@ -109,7 +109,7 @@ export class Cache<Value> implements View {
       const message = `The agent does not watch the namespace ${namespace}; add it to --namespaces.`;
       return { state: "inactive", reason: "NamespaceNotWatched", summary: "namespace not watched", message };
     }
-    const blind = watchers.find(({ store }) => !store.hasFilled(this.#sink))?.status;
+    const blind = watchers.find(({ store }) => !store.hasSynced(this.#sink))?.status;
     if (!blind) return undefined;
     if (blind.state === "forbidden") {
       const message = `The agent cannot read ${blind.resource}: ${blind.message}.`;
@@ -166,7 +166,7 @@ export class Cache<Value> implements View {
   #checkSight(): void {
     const sight = this.#watchers
       .map(({ store, health }) =>
-        store.hasFilled(this.#sink) ? "filled" : `${health.state} ${health.message}`,
+        store.hasSynced(this.#sink) ? "filled" : `${health.state} ${health.message}`,
       )
       .join();
     if (sight === this.#sight) return;

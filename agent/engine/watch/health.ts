@@ -2,10 +2,13 @@ import type { WatcherState, WatcherStatus } from "../../../shared/protocol/watch
 
 const KEPT_RECONNECTS = 5;
 
-type Report = Omit<WatcherStatus, "id" | "resource" | "namespace" | "selector" | "identity" | "objects">;
+type HealthStatus = Omit<
+  WatcherStatus,
+  "id" | "resource" | "namespace" | "selector" | "identity" | "objects"
+>;
 
 /** What a watcher has to say about itself. */
-export class Health {
+export class WatcherHealth {
   state: WatcherState = "listing";
   message: string | undefined;
   lists = 0;
@@ -13,7 +16,7 @@ export class Health {
   #since = Date.now();
   #currentAt: number | undefined;
   #reconnects = 0;
-  #recentReconnects: Report["recentReconnects"] = [];
+  #recentReconnects: HealthStatus["recentReconnects"] = [];
 
   constructor(onChange: () => void) {
     this.#onChange = onChange;
@@ -39,7 +42,7 @@ export class Health {
     this.#recentReconnects = [reconnect, ...this.#recentReconnects].slice(0, KEPT_RECONNECTS);
   }
 
-  report(): Report {
+  report(): HealthStatus {
     return {
       state: this.state,
       message: this.message,

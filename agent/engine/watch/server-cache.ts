@@ -2,13 +2,13 @@ import { hasStatus } from "../../../shared/kube/errors";
 import { isNewer } from "./meta";
 
 /** Lists nothing, and returns the version: of the server's cache with `"0"`, and of etcd with none. */
-export type AskVersion = (resourceVersion?: "0") => Promise<string>;
+export type FetchVersion = (resourceVersion?: "0") => Promise<string>;
 
 const CHECK_EVERY_MS = 55_000;
 /** The server waits 3 s for its cache before it gives up on it. */
 const WAITED_MS = 2500;
 /** One slow answer may be load. */
-const SUSPICIONS_TO_BELIEVE = 2;
+const MIN_SLOW_CHECKS = 2;
 
 /**
  * Notices that the API server's own cache, which feeds every watch, has been cut off from etcd.
@@ -28,10 +28,10 @@ export class ServerCacheCheck {
   }
 
   get isBehind(): boolean {
-    return this.#suspicions >= SUSPICIONS_TO_BELIEVE;
+    return this.#suspicions >= MIN_SLOW_CHECKS;
   }
 
-  async runIfDue(ask: AskVersion): Promise<void> {
+  async runIfDue(ask: FetchVersion): Promise<void> {
     const startedAt = this.#now();
     if (this.#suspicions === 0 && startedAt - this.#checkedAt < CHECK_EVERY_MS) return;
     this.#checkedAt = startedAt;

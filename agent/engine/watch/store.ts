@@ -13,20 +13,20 @@ export interface Sink<Value = unknown> {
 }
 
 /** A list under way. Nothing is visible until it commits, so half a list never looks like deletions. */
-export interface Listing {
+export interface StagedList {
   add(object: KubeObject): void;
   /** Returns how many objects differed. */
   commit(version: string): number;
 }
 
 /** The part of a watcher's objects that a partial list covers. */
-export interface Extent {
+export interface ListScope {
   namespace?: string;
   name?: string;
 }
 
 /** One version of an object, and what each of `sinks` keeps of it. A list holds one for every object. */
-interface Version {
+interface ProjectedVersion {
   key: string;
   meta: Meta;
   sinks: readonly Sink[];
@@ -45,7 +45,7 @@ type OnChange = (...change: ObjectChange) => void;
 /** The objects of one watch. It keeps their identities, and hands each new version to every sink once. */
 export class Store {
   /** The version that the watch has delivered up to. Undefined when only a list can say where we are. */
-  position: string | undefined;
+  lastResourceVersion: string | undefined;
   readonly #metas = new Map<string, Meta>();
   /** For each sink, whether it has had a full list. */
   readonly #sinks = new Map<Sink, boolean>();
@@ -81,7 +81,7 @@ export class Store {
     this.#sinks.delete(sink);
   }
 
-  hasFilled(sink: Sink): boolean {
+  hasSynced(sink: Sink): boolean {
     return this.#sinks.get(sink) ?? false;
   }
 
@@ -99,11 +99,11 @@ export class Store {
   }
 
   /** A list that replaces everything, made while no watch is open. */
-  beginList(resource: Resource): Listing {
+  beginList(resource: Resource): StagedList {
     const sinks = [...this.#sinks.keys()];
-    const newcomers = sinks.filter((sink) => !this.hasFilled(sink));
+    const newcomers = sinks.filter((sink) => !this.hasSynced(sink));
     const unlisted = new Map(this.#metas);
-    const staged: Version[] = [];
+    const staged: ProjectedVersion[] = [];
     return {
       add: (object) => {
         const key = qualifiedName(object.metadata);
@@ -118,7 +118,7 @@ export class Store {
         for (const meta of unlisted.values()) this.#remove(meta, "list");
         for (const each of staged) this.#put(each, "list");
         for (const sink of sinks) if (this.#sinks.has(sink)) this.#sinks.set(sink, true);
-        this.position = version;
+        this.lastResourceVersion = version;
         this.#listed = true;
         return unlisted.size + staged.length;
       },
@@ -126,9 +126,9 @@ export class Store {
   }
 
   /** A list of some objects, made beside an open watch. Whichever of the two is newer wins. */
-  beginPartialList(resource: Resource, { namespace, name }: Extent): Listing {
+  beginPartialList(resource: Resource, { namespace, name }: ListScope): StagedList {
     const listed = new Set<string>();
-    const staged: Version[] = [];
+    const staged: ProjectedVersion[] = [];
     const isNews = ({
       resourceVersion,
       ...object
@@ -141,7 +141,7 @@ export class Store {
         staged.push(versionOf(object, metaOf(object, resource), this.#filledSinks()));
       },
       commit: (version) => {
-        if (this.position === undefined || isNewer(this.position, version)) return 0;
+        if (this.lastResourceVersion === undefined || isNewer(this.lastResourceVersion, version)) return 0;
         const covered =
           name === undefined ? [...this.#metas.values()] : [this.get({ namespace, name }) ?? []].flat();
         const gone = covered.filter(
@@ -162,20 +162,20 @@ export class Store {
   clear(): void {
     for (const meta of this.#metas.values()) this.#remove(meta, "list");
     for (const sink of this.#sinks.keys()) this.#sinks.set(sink, true);
-    this.position = undefined;
+    this.lastResourceVersion = undefined;
   }
 
   #filledSinks(): Sink[] {
-    return [...this.#sinks.keys()].filter((sink) => this.hasFilled(sink));
+    return [...this.#sinks.keys()].filter((sink) => this.hasSynced(sink));
   }
 
-  #put({ key, meta, sinks, values }: Version, origin: Origin, object?: KubeObject): void {
+  #put({ key, meta, sinks, values }: ProjectedVersion, origin: Origin, object?: KubeObject): void {
     const before = this.#metas.get(key);
     this.#metas.set(key, meta);
     this.#pausedCount += Number(meta.paused) - Number(before?.paused ?? false);
     for (const [index, sink] of sinks.entries()) {
       if (this.#sinks.has(sink))
-        sink.put(key, values[index], meta, this.hasFilled(sink) ? origin : "first-list");
+        sink.put(key, values[index], meta, this.hasSynced(sink) ? origin : "first-list");
     }
     if (before !== meta) this.#onChange(before, meta, this.#listed ? origin : "first-list", object);
   }
@@ -189,6 +189,6 @@ export class Store {
   }
 }
 
-function versionOf(object: KubeObject, meta: Meta, sinks: readonly Sink[]): Version {
+function versionOf(object: KubeObject, meta: Meta, sinks: readonly Sink[]): ProjectedVersion {
   return { key: qualifiedName(meta), meta, sinks, values: sinks.map((sink) => sink.project(object, meta)) };
 }

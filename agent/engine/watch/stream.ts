@@ -2,15 +2,15 @@ import type { ApiClient, CallOptions } from "../../../shared/kube/api/api-client
 import { ConnectionError } from "../../../shared/kube/errors";
 import type { Location } from "../../../shared/kube/resources";
 import { sleep } from "../../../shared/util/sleep";
-import type { Health } from "./health";
+import type { WatcherHealth } from "./health";
 import { isNewer } from "./meta";
-import type { AskVersion, ServerCacheCheck } from "./server-cache";
+import type { FetchVersion, ServerCacheCheck } from "./server-cache";
 import type { Store } from "./store";
 
-export interface StreamSetting {
+export interface WatchStreamOptions {
   client: ApiClient;
   store: Store;
-  health: Health;
+  health: WatcherHealth;
   /** What to watch, and as whom. */
   call: Location & CallOptions;
   /** Where to aim the probe of a cluster-wide watch. A namespace makes it cheap for the server. */
@@ -44,7 +44,7 @@ const CATCH_UP_MS = 1000;
  * that version too, so only a replay that brings events shows a fault.
  */
 export class WatchStream {
-  readonly #setting: StreamSetting;
+  readonly #setting: WatchStreamOptions;
   #heardAt = 0;
   /** The last version that we reopened for. */
   #probedVersion = "";
@@ -54,7 +54,7 @@ export class WatchStream {
   /** Whether etcd was seen to be at least where we are, since the last fault. A restore is an outage. */
   #positionChecked = true;
 
-  constructor(setting: StreamSetting) {
+  constructor(setting: WatchStreamOptions) {
     this.#setting = setting;
   }
 
@@ -74,7 +74,11 @@ export class WatchStream {
     try {
       await client.watch({
         ...call,
-        query: { ...call.query, resourceVersion: store.position, timeoutSeconds: String(timeoutSeconds) },
+        query: {
+          ...call.query,
+          resourceVersion: store.lastResourceVersion,
+          timeoutSeconds: String(timeoutSeconds),
+        },
         timeoutMs: PROBE_TIMEOUT_MS,
         signal: request.signal,
         onOpen: () => {
@@ -89,7 +93,7 @@ export class WatchStream {
           if (type !== "BOOKMARK" && !isNewer(resourceVersion, this.#probedVersion)) this.#noteMissedEvent();
           if (type === "DELETED") store.remove(object.metadata, "event");
           else if (type !== "BOOKMARK") store.put(object, call.resource, "event");
-          store.position = resourceVersion;
+          store.lastResourceVersion = resourceVersion;
           // A cache that is cut off still sends bookmarks, so only a change says that all is well.
           if (type === "BOOKMARK" && this.#setting.serverCache) return;
           this.#heardAt = performance.now();
@@ -146,7 +150,7 @@ export class WatchStream {
 
   async #probe(request: AbortController): Promise<void> {
     const { client, store, health, call, probeNamespace, serverCache } = this.#setting;
-    const ask: AskVersion = (resourceVersion) =>
+    const ask: FetchVersion = (resourceVersion) =>
       client.list(
         {
           ...call,
@@ -160,7 +164,7 @@ export class WatchStream {
       );
     const version = await ask("0");
     if (await this.#hasGoneBack(version, ask)) {
-      store.position = undefined;
+      store.lastResourceVersion = undefined;
       return request.abort(new ConnectionError("the cluster is at an earlier version, as after a restore"));
     }
     await serverCache?.runIfDue(ask);
@@ -168,12 +172,12 @@ export class WatchStream {
     if (request.signal.aborted) return;
 
     this.#enterOpen();
-    if (!serverCache?.isBehind && !isNewer(version, store.position ?? "")) health.confirm();
+    if (!serverCache?.isBehind && !isNewer(version, store.lastResourceVersion ?? "")) health.confirm();
   }
 
   /** A watch from a future version gets silence. A quiet cache is often behind us, but etcd never is. */
-  async #hasGoneBack(cacheVersion: string, ask: AskVersion): Promise<boolean> {
-    const { position = "" } = this.#setting.store;
+  async #hasGoneBack(cacheVersion: string, ask: FetchVersion): Promise<boolean> {
+    const { lastResourceVersion: position = "" } = this.#setting.store;
     if (this.#positionChecked || !isNewer(position, cacheVersion)) return false;
     const newest = await ask();
     this.#positionChecked = true;
@@ -183,10 +187,10 @@ export class WatchStream {
   /** True once for each version of the server's cache that the watch does not reach by itself. */
   async #isAhead(version: string, signal: AbortSignal): Promise<boolean> {
     const { store } = this.#setting;
-    const { position = "" } = store;
+    const { lastResourceVersion: position = "" } = store;
     if (!isNewer(version, position) || version === this.#probedVersion) return false;
     await sleep(DELIVERY_GRACE_MS, signal);
-    if (store.position !== position) return false;
+    if (store.lastResourceVersion !== position) return false;
     this.#probedVersion = version;
     this.#replay ??= "due";
     return true;

@@ -8,9 +8,9 @@ import { backoffMs } from "../../../shared/util/backoff";
 import { Emitter } from "../../../shared/util/emitter";
 import { sleep } from "../../../shared/util/sleep";
 import { messageOf } from "../../../shared/util/text";
-import { Health } from "./health";
+import { WatcherHealth } from "./health";
 import { ServerCacheCheck } from "./server-cache";
-import { type Extent, type ObjectChange, type Sink, Store } from "./store";
+import { type ListScope, type ObjectChange, type Sink, Store } from "./store";
 import { Reopen, WatchStream } from "./stream";
 
 /** Everything that makes one watch differ from another. */
@@ -42,7 +42,7 @@ const FIRST_RETRY_MS = 250;
 const MAX_RETRY_MS = 8000;
 const MAX_FORBIDDEN_RETRY_MS = 20_000;
 /** A watch that ends sooner than this counts as a failure, so that it cannot spin. */
-const STEADY_AFTER_MS = 1000;
+const MIN_HEALTHY_WATCH_MS = 1000;
 /** The watch on CRDs announces a new kind. This poll is for agents that may not watch them. */
 const NOT_INSTALLED_POLL_MS = 60_000;
 /** Discovery lags behind a new CRD. */
@@ -56,7 +56,7 @@ export class Watcher {
   readonly objectChanged = new Emitter<ObjectChange>();
   readonly stateChanged = new Emitter();
   readonly store = new Store((...change) => this.objectChanged.emit(...change));
-  readonly health = new Health(() => this.stateChanged.emit());
+  readonly health = new WatcherHealth(() => this.stateChanged.emit());
   /** Undefined until discovery has found the kind. */
   resource: Resource | undefined;
   /** Rises whenever the view may have been interrupted. Within one epoch, events arrive promptly. */
@@ -109,7 +109,7 @@ export class Watcher {
   }
 
   /** The kind may have just been installed. */
-  lookAgain(): void {
+  rediscover(): void {
     this.#eagerUntil = performance.now() + EAGER_FOR_MS;
     if (this.health.state === "not-installed") this.#step.abort(new Reopen());
   }
@@ -124,8 +124,8 @@ export class Watcher {
   }
 
   /** Reads a namespace, or one object, from the API server and not from its cache. */
-  async reread(extent: Extent, options: CallOptions = {}): Promise<void> {
-    if (!this.resource || this.store.position === undefined) return this.relist();
+  async reread(extent: ListScope, options: CallOptions = {}): Promise<void> {
+    if (!this.resource || this.store.lastResourceVersion === undefined) return this.relist();
     const call = this.#call(this.resource);
     const byName = extent.name && `metadata.name=${extent.name.replace(/[\\,=]/g, "\\$&")}`;
     const fieldSelector = [this.target.fieldSelector, byName].filter(Boolean).join(",");
@@ -149,13 +149,13 @@ export class Watcher {
       const startedAt = performance.now();
       try {
         await this.#listAndWatch();
-        if (performance.now() - startedAt < STEADY_AFTER_MS)
+        if (performance.now() - startedAt < MIN_HEALTHY_WATCH_MS)
           throw new ConnectionError("the watch ended at once");
         failures = 0;
       } catch (error) {
         this.epoch++;
         if (error instanceof Reopen || !this.#running) continue;
-        const wasSteady = this.#wasWatching && performance.now() - startedAt >= STEADY_AFTER_MS;
+        const wasSteady = this.#wasWatching && performance.now() - startedAt >= MIN_HEALTHY_WATCH_MS;
         failures = wasSteady ? 1 : failures + 1;
         this.#step = new AbortController();
         await sleep(Math.max(this.#recover(error, failures), retryAfterMs(error)), this.#step.signal);
@@ -173,9 +173,9 @@ export class Watcher {
     const resource = await this.#services.discovery.resolve(this.target.type);
     this.resource = resource;
 
-    if (this.#listWanted || this.store.position === undefined || !this.#stream) {
+    if (this.#listWanted || this.store.lastResourceVersion === undefined || !this.#stream) {
       // Without a position, the store takes nothing that the list could then overwrite.
-      this.store.position = undefined;
+      this.store.lastResourceVersion = undefined;
       this.#listWanted = false;
       const listing = this.store.beginList(resource);
       const call = { ...this.#call(resource), signal: step.signal };
@@ -215,7 +215,7 @@ export class Watcher {
       hasStatus(error, 410) ||
       (hasStatus(error, 504) && error.causes.includes("ResourceVersionTooLarge"))
     ) {
-      this.store.position = undefined;
+      this.store.lastResourceVersion = undefined;
     }
     this.health.enter(this.#wasWatching && failures === 1 ? "stale" : "failing", cause);
     return backoffMs(failures, FIRST_RETRY_MS, MAX_RETRY_MS);

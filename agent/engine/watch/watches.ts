@@ -22,7 +22,7 @@ export class Watches {
   /** A watcher has changed state, or was added or removed. */
   readonly stateChanged = new Emitter<[Watcher]>();
   /** A feature's code threw on an object, or with no error, has since succeeded. */
-  readonly faulted = new Emitter<[object: Meta, error?: unknown]>();
+  readonly projectionFailed = new Emitter<[object: Meta, error?: unknown]>();
   readonly #services: WatcherServices;
   readonly #scope: readonly string[] | undefined;
   readonly #watchers = new Map<string, Watcher>();
@@ -56,7 +56,7 @@ export class Watches {
     const namespaces = scope === "cluster" ? [undefined] : scope;
     const watchers = namespaces.map((namespace) => this.#watcherFor({ ...target, namespace }));
     const cache = new Cache(watchers, project, {
-      onFault: (object, error) => this.faulted.emit(object, error),
+      onFault: (object, error) => this.projectionFailed.emit(object, error),
       onClose: (sink) => {
         for (const watcher of watchers) this.#release(watcher, sink);
       },
@@ -95,11 +95,13 @@ export class Watches {
   }
 
   /** Takes in the answer to our own write, so that the next plan does not make the same write again. */
-  absorb(resource: Resource, object: KubeObject): void {
+  applyOwnWrite(resource: Resource, object: KubeObject): void {
     const { metadata } = object;
     for (const { store, target } of this.covering({ ...resource, namespace: metadata.namespace })) {
       // If the watch is past this version, it may also have told us of the object's deletion.
-      const isAhead = store.position !== undefined && isNewer(metadata.resourceVersion, store.position);
+      const isAhead =
+        store.lastResourceVersion !== undefined &&
+        isNewer(metadata.resourceVersion, store.lastResourceVersion);
       const isSelected = !(target.labelSelector || target.fieldSelector) || store.get(metadata) !== undefined;
       if (isAhead && isSelected && target.type.apiVersion === resource.apiVersion) {
         store.put(object, resource, "own-write");
@@ -107,9 +109,9 @@ export class Watches {
     }
   }
 
-  absorbDeletion(object: ObjectRef & { uid: string }): void {
+  applyOwnDeletion(object: ObjectRef & { uid: string }): void {
     for (const { store } of this.covering(object)) {
-      if (store.position !== undefined) store.remove(object, "own-write");
+      if (store.lastResourceVersion !== undefined) store.remove(object, "own-write");
     }
   }
 

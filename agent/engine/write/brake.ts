@@ -5,9 +5,9 @@ const FREE_WRITES = 5;
 const FIRST_WAIT_MS = 2000;
 const MAX_WAIT_MS = 300_000;
 /** A write that stands for this long after the brake would allow another has won. */
-const TRUCE_MS = 60_000;
+const RESET_AFTER_MS = 60_000;
 
-interface Streak {
+interface RepeatedWrite {
   intent: string;
   writes: number;
   allowedAt: number;
@@ -15,7 +15,7 @@ interface Streak {
 
 /** Slows a write that we keep having to repeat, because another controller keeps changing it back. */
 export class Brake {
-  readonly #streaks = new Map<string, Streak>();
+  readonly #streaks = new Map<string, RepeatedWrite>();
   readonly #now: () => number;
   #sweptAt = 0;
 
@@ -40,17 +40,17 @@ export class Brake {
     this.#streaks.delete(key);
   }
 
-  #streak(key: string, intent: string): Streak | undefined {
+  #streak(key: string, intent: string): RepeatedWrite | undefined {
     const streak = this.#streaks.get(key);
     return streak?.intent === intent && !this.#isOver(streak) ? streak : undefined;
   }
 
-  #isOver(streak: Streak): boolean {
-    return this.#now() > streak.allowedAt + TRUCE_MS;
+  #isOver(streak: RepeatedWrite): boolean {
+    return this.#now() > streak.allowedAt + RESET_AFTER_MS;
   }
 
   #sweep(): void {
-    if (this.#now() - this.#sweptAt < TRUCE_MS) return;
+    if (this.#now() - this.#sweptAt < RESET_AFTER_MS) return;
     this.#sweptAt = this.#now();
     for (const [key, streak] of this.#streaks) if (this.#isOver(streak)) this.#streaks.delete(key);
   }

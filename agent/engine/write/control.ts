@@ -9,7 +9,7 @@ export const NAMESPACE = { apiVersion: "v1", kind: "Namespace" } as const;
 const CONFIG_MAP = { apiVersion: "v1", kind: "ConfigMap" } as const;
 
 /** Reads what people tell the agent as a whole, and where the stop button is down. */
-export class Control {
+export class ControlAnnotations {
   readonly ref: ObjectRef;
   readonly pauseChanged = new Emitter();
   /** Resolves once we know where the stop button is down. Nothing is written before. */

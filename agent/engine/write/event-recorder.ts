@@ -21,7 +21,7 @@ const MAX_WAITING = 1000;
 const MAX_MESSAGE_LENGTH = 1024;
 
 /** Records Kubernetes Events, one at a time. They are a courtesy, so one that fails is not sent again. */
-export class Events {
+export class EventRecorder {
   readonly #writer: Writer;
   readonly #log: Log;
   #last: Promise<unknown> = Promise.resolve();
@@ -41,7 +41,7 @@ export class Events {
     this.#waiting++;
     const time = new Date().toISOString();
     const result = this.#last.then(async () => {
-      await this.#writer.awaitLull();
+      await this.#writer.waitForBurst();
       return this.#write(event, time);
     });
     this.#last = result;

@@ -19,11 +19,11 @@ const LEASES: Resource = {
 };
 
 /** A standby takes a Lease that has not changed for this long. */
-const LEASE_SECONDS = 14;
+const LEASE_DURATION_SECONDS = 14;
 /** A leader writes for this long after a renewal was sent. The rest is the margin for writes in flight. */
-const MANDATE_MS = 10_000;
+const RENEW_DEADLINE_MS = 10_000;
 const RENEW_EVERY_MS = 3000;
-const POLL_EVERY_MS = 2000;
+const RETRY_PERIOD_MS = 2000;
 const REQUEST_TIMEOUT_MS = 3000;
 
 const LeaseSpec = v.object({
@@ -32,7 +32,7 @@ const LeaseSpec = v.object({
   leaseTransitions: v.optional(v.number(), 0),
 });
 
-export interface LeadershipServices {
+export interface LeaderElectorServices {
   client: ApiClient;
   findings: Findings;
   log: Log;
@@ -44,13 +44,13 @@ export interface LeadershipServices {
  * Elects one writer among several agents. Each times the Lease by its own monotonic clock, so clocks need
  * not agree. Its requests do not go through the writer, where a long queue could cost it the Lease.
  */
-export class Leadership {
+export class LeaderElector {
   readonly changed = new Emitter();
   /** The pod that holds the Lease, as far as we know. */
   holder: string | undefined;
   /** `deposed` is final. Once another agent has acted, all that this one remembers may be wrong. */
   role: "standby" | "leader" | "deposed" = "standby";
-  readonly #services: LeadershipServices;
+  readonly #services: LeaderElectorServices;
   readonly #ref: ObjectRef;
   #lease: KubeObject | undefined;
   /** When the Lease was last seen to change. Undefined while there has never been one. */
@@ -60,7 +60,7 @@ export class Leadership {
   #campaign: Promise<void> | undefined;
   readonly #resigning = new AbortController();
 
-  constructor(services: LeadershipServices) {
+  constructor(services: LeaderElectorServices) {
     this.#services = services;
     this.#ref = { ...LEASES, namespace: services.namespace, name: LEASE_NAME };
   }
@@ -80,7 +80,7 @@ export class Leadership {
   }
 
   /** Frees the Lease, so that a standby need not wait for it to expire. */
-  async resign(): Promise<void> {
+  async release(): Promise<void> {
     this.#resigning.abort();
     await this.#campaign;
     if (!this.mayWrite) return;
@@ -103,7 +103,7 @@ export class Leadership {
           reports = [{ object: this.#ref, ...explainFailure(error, "take or renew its Lease") }];
       }
       this.#services.findings.publish({ id: "lease", feature: "agent" }, reports);
-      await sleep(current ? RENEW_EVERY_MS : POLL_EVERY_MS, signal);
+      await sleep(current ? RENEW_EVERY_MS : RETRY_PERIOD_MS, signal);
     }
   }
 
@@ -134,7 +134,7 @@ export class Leadership {
       // A Lease that was deleted is not free: its holder does not know yet.
       const isFree = this.#lease !== undefined && spec.holderIdentity === "";
       const hasExpired =
-        this.#changedAt === undefined || performance.now() - this.#changedAt >= LEASE_SECONDS * 1000;
+        this.#changedAt === undefined || performance.now() - this.#changedAt >= LEASE_DURATION_SECONDS * 1000;
       if (!isOurs && !isFree && !hasExpired) {
         this.#enter("standby", spec.holderIdentity);
         return false;
@@ -146,13 +146,13 @@ export class Leadership {
     const term = this.#term ?? spec.leaseTransitions + (this.#lease && !isOurs ? 1 : 0);
     await this.#write({
       holderIdentity: podName,
-      leaseDurationSeconds: LEASE_SECONDS,
+      leaseDurationSeconds: LEASE_DURATION_SECONDS,
       acquireTime: isOurs ? spec.acquireTime : now,
       renewTime: now,
       leaseTransitions: term,
     });
     this.#term = term;
-    this.#mandateEndsAt = sentAt + MANDATE_MS;
+    this.#mandateEndsAt = sentAt + RENEW_DEADLINE_MS;
     this.#enter("leader", podName);
     return true;
   }
@@ -169,7 +169,7 @@ export class Leadership {
     });
   }
 
-  #enter(role: Leadership["role"], holder: string): void {
+  #enter(role: LeaderElector["role"], holder: string): void {
     if (this.role === "deposed" || (role === this.role && (holder || undefined) === this.holder)) return;
     this.role = role;
     this.holder = holder || undefined;

@@ -12,8 +12,8 @@ import { sleep } from "../../../shared/util/sleep";
 import { isRecord } from "../../../shared/util/values";
 import type { Watches } from "../watch/watches";
 import { Brake } from "./brake";
-import type { Control } from "./control";
-import type { Leadership } from "./leader-election";
+import type { ControlAnnotations } from "./control";
+import type { LeaderElector } from "./leader-election";
 import { withoutData } from "./redact";
 import type { Hold, WriteResult } from "./write-result";
 
@@ -33,7 +33,7 @@ export interface Write {
   /** Asked when the write's turn has come, which can be long after it was planned. */
   stillDue?(): boolean;
   /** Data that the target holds besides what is in the body. No error message may quote it. */
-  alsoHolds?: unknown;
+  sensitiveData?: unknown;
   /** The user to impersonate. */
   as?: string;
   query?: Record<string, string>;
@@ -42,22 +42,22 @@ export interface Write {
 }
 
 /** As much of a write as decides whether it is held. */
-export type Intention = Pick<Write, "target" | "cause" | "intent" | "purpose" | "as">;
+export type WriteSubject = Pick<Write, "target" | "cause" | "intent" | "purpose" | "as">;
 
 /** A further reason to hold writes, which lies outside the engine and the features. */
-export interface Guard {
+export interface WriteGuard {
   /** False until it knows what to hold. */
   readonly hasSynced: boolean;
   readonly changed: Emitter;
-  holdFor(write: Intention): Hold | undefined;
+  holdFor(write: WriteSubject): Hold | undefined;
 }
 
 export interface WriterServices {
   client: ApiClient;
   discovery: Discovery;
   watches: Watches;
-  control: Control;
-  leadership: Leadership | undefined;
+  control: ControlAnnotations;
+  leaderElector: LeaderElector | undefined;
   log: Log;
   dryRun: boolean;
   stopping: AbortSignal;
@@ -69,14 +69,14 @@ const CONCURRENCY = 16;
 const CONCURRENCY_PER_NAMESPACE = 12;
 const LEASE_RECHECK_MS = 2000;
 /** So many writes at once are a burst, until none is left or it has lasted too long. */
-const LEAST_BURST = 8;
+const MIN_BURST_WRITES = 8;
 const MAX_BURST_MS = 2000;
-const LULL_POLL_MS = 50;
+const BURST_POLL_MS = 50;
 
 /** The only way out to the cluster, so that dry run, the stop button and the limits cannot be bypassed. */
 export class Writer {
   readonly written = new Emitter<[Write]>();
-  readonly guards: Guard[] = [];
+  readonly guards: WriteGuard[] = [];
   readonly #services: WriterServices;
   readonly #slots = new Semaphore(CONCURRENCY);
   readonly #shares = new Map<string, Semaphore>();
@@ -91,9 +91,9 @@ export class Writer {
   }
 
   /** Why a write would be held now. A feature asks before work that only makes sense if the write follows. */
-  holdFor(write: Intention): Hold | undefined {
+  holdFor(write: WriteSubject): Hold | undefined {
     const { target, cause, intent, purpose } = write;
-    const { dryRun, stopping, control, watches, leadership } = this.#services;
+    const { dryRun, stopping, control, watches, leaderElector: leadership } = this.#services;
     if (dryRun) return { reason: "DryRun", because: "the agent runs with --dry-run" };
     if (leadership?.mayWrite === false) {
       return {
@@ -131,7 +131,8 @@ export class Writer {
     const result = share.run(() => this.#slots.run(() => this.#send(write), urgent), urgent);
     this.#inFlight.add(result);
     const isWork = write.purpose !== "event" && write.purpose !== "ledger";
-    if (isWork && ++this.#workInFlight >= LEAST_BURST) this.#burstEndsAt ??= performance.now() + MAX_BURST_MS;
+    if (isWork && ++this.#workInFlight >= MIN_BURST_WRITES)
+      this.#burstEndsAt ??= performance.now() + MAX_BURST_MS;
     return result.finally(() => {
       if (isWork && --this.#workInFlight === 0) this.#burstEndsAt = undefined;
       this.#inFlight.delete(result);
@@ -140,11 +141,11 @@ export class Writer {
   }
 
   /** Lets a burst of work finish before its bookkeeping. */
-  async awaitLull(): Promise<void> {
+  async waitForBurst(): Promise<void> {
     const { stopping } = this.#services;
     const endsAt = this.#burstEndsAt ?? 0;
     while (this.#burstEndsAt === endsAt && performance.now() < endsAt && !stopping.aborted)
-      await sleep(LULL_POLL_MS, stopping);
+      await sleep(BURST_POLL_MS, stopping);
   }
 
   /** A person has asked for the object to be put right now. */
@@ -202,9 +203,9 @@ export class Writer {
 
     // A delete that is answered with the object may only have marked it, so the watch has the last word.
     if (verb === "delete") {
-      if (!object && expect) watches.absorbDeletion({ ...target, uid: expect.uid });
+      if (!object && expect) watches.applyOwnDeletion({ ...target, uid: expect.uid });
     } else if (object && (!subresource || subresource === "status")) {
-      watches.absorb(resource, object);
+      watches.applyOwnWrite(resource, object);
     }
     log.debug("wrote", { verb, object: describeRef(target), subresource, cause: describeRef(cause), as });
     this.written.emit(write);
@@ -213,7 +214,7 @@ export class Writer {
   #noteRefused(write: Write, error: ApiError): void {
     // The authorizer refuses before it has read the body.
     if (!error.missingRule)
-      error.message = withoutData(error.message, write.target, [write.body, write.alsoHolds]);
+      error.message = withoutData(error.message, write.target, [write.body, write.sensitiveData]);
     error.stack = undefined;
     // A disruption budget or a webhook can answer 429 too, and so may one Sensor's own quota. None is about us.
     if (

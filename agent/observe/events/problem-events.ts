@@ -10,17 +10,17 @@ import {
 import { isAnsweredInEvent } from "../../../shared/protocol/tokens";
 import { messageOf } from "../../../shared/util/text";
 import type { Engine } from "../../engine/engine";
-import { KeyedQueue } from "../../engine/work-queue";
+import { WorkQueue } from "../../engine/work-queue";
 import type { KubeEvent } from "../../engine/write/event-recorder";
 import { disclose } from "./disclosure";
-import { Announced } from "./recorded-problems";
+import { RecordedProblems } from "./recorded-problems";
 
-interface Request {
+interface EventResyncRequest {
   token: string;
   failed: boolean;
 }
 
-type Services = Pick<
+type ProblemEventServices = Pick<
   Engine,
   | "client"
   | "findings"
@@ -35,7 +35,7 @@ type Services = Pick<
 >;
 
 /** Findings that change together give one Event. */
-const GATHER_MS = 200;
+const DEBOUNCE_MS = 200;
 const MAX_PER_WINDOW = 4;
 const WINDOW_MS = 300_000;
 const RETRY_MS = 30_000;
@@ -44,23 +44,23 @@ const REDISCOVERY_MS = 30_000;
 
 /** Records an Event when an object's problems begin, change or end, and never for a problem that stands. */
 export class ProblemEvents {
-  readonly #services: Services;
+  readonly #services: ProblemEventServices;
   readonly #lastingMs: number;
-  readonly #announced: Announced;
-  readonly #queue = new KeyedQueue<ObjectRef>((object) => this.#review(object), 1);
+  readonly #announced: RecordedProblems;
+  readonly #queue = new WorkQueue<ObjectRef>((object) => this.#review(object), 1);
   /** By finding id, since a finding that has gone no longer says what it was about. */
   readonly #troubled = new Map<string, ObjectRef>();
-  readonly #requests = new Map<string, Request[]>();
+  readonly #requests = new Map<string, EventResyncRequest[]>();
   /** How many Events each object has had within the window. */
   readonly #spent = new Map<string, number>();
   #startedAt = 0;
 
   /** `lastingMs` is how long drift must last to be worth an Event. */
-  constructor(services: Services, lastingMs: number) {
+  constructor(services: ProblemEventServices, lastingMs: number) {
     const { findings, ledger, control, resyncs, stopping } = services;
     this.#services = services;
     this.#lastingMs = lastingMs;
-    this.#announced = new Announced(services);
+    this.#announced = new RecordedProblems(services);
 
     findings.changed.listen((id) => this.#onFinding(id));
     resyncs.answered.listen(({ object, token }, { atStart, failed }) => {
@@ -78,7 +78,7 @@ export class ProblemEvents {
   /** Called once the first findings are in. */
   async start(): Promise<void> {
     this.#startedAt = Date.now();
-    await this.#announced.recall();
+    await this.#announced.load();
     this.#reviewAll();
     this.#queue.open();
   }
@@ -89,7 +89,7 @@ export class ProblemEvents {
     const now = finding && this.#isNews(finding) ? finding.object : undefined;
     if (now) this.#troubled.set(id, now);
     else this.#troubled.delete(id);
-    for (const object of [before, now]) if (object) this.#queue.addAfter(refKey(object), object, GATHER_MS);
+    for (const object of [before, now]) if (object) this.#queue.addAfter(refKey(object), object, DEBOUNCE_MS);
   }
 
   /** The agent's own troubles are for its operator, who has the stream and the metrics. */
@@ -100,7 +100,7 @@ export class ProblemEvents {
 
   #reviewAll(): void {
     for (const object of [...this.#announced.objects(), ...this.#troubled.values()])
-      this.#queue.addAfter(refKey(object), object, GATHER_MS);
+      this.#queue.addAfter(refKey(object), object, DEBOUNCE_MS);
   }
 
   async #review(object: ObjectRef): Promise<void> {
@@ -121,7 +121,7 @@ export class ProblemEvents {
 
   #announcedOf(object: ObjectRef): Promise<string[] | undefined> {
     const hasProblems = this.#findingsOn(object).some((one) => this.#isNews(one) && one.reason !== "Paused");
-    return this.#announced.of(object, hasProblems);
+    return this.#announced.conditionsOn(object, hasProblems);
   }
 
   async #announceChange(object: ObjectRef): Promise<void> {
@@ -155,7 +155,7 @@ export class ProblemEvents {
     if (outcome !== "done") later(RETRY_MS);
   }
 
-  async #answer(object: ObjectRef, { token, failed }: Request): Promise<void> {
+  async #answer(object: ObjectRef, { token, failed }: EventResyncRequest): Promise<void> {
     // This opens the ledger, so that the answer is remembered too.
     await this.#announcedOf(object);
     const findings = this.#findingsOn(object);

@@ -7,8 +7,8 @@ import type { Engine } from "../../engine/engine";
 import type { LedgerSection } from "../../engine/ledger/section";
 
 /** It is stored in clusters, so no field may change its meaning. */
-const Entry = v.object({ object: ObjectRef, conditions: v.array(v.string()) });
-type Section = LedgerSection<v.InferOutput<typeof Entry>>;
+const ProblemRecord = v.object({ object: ObjectRef, conditions: v.array(v.string()) });
+type ProblemSection = LedgerSection<v.InferOutput<typeof ProblemRecord>>;
 
 const SECRETS: Resource = { apiVersion: "v1", kind: "Secret", plural: "secrets", namespaced: true };
 
@@ -16,16 +16,16 @@ const SECRETS: Resource = { apiVersion: "v1", kind: "Secret", plural: "secrets",
  * What the last Event on each object said, so that a restart repeats none. An agent that only mirrors
  * has no other use for a ledger, so none is made before there is a problem to remember.
  */
-export class Announced {
+export class RecordedProblems {
   readonly #services: Pick<Engine, "ledger" | "client" | "settings">;
-  #section: Section | undefined;
+  #section: ProblemSection | undefined;
 
   constructor(services: Pick<Engine, "ledger" | "client" | "settings">) {
     this.#services = services;
   }
 
   /** Reads what an earlier run has left, if anything. */
-  async recall(): Promise<void> {
+  async load(): Promise<void> {
     const { client, settings } = this.#services;
     const query = { fieldSelector: `type=${LEDGER_SECRET_TYPE}` };
     const mayExist = await client
@@ -42,7 +42,7 @@ export class Announced {
   }
 
   /** Undefined while the ledger cannot say, or could not store an answer. */
-  async of(object: ObjectRef, hasProblems: boolean): Promise<string[] | undefined> {
+  async conditionsOn(object: ObjectRef, hasProblems: boolean): Promise<string[] | undefined> {
     if (hasProblems) await this.#open();
     const key = refKey(object);
     return this.#section?.obstacle(key) ? undefined : (this.#section?.get(key)?.conditions ?? []);
@@ -56,7 +56,7 @@ export class Announced {
 
   async #open(): Promise<void> {
     if (this.#section) return;
-    this.#section = this.#services.ledger.section("problems", Entry);
+    this.#section = this.#services.ledger.section("problems", ProblemRecord);
     await this.#services.ledger.open();
   }
 }

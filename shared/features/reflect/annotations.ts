@@ -1,9 +1,9 @@
 import type { StringMap } from "../../kube/objects";
 import { splitList, truncate } from "../../util/text";
 import {
-  type Match,
+  type LabelledNamespace,
   matchNamespace,
-  type NamespaceFacts,
+  type NamespaceMatch,
   type NamespaceRule,
   parseNameList,
   parseNamespaceSelector,
@@ -58,7 +58,7 @@ export interface AnnotationProblem {
 }
 
 /** What a source that allows reflection asks for. */
-export interface SourceRules {
+export interface ReflectionRules {
   allowed: NamespaceRule;
   /** Undefined unless automatic mirrors are on. */
   auto: NamespaceRule | undefined;
@@ -83,7 +83,7 @@ export function isTrue(value: string | undefined): boolean {
 }
 
 /** Undefined unless the object allows reflection. */
-export function readSourceRules(annotations: StringMap): SourceRules | undefined {
+export function readSourceRules(annotations: StringMap): ReflectionRules | undefined {
   if (!isTrue(annotations[ALLOWED])) return undefined;
   const problems: AnnotationProblem[] = [];
 
@@ -153,11 +153,11 @@ export function readMirrorClaim(annotations: StringMap): MirrorClaim | Annotatio
   return { source: { namespace, name }, automatic: isTrue(annotations[AUTO_REFLECTS]) };
 }
 
-export function allowsMirrorIn(rules: SourceRules, namespace: NamespaceFacts): Match {
+export function allowsMirrorIn(rules: ReflectionRules, namespace: LabelledNamespace): NamespaceMatch {
   return matchNamespace(rules.allowed, namespace);
 }
 
-export function wantsMirrorIn(rules: SourceRules, namespace: NamespaceFacts): Match {
+export function wantsMirrorIn(rules: ReflectionRules, namespace: LabelledNamespace): NamespaceMatch {
   if (!rules.auto) return "no";
   const matches = [allowsMirrorIn(rules, namespace), matchNamespace(rules.auto, namespace)];
   return (["no", "unknown"] as const).find((match) => matches.includes(match)) ?? "yes";

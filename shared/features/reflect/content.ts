@@ -3,16 +3,16 @@ import * as v from "valibot";
 import type { KubeObject, StringMap } from "../../kube/objects";
 import { matchesGlob } from "../../util/glob";
 import { differingKeys } from "../common/mirror-comparison";
-import { isChosen, REFLECTED_METADATA, REFLECTOR_PREFIX, type SourceRules } from "./annotations";
+import { isChosen, REFLECTED_METADATA, REFLECTOR_PREFIX, type ReflectionRules } from "./annotations";
 
-export const PARTS = ["data", "binaryData", "labels", "annotations"] as const;
-export type Part = (typeof PARTS)[number];
+export const CONTENT_PARTS = ["data", "binaryData", "labels", "annotations"] as const;
+export type ContentPart = (typeof CONTENT_PARTS)[number];
 
 /** What passes from a source to its mirrors. */
-export type Content = Readonly<Record<Part, StringMap>>;
+export type MirrorContent = Readonly<Record<ContentPart, StringMap>>;
 
 /** Content with a digest in place of each value. It is all that we keep of a mirror's. */
-export type Fingerprint = ReadonlyMap<`${Part}/${string}`, string>;
+export type ContentDigests = ReadonlyMap<`${ContentPart}/${string}`, string>;
 
 /** A copy of these would make a GitOps tool adopt or prune the mirror, or would carry orders meant for the source. */
 const NEVER_COPIED = [
@@ -44,7 +44,7 @@ const REQUIRED_KEYS = new Map<string | undefined, readonly (readonly string[])[]
 const Inventory = v.object({ labels: v.array(v.string()), annotations: v.array(v.string()) });
 
 /** What a source gives its mirrors. Without `rules`, that is all of its data and none of its metadata. */
-export function contentOfSource(object: KubeObject, rules: SourceRules | undefined): Content {
+export function contentOfSource(object: KubeObject, rules: ReflectionRules | undefined): MirrorContent {
   const data = (values: unknown): StringMap => pick(values as StringMap, (key) => isChosen(rules?.keys, key));
   const metadata = (part: "labels" | "annotations"): StringMap =>
     pick(
@@ -60,7 +60,7 @@ export function contentOfSource(object: KubeObject, rules: SourceRules | undefin
 }
 
 /** Of a mirror's labels and annotations, only those that we put there count. */
-export function contentOfMirror({ metadata, data, binaryData }: KubeObject): Content {
+export function contentOfMirror({ metadata, data, binaryData }: KubeObject): MirrorContent {
   const inventory = readInventory(metadata.annotations?.[REFLECTED_METADATA]);
   const [labels, annotations] = [new Set(inventory.labels), new Set(inventory.annotations)];
   return {
@@ -72,14 +72,14 @@ export function contentOfMirror({ metadata, data, binaryData }: KubeObject): Con
 }
 
 /** The value of the annotation that lists what was copied. Undefined if nothing was. */
-export function inventoryOf(content: Content): string | undefined {
+export function inventoryOf(content: MirrorContent): string | undefined {
   const [labels, annotations] = [Object.keys(content.labels).sort(), Object.keys(content.annotations).sort()];
   return labels.length + annotations.length > 0 ? JSON.stringify({ labels, annotations }) : undefined;
 }
 
-export function fingerprintOf(content: Content): Fingerprint {
+export function digestsOf(content: MirrorContent): ContentDigests {
   return new Map(
-    PARTS.flatMap((part) =>
+    CONTENT_PARTS.flatMap((part) =>
       Object.entries(content[part]).map(([key, value]) => [`${part}/${key}`, digestOf(value)] as const),
     ),
   );
@@ -89,20 +89,20 @@ export function digestOf(text: string): string {
   return createHash("sha256").update(text).digest("base64");
 }
 
-export interface Difference {
-  part: Part;
+export interface ContentDifference {
+  part: ContentPart;
   key: string;
 }
 
-export function differences(wanted: Fingerprint, found: Fingerprint): Difference[] {
+export function compareContent(wanted: ContentDigests, found: ContentDigests): ContentDifference[] {
   return differingKeys(wanted, found).map((entry) => {
     const slash = entry.indexOf("/");
-    return { part: entry.slice(0, slash) as Part, key: entry.slice(slash + 1) };
+    return { part: entry.slice(0, slash) as ContentPart, key: entry.slice(slash + 1) };
   });
 }
 
 /** The keys that a Secret of this type needs and the content lacks. */
-export function keysMissingFor(type: string | undefined, { data }: Content): string[] {
+export function keysMissingFor(type: string | undefined, { data }: MirrorContent): string[] {
   return (REQUIRED_KEYS.get(type) ?? [])
     .filter((group) => !group.some((key) => Object.hasOwn(data, key)))
     .map((group) => group.join(" or "));

@@ -6,14 +6,14 @@ import { messageOf } from "../../util/text";
  * none, and JavaScript's own engine can take for ever. So a pattern is compiled to a graph of states
  * that is searched in a backtracker's order, but never visits a state twice at one position.
  */
-type State =
-  | { kind: "character"; accepts(code: number): boolean; step: 1 | -1; next: State }
-  | { kind: "check"; holds(name: string, at: number): boolean; next: State }
+type PatternState =
+  | { kind: "character"; accepts(code: number): boolean; step: 1 | -1; next: PatternState }
+  | { kind: "check"; holds(name: string, at: number): boolean; next: PatternState }
   /** The first choice is the preferred one. */
-  | { kind: "choice"; choices: State[] }
+  | { kind: "choice"; choices: PatternState[] }
   | { kind: "end" };
 
-const END: State = { kind: "end" };
+const END: PatternState = { kind: "end" };
 const MAX_PATTERN_LENGTH = 2000;
 
 export interface NamePattern {
@@ -29,7 +29,7 @@ export function compileNamePattern(source: string, mostStates: number): NamePatt
       throw new Error(`it is longer than ${MAX_PATTERN_LENGTH} characters`);
     const ignoreCase = source.startsWith("(?i)");
     const tree = new RegExpParser().parsePattern(toJavaScript(ignoreCase ? source.slice(4) : source));
-    const compiler = new Compiler(mostStates);
+    const compiler = new PatternCompiler(mostStates);
     const start = compiler.alternatives(tree.alternatives, END, { ignoreCase, step: 1, cost: 1 });
     return { matches: (name) => firstMatchEnd(start, name, 0) === name.length, size: compiler.size };
   } catch (error) {
@@ -47,9 +47,9 @@ function toJavaScript(source: string): string {
   });
 }
 
-function firstMatchEnd(start: State, name: string, from: number): number | undefined {
-  const visited = new Map<State, Set<number>>();
-  const stack: [State, number][] = [[start, from]];
+function firstMatchEnd(start: PatternState, name: string, from: number): number | undefined {
+  const visited = new Map<PatternState, Set<number>>();
+  const stack: [PatternState, number][] = [[start, from]];
   for (let top = stack.pop(); top; top = stack.pop()) {
     const [state, at] = top;
     if (state.kind === "end") return at;
@@ -69,7 +69,7 @@ function firstMatchEnd(start: State, name: string, from: number): number | undef
   return undefined;
 }
 
-interface Mode {
+interface CompileMode {
   ignoreCase: boolean;
   /** A lookbehind reads backwards. */
   step: 1 | -1;
@@ -79,7 +79,7 @@ interface Mode {
 
 const LOOKAROUND_COST = 8;
 
-class Compiler {
+class PatternCompiler {
   size = 0;
   readonly #mostStates: number;
 
@@ -87,7 +87,11 @@ class Compiler {
     this.#mostStates = mostStates;
   }
 
-  alternatives(alternatives: readonly AST.Alternative[], next: State, mode: Mode): State {
+  alternatives(
+    alternatives: readonly AST.Alternative[],
+    next: PatternState,
+    mode: CompileMode,
+  ): PatternState {
     const choices = alternatives.map(({ elements }) =>
       (mode.step === 1 ? elements.toReversed() : elements).reduce(
         (rest, element) => this.#element(element, rest, mode),
@@ -103,7 +107,7 @@ class Compiler {
     if (this.size > this.#mostStates) throw new Error("it is too complex to match quickly");
   }
 
-  #element(element: AST.Element, next: State, mode: Mode): State {
+  #element(element: AST.Element, next: PatternState, mode: CompileMode): PatternState {
     this.#charge(mode.cost);
     switch (element.type) {
       case "Character":
@@ -131,9 +135,13 @@ class Compiler {
     }
   }
 
-  #repeat({ element, min, max, greedy }: AST.Quantifier, next: State, mode: Mode): State {
-    const optional = (bodyFor: (choice: State) => State): State => {
-      const choice: State = { kind: "choice", choices: [] };
+  #repeat(
+    { element, min, max, greedy }: AST.Quantifier,
+    next: PatternState,
+    mode: CompileMode,
+  ): PatternState {
+    const optional = (bodyFor: (choice: PatternState) => PatternState): PatternState => {
+      const choice: PatternState = { kind: "choice", choices: [] };
       choice.choices = greedy ? [bodyFor(choice), next] : [next, bodyFor(choice)];
       return choice;
     };
@@ -144,7 +152,7 @@ class Compiler {
     return start;
   }
 
-  #assertion(assertion: AST.Assertion, mode: Mode): (name: string, at: number) => boolean {
+  #assertion(assertion: AST.Assertion, mode: CompileMode): (name: string, at: number) => boolean {
     switch (assertion.kind) {
       case "start":
         return (_, at) => at === 0;

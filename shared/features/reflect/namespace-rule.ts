@@ -14,14 +14,14 @@ interface NameList {
   patterns: readonly NamePattern[];
 }
 
-export interface NamespaceFacts {
+export interface LabelledNamespace {
   name: string;
   /** Undefined if the agent cannot see them. */
   labels: StringMap | undefined;
 }
 
 /** `unknown` is for a selector on a namespace whose labels cannot be seen. */
-export type Match = "yes" | "no" | "unknown";
+export type NamespaceMatch = "yes" | "no" | "unknown";
 
 /** Shared by all the patterns of a list. Plain names are free. */
 const MAX_STATES = 5000;
@@ -62,7 +62,10 @@ export function parseNamespaceSelector(text: string): { selector: Selector } | {
   return { selector: parsed.selector.filter((term) => term.operator !== "=" || last.get(term.key) === term) };
 }
 
-export function matchNamespace({ names, selector }: NamespaceRule, { name, labels }: NamespaceFacts): Match {
+export function matchNamespace(
+  { names, selector }: NamespaceRule,
+  { name, labels }: LabelledNamespace,
+): NamespaceMatch {
   if (!names && !selector) return "yes";
   if (names?.plain.has(name) || names?.patterns.some((pattern) => pattern.matches(name))) return "yes";
   if (!selector) return "no";

@@ -3,11 +3,11 @@ import { mirrorFieldDetail, ruleDetail } from "../../protocol/details";
 import type { Condition, Report } from "../../protocol/report";
 import { listOf } from "../../util/text";
 import { allowsMirrorIn, wantsMirrorIn } from "./annotations";
-import { type Difference, differences, keysMissingFor } from "./content";
-import type { NamespaceFacts } from "./namespace-rule";
-import type { Mirror, Source } from "./projection";
+import { type ContentDifference, compareContent, keysMissingFor } from "./content";
+import type { LabelledNamespace } from "./namespace-rule";
+import type { Mirror, MirrorSource } from "./projection";
 
-export interface Destination extends NamespaceFacts {
+export interface TargetNamespace extends LabelledNamespace {
   /** False also for a namespace whose own event has not reached us yet. */
   exists: boolean;
   terminating: boolean;
@@ -17,42 +17,52 @@ export interface Destination extends NamespaceFacts {
 }
 
 /** What we know of the object that a mirror names. */
-export type Upstream =
-  | { is: "source"; source: Source }
+export type SourceState =
+  | { is: "source"; source: MirrorSource }
   | { is: "unseen"; why: Condition }
   | { is: "link-behind"; why: string }
   | { is: "cycle"; members: readonly ObjectRef[] }
   | { is: "excluded" | "absent" | "no-source" };
 
 /** Everything that decides what should be at one name in one namespace. */
-export interface Situation {
+export interface MirrorState {
   target: ObjectRef;
-  destination: Destination;
-  occupant: { is: "none" | "foreign" } | { is: "mirror"; mirror: Mirror; upstream: Upstream };
+  namespace: TargetNamespace;
+  existing: { is: "none" | "foreign" } | { is: "mirror"; mirror: Mirror; upstream: SourceState };
   /** The automatic sources that have the target's name. */
-  namesakes: readonly Source[];
+  automaticSources: readonly MirrorSource[];
 }
 
-export type Action =
-  | { type: "create"; source: Source }
-  | { type: "update"; source: Source; mirror: Mirror; differences: readonly Difference[] }
+export type MirrorAction =
+  | { type: "create"; source: MirrorSource }
+  | { type: "update"; source: MirrorSource; mirror: Mirror; differences: readonly ContentDifference[] }
   | { type: "delete"; mirror: Mirror; because: "SourceGone" | "NotWanted" };
 
-export interface Plan {
-  action?: Action;
+export interface MirrorPlan {
+  action?: MirrorAction;
   /** On the mirror, as it is once the action is done. */
   report?: Report;
   /** For the sources that want this name and cannot have it. */
   conflicts: Report[];
 }
 
-type Step = { action?: Action; condition?: Condition; related?: readonly ObjectRef[]; details?: string[] };
+type Decision = {
+  action?: MirrorAction;
+  condition?: Condition;
+  related?: readonly ObjectRef[];
+  details?: string[];
+};
 
 const DECLARED = ruleDetail("it names its source in its own reflects annotation");
 
-export function planMirror({ target, destination, occupant, namesakes }: Situation): Plan {
-  const claimants = claimantsFor(destination, namesakes);
-  const plan = (source: ObjectRef, { action, condition, related = [], details }: Step): Plan => ({
+export function planMirror({
+  target,
+  namespace: destination,
+  existing: occupant,
+  automaticSources: namesakes,
+}: MirrorState): MirrorPlan {
+  const claimants = sourcesWanting(destination, namesakes);
+  const plan = (source: ObjectRef, { action, condition, related = [], details }: Decision): MirrorPlan => ({
     action,
     report: condition && {
       object: target,
@@ -81,16 +91,16 @@ export function planMirror({ target, destination, occupant, namesakes }: Situati
 }
 
 /** Oldest first, so that a newer source cannot take a name over. */
-function claimantsFor(destination: Destination, namesakes: readonly Source[]): Source[] {
+function sourcesWanting(destination: TargetNamespace, namesakes: readonly MirrorSource[]): MirrorSource[] {
   if (destination.excluded || !destination.exists) return [];
-  const order = ({ createdAt, meta }: Source): string => `${createdAt} ${meta.namespace}`;
+  const order = ({ createdAt, meta }: MirrorSource): string => `${createdAt} ${meta.namespace}`;
   return namesakes
     .filter(({ meta, rules }) => meta.namespace !== destination.name && rules.problems.length === 0)
     .filter(({ rules }) => wantsMirrorIn(rules, destination) !== "no")
     .sort((a, b) => (order(a) < order(b) ? -1 : 1));
 }
 
-function planNew(source: Source, destination: Destination): Step {
+function planNew(source: MirrorSource, destination: TargetNamespace): Decision {
   if (destination.terminating) {
     return say(
       "inactive",
@@ -104,7 +114,7 @@ function planNew(source: Source, destination: Destination): Step {
   return { action: { type: "create", source }, ...inSync(source) };
 }
 
-function planExisting(mirror: Mirror, upstream: Upstream, destination: Destination): Step {
+function planExisting(mirror: Mirror, upstream: SourceState, destination: TargetNamespace): Decision {
   const from = qualifiedName(mirror.source);
   if (upstream.is === "unseen") return { condition: upstream.why };
   if (upstream.is === "link-behind") {
@@ -145,7 +155,7 @@ function planExisting(mirror: Mirror, upstream: Upstream, destination: Destinati
   }
 
   if (upstream.is === "absent") {
-    if (mirror.automatic) return planRemoval(mirror, "SourceGone");
+    if (mirror.automatic) return planDeletion(mirror, "SourceGone");
     return say(
       "blocked",
       "SourceMissing",
@@ -155,7 +165,7 @@ function planExisting(mirror: Mirror, upstream: Upstream, destination: Destinati
   }
   if (upstream.is !== "source") {
     return mirror.automatic
-      ? planRemoval(mirror, "NotWanted")
+      ? planDeletion(mirror, "NotWanted")
       : notAllowed(from, "does not allow reflection");
   }
 
@@ -172,15 +182,15 @@ function planExisting(mirror: Mirror, upstream: Upstream, destination: Destinati
   if (match === "unknown") return labelsUnseen(destination);
   if (match === "yes") {
     const step = planCopy(source, mirror);
-    const left = step.action ? [] : differences(source.fingerprint, mirror.fingerprint);
+    const left = step.action ? [] : compareContent(source.digests, mirror.digests);
     return left.length > 0 ? { ...step, details: detailsOf(left) } : step;
   }
   return mirror.automatic
-    ? planRemoval(mirror, "NotWanted")
+    ? planDeletion(mirror, "NotWanted")
     : notAllowed(from, `does not allow the namespace ${destination.name}`);
 }
 
-function planRemoval(mirror: Mirror, because: "SourceGone" | "NotWanted"): Step {
+function planDeletion(mirror: Mirror, because: "SourceGone" | "NotWanted"): Decision {
   if (mirror.foreignMarks.length === 0) return { action: { type: "delete", mirror, because } };
   // Reflector could stamp someone else's object as an automatic mirror.
   const message = `${qualifiedName(mirror.source)} no longer wants this mirror, but it has ${listOf(mirror.foreignMarks)} and may be someone's own object; delete it, or remove its reflector annotations.`;
@@ -188,10 +198,10 @@ function planRemoval(mirror: Mirror, because: "SourceGone" | "NotWanted"): Step 
 }
 
 /** Content decides, not the version stamp. */
-function planCopy(source: Source, mirror: Mirror): Step {
-  const differing = differences(source.fingerprint, mirror.fingerprint);
+function planCopy(source: MirrorSource, mirror: Mirror): Decision {
+  const differing = compareContent(source.digests, mirror.digests);
   const remedy = mirror.automatic ? "delete it and it will be made again" : "delete it and declare it again";
-  if (differing.length === 0) return typeVerdict(source, mirror, remedy);
+  if (differing.length === 0) return compareTypes(source, mirror, remedy);
 
   const keys = differing.filter(({ part }) => part === "data" || part === "binaryData").map(({ key }) => key);
   if (mirror.immutable && keys.length > 0) {
@@ -213,15 +223,15 @@ function planCopy(source: Source, mirror: Mirror): Step {
   }
   return {
     action: { type: "update", source, mirror, differences: differing },
-    ...typeVerdict(source, mirror, remedy),
+    ...compareTypes(source, mirror, remedy),
   };
 }
 
-export function detailsOf(differing: readonly Difference[]): string[] {
+export function detailsOf(differing: readonly ContentDifference[]): string[] {
   return differing.map(({ part, key }) => mirrorFieldDetail(part, key));
 }
 
-function typeVerdict(source: Source, mirror: Mirror, remedy: string): Step {
+function compareTypes(source: MirrorSource, mirror: Mirror, remedy: string): Decision {
   if (mirror.type === source.type) return inSync(source);
   const facts = `The mirror has the data of ${qualifiedName(source.meta)}, but its type is ${mirror.type}, not ${source.type}`;
   // A declared mirror's type is its author's choice.
@@ -230,7 +240,7 @@ function typeVerdict(source: Source, mirror: Mirror, remedy: string): Step {
   return say("drifted", "TypeMismatch", "has another type", `${facts}; ${remedy}.`);
 }
 
-function isReserved(name: string, destination: Destination): boolean {
+function isReserved(name: string, destination: TargetNamespace): boolean {
   return destination.own && name.startsWith("undrift-");
 }
 
@@ -243,7 +253,7 @@ function say(
   return { condition: { state, reason, summary, message } };
 }
 
-function inSync({ meta }: Source): Step {
+function inSync({ meta }: MirrorSource): Decision {
   return say(
     "in-sync",
     "MirrorInSync",
@@ -252,7 +262,7 @@ function inSync({ meta }: Source): Step {
   );
 }
 
-function notAllowed(from: string, why: string): Step {
+function notAllowed(from: string, why: string): Decision {
   return say(
     "blocked",
     "NotAllowed",
@@ -261,7 +271,7 @@ function notAllowed(from: string, why: string): Step {
   );
 }
 
-function reservedName(): Step {
+function reservedName(): Decision {
   return say(
     "blocked",
     "ReservedName",
@@ -270,7 +280,7 @@ function reservedName(): Step {
   );
 }
 
-function labelsUnseen({ name }: Destination): Step {
+function labelsUnseen({ name }: TargetNamespace): Decision {
   return say(
     "blocked",
     "LabelsUnseen",
@@ -279,7 +289,7 @@ function labelsUnseen({ name }: Destination): Step {
   );
 }
 
-function nameTaken(target: ObjectRef, { meta }: Source, why: string): Report {
+function nameTaken(target: ObjectRef, { meta }: MirrorSource, why: string): Report {
   const message = `${describeRef(target)} ${why}, so ${qualifiedName(meta)} is not mirrored there; rename or delete it, or leave that namespace out.`;
   return {
     object: target,

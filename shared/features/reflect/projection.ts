@@ -17,33 +17,33 @@ import {
   REFLECT_KEYS,
   REFLECTOR_PREFIX,
   REFLECTS,
+  type ReflectionRules,
   readMirrorClaim,
   readSourceRules,
   SOURCE_KEYS,
-  type SourceRules,
 } from "./annotations";
 import {
-  type Content,
+  type ContentDigests,
   contentOfMirror,
   contentOfSource,
   digestOf,
-  type Fingerprint,
-  fingerprintOf,
+  digestsOf,
   keysMissingFor,
+  type MirrorContent,
 } from "./content";
 
-export interface Source {
+export interface MirrorSource {
   meta: ObjectSummary;
   createdAt: string;
-  rules: SourceRules;
+  rules: ReflectionRules;
   /** Changes when the annotations that make up the rules do. */
-  rulesText: string;
+  rulesKey: string;
   /** The same annotations, for people. */
-  rulesInWords: string;
+  ruleDescription: string;
   /** The type that its mirrors get. Undefined for a ConfigMap. */
   type: string | undefined;
-  content: Content;
-  fingerprint: Fingerprint;
+  content: MirrorContent;
+  digests: ContentDigests;
   /** Changes when what its mirrors should hold does. */
   revision: string;
 }
@@ -52,36 +52,37 @@ export interface Mirror extends MirrorClaim {
   meta: ObjectSummary;
   type: string | undefined;
   immutable: boolean;
-  fingerprint: Fingerprint;
+  digests: ContentDigests;
   /** Owners and labels that we did not put there. */
   foreignMarks: string[];
   /** The last field manager other than ours. */
-  rival: string | undefined;
+  otherWriter: string | undefined;
 }
 
 /** A Secret or a ConfigMap that carries an annotation of this feature. Of all others we keep nothing. */
-export interface Annotated {
+export interface ReflectedObject {
   meta: ObjectSummary;
   /** Not kept of an automatic mirror, which no manifest describes. */
   origin?: Origin;
   /** One object can be both, as a link in a chain. */
-  source?: Source;
+  source?: MirrorSource;
   mirror?: Mirror;
   /** Why it is no source, although it has a source's annotations. */
-  refusal?: "reserved-type" | "not-allowed" | "allowed-missing";
+  notSourceBecause?: "reserved-type" | "not-allowed" | "allowed-missing";
   claimProblem?: AnnotationProblem;
 }
 
-export function project(object: KubeObject, meta: ObjectSummary): Annotated | undefined {
+export function project(object: KubeObject, meta: ObjectSummary): ReflectedObject | undefined {
   const { annotations } = object.metadata;
   if (!annotations) return undefined;
   const hasSourceKeys = SOURCE_KEYS.some((key) => key in annotations);
   if (!hasSourceKeys && !annotations[REFLECTS]) return undefined;
 
   const type = typeof object.type === "string" ? object.type : undefined;
-  if (type === LEDGER_SECRET_TYPE || type?.startsWith("helm.sh")) return { meta, refusal: "reserved-type" };
+  if (type === LEDGER_SECRET_TYPE || type?.startsWith("helm.sh"))
+    return { meta, notSourceBecause: "reserved-type" };
 
-  const annotated: Annotated = { meta };
+  const annotated: ReflectedObject = { meta };
   const claim = readMirrorClaim(annotations);
   if (claim && "key" in claim) annotated.claimProblem = claim;
   else if (claim && qualifiedName(claim.source) === qualifiedName(meta)) {
@@ -96,7 +97,7 @@ export function project(object: KubeObject, meta: ObjectSummary): Annotated | un
   else if (hasSourceKeys) {
     const isDeliberate =
       /^\s*false\s*$/i.test(annotations[ALLOWED] ?? "") || !isTrue(annotations[AUTO_ENABLED]);
-    annotated.refusal = isDeliberate ? "not-allowed" : "allowed-missing";
+    annotated.notSourceBecause = isDeliberate ? "not-allowed" : "allowed-missing";
   }
   return annotated;
 }
@@ -104,11 +105,11 @@ export function project(object: KubeObject, meta: ObjectSummary): Annotated | un
 function sourceOf(
   object: KubeObject,
   meta: ObjectSummary,
-  rules: SourceRules,
+  rules: ReflectionRules,
   ownType: string | undefined,
-): Source {
+): MirrorSource {
   const content = contentOfSource(object, rules);
-  const fingerprint = fingerprintOf(content);
+  const fingerprint = digestsOf(content);
   // A TLS Secret cannot be without its private key, so a copy of `ca.crt` alone has to be Opaque.
   const type = keysMissingFor(ownType, content).length > 0 ? "Opaque" : ownType;
   // A misspelt key would otherwise empty every mirror.
@@ -121,19 +122,19 @@ function sourceOf(
     meta,
     createdAt: object.metadata.creationTimestamp ?? "",
     rules: { ...rules, problems },
-    rulesText: JSON.stringify([
+    rulesKey: JSON.stringify([
       choosesNothing,
       ...[...SOURCE_KEYS, REFLECTS].map((key) => object.metadata.annotations?.[key]),
     ]),
-    rulesInWords: describeRules(object.metadata.annotations ?? {}, rules),
+    ruleDescription: describeRules(object.metadata.annotations ?? {}, rules),
     type,
     content,
-    fingerprint,
+    digests: fingerprint,
     revision: digestOf(JSON.stringify([type, ...fingerprint])),
   };
 }
 
-function describeRules(annotations: StringMap, { auto, keys: chosen }: SourceRules): string {
+function describeRules(annotations: StringMap, { auto, keys: chosen }: ReflectionRules): string {
   const keys = [ALLOWED_NAMESPACES, ALLOWED_SELECTOR, ...(auto ? [AUTO_NAMESPACES, AUTO_SELECTOR] : [])];
   const limits = keys
     .filter((key) => annotations[key]?.trim())
@@ -163,11 +164,11 @@ function mirrorOf(
     automatic: claim.automatic && claim.source.name === meta.name,
     type,
     immutable: object.immutable === true,
-    fingerprint: fingerprintOf(content),
+    digests: digestsOf(content),
     foreignMarks: [
       ...ownerReferences.map(({ kind, name }) => `the owner ${kind} ${name}`),
       ...foreignLabels.map((key) => `the label ${key}`),
     ],
-    rival: lastWriteOf(managedFields.filter(({ manager }) => manager !== FIELD_MANAGER))?.manager,
+    otherWriter: lastWriteOf(managedFields.filter(({ manager }) => manager !== FIELD_MANAGER))?.manager,
   };
 }

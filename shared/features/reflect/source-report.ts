@@ -4,18 +4,18 @@ import { compareStates, type Finding, isProblem } from "../../protocol/findings"
 import type { Condition, Report } from "../../protocol/report";
 import { count } from "../../util/text";
 import { ALLOWED, ALLOWED_NAMESPACES, AUTO_NAMESPACES } from "./annotations";
-import type { Annotated, Source } from "./projection";
+import type { MirrorSource, ReflectedObject } from "./projection";
 
-export interface SourceSituation {
-  annotated: Annotated;
+export interface SourceReportInput {
+  annotated: ReflectedObject;
   excluded: boolean;
   /** The findings on its mirrors. */
   mirrors: readonly Finding[];
   /** How many of its mirrors have not been looked at since it changed. */
-  awaited: number;
+  unreconciled: number;
 }
 
-const REFUSALS = {
+const NOT_A_SOURCE = {
   "reserved-type": {
     state: "inactive",
     reason: "ReservedType",
@@ -34,11 +34,11 @@ const REFUSALS = {
     summary: 'reflection-allowed is not "true"',
     message: `Automatic mirrors are on, but ${ALLOWED} is not "true", so nothing is mirrored.`,
   },
-} as const satisfies Record<NonNullable<Annotated["refusal"]>, Condition>;
+} as const satisfies Record<NonNullable<ReflectedObject["notSourceBecause"]>, Condition>;
 
 /** What to say of an object's own annotations. For a source, that sums its mirrors up. */
-export function reportOnSource(situation: SourceSituation): Report[] {
-  const { meta: object, origin, source, refusal, claimProblem } = situation.annotated;
+export function reportOnSource(situation: SourceReportInput): Report[] {
+  const { meta: object, origin, source, notSourceBecause: refusal, claimProblem } = situation.annotated;
   const problems = [...(claimProblem ? [claimProblem] : []), ...(source?.rules.problems ?? [])];
   const reports = problems.map(({ key, message }): Report => {
     const outcome = claimProblem?.key === key ? "It is not a mirror" : "Its mirrors are left as they are";
@@ -50,13 +50,16 @@ export function reportOnSource(situation: SourceSituation): Report[] {
       message: `${key} cannot be read: ${message}. ${outcome} until that is corrected.`,
     };
   });
-  if (refusal) reports.push({ object, ...REFUSALS[refusal] });
+  if (refusal) reports.push({ object, ...NOT_A_SOURCE[refusal] });
   if (source?.rules.problems.length === 0)
-    reports.push({ object, ...summarize(source, situation), details: [ruleDetail(source.rulesInWords)] });
+    reports.push({ object, ...summarize(source, situation), details: [ruleDetail(source.ruleDescription)] });
   return reports.map((report) => ({ ...report, origin }));
 }
 
-function summarize(source: Source, { excluded, mirrors, awaited }: SourceSituation): Omit<Report, "object"> {
+function summarize(
+  source: MirrorSource,
+  { excluded, mirrors, unreconciled: awaited }: SourceReportInput,
+): Omit<Report, "object"> {
   if (excluded) {
     const message = `The namespace ${source.meta.namespace} is excluded from mirroring.`;
     return { state: "inactive", reason: "NamespaceExcluded", summary: "namespace excluded", message };
@@ -93,7 +96,7 @@ function summarize(source: Source, { excluded, mirrors, awaited }: SourceSituati
   };
 }
 
-function withoutMirrors({ rules }: Source): Condition {
+function withoutMirrors({ rules }: MirrorSource): Condition {
   const message = rules.auto
     ? `No other namespace matches both ${ALLOWED_NAMESPACES} and ${AUTO_NAMESPACES}, or their selectors; each entry is a regular expression that must match the whole name.`
     : "Reflection is allowed, but automatic mirrors are off and no object declares itself a mirror of this one.";

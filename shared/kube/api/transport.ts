@@ -4,8 +4,8 @@ import { TLSSocket } from "node:tls";
 import { ConnectionError } from "../errors";
 import type { Credentials, Login } from "../login/credentials";
 import { dial } from "../net/dial";
+import type { HttpRequest, HttpResponse } from "../net/http-types";
 import { Http2Connection } from "../net/http2-connection";
-import type { WireRequest, WireResponse } from "../net/wire";
 
 /** Carries requests to one API server: over HTTP/2 where it can, and else over HTTP/1.1. */
 export class Transport {
@@ -22,7 +22,7 @@ export class Transport {
     this.#speaksHttp2 = credentials.server.protocol === "https:";
   }
 
-  async send(login: Login, request: WireRequest): Promise<WireResponse> {
+  async send(login: Login, request: HttpRequest): Promise<HttpResponse> {
     const path = this.#credentials.server.pathname.replace(/\/$/, "") + request.path;
     const signed = { ...request, path, headers: { ...login.headers, ...request.headers } };
     if (login.tlsIdentity !== this.#tlsIdentity) {
@@ -62,7 +62,7 @@ export class Transport {
     }
   }
 
-  async #sendHttp1(login: Login, { body, onPulse: _, ...request }: WireRequest): Promise<WireResponse> {
+  async #sendHttp1(login: Login, { body, onPulse: _, ...request }: HttpRequest): Promise<HttpResponse> {
     const { server } = this.#credentials;
     // Node leaves the length out of a DELETE, whose body the server would then take for another request.
     const length = body && { "content-length": Buffer.byteLength(body) };

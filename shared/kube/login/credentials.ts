@@ -5,7 +5,7 @@ import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { messageOf } from "../../util/text";
 import { CredentialsError } from "../errors";
 import type { ProxyChoice } from "../net/dial";
-import { type Credential, runPlugin } from "./exec-plugin";
+import { type ExecCredential, runPlugin } from "./exec-plugin";
 import { type ClusterChoice, loadKubeConfig } from "./kubeconfig";
 
 export interface Login {
@@ -29,7 +29,7 @@ export class Credentials {
   #login: Promise<Login> | undefined;
   #expiresAt = 0;
   /** What the exec plugin last gave. */
-  #credential: Credential | undefined;
+  #credential: ExecCredential | undefined;
   /** Why no more logins are tried. */
   #halt: string | undefined;
 

@@ -5,9 +5,9 @@ import * as v from "valibot";
 import { truncate } from "../../util/text";
 
 /** Long enough for a password and a second factor. Until it ends, no other login can start. */
-const PATIENCE_MINUTES = 5;
+const TIMEOUT_MINUTES = 5;
 const KILL_AFTER_MS = 2000;
-const LAST_WORDS_MS = 500;
+const STDERR_GRACE_MS = 500;
 const MAX_OUTPUT_CHARACTERS = 2 ** 20;
 
 const Exec = v.object({
@@ -23,7 +23,7 @@ const Exec = v.object({
 });
 type Exec = v.InferOutput<typeof Exec>;
 
-const Credential = v.pipe(
+const ExecCredential = v.pipe(
   v.object({
     token: v.nullish(v.string()),
     clientCertificateData: v.nullish(v.string()),
@@ -32,9 +32,9 @@ const Credential = v.pipe(
   }),
   v.check(({ token, clientCertificateData }) => Boolean(token || clientCertificateData)),
 );
-export type Credential = v.InferOutput<typeof Credential>;
+export type ExecCredential = v.InferOutput<typeof ExecCredential>;
 
-const Answer = v.pipe(v.string(), v.parseJson(), v.object({ status: Credential }));
+const ExecOutput = v.pipe(v.string(), v.parseJson(), v.object({ status: ExecCredential }));
 
 /** A plugin may open a browser or hold a port, so a process runs one at a time, whatever the cluster. */
 const queue = { last: Promise.resolve(), failures: 0 };
@@ -43,7 +43,7 @@ const queue = { last: Promise.resolve(), failures: 0 };
  * Runs a kubeconfig's `exec` when its turn comes. The library's own runner cannot be stopped, and runs
  * the plugin again for every request if the credential has no expiry.
  */
-export function runPlugin(exec: unknown, cluster: Cluster, signal?: AbortSignal): Promise<Credential> {
+export function runPlugin(exec: unknown, cluster: Cluster, signal?: AbortSignal): Promise<ExecCredential> {
   const failuresBefore = queue.failures;
   const turn = queue.last.then(async () => {
     signal?.throwIfAborted();
@@ -63,7 +63,7 @@ export function runPlugin(exec: unknown, cluster: Cluster, signal?: AbortSignal)
 }
 
 /** Settles only once the process has gone. */
-function run(exec: Exec, cluster: Cluster, signal: AbortSignal | undefined): Promise<Credential> {
+function run(exec: Exec, cluster: Cluster, signal: AbortSignal | undefined): Promise<ExecCredential> {
   const { command, args, installHint } = exec;
   const child = spawn(command, args, {
     env: environmentOf(exec, cluster),
@@ -79,8 +79,8 @@ function run(exec: Exec, cluster: Cluster, signal: AbortSignal | undefined): Pro
 
   let problem: string | undefined;
   let timer = setTimeout(
-    () => end(`${command} gave no answer in ${PATIENCE_MINUTES} minutes`),
-    PATIENCE_MINUTES * 60_000,
+    () => end(`${command} gave no answer in ${TIMEOUT_MINUTES} minutes`),
+    TIMEOUT_MINUTES * 60_000,
   );
   const end = (why: string): void => {
     problem ??= why;
@@ -96,7 +96,7 @@ function run(exec: Exec, cluster: Cluster, signal: AbortSignal | undefined): Pro
   const cancel = (): void => end("the login was cancelled");
   signal?.addEventListener("abort", cancel);
   // A browser that it opened may hold its stderr for days, and `close` would wait for that.
-  child.on("exit", () => setTimeout(() => child.stderr.destroy(), LAST_WORDS_MS).unref());
+  child.on("exit", () => setTimeout(() => child.stderr.destroy(), STDERR_GRACE_MS).unref());
   child.on("error", ({ code, message }: NodeJS.ErrnoException) => {
     problem ??= code === "ENOENT" ? `${command} was not found. ${installHint}` : message;
   });
@@ -107,7 +107,7 @@ function run(exec: Exec, cluster: Cluster, signal: AbortSignal | undefined): Pro
       signal?.removeEventListener("abort", cancel);
       if (code !== 0)
         problem ??= truncate(output.stderr.trim(), 1000) || `${command} failed and said nothing`;
-      const answer = v.safeParse(Answer, output.stdout);
+      const answer = v.safeParse(ExecOutput, output.stdout);
       // What it printed may hold a token, so that is never quoted.
       if (problem || !answer.success) reject(new Error(problem ?? `${command} printed no ExecCredential`));
       else resolve(answer.output.status);

@@ -14,11 +14,11 @@ export interface ClusterChoice {
   /** By default the current context. */
   context?: string;
   skipTlsVerify?: boolean;
-  oversight?: Oversight;
+  oversight?: LoginSupervisor;
 }
 
 /** For an editor, which stays open when its user has left. With it, a plugin that failed is not run again. */
-export interface Oversight {
+export interface LoginSupervisor {
   /** Ends a login that is under way or waiting for its turn. */
   closed?: AbortSignal;
   /** Whether the login of a kubeconfig that was read again may be used unasked. */

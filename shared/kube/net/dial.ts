@@ -16,10 +16,10 @@ export interface ProxyChoice {
 }
 
 interface SocksAgent {
-  connect(request: { destroy(): void }, to: Address): Promise<Socket>;
+  connect(request: { destroy(): void }, to: HostPort): Promise<Socket>;
 }
 
-interface Address {
+interface HostPort {
   host: string;
   port: number;
 }
@@ -42,7 +42,7 @@ export async function dial(
   );
 }
 
-async function tunnelTo(to: Address, { url, agent }: ProxyChoice, signal: AbortSignal): Promise<Socket> {
+async function tunnelTo(to: HostPort, { url, agent }: ProxyChoice, signal: AbortSignal): Promise<Socket> {
   if (url.protocol.startsWith("socks")) return (agent as Agent & SocksAgent).connect({ destroy() {} }, to);
 
   const host = `${isIP(to.host) === 6 ? `[${to.host}]` : to.host}:${to.port}`;
@@ -57,19 +57,19 @@ async function tunnelTo(to: Address, { url, agent }: ProxyChoice, signal: AbortS
   });
   // An error after we have stopped waiting is of our own hanging up.
   request.on("error", () => {}).end();
-  const [{ statusCode }] = await waitOn(socket, once(request, "connect", { signal }));
+  const [{ statusCode }] = await destroyOnFailure(socket, once(request, "connect", { signal }));
   if (statusCode === 200) return socket;
   socket.destroy();
   throw new ConnectionError(`the proxy at ${url.host} answered ${statusCode}`);
 }
 
 async function whenReady(socket: Socket, event: string, signal: AbortSignal): Promise<Socket> {
-  await waitOn(socket, once(socket, event, { signal }));
+  await destroyOnFailure(socket, once(socket, event, { signal }));
   return socket;
 }
 
 /** Gives the socket up if `step` fails, or takes too long. */
-async function waitOn<T>(socket: Socket, step: Promise<T>): Promise<T> {
+async function destroyOnFailure<T>(socket: Socket, step: Promise<T>): Promise<T> {
   // Until a request has taken it over, an error that nobody hears would end the process.
   socket.on("error", () => {});
   const giveUp = (): Socket => socket.destroy(new ConnectionError("connecting timed out"));
@@ -84,6 +84,6 @@ async function waitOn<T>(socket: Socket, step: Promise<T>): Promise<T> {
   }
 }
 
-function addressOf({ hostname, port, protocol }: URL): Address {
+function addressOf({ hostname, port, protocol }: URL): HostPort {
   return { host: hostname.replace(/^\[|\]$/g, ""), port: Number(port || (protocol === "https:" ? 443 : 80)) };
 }

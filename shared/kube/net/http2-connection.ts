@@ -1,14 +1,14 @@
 import { type ClientHttp2Session, type ClientHttp2Stream, connect } from "node:http2";
 import type { TLSSocket } from "node:tls";
 import { ConnectionError } from "../errors";
-import type { WireRequest, WireResponse } from "./wire";
+import type { HttpRequest, HttpResponse } from "./http-types";
 
 /**
  * Seconds of silence until we send a PING, doubt the connection, and give it up. They are counted in
  * timer ticks, not read from a clock, so that a process starved of CPU does not blame the network.
  */
 const PING_AFTER = 4;
-const DOUBT_AFTER = 7;
+const UNRESPONSIVE_AFTER = 7;
 const DEAD_AFTER = 11;
 
 /** The lowest limit that API servers set. Past the limit, Node queues requests without a word. */
@@ -20,7 +20,7 @@ const STREAM_WINDOW_BYTES = 1 << 20;
 export class Http2Connection {
   readonly #session: ClientHttp2Session;
   readonly #socket: TLSSocket;
-  readonly #streams = new Map<ClientHttp2Stream, WireRequest>();
+  readonly #streams = new Map<ClientHttp2Stream, HttpRequest>();
   #silentTicks = 0;
 
   constructor(server: URL, socket: TLSSocket) {
@@ -49,7 +49,7 @@ export class Http2Connection {
     return this.isOpen && this.#streams.size < limit;
   }
 
-  send(request: WireRequest): Promise<WireResponse> {
+  send(request: HttpRequest): Promise<HttpResponse> {
     const { method, path, headers, body, signal } = request;
     const stream = this.#session.request(
       { ":method": method, ":path": path, ...headers },
@@ -93,7 +93,7 @@ export class Http2Connection {
   }
 
   #heard(): void {
-    if (this.#silentTicks >= DOUBT_AFTER) this.#pulse(true);
+    if (this.#silentTicks >= UNRESPONSIVE_AFTER) this.#pulse(true);
     this.#silentTicks = 0;
   }
 
@@ -101,7 +101,7 @@ export class Http2Connection {
     this.#silentTicks++;
     if (this.#silentTicks === PING_AFTER && this.isOpen) {
       this.#session.ping((error) => error ?? this.#heard());
-    } else if (this.#silentTicks === DOUBT_AFTER) {
+    } else if (this.#silentTicks === UNRESPONSIVE_AFTER) {
       this.#pulse(false);
     } else if (this.#silentTicks === DEAD_AFTER) {
       this.destroy(new ConnectionError("the connection stopped answering"));

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { Events } from "../../../agent/engine/write/event-recorder";
+import { EventRecorder } from "../../../agent/engine/write/event-recorder";
 import { Writer } from "../../../agent/engine/write/writer";
 
 describe("an Event beside other writes", () => {
@@ -9,7 +9,7 @@ describe("an Event beside other writes", () => {
   let recorded: number;
   let answerPatches: () => void;
   let writer: Writer;
-  let events: Events;
+  let events: EventRecorder;
 
   async function startPatches(count: number) {
     for (let n = 0; n < count; n++) void writer.send({ verb: "patch", target: object, cause: object });
@@ -39,7 +39,7 @@ describe("an Event beside other writes", () => {
       log: { debug: () => {} },
       stopping: new AbortController().signal,
     });
-    events = new Events(writer);
+    events = new EventRecorder(writer);
   });
   afterEach(() => answerPatches());
 

@@ -26,7 +26,7 @@ describe("a ledger shard that is deleted under the agent", () => {
     ledger = new Ledger({
       client: { listAll: async () => [], get: async (secret) => secrets.get(secret.name) },
       discovery: { resolve: async () => ({}) },
-      writer: { send, awaitLull: async () => {} },
+      writer: { send, waitForBurst: async () => {} },
       findings: { publish() {} },
       ownNamespace: "undrift",
       dryRun: false,

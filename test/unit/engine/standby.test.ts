@@ -5,7 +5,7 @@ import { createLog } from "../../../shared/util/log";
 describe("a standby", () => {
   it("leaves the election to start afresh once it has seen 20,000 deletions", () => {
     const settings = { ownNamespace: "undrift-system", podName: "undrift-1", electLeader: true };
-    const { watches, leadership } = new Engine(
+    const { watches, leaderElector: leadership } = new Engine(
       { credentials: {} },
       settings,
       createLog("error", "text", () => {}),

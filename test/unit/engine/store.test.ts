@@ -72,7 +72,7 @@ describe("a watcher's store", () => {
     store.put(object("b", 13), SECRETS, "own-write");
     assert.equal(partial.commit("12"), 0);
 
-    store.position = "14";
+    store.lastResourceVersion = "14";
     assert.equal(listing(store.beginPartialList(SECRETS, { namespace: "shop" })).commit("13"), 0);
   });
 });

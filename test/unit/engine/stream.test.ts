@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { Health } from "../../../agent/engine/watch/health";
+import { WatcherHealth } from "../../../agent/engine/watch/health";
 import { Reopen, WatchStream } from "../../../agent/engine/watch/stream";
 
 /** A server whose watches stay silent until `ends` says otherwise. */
@@ -14,7 +14,7 @@ function silentServer({ cache, etcd, ends = () => false }) {
       if (!ends(timeouts.length)) await once(signal, "abort");
     },
   };
-  const [store, health] = [{ position: "9000" }, new Health(() => {})];
+  const [store, health] = [{ lastResourceVersion: "9000" }, new WatcherHealth(() => {})];
   const stream = new WatchStream({ client, store, health, call: {}, probeAfterMs: 1 });
   return { store, timeouts, follow: () => stream.follow(new AbortController()) };
 }
@@ -25,7 +25,7 @@ describe("a silent watch", () => {
     const { store, follow } = silentServer({ cache: "5000", etcd: "5001", ends: outage });
     await assert.rejects(follow(), /outage/);
     await assert.rejects(follow(), /earlier version/);
-    assert.equal(store.position, undefined);
+    assert.equal(store.lastResourceVersion, undefined);
   });
 
   it("is replayed by a short watch when the server is ahead, and then watched at length again", async () => {
@@ -38,7 +38,7 @@ describe("a silent watch", () => {
     await follow();
     await follow();
     assert.deepEqual(
-      [timeouts.map((seconds) => seconds >= 300), store.position],
+      [timeouts.map((seconds) => seconds >= 300), store.lastResourceVersion],
       [[true, false, true], "9000"],
     );
   });

@@ -1,12 +1,12 @@
 import assert from "node:assert/strict";
 import { setImmediate as turn } from "node:timers/promises";
-import { KeyedQueue } from "../../../agent/engine/work-queue";
+import { WorkQueue } from "../../../agent/engine/work-queue";
 import { Semaphore } from "../../../shared/util/semaphore";
 
 function controlled(concurrency: number) {
   const started = [];
   const finishers = new Map();
-  const queue = new KeyedQueue((key) => {
+  const queue = new WorkQueue((key) => {
     started.push(key);
     return new Promise((resolve) => finishers.set(key, resolve));
   }, concurrency);
@@ -59,7 +59,7 @@ describe("the keyed queue", () => {
 
   it("keeps the earliest delay, and forgets it once the key has run", async () => {
     const ran = new Promise((resolve) => {
-      const queue = new KeyedQueue(async () => resolve(queue), 1);
+      const queue = new WorkQueue(async () => resolve(queue), 1);
       queue.open();
       for (const delay of [3_600_000, 1, 2 ** 40]) queue.addAfter("a", "a", delay);
     });

@@ -8,7 +8,7 @@ import { project } from "../../../shared/features/reflect/projection";
 
 const TYPE = { apiVersion: "v1", kind: "ConfigMap" };
 const target = { ...TYPE, namespace: "shop", name: "settings" };
-const destination = {
+const namespace = {
   name: "shop",
   exists: true,
   labels: {},
@@ -54,8 +54,8 @@ describe("the mirror planner", () => {
   };
   const planFor = (source, live) => {
     const mirror = live && projected(live).mirror;
-    const occupant = mirror ? { is: "mirror", mirror, upstream: { is: "source", source } } : { is: "none" };
-    return planMirror({ target, destination, occupant, namesakes: [source] });
+    const existing = mirror ? { is: "mirror", mirror, upstream: { is: "source", source } } : { is: "none" };
+    return planMirror({ target, namespace, existing: existing, automaticSources: [source] });
   };
 
   it("reaches any content from any other in one write, and then plans none", () => {
@@ -97,12 +97,12 @@ describe("the mirror planner", () => {
         const { mirror } = projected(stored("shop", { data: { old: "x" }, metadata: { annotations } }));
         const upstream = source ? { is: "source", source } : { is: state, why: { state: "inactive" } };
 
-        const occupant = { is: "mirror", mirror, upstream };
+        const existing = { is: "mirror", mirror, upstream };
         const { action, report } = planMirror({
           target,
-          destination: { ...destination, excluded },
-          occupant,
-          namesakes: [],
+          namespace: { ...namespace, excluded },
+          existing: existing,
+          automaticSources: [],
         });
         assert.equal(
           action?.type === "delete",

@@ -1,4 +1,4 @@
-export interface WireRequest {
+export interface HttpRequest {
   method: string;
   path: string;
   headers: Record<string, string>;
@@ -8,7 +8,7 @@ export interface WireRequest {
   onPulse?: (answering: boolean) => void;
 }
 
-export interface WireResponse {
+export interface HttpResponse {
   status: number;
   retryAfter: string | undefined;
   body: AsyncIterable<Buffer>;
