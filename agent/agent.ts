@@ -30,10 +30,10 @@ export interface RunningAgent {
   stop(): Promise<void>;
 }
 
-/** What an agent on a user's machine has in place of a pod. */
+/** What an agent on a user's machine needs, since it has no pod and no ServiceAccount. */
 export interface LocalHost {
   credentials: Credentials;
-  /** What a client must show to read the stream. */
+  /** The bearer token that a client needs to read the stream. */
   key: string;
 }
 
@@ -67,16 +67,16 @@ export async function startAgent(options: Options, local?: LocalHost): Promise<R
   for (const feature of features) feature.setUp(engine, flags);
   if (flags["stand-by"]) standBy(engine, flags.features);
   if (settings.dryRun && flags.features.includes("reload")) findMissedChanges(engine);
-  if (local) limitToUserRights(engine);
+  if (local) limitToUserRights(engine, features);
   const problemEvents =
     flags["problem-events"] && !settings.dryRun
-      ? new ProblemEvents(engine, flags["lasting-drift"])
+      ? new ProblemEvents(engine, flags["lasting-drift"], features)
       : undefined;
   const probes = createProbeServer(engine);
   await checkReachable(client);
   if (flags["insecure-skip-tls-verify"]) log.warn("the API server's certificate is not checked");
   const addresses = {
-    // Metrics name namespaces and kinds, and ask for no key.
+    // A local agent serves no metrics, because they name namespaces and kinds and need no key.
     listen: local ? undefined : await listen(probes, flags.listen, "listen"),
     statusListen: await listen(status.http, flags["status-listen"], "status-listen"),
   };
@@ -95,10 +95,10 @@ export async function startAgent(options: Options, local?: LocalHost): Promise<R
     void problemEvents?.start();
   });
 
-  const { leaderElector: leadership } = engine;
+  const { leaderElector } = engine;
   return {
     deposed: new Promise((resolve) =>
-      leadership?.changed.listen(() => leadership.role === "deposed" && resolve()),
+      leaderElector?.changed.listen(() => leaderElector.role === "deposed" && resolve()),
     ),
     statusPort: Number(addresses.statusListen.split(":").at(-1)),
     resyncs: engine.resyncs,
@@ -115,7 +115,10 @@ export async function startAgent(options: Options, local?: LocalHost): Promise<R
   };
 }
 
-/** A wrong address or credential should stop the agent at once. Later faults are waited out. */
+/**
+ * Throws for a wrong address or credential, so that the agent exits at once. After the start it retries every
+ * fault.
+ */
 async function checkReachable(client: ApiClient): Promise<void> {
   const { origin } = client.credentials.server;
   try {
@@ -125,7 +128,7 @@ async function checkReachable(client: ApiClient): Promise<void> {
       throw new Error(`cannot reach the cluster at ${origin}: ${error.message}`);
     if (hasStatus(error, 401, 403))
       throw new Error(`${origin} does not accept the credentials: ${error.message}`);
-    // A server that is busy is there, and the watchers will wait for it.
+    // A busy server is reachable, and the watchers will retry.
     if (!hasStatus(error, 429, 500, 503, 504)) throw new Error(`cannot use ${origin}: ${messageOf(error)}`);
   }
 }
@@ -136,7 +139,7 @@ function serveStatus(
   local: LocalHost | undefined,
   rates: () => Rates,
 ): StatusServer {
-  const { findings, watches, resyncs, journal, control, leaderElector: leadership, settings } = engine;
+  const { findings, watches, resyncs, journal, control, leaderElector, settings } = engine;
   const identity = {
     version: VERSION,
     namespace: settings.ownNamespace,
@@ -152,7 +155,7 @@ function serveStatus(
         ...identity,
         paused: control.paused,
         loaded: engine.loaded,
-        leader: leadership?.role === "leader" ? undefined : leadership?.holder,
+        leader: leaderElector?.role === "leader" ? undefined : leaderElector?.holder,
         local: local && { unread: unreadKinds(engine) },
       }),
       finding: (id) => findings.get(id),
@@ -169,6 +172,6 @@ function serveStatus(
   journal.recorded.listen((activity) => server.tell((feed) => feed.activityRecorded(activity)));
   watches.stateChanged.listen(() => server.flushSoon());
   control.pauseChanged.listen(() => server.flushSoon());
-  leadership?.changed.listen(() => server.flushSoon());
+  leaderElector?.changed.listen(() => server.flushSoon());
   return server;
 }

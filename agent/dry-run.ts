@@ -1,7 +1,9 @@
 import type { Cluster } from "../shared/client/cluster/cluster";
+import { refKey } from "../shared/kube/objects";
 import type { Finding } from "../shared/protocol/findings";
 import { createLog } from "../shared/util/log";
 import { Engine } from "./engine/engine";
+import type { DueWrite } from "./engine/findings/due-write";
 import { createFeatures } from "./features";
 import { type EqualValues, WITHHELD } from "./migrate/values";
 import { parseOptions } from "./options";
@@ -18,7 +20,7 @@ export async function dryRunAgent(
   cluster: Cluster,
   agentNamespace: string,
   values: EqualValues,
-): Promise<Finding[]> {
+): Promise<(Finding & { dueWrite?: DueWrite })[]> {
   const names = Object.entries(values.features).flatMap(([name, isOn]) => (isOn ? [name] : []));
   const args = [
     ...(values.args ?? []).filter((arg) => !arg.includes(WITHHELD)),
@@ -36,24 +38,33 @@ export async function dryRunAgent(
     createLog("error", "text", () => {}),
   );
   for (const feature of features) feature.setUp(engine, flags);
+  const dueWrites = new Map<string, DueWrite>();
+  engine.findings.transforms.push((report, { id }) => {
+    if (report.dueWrite) dueWrites.set(`${id} ${refKey(report.object)}`, report.dueWrite);
+    return report;
+  });
+  const dueWriteOf = (finding: Finding): DueWrite | undefined =>
+    finding.reason === "DryRun"
+      ? dueWrites.get(`${engine.findings.publisherOf(finding)?.id} ${refKey(finding.object)}`)
+      : undefined;
 
-  let patience: NodeJS.Timeout | undefined;
+  let timeout: NodeJS.Timeout | undefined;
   try {
     await new Promise((resolve, reject) => {
-      patience = setTimeout(
+      timeout = setTimeout(
         () => reject(new Error("The cluster's objects did not load in time.")),
         LOAD_TIMEOUT_MS,
       );
       engine.start().then(resolve, reject);
     });
-    // A plan that could not see everything must not pass for one with nothing to do.
-    const blind = engine.watches
+    // Without this check, a plan that could not read a kind would look like one with nothing to do.
+    const unreadable = engine.watches
       .own()
       .find(({ health }) => ["forbidden", "failing"].includes(health.state))?.status;
-    if (blind) throw new Error(`The plan cannot read ${blind.resource}: ${blind.message}`);
-    return engine.findings.all();
+    if (unreadable) throw new Error(`The plan cannot read ${unreadable.resource}: ${unreadable.message}`);
+    return engine.findings.all().map((finding) => ({ ...finding, dueWrite: dueWriteOf(finding) }));
   } finally {
-    clearTimeout(patience);
+    clearTimeout(timeout);
     await engine.stop();
   }
 }

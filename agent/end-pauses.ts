@@ -7,12 +7,15 @@ import { endPauses } from "../shared/install/pauses";
 import { describeRef } from "../shared/kube/objects";
 import type { Options } from "./options";
 
-/** Time for the agent to see the stop button, and for its writes in flight to land. */
+/** Time for the agent to see that it is paused, and for its writes in flight to finish. */
 const SETTLE_MS = 2000;
 
 const WithReloadFlags = v.object({ [PAUSED_AT_FLAG]: v.string() });
 
-/** What `helm uninstall` runs first. The agent is still up then, so it is stopped from pausing anything more. */
+/**
+ * Resumes the Deployments that the agent has paused. `helm uninstall` runs this while the agent is still up,
+ * so it pauses the agent first.
+ */
 export async function endPausesForUninstall({ flags, settings }: Options): Promise<string[]> {
   const { ownNamespace, scope = [], dryRun } = settings;
   if (dryRun) return [];

@@ -25,7 +25,8 @@ async function main(): Promise<void> {
     return;
   }
 
-  // The first list makes much garbage and keeps little. Left alone, V8 would grow the heap to suit it.
+  // The first list makes much garbage and keeps little. Without these flags, V8 would grow the heap to fit
+  // that peak.
   setFlagsFromString("--semi-space-growth-factor=1");
   setFlagsFromString("--optimize-for-size");
 

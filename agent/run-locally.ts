@@ -18,17 +18,21 @@ const DEPLOYMENTS: Resource = {
   namespaced: true,
 };
 
-/** A trigger has nothing to show until it runs, and would have us act as other accounts. */
-const FIXED_FLAGS = ["--dry-run", "--features=reflect,reload,rollout", "--status-listen=127.0.0.1:0"];
+/** A trigger has nothing to show until it runs, and running it would impersonate other accounts. */
+const CLUSTER_ONLY_FEATURES = ["trigger"];
 
 /** Runs the agent on a user's machine, for the editor or the CLI that has started it. */
 export async function runLocally({ flags, settings }: Options, args: readonly string[]): Promise<void> {
   const parent = new ParentProcess();
   const credentials = new BorrowedCredentials(parent, { context: flags.context });
   const inherited = await flagsOfPredecessors(credentials, settings.scope);
-  const options = parseOptions(createFeatures(), [...inherited, ...args, ...FIXED_FLAGS], process.env);
+  const features = createFeatures();
+  const names = features.map(({ name }) => name).filter((name) => !CLUSTER_ONLY_FEATURES.includes(name));
+  const fixed = ["--dry-run", `--features=${names.join()}`, "--status-listen=127.0.0.1:0"];
+  const options = parseOptions(features, [...inherited, ...args, ...fixed], process.env);
 
-  // Any user of this machine can open a loopback port, and can read a process's arguments.
+  // The stream needs a key, because every user of this machine can open a loopback port. The key is sent over
+  // IPC, because every user can read a process's arguments.
   const key = randomBytes(32).toString("base64url");
   const agent = await startAgent(options, { credentials, key });
   parent.said.listen(
@@ -37,7 +41,10 @@ export async function runLocally({ flags, settings }: Options, args: readonly st
   parent.tell({ type: "listening", port: agent.statusPort, key });
 }
 
-/** What Reloader has missed depends on what it was told to do, such as its annotations and its strategy. */
+/**
+ * The flags of a running Reflector or Reloader. The dry run needs them to judge what that tool should have
+ * done.
+ */
 async function flagsOfPredecessors(
   credentials: Credentials,
   scope: readonly string[] | undefined,
@@ -50,7 +57,7 @@ async function flagsOfPredecessors(
       if (predecessor) found.push(predecessor);
     }),
   );
-  // The agent's own watchers meet the same refusal, and report it.
+  // A refusal is ignored here, because the agent's own watchers get the same one and report it.
   await Promise.allSettled(lists);
   client.close();
 

@@ -1,11 +1,22 @@
+import type { Finding } from "../../shared/protocol/findings";
+import type { Problem } from "../../shared/protocol/problem-event";
+import type { Condition } from "../../shared/protocol/report";
 import type { Engine } from "./engine";
 import type { Flags, FlagValues } from "./flags";
 
+/** All that the rest of the agent knows about a feature. */
 export interface Feature<F extends Flags = Flags> {
   /** As in `--features`. */
   name: string;
-  /** They are accepted whether or not the feature is on. */
+  /** The agent accepts these flags even if the feature is off. */
   flags: F;
   /** Declares caches, ledger sections and controllers. Nothing runs until the engine starts. */
   setUp(engine: Engine, flags: FlagValues<F>): void;
+  /**
+   * What an Event may say about a finding that involves another namespace. By default it gives the state and
+   * the reason, so define this if a reason alone would reveal something about that namespace.
+   */
+  discloseAcrossNamespaces?(finding: Finding): Problem;
+  /** Its reasons, besides `Forbidden`, that mean the agent cannot read something. The local agent shows them as inactive. */
+  cannotReadReasons?: readonly Condition["reason"][];
 }

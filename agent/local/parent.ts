@@ -9,7 +9,7 @@ import { UsageError } from "../engine/flags";
 export class ParentProcess {
   readonly said = new Emitter<[ToLocalAgent]>();
 
-  /** The channel closes however the parent ends, and this process then ends too. */
+  /** The IPC channel closes whenever the parent ends, even if it is killed. This process then exits. */
   constructor() {
     if (!process.connected)
       throw new UsageError("--local is for the editor and the CLI; use undrift status --observe");
@@ -22,10 +22,10 @@ export class ParentProcess {
   }
 }
 
-/** A refusal this soon after a new login is of a request that was sent with the old one. */
+/** A 401 that arrives this soon after a new login belongs to a request that was sent with the old one. */
 const LATE_REFUSAL_MS = 2000;
 
-/** The parent's login, kept until the cluster refuses it, so that this process runs no exec plugin. */
+/** Uses the parent's login until the cluster refuses it, so that this process never runs an exec plugin. */
 export class BorrowedCredentials extends Credentials {
   readonly #parent: ParentProcess;
   #lent: Promise<LentLogin> | undefined;
@@ -34,7 +34,7 @@ export class BorrowedCredentials extends Credentials {
   constructor(parent: ParentProcess, choice: ClusterChoice) {
     super(choice);
     this.#parent = parent;
-    // The kubeconfig is left to say only how to reach the server.
+    // The kubeconfig is then used only to reach the server.
     this.kubeConfig.users = [];
   }
 

@@ -1,22 +1,28 @@
-import type { Report } from "../../shared/protocol/report";
 import { listOf } from "../../shared/util/text";
 import { CUSTOM_RESOURCE_DEFINITION, type Engine } from "../engine/engine";
-import type { Publisher } from "../engine/findings/findings";
+import type { Feature } from "../engine/feature";
+import type { ReportTransform } from "../engine/findings/findings";
 import type { Watcher } from "../engine/watch/watcher";
 import { NAMESPACE } from "../engine/write/control";
 
-/** What a user may not read is a limit of the view, not a fault for someone to put right. */
+/**
+ * Whether the user has never been allowed to list the watcher's kind. That limits the view, and is not a
+ * fault.
+ */
 export function isUnread({ health }: Watcher): boolean {
   return health.state === "forbidden" && health.lists === 0;
 }
 
-/** Asking again and again would fill the audit log with refusals in the user's name. */
-export function limitToUserRights({ watches, findings }: Engine): void {
+/**
+ * Stops each watcher that the user may not use, because retries would fill the audit log with refusals in
+ * their name.
+ */
+export function limitToUserRights({ watches, findings }: Engine, features: readonly Feature[]): void {
   watches.stateChanged.listen((watcher) => isUnread(watcher) && watcher.stop());
-  findings.transforms.push(forAnObserver);
+  findings.transforms.push(rewordForUser(features));
 }
 
-/** `secrets`, or `pods in shop` if they can be read elsewhere. */
+/** The kinds that the user may not read: `secrets`, or `pods in shop` if pods can be read elsewhere. */
 export function unreadKinds({ watches, settings: { scope }, control }: Engine): string[] {
   const matters = ({ target, resource }: Watcher): boolean =>
     resource?.kind !== CUSTOM_RESOURCE_DEFINITION.kind &&
@@ -32,22 +38,18 @@ export function unreadKinds({ watches, settings: { scope }, control }: Engine): 
   });
 }
 
-const MIRROR_NEWS: Readonly<Record<string, string>> = {
-  create: "mirror is missing",
-  update: "mirror is stale",
-  delete: "mirror is no longer wanted",
-};
-
-/** The features speak to whoever runs an agent. Here nobody chose its flags or its account. */
-export function forAnObserver(report: Report, { feature }: Publisher): Report | undefined {
-  const { reason, summary, message } = report;
-  const observed = { ...report, actions: report.actions?.filter((action) => action === "restart") };
-  if (reason === "Forbidden" || reason === "LabelsUnseen") {
-    const unknown = `Nothing is known of it, because with your rights Undrift ${summary}.`;
-    return feature === "agent" ? undefined : { ...observed, state: "inactive", message: unknown };
-  }
-  const [, action] = (reason === "DryRun" && /^Undrift did not (.*), because /.exec(message)) || [];
-  if (!action) return observed;
-  const news = feature === "reflect" ? MIRROR_NEWS[action.split(" ")[0] ?? ""] : "pods are outdated";
-  return { ...observed, summary: news ?? summary, message: `An installed agent would ${action}.` };
+/** The features word their findings for the operator of an agent. This user chose neither flags nor an account. */
+export function rewordForUser(features: readonly Feature[]): ReportTransform {
+  const cannotRead = ["Forbidden", ...features.flatMap(({ cannotReadReasons = [] }) => cannotReadReasons)];
+  return (report, { feature }) => {
+    const { reason, summary, dueWrite } = report;
+    // A restart is the only action that works without an installed agent.
+    const local = { ...report, actions: report.actions?.filter((action) => action === "restart") };
+    if (cannotRead.includes(reason)) {
+      const message = `Nothing is known of it, because with your rights Undrift ${summary}.`;
+      return feature === "agent" ? undefined : { ...local, state: "inactive", message };
+    }
+    if (reason !== "DryRun" || !dueWrite) return local;
+    return { ...local, summary: dueWrite.drift, message: `An installed agent would ${dueWrite.action}.` };
+  };
 }

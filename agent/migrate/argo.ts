@@ -23,7 +23,7 @@ interface Candidate {
   obstacles: string[];
 }
 
-/** Read apart from the rest, since a Sensor that Undrift cannot run still needs its sources. */
+/** Parsed separately, because the dependencies of a Sensor that Undrift cannot run still matter. */
 const Dependent = v.object({
   spec: v.object({ dependencies: v.array(v.object({ eventSourceName: v.string() })) }),
 });
@@ -50,7 +50,7 @@ export function planHandOver({ eventSources, sensors }: ArgoObjects): HandOver {
     ),
   );
 
-  // Sensors go first, so that no source of ours sends an event that nobody hears.
+  // Sensors are handed over first, so that no EventSource sends an event before its Sensor listens.
   const all = [...consumers.map(({ sensor }) => sensor), ...sources.values()];
   const runnable = all.filter(({ obstacles }) => obstacles.length === 0);
   return {
@@ -79,14 +79,17 @@ function sourcesOf(sensor: KubeObject): string[] {
     : [];
 }
 
-/** No event crosses between Argo and Undrift, so what is joined to an object that must stay, stays too. */
-function keepTogether(links: readonly (readonly [Candidate, Candidate])[]): void {
+/**
+ * No event crosses between Argo and Undrift. So if an object must stay with Argo, all that is connected to it
+ * stays too.
+ */
+function keepTogether(pairs: readonly (readonly [Candidate, Candidate])[]): void {
   for (let hasSpread = true; hasSpread; ) {
     hasSpread = false;
-    for (const [a, b] of links) {
-      const [stuck, other] = a.obstacles.length > 0 ? [a, b] : [b, a];
-      if (stuck.obstacles.length === 0 || other.obstacles.length > 0) continue;
-      other.obstacles.push(`It must run where ${describeRef(stuck.object)} does.`);
+    for (const [a, b] of pairs) {
+      const [blocked, other] = a.obstacles.length > 0 ? [a, b] : [b, a];
+      if (blocked.obstacles.length === 0 || other.obstacles.length > 0) continue;
+      other.obstacles.push(`It must run where ${describeRef(blocked.object)} does.`);
       hasSpread = true;
     }
   }

@@ -1,12 +1,13 @@
 import * as v from "valibot";
 import { describeRef, type KubeObject, type ObjectRef, refKey } from "../../shared/kube/objects";
 import type { Finding } from "../../shared/protocol/findings";
+import type { ObserveReason } from "../../shared/protocol/reasons/observe";
 import type { Condition, Report } from "../../shared/protocol/report";
 import { listOf } from "../../shared/util/text";
 import type { Engine } from "../engine/engine";
 import type { Cache } from "../engine/watch/cache";
 
-/** Times are as the API server writes them, and so compare as text. */
+/** `startedAt` is in the API server's RFC 3339 format, so times can be compared as text. */
 interface StartedPod {
   workload: ObjectRef;
   startedAt: string;
@@ -27,7 +28,7 @@ const WriteOfData = v.object({
   fieldsV1: v.union([v.object({ "f:data": v.object({}) }), v.object({ "f:binaryData": v.object({}) })]),
 });
 
-const NO_BASELINES: Condition = {
+const NO_BASELINES: Condition & { reason: ObserveReason } = {
   state: "inactive",
   reason: "NoBaselines",
   summary: "no record of earlier changes",
@@ -36,8 +37,10 @@ const NO_BASELINES: Condition = {
 };
 
 /**
- * An agent that writes takes what it first sees as current, and keeps it so. A dry run with no ledger has
- * no such ground, so it looks for what Reloader, or nobody, has let go stale.
+ * Finds the workloads whose pods are older than their config, for a dry run that has no ledger.
+ *
+ * An installed agent takes what it first sees as current, and tracks changes from then on. Such a dry run has
+ * no baselines, so it compares the start of each pod with the last write to its sources.
  */
 export function findMissedChanges(engine: Engine): void {
   const { watches, findings, settings } = engine;
@@ -60,26 +63,26 @@ export function findMissedChanges(engine: Engine): void {
     if (hasLedger || assumed.length === 0) return report;
     const starts = Array.from(byWorkload.get(refKey(object)), ({ startedAt }) => startedAt);
     const sources = assumed.map((source) => ({ source, writtenAt: writes.get(source.kind)?.get(source) }));
-    const blind = pods.blindSpot(object.namespace);
+    const unreadable = pods.blindSpot(object.namespace);
     return {
       ...report,
-      ...(blind ?? judgeByAge(starts, sources)),
+      ...(unreadable ?? judgeByAge(starts, sources)),
       watchers: pods.watcherIds(object.namespace),
     };
   });
 
-  const lookAgain = (among: readonly Finding[]): void => {
+  const refresh = (among: readonly Finding[]): void => {
     for (const finding of among)
       if (finding.feature === "reload") void findings.publisherOf(finding)?.refresh?.();
   };
-  pods.sightChanged.listen(() => lookAgain(findings.all()));
+  pods.sightChanged.listen(() => refresh(findings.all()));
   pods.changed.listen(({ before, after }) => {
     const pod = after ?? before;
-    if (pod && before?.startedAt !== after?.startedAt) lookAgain(findings.mentioning(pod.workload));
+    if (pod && before?.startedAt !== after?.startedAt) refresh(findings.mentioning(pod.workload));
   });
 }
 
-/** Nothing, where the workload's own condition can stand. */
+/** The fields that replace those of a workload's report. Empty if it has no running pod. */
 export function judgeByAge(
   starts: readonly string[],
   sources: readonly { source: ObjectRef; writtenAt: string | undefined }[],
@@ -93,6 +96,7 @@ export function judgeByAge(
     return {
       state: "drifted",
       reason: "PodsPredateConfig",
+      changedSources: newer.map(({ source }) => source),
       summary: `pods are older than ${names(newer)}`,
       message: `A pod has run since ${oldest}, before the last write to ${names(newer)}, so a change may have been missed; restart it, unless that write left the data as it was.`,
     };
@@ -107,7 +111,7 @@ export function judgeByAge(
   };
 }
 
-/** A manager's time also moves when it changes only metadata, but a manager of no data is left out. */
+/** When a field manager of the data last wrote. That write may have changed only metadata. */
 export function dataWrittenAt({ metadata, data, binaryData }: KubeObject): string | undefined {
   if (!data && !binaryData) return undefined;
   return (metadata.managedFields ?? [])
@@ -128,7 +132,7 @@ function startedPod({ metadata, status }: KubeObject): StartedPod | undefined {
   const { namespace, labels = {} } = metadata;
   const { apiVersion, kind, name } = owner;
   if (kind !== "ReplicaSet") return { startedAt, workload: { apiVersion, kind, namespace, name } };
-  // A ReplicaSet has its owner's name, and the hash of its template.
+  // A ReplicaSet is named OWNER-HASH.
   const type = labels["rollouts-pod-template-hash"]
     ? { apiVersion: "argoproj.io/v1alpha1", kind: "Rollout" }
     : { apiVersion, kind: "Deployment" };

@@ -39,7 +39,10 @@ export const FEATURE_OF = { Reflector: "reflect", Reloader: "reload" } as const 
   string
 >;
 
-/** Undefined unless it is one, and runs or is about to. A pod that is being deleted still runs. */
+/**
+ * Undefined unless the object is a Reflector or a Reloader that runs or is about to. A terminating pod still
+ * runs.
+ */
 export function recognize(kind: keyof PredecessorKinds, object: KubeObject): Predecessor | undefined {
   const pod = kind === "Pod" ? livePod(object) : liveTemplate(object);
   for (const container of pod?.spec.containers ?? []) {
@@ -55,7 +58,9 @@ export function recognize(kind: keyof PredecessorKinds, object: KubeObject): Pre
   return undefined;
 }
 
-/** One for each tool and namespace: its Deployment if it has one, since pods come and go. */
+/**
+ * Keeps one entry for each tool, namespace and scope. A Deployment is preferred, because its name is stable.
+ */
 export function distinct(found: Iterable<Predecessor>): Predecessor[] {
   const chosen = new Map<string, Predecessor>();
   for (const one of found) {
@@ -89,7 +94,10 @@ export function scopeOf({ tool, container, object }: Predecessor): string[] | un
   return single ? [single] : undefined;
 }
 
-/** In doubt, it does: a selector may come to match, and Reflector writes to the namespaces that it excludes. */
+/**
+ * Whether the tool may write in the namespace. This errs towards true: a selector may come to match, and
+ * Reflector still writes to the namespaces that it excludes.
+ */
 export function actsIn(predecessor: Predecessor, namespace: string): boolean {
   return (
     scopeOf(predecessor)?.includes(namespace) ??

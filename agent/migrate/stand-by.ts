@@ -48,7 +48,7 @@ class Predecessors implements WriteGuard {
       watch("apps/v1", "Deployment"),
       ...POD_SELECTORS.map((selector) => watch("v1", "Pod", selector)),
     ];
-    for (const cache of this.#caches) cache.changed.listen(() => this.#review());
+    for (const cache of this.#caches) cache.changed.listen(() => this.#update());
   }
 
   get hasSynced(): boolean {
@@ -56,16 +56,19 @@ class Predecessors implements WriteGuard {
   }
 
   holdFor({ target: { kind, namespace = "" }, as }: WriteSubject): Hold | undefined {
-    // A trigger writes as someone else, and is no part of either feature.
-    const rival =
+    // An impersonated write is a trigger's, which neither tool would make.
+    const predecessor =
       as === undefined &&
       this.#running.find((one) => WRITES[one.tool].includes(kind) && actsIn(one, namespace));
-    return rival
-      ? { reason: "StandingBy", because: `${rival.tool} still runs, as ${describeRef(rival.object)}` }
+    return predecessor
+      ? {
+          reason: "StandingBy",
+          because: `${predecessor.tool} still runs, as ${describeRef(predecessor.object)}`,
+        }
       : undefined;
   }
 
-  #review(): void {
+  #update(): void {
     const { settings, findings, log } = this.#engine;
     const running = distinct(this.#caches.flatMap((cache) => [...cache.values()])).filter(
       (one) =>
@@ -101,7 +104,7 @@ function reportOn(predecessor: Predecessor): Report {
   };
 }
 
-/** A dry run has no work to leave to it. */
+/** A dry run writes nothing, so it does not stand by. It only says that the tool runs. */
 function reportInDryRun({ tool, object }: Predecessor): Report {
   const what = tool === "Reflector" ? "A mirror that stays drifted" : "A workload that stays drifted";
   return {

@@ -6,7 +6,7 @@ import type { KubeObject } from "../../shared/kube/objects";
 import type { ArgoObjects } from "./argo";
 import { distinct, type Predecessor, recognize } from "./predecessor";
 
-/** Reads every pod once and keeps none but these, so it finds them whatever their labels. */
+/** Finds every Reflector and Reloader, whatever its labels, by listing all Deployments and pods once. */
 export async function findPredecessors({ client, discovery }: Cluster): Promise<Predecessor[]> {
   const found: Predecessor[] = [];
   for (const type of [

@@ -18,7 +18,7 @@ export interface Translation {
   notes: string[];
 }
 
-/** Stands for a value that may hold a credential, as the URL of a webhook does. */
+/** The placeholder for a value that may hold a credential, such as a webhook's URL. */
 export const WITHHELD = "COPY-FROM-RELOADER";
 
 const REFLECTOR_FLAGS: Record<string, string> = {
@@ -27,7 +27,7 @@ const REFLECTOR_FLAGS: Record<string, string> = {
   ES_Serilog__MinimumLevel__Default: "log-level",
 };
 const DEFAULT_ARGS = ["--insecure-skip-tls-verify=false", "--log-level=Information", "--log-level=info"];
-/** A Reloader that has a scope ignores them. */
+/** Reloader ignores these flags if it is limited to certain namespaces. */
 const CLUSTER_WIDE_FILTERS = ["namespace-selector", "namespaces-to-ignore"];
 const RELOADER_VARIABLES = /^(ALERT_.*|METRICS_COUNT_BY_NAMESPACE)$/;
 const CREDENTIALS = ["webhook-url", "ALERT_WEBHOOK_URL", "ALERT_WEBHOOK_PROXY"];

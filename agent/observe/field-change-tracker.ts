@@ -4,7 +4,7 @@ import { entryOf } from "../../shared/util/maps";
 import { compareFields, type FieldChange, type FieldDigests } from "./field-digests";
 import { SlidingCount, WINDOW_SECONDS } from "./sliding-window";
 
-const MAX_FOLLOWED_FIELDS = 50;
+const MAX_TRACKED_FIELDS = 50;
 
 interface FieldActivity {
   changes: SlidingCount;
@@ -23,17 +23,17 @@ export interface BusyField {
   takeovers: number;
 }
 
-/** Follows which fields of one busy object change, and who changes them. It keeps no value. */
+/** Tracks which fields of one busy object change, and who changes them. It keeps no values. */
 export class FieldChangeTracker {
   readonly #key = randomBytes(16);
   readonly #fields = new Map<string, FieldActivity>();
   /** When each manager last changed something that is not known to be a timestamp. */
-  readonly #substanceAt = new Map<string, number>();
-  #fingerprint: FieldDigests | undefined;
+  readonly #valueChangedAt = new Map<string, number>();
+  #digests: FieldDigests | undefined;
 
   /**
-   * Takes in a new version, and returns who wrote it: the owner of what changed, where that is clear.
-   * `guess` goes by the times in `managedFields`, which cannot order two writes of one second.
+   * Records a new version, and returns who wrote it: the owner of the changed fields, if that is clear.
+   * `guess` is based on the times in `managedFields`, which cannot order two writes within one second.
    */
   record(object: KubeObject, guess: string, now: number): string {
     const changes = this.#compare(object);
@@ -44,16 +44,19 @@ export class FieldChangeTracker {
     // A watch of metadata alone does not show what else has changed.
     const isWhole = object.kind !== "PartialObjectMetadata";
     const onlyTimestamps = isWhole && changes.length > 0 && changes.every((change) => change.onlyTimestamp);
-    if (!onlyTimestamps) this.#substanceAt.set(manager, now);
+    if (!onlyTimestamps) this.#valueChangedAt.set(manager, now);
     this.#expire(now);
-    for (const change of changes) this.#follow(change, manager, now);
+    for (const change of changes) this.#recordChange(change, manager, now);
     return manager;
   }
 
-  /** Takes in a version that is not to be counted. Without the object, the next one has nothing to differ from. */
+  /**
+   * Records a version without counting it. If the object is not given, the next version is not compared
+   * either.
+   */
   skip(object: KubeObject | undefined): void {
     if (object) this.#compare(object);
-    else this.#fingerprint = undefined;
+    else this.#digests = undefined;
   }
 
   /** The fields that changed within the window, the busiest first. */
@@ -68,19 +71,19 @@ export class FieldChangeTracker {
   }
 
   changesOnlyTimestamps(manager: string): boolean {
-    return !this.#substanceAt.has(manager);
+    return !this.#valueChangedAt.has(manager);
   }
 
   #compare(object: KubeObject): FieldChange[] | undefined {
-    const before = this.#fingerprint;
+    const before = this.#digests;
     const comparison = compareFields(before, object, this.#key);
-    this.#fingerprint = comparison?.fingerprint;
+    this.#digests = comparison?.digests;
     if (!comparison) this.#fields.clear();
     return before && comparison?.changes;
   }
 
-  #follow({ path, owners }: FieldChange, manager: string, now: number): void {
-    if (this.#fields.size === MAX_FOLLOWED_FIELDS && !this.#fields.has(path)) return;
+  #recordChange({ path, owners }: FieldChange, manager: string, now: number): void {
+    if (this.#fields.size === MAX_TRACKED_FIELDS && !this.#fields.has(path)) return;
     const field = entryOf(this.#fields, path, () => ({
       changes: new SlidingCount(),
       takeovers: new SlidingCount(),
@@ -89,7 +92,7 @@ export class FieldChangeTracker {
     }));
     field.changes.add(now);
     field.changedAt.set(manager, now);
-    // Nothing records who removed a field, and a fight must not rest on a guess.
+    // `managedFields` does not record who removed a field, so a removal does not count as a takeover.
     if (!owners.includes(manager)) return;
     if (field.lastManager !== undefined && field.lastManager !== manager) field.takeovers.add(now);
     field.lastManager = manager;
@@ -99,7 +102,7 @@ export class FieldChangeTracker {
     const expire = (times: Map<string, number>): void => {
       for (const [manager, at] of times) if (now - at > WINDOW_SECONDS * 1000) times.delete(manager);
     };
-    expire(this.#substanceAt);
+    expire(this.#valueChangedAt);
     for (const [path, { changes, changedAt }] of this.#fields) {
       expire(changedAt);
       if (changes.count(now) === 0) this.#fields.delete(path);

@@ -3,10 +3,10 @@ import type { KubeObject } from "../../shared/kube/objects";
 import { truncate } from "../../shared/util/text";
 import { isRecord } from "../../shared/util/values";
 
-/** What is kept of one field: enough to tell that it has changed, and nothing to read. */
+/** The digests of one field. They show that it has changed, but not its value. */
 interface FieldDigest {
   whole: number;
-  /** Of the value with its timestamps left out. */
+  /** The digest of the value with its timestamps removed. */
   withoutTimes: number;
 }
 
@@ -27,10 +27,10 @@ interface FieldOwnership {
 
 interface KeyedOwnership {
   key: [name: string, value: unknown][];
-  claim: unknown;
+  owned: unknown;
 }
 
-const keyedClaims = new WeakMap<FieldOwnership["fields"], KeyedOwnership[]>();
+const keyedOwnerships = new WeakMap<FieldOwnership["fields"], KeyedOwnership[]>();
 
 const MAX_FIELDS = 2000;
 /** Anything deeper counts as one field. */
@@ -38,7 +38,11 @@ const MAX_DEPTH = 16;
 const MAX_PATH_LENGTH = 400;
 
 /** The API server changes these by itself on a write. */
-const BOOKKEEPING = new Set(["metadata.resourceVersion", "metadata.generation", "metadata.managedFields"]);
+const SERVER_MANAGED_FIELDS = new Set([
+  "metadata.resourceVersion",
+  "metadata.generation",
+  "metadata.managedFields",
+]);
 
 /** RFC 3339 and Go's own format, or Unix time in seconds, milliseconds, microseconds or nanoseconds. */
 const TIMESTAMP =
@@ -47,34 +51,34 @@ const TIMESTAMP =
 const NEAR_SECONDS = 86_400;
 
 /**
- * Compares an object with the fingerprint of its last version. `key` is random and stays in memory, so a
- * fingerprint cannot be matched against guessed values. Gives undefined for an object with too many fields.
+ * Compares an object with the digests of its last version. Returns undefined if it has too many fields. `key`
+ * is random and stays in memory, so the digests cannot be matched against guessed values.
  */
 export function compareFields(
   before: FieldDigests | undefined,
   object: KubeObject,
   key: Buffer,
-): { fingerprint: FieldDigests; changes: FieldChange[] } | undefined {
-  const fingerprint = new Map<string, FieldDigest>();
+): { digests: FieldDigests; changes: FieldChange[] } | undefined {
+  const digests = new Map<string, FieldDigest>();
   const changes: FieldChange[] = [];
   const digest = (text: string): number => createHmac("sha256", key).update(text).digest().readUInt32BE();
 
-  for (const { path, value, claims } of fieldsOf(object, "", claimsOn(object), 0)) {
-    if (fingerprint.size === MAX_FIELDS) return undefined;
+  for (const { path, value, ownerships } of fieldsOf(object, "", ownershipsOf(object), 0)) {
+    if (digests.size === MAX_FIELDS) return undefined;
     const text = JSON.stringify(value);
     const whole = digest(text);
     const old = before?.get(path);
-    const print = old?.whole === whole ? old : { whole, withoutTimes: digest(withoutTimestamps(text)) };
-    fingerprint.set(path, print);
-    if (before && print !== old) {
-      const owners = claims.map(({ manager }) => manager);
-      changes.push({ path, onlyTimestamp: old?.withoutTimes === print.withoutTimes, owners });
+    const current = old?.whole === whole ? old : { whole, withoutTimes: digest(withoutTimestamps(text)) };
+    digests.set(path, current);
+    if (before && current !== old) {
+      const owners = ownerships.map(({ manager }) => manager);
+      changes.push({ path, onlyTimestamp: old?.withoutTimes === current.withoutTimes, owners });
     }
   }
   for (const path of before?.keys() ?? []) {
-    if (!fingerprint.has(path)) changes.push({ path, onlyTimestamp: false, owners: [] });
+    if (!digests.has(path)) changes.push({ path, onlyTimestamp: false, owners: [] });
   }
-  return { fingerprint, changes };
+  return { digests, changes };
 }
 
 function withoutTimestamps(text: string): string {
@@ -83,7 +87,7 @@ function withoutTimestamps(text: string): string {
   );
 }
 
-function claimsOn({ metadata }: KubeObject): FieldOwnership[] {
+function ownershipsOf({ metadata }: KubeObject): FieldOwnership[] {
   return (metadata.managedFields ?? []).flatMap(({ manager, ...entry }) =>
     manager && "fieldsV1" in entry && isRecord(entry.fieldsV1) ? [{ manager, fields: entry.fieldsV1 }] : [],
   );
@@ -92,51 +96,52 @@ function claimsOn({ metadata }: KubeObject): FieldOwnership[] {
 function* fieldsOf(
   value: unknown,
   path: string,
-  claims: readonly FieldOwnership[],
+  ownerships: readonly FieldOwnership[],
   depth: number,
-): Generator<{ path: string; value: unknown; claims: readonly FieldOwnership[] }> {
-  if (BOOKKEEPING.has(path)) return;
+): Generator<{ path: string; value: unknown; ownerships: readonly FieldOwnership[] }> {
+  if (SERVER_MANAGED_FIELDS.has(path)) return;
   if (typeof value !== "object" || value === null || depth === MAX_DEPTH || path.length > MAX_PATH_LENGTH) {
-    yield { path: truncate(path, MAX_PATH_LENGTH), value, claims };
+    yield { path: truncate(path, MAX_PATH_LENGTH), value, ownerships };
   } else if (Array.isArray(value)) {
     for (const [index, item] of value.entries()) {
-      const inner = narrow(claims, (fields) => itemClaim(fields, item));
+      const inner = narrow(ownerships, (fields) => ownershipOfItem(fields, item));
       yield* fieldsOf(item, `${path}[${index}]`, inner, depth + 1);
     }
   } else {
     for (const [name, field] of Object.entries(value)) {
       const step = /^[\w-]+$/.test(name) ? `${path && "."}${name}` : `[${JSON.stringify(name)}]`;
-      const inner = narrow(claims, (fields) => fields[`f:${name}`]);
+      const inner = narrow(ownerships, (fields) => fields[`f:${name}`]);
       yield* fieldsOf(field, path + step, inner, depth + 1);
     }
   }
 }
 
-/** A claim with no parts is on a value that is replaced whole, so it covers all that lies within. */
+/** An entry of `fieldsV1` with no children owns an atomic value, and so everything inside it. */
 function narrow(
-  claims: readonly FieldOwnership[],
+  ownerships: readonly FieldOwnership[],
   partOf: (fields: FieldOwnership["fields"]) => unknown,
 ): FieldOwnership[] {
-  const parts = claims.flatMap(({ manager, fields }) => {
+  const parts = ownerships.flatMap(({ manager, fields }) => {
     const part = partOf(fields);
     return isRecord(part) ? [{ manager, fields: part }] : [];
   });
-  return parts.length > 0 ? parts : claims.filter(({ fields }) => Object.keys(fields).length === 0);
+  return parts.length > 0 ? parts : ownerships.filter(({ fields }) => Object.keys(fields).length === 0);
 }
 
-/** An item of a set is claimed as `v:VALUE`, and one of a keyed list as `k:{"name":"web"}`. */
-function itemClaim(fields: FieldOwnership["fields"], item: unknown): unknown {
+/** `fieldsV1` names an item of a set as `v:VALUE`, and an item of a keyed list as `k:{"name":"web"}`. */
+function ownershipOfItem(fields: FieldOwnership["fields"], item: unknown): unknown {
   if (!isRecord(item)) return fields[`v:${JSON.stringify(item)}`];
-  return keyedClaimsIn(fields).find(({ key }) => key.every(([name, value]) => item[name] === value))?.claim;
+  return keyedOwnershipsIn(fields).find(({ key }) => key.every(([name, value]) => item[name] === value))
+    ?.owned;
 }
 
-/** Parsed once for each list. Once for each item would take time by the square of its length. */
-function keyedClaimsIn(fields: FieldOwnership["fields"]): KeyedOwnership[] {
-  const claims =
-    keyedClaims.get(fields) ??
-    Object.entries(fields).flatMap(([name, claim]) =>
-      name.startsWith("k:") ? { key: Object.entries(JSON.parse(name.slice(2))), claim } : [],
+/** The keys are parsed once for each list. Parsing them for each item would take quadratic time. */
+function keyedOwnershipsIn(fields: FieldOwnership["fields"]): KeyedOwnership[] {
+  const ownerships =
+    keyedOwnerships.get(fields) ??
+    Object.entries(fields).flatMap(([name, owned]) =>
+      name.startsWith("k:") ? { key: Object.entries(JSON.parse(name.slice(2))), owned } : [],
     );
-  keyedClaims.set(fields, claims);
-  return claims;
+  keyedOwnerships.set(fields, ownerships);
+  return ownerships;
 }

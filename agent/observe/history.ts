@@ -6,7 +6,7 @@ const KEPT_STEPS = 3_600_000 / STEP_MS;
 
 type SeriesName = Exclude<keyof History, "stepSeconds" | "endsAt">;
 
-/** Counts for each step of the last hour, so that a chart has a past when someone opens it. */
+/** Keeps counts for each step of the last hour, so that a chart has data as soon as it is opened. */
 export class HourHistory {
   readonly #steps = new Map<number, Partial<Record<SeriesName, number>>>();
   readonly #now: MonotonicClock;

@@ -5,14 +5,8 @@ import type { Engine } from "../engine/engine";
 
 type Sample = readonly [labels: Record<string, string>, value: number];
 
-/** The engine's metrics. Each is worked out when it is scraped, so none costs anything at rest. */
-export function registerMetrics({
-  metrics,
-  findings,
-  watches,
-  controllers,
-  leaderElector: leadership,
-}: Engine): void {
+/** Registers the engine's metrics. Each is computed when it is scraped, so they cost nothing in between. */
+export function registerMetrics({ metrics, findings, watches, controllers, leaderElector }: Engine): void {
   const register = (
     Type: typeof Gauge | typeof Counter,
     name: string,
@@ -37,7 +31,7 @@ export function registerMetrics({
     [{ version: VERSION }, 1],
   ]);
   register(Gauge, "undrift_leader", "1 if this agent is the one that acts.", [], () => [
-    [{}, Number(leadership?.mayWrite ?? true)],
+    [{}, Number(leaderElector?.mayWrite ?? true)],
   ]);
   register(Gauge, "undrift_findings", "Current findings.", ["feature", "state", "reason"], () =>
     findings.all().map(({ feature, state, reason }) => [{ feature, state, reason }, 1]),

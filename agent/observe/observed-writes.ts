@@ -9,14 +9,16 @@ import type { HourHistory } from "./history";
 import { busiest, type MonotonicClock, SlidingCount } from "./sliding-window";
 import { fieldFight, hotLoop, type WriteCondition } from "./write-conditions";
 
-/** A loop changes an object in at least this many different seconds of a minute. A burst does not. */
+/**
+ * A hot loop changes an object in at least this many different seconds of a minute. A short burst does not.
+ */
 const HOT_SECONDS = 8;
-/** In a fight, a field changes hands in at least this many. */
+/** In a field fight, a field changes its manager in at least this many different seconds of a minute. */
 const FIGHT_SECONDS = 4;
-/** Either is over once the object has been quiet for this long. */
+/** A loop or a fight has ended once the object has been quiet for this long. */
 const QUIET_AFTER_MS = 20_000;
 
-/** An object's fields are followed once it has changed in this many different seconds of a minute. */
+/** An object's fields are tracked once it has changed in this many different seconds of a minute. */
 const BUSY_SECONDS = 2;
 const MAX_TRACKERS = 50;
 const MAX_FIELDS_IN_A_ROW = 5;
@@ -36,8 +38,8 @@ interface ObjectWrites {
 
 /** Counts other clients' writes to watched objects. A watch shows only those that changed something. */
 export class ObservedWrites {
-  readonly #activity = new Map<string, ObjectWrites>();
-  readonly #looks = new Map<string, FieldChangeTracker>();
+  readonly #byObject = new Map<string, ObjectWrites>();
+  readonly #trackers = new Map<string, FieldChangeTracker>();
   readonly #history: HourHistory;
   readonly #now: MonotonicClock;
 
@@ -49,7 +51,7 @@ export class ObservedWrites {
   record(meta: Meta, object: KubeObject): void {
     const now = this.#now();
     const key = refKey(meta);
-    const activity = entryOf(this.#activity, key, () => ({
+    const activity = entryOf(this.#byObject, key, () => ({
       object: refOf(meta),
       version: "",
       byManager: new Map(),
@@ -61,7 +63,7 @@ export class ObservedWrites {
     activity.version = meta.resourceVersion;
 
     const guess = meta.writer ?? "an unnamed client";
-    const manager = this.#looks.get(key)?.record(object, guess, now) ?? guess;
+    const manager = this.#trackers.get(key)?.record(object, guess, now) ?? guess;
     if (manager === FIELD_MANAGER) return;
     this.#history.add("observedWrites");
     entryOf(activity.byManager, manager, () => new SlidingCount()).add(now);
@@ -70,70 +72,76 @@ export class ObservedWrites {
     activity.lastAt = now;
 
     const isBusy = activity.unexpected.activeSeconds(now) >= BUSY_SECONDS;
-    if (isBusy && !this.#looks.has(key) && this.#makeRoom(activity)) {
-      entryOf(this.#looks, key, () => new FieldChangeTracker()).skip(object);
+    if (isBusy && !this.#trackers.has(key) && this.#makeRoom(activity)) {
+      entryOf(this.#trackers, key, () => new FieldChangeTracker()).skip(object);
     }
   }
 
-  /** For a version that we wrote ourselves, or that a list brought. */
+  /** Notes a version without counting it: one that the agent wrote, or that a list returned. */
   skip(meta: Meta, object: KubeObject | undefined): void {
-    this.#looks.get(refKey(meta))?.skip(object);
+    this.#trackers.get(refKey(meta))?.skip(object);
   }
 
   forget(object: ObjectRef): void {
-    this.#activity.delete(refKey(object));
-    this.#looks.delete(refKey(object));
+    this.#byObject.delete(refKey(object));
+    this.#trackers.delete(refKey(object));
   }
 
   rates(): ObservedWritesRow[] {
-    return busiest([...this.#activity.values()].flatMap((activity) => this.#rowsOf(activity)));
+    return busiest([...this.#byObject.values()].flatMap((activity) => this.#rowsOf(activity)));
   }
 
   /** Drops what has left the window, and returns a report on each object that is in a loop or a fight. */
   review(): Report[] {
     const now = this.#now();
     const reports: Report[] = [];
-    for (const activity of this.#activity.values()) {
+    for (const activity of this.#byObject.values()) {
       const { object, byManager, lastAt } = activity;
       for (const [manager, writes] of byManager) if (writes.count(now) === 0) byManager.delete(manager);
       if (byManager.size === 0) this.forget(object);
-      const condition = now - lastAt < QUIET_AFTER_MS ? this.#verdictOn(activity) : undefined;
+      const condition = now - lastAt < QUIET_AFTER_MS ? this.#conditionOf(activity) : undefined;
       if (condition) reports.push({ object, ...condition });
     }
     return reports;
   }
 
-  /** Objects that changed twice in passing must not crowd out one that is in a loop. */
-  #makeRoom(newcomer: ObjectWrites): boolean {
-    if (this.#looks.size < MAX_TRACKERS) return true;
-    const heat = (activity?: ObjectWrites): number => activity?.unexpected.activeSeconds(this.#now()) ?? 0;
-    const cooler = [...this.#looks.keys()].find((key) => 2 * heat(this.#activity.get(key)) < heat(newcomer));
-    return cooler !== undefined && this.#looks.delete(cooler);
+  /**
+   * Frees a tracker if the candidate is much busier, so that briefly busy objects cannot crowd out a hot
+   * loop.
+   */
+  #makeRoom(candidate: ObjectWrites): boolean {
+    if (this.#trackers.size < MAX_TRACKERS) return true;
+    const activeSeconds = (activity?: ObjectWrites): number =>
+      activity?.unexpected.activeSeconds(this.#now()) ?? 0;
+    const quieter = [...this.#trackers.keys()].find(
+      (key) => 2 * activeSeconds(this.#byObject.get(key)) < activeSeconds(candidate),
+    );
+    return quieter !== undefined && this.#trackers.delete(quieter);
   }
 
   #rowsOf({ object, byManager }: ObjectWrites): ObservedWritesRow[] {
-    const look = this.#looks.get(refKey(object));
-    const busyFields = look?.fields(this.#now()) ?? [];
+    const tracker = this.#trackers.get(refKey(object));
+    const busyFields = tracker?.fields(this.#now()) ?? [];
     const rows = Array.from(byManager, ([manager, writes]): ObservedWritesRow => {
       const row = { object, manager, recent: writes.count(this.#now()) };
       const own = busyFields.filter(({ managers }) => managers.includes(manager));
-      if (!look || own.length === 0) return row;
+      if (!tracker || own.length === 0) return row;
       const fields = own.slice(0, MAX_FIELDS_IN_A_ROW).map(({ path }) => path);
-      return { ...row, fields, onlyTimestamps: look.changesOnlyTimestamps(manager) };
+      return { ...row, fields, onlyTimestamps: tracker.changesOnlyTimestamps(manager) };
     });
     return rows.filter(({ recent }) => recent > 0);
   }
 
-  #verdictOn(activity: ObjectWrites): WriteCondition | undefined {
+  #conditionOf(activity: ObjectWrites): WriteCondition | undefined {
     const now = this.#now();
-    const fields = this.#looks.get(refKey(activity.object))?.fields(now) ?? [];
+    const fields = this.#trackers.get(refKey(activity.object))?.fields(now) ?? [];
     const contested = fields.filter(({ takeovers }) => takeovers >= FIGHT_SECONDS);
     if (contested.length > 0) return fieldFight(contested, fields);
     if (activity.unexpected.activeSeconds(now) < HOT_SECONDS) return undefined;
 
     const rows = busiest(this.#rowsOf(activity)).filter(({ manager }) => !EXPECTED_WRITERS.has(manager));
     // Someone who edited the object once meanwhile is no part of the loop.
-    const regulars = rows.filter(({ recent }) => recent > 1);
-    return hotLoop(regulars.length > 0 ? regulars : rows, fields);
+    const repeated = rows.filter(({ recent }) => recent > 1);
+    return hotLoop(repeated.length > 0 ? repeated : rows, fields);
   }
 }

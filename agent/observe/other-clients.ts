@@ -24,7 +24,10 @@ export const OBSERVE_KINDS = flag.list(
   },
 );
 
-/** Feeds the counts from the engine's watches, and keeps a finding on each object in a loop or a fight. */
+/**
+ * Counts the writes that the engine's watches deliver, and publishes a finding for each hot loop and field
+ * fight.
+ */
 export function observeOtherClients(
   { watches, findings, stopping }: Engine,
   moreKinds: readonly KindName[],
@@ -38,12 +41,12 @@ export function observeOtherClients(
     else if (after) observed.skip(after, object);
   });
 
-  let hot = new Map<string, Report>();
+  let current = new Map<string, Report>();
   const timer = setInterval(() => {
-    const cooled = hot;
-    hot = new Map(observed.review().map((report) => [`observe:${refKey(report.object)}`, report]));
-    for (const id of cooled.keys()) if (!hot.has(id)) findings.publish({ id, feature: "observe" }, []);
-    for (const [id, report] of hot) {
+    const previous = current;
+    current = new Map(observed.review().map((report) => [`observe:${refKey(report.object)}`, report]));
+    for (const id of previous.keys()) if (!current.has(id)) findings.publish({ id, feature: "observe" }, []);
+    for (const [id, report] of current) {
       const watchers = watches.covering(report.object).map((watcher) => watcher.id);
       findings.publish({ id, feature: "observe", watchers }, [report]);
     }

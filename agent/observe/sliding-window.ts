@@ -19,7 +19,7 @@ export class SlidingCount {
     return this.#seconds.reduce((sum, { count }) => sum + count, 0);
   }
 
-  /** In how many different seconds something happened. It tells a loop from a burst. */
+  /** In how many different seconds something happened. It is high for a loop, and low for a burst. */
   activeSeconds(nowMs: number): number {
     this.#expire(nowMs);
     return this.#seconds.length;

@@ -6,7 +6,7 @@ import { CUSTOM_RESOURCE_DEFINITION, type Engine } from "../engine/engine";
 import type { Watcher } from "../engine/watch/watcher";
 import { NAMESPACE } from "../engine/write/control";
 
-/** An agent that has Roles in a few namespaces cannot have these, and works without them. */
+/** An agent with only Roles cannot watch these kinds, and still works. The text says what it then loses. */
 const OPTIONAL_WATCHES: Readonly<Record<string, string>> = {
   [NAMESPACE.kind]: "namespace labels and a pause on a Namespace go unseen",
   [CUSTOM_RESOURCE_DEFINITION.kind]: "a new kind takes up to a minute to be noticed",
@@ -32,7 +32,7 @@ export function reportWatcherHealth({ watches, findings, log, settings }: Engine
       log[level]("watcher", { watcher: id, state, detail: message });
     }
 
-    // Whoever asked for a watch as another user reports on their own object.
+    // A watch as another user belongs to an object, such as an EventSource, whose own finding reports it.
     const isOurs = watches.own().includes(watcher);
     const condition = isOurs
       ? conditionOf(status, OPTIONAL_WATCHES[watcher.resource?.kind ?? ""])
@@ -59,7 +59,7 @@ export function reportWatcherHealth({ watches, findings, log, settings }: Engine
 
 function conditionOf(
   { state, resource, message }: WatcherStatus,
-  without: string | undefined,
+  consequence: string | undefined,
 ): Condition | undefined {
   const summary = `cannot watch ${resource}`;
   if (state === "failing") {
@@ -71,8 +71,8 @@ function conditionOf(
     };
   }
   if (state !== "forbidden") return undefined;
-  return without
-    ? { state: "inactive", reason: "Forbidden", summary, message: `${message}, so ${without}.` }
+  return consequence
+    ? { state: "inactive", reason: "Forbidden", summary, message: `${message}, so ${consequence}.` }
     : {
         state: "blocked",
         reason: "Forbidden",

@@ -13,92 +13,100 @@ import type { TargetNamespaces } from "./target-namespaces";
 
 const FEATURE = "reflect";
 
-/** A summary reads every mirror's finding, so one of many mirrors is not redone for each of them. */
+/**
+ * A source's finding reads the finding of every mirror. With many mirrors it is delayed, so that one run
+ * covers many changes.
+ */
 const MIRRORS_PER_MS_OF_DELAY = 20;
 
 /**
- * Mirrors one kind. Each possible mirror is a key of its own, so one that fails holds up no other, and a
- * change costs work only for the keys that it touches. A second controller sums them up for each source.
+ * The two controllers for one kind. The first has a key for each possible mirror, so a failure holds up no
+ * other mirror and a change touches only its own keys. The second summarizes the mirrors of each source.
  */
 export class MirrorControllers {
   readonly #engine: Engine;
   readonly #kind: string;
-  readonly #catalog: MirrorCache;
-  readonly #keeper: MirrorReconciler;
+  readonly #objects: MirrorCache;
+  readonly #reconciler: MirrorReconciler;
   readonly #mirrors: Controller;
   readonly #sources: Controller;
-  /** For each target, the sources that have changed since it was last looked at. */
-  readonly #waitingSources = new MultiMap<string>();
-  /** For each source, how many targets are so. Until none is, it is not in sync. */
-  readonly #awaited = new Map<string, { source: ObjectRef; targets: number }>();
+  /** For each target, the sources that have changed since it was last reconciled. */
+  readonly #changedSources = new MultiMap<string>();
+  /** For each source, how many such targets there are. A source is not in sync until that is zero. */
+  readonly #unreconciled = new Map<string, { source: ObjectRef; targets: number }>();
 
-  constructor(engine: Engine, kind: "Secret" | "ConfigMap", destinations: TargetNamespaces, graceMs: number) {
+  constructor(
+    engine: Engine,
+    kind: "Secret" | "ConfigMap",
+    namespaces: TargetNamespaces,
+    gracePeriodMs: number,
+  ) {
     this.#engine = engine;
     this.#kind = kind;
-    this.#catalog = new MirrorCache(engine.watches, kind, destinations);
-    this.#keeper = new MirrorReconciler(engine, this.#catalog, graceMs);
+    this.#objects = new MirrorCache(engine.watches, kind, namespaces);
+    this.#reconciler = new MirrorReconciler(engine, this.#objects, gracePeriodMs);
 
-    const { cache } = this.#catalog;
-    // An agent that was told its namespaces does not depend on being allowed to watch them.
+    const { cache } = this.#objects;
+    // With `--namespaces`, the agent must work without the right to watch Namespaces.
     const common = {
       feature: FEATURE,
-      dependsOn: engine.settings.scope ? [cache] : [cache, destinations.cache],
+      dependsOn: engine.settings.scope ? [cache] : [cache, namespaces.cache],
     };
     this.#mirrors = engine.controller({
       ...common,
       name: `${kind}-mirror`,
-      reconcile: (at) => this.#keep(at),
+      reconcile: (at) => this.#reconcileMirror(at),
     });
     this.#sources = engine.controller({
       ...common,
       name: `${kind}-source`,
-      reconcile: (at) => this.#sumUp(at),
+      reconcile: (at) => this.#reconcileSource(at),
     });
   }
 
   start(): void {
     const engine = this.#engine;
-    const { cache, namespaces: destinations } = this.#catalog;
+    const { cache, namespaces } = this.#objects;
     cache.changed.listen((change) => this.#annotatedChanged(change));
-    engine.watches.objectChanged.listen((before, after) => this.#anyChanged(before, after));
-    destinations.changed.listen((namespace) => this.#namespaceChanged(namespace));
-    destinations.becameCurrent.listen(() => this.#mirrors.enqueueAll());
-    destinations.cache.sightChanged.listen(() => {
+    engine.watches.objectChanged.listen((before, after) => this.#createdOrDeleted(before, after));
+    namespaces.changed.listen((namespace) => this.#namespaceChanged(namespace));
+    namespaces.becameCurrent.listen(() => this.#mirrors.enqueueAll());
+    namespaces.cache.sightChanged.listen(() => {
       for (const namespace of engine.settings.scope ?? []) this.#namespaceChanged(namespace);
     });
   }
 
-  async #keep(target: ObjectRef): Promise<ReconcileResult> {
-    const waiting = [...this.#waitingSources.get(refKey(target))];
-    for (const key of waiting) this.#waitingSources.delete(refKey(target), key);
+  async #reconcileMirror(target: ObjectRef): Promise<ReconcileResult> {
+    const changed = [...this.#changedSources.get(refKey(target))];
+    for (const key of changed) this.#changedSources.delete(refKey(target), key);
     const before = this.#engine.findings.publishedBy(this.#mirrors.publisherId(target));
     try {
-      const outcome = await this.#keeper.reconcile(target);
-      for (const { parent } of outcome.findings) if (parent) this.#sumUpSoon(parent);
-      // Whether its own mirrors may copy from it depends on how it stands.
-      if (before[0]?.reason !== outcome.findings[0]?.reason) {
-        for (const mirror of this.#catalog.mirrorsOf(target)) this.#mirrors.enqueue(mirror);
+      const result = await this.#reconciler.reconcile(target);
+      for (const { parent } of result.findings) if (parent) this.#enqueueSource(parent);
+      // This mirror may be a source too, and its own mirrors copy from it only while it is in sync.
+      if (before[0]?.reason !== result.findings[0]?.reason) {
+        for (const mirror of this.#objects.mirrorsOf(target)) this.#mirrors.enqueue(mirror);
       }
-      return outcome;
+      return result;
     } finally {
-      for (const { parent } of before) if (parent) this.#sumUpSoon(parent);
-      for (const key of waiting) this.#stopAwaiting(key);
+      for (const { parent } of before) if (parent) this.#enqueueSource(parent);
+      for (const key of changed) this.#targetReconciled(key);
     }
   }
 
-  #sumUp(object: ObjectRef): ReconcileResult {
-    const { cache, namespaces: destinations } = this.#catalog;
+  #reconcileSource(object: ObjectRef): ReconcileResult {
+    const { cache, namespaces } = this.#objects;
     const annotated = cache.get(object);
     if (!annotated) return { findings: [] };
-    const blind =
-      annotated.source?.rules.auto && !this.#engine.settings.scope && destinations.cache.blindSpot();
-    if (blind) return { findings: [{ object, ...blind }] };
+    const unreadable =
+      annotated.source?.rules.auto && !this.#engine.settings.scope && namespaces.cache.blindSpot();
+    if (unreadable) return { findings: [{ object, ...unreadable }] };
     return {
       findings: reportOnSource({
         annotated,
-        excluded: destinations.isExcluded(object.namespace),
-        mirrors: this.#findingsUnder(object),
-        unreconciled: this.#awaited.get(refKey(object))?.targets ?? 0,
+        excluded: namespaces.isExcluded(object.namespace),
+        mirrors: this.#mirrorFindings(object),
+        unreconciled: this.#unreconciled.get(refKey(object))?.targets ?? 0,
       }),
     };
   }
@@ -106,66 +114,70 @@ export class MirrorControllers {
   #annotatedChanged({ meta, before, after }: Change<ReflectedObject>): void {
     this.#sources.enqueue(meta);
     if (before?.mirror || after?.mirror) this.#mirrors.enqueue(meta);
-    if (claimOf(before) !== claimOf(after)) this.#enqueueChain(meta);
+    if (sourceNameOf(before) !== sourceNameOf(after)) this.#enqueueChain(meta);
 
     const [was, is] = [before?.source, after?.source];
     if (was?.revision === is?.revision && was?.rulesKey === is?.rulesKey) return;
     const known = [
-      ...this.#catalog.mirrorsOf(meta),
-      ...this.#findingsUnder(meta).map(({ object }) => object),
+      ...this.#objects.mirrorsOf(meta),
+      ...this.#mirrorFindings(meta).map(({ object }) => object),
     ];
-    const added = is && was?.rulesKey !== is.rulesKey ? this.#catalog.targetsOf(is) : [];
-    for (const target of [...known, ...added]) this.#await(meta, target);
+    const added = is && was?.rulesKey !== is.rulesKey ? this.#objects.targetsOf(is) : [];
+    for (const target of [...known, ...added]) this.#enqueueTarget(meta, target);
   }
 
-  /** An object with no annotation still takes a name, and can be what a declared mirror names. */
-  #anyChanged(before: Meta | undefined, after: Meta | undefined): void {
+  /** An object without annotations matters too: it can occupy a mirror's name, or be named as a source. */
+  #createdOrDeleted(before: Meta | undefined, after: Meta | undefined): void {
     const meta = before ?? after;
     if (meta?.kind !== this.#kind || meta.apiVersion !== "v1" || (before && after)) return;
-    if (this.#catalog.automaticSources(meta.name).length > 0) this.#mirrors.enqueue(meta);
-    for (const mirror of this.#catalog.mirrorsOf(meta)) this.#mirrors.enqueue(mirror);
+    if (this.#objects.automaticSources(meta.name).length > 0) this.#mirrors.enqueue(meta);
+    for (const mirror of this.#objects.mirrorsOf(meta)) this.#mirrors.enqueue(mirror);
   }
 
   #namespaceChanged(namespace: string): void {
-    for (const mirror of this.#catalog.mirrorsIn(namespace)) this.#mirrors.enqueue(mirror);
-    for (const { meta } of this.#catalog.automaticSources()) this.#await(meta, { ...meta, namespace });
+    for (const mirror of this.#objects.mirrorsIn(namespace)) this.#mirrors.enqueue(mirror);
+    for (const { meta } of this.#objects.automaticSources())
+      this.#enqueueTarget(meta, { ...meta, namespace });
   }
 
-  /** A changed link can close or break a cycle for every mirror that follows from it. */
+  /**
+   * When a mirror names another source, that can close or break a cycle for every mirror further down the
+   * chain.
+   */
   #enqueueChain(start: ObjectRef): void {
     const chain = new Set([start]);
-    for (const link of chain) {
-      this.#mirrors.enqueue(link);
-      for (const mirror of this.#catalog.mirrorsOf(link)) chain.add(mirror);
+    for (const object of chain) {
+      this.#mirrors.enqueue(object);
+      for (const mirror of this.#objects.mirrorsOf(object)) chain.add(mirror);
     }
   }
 
-  #await(source: ObjectRef, target: ObjectRef): void {
+  #enqueueTarget(source: ObjectRef, target: ObjectRef): void {
     this.#mirrors.enqueue(target);
     const key = refKey(source);
-    if (this.#waitingSources.get(refKey(target)).has(key)) return;
-    this.#waitingSources.add(refKey(target), key);
-    this.#awaited.set(key, { source, targets: (this.#awaited.get(key)?.targets ?? 0) + 1 });
+    if (this.#changedSources.get(refKey(target)).has(key)) return;
+    this.#changedSources.add(refKey(target), key);
+    this.#unreconciled.set(key, { source, targets: (this.#unreconciled.get(key)?.targets ?? 0) + 1 });
   }
 
-  #stopAwaiting(key: string): void {
-    const awaited = this.#awaited.get(key);
-    if (!awaited || --awaited.targets > 0) return;
-    this.#awaited.delete(key);
-    this.#sources.enqueue(awaited.source);
+  #targetReconciled(key: string): void {
+    const entry = this.#unreconciled.get(key);
+    if (!entry || --entry.targets > 0) return;
+    this.#unreconciled.delete(key);
+    this.#sources.enqueue(entry.source);
   }
 
-  #sumUpSoon(source: ObjectRef): void {
-    this.#sources.enqueue(source, Math.floor(this.#catalog.mirrorCount(source) / MIRRORS_PER_MS_OF_DELAY));
+  #enqueueSource(source: ObjectRef): void {
+    this.#sources.enqueue(source, Math.floor(this.#objects.mirrorCount(source) / MIRRORS_PER_MS_OF_DELAY));
   }
 
-  #findingsUnder(source: ObjectRef): Finding[] {
+  #mirrorFindings(source: ObjectRef): Finding[] {
     return this.#engine.findings
       .mentioning(source)
       .filter(({ feature, parent }) => feature === FEATURE && parent && refKey(parent) === refKey(source));
   }
 }
 
-function claimOf(annotated: ReflectedObject | undefined): string | undefined {
+function sourceNameOf(annotated: ReflectedObject | undefined): string | undefined {
   return annotated?.mirror && qualifiedName(annotated.mirror.source);
 }

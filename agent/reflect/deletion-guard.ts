@@ -4,29 +4,29 @@ import type { Engine } from "../engine/engine";
 import { NAMESPACE } from "../engine/write/control";
 import type { Requeue } from "../engine/write/write-result";
 
-/** The mirrors of one source go together, and share a read of it for this long. */
+/** The mirrors of one source are deleted together, so they share one read of it for this long. */
 const SHARED_READ_MS = 1000;
 
-/** Stands between a plan to delete a mirror and the deletion. */
+/** The checks that must pass before a mirror is deleted. */
 export class DeletionGuard {
   readonly #engine: Engine;
-  readonly #graceMs: number;
+  readonly #gracePeriodMs: number;
   /** When each mirror was first seen without its source. A restart starts the grace period again. */
   readonly #orphanedAt = new Map<string, number>();
   readonly #reads = new Map<string, Promise<string | undefined>>();
 
-  constructor(engine: Engine, graceMs: number) {
+  constructor(engine: Engine, gracePeriodMs: number) {
     this.#engine = engine;
-    this.#graceMs = graceMs;
+    this.#gracePeriodMs = gracePeriodMs;
   }
 
-  /** Why a mirror whose source is gone must stay a little longer. */
+  /** Undefined once a mirror whose source is gone has waited for `--reflect-grace-period`. */
   gracePeriod(target: ObjectRef, source: ObjectRef): Requeue | undefined {
     const orphanedAt = this.#orphanedAt.get(refKey(target)) ?? performance.now();
     this.#orphanedAt.set(refKey(target), orphanedAt);
-    const requeueAfterMs = orphanedAt + this.#graceMs - performance.now();
+    const requeueAfterMs = orphanedAt + this.#gracePeriodMs - performance.now();
     if (requeueAfterMs <= 0) return undefined;
-    const message = `${qualifiedName(source)} was deleted. This mirror goes too, unless the source is back within ${formatDuration(this.#graceMs)} of that.`;
+    const message = `${qualifiedName(source)} was deleted. This mirror goes too, unless the source is back within ${formatDuration(this.#gracePeriodMs)} of that.`;
     return {
       condition: { state: "pending", reason: "GracePeriod", summary: "source deleted", message },
       requeueAfterMs,
@@ -37,13 +37,16 @@ export class DeletionGuard {
     this.#orphanedAt.delete(refKey(target));
   }
 
-  /** A cache can be behind, and a deletion cannot be taken back. So the API server has the last word. */
+  /**
+   * Reads the source from the API server, because the cache may be behind and a deletion cannot be undone.
+   * Returns undefined if the cached version is still the current one.
+   */
   async checkLiveSource(
     target: ObjectRef,
     source: ObjectRef,
     byLabel: boolean,
   ): Promise<Requeue | undefined> {
-    // If that changes the plan, the write is no longer due when its turn comes.
+    // If the namespace's labels have changed, this updates the cache, and `stillDue` then cancels the write.
     if (byLabel) await this.#engine.watches.reread({ ...NAMESPACE, name: target.namespace ?? "" }, source);
     const planned = this.#engine.watches.metaOf(source)?.resourceVersion;
     if ((await this.#liveVersion(source, planned)) === planned) return undefined;

@@ -1,6 +1,7 @@
 import type { Feature } from "../engine/feature";
 import { flag } from "../engine/flags";
 import { MirrorControllers } from "./controllers";
+import { discloseMirroring } from "./disclosure";
 import { TargetNamespaces } from "./target-namespaces";
 
 const flags = {
@@ -16,10 +17,12 @@ const flags = {
 export const reflect: Feature<typeof flags> = {
   name: "reflect",
   flags,
+  discloseAcrossNamespaces: discloseMirroring,
+  cannotReadReasons: ["LabelsUnseen"],
   setUp(engine, values) {
-    const destinations = new TargetNamespaces(engine, values["reflect-excluded-namespaces"]);
+    const namespaces = new TargetNamespaces(engine, values["reflect-excluded-namespaces"]);
     for (const kind of ["Secret", "ConfigMap"] as const) {
-      new MirrorControllers(engine, kind, destinations, values["reflect-grace-period"]).start();
+      new MirrorControllers(engine, kind, namespaces, values["reflect-grace-period"]).start();
     }
   },
 };

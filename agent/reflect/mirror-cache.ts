@@ -11,10 +11,10 @@ import type { Cache, Index } from "../engine/watch/cache";
 import type { Watches } from "../engine/watch/watches";
 import type { TargetNamespaces } from "./target-namespaces";
 
-const EVERY = "";
+const ANY_NAME = "";
 const MAX_CHAIN_LENGTH = 20;
 
-/** The sources and mirrors of one kind, and how they relate. It only reads caches. */
+/** The cache of one kind's sources and mirrors, with the indexes that relate them. It makes no request. */
 export class MirrorCache {
   readonly cache: Cache<ReflectedObject>;
   readonly namespaces: TargetNamespaces;
@@ -24,13 +24,13 @@ export class MirrorCache {
   readonly #mirrorsBySource: Index<ReflectedObject>;
   readonly #mirrorsByNamespace: Index<ReflectedObject>;
 
-  constructor(watches: Watches, kind: string, destinations: TargetNamespaces) {
+  constructor(watches: Watches, kind: string, namespaces: TargetNamespaces) {
     this.#type = { apiVersion: "v1", kind };
     this.#watches = watches;
-    this.namespaces = destinations;
+    this.namespaces = namespaces;
     this.cache = watches.cache({ type: this.#type, project });
     this.#automaticByName = this.cache.index(({ meta, source }) =>
-      source?.rules.auto && !destinations.isExcluded(meta.namespace) ? [EVERY, meta.name] : [],
+      source?.rules.auto && !namespaces.isExcluded(meta.namespace) ? [ANY_NAME, meta.name] : [],
     );
     this.#mirrorsBySource = this.cache.index(({ mirror }) => (mirror ? [qualifiedName(mirror.source)] : []));
     this.#mirrorsByNamespace = this.cache.index(({ meta, mirror }) => (mirror ? [meta.namespace ?? ""] : []));
@@ -40,7 +40,7 @@ export class MirrorCache {
     return { ...this.#type, namespace, name };
   }
 
-  automaticSources(name = EVERY): MirrorSource[] {
+  automaticSources(name = ANY_NAME): MirrorSource[] {
     return [...this.#automaticByName.get(name)].flatMap(({ source }) => source ?? []);
   }
 
@@ -56,16 +56,14 @@ export class MirrorCache {
     return Array.from(this.#mirrorsByNamespace.get(namespace), ({ meta }) => meta);
   }
 
-  /** Where an automatic source may want a mirror. */
+  /** The mirrors that an automatic source wants, or may want once the namespace's labels are known. */
   targetsOf({ meta, rules }: MirrorSource): ObjectRef[] {
     if (!rules.auto || rules.problems.length > 0) return [];
     return this.namespaces
       .names()
       .map((name) => this.namespaces.get(name))
-      .filter(
-        (destination) => destination.name !== meta.namespace && wantsMirrorIn(rules, destination) !== "no",
-      )
-      .map((destination) => this.ref({ namespace: destination.name, name: meta.name }));
+      .filter((namespace) => namespace.name !== meta.namespace && wantsMirrorIn(rules, namespace) !== "no")
+      .map((namespace) => this.ref({ namespace: namespace.name, name: meta.name }));
   }
 
   stateOf(target: ObjectRef): MirrorState {
@@ -87,14 +85,14 @@ export class MirrorCache {
     const chain = this.#chainFrom(mirror);
     if (chain.lastIndexOf(mirror) > 0) return { is: "cycle", members: chain.map(({ meta }) => refOf(meta)) };
     if (chain.length > MAX_CHAIN_LENGTH)
-      return { is: "link-behind", why: `is one of more than ${MAX_CHAIN_LENGTH} mirrors in a row` };
-    if (this.cache.failedOn(mirror.source)) return { is: "link-behind", why: "could not be read" };
+      return { is: "behind", why: `is one of more than ${MAX_CHAIN_LENGTH} mirrors in a row` };
+    if (this.cache.failedOn(mirror.source)) return { is: "behind", why: "could not be read" };
 
-    const { source, mirror: link } = this.cache.get(mirror.source) ?? {};
-    if (source && link) {
-      const { action, report } = planMirror(this.stateOf(link.meta));
+    const { source, mirror: sourceAsMirror } = this.cache.get(mirror.source) ?? {};
+    if (source && sourceAsMirror) {
+      const { action, report } = planMirror(this.stateOf(sourceAsMirror.meta));
       if (action || report?.state !== "in-sync")
-        return { is: "link-behind", why: "is a mirror that is not in sync" };
+        return { is: "behind", why: "is a mirror that is not in sync" };
     }
     if (source) return { is: "source", source };
     return { is: this.#watches.metaOf(this.ref(mirror.source)) ? "no-source" : "absent" };
@@ -104,12 +102,12 @@ export class MirrorCache {
   #chainFrom(start: Mirror): Mirror[] {
     const chain = [start];
     for (
-      let link = this.cache.get(start.source)?.mirror;
-      link && chain.length <= MAX_CHAIN_LENGTH;
-      link = this.cache.get(link.source)?.mirror
+      let next = this.cache.get(start.source)?.mirror;
+      next && chain.length <= MAX_CHAIN_LENGTH;
+      next = this.cache.get(next.source)?.mirror
     ) {
-      chain.push(link);
-      if (link === start) break;
+      chain.push(next);
+      if (next === start) break;
     }
     return chain;
   }

@@ -1,4 +1,5 @@
-import { detailsOf, type MirrorAction, planMirror } from "../../shared/features/reflect/plan-mirror";
+import { lastActionOf } from "../../shared/features/reflect/last-action";
+import { type MirrorAction, mirrorFields, planMirror } from "../../shared/features/reflect/plan-mirror";
 import { type ObjectRef, refKey } from "../../shared/kube/objects";
 import type { Report } from "../../shared/protocol/report";
 import { listOf } from "../../shared/util/text";
@@ -10,72 +11,88 @@ import type { MirrorCache } from "./mirror-cache";
 import { FORGET_REVERTS_MS, RevertTracker } from "./revert-tracker";
 import { writeFor } from "./writes";
 
-/** Brings one name in one namespace up to date: plans, writes, and reports. */
+/** What is wrong with a mirror while the action has not been done. */
+const DRIFT = {
+  create: "mirror is missing",
+  update: "mirror is stale",
+  delete: "mirror is no longer wanted",
+} as const satisfies Record<MirrorAction["type"], string>;
+
+/** Brings one name in one namespace up to date: it plans, writes and reports. */
 export class MirrorReconciler {
   readonly #engine: Engine;
-  readonly #catalog: MirrorCache;
-  readonly #guard: DeletionGuard;
+  readonly #objects: MirrorCache;
+  readonly #deletions: DeletionGuard;
   readonly #reverts = new RevertTracker();
 
-  constructor(engine: Engine, catalog: MirrorCache, graceMs: number) {
+  constructor(engine: Engine, objects: MirrorCache, gracePeriodMs: number) {
     this.#engine = engine;
-    this.#catalog = catalog;
-    this.#guard = new DeletionGuard(engine, graceMs);
+    this.#objects = objects;
+    this.#deletions = new DeletionGuard(engine, gracePeriodMs);
   }
 
   async reconcile(target: ObjectRef): Promise<ReconcileResult> {
-    const situation = this.#catalog.stateOf(target);
-    const { action, report, conflicts } = planMirror(situation);
-    if (action?.type !== "delete") this.#guard.endGracePeriod(target);
-    const origin = this.#catalog.cache.get(target)?.origin;
+    const state = this.#objects.stateOf(target);
+    const { action, report, conflicts } = planMirror(state);
+    if (action?.type !== "delete") this.#deletions.endGracePeriod(target);
+    const mirror = state.existing.is === "mirror" ? state.existing.mirror : undefined;
+    const origin = this.#objects.cache.get(target)?.origin;
     const actions: Report["actions"] = this.#engine.watches.metaOf(target)?.paused ? ["resume"] : undefined;
+    const complete = (draft: Report): Report => ({
+      ...draft,
+      origin,
+      actions,
+      lastAction: this.#lastAction(draft),
+    });
 
-    const setback = action && (await this.#carryOut(action, target));
-    if (action && setback) {
-      const { condition, ...again } = setback;
+    const unwritten = action && (await this.#apply(action, target));
+    if (action && unwritten) {
+      const { condition, ...requeue } = unwritten;
       const source = this.#sourceOf(action);
-      const details = [
-        ...(report?.details ?? []),
-        ...(action.type === "update" ? detailsOf(action.differences) : []),
-      ];
-      const unwritten = {
+      const fields = mirrorFields(mirror, action.type === "update" ? action.differences : []);
+      const finding = complete({
         object: target,
-        origin,
-        details: details.length > 0 ? details : undefined,
         parent: source,
         related: [source],
-        actions,
+        ...fields,
         ...condition,
-      };
-      return { findings: [unwritten, ...conflicts], ...again };
+      });
+      return { findings: [finding, ...conflicts], ...requeue };
     }
 
-    const { existing: occupant } = situation;
-    if (occupant.is !== "mirror") this.#reverts.forget(refKey(target));
-    const reverted =
-      occupant.is === "mirror" ? this.#reverts.reportOn(occupant.mirror, performance.now()) : undefined;
+    if (!mirror) this.#reverts.forget(refKey(target));
+    const reverted = mirror && this.#reverts.reportOn(mirror, performance.now());
     return {
-      findings: [report ? { ...report, origin, actions } : [], reverted ?? [], conflicts].flat(),
+      findings: [report ? complete(report) : [], reverted ?? [], conflicts].flat(),
       requeueAfterMs: reverted && FORGET_REVERTS_MS,
     };
   }
 
+  /** Reads the cache again, because it holds the result of a write that was just made. */
+  #lastAction({ object, parent, state }: Report): Report["lastAction"] {
+    const mirror = this.#objects.cache.get(object)?.mirror;
+    // A declared mirror that is not in sync may name another source than it did at the last write.
+    const isSourceKnown = mirror?.automatic || state === "in-sync";
+    return lastActionOf(mirror?.ownStamp, parent && isSourceKnown ? [parent] : []);
+  }
+
   #sourceOf(action: MirrorAction): ObjectRef {
-    return action.type === "delete" ? this.#catalog.ref(action.mirror.source) : action.source.meta;
+    return action.type === "delete" ? this.#objects.ref(action.mirror.source) : action.source.meta;
   }
 
   #isStillDue(planned: MirrorAction, target: ObjectRef): boolean {
-    const { action } = planMirror(this.#catalog.stateOf(target));
+    const { action } = planMirror(this.#objects.stateOf(target));
     const revisionOf = (one: MirrorAction): string => (one.type === "delete" ? "" : one.source.revision);
     return action?.type === planned.type && revisionOf(action) === revisionOf(planned);
   }
 
   #selectsByLabel(source: ObjectRef): boolean {
-    const rules = this.#catalog.cache.get(source)?.source?.rules;
+    const rules = this.#objects.cache.get(source)?.source?.rules;
     return (rules?.allowed.selector ?? rules?.auto?.selector) !== undefined;
   }
 
-  async #carryOut(action: MirrorAction, target: ObjectRef): Promise<Requeue | undefined> {
+  /** Sends the action's write. Returns undefined if it was written, and otherwise why not. */
+  async #apply(action: MirrorAction, target: ObjectRef): Promise<Requeue | undefined> {
     const { writer, journal } = this.#engine;
     const source = this.#sourceOf(action);
     const write = {
@@ -83,25 +100,23 @@ export class MirrorReconciler {
       stillDue: () => this.#isStillDue(action, target),
     };
 
-    const blind = this.#catalog.cache.blindSpot(target.namespace);
-    if (blind) return { condition: blind };
-    const grace =
-      action.type === "delete" && action.because === "SourceGone" && this.#guard.gracePeriod(target, source);
-    if (grace) return grace;
+    const unreadable = this.#objects.cache.blindSpot(target.namespace);
+    if (unreadable) return { condition: unreadable };
+    if (action.type === "delete" && action.because === "SourceGone") {
+      const gracePeriod = this.#deletions.gracePeriod(target, source);
+      if (gracePeriod) return gracePeriod;
+    }
     const hold = writer.holdFor(write);
-    const doubt =
-      !hold &&
-      action.type === "delete" &&
-      (await this.#guard.checkLiveSource(target, source, this.#selectsByLabel(source)));
-    if (doubt) return doubt;
+    if (action.type === "delete" && !hold) {
+      const conflict = await this.#deletions.checkLiveSource(target, source, this.#selectsByLabel(source));
+      if (conflict) return conflict;
+    }
 
     const result = hold ? { outcome: "held" as const, ...hold } : await writer.send(write);
     const keys = action.type === "update" ? action.differences.map(({ key }) => key) : undefined;
     if (result.outcome !== "written") {
-      return explainUnwritten(
-        result,
-        `${action.type} the mirror${keys ? `, which differs in ${listOf(keys)}` : ""}`,
-      );
+      const purpose = `${action.type} the mirror${keys ? `, which differs in ${listOf(keys)}` : ""}`;
+      return explainUnwritten(result, purpose, DRIFT[action.type]);
     }
     if (action.type === "update")
       this.#reverts.noteRepair(action.mirror, action.source.revision, performance.now());

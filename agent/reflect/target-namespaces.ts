@@ -14,9 +14,9 @@ interface CachedNamespace {
 
 /** The namespaces that mirrors can be in. */
 export class TargetNamespaces {
-  /** A namespace came, went, was relabelled or began to terminate. */
+  /** A namespace was created, deleted or relabelled, or began to terminate. */
   readonly changed = new Emitter<[name: string]>();
-  /** Labels can be relied on again. */
+  /** The watch on Namespaces is live again, so their labels can be trusted. */
   readonly becameCurrent = new Emitter();
   readonly cache: Cache<CachedNamespace>;
   readonly #scope: readonly string[] | undefined;
@@ -47,12 +47,13 @@ export class TargetNamespaces {
 
   get(name: string): TargetNamespace {
     const namespace = this.cache.get({ name });
-    // An agent with Roles in a few namespaces cannot list them, but was told their names.
+    // An agent with only Roles cannot list Namespaces, so it assumes that those in `--namespaces` exist.
     const assumed = this.#scope?.includes(name) === true && this.cache.blindSpot() !== undefined;
     return {
       name,
       exists: namespace !== undefined || assumed,
-      // A label that was taken away must not go on letting Secrets in.
+      // Cached labels are not used while the watch is behind: a label that allows a Secret may have been
+      // removed.
       labels: this.cache.isCurrent ? namespace?.labels : undefined,
       terminating: namespace?.terminating ?? false,
       excluded: this.isExcluded(name),

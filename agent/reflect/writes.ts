@@ -4,7 +4,7 @@ import type { MirrorAction } from "../../shared/features/reflect/plan-mirror";
 import type { ObjectRef } from "../../shared/kube/objects";
 import type { Write } from "../engine/write/writer";
 
-/** The request that carries an action out. */
+/** The write that performs an action. */
 export function writeFor(action: MirrorAction, target: ObjectRef, now: Date): Write {
   if (action.type === "delete") {
     const { meta, source } = action.mirror;
@@ -28,7 +28,7 @@ export function writeFor(action: MirrorAction, target: ObjectRef, now: Date): Wr
     return { ...common, verb: "create", body: { apiVersion: "v1", kind: target.kind, metadata, ...values } };
   }
 
-  // The precondition pins the version that we compared, so the differences are all that need be sent.
+  // The precondition fixes the version that was compared, so the patch needs only the keys that differ.
   const patchOf = (wanted: ContentPart): Record<string, string | null> | undefined => {
     const values = new Map(Object.entries(content[wanted]));
     const keys = action.differences.filter(({ part }) => part === wanted).map(({ key }) => key);

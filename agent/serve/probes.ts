@@ -14,10 +14,10 @@ export function createProbeServer(engine: Engine): Server {
 
   function whyNotReady(): string | undefined {
     if (engine.stopping.aborted) return "shutting down";
-    // A standby is ready when it could take over. Were it not, a rolling update would wait for ever.
+    // A standby counts as ready once it could take over. Otherwise a rolling update would never finish.
     const standsBy = engine.leaderElector?.role === "standby" && engine.leaderElector.holder !== undefined;
     if (!(standsBy ? engine.listed : engine.loaded)) return "loading";
-    // Only the first baselines count. A batch on its way later is no reason to be unready.
+    // Only the first baselines count. A later batch that is not yet stored does not make the agent unready.
     baselinesStored ||= engine.settings.dryRun || (engine.loaded && engine.ledger.stored);
     if (!baselinesStored && !standsBy) return "the baselines are not stored yet";
     const behind = engine.watches.own().find(({ health }) => ["stale", "failing"].includes(health.state));
@@ -26,7 +26,7 @@ export function createProbeServer(engine: Engine): Server {
 
   async function reply(path: string | undefined): Promise<ProbeResponse> {
     switch (path) {
-      // Watchers heal by themselves, so a process that answers has nothing that a restart would cure.
+      // Always 200: watchers recover by themselves, so a restart would fix nothing.
       case "/livez":
       case "/live":
       case "/health/live":

@@ -12,9 +12,9 @@ interface StreamClient {
   busy: boolean;
 }
 
-/** Changes that come together travel together. */
+/** Changes within this time are sent in one delta. */
 const COALESCE_MS = 25;
-/** Rates and ages change without an event. */
+/** Rates and ages change without an event, so they are polled at this interval. */
 const TICK_MS = 1000;
 const MAX_CLIENTS = 64;
 const MAX_STALL_MS = 60_000;
@@ -28,7 +28,7 @@ export class StatusServer {
   #tick: NodeJS.Timeout | undefined;
   #soon: NodeJS.Timeout | undefined;
 
-  /** With a `key`, only a client that shows it is served. */
+  /** With a `key`, a client must send it as a bearer token. */
   constructor(source: StatusSource, key?: string) {
     this.#authorization = key === undefined ? undefined : Buffer.from(`Bearer ${key}`);
     this.#source = source;
@@ -36,7 +36,7 @@ export class StatusServer {
     this.http = createServer((_, response) => response.writeHead(426).end("this port speaks WebSocket\n"));
     this.http.on("upgrade", (request, socket, head) => {
       const refusal = this.#refusalOf(request);
-      if (!refusal) return sockets.handleUpgrade(request, socket, head, (client) => this.#welcome(client));
+      if (!refusal) return sockets.handleUpgrade(request, socket, head, (client) => this.#addClient(client));
       socket.on("error", () => {});
       socket.end(`HTTP/1.1 ${refusal}\r\nConnection: close\r\nContent-Length: 0\r\n\r\n`, () =>
         socket.destroy(),
@@ -75,7 +75,7 @@ export class StatusServer {
     return this.#clients.size >= MAX_CLIENTS ? "503 Too Many Clients" : undefined;
   }
 
-  #welcome(socket: WebSocket): void {
+  #addClient(socket: WebSocket): void {
     const client = { socket, feed: new StatusFeed(this.#source), sentAt: 0, busy: false };
     this.#clients.add(client);
     this.#tick ??= setInterval(() => this.#flush(), TICK_MS);

@@ -5,26 +5,33 @@ import { Emitter } from "../../../shared/util/emitter";
 import type { Log } from "../../../shared/util/log";
 import { MultiMap } from "../../../shared/util/multimap";
 import { truncate } from "../../../shared/util/text";
+import type { DueWrite } from "./due-write";
 
-/** Corrects a report for what its feature cannot know, such as that it runs on a laptop. Undefined drops it. */
-export type ReportTransform = (report: Report, publisher: Publisher) => Report | undefined;
+/**
+ * Adjusts a report for something that its feature does not know, such as that the agent runs on a laptop.
+ * Returning undefined drops the report.
+ */
+export type ReportTransform = (
+  report: Report & { dueWrite?: DueWrite },
+  publisher: Publisher,
+) => Report | undefined;
 
-/** Who answers for a set of findings, and replaces them all at once. */
+/** The owner of a set of findings. Each `publish` replaces its whole set. */
 export interface Publisher {
   id: string;
   feature: string;
   watchers?: readonly string[];
-  /** Works them out afresh. Resync calls it. */
+  /** Computes the findings again. A resync calls it. */
   refresh?(): Promise<void>;
 }
 
-// Text and lists can come from users' objects, and every client gets a copy.
+// These limit what users' objects can make the agent send to every client.
 const MAX_SUMMARY_LENGTH = 160;
 const MAX_MESSAGE_LENGTH = 1000;
 const MAX_LINES = 50;
 const MAX_FIELD_ENTRIES = 500;
 
-/** Every current finding. Publishing what is already there changes nothing and tells nobody. */
+/** Holds every current finding. Publishing an unchanged finding emits no event. */
 export class Findings {
   /** Gives the id of a finding that was added, changed or removed. */
   readonly changed = new Emitter<[id: string]>();
@@ -61,14 +68,14 @@ export class Findings {
 
   publish(publisher: Publisher, drafts: readonly Report[]): void {
     const reports = this.transforms.reduce(
-      (all, revise) => all.flatMap((one) => revise(one, publisher) ?? []),
+      (all, transform) => all.flatMap((one) => transform(one, publisher) ?? []),
       drafts,
     );
     const before = this.publishedBy(publisher.id);
-    const conditions = new Map(before.map((finding) => [conditionOf(finding), finding]));
+    const conditions = new Map(before.map((finding) => [conditionKey(finding), finding]));
     const after = reports.map((report, index) => {
-      const earlier = conditions.get(conditionOf(report));
-      const finding = complete(report, publisher, index, earlier?.since ?? new Date().toISOString());
+      const earlier = conditions.get(conditionKey(report));
+      const finding = toFinding(report, publisher, index, earlier?.since ?? new Date().toISOString());
       if (!earlier && isProblem(finding.state)) this.#logProblem(finding);
       const current = before[index];
       return current && JSON.stringify(current) === JSON.stringify(finding) ? current : finding;
@@ -100,11 +107,11 @@ export class Findings {
   }
 }
 
-function conditionOf({ state, reason, object }: Pick<Finding, "state" | "reason" | "object">): string {
+function conditionKey({ state, reason, object }: Pick<Finding, "state" | "reason" | "object">): string {
   return `${state} ${reason} ${refKey(object)}`;
 }
 
-function complete(report: Report, publisher: Publisher, index: number, since: string): Finding {
+function toFinding(report: Report, publisher: Publisher, index: number, since: string): Finding {
   return {
     id: index === 0 ? publisher.id : `${publisher.id}#${index}`,
     object: refOf(report.object),
@@ -127,15 +134,17 @@ function complete(report: Report, publisher: Publisher, index: number, since: st
 
 function fieldsOf(report: Report): FindingFields {
   const { rule, mirroredKeys, mirrors, mirrorDifferences, podDifferences, changedSources, effects } = report;
+  const { lastAction } = report;
+  // A planner may pass a cached object as a reference, so `refOf` drops what else it holds.
   const fields: FindingFields = {
     rule: rule && truncate(rule, MAX_MESSAGE_LENGTH),
     mirroredKeys,
     mirrors,
     mirrorDifferences: capped(mirrorDifferences),
     podDifferences: capped(podDifferences),
-    changedSources: capped(changedSources),
-    effects: capped(effects),
-    lastAction: report.lastAction,
+    changedSources: capped(changedSources)?.map(refOf),
+    effects: capped(effects)?.map((effect) => ({ ...effect, source: refOf(effect.source) })),
+    lastAction: lastAction && { ...lastAction, sources: capped(lastAction.sources)?.map(refOf) ?? [] },
   };
   // Most findings have few of these, and a field that is absent takes no memory.
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));

@@ -6,7 +6,7 @@ import { listOf } from "../../../shared/util/text";
 
 const MAX_KEYS = 10;
 
-/** Answers "why did my pod restart at 03:07?": in the log for good, and on the stream for the latest. */
+/** Records what the agent did and why. Every entry goes to the log, and the latest ones go to the stream. */
 export class Journal {
   readonly recorded = new Emitter<[Activity]>();
   readonly recent = new RecentActivity();

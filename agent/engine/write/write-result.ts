@@ -1,7 +1,9 @@
 import { ApiError, InvalidNameError, retryAfterMs, UnknownKindError } from "../../../shared/kube/errors";
 import type { KubeObject } from "../../../shared/kube/objects";
+import type { CommonReason } from "../../../shared/protocol/reasons/common";
 import type { Condition } from "../../../shared/protocol/report";
 import { messageOf } from "../../../shared/util/text";
+import type { DueWrite } from "../findings/due-write";
 
 /** Why the writer chose not to send a write. */
 export interface Hold {
@@ -16,7 +18,7 @@ export type WriteResult = { outcome: "written"; object: KubeObject | undefined }
 
 /** What to report, and when to try again. */
 export interface Requeue {
-  condition: Condition;
+  condition: Condition & { dueWrite?: DueWrite };
   retry?: boolean;
   requeueAfterMs?: number;
 }
@@ -31,8 +33,8 @@ const HOLDS = {
   StandingBy: { state: "pending", summary: "standing by" },
 } as const satisfies Record<Hold["reason"], Pick<Condition, "state" | "summary">>;
 
-/** `action` says what the write was for, such as "update the mirror". */
-export function explainUnwritten(result: Unwritten, action: string): Requeue {
+/** Explains a write that was held or has failed. `action` and `drift` are as in `DueWrite`. */
+export function explainUnwritten(result: Unwritten, action: string, drift = "pods are outdated"): Requeue {
   if (result.outcome === "failed") {
     return {
       condition: explainFailure(result.error, action),
@@ -42,14 +44,18 @@ export function explainUnwritten(result: Unwritten, action: string): Requeue {
   }
   const { reason, because, requeueAfterMs } = result;
   const message = `Undrift did not ${action}, because ${because}.`;
-  return { condition: { ...HOLDS[reason], reason, message }, requeueAfterMs };
+  const due = reason === "DryRun" && { dueWrite: { action, drift } };
+  return { condition: { ...HOLDS[reason], reason, message, ...due }, requeueAfterMs };
 }
 
-/** Tells the failures that a person must fix from those that pass by themselves. */
+/**
+ * The condition for a failed request: `blocked` or `error` if a person must act, `pending` if a retry will
+ * fix it.
+ */
 export function explainFailure(error: unknown, action: string): Condition {
   const condition = (
     state: Condition["state"],
-    reason: string,
+    reason: CommonReason,
     summary: string,
     cause = messageOf(error),
   ): Condition => ({

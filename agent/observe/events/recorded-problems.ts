@@ -6,15 +6,17 @@ import type { Resource } from "../../../shared/kube/resources";
 import type { Engine } from "../../engine/engine";
 import type { LedgerSection } from "../../engine/ledger/section";
 
-/** It is stored in clusters, so no field may change its meaning. */
+/** This is stored in the ledger, so no field may change its name or meaning. */
 const ProblemRecord = v.object({ object: ObjectRef, conditions: v.array(v.string()) });
 type ProblemSection = LedgerSection<v.InferOutput<typeof ProblemRecord>>;
 
 const SECRETS: Resource = { apiVersion: "v1", kind: "Secret", plural: "secrets", namespaced: true };
 
 /**
- * What the last Event on each object said, so that a restart repeats none. An agent that only mirrors
- * has no other use for a ledger, so none is made before there is a problem to remember.
+ * Remembers what the last Event on each object said, so that a restart repeats no Event.
+ *
+ * The ledger is created only when there is a problem to remember, because an agent that only mirrors has no
+ * other use for it.
  */
 export class RecordedProblems {
   readonly #services: Pick<Engine, "ledger" | "client" | "settings">;
@@ -41,7 +43,9 @@ export class RecordedProblems {
     return this.#section?.keys().flatMap((key) => this.#section?.get(key)?.object ?? []) ?? [];
   }
 
-  /** Undefined while the ledger cannot say, or could not store an answer. */
+  /**
+   * The conditions in the object's last Event. Undefined while its ledger record cannot be read or written.
+   */
   async conditionsOn(object: ObjectRef, hasProblems: boolean): Promise<string[] | undefined> {
     if (hasProblems) await this.#open();
     const key = refKey(object);

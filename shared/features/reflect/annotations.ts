@@ -23,12 +23,15 @@ export const AUTO_REFLECTS = `${REFLECTOR_PREFIX}auto-reflects`;
 export const REFLECTED_VERSION = `${REFLECTOR_PREFIX}reflected-version`;
 export const REFLECTED_AT = `${REFLECTOR_PREFIX}reflected-at`;
 
-/** Our own, on a source. Each is a list of keys, in which `*` stands for any text. */
+/** Undrift's own annotations on a source. Each is a list of keys, in which `*` stands for any text. */
 export const REFLECT_KEYS = "undrift.dev/reflect-keys";
 export const REFLECT_LABELS = "undrift.dev/reflect-labels";
 export const REFLECT_ANNOTATIONS = "undrift.dev/reflect-annotations";
 
-/** Written on a mirror: the labels and annotations that were copied, and so are ours to remove. */
+/**
+ * Written on a mirror. It lists the labels and annotations that were copied, which the agent may remove
+ * again.
+ */
 export const REFLECTED_METADATA = "undrift.dev/reflected-metadata";
 
 export const SOURCE_KEYS = [
@@ -66,7 +69,7 @@ export interface ReflectionRules {
   keys: readonly string[] | undefined;
   labels: readonly string[];
   annotations: readonly string[];
-  /** With any, the other fields mean nothing, and the source's mirrors must be left as they are. */
+  /** If there are any, ignore the other fields and leave the source's mirrors as they are. */
   problems: readonly AnnotationProblem[];
 }
 
@@ -77,7 +80,7 @@ export interface MirrorClaim {
 
 const MAX_CHOSEN_KEYS = 200;
 
-/** Only `true` is, in any letter case. `1` and `yes` are not. */
+/** Accepts `true` in any letter case, as Reflector does. `1` and `yes` are false. */
 export function isTrue(value: string | undefined): boolean {
   return value?.trim().toLowerCase() === "true";
 }
@@ -103,7 +106,7 @@ export function readSourceRules(annotations: StringMap): ReflectionRules | undef
   });
   const chosen = (key: string): string[] | undefined => read<{ keys: string[] }>(key, parseKeyList).keys;
 
-  // An empty choice of keys, as a template may leave, must not fall back to copying the private key.
+  // A template can leave this annotation empty. Copying every key then could leak a private key.
   if (annotations[REFLECT_KEYS]?.trim() === "")
     problems.push({ key: REFLECT_KEYS, message: "it names no key" });
   return {
@@ -163,7 +166,10 @@ export function wantsMirrorIn(rules: ReflectionRules, namespace: LabelledNamespa
   return (["no", "unknown"] as const).find((match) => matches.includes(match)) ?? "yes";
 }
 
-/** The four annotations that Reflector writes, in its formats, so that a rollback to it changes nothing. */
+/**
+ * The four annotations that Reflector writes, in its formats, so that a rollback to Reflector rewrites
+ * nothing.
+ */
 export function mirrorStamp(
   { source, automatic }: MirrorClaim,
   sourceVersion: string,
@@ -177,4 +183,12 @@ export function mirrorStamp(
     [REFLECTED_VERSION]: sourceVersion,
     [REFLECTED_AT]: `${write === "create" ? `${time}0000` : time.replace(/\.?0*$/, "")}+00:00`,
   };
+}
+
+/** Reads the time that `mirrorStamp` writes. Only a create pads the fraction to seven digits. */
+export function readReflectedAt(text: string): { write: "create" | "update"; at: string } | undefined {
+  const [, time, padding] = /^([\d-]{10}T[\d:]{8}(?:\.\d{1,3})?)(0000)?\+00:00$/.exec(text) ?? [];
+  const ms = time ? Date.parse(`${time}Z`) : Number.NaN;
+  if (Number.isNaN(ms)) return undefined;
+  return { write: padding ? "create" : "update", at: new Date(ms).toISOString() };
 }

@@ -8,13 +8,16 @@ import { isChosen, REFLECTED_METADATA, REFLECTOR_PREFIX, type ReflectionRules } 
 export const CONTENT_PARTS = ["data", "binaryData", "labels", "annotations"] as const;
 export type ContentPart = (typeof CONTENT_PARTS)[number];
 
-/** What passes from a source to its mirrors. */
+/** What is copied from a source to its mirrors. */
 export type MirrorContent = Readonly<Record<ContentPart, StringMap>>;
 
-/** Content with a digest in place of each value. It is all that we keep of a mirror's. */
+/** Content with a digest in place of each value. The agent keeps only this of a mirror's content. */
 export type ContentDigests = ReadonlyMap<`${ContentPart}/${string}`, string>;
 
-/** A copy of these would make a GitOps tool adopt or prune the mirror, or would carry orders meant for the source. */
+/**
+ * Copying these would make a GitOps tool adopt or prune the mirror, or would apply the source's settings to
+ * it.
+ */
 const NEVER_COPIED = [
   `${REFLECTOR_PREFIX}*`,
   "undrift.dev/*",
@@ -59,7 +62,7 @@ export function contentOfSource(object: KubeObject, rules: ReflectionRules | und
   };
 }
 
-/** Of a mirror's labels and annotations, only those that we put there count. */
+/** A mirror's data, and those of its labels and annotations that were copied from its source. */
 export function contentOfMirror({ metadata, data, binaryData }: KubeObject): MirrorContent {
   const inventory = readInventory(metadata.annotations?.[REFLECTED_METADATA]);
   const [labels, annotations] = [new Set(inventory.labels), new Set(inventory.annotations)];

@@ -45,7 +45,7 @@ export function lintReflector(manifest: Record<string, unknown>): Lint[] {
   const annotations = Object.fromEntries(
     Object.entries(written).map(([key, value]) => [key, String(value ?? "")]),
   );
-  // What a template or an encrypted file will put there cannot be judged.
+  // A value that a template or a decryption will fill in cannot be checked.
   const isKnown = (key: string): boolean => !/\$\{|\{\{|^ENC\[/.test(annotations[key] ?? "");
 
   return [...unquoted, ...lintValues(annotations), ...(isKnown(ALLOWED) ? lintCombinations(annotations) : [])]

@@ -23,13 +23,13 @@ export interface NamePattern {
   size: number;
 }
 
-export function compileNamePattern(source: string, mostStates: number): NamePattern | { problem: string } {
+export function compileNamePattern(source: string, maxStates: number): NamePattern | { problem: string } {
   try {
     if (source.length > MAX_PATTERN_LENGTH)
       throw new Error(`it is longer than ${MAX_PATTERN_LENGTH} characters`);
     const ignoreCase = source.startsWith("(?i)");
     const tree = new RegExpParser().parsePattern(toJavaScript(ignoreCase ? source.slice(4) : source));
-    const compiler = new PatternCompiler(mostStates);
+    const compiler = new PatternCompiler(maxStates);
     const start = compiler.alternatives(tree.alternatives, END, { ignoreCase, step: 1, cost: 1 });
     return { matches: (name) => firstMatchEnd(start, name, 0) === name.length, size: compiler.size };
   } catch (error) {
@@ -37,7 +37,7 @@ export function compileNamePattern(source: string, mostStates: number): NamePatt
   }
 }
 
-/** Refuses what JavaScript would accept and read differently. */
+/** Translates .NET syntax, and throws on syntax that JavaScript would accept with another meaning. */
 function toJavaScript(source: string): string {
   return source.replace(/\\.|\[\^?\]|-\[[^\]]*\]\]/gs, (token) => {
     if (token === "\\A") return "^";
@@ -81,10 +81,10 @@ const LOOKAROUND_COST = 8;
 
 class PatternCompiler {
   size = 0;
-  readonly #mostStates: number;
+  readonly #maxStates: number;
 
-  constructor(mostStates: number) {
-    this.#mostStates = mostStates;
+  constructor(maxStates: number) {
+    this.#maxStates = maxStates;
   }
 
   alternatives(
@@ -104,7 +104,7 @@ class PatternCompiler {
 
   #charge(states: number): void {
     this.size += states;
-    if (this.size > this.#mostStates) throw new Error("it is too complex to match quickly");
+    if (this.size > this.#maxStates) throw new Error("it is too complex to match quickly");
   }
 
   #element(element: AST.Element, next: PatternState, mode: CompileMode): PatternState {
@@ -165,7 +165,7 @@ class PatternCompiler {
         const step = assertion.kind === "lookahead" ? 1 : -1;
         const cost = mode.cost * LOOKAROUND_COST;
         const start = this.alternatives(assertion.alternatives, END, { ...mode, step, cost });
-        // An enclosing lookaround asks again from each of its own positions.
+        // Results are cached, because an enclosing lookaround asks again from each of its own positions.
         let known = { name: "", found: [] as boolean[] };
         return (name, at) => {
           if (known.name !== name) known = { name, found: [] };

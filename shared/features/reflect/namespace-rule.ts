@@ -23,7 +23,7 @@ export interface LabelledNamespace {
 /** `unknown` is for a selector on a namespace whose labels cannot be seen. */
 export type NamespaceMatch = "yes" | "no" | "unknown";
 
-/** Shared by all the patterns of a list. Plain names are free. */
+/** The limit for all the patterns of one list together. Plain names do not count. */
 const MAX_STATES = 5000;
 
 export function parseNameList(text: string): { names: NameList } | { problem: string } {

@@ -31,20 +31,21 @@ import {
   keysMissingFor,
   type MirrorContent,
 } from "./content";
+import { ownStampOf } from "./last-action";
 
 export interface MirrorSource {
   meta: ObjectSummary;
   createdAt: string;
   rules: ReflectionRules;
-  /** Changes when the annotations that make up the rules do. */
+  /** A value that changes whenever an annotation that defines the rules changes. */
   rulesKey: string;
-  /** The same annotations, for people. */
+  /** The rules in words. */
   ruleDescription: string;
   /** The type that its mirrors get. Undefined for a ConfigMap. */
   type: string | undefined;
   content: MirrorContent;
   digests: ContentDigests;
-  /** Changes when what its mirrors should hold does. */
+  /** A digest of the type and the content that its mirrors should have. */
   revision: string;
 }
 
@@ -53,21 +54,26 @@ export interface Mirror extends MirrorClaim {
   type: string | undefined;
   immutable: boolean;
   digests: ContentDigests;
-  /** Owners and labels that we did not put there. */
+  /** The owners and labels that the agent did not put there, in words. */
   foreignMarks: string[];
-  /** The last field manager other than ours. */
+  /** The last field manager other than the agent. */
   otherWriter: string | undefined;
+  /** Its `reflected-at` annotation, if the agent wrote it. */
+  ownStamp: string | undefined;
 }
 
-/** A Secret or a ConfigMap that carries an annotation of this feature. Of all others we keep nothing. */
+/**
+ * What is cached of a Secret or a ConfigMap that has an annotation of this feature. Other objects are not
+ * cached.
+ */
 export interface ReflectedObject {
   meta: ObjectSummary;
-  /** Not kept of an automatic mirror, which no manifest describes. */
+  /** Absent for an automatic mirror, because no manifest describes one. */
   origin?: Origin;
-  /** One object can be both, as a link in a chain. */
+  /** An object in the middle of a chain is both a source and a mirror. */
   source?: MirrorSource;
   mirror?: Mirror;
-  /** Why it is no source, although it has a source's annotations. */
+  /** Set if it has a source's annotations, but cannot be a source. */
   notSourceBecause?: "reserved-type" | "not-allowed" | "allowed-missing";
   claimProblem?: AnnotationProblem;
 }
@@ -109,7 +115,7 @@ function sourceOf(
   ownType: string | undefined,
 ): MirrorSource {
   const content = contentOfSource(object, rules);
-  const fingerprint = digestsOf(content);
+  const digests = digestsOf(content);
   // A TLS Secret cannot be without its private key, so a copy of `ca.crt` alone has to be Opaque.
   const type = keysMissingFor(ownType, content).length > 0 ? "Opaque" : ownType;
   // A misspelt key would otherwise empty every mirror.
@@ -129,8 +135,8 @@ function sourceOf(
     ruleDescription: describeRules(object.metadata.annotations ?? {}, rules),
     type,
     content,
-    digests: fingerprint,
-    revision: digestOf(JSON.stringify([type, ...fingerprint])),
+    digests: digests,
+    revision: digestOf(JSON.stringify([type, ...digests])),
   };
 }
 
@@ -160,7 +166,8 @@ function mirrorOf(
   return {
     meta,
     source: claim.source,
-    // An automatic mirror has its source's name. Under another, it is someone's copy of one.
+    // An automatic mirror has its source's name. With another name, someone has copied the annotations, so
+    // the agent must not delete it.
     automatic: claim.automatic && claim.source.name === meta.name,
     type,
     immutable: object.immutable === true,
@@ -170,5 +177,6 @@ function mirrorOf(
       ...foreignLabels.map((key) => `the label ${key}`),
     ],
     otherWriter: lastWriteOf(managedFields.filter(({ manager }) => manager !== FIELD_MANAGER))?.manager,
+    ownStamp: ownStampOf(object.metadata),
   };
 }

@@ -8,10 +8,11 @@ import type { MirrorSource, ReflectedObject } from "./projection";
 
 export interface SourceReportInput {
   annotated: ReflectedObject;
+  /** Its namespace matches `--reflect-excluded-namespaces`. */
   excluded: boolean;
   /** The findings on its mirrors. */
   mirrors: readonly Finding[];
-  /** How many of its mirrors have not been looked at since it changed. */
+  /** How many of its mirrors have not been reconciled since it changed. */
   unreconciled: number;
 }
 
@@ -36,9 +37,9 @@ const NOT_A_SOURCE = {
   },
 } as const satisfies Record<NonNullable<ReflectedObject["notSourceBecause"]>, Condition>;
 
-/** What to say of an object's own annotations. For a source, that sums its mirrors up. */
-export function reportOnSource(situation: SourceReportInput): Report[] {
-  const { meta: object, origin, source, notSourceBecause: refusal, claimProblem } = situation.annotated;
+/** The findings on an object's own annotations. A source's finding also summarizes its mirrors. */
+export function reportOnSource(input: SourceReportInput): Report[] {
+  const { meta: object, origin, source, notSourceBecause, claimProblem } = input.annotated;
   const problems = [...(claimProblem ? [claimProblem] : []), ...(source?.rules.problems ?? [])];
   const reports = problems.map(({ key, message }): Report => {
     const outcome = claimProblem?.key === key ? "It is not a mirror" : "Its mirrors are left as they are";
@@ -50,15 +51,18 @@ export function reportOnSource(situation: SourceReportInput): Report[] {
       message: `${key} cannot be read: ${message}. ${outcome} until that is corrected.`,
     };
   });
-  if (refusal) reports.push({ object, ...NOT_A_SOURCE[refusal] });
-  if (source?.rules.problems.length === 0)
-    reports.push({ object, ...summarize(source, situation), details: [ruleDetail(source.ruleDescription)] });
+  if (notSourceBecause) reports.push({ object, ...NOT_A_SOURCE[notSourceBecause] });
+  if (source?.rules.problems.length === 0) {
+    const { ruleDescription: rule, rules } = source;
+    const fields = { rule, mirroredKeys: rules.keys?.slice(), details: [ruleDetail(rule)] };
+    reports.push({ object, ...summarize(source, input), ...fields });
+  }
   return reports.map((report) => ({ ...report, origin }));
 }
 
 function summarize(
   source: MirrorSource,
-  { excluded, mirrors, unreconciled: awaited }: SourceReportInput,
+  { excluded, mirrors, unreconciled }: SourceReportInput,
 ): Omit<Report, "object"> {
   if (excluded) {
     const message = `The namespace ${source.meta.namespace} is excluded from mirroring.`;
@@ -67,31 +71,36 @@ function summarize(
   const counted = mirrors.filter(({ state }) => state !== "inactive");
   const behind = counted.filter(({ state }) => state !== "in-sync").sort(worstFirst);
   const [worst] = behind;
+  const totals = { total: counted.length, inSync: counted.length - behind.length };
   const actions: Report["actions"] = [source.meta.paused ? "resume" : "pause"];
 
-  if (worst && (isProblem(worst.state) || awaited === 0)) {
+  if (worst && (isProblem(worst.state) || unreconciled === 0)) {
     const where = `${worst.object.namespace}: ${worst.summary}`;
     return {
       state: worst.state,
-      reason: worst.reason,
+      // The mirror's controller published this finding from a condition.
+      reason: worst.reason as Condition["reason"],
       summary: `${behind.length} of ${count(counted.length, "mirror")} not in sync (${where})`,
       message: `${qualifiedName(worst.object)}: ${worst.message}`,
       related: behind.map(({ object }) => object),
+      mirrors: totals,
       actions,
     };
   }
-  if (awaited > 0) {
+  if (unreconciled > 0) {
+    // This report has no totals, because a mirror's finding may still say in-sync about the old content.
     const message =
       "The source or its namespaces have changed, and its mirrors are being brought up to date.";
     return { state: "pending", reason: "Mirroring", summary: "updating mirrors", message };
   }
-  if (counted.length === 0) return withoutMirrors(source);
+  if (counted.length === 0) return { ...withoutMirrors(source), mirrors: totals };
   const total = count(counted.length, "mirror");
   return {
     state: "in-sync",
     reason: "MirrorsInSync",
     summary: `${total} in sync`,
     message: `Its content is in ${total}.`,
+    mirrors: totals,
     actions,
   };
 }

@@ -152,6 +152,7 @@ describe("the ledger", () => {
     await notes.commit("a", { text: "x".repeat(999_000) });
     assert.throws(() => notes.set("a", { text: "x".repeat(1_000_001) }), LedgerFullError);
     assert.equal(notes.get("a").text.length, 999_000);
+    assert.equal((await open()).notes.get("a").text.length, 999_000);
   });
 
   it("names the missing permission, and opens once it is granted", async () => {

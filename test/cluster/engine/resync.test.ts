@@ -76,7 +76,9 @@ describe("resync", () => {
 
   it("answers with the failure if it cannot read", async () => {
     at.agent.proxy.answer({ verb: "list", resource: "secrets" }, 503, { times: Number.POSITIVE_INFINITY });
-    assert.equal((await resync(source)).outcome, "error");
+    const { outcome, message } = await resync(source);
+    assert.equal(outcome, "error");
+    assert.match(message, /^The resync failed: \w/);
   });
 
   it("answers a token that it finds at start from the first list", async () => {

@@ -184,12 +184,12 @@ describe("automatic mirrors", () => {
     assert.equal((await holds(lab, inNamespace(at.a), { "ca.crt": "authority" })).type, "Opaque");
   });
 
-  it("has told nobody a value or a digest", async () => {
-    const told = [...at.agent.messages, ...at.agent.logs, await at.agent.metrics()].join("\n");
-    assert.match(told, /mirrors in sync/);
+  it("has put no value or digest in its stream, log or metrics", async () => {
+    const output = [...at.agent.messages, ...at.agent.logs, await at.agent.metrics()].join("\n");
+    assert.match(output, /mirrors in sync/);
     for (const value of ["first-value", "second-value", "own-value"]) {
-      assert.ok(!told.includes(value) && !told.includes(encoded({ value }).value), value);
+      assert.ok(!output.includes(value) && !output.includes(encoded({ value }).value), value);
     }
-    assert.doesNotMatch(told, /[A-Za-z0-9+/]{43}=|[0-9a-f]{40}/);
+    assert.doesNotMatch(output, /[A-Za-z0-9+/]{43}=|[0-9a-f]{40}/);
   });
 });

@@ -38,40 +38,44 @@ describe("declared mirrors", () => {
   });
 
   it("passes a change down a chain", async () => {
-    const link = (namespace, annotations, data?) =>
+    const chained = (namespace, annotations, data?) =>
       lab.kube.apply(configMap(`${namespace}/${at.name}`, data, { annotations }));
-    await link(at.a, { ...reflecting(`${at.home}/${at.name}`), ...allowing(at.b) });
-    const end = await link(at.b, reflecting(`${at.a}/${at.name}`));
-    await link(at.home, allowing(at.a), { key: "passed on" });
+    await chained(at.a, { ...reflecting(`${at.home}/${at.name}`), ...allowing(at.b) });
+    const end = await chained(at.b, reflecting(`${at.a}/${at.name}`));
+    await chained(at.home, allowing(at.a), { key: "passed on" });
     await holds(lab, end, { key: "passed on" });
   });
 
-  it("copies nothing from a link that is not in sync itself", async () => {
-    const link = (namespace, annotations, data?) =>
+  it("copies nothing from a mirror that is not in sync itself", async () => {
+    const chained = (namespace, annotations, data?) =>
       lab.kube.apply(configMap(`${namespace}/${at.name}`, data, { annotations }));
-    const middle = await link(
+    const middle = await chained(
       at.a,
       { ...reflecting(`${at.home}/${at.name}`), ...allowing(at.b) },
       { key: "same" },
     );
     await at.agent.finding(middle, { reason: "SourceMissing" });
-    const end = await link(at.b, reflecting(`${at.a}/${at.name}`), { key: "last" });
+    const end = await chained(at.b, reflecting(`${at.a}/${at.name}`), { key: "last" });
     await at.agent.finding(end, { state: "blocked", reason: "SourceBehind" });
     await holds(lab, end, { key: "last" });
 
-    await link(at.home, allowing(at.a), { key: "same" });
+    await chained(at.home, allowing(at.a), { key: "same" });
     await holds(lab, end, { key: "same" });
   });
 
   it("names a cycle on each member, writes nothing, and goes on when it is broken", async () => {
-    const link = (namespace, from) =>
+    const chained = (namespace, from) =>
       configMap(
         `${namespace}/${at.name}`,
         { key: namespace },
         { annotations: { ...reflecting(`${from}/${at.name}`), ...allowing(".*") } },
       );
     await at.agent.stop();
-    const members = await lab.kube.apply([link(at.home, at.b), link(at.a, at.home), link(at.b, at.a)]);
+    const members = await lab.kube.apply([
+      chained(at.home, at.b),
+      chained(at.a, at.home),
+      chained(at.b, at.a),
+    ]);
     const mark = await lab.audit.mark();
     await at.agent.start();
     for (const member of members) await at.agent.finding(member, { state: "blocked", reason: "Cycle" });

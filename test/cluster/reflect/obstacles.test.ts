@@ -63,9 +63,16 @@ describe("mirroring, when something is in the way", () => {
 
   it("makes no mirror that could pass for its ledger or its control ConfigMap", async () => {
     const annotations = mirroringTo(at.agent.namespace);
-    const original = await lab.kube.apply(configMap(`${at.home}/undrift-control`, {}, { annotations }));
-    await at.agent.finding(original, { state: "blocked", reason: "ReservedName" });
-    assert.equal(await lab.kube.find(`ConfigMap ${at.agent.namespace}/undrift-control`), null);
+    const mark = await lab.audit.mark();
+    for (const original of await lab.kube.apply([
+      configMap(`${at.home}/undrift-control`, {}, { annotations }),
+      secret(`${at.home}/undrift-ledger`, {}, { annotations }),
+    ])) {
+      await at.agent.finding(original, { state: "blocked", reason: "ReservedName" });
+      const { kind, metadata } = original;
+      assert.equal(await lab.kube.find(`${kind} ${at.agent.namespace}/${metadata.name}`), null);
+    }
+    assert.deepEqual(await mark.writes(at.agent, { namespace: at.agent.namespace }), []);
   });
 
   it("reports a quota, mirrors elsewhere, and catches up when the quota goes", async () => {
@@ -93,9 +100,18 @@ describe("mirroring, when something is in the way", () => {
     lab.defer(() => lab.kube.patch(anchor, { metadata: { finalizers: null } }));
     await lab.kube.delete(`Namespace ${leaving}`);
 
+    // Namespaces and Secrets have separate watches, so first wait until the agent has seen the deletion.
+    // One watch delivers in order, so a mirror in a namespace that is created later proves that.
+    const later = await lab.namespace("later");
+    await lab.kube.apply(configMap(`${at.home}/${at.name}`, {}, { annotations: mirroringTo(later) }));
+    await holds(lab, `ConfigMap ${later}/${at.name}`, {});
+
+    const mark = await lab.audit.mark();
     const original = await source(mirroringTo(leaving, at.a));
     await at.agent.finding(inNamespace(leaving), { state: "inactive", reason: "NamespaceTerminating" });
     await at.agent.finding(original, { summary: "1 mirror in sync" });
+    assert.deepEqual(await mark.requests(at.agent, { namespace: leaving }), []);
+    assert.equal((await mark.writes(at.agent, { namespace: at.a, resource: "secrets" })).length, 1);
   });
 
   it("does not delete a marked copy that someone else has labelled", async () => {
@@ -104,12 +120,13 @@ describe("mirroring, when something is in the way", () => {
     await lab.kube.patch(mirror, { metadata: { labels: { owner: "team" } } });
     await lab.kube.delete(original);
     await at.agent.finding(mirror, { state: "blocked", reason: "MayBeForeign", message: /the label owner/ });
+    assert.equal((await lab.kube.get(mirror)).metadata.uid, mirror.metadata.uid);
 
     await lab.kube.patch(mirror, { metadata: { labels: null } });
     await lab.kube.gone(mirror);
   });
 
-  it("deletes nothing on the word of a cache that is behind", async () => {
+  it("deletes nothing because of a cache that is behind", async () => {
     const original = await source(mirroringTo(at.a));
     const mirror = await holds(lab, inNamespace(at.a), { token: "first" });
     const liveRead = at.agent.proxy.hold({ verb: "get", resource: "secrets" });
@@ -166,9 +183,12 @@ describe("mirroring, when something is in the way", () => {
   });
 
   it("makes one mirror when the reply to its creation is lost", async () => {
+    const mark = await lab.audit.mark();
     const lost = at.agent.proxy.loseReply({ verb: "create", resource: "secrets" });
     await at.agent.finding(await source(mirroringTo(at.a)), { summary: "1 mirror in sync" });
     assert.equal(lost.hits, 1);
+    const creates = await mark.writes(at.agent, { verb: "create", namespace: at.a, code: 201 });
+    assert.equal(creates.length, 1);
   });
 
   it("is not in sync while a write is outstanding", async () => {

@@ -25,7 +25,7 @@ describe("mirroring, by the agent's settings", () => {
     [home, a, b] = await Promise.all(["home", "a", "b"].map((prefix) => lab.namespace(prefix)));
   });
 
-  it("takes over from Reflector with no write to a correct mirror, and no request for any object", async () => {
+  it("takes over from Reflector with no write to a correct mirror, and no request for any other object", async () => {
     await lab.kube.patch(`Namespace ${a}`, { metadata: { labels: { [home]: "yes" } } });
     const original = await source({
       ...mirroringTo(b),
@@ -113,16 +113,16 @@ describe("mirroring, by the agent's settings", () => {
       metadata: { namespace: agent.namespace, name: "undrift-control" },
     });
 
-    for (const [index, button] of [original, mirror, `Namespace ${a}`, control].entries()) {
+    for (const [index, paused] of [original, mirror, `Namespace ${a}`, control].entries()) {
       const token = `value-${index}`;
-      await lab.kube.annotate(button, { "undrift.dev/paused": "true" });
+      await lab.kube.annotate(paused, { "undrift.dev/paused": "true" });
       const mark = await lab.audit.quiet(agent, { during: 500 });
       await lab.kube.patch(original, { data: encoded({ token }) });
       await agent.finding(mirror, { state: "blocked", reason: "Paused" });
-      assert.equal(agent.status.agent.paused, button === control);
+      assert.equal(agent.status.agent.paused, paused === control);
       assert.deepEqual(await mark.writes(agent), []);
 
-      await lab.kube.annotate(button, { "undrift.dev/paused": null });
+      await lab.kube.annotate(paused, { "undrift.dev/paused": null });
       await holds(lab, mirror, { token });
       await agent.finding(mirror, { state: "in-sync" });
     }

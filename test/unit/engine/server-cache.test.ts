@@ -4,7 +4,7 @@ import { ApiError } from "../../../shared/kube/errors";
 
 describe("the check of the API server's cache", () => {
   /** Whether the cache counts as behind after each of these answers, a minute apart. */
-  async function verdicts(...servers) {
+  async function isBehindAfter(...servers) {
     let now = 0;
     const check = new ServerCacheCheck(() => now);
     const results = [];
@@ -24,7 +24,7 @@ describe("the check of the API server's cache", () => {
   const cutOff = { takesMs: 3000, etcd: "90", cache: "7" };
 
   it("believes two waits in a row, and clears with the first prompt answer", async () => {
-    assert.deepEqual(await verdicts(cutOff, healthy, cutOff, cutOff, healthy), [
+    assert.deepEqual(await isBehindAfter(cutOff, healthy, cutOff, cutOff, healthy), [
       false,
       false,
       false,
@@ -36,12 +36,12 @@ describe("the check of the API server's cache", () => {
   it("takes a timeout for a wait, and learns nothing from a quick refusal", async () => {
     const timeout = { ...cutOff, etcd: new ApiError(504, {}) };
     const refusal = { takesMs: 5, etcd: new ApiError(429, {}) };
-    assert.deepEqual(await verdicts(timeout, timeout, refusal), [false, true, true]);
+    assert.deepEqual(await isBehindAfter(timeout, timeout, refusal), [false, true, true]);
   });
 
   it("blames neither an old server, whose quiet cache always lags, nor a slow one", async () => {
     const old = { ...cutOff, takesMs: 5 };
     const slow = { ...healthy, takesMs: 4000 };
-    assert.deepEqual(await verdicts(old, old, slow, slow), [false, false, false, false]);
+    assert.deepEqual(await isBehindAfter(old, old, slow, slow), [false, false, false, false]);
   });
 });

@@ -5,7 +5,7 @@ import { createLog } from "../../../shared/util/log";
 describe("a standby", () => {
   it("leaves the election to start afresh once it has seen 20,000 deletions", () => {
     const settings = { ownNamespace: "undrift-system", podName: "undrift-1", electLeader: true };
-    const { watches, leaderElector: leadership } = new Engine(
+    const { watches, leaderElector } = new Engine(
       { credentials: {} },
       settings,
       createLog("error", "text", () => {}),
@@ -16,8 +16,8 @@ describe("a standby", () => {
       watches.objectChanged.emit(pod, undefined, "event");
     };
     for (let n = 1; n < 20_000; n++) comeAndGo();
-    assert.equal(leadership.role, "standby");
+    assert.equal(leaderElector.role, "standby");
     comeAndGo();
-    assert.equal(leadership.role, "deposed");
+    assert.equal(leaderElector.role, "deposed");
   });
 });

@@ -73,6 +73,24 @@ describe("findings and their stream", () => {
     assert.notEqual(findings.get("x").since, since);
   });
 
+  it("send only the reference of a cached object that a report names", () => {
+    const { findings, publish } = streamed();
+    const { object } = report("source");
+    const cached = { ...object, uid: "1", resyncToken: "private" };
+    publish("x", {
+      ...report("a"),
+      changedSources: [cached],
+      effects: [{ source: cached, restarts: true, rule: "" }],
+      lastAction: { action: "reloaded", sources: [cached] },
+      dueWrite: { action: "", drift: "" },
+    });
+    const { changedSources, effects, lastAction, dueWrite } = findings.get("x");
+    assert.deepEqual(
+      [changedSources, effects[0].source, lastAction.sources, dueWrite],
+      [[object], object, [object], undefined],
+    );
+  });
+
   it("show a gap", () => {
     const { feed, client } = streamed();
     feed.heartbeat();

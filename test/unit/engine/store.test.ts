@@ -62,7 +62,7 @@ describe("a watcher's store", () => {
     assert.deepEqual([late.length, seen], [3, []]);
   });
 
-  it("applies a partial list to its own extent only", () => {
+  it("applies a partial list to its own scope only", () => {
     listing(store.beginPartialList(SECRETS, { namespace: "shop" }), object("a", 12)).commit("12");
     assert.deepEqual(seen, ["list shop/b gone", "list shop/a@12"]);
   });

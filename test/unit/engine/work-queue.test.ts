@@ -29,7 +29,7 @@ function controlled(concurrency: number) {
   };
 }
 
-describe("the keyed queue", () => {
+describe("the work queue", () => {
   it("runs nothing until it is open, then each key once, in order, within its bound", async () => {
     const { queue, started, add, finish, settle } = controlled(2);
     await add("a", "b", "a", "c");
@@ -69,12 +69,16 @@ describe("the keyed queue", () => {
   });
 });
 
-describe("slots", () => {
-  it("let urgent tasks pass those that can wait", async () => {
-    const slots = new Semaphore(1);
+describe("a semaphore", () => {
+  it("lets urgent tasks pass those that can wait", async () => {
+    const semaphore = new Semaphore(1);
     const order = [];
     const task = (name) => async () => order.push(name);
-    await Promise.all([slots.run(task("first")), slots.run(task("event"), false), slots.run(task("write"))]);
+    await Promise.all([
+      semaphore.run(task("first")),
+      semaphore.run(task("event"), false),
+      semaphore.run(task("write")),
+    ]);
     assert.deepEqual(order, ["first", "write", "event"]);
   });
 });

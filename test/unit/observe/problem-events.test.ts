@@ -3,7 +3,9 @@ import { mock } from "node:test";
 import { Findings } from "../../../agent/engine/findings/findings";
 import { disclose } from "../../../agent/observe/events/disclosure";
 import { ProblemEvents } from "../../../agent/observe/events/problem-events";
+import { reflect } from "../../../agent/reflect/feature";
 import { ApiError } from "../../../shared/kube/errors";
+import { FINDING_FIELDS } from "../../../shared/protocol/finding-fields";
 import { Emitter } from "../../../shared/util/emitter";
 import { createLog } from "../../../shared/util/log";
 import { finding, ref } from "../client/fixtures";
@@ -52,7 +54,7 @@ describe("Events for problems", () => {
       settings: { ownNamespace: "undrift-system" },
       stopping: new AbortController().signal,
     };
-    void new ProblemEvents(services, 30_000).start();
+    void new ProblemEvents(services, 30_000, []).start();
     return agent;
   }
 
@@ -121,14 +123,15 @@ describe("Events for problems", () => {
 
 describe("what an Event discloses", () => {
   const elsewhere = ref("Secret vault/db");
-  const told = (fields) =>
+  const disclosed = (fields) =>
     disclose(
       finding("Secret shop/db", { state: "blocked", summary: "in vault", message: "See vault.", ...fields }),
+      [reflect],
     );
 
   it("is the same for a source that is missing, forbids it or is broken", () => {
     const [first, ...others] = ["SourceMissing", "NotAllowed", "SourceFrozen", "Cycle", "constructor"].map(
-      (reason) => told({ reason, parent: elsewhere }),
+      (reason) => disclosed({ reason, parent: elsewhere }),
     );
     for (const other of others) assert.deepEqual(other, first);
   });
@@ -143,13 +146,35 @@ describe("what an Event discloses", () => {
     ],
   ]) {
     it(`names no other namespace for ${title}`, () => {
-      assert.equal(told(fields).reason, reason);
-      assert.doesNotMatch(JSON.stringify(told(fields)), /vault/);
+      assert.equal(disclosed(fields).reason, reason);
+      assert.doesNotMatch(JSON.stringify(disclosed(fields)), /vault/);
     });
   }
 
+  it("has none of a finding's typed fields, even if its text stays in its namespace", () => {
+    const fields = {
+      rule: "it is mirrored into vault",
+      mirroredKeys: ["vault"],
+      mirrors: { total: 7, inSync: 6 },
+      mirrorDifferences: [{ part: "data", key: "vault" }],
+      podDifferences: [{ field: "env", description: "vault", pods: [] }],
+      changedSources: [elsewhere],
+      effects: [{ source: elsewhere, restarts: true, rule: "vault" }],
+      lastAction: { action: "mirror updated", sources: [elsewhere] },
+    };
+    assert.deepEqual(Object.keys(fields), Object.keys(FINDING_FIELDS));
+    for (const others of [
+      { summary: "own", message: "Own." },
+      { reason: "NameTaken", parent: elsewhere },
+      { reason: "Paused", parent: elsewhere },
+      { related: [elsewhere] },
+      { feature: "fifth", related: [elsewhere] },
+    ])
+      assert.deepEqual(disclosed({ ...others, ...fields }), disclosed(others));
+  });
+
   it("is the finding's own words if they keep to its namespace", () => {
     const message = 'Set undrift.dev/rollout: "true" on Deployment shop/web.';
-    assert.equal(told({ feature: "rollout", message }).message, message);
+    assert.equal(disclosed({ feature: "rollout", message }).message, message);
   });
 });
