@@ -10,11 +10,11 @@ import { WorkQueue } from "./work-queue";
 import { explainFailure } from "./write/write-result";
 
 export interface ReconcileResult {
-  /** They replace all that this key reported before. */
+  /** These replace every finding that the key had before. */
   findings: readonly Report[];
-  /** Run again with back-off, because something failed. */
+  /** Requeue with back-off, because something failed. */
   retry?: boolean;
-  /** Run again after this long. With `retry`, the back-off is at least this long. */
+  /** Requeue after this long. With `retry`, the back-off is at least this long. */
   requeueAfterMs?: number;
 }
 
@@ -23,12 +23,15 @@ export interface ControllerSpec {
   name: string;
   feature: string;
   /**
-   * The caches that it reads. Nothing runs until each has loaded or been refused, every key is run again
-   * when that changes, and each finding names their watchers. `reconcile` must still ask a cache for
-   * its `blindSpot` before it takes an object to be absent.
+   * The caches that `reconcile` reads. It does not run until each has synced or is forbidden. Every key is
+   * requeued when that changes, and every finding lists their watchers.
+   *
+   * A cache may still be unable to read a namespace, so check that before you treat an object as absent.
    */
   dependsOn: readonly View[];
-  /** Brings one object up to date from current state. It should not wait: it can ask to be run again. */
+  /**
+   * Brings one object up to date from the current state. To wait, return `requeueAfterMs` and do not sleep.
+   */
   reconcile(object: ObjectRef): ReconcileResult | Promise<ReconcileResult>;
 }
 
@@ -36,7 +39,7 @@ const CONCURRENCY = 32;
 const FIRST_RETRY_MS = 250;
 const MAX_RETRY_MS = 30_000;
 
-/** Runs one feature's reconcile function by key, and publishes what it finds on every exit path. */
+/** Runs a reconciler from a work queue, and publishes its findings whether it returns or throws. */
 export class Controller {
   readonly name: string;
   readonly #spec: ControllerSpec;
@@ -52,10 +55,10 @@ export class Controller {
     this.#spec = spec;
     this.#findings = findings;
     this.#log = log;
-    for (const view of spec.dependsOn) {
-      view.sightChanged.listen(() => {
+    for (const cache of spec.dependsOn) {
+      cache.sightChanged.listen(() => {
         this.enqueueAll();
-        this.#openIfLoaded();
+        this.#openIfSynced();
       });
     }
   }
@@ -70,12 +73,12 @@ export class Controller {
     else this.#queue.add(refKey(object), refOf(object));
   }
 
-  /** Under which name the key's findings are published. */
+  /** The id under which the object's findings are published. */
   publisherId(object: ObjectRef): string {
     return `${this.name}:${refKey(object)}`;
   }
 
-  /** Every key that has a finding. */
+  /** Enqueues every object that has a finding. */
   enqueueAll(): void {
     for (const object of this.#reported.values()) this.enqueue(object);
   }
@@ -87,15 +90,15 @@ export class Controller {
 
   start(): void {
     this.#started = true;
-    this.#openIfLoaded();
+    this.#openIfSynced();
   }
 
   stop(): void {
     this.#queue.stop();
   }
 
-  #openIfLoaded(): void {
-    if (this.#started && this.#spec.dependsOn.every((view) => view.hasSynced)) this.#queue.open();
+  #openIfSynced(): void {
+    if (this.#started && this.#spec.dependsOn.every((cache) => cache.hasSynced)) this.#queue.open();
   }
 
   #runNow(object: ObjectRef): Promise<void> {
@@ -113,7 +116,7 @@ export class Controller {
       {
         id: this.publisherId(object),
         feature: this.#spec.feature,
-        watchers: this.#spec.dependsOn.flatMap((view) => view.watcherIds(object.namespace)),
+        watchers: this.#spec.dependsOn.flatMap((cache) => cache.watcherIds(object.namespace)),
         refresh: () => this.#runNow(object),
       },
       findings,

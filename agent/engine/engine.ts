@@ -24,7 +24,7 @@ export interface EngineSettings {
   /** The namespaces to watch. Undefined for the whole cluster. */
   scope: readonly string[] | undefined;
   dryRun: boolean;
-  /** Those of the probes and the status stream. */
+  /** The ports of the probes and of the status stream. */
   ports: readonly number[];
   /** Write only while holding the Lease, as `podName`. */
   electLeader?: boolean;
@@ -36,13 +36,19 @@ export const CUSTOM_RESOURCE_DEFINITION = {
 } as const;
 
 const START_POLL_MS = 50;
-/** A cluster that is never still, or a kind that never lists, must not keep the agent from answering. */
+/** The agent reports that it has loaded after this long, even if its queues never empty. */
 const MAX_FIRST_PASS_MS = 30_000;
 
-/** A standby's queues do not run, so they keep the key of every object that came and went. It then starts afresh. */
+/**
+ * A standby's queues do not run, so they keep the key of every deleted object. To bound that memory, a
+ * standby starts afresh after this many deletions.
+ */
 const MAX_STANDBY_DELETIONS = 20_000;
 
-/** What features are built from. It knows none of them. */
+/**
+ * Holds the caches, the writer and the other services that features share, and starts their controllers. It
+ * has the role of controller-runtime's Manager, and knows no feature.
+ */
 export class Engine {
   readonly settings: EngineSettings;
   readonly log: Log;
@@ -53,7 +59,7 @@ export class Engine {
   readonly discovery: Discovery;
   readonly watches: Watches;
   readonly control: ControlAnnotations;
-  /** Undefined for an agent that runs alone. */
+  /** Undefined without `--enable-ha`. */
   readonly leaderElector: LeaderElector | undefined;
   readonly writer: Writer;
   readonly events: EventRecorder;
@@ -65,7 +71,7 @@ export class Engine {
   readonly controllers: Controller[] = [];
   /** A CRD of this API group was added, changed or removed. Discovery may lag by a second or two. */
   readonly kindsChanged = new Emitter<[group: string]>();
-  /** Whether the first lists are in and every object has been looked at once. */
+  /** Whether the first lists have arrived and every object has been reconciled once. */
   loaded = false;
   readonly #stopping = new AbortController();
   #standbyDeletions = 0;
@@ -77,7 +83,7 @@ export class Engine {
     const findings = new Findings(log);
     const watches = new Watches({ client, discovery, ownNamespace }, scope);
     const control = new ControlAnnotations(watches, ownNamespace);
-    const leadership =
+    const leaderElector =
       electLeader && podName
         ? new LeaderElector({ client, findings, log, namespace: ownNamespace, podName })
         : undefined;
@@ -86,7 +92,7 @@ export class Engine {
       discovery,
       watches,
       control,
-      leaderElector: leadership,
+      leaderElector,
       log,
       dryRun,
       stopping: this.stopping,
@@ -100,7 +106,7 @@ export class Engine {
     this.findings = findings;
     this.watches = watches;
     this.control = control;
-    this.leaderElector = leadership;
+    this.leaderElector = leaderElector;
     this.writer = writer;
     this.journal = new Journal(log);
     this.events = new EventRecorder(writer, log);
@@ -128,7 +134,10 @@ export class Engine {
     return this.watches.own().every(({ health }) => health.state !== "listing");
   }
 
-  /** Besides what the feature enqueues, every key runs again when a pause or the ledger changes. */
+  /**
+   * Adds a controller. Besides what its feature enqueues, every key is requeued when a pause or the ledger
+   * changes.
+   */
   controller(spec: ControllerSpec): Controller {
     const controller = new Controller(spec, this.findings, this.log);
     this.control.pauseChanged.listen(() => controller.enqueueAll());
@@ -137,7 +146,7 @@ export class Engine {
     return controller;
   }
 
-  /** No controller starts until the guard has settled, and every key runs again when it changes. */
+  /** No controller starts until the guard has synced, and every key is requeued when the guard changes. */
   addWriteGuard(guard: WriteGuard): void {
     this.writer.guards.push(guard);
     guard.changed.listen(() => {
@@ -148,14 +157,15 @@ export class Engine {
   /** Resolves once `loaded`. */
   async start(): Promise<void> {
     this.control.watch();
-    this.#followKinds();
+    this.#watchCrds();
     this.watches.start();
-    // A standby keeps its caches warm, but the ledger is read only once no other agent can change it.
+    // A standby keeps its caches current, but reads the ledger only as the leader, when no other agent can
+    // change it.
     this.leaderElector?.start();
     await this.#until(() => (this.leaderElector?.role ?? "leader") === "leader");
     if (this.stopping.aborted) return;
     await Promise.all([this.ledger.open(), this.control.loaded]);
-    await this.#until(() => this.writer.guards.every(({ hasSynced: settled }) => settled));
+    await this.#until(() => this.writer.guards.every(({ hasSynced }) => hasSynced));
     for (const controller of this.controllers) controller.start();
 
     await this.#until(() => this.listed);
@@ -172,7 +182,7 @@ export class Engine {
     this.#stopping.abort();
     for (const part of [this.watches, this.resyncs, ...this.controllers]) part.stop();
     await this.writer.drain();
-    // The reconciles that made those writes now note them in the ledger.
+    // Let the reconcilers that made those writes record them in the ledger before it closes.
     await new Promise(setImmediate);
     await this.ledger.close();
     await this.leaderElector?.release();
@@ -188,7 +198,7 @@ export class Engine {
     while (!condition() && !this.stopping.aborted) await sleep(START_POLL_MS, this.stopping);
   }
 
-  #followKinds(): void {
+  #watchCrds(): void {
     const definitions = this.watches.cache({
       type: CUSTOM_RESOURCE_DEFINITION,
       scope: "cluster",

@@ -1,7 +1,7 @@
 import { parseDuration } from "../../shared/util/duration";
 import { messageOf, splitList } from "../../shared/util/text";
 
-/** The call is wrong. The agent prints the message and exits with 2. */
+/** A flag or its value is wrong. The agent prints the message and exits with 2. */
 export class UsageError extends Error {}
 
 export interface Flag<Value> {
@@ -10,7 +10,7 @@ export interface Flag<Value> {
   placeholder?: string;
   /** The default, as a user would type it. */
   initial: string;
-  /** Uses after the first add to a comma-separated list, and do not replace it. */
+  /** Repeating the flag adds to a comma-separated list, instead of replacing the value. */
   repeatable?: boolean;
   /** A switch that also takes its value from the next argument, unless that is a flag. */
   takesNext?: boolean;
@@ -132,7 +132,7 @@ export function parseFlags<F extends Flags>(
 
 function takeValue(name: string, rest: string[]): string {
   const value = rest.shift();
-  // Taking `--dry-run` for a forgotten value would make the agent write when it was told not to.
+  // If a value is forgotten, the next flag must not be taken for it. That could swallow `--dry-run`.
   if (value === undefined || value.startsWith("--")) throw new UsageError(`--${name} needs a value`);
   return value;
 }

@@ -28,35 +28,35 @@ type ResyncOutcome = Pick<ResyncAnswer, "outcome" | "message">;
 interface ResyncRequest {
   tokens: Set<string>;
   reread: boolean;
-  /** Set if the object that carries it does not say. */
+  /** Set if the scope does not follow from the object that has the token. */
   scope?: ResyncScope;
 }
 
 /** What one request covers. */
 interface ResyncScope {
-  /** Reads it from the API server, and says what was read. */
+  /** Reads the scope from the API server, and returns a description of what was read. */
   reread(): Promise<string>;
   findings(): Finding[];
   summarize(findings: Finding[]): string;
 }
 
-/** Past this many objects of one watcher, a list costs the API server less than reading each. */
+/** With more objects of one watcher than this, one list costs the API server less than a read of each. */
 const MAX_SINGLE_READS = 100;
 const CONCURRENT_READS = 8;
 const CONCURRENT_REQUESTS = 4;
 const MAX_TOKEN_LENGTH = 256;
 
 /**
- * Answers resync tokens. It knows no feature: findings say which objects belong together, and their
- * publishers know how to work them out again.
+ * Answers resync tokens. It knows no feature: the findings say which objects are related, and their
+ * publishers can compute them again.
  */
 export class Resyncs {
   readonly answered = new Emitter<[ResyncAnswer, { atStart: boolean; failed: boolean }]>();
   /** The latest answers, oldest first. */
   answers: readonly ResyncAnswer[] = [];
   readonly #services: ResyncServices;
-  readonly #queue = new WorkQueue<ObjectRef>((object) => this.#serve(object), CONCURRENT_REQUESTS);
-  /** Tokens that came while an earlier one was being served share the next answer. */
+  readonly #queue = new WorkQueue<ObjectRef>((object) => this.#process(object), CONCURRENT_REQUESTS);
+  /** Tokens that arrive while an earlier one is being processed share the next answer. */
   readonly #requests = new Map<string, ResyncRequest>();
   readonly #reads = new Semaphore(CONCURRENT_READS);
 
@@ -69,12 +69,15 @@ export class Resyncs {
     });
   }
 
-  /** A request that comes by no annotation. With no object, it is for every watcher. */
+  /**
+   * Requests a resync without an annotation, as the local agent does. With no object, it covers every
+   * watcher.
+   */
   ask(object: ObjectRef | undefined, token: string): void {
     this.#request(object ?? this.#services.control.ref, token, true, object ? undefined : this.#everything());
   }
 
-  /** Called once the first findings are in. */
+  /** Call this once the first findings are published. */
   start(): void {
     this.#queue.open();
   }
@@ -83,23 +86,23 @@ export class Resyncs {
     this.#queue.stop();
   }
 
-  #request(object: ObjectRef, token: string, reread: boolean, subject?: ResyncScope): void {
+  #request(object: ObjectRef, token: string, reread: boolean, scope?: ResyncScope): void {
     const key = refKey(object);
-    const request = this.#requests.get(key) ?? { tokens: new Set<string>(), reread, scope: subject };
+    const request = this.#requests.get(key) ?? { tokens: new Set<string>(), reread, scope };
     request.tokens.add(truncate(token, MAX_TOKEN_LENGTH));
     request.reread ||= reread;
     this.#requests.set(key, request);
     this.#queue.add(key, object);
   }
 
-  async #serve(object: ObjectRef): Promise<void> {
+  async #process(object: ObjectRef): Promise<void> {
     const request = this.#requests.get(refKey(object));
     this.#requests.delete(refKey(object));
     if (!request) return;
 
     let failed = false;
-    const subject = request.scope ?? this.#subjectOf(object);
-    const result = await this.#resync(subject, request.reread).catch((error: unknown): ResyncOutcome => {
+    const scope = request.scope ?? this.#scopeOf(object);
+    const result = await this.#resync(scope, request.reread).catch((error: unknown): ResyncOutcome => {
       failed = true;
       return { outcome: "error", message: `The resync failed: ${messageOf(error)}.` };
     });
@@ -115,37 +118,37 @@ export class Resyncs {
     }
   }
 
-  async #resync(subject: ResyncScope, reread: boolean): Promise<ResyncOutcome> {
+  async #resync(scope: ResyncScope, reread: boolean): Promise<ResyncOutcome> {
     const written = new Set<string>();
     const stopCounting = this.#services.writer.written.listen(({ target, cause, purpose }) => {
       if (!purpose) written.add(refKey(target)).add(refKey(cause));
     });
     try {
-      const read = reread ? await subject.reread() : "Listed at start";
-      if (reread) await this.#refresh(subject);
-      const findings = subject.findings();
+      const read = reread ? await scope.reread() : "Listed at start";
+      if (reread) await this.#refresh(scope);
+      const findings = scope.findings();
       const wrote = findings.some(({ object }) => written.has(refKey(object)));
       return {
         outcome: worstState(findings.map(({ state }) => state)),
-        message: `${subject.summarize(findings)}. ${read}; ${wrote ? "wrote what was due" : "wrote nothing"}.`,
+        message: `${scope.summarize(findings)}. ${read}; ${wrote ? "wrote what was due" : "wrote nothing"}.`,
       };
     } finally {
       stopCounting();
     }
   }
 
-  /** Parents go last, because their findings sum up their children's. */
-  async #refresh(subject: ResyncScope): Promise<void> {
+  /** Refreshes children before parents, because a parent's finding summarizes those of its children. */
+  async #refresh(scope: ResyncScope): Promise<void> {
     const { findings, writer } = this.#services;
     for (const children of [true, false]) {
-      const round = subject.findings().filter(({ parent }) => (parent !== undefined) === children);
+      const round = scope.findings().filter(({ parent }) => (parent !== undefined) === children);
       for (const { object } of round) writer.releaseBrake(object);
       const publishers = new Set(round.map((finding) => findings.publisherOf(finding)));
       await Promise.all([...publishers].map((publisher) => publisher?.refresh?.()));
     }
   }
 
-  #subjectOf(object: ObjectRef): ResyncScope {
+  #scopeOf(object: ObjectRef): ResyncScope {
     const { control } = this.#services;
     if (refKey(object) === refKey({ ...NAMESPACE, name: object.name })) return this.#namespace(object.name);
     if (refKey(object) !== refKey(control.ref)) return this.#object(object);
@@ -182,7 +185,7 @@ export class Resyncs {
           ({ resource, target }) => resource?.namespaced && (target.namespace ?? namespace) === namespace,
         );
         await Promise.all(watchers.map((watcher) => this.#reads.run(() => watcher.reread({ namespace }))));
-        // A mirror can only be judged against a source that is current too.
+        // Related objects in other namespaces are read too, because the findings here depend on them.
         const self = { ...NAMESPACE, name: namespace };
         const outside = inside().flatMap(({ related }) =>
           related.filter((ref) => ref.namespace !== namespace),
@@ -199,7 +202,7 @@ export class Resyncs {
     return {
       reread: async () => {
         const watchers = this.#services.watches.all();
-        // A watcher that is refused gets another chance too, but its finding already tells of a failure.
+        // A forbidden watcher is retried too. Its failure is ignored, because its own finding reports it.
         const readable = new Set(this.#readable());
         const relist = (watcher: Watcher): Promise<void> =>
           readable.has(watcher) ? watcher.relist() : watcher.relist().catch(() => {});

@@ -8,8 +8,8 @@ interface QueueEntry<Item> {
 }
 
 /**
- * Runs work by key, first come first served. A key waits at most once and never runs twice at a time.
- * One that is added while it runs is run again afterwards.
+ * A work queue like client-go's: first in, first out. A key is queued at most once, and never runs twice at
+ * the same time. A key that is added while it runs is run again afterwards.
  */
 export class WorkQueue<Item> {
   readonly #work: (item: Item) => Promise<void>;
@@ -18,7 +18,7 @@ export class WorkQueue<Item> {
   /** A running key maps to its next run, if one has been asked for. */
   readonly #running = new Map<string, QueueEntry<Item> | undefined>();
   readonly #timers = new Map<string, { dueAt: number; timer: NodeJS.Timeout }>();
-  // A new iterator for each key would skip over every deleted entry again, which is quadratic.
+  // The iterator is kept, because a new one would skip every deleted entry again, which takes quadratic time.
   #next = this.#waiting.entries();
   #state: "held" | "open" | "stopped" = "held";
   #scheduled = false;
@@ -46,7 +46,7 @@ export class WorkQueue<Item> {
     this.#entryFor(key, item);
   }
 
-  /** The earliest request wins, and any run of the key cancels it. */
+  /** Adds the key after a delay. The earliest due time wins, and any run of the key cancels the timer. */
   addAfter(key: string, item: Item, delayMs: number): void {
     const dueAt = performance.now() + delayMs;
     if (this.#state === "stopped" || (this.#timers.get(key)?.dueAt ?? Number.POSITIVE_INFINITY) <= dueAt)

@@ -27,7 +27,7 @@ const Status = v.object({
 
 const MAX_RETRY_AFTER_SECONDS = 300;
 
-/** The API server said no. */
+/** The API server, or a proxy before it, answered with an error status. */
 export class ApiError extends Error {
   readonly status: number;
   /** The server's own code, such as `AlreadyExists`. */

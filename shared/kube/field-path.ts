@@ -19,7 +19,7 @@ export function startsWith(steps: Steps, prefix: Steps): boolean {
   return prefix.every((step, index) => steps[index] === step);
 }
 
-/** The name that tells a list's item from the others, if it has one. */
+/** The name that identifies an item in its list, if it has one. */
 export function itemName(list: string | undefined, item: unknown): string | undefined {
   if (!isRecord(item)) return undefined;
   const name = list === "volumeMounts" ? item.mountPath : (item.name ?? item.containerPort ?? item.groupName);
@@ -55,7 +55,7 @@ export function expandPath(root: unknown, path: string): string[] {
     .map((key) => extendPath(parent, key));
 }
 
-/** What Go leaves out of an object that it writes. */
+/** Whether Go's `omitempty` would leave the value out. */
 export function isZero(value: unknown): boolean {
   return !value || (Array.isArray(value) && value.length === 0);
 }

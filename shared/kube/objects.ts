@@ -83,7 +83,7 @@ export function refKey(ref: ObjectRef): string {
   return `${groupOf(ref.apiVersion)}/${ref.kind}/${ref.namespace ?? ""}/${ref.name}`;
 }
 
-/** The reference alone, from something that holds more. */
+/** Copies only the reference's fields from an object that may have more. */
 export function refOf({ apiVersion, kind, namespace, name }: ObjectRef): ObjectRef {
   return namespace === undefined ? { apiVersion, kind, name } : { apiVersion, kind, namespace, name };
 }

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { groupOf } from "./objects";
+import { groupOf, spellResource } from "./objects";
 
 /** A rule of a Role or a ClusterRole. */
 export const Rule = v.looseObject({
@@ -32,7 +32,7 @@ export function needOn(
   return { verb, group: groupOf(type.apiVersion), resource: type.plural, namespace, name };
 }
 
-/** Kubernetes lets a user grant only what that user holds. */
+/** What a user needs in order to create these rules. Kubernetes lets users grant only what they hold. */
 export function needsToGrant(rules: readonly Rule[], namespace: string | undefined): Need[] {
   return rules.flatMap(({ verbs, apiGroups = [], resources = [], resourceNames, nonResourceURLs = [] }) =>
     verbs.flatMap((verb) => [
@@ -58,7 +58,7 @@ export function needsToGrant(rules: readonly Rule[], namespace: string | undefin
 export function describeNeeds(needs: readonly Need[]): string[] {
   const verbs = new Map<string, Set<string>>();
   for (const { verb, group, resource, subresource, namespace, path } of needs) {
-    const what = `${resource}${group ? `.${group}` : ""}${subresource ? `/${subresource}` : ""}`;
+    const what = spellResource(resource ?? "", group, subresource);
     const where = path ?? `${what} in ${namespace ?? "the whole cluster"}`;
     verbs.set(where, (verbs.get(where) ?? new Set<string>()).add(verb));
   }

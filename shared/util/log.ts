@@ -22,7 +22,7 @@ export function createLog(threshold: LogLevel, format: LogFormat, write: (line: 
   return { debug: at("debug"), info: at("info"), warn: at("warn"), error: at("error") };
 }
 
-/** A write to a pipe or a file blocks, so the lines of one turn of the event loop share one. */
+/** A write to a pipe or a file blocks, so the lines of one turn of the event loop are written together. */
 export function batched(write: (text: string) => void): { write(line: string): void; flush(): void } {
   let text = "";
   const flush = (): void => {

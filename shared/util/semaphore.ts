@@ -1,7 +1,7 @@
 /** Lets a fixed number of tasks run at once. Urgent ones that wait go before all others. */
 export class Semaphore {
   readonly #urgent: (() => void)[] = [];
-  readonly #patient: (() => void)[] = [];
+  readonly #nonUrgent: (() => void)[] = [];
   readonly #size: number;
   #free: number;
 
@@ -16,11 +16,11 @@ export class Semaphore {
 
   async run<Result>(task: () => Promise<Result>, urgent = true): Promise<Result> {
     if (this.#free > 0) this.#free--;
-    else await new Promise<void>((resolve) => (urgent ? this.#urgent : this.#patient).push(resolve));
+    else await new Promise<void>((resolve) => (urgent ? this.#urgent : this.#nonUrgent).push(resolve));
     try {
       return await task();
     } finally {
-      const next = this.#urgent.shift() ?? this.#patient.shift();
+      const next = this.#urgent.shift() ?? this.#nonUrgent.shift();
       if (next) next();
       else this.#free++;
     }

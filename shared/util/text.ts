@@ -4,8 +4,8 @@ export function count(amount: number, singular: string, plural = `${singular}s`)
 }
 
 /** `a, b and c`, or `a, b, c and 4 more` */
-export function listOf(items: readonly string[], most = 3): string {
-  if (items.length > most) return `${items.slice(0, most).join(", ")} and ${items.length - most} more`;
+export function listOf(items: readonly string[], max = 3): string {
+  if (items.length > max) return `${items.slice(0, max).join(", ")} and ${items.length - max} more`;
   if (items.length < 2) return items.join("");
   return `${items.slice(0, -1).join(", ")} and ${items.at(-1)}`;
 }

@@ -13,7 +13,10 @@ const SHARDS_PER_SECTION = 16;
 /** A Secret holds 1 MiB. */
 export const MAX_SHARD_BYTES = 1_000_000;
 
-/** The root holds the key of our digests. Its UID names the installation, and a restored copy has another. */
+/**
+ * The root Secret holds the key for digests. Its UID identifies the installation, so a restored copy counts
+ * as another.
+ */
 export const Root = v.object({ key: v.pipe(v.string(), v.base64(), v.nonEmpty()) });
 
 export const ShardContent = v.object({
@@ -21,7 +24,7 @@ export const ShardContent = v.object({
   records: v.custom<Record<string, unknown>>(isRecord),
 });
 
-/** A record's place follows from its key, so we know what an unreadable shard would have held. */
+/** A record's shard depends only on its key, so it is known which records an unreadable shard would hold. */
 export function shardName(section: string, key: string): string {
   const number = createHash("sha256").update(key).digest().readUInt8() % SHARDS_PER_SECTION;
   return `${ROOT_NAME}-${section}-${number.toString(16)}`;

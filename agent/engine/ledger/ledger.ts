@@ -29,11 +29,11 @@ const MAX_RETRY_MS = 15_000;
 
 /** All that Undrift stores: Secrets in its own namespace, read once at start and written only on change. */
 export class Ledger {
-  /** Records have changed under us, or have become readable. */
+  /** Fires when another agent has changed records, or when records have become readable. */
   readonly replaced = new Emitter();
   readonly #services: LedgerServices;
   readonly #shards = new Map<string, Shard>();
-  /** Each with the UID of the Secret that it has lost. */
+  /** The shards whose Secret was deleted, each with that Secret's UID. */
   readonly #deleted = new Map<Shard, string>();
   #root: { installation: string; key: Buffer } | undefined;
   #used = false;
@@ -74,10 +74,10 @@ export class Ledger {
 
   /** Resolves after the first attempt. If that failed, a finding says why and the attempts go on. */
   async open(): Promise<void> {
-    if (this.#used) await this.#maintain();
+    if (this.#used) await this.#sync();
   }
 
-  /** A shard that is deleted under the agent would otherwise be missed only after the next start. */
+  /** Schedules a deleted shard to be written again. Otherwise its records would be lost at the next start. */
   noticeDeletion({ kind, name, uid }: ObjectRef & { uid: string }): void {
     const shard = kind === SECRET.kind ? this.#shards.get(name) : undefined;
     if (shard?.uid !== uid) return;
@@ -119,12 +119,12 @@ export class Ledger {
     this.#timer = setTimeout(async () => {
       await this.#services.writer.waitForBurst();
       this.#timer = undefined;
-      if (!this.#closed) void this.#maintain();
+      if (!this.#closed) void this.#sync();
     }, delayMs);
   }
 
-  /** Opens the ledger if it is not open, stores what is pending, and looks again at what was unreadable. */
-  async #maintain(): Promise<void> {
+  /** Opens the ledger if it is not open, stores pending changes, and reads unreadable shards again. */
+  async #sync(): Promise<void> {
     const action = this.#root ? "store its ledger" : "open its ledger";
     try {
       if (!this.#root) await this.#load();
@@ -138,10 +138,12 @@ export class Ledger {
       this.#schedule(backoffMs(++this.#failures, 1000, MAX_RETRY_MS));
     }
     this.#report();
-    if ([...this.#shards.values()].some(({ problem }) => problem)) this.#lookAgainLater();
+    if ([...this.#shards.values()].some(({ problem }) => problem)) this.#recheckLater();
   }
 
-  /** Whoever deleted the root too wants a fresh baseline, and gets it at the next start. */
+  /**
+   * Restores nothing if the root was deleted too. That asks for a fresh baseline, which the next start gives.
+   */
   async #restoreDeleted(): Promise<void> {
     const deleted = [...this.#deleted];
     const root = await this.#read(this.#ref(ROOT_NAME));
@@ -158,8 +160,8 @@ export class Ledger {
     return client.get({ ...secret, resource: await discovery.resolve(SECRET), cause: secret });
   }
 
-  /** On a timer of its own, so that an unreadable shard does not delay the batches of the others. */
-  #lookAgainLater(): void {
+  /** Uses its own timer, so that an unreadable shard does not delay the batches of the others. */
+  #recheckLater(): void {
     this.#recheck ??= setTimeout(() => {
       this.#recheck = undefined;
       this.#schedule(0);
@@ -184,7 +186,7 @@ export class Ledger {
     const { client, discovery, ownNamespace, dryRun } = this.#services;
     const call = { namespace: ownNamespace, query: { fieldSelector: `type=${LEDGER_SECRET_TYPE}` } };
     const secrets = client.listAll({ ...call, resource: await discovery.resolve(SECRET) });
-    // Someone who only observes may have no right to the agent's namespace.
+    // The user of a dry run may have no rights in the agent's namespace.
     return dryRun ? secrets.catch(() => []) : secrets;
   }
 

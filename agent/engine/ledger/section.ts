@@ -15,7 +15,7 @@ export interface SectionHost {
 /** Another agent changed the record first. Its value is now the current one, so plan again. */
 export class LedgerConflictError extends Error {}
 
-/** One feature's records in the ledger. Ask for an `obstacle` before using a key. */
+/** One feature's records in the ledger. Before using a key, check that its record can be read. */
 export class LedgerSection<Value> {
   readonly #name: string;
   readonly #schema: v.GenericSchema<unknown, Value>;
@@ -57,8 +57,8 @@ export class LedgerSection<Value> {
   }
 
   /**
-   * Resolves once the value is stored, for a step that must not be taken before. If it rejects, the value
-   * may yet be stored, unless the error is a `LedgerConflictError` or a `LedgerFullError`.
+   * Resolves once the value is stored. Use it before a step that must be recorded first. If it rejects, the
+   * value may still be stored later, unless the error is a `LedgerConflictError` or a `LedgerFullError`.
    */
   async commit(key: string, value: Value | undefined): Promise<void> {
     const shard = this.#shard(key);

@@ -8,7 +8,7 @@ export interface ShardServices {
   writer: Writer;
   installation: string;
   read(secret: ObjectRef): Promise<KubeObject | undefined>;
-  /** Records have changed under us: another agent wrote them, or the shard became readable. */
+  /** Called when another agent has changed the records, or when the shard has become readable. */
   onReplaced(): void;
 }
 
@@ -22,7 +22,7 @@ const MAX_CONFLICTS = 5;
 /** One Secret of the ledger. Records are kept as JSON text, which is compact and cannot be mutated. */
 export class Shard {
   readonly ref: ObjectRef;
-  /** Why it cannot be used. We never write over what we cannot read. */
+  /** Why the Secret cannot be read. It is never overwritten while this is set. */
   problem: string | undefined;
   /** It was left by another installation, and counts as empty. */
   foreign = false;
@@ -59,7 +59,10 @@ export class Shard {
     return [...new Set([...this.#stored.keys(), ...this.#pending.keys()])].filter((key) => this.get(key));
   }
 
-  /** The order of a record's fields means nothing, and reading it through a schema changes that order. */
+  /**
+   * Whether the record has this value. The order of fields is ignored, because parsing with a schema changes
+   * it.
+   */
   holds(key: string, json: string | undefined): boolean {
     const current = this.get(key);
     if (current === undefined || json === undefined || current === json) return current === json;
@@ -78,12 +81,15 @@ export class Shard {
     return true;
   }
 
-  /** Takes the cluster's copy. Where another agent changed a record that we changed too, theirs wins. */
+  /**
+   * Loads the Secret's content. If both this agent and another have changed a record, the other's change
+   * wins.
+   */
   load(secret: KubeObject | undefined): void {
     this.#version = secret && { uid: secret.metadata.uid, resourceVersion: secret.metadata.resourceVersion };
     const decoded = secret && decode(secret, ShardContent);
     this.problem = decoded && "problem" in decoded ? decoded.problem : undefined;
-    // A Secret that was deleted under us is written again from memory.
+    // The records in memory are kept, so that a deleted Secret is written again from them.
     if (!decoded || "problem" in decoded) return;
 
     const { installation, records } = decoded.content;
@@ -97,7 +103,7 @@ export class Shard {
     this.#bytes = this.keys().reduce((sum, key) => sum + sizeOf(key, this.get(key)), 0);
   }
 
-  /** For a Secret that is gone: the next flush creates it from memory. */
+  /** Makes the next flush create the Secret from memory, after it was deleted. */
   rewrite(): void {
     for (const [key, json] of this.#stored) if (!this.#pending.has(key)) this.#pending.set(key, json);
     this.#stored = new Map();

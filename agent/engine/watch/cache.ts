@@ -21,24 +21,29 @@ export interface Index<Value> {
   get(key: string): ReadonlySet<Value>;
 }
 
-/** What a controller needs to know of a cache, whatever it holds. */
+/** What a controller needs to know about a cache, whatever type it holds. */
 export interface View {
   /** True once every watcher has listed, been refused, or found its kind not installed. */
   readonly hasSynced: boolean;
-  /** `settled` or a blind spot has changed. */
+  /** Fires when `hasSynced` changes, or the reason why a namespace cannot be read. */
   readonly sightChanged: Emitter;
   watcherIds(namespace?: string): string[];
 }
 
 export interface CacheHooks {
-  /** A projection or a listener threw, or with no error, has since succeeded. */
+  /**
+   * A projection or a listener threw. It is called with no error once the object is read successfully again.
+   */
   onFault(meta: Meta, error?: unknown): void;
   onClose(sink: Sink): void;
 }
 
 const UNREADABLE = Symbol("unreadable");
 
-/** One feature's projection of one kind. Several caches share a watcher. */
+/**
+ * One feature's informer for one kind: a cache of projected objects, with indexes and a change event. The
+ * caches of one kind share a watcher.
+ */
 export class Cache<Value> implements View {
   /** Fires for every new version of an object of interest, even if its projection is the same. */
   readonly changed = new Emitter<[Change<Value>]>();
@@ -47,21 +52,21 @@ export class Cache<Value> implements View {
   readonly #hooks: CacheHooks;
   readonly #values = new Map<string, Value>();
   readonly #indexes: { keysOf(value: Value): Iterable<string>; entries: MultiMap<Value> }[] = [];
-  readonly #faulty = new Set<string>();
+  readonly #failed = new Set<string>();
   readonly #sink: Sink<Value | undefined | typeof UNREADABLE>;
   readonly #unsubscribe: (() => void)[];
-  #sight = "";
+  #syncState = "";
 
   constructor(watchers: readonly Watcher[], projection: Projection<Value>, hooks: CacheHooks) {
     this.#watchers = watchers;
     this.#hooks = hooks;
     this.#sink = {
-      project: (object, meta) => this.#guard(meta, () => projection(object, meta)),
-      // An object that we failed to read keeps its last value. It must not look deleted.
+      project: (object, meta) => this.#catching(meta, () => projection(object, meta)),
+      // If the projection throws, the object keeps its last value, so that it does not look deleted.
       put: (key, value, meta, origin) => value === UNREADABLE || this.#set(key, value, meta, origin),
       remove: (key, meta, origin) => this.#set(key, undefined, meta, origin),
     };
-    this.#unsubscribe = watchers.map((watcher) => watcher.stateChanged.listen(() => this.#checkSight()));
+    this.#unsubscribe = watchers.map((watcher) => watcher.stateChanged.listen(() => this.#checkSyncState()));
     for (const watcher of watchers) watcher.attach(this.#sink);
   }
 
@@ -83,7 +88,7 @@ export class Cache<Value> implements View {
 
   /** Whether the projection failed on the object's latest version, so that `get` cannot be trusted. */
   failedOn(object: { namespace?: string; name: string }): boolean {
-    return this.#faulty.has(qualifiedName(object));
+    return this.#failed.has(qualifiedName(object));
   }
 
   get(object: { namespace?: string; name: string }): Value | undefined {
@@ -94,7 +99,7 @@ export class Cache<Value> implements View {
     return this.#values.values();
   }
 
-  /** Looks values up by keys of the caller's choosing, so that a change never needs a scan. */
+  /** Adds an index, like client-go's Indexer, so that a lookup needs no scan of the cache. */
   index(keysOf: (value: Value) => Iterable<string>): Index<Value> {
     const entries = new MultiMap<Value>();
     for (const value of this.#values.values()) for (const key of keysOf(value)) entries.add(key, value);
@@ -102,21 +107,24 @@ export class Cache<Value> implements View {
     return entries;
   }
 
-  /** Unseen is not absent. Says why the cache cannot speak for a namespace, if it cannot. */
+  /**
+   * Why the cache cannot read a namespace, or undefined if it can. While it cannot, an object that `get` does
+   * not find may still exist.
+   */
   blindSpot(namespace?: string): Condition | undefined {
     const watchers = this.#watchersOf(namespace);
     if (watchers.length === 0) {
       const message = `The agent does not watch the namespace ${namespace}; add it to --namespaces.`;
       return { state: "inactive", reason: "NamespaceNotWatched", summary: "namespace not watched", message };
     }
-    const blind = watchers.find(({ store }) => !store.hasSynced(this.#sink))?.status;
-    if (!blind) return undefined;
-    if (blind.state === "forbidden") {
-      const message = `The agent cannot read ${blind.resource}: ${blind.message}.`;
-      return { state: "blocked", reason: "Forbidden", summary: `cannot read ${blind.resource}`, message };
+    const unsynced = watchers.find(({ store }) => !store.hasSynced(this.#sink))?.status;
+    if (!unsynced) return undefined;
+    if (unsynced.state === "forbidden") {
+      const message = `The agent cannot read ${unsynced.resource}: ${unsynced.message}.`;
+      return { state: "blocked", reason: "Forbidden", summary: `cannot read ${unsynced.resource}`, message };
     }
-    const message = `The agent has not yet listed ${blind.resource}${blind.message ? `: ${blind.message}` : ""}.`;
-    return { state: "pending", reason: "Loading", summary: `loading ${blind.resource}`, message };
+    const message = `The agent has not yet listed ${unsynced.resource}${unsynced.message ? `: ${unsynced.message}` : ""}.`;
+    return { state: "pending", reason: "Loading", summary: `loading ${unsynced.resource}`, message };
   }
 
   watcherIds(namespace?: string): string[] {
@@ -137,13 +145,13 @@ export class Cache<Value> implements View {
   }
 
   #set(key: string, after: Value | undefined, meta: Meta, origin: Origin): void {
-    if (this.#faulty.delete(key)) this.#hooks.onFault(meta);
+    if (this.#failed.delete(key)) this.#hooks.onFault(meta);
     const before = this.#values.get(key);
     if (before === undefined && after === undefined) return;
     if (after === undefined) this.#values.delete(key);
     else this.#values.set(key, after);
 
-    this.#guard(meta, () => {
+    this.#catching(meta, () => {
       for (const { keysOf, entries } of this.#indexes) {
         if (before !== undefined) for (const indexKey of keysOf(before)) entries.delete(indexKey, before);
         if (after !== undefined) for (const indexKey of keysOf(after)) entries.add(indexKey, after);
@@ -152,25 +160,25 @@ export class Cache<Value> implements View {
     });
   }
 
-  /** One object that trips a feature up must not end the watch for all the others. */
-  #guard<Result>(meta: Meta, action: () => Result): Result | typeof UNREADABLE {
+  /** Catches a feature's error on one object, so that it does not end the watch for all the others. */
+  #catching<Result>(meta: Meta, action: () => Result): Result | typeof UNREADABLE {
     try {
       return action();
     } catch (error) {
-      this.#faulty.add(qualifiedName(meta));
+      this.#failed.add(qualifiedName(meta));
       this.#hooks.onFault(meta, error);
       return UNREADABLE;
     }
   }
 
-  #checkSight(): void {
-    const sight = this.#watchers
+  #checkSyncState(): void {
+    const syncState = this.#watchers
       .map(({ store, health }) =>
-        store.hasSynced(this.#sink) ? "filled" : `${health.state} ${health.message}`,
+        store.hasSynced(this.#sink) ? "synced" : `${health.state} ${health.message}`,
       )
       .join();
-    if (sight === this.#sight) return;
-    this.#sight = sight;
+    if (syncState === this.#syncState) return;
+    this.#syncState = syncState;
     this.sightChanged.emit();
   }
 }

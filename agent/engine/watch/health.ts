@@ -7,7 +7,7 @@ type HealthStatus = Omit<
   "id" | "resource" | "namespace" | "selector" | "identity" | "objects"
 >;
 
-/** What a watcher has to say about itself. */
+/** A watcher's state, and its counts of lists and reconnects. */
 export class WatcherHealth {
   state: WatcherState = "listing";
   message: string | undefined;
@@ -30,12 +30,12 @@ export class WatcherHealth {
     this.#onChange();
   }
 
-  /** The view is known to be current as of now. */
+  /** Records that the cache is known to be current now. */
   confirm(): void {
     this.#currentAt = Date.now();
   }
 
-  /** A watch that the server ends on schedule is no reconnect. */
+  /** Call this only after a fault. A watch that the server ends at its timeout does not count. */
   countReconnect(cause: string): void {
     this.#reconnects++;
     const reconnect = { at: new Date().toISOString(), cause };

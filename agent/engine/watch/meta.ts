@@ -9,29 +9,29 @@ export interface Meta extends ObjectSummary {
   resyncToken: string | undefined;
 }
 
-const MAX_SHARED_NAMES = 20_000;
-const sharedNames = new Map<string, string>();
+const MAX_INTERNED_NAMES = 20_000;
+const internedNames = new Map<string, string>();
 
 export function metaOf({ metadata }: KubeObject, { apiVersion, kind }: Resource): Meta {
   return {
     apiVersion,
     kind,
-    namespace: shared(metadata.namespace),
+    namespace: intern(metadata.namespace),
     name: metadata.name,
     uid: metadata.uid,
     resourceVersion: metadata.resourceVersion,
-    writer: shared(lastWriteOf(metadata.managedFields ?? [])?.manager),
+    writer: intern(lastWriteOf(metadata.managedFields ?? [])?.manager),
     deleting: metadata.deletionTimestamp !== undefined,
     paused: isPaused(metadata.annotations),
     resyncToken: metadata.annotations?.[RESYNC_REQUESTED_AT] || undefined,
   };
 }
 
-/** One copy of a name that thousands of objects repeat. */
-function shared(name: string | undefined): string | undefined {
+/** Interns a string that thousands of objects repeat, such as a namespace. */
+function intern(name: string | undefined): string | undefined {
   if (name === undefined) return undefined;
-  if (sharedNames.size > MAX_SHARED_NAMES) sharedNames.clear();
-  return entryOf(sharedNames, name, () => name);
+  if (internedNames.size > MAX_INTERNED_NAMES) internedNames.clear();
+  return entryOf(internedNames, name, () => name);
 }
 
 /** Versions are decimal numbers, and can be compared within one kind only. */

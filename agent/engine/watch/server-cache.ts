@@ -1,13 +1,16 @@
 import { hasStatus } from "../../../shared/kube/errors";
 import { isNewer } from "./meta";
 
-/** Lists nothing, and returns the version: of the server's cache with `"0"`, and of etcd with none. */
+/**
+ * Makes a list that matches no object, and returns its version: that of the watch cache with `"0"`, otherwise
+ * etcd's.
+ */
 export type FetchVersion = (resourceVersion?: "0") => Promise<string>;
 
 const CHECK_EVERY_MS = 55_000;
 /** The server waits 3 s for its cache before it gives up on it. */
 const WAITED_MS = 2500;
-/** One slow answer may be load. */
+/** A single slow answer may be due to load, so the cache counts as behind only after this many in a row. */
 const MIN_SLOW_CHECKS = 2;
 
 /**
@@ -20,7 +23,7 @@ const MIN_SLOW_CHECKS = 2;
 export class ServerCacheCheck {
   readonly #now: () => number;
   #checkedAt: number;
-  #suspicions = 0;
+  #slowChecks = 0;
 
   constructor(now: () => number = () => performance.now()) {
     this.#now = now;
@@ -28,21 +31,21 @@ export class ServerCacheCheck {
   }
 
   get isBehind(): boolean {
-    return this.#suspicions >= MIN_SLOW_CHECKS;
+    return this.#slowChecks >= MIN_SLOW_CHECKS;
   }
 
-  async runIfDue(ask: FetchVersion): Promise<void> {
+  async runIfDue(fetchVersion: FetchVersion): Promise<void> {
     const startedAt = this.#now();
-    if (this.#suspicions === 0 && startedAt - this.#checkedAt < CHECK_EVERY_MS) return;
+    if (this.#slowChecks === 0 && startedAt - this.#checkedAt < CHECK_EVERY_MS) return;
     this.#checkedAt = startedAt;
 
-    const newest = await ask().catch((error: unknown) => {
+    const newest = await fetchVersion().catch((error: unknown) => {
       if (hasStatus(error, 429, 504)) return undefined;
       throw error;
     });
     const waited = this.#now() - startedAt >= WAITED_MS;
-    const suspect = waited && (newest === undefined || isNewer(newest, await ask("0")));
-    if (suspect) this.#suspicions++;
-    else if (newest !== undefined) this.#suspicions = 0;
+    const isSlowAndBehind = waited && (newest === undefined || isNewer(newest, await fetchVersion("0")));
+    if (isSlowAndBehind) this.#slowChecks++;
+    else if (newest !== undefined) this.#slowChecks = 0;
   }
 }

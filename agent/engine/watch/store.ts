@@ -2,17 +2,19 @@ import { type KubeObject, qualifiedName } from "../../../shared/kube/objects";
 import type { Resource } from "../../../shared/kube/resources";
 import { isNewer, type Meta, metaOf } from "./meta";
 
-/** How a change came to be known. Only an `event` is known to have happened just now. */
+/** How the store learned of a change. Only an `event` is known to have happened just now. */
 export type Origin = "first-list" | "list" | "event" | "own-write";
 
-/** Keeps its own projection of a store's objects. */
+/** A cache's end of a store. It receives each version, and keeps its own projection of it. */
 export interface Sink<Value = unknown> {
   project(object: KubeObject, meta: Meta): Value;
   put(key: string, value: Value, meta: Meta, origin: Origin): void;
   remove(key: string, meta: Meta, origin: Origin): void;
 }
 
-/** A list under way. Nothing is visible until it commits, so half a list never looks like deletions. */
+/**
+ * A list in progress. Nothing is visible until it commits, so an incomplete list never looks like deletions.
+ */
 export interface StagedList {
   add(object: KubeObject): void;
   /** Returns how many objects differed. */
@@ -42,9 +44,9 @@ export type ObjectChange = [
 ];
 type OnChange = (...change: ObjectChange) => void;
 
-/** The objects of one watch. It keeps their identities, and hands each new version to every sink once. */
+/** Keeps the metadata of one watcher's objects, and passes each new version to every sink once. */
 export class Store {
-  /** The version that the watch has delivered up to. Undefined when only a list can say where we are. */
+  /** The version to resume the watch from. Undefined if a list is needed first. */
   lastResourceVersion: string | undefined;
   readonly #metas = new Map<string, Meta>();
   /** For each sink, whether it has had a full list. */
@@ -85,23 +87,26 @@ export class Store {
     return this.#sinks.get(sink) ?? false;
   }
 
-  /** Ignores a version that we hold or have passed, as we do when our own write's answer came first. */
+  /**
+   * Ignores a version that is not newer than the stored one, such as the event that follows the agent's own
+   * write.
+   */
   put(object: KubeObject, resource: Resource, origin: Origin): void {
     const known = this.get(object.metadata);
     if (known && !isNewer(object.metadata.resourceVersion, known.resourceVersion)) return;
-    this.#put(versionOf(object, metaOf(object, resource), this.#filledSinks()), origin, object);
+    this.#put(versionOf(object, metaOf(object, resource), this.#syncedSinks()), origin, object);
   }
 
-  /** The UID spares a newer object of the same name. */
+  /** Checks the UID, so that a newer object with the same name is not removed. */
   remove(object: { namespace?: string; name: string; uid: string }, origin: Origin): void {
     const known = this.get(object);
     if (known?.uid === object.uid) this.#remove(known, origin);
   }
 
-  /** A list that replaces everything, made while no watch is open. */
+  /** Begins a list that replaces every object. No watch may be open meanwhile. */
   beginList(resource: Resource): StagedList {
     const sinks = [...this.#sinks.keys()];
-    const newcomers = sinks.filter((sink) => !this.hasSynced(sink));
+    const unsynced = sinks.filter((sink) => !this.hasSynced(sink));
     const unlisted = new Map(this.#metas);
     const staged: ProjectedVersion[] = [];
     return {
@@ -110,9 +115,9 @@ export class Store {
         const known = this.#metas.get(key);
         unlisted.delete(key);
         const unchanged = known?.resourceVersion === object.metadata.resourceVersion;
-        if (unchanged && newcomers.length === 0) return;
+        if (unchanged && unsynced.length === 0) return;
         const meta = unchanged ? known : metaOf(object, resource);
-        staged.push(versionOf(object, meta, unchanged ? newcomers : sinks));
+        staged.push(versionOf(object, meta, unchanged ? unsynced : sinks));
       },
       commit: (version) => {
         for (const meta of unlisted.values()) this.#remove(meta, "list");
@@ -125,11 +130,11 @@ export class Store {
     };
   }
 
-  /** A list of some objects, made beside an open watch. Whichever of the two is newer wins. */
+  /** Begins a list of some objects while the watch stays open. For each object, the newer version wins. */
   beginPartialList(resource: Resource, { namespace, name }: ListScope): StagedList {
     const listed = new Set<string>();
     const staged: ProjectedVersion[] = [];
-    const isNews = ({
+    const isNewVersion = ({
       resourceVersion,
       ...object
     }: Pick<Meta, "namespace" | "name" | "resourceVersion">): boolean =>
@@ -137,8 +142,8 @@ export class Store {
     return {
       add: (object) => {
         listed.add(qualifiedName(object.metadata));
-        if (!isNews(object.metadata)) return;
-        staged.push(versionOf(object, metaOf(object, resource), this.#filledSinks()));
+        if (!isNewVersion(object.metadata)) return;
+        staged.push(versionOf(object, metaOf(object, resource), this.#syncedSinks()));
       },
       commit: (version) => {
         if (this.lastResourceVersion === undefined || isNewer(this.lastResourceVersion, version)) return 0;
@@ -150,7 +155,7 @@ export class Store {
             !listed.has(qualifiedName(meta)) &&
             !isNewer(meta.resourceVersion, version),
         );
-        const changed = staged.filter(({ meta }) => isNews(meta));
+        const changed = staged.filter(({ meta }) => isNewVersion(meta));
         for (const meta of gone) this.#remove(meta, "list");
         for (const each of changed) this.#put(each, "list");
         return gone.length + changed.length;
@@ -158,14 +163,14 @@ export class Store {
     };
   }
 
-  /** For a kind that is no longer installed. */
+  /** Removes every object, for a kind that is no longer installed. */
   clear(): void {
     for (const meta of this.#metas.values()) this.#remove(meta, "list");
     for (const sink of this.#sinks.keys()) this.#sinks.set(sink, true);
     this.lastResourceVersion = undefined;
   }
 
-  #filledSinks(): Sink[] {
+  #syncedSinks(): Sink[] {
     return [...this.#sinks.keys()].filter((sink) => this.hasSynced(sink));
   }
 

@@ -13,9 +13,11 @@ export interface WatchStreamOptions {
   health: WatcherHealth;
   /** What to watch, and as whom. */
   call: Location & CallOptions;
-  /** Where to aim the probe of a cluster-wide watch. A namespace makes it cheap for the server. */
+  /**
+   * The namespace in which a cluster-wide watch is probed. A probe of one namespace is cheap for the server.
+   */
   probeNamespace: string;
-  /** How long the watch may be quiet before we ask the server whether it should be. */
+  /** How long the watch may be quiet before it is probed. */
   probeAfterMs: number;
   serverCache: ServerCacheCheck | undefined;
 }
@@ -25,8 +27,8 @@ export class Reopen extends Error {}
 
 const MIN_WATCH_SECONDS = 300;
 /**
- * A watch that is reopened after a probe is a short one. The server ends it with a bookmark, which moves
- * us past the changes that it filters out, and its ending shows that watches get through at all.
+ * The timeout of a watch that is reopened after a probe. The server ends it with a bookmark, which advances
+ * the version past the changes that it filters out. Its end also shows that watches get through.
  */
 const REPLAY_WATCH_SECONDS = 5;
 const OVERDUE_SECONDS = 15;
@@ -36,37 +38,40 @@ const DELIVERY_GRACE_MS = 1000;
 const CATCH_UP_MS = 1000;
 
 /**
- * Feeds a store from one watch request after another, and notices when a watch has gone silent.
+ * Feeds a store from one watch request after another, and detects a watch that has stopped delivering.
  *
- * Silence proves nothing, since an idle watch may get no bookmark for hours. So a quiet watch is
- * probed: a list that matches no object returns the version of the server's cache. If that is ahead of
- * us, the watch is reopened and the server replays the gap. Changes that the watch filters out move
- * that version too, so only a replay that brings events shows a fault.
+ * A healthy idle watch may get no bookmark for hours, so a quiet watch is probed: a list that matches no
+ * object returns the version of the server's cache. If that is ahead of the store, the watch is reopened and
+ * the server replays the gap. Changes that the watch filters out advance that version too, so only a replay
+ * that delivers events shows a fault.
  */
 export class WatchStream {
-  readonly #setting: WatchStreamOptions;
-  #heardAt = 0;
-  /** The last version that we reopened for. */
+  readonly #options: WatchStreamOptions;
+  #activeAt = 0;
+  /** The last version of the server's cache for which the watch was reopened. */
   #probedVersion = "";
   #caughtUp: NodeJS.Timeout | undefined;
-  /** `mute` once a replay has neither delivered nor ended. */
-  #replay: "due" | "mute" | undefined;
-  /** Whether etcd was seen to be at least where we are, since the last fault. A restore is an outage. */
-  #positionChecked = true;
+  /** Set while the watch is being replayed. `silent` means that a replay has neither delivered nor ended. */
+  #replay: "due" | "silent" | undefined;
+  /**
+   * Whether etcd has been checked for a restore since the last fault. A restore always breaks the connection
+   * first.
+   */
+  #checkedForRestore = true;
 
-  constructor(setting: WatchStreamOptions) {
-    this.#setting = setting;
+  constructor(options: WatchStreamOptions) {
+    this.#options = options;
   }
 
   /** Resolves when the server ends the watch. If `request` is aborted, it rejects with the reason. */
   async follow(request: AbortController): Promise<void> {
-    const { client, store, health, call } = this.#setting;
+    const { client, store, health, call } = this.#options;
     const timeoutSeconds = this.#replay
       ? REPLAY_WATCH_SECONDS
       : Math.round(MIN_WATCH_SECONDS * (1 + Math.random()));
     const overdue = setTimeout(
       () => {
-        this.#replay &&= "mute";
+        this.#replay &&= "silent";
         request.abort(new ConnectionError("the watch outlived its timeout"));
       },
       (timeoutSeconds + OVERDUE_SECONDS) * 1000,
@@ -94,16 +99,16 @@ export class WatchStream {
           if (type === "DELETED") store.remove(object.metadata, "event");
           else if (type !== "BOOKMARK") store.put(object, call.resource, "event");
           store.lastResourceVersion = resourceVersion;
-          // A cache that is cut off still sends bookmarks, so only a change says that all is well.
-          if (type === "BOOKMARK" && this.#setting.serverCache) return;
-          this.#heardAt = performance.now();
+          // A watch cache that is cut off from etcd still sends bookmarks, so only a real change confirms it.
+          if (type === "BOOKMARK" && this.#options.serverCache) return;
+          this.#activeAt = performance.now();
           health.confirm();
         },
       });
       request.signal.throwIfAborted();
       this.#replay = undefined;
     } catch (error) {
-      if (!(error instanceof Reopen)) this.#positionChecked = false;
+      if (!(error instanceof Reopen)) this.#checkedForRestore = false;
       throw error;
     } finally {
       clearTimeout(overdue);
@@ -115,7 +120,7 @@ export class WatchStream {
 
   #noteMissedEvent(): void {
     if (this.#caughtUp) return;
-    const { health } = this.#setting;
+    const { health } = this.#options;
     const cause = "the watch had stopped delivering changes";
     health.countReconnect(cause);
     health.enter("stale", `${cause}; catching up`);
@@ -123,9 +128,9 @@ export class WatchStream {
   }
 
   async #probeWhileOpen(request: AbortController): Promise<void> {
-    this.#heardAt = performance.now();
+    this.#activeAt = performance.now();
     while (!request.signal.aborted) {
-      const waitMs = this.#heardAt + this.#setting.probeAfterMs - performance.now();
+      const waitMs = this.#activeAt + this.#options.probeAfterMs - performance.now();
       if (waitMs > 0) {
         await sleep(waitMs, request.signal);
         continue;
@@ -133,24 +138,25 @@ export class WatchStream {
       try {
         await this.#probe(request);
       } catch (error) {
-        // A refusal, such as a 429, says nothing about the watch. No answer at all does.
+        // An error status such as 429 says nothing about the watch. A probe with no answer means that it is
+        // dead.
         if (error instanceof ConnectionError) request.abort(error);
       }
-      this.#heardAt = performance.now();
+      this.#activeAt = performance.now();
     }
   }
 
-  /** The state of a watch that is open and answering. */
+  /** Sets the state of a watch that is open on a connection that answers. */
   #enterOpen(): void {
-    const { health, serverCache } = this.#setting;
+    const { health, serverCache } = this.#options;
     if (serverCache?.isBehind) health.enter("stale", "the API server's own cache has fallen behind etcd");
-    else if (this.#replay === "mute") health.enter("stale", "new watches deliver nothing either");
+    else if (this.#replay === "silent") health.enter("stale", "new watches deliver nothing either");
     else health.enter("live");
   }
 
   async #probe(request: AbortController): Promise<void> {
-    const { client, store, health, call, probeNamespace, serverCache } = this.#setting;
-    const ask: FetchVersion = (resourceVersion) =>
+    const { client, store, health, call, probeNamespace, serverCache } = this.#options;
+    const fetchVersion: FetchVersion = (resourceVersion) =>
       client.list(
         {
           ...call,
@@ -162,12 +168,12 @@ export class WatchStream {
         },
         () => {},
       );
-    const version = await ask("0");
-    if (await this.#hasGoneBack(version, ask)) {
+    const version = await fetchVersion("0");
+    if (await this.#hasGoneBack(version, fetchVersion)) {
       store.lastResourceVersion = undefined;
       return request.abort(new ConnectionError("the cluster is at an earlier version, as after a restore"));
     }
-    await serverCache?.runIfDue(ask);
+    await serverCache?.runIfDue(fetchVersion);
     if (await this.#isAhead(version, request.signal)) request.abort(new Reopen());
     if (request.signal.aborted) return;
 
@@ -175,22 +181,25 @@ export class WatchStream {
     if (!serverCache?.isBehind && !isNewer(version, store.lastResourceVersion ?? "")) health.confirm();
   }
 
-  /** A watch from a future version gets silence. A quiet cache is often behind us, but etcd never is. */
-  async #hasGoneBack(cacheVersion: string, ask: FetchVersion): Promise<boolean> {
-    const { lastResourceVersion: position = "" } = this.#setting.store;
-    if (this.#positionChecked || !isNewer(position, cacheVersion)) return false;
-    const newest = await ask();
-    this.#positionChecked = true;
-    return isNewer(position, newest);
+  /**
+   * Whether etcd is at an earlier version than the store, as after a restore. The server then sends neither
+   * events nor an error. The server's cache can be behind without any fault, so etcd itself is asked.
+   */
+  async #hasGoneBack(cacheVersion: string, fetchVersion: FetchVersion): Promise<boolean> {
+    const { lastResourceVersion: delivered = "" } = this.#options.store;
+    if (this.#checkedForRestore || !isNewer(delivered, cacheVersion)) return false;
+    const newest = await fetchVersion();
+    this.#checkedForRestore = true;
+    return isNewer(delivered, newest);
   }
 
   /** True once for each version of the server's cache that the watch does not reach by itself. */
   async #isAhead(version: string, signal: AbortSignal): Promise<boolean> {
-    const { store } = this.#setting;
-    const { lastResourceVersion: position = "" } = store;
-    if (!isNewer(version, position) || version === this.#probedVersion) return false;
+    const { store } = this.#options;
+    const { lastResourceVersion: delivered = "" } = store;
+    if (!isNewer(version, delivered) || version === this.#probedVersion) return false;
     await sleep(DELIVERY_GRACE_MS, signal);
-    if (store.lastResourceVersion !== position) return false;
+    if (store.lastResourceVersion !== delivered) return false;
     this.#probedVersion = version;
     this.#replay ??= "due";
     return true;

@@ -31,7 +31,10 @@ export interface WatcherServices {
   ownNamespace: string;
 }
 
-/** Probes are most of our requests at rest, so only what goes stale most harmfully is probed often. */
+/**
+ * Probes are most of the agent's requests at rest, so only the kinds whose staleness does most harm are
+ * probed often.
+ */
 const PROBE_AFTER_MS: Readonly<Record<string, number>> = {
   Secret: 15_000,
   ConfigMap: 15_000,
@@ -43,13 +46,16 @@ const MAX_RETRY_MS = 8000;
 const MAX_FORBIDDEN_RETRY_MS = 20_000;
 /** A watch that ends sooner than this counts as a failure, so that it cannot spin. */
 const MIN_HEALTHY_WATCH_MS = 1000;
-/** The watch on CRDs announces a new kind. This poll is for agents that may not watch them. */
+/** The watch on CRDs normally reports a new kind. This poll is for agents that may not watch CRDs. */
 const NOT_INSTALLED_POLL_MS = 60_000;
-/** Discovery lags behind a new CRD. */
+/** Discovery lags behind a new CRD, so it is polled this often for a while. */
 const EAGER_POLL_MS = 500;
 const EAGER_FOR_MS = 10_000;
 
-/** Lists once, then watches for as long as it runs, and lists again only when the server cannot resume. */
+/**
+ * Keeps a store current, like client-go's Reflector. It lists once and then watches, and lists again only if
+ * the server cannot resume the watch.
+ */
 export class Watcher {
   readonly id: string;
   readonly target: WatchTarget;
@@ -59,7 +65,7 @@ export class Watcher {
   readonly health = new WatcherHealth(() => this.stateChanged.emit());
   /** Undefined until discovery has found the kind. */
   resource: Resource | undefined;
-  /** Rises whenever the view may have been interrupted. Within one epoch, events arrive promptly. */
+  /** Increases whenever the watch may have been interrupted. Within one epoch, events arrive promptly. */
   epoch = 0;
   readonly #services: WatcherServices;
   readonly #serverCache = new ServerCacheCheck();
@@ -102,19 +108,19 @@ export class Watcher {
     this.#answerListWaiters();
   }
 
-  /** Objects are not kept, so a sink that comes late needs a list. */
+  /** Whole objects are not cached, so a sink that is added while the watcher runs causes a new list. */
   attach(sink: Sink): void {
     this.store.addSink(sink);
     if (this.#running) this.#listAgain();
   }
 
-  /** The kind may have just been installed. */
+  /** Call this when the kind's CRD may have just been installed. */
   rediscover(): void {
     this.#eagerUntil = performance.now() + EAGER_FOR_MS;
     if (this.health.state === "not-installed") this.#step.abort(new Reopen());
   }
 
-  /** Replaces the whole view from the API server. */
+  /** Replaces the store's content with a new list. */
   relist(): Promise<void> {
     if (!this.#running) return Promise.resolve();
     return new Promise((resolve, reject) => {
@@ -174,7 +180,8 @@ export class Watcher {
     this.resource = resource;
 
     if (this.#listWanted || this.store.lastResourceVersion === undefined || !this.#stream) {
-      // Without a position, the store takes nothing that the list could then overwrite.
+      // While there is no version, the store accepts no own write or partial list, which this list could
+      // overwrite.
       this.store.lastResourceVersion = undefined;
       this.#listWanted = false;
       const listing = this.store.beginList(resource);
@@ -191,12 +198,12 @@ export class Watcher {
     await this.#stream.follow(step);
   }
 
-  /** Says what went wrong, and returns how long to wait. */
+  /** Records the failure in the watcher's health, and returns how long to wait before the next attempt. */
   #recover(error: unknown, failures: number): number {
     const cause = hasStatus(error, 410) ? "its version had expired, so it lists again" : messageOf(error);
     if (this.#wasWatching) this.health.countReconnect(cause);
 
-    // A 404 may come from a proxy in the way, so only discovery can say that every object is gone.
+    // A 404 may come from a proxy, so the store is cleared only if discovery says that the kind is gone.
     if (hasStatus(error, 404)) this.#services.discovery.forget(groupOf(this.target.type.apiVersion));
     if (error instanceof UnknownKindError) {
       this.store.clear();
@@ -210,7 +217,7 @@ export class Watcher {
       this.health.enter("forbidden", error.missingRule ? `RBAC lacks ${error.missingRule}` : cause);
       return backoffMs(failures, 1000, MAX_FORBIDDEN_RETRY_MS);
     }
-    // A version from the future means that etcd was restored from a backup.
+    // `ResourceVersionTooLarge` means that etcd was restored from a backup.
     if (
       hasStatus(error, 410) ||
       (hasStatus(error, 504) && error.causes.includes("ResourceVersionTooLarge"))

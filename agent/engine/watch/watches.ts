@@ -15,13 +15,18 @@ export interface CacheSpec<Value> extends Omit<WatchTarget, "namespace"> {
   project: Projection<Value>;
 }
 
-/** Hands out caches, with one watcher for each identity, resource and scope. */
+/**
+ * Creates caches, like client-go's SharedInformerFactory. They share one watcher for each identity, resource
+ * and scope.
+ */
 export class Watches {
   /** Every new version of every object that the agent watches as itself. */
   readonly objectChanged = new Emitter<ObjectChange>();
   /** A watcher has changed state, or was added or removed. */
   readonly stateChanged = new Emitter<[Watcher]>();
-  /** A feature's code threw on an object, or with no error, has since succeeded. */
+  /**
+   * A feature's code threw on an object. It fires with no error once the object is read successfully again.
+   */
   readonly projectionFailed = new Emitter<[object: Meta, error?: unknown]>();
   readonly #services: WatcherServices;
   readonly #scope: readonly string[] | undefined;
@@ -37,12 +42,14 @@ export class Watches {
     return [...this.#watchers.values()];
   }
 
-  /** Those that watch with the agent's own identity. Nothing crosses between them and the others. */
+  /**
+   * The watchers that use the agent's own identity. They share no data with those that impersonate a user.
+   */
   own(): Watcher[] {
     return this.all().filter(({ target }) => target.as === undefined);
   }
 
-  /** Whether the stop button is down on any object at all. */
+  /** Whether any watched object is paused. */
   get hasPaused(): boolean {
     for (const { store } of this.#watchers.values()) if (store.hasPaused) return true;
     return false;
@@ -75,7 +82,7 @@ export class Watches {
     for (const watcher of this.all()) watcher.stop();
   }
 
-  /** The agent's own watchers whose kind and scope take the object in. */
+  /** The agent's own watchers whose kind and namespace include the object. */
   covering({ apiVersion, kind, namespace }: Omit<ObjectRef, "name">): Watcher[] {
     return this.own().filter(
       ({ resource, target }) =>
@@ -94,11 +101,14 @@ export class Watches {
     await Promise.all(this.covering(object).map((watcher) => watcher.reread(object, { cause })));
   }
 
-  /** Takes in the answer to our own write, so that the next plan does not make the same write again. */
+  /**
+   * Puts the result of the agent's own write into the caches, so that the next plan does not repeat the
+   * write.
+   */
   applyOwnWrite(resource: Resource, object: KubeObject): void {
     const { metadata } = object;
     for (const { store, target } of this.covering({ ...resource, namespace: metadata.namespace })) {
-      // If the watch is past this version, it may also have told us of the object's deletion.
+      // If the watch is past this version, it may already have delivered the object's deletion.
       const isAhead =
         store.lastResourceVersion !== undefined &&
         isNewer(metadata.resourceVersion, store.lastResourceVersion);

@@ -8,11 +8,13 @@ import type { Watches } from "../watch/watches";
 export const NAMESPACE = { apiVersion: "v1", kind: "Namespace" } as const;
 const CONFIG_MAP = { apiVersion: "v1", kind: "ConfigMap" } as const;
 
-/** Reads what people tell the agent as a whole, and where the stop button is down. */
+/**
+ * Watches the annotations that control the agent: pauses, and the scope of a resync on the control ConfigMap.
+ */
 export class ControlAnnotations {
   readonly ref: ObjectRef;
   readonly pauseChanged = new Emitter();
-  /** Resolves once we know where the stop button is down. Nothing is written before. */
+  /** Resolves once the agent knows what is paused. Only the ledger is written before that. */
   readonly loaded: Promise<void>;
   readonly #watches: Watches;
   #markLoaded = (): void => {};
@@ -39,14 +41,14 @@ export class ControlAnnotations {
     return this.#settings?.get(this.ref)?.resyncNamespace;
   }
 
-  /** The object, its Namespace or the control ConfigMap: whichever has the stop button down. */
+  /** The control ConfigMap, the object's Namespace or the object itself, whichever is paused. */
   pausedBy(object: ObjectRef): ObjectRef | undefined {
     if (!this.#watches.hasPaused) return undefined;
     const namespace = object.namespace === undefined ? [] : [{ ...NAMESPACE, name: object.namespace }];
     return [this.ref, ...namespace, object].find((candidate) => this.#watches.metaOf(candidate)?.paused);
   }
 
-  /** Called after the features have made their caches, so that it can share one of their watches. */
+  /** Call this after the features have made their caches, so that it can share one of their watches. */
   watch(): void {
     const namespace = this.ref.namespace ?? "";
     const isControl = (meta: Meta): boolean =>
@@ -63,13 +65,13 @@ export class ControlAnnotations {
           ? { resyncNamespace: metadata.annotations?.[RESYNC_NAMESPACE] || undefined }
           : undefined,
     });
-    // The watcher keeps whether each object is paused, so this cache needs to hold nothing.
+    // The watcher's store already records whether each object is paused, so this cache keeps nothing.
     const namespaces = this.#watches.cache({ type: NAMESPACE, scope: "cluster", project: () => undefined });
 
-    const views: View[] = [this.#settings, namespaces];
-    for (const view of views) {
-      view.sightChanged.listen(() => {
-        if (views.every(({ hasSynced: settled }) => settled)) this.#markLoaded();
+    const caches: View[] = [this.#settings, namespaces];
+    for (const cache of caches) {
+      cache.sightChanged.listen(() => {
+        if (caches.every(({ hasSynced }) => hasSynced)) this.#markLoaded();
         this.pauseChanged.emit();
       });
     }

@@ -20,7 +20,10 @@ export interface KubeEvent {
 const MAX_WAITING = 1000;
 const MAX_MESSAGE_LENGTH = 1024;
 
-/** Records Kubernetes Events, one at a time. They are a courtesy, so one that fails is not sent again. */
+/**
+ * Records Kubernetes Events, one at a time. As in client-go they are best effort, so a failed one is not
+ * retried.
+ */
 export class EventRecorder {
   readonly #writer: Writer;
   readonly #log: Log;
@@ -36,7 +39,10 @@ export class EventRecorder {
     if (this.#waiting < MAX_WAITING) void this.send(event);
   }
 
-  /** For a caller that sends one at a time, and must know what came of it. */
+  /**
+   * Like `record`, but it returns the result and has no limit on the queue. Wait for it before sending
+   * another.
+   */
   send(event: KubeEvent): Promise<WriteResult> {
     this.#waiting++;
     const time = new Date().toISOString();

@@ -41,37 +41,40 @@ export interface LeaderElectorServices {
 }
 
 /**
- * Elects one writer among several agents. Each times the Lease by its own monotonic clock, so clocks need
- * not agree. Its requests do not go through the writer, where a long queue could cost it the Lease.
+ * Elects one writer among several agents, as client-go's leader election does. Each agent times the Lease
+ * with its own monotonic clock, so their clocks need not agree. Its requests bypass the writer, because a
+ * long queue there could delay a renewal until the Lease is lost.
  */
 export class LeaderElector {
   readonly changed = new Emitter();
-  /** The pod that holds the Lease, as far as we know. */
+  /** The pod that was last seen to hold the Lease. */
   holder: string | undefined;
-  /** `deposed` is final. Once another agent has acted, all that this one remembers may be wrong. */
+  /** `deposed` is final, because this agent's state may be wrong once another has acted. */
   role: "standby" | "leader" | "deposed" = "standby";
   readonly #services: LeaderElectorServices;
   readonly #ref: ObjectRef;
   #lease: KubeObject | undefined;
   /** When the Lease was last seen to change. Undefined while there has never been one. */
   #changedAt: number | undefined;
-  #term: number | undefined;
-  #mandateEndsAt = 0;
-  #campaign: Promise<void> | undefined;
-  readonly #resigning = new AbortController();
+  #transitions: number | undefined;
+  #renewDeadline = 0;
+  #loop: Promise<void> | undefined;
+  readonly #releasing = new AbortController();
 
   constructor(services: LeaderElectorServices) {
     this.#services = services;
     this.#ref = { ...LEASES, namespace: services.namespace, name: LEASE_NAME };
   }
 
-  /** Asked before every write. A process that was frozen finds it false on waking, with no timer's help. */
+  /**
+   * Checked before every write. It reads the clock, so it is false at once when a frozen process wakes up.
+   */
   get mayWrite(): boolean {
-    return performance.now() < this.#mandateEndsAt;
+    return performance.now() < this.#renewDeadline;
   }
 
   start(): void {
-    this.#campaign = this.#run();
+    this.#loop = this.#run();
   }
 
   /** Takes a standby out of the election, so that it can start afresh. */
@@ -81,24 +84,24 @@ export class LeaderElector {
 
   /** Frees the Lease, so that a standby need not wait for it to expire. */
   async release(): Promise<void> {
-    this.#resigning.abort();
-    await this.#campaign;
+    this.#releasing.abort();
+    await this.#loop;
     if (!this.mayWrite) return;
-    this.#mandateEndsAt = 0;
-    await this.#write({ holderIdentity: "", leaseTransitions: this.#term }).catch(() => {});
+    this.#renewDeadline = 0;
+    await this.#write({ holderIdentity: "", leaseTransitions: this.#transitions }).catch(() => {});
   }
 
   async #run(): Promise<void> {
-    const { signal } = this.#resigning;
+    const { signal } = this.#releasing;
     let current = false;
     while (!signal.aborted && this.role !== "deposed") {
       let reports: Report[] = [];
       try {
         if (!current) await this.#read();
-        current = await this.#claim();
+        current = await this.#tryAcquireOrRenew();
       } catch (error) {
         current = false;
-        // A conflict is how an election is lost, and the next read says to whom.
+        // A conflict means that another agent won. That is no fault, and the next read shows the winner.
         if (!hasStatus(error, 409))
           reports = [{ object: this.#ref, ...explainFailure(error, "take or renew its Lease") }];
       }
@@ -118,20 +121,20 @@ export class LeaderElector {
     this.#lease = lease;
   }
 
-  /** Returns whether we now hold it. */
-  async #claim(): Promise<boolean> {
+  /** Returns whether this agent now holds the Lease. */
+  async #tryAcquireOrRenew(): Promise<boolean> {
     const { podName } = this.#services;
     const spec = v.parse(LeaseSpec, this.#lease?.spec ?? {});
     const isOurs = spec.holderIdentity === podName;
 
     if (this.role === "leader") {
-      if (this.#lease && !(isOurs && spec.leaseTransitions === this.#term)) {
-        this.#mandateEndsAt = 0;
+      if (this.#lease && !(isOurs && spec.leaseTransitions === this.#transitions)) {
+        this.#renewDeadline = 0;
         this.#enter("deposed", spec.holderIdentity);
         return false;
       }
     } else {
-      // A Lease that was deleted is not free: its holder does not know yet.
+      // A deleted Lease is not free until it would have expired, because its holder may still be writing.
       const isFree = this.#lease !== undefined && spec.holderIdentity === "";
       const hasExpired =
         this.#changedAt === undefined || performance.now() - this.#changedAt >= LEASE_DURATION_SECONDS * 1000;
@@ -143,16 +146,16 @@ export class LeaderElector {
 
     const sentAt = performance.now();
     const now = new Date().toISOString().replace("Z", "000Z");
-    const term = this.#term ?? spec.leaseTransitions + (this.#lease && !isOurs ? 1 : 0);
+    const transitions = this.#transitions ?? spec.leaseTransitions + (this.#lease && !isOurs ? 1 : 0);
     await this.#write({
       holderIdentity: podName,
       leaseDurationSeconds: LEASE_DURATION_SECONDS,
       acquireTime: isOurs ? spec.acquireTime : now,
       renewTime: now,
-      leaseTransitions: term,
+      leaseTransitions: transitions,
     });
-    this.#term = term;
-    this.#mandateEndsAt = sentAt + RENEW_DEADLINE_MS;
+    this.#transitions = transitions;
+    this.#renewDeadline = sentAt + RENEW_DEADLINE_MS;
     this.#enter("leader", podName);
     return true;
   }

@@ -3,27 +3,29 @@ import { truncate } from "../../../shared/util/text";
 import { isRecord } from "../../../shared/util/values";
 
 const MAX_MESSAGE_LENGTH = 2000;
-/** Shorter values occur in any sentence. */
+/** Shorter values are ignored, because they could occur in any sentence. */
 const MIN_VALUE_LENGTH = 4;
 /** A long value may be quoted in part. */
 const QUOTED_PREFIX = 24;
 const SHA1_LENGTH = 40;
-/** How Go prints an object, how JSON does, and what base64 looks like. They catch values that we do not hold. */
+/** Matches a Go map, a JSON data field or base64. This catches values that the agent does not have. */
 const LOOKS_LIKE_DATA =
   /map\[|\\?"(data|binaryData|stringData)\\?":|[A-Za-z0-9+/]{6,}==?(?![\w=])|[A-Za-z0-9+/]{40}/;
 const REFUSER = /admission webhook "[\w.-]+"|ValidatingAdmissionPolicy '[\w.-]+'/;
 
 /**
- * An admission policy or a failed patch can quote a Secret or a ConfigMap back, and errors reach logs and
- * findings. Such a message is withheld whole, since the gaps in a redacted one would show what was there.
+ * An admission policy or a failed patch can quote a Secret or a ConfigMap, and errors reach logs and
+ * findings. Such a message is replaced entirely, because the gaps in a partly redacted one would reveal the
+ * value.
  */
 export function withoutData(message: string, target: ObjectRef, objects: readonly unknown[]): string {
   if (target.kind !== "Secret" && target.kind !== "ConfigMap") return withoutHashes(message);
-  // A name that ends in a commit's hash looks like data, and callers tell an absent object by these words.
+  // A name that ends in a commit hash looks like data, and callers need this exact message to detect a
+  // missing object.
   if (message === `${target.kind.toLowerCase()}s "${target.name}" not found`) return message;
   const shown = truncate(message, MAX_MESSAGE_LENGTH);
   const freeText = shown.replace(/^\w+ "[^"]*" is (forbidden|invalid): /, "");
-  // The quota speaks only of counts, and its `secrets=1` could pass for data.
+  // A quota's message has only counts, but its `secrets=1` would match as base64.
   if (freeText.startsWith("exceeded quota: ")) return shown;
   if (!LOOKS_LIKE_DATA.test(freeText) && !valuesOf(objects).some((value) => freeText.includes(value)))
     return shown;

@@ -19,18 +19,18 @@ import type { Hold, WriteResult } from "./write-result";
 
 export interface Write {
   verb: WriteVerb;
-  /** For a create, the name is the body's business, and may be empty here. */
+  /** For a create, the name is taken from the body, and may be empty here. */
   target: ObjectRef;
   subresource?: string;
   body?: unknown;
   patchType?: PatchType;
-  /** The server refuses the write if the target is no longer this. */
+  /** Preconditions. The server refuses the write if the target has another UID or version. */
   expect?: { uid: string; resourceVersion?: string };
-  /** The object that the write is for. It is counted against it, and held if it is paused. */
+  /** The object that caused the write. The request is counted against it, and is held if it is paused. */
   cause: ObjectRef;
-  /** Names the state that the write brings about. A write that has to be repeated is braked. */
+  /** Names the state that the write produces. Repeated writes with the same intent are rate-limited. */
   intent?: string;
-  /** Asked when the write's turn has come, which can be long after it was planned. */
+  /** Called just before the write is sent, which can be long after it was planned. False cancels it. */
   stillDue?(): boolean;
   /** Data that the target holds besides what is in the body. No error message may quote it. */
   sensitiveData?: unknown;
@@ -41,10 +41,10 @@ export interface Write {
   purpose?: "ledger" | "event";
 }
 
-/** As much of a write as decides whether it is held. */
+/** The fields of a write that decide whether it is held. */
 export type WriteSubject = Pick<Write, "target" | "cause" | "intent" | "purpose" | "as">;
 
-/** A further reason to hold writes, which lies outside the engine and the features. */
+/** A reason to hold writes that belongs to neither the engine nor a feature, such as a running Reloader. */
 export interface WriteGuard {
   /** False until it knows what to hold. */
   readonly hasSynced: boolean;
@@ -68,18 +68,18 @@ const CONCURRENCY = 16;
 /** A namespace whose admission webhook hangs must leave room for the others. */
 const CONCURRENCY_PER_NAMESPACE = 12;
 const LEASE_RECHECK_MS = 2000;
-/** So many writes at once are a burst, until none is left or it has lasted too long. */
+/** This many concurrent writes start a burst. It ends when none is left, or after `MAX_BURST_MS`. */
 const MIN_BURST_WRITES = 8;
 const MAX_BURST_MS = 2000;
 const BURST_POLL_MS = 50;
 
-/** The only way out to the cluster, so that dry run, the stop button and the limits cannot be bypassed. */
+/** Sends the writes of every feature, so that none can bypass a dry run, a pause or the limits. */
 export class Writer {
   readonly written = new Emitter<[Write]>();
   readonly guards: WriteGuard[] = [];
   readonly #services: WriterServices;
-  readonly #slots = new Semaphore(CONCURRENCY);
-  readonly #shares = new Map<string, Semaphore>();
+  readonly #semaphore = new Semaphore(CONCURRENCY);
+  readonly #namespaceSemaphores = new Map<string, Semaphore>();
   readonly #brake = new Brake();
   readonly #inFlight = new Set<Promise<WriteResult>>();
   #throttledUntil = 0;
@@ -90,12 +90,12 @@ export class Writer {
     this.#services = services;
   }
 
-  /** Why a write would be held now. A feature asks before work that only makes sense if the write follows. */
+  /** Why a write would be held now. Check this before work that is useful only if the write follows. */
   holdFor(write: WriteSubject): Hold | undefined {
     const { target, cause, intent, purpose } = write;
-    const { dryRun, stopping, control, watches, leaderElector: leadership } = this.#services;
+    const { dryRun, stopping, control, watches, leaderElector } = this.#services;
     if (dryRun) return { reason: "DryRun", because: "the agent runs with --dry-run" };
-    if (leadership?.mayWrite === false) {
+    if (leaderElector?.mayWrite === false) {
       return {
         reason: "NotLeader",
         because: "this agent does not hold the Lease",
@@ -116,8 +116,8 @@ export class Writer {
     const requeueAfterMs = intent === undefined ? 0 : this.#brake.waitMs(refKey(target), intent);
     if (requeueAfterMs === 0) return undefined;
     const writer = watches.metaOf(target)?.writer;
-    const rival = writer && writer !== FIELD_MANAGER ? writer : "another client";
-    const because = `${rival} keeps changing it back; the next attempt is in ${formatDuration(requeueAfterMs)}`;
+    const other = writer && writer !== FIELD_MANAGER ? writer : "another client";
+    const because = `${other} keeps changing it back; the next attempt is in ${formatDuration(requeueAfterMs)}`;
     return { reason: "Braked", because, requeueAfterMs };
   }
 
@@ -125,10 +125,10 @@ export class Writer {
   async send(write: Write): Promise<WriteResult> {
     if (write.purpose !== "ledger") await this.#services.control.loaded;
     const namespace = write.target.namespace ?? "";
-    const share = this.#shares.get(namespace) ?? new Semaphore(CONCURRENCY_PER_NAMESPACE);
-    this.#shares.set(namespace, share);
+    const perNamespace = this.#namespaceSemaphores.get(namespace) ?? new Semaphore(CONCURRENCY_PER_NAMESPACE);
+    this.#namespaceSemaphores.set(namespace, perNamespace);
     const urgent = write.purpose !== "event";
-    const result = share.run(() => this.#slots.run(() => this.#send(write), urgent), urgent);
+    const result = perNamespace.run(() => this.#semaphore.run(() => this.#send(write), urgent), urgent);
     this.#inFlight.add(result);
     const isWork = write.purpose !== "event" && write.purpose !== "ledger";
     if (isWork && ++this.#workInFlight >= MIN_BURST_WRITES)
@@ -136,11 +136,14 @@ export class Writer {
     return result.finally(() => {
       if (isWork && --this.#workInFlight === 0) this.#burstEndsAt = undefined;
       this.#inFlight.delete(result);
-      if (this.#shares.get(namespace)?.idle) this.#shares.delete(namespace);
+      if (this.#namespaceSemaphores.get(namespace)?.idle) this.#namespaceSemaphores.delete(namespace);
     });
   }
 
-  /** Lets a burst of work finish before its bookkeeping. */
+  /**
+   * Resolves when the current burst of writes has ended. Events and the ledger wait for this, so as not to
+   * slow it.
+   */
   async waitForBurst(): Promise<void> {
     const { stopping } = this.#services;
     const endsAt = this.#burstEndsAt ?? 0;
@@ -148,7 +151,7 @@ export class Writer {
       await sleep(BURST_POLL_MS, stopping);
   }
 
-  /** A person has asked for the object to be put right now. */
+  /** Lets the next write through at once, because a person has asked for a resync. */
   releaseBrake(target: ObjectRef): void {
     this.#brake.release(refKey(target));
   }
@@ -161,7 +164,7 @@ export class Writer {
     const { client, discovery, stopping } = this.#services;
     const throttledMs = this.#throttledUntil - performance.now();
     if (throttledMs > 0) await sleep(throttledMs, stopping);
-    // The stop button may have been pressed while this write waited its turn.
+    // The object may have been paused while this write was queued.
     const hold = this.holdFor(write);
     if (hold) return { outcome: "held", ...hold };
     if (write.stillDue?.() === false) {
@@ -201,7 +204,8 @@ export class Writer {
     const { verb, target, subresource, expect, intent, cause, as } = write;
     if (intent !== undefined) this.#brake.record(refKey(target), intent);
 
-    // A delete that is answered with the object may only have marked it, so the watch has the last word.
+    // A delete that returns the object may only have set its deletionTimestamp, so the cache waits for the
+    // watch.
     if (verb === "delete") {
       if (!object && expect) watches.applyOwnDeletion({ ...target, uid: expect.uid });
     } else if (object && (!subresource || subresource === "status")) {
@@ -212,11 +216,12 @@ export class Writer {
   }
 
   #noteRefused(write: Write, error: ApiError): void {
-    // The authorizer refuses before it has read the body.
+    // An RBAC refusal cannot quote data, because the authorizer does not read the body.
     if (!error.missingRule)
       error.message = withoutData(error.message, write.target, [write.body, write.sensitiveData]);
     error.stack = undefined;
-    // A disruption budget or a webhook can answer 429 too, and so may one Sensor's own quota. None is about us.
+    // A 429 for an eviction comes from a disruption budget, and one for an impersonated write is about that
+    // user. Neither must slow the agent's other writes.
     if (
       error.status === 429 &&
       error.retryAfterMs &&

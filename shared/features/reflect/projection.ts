@@ -135,7 +135,7 @@ function sourceOf(
     ruleDescription: describeRules(object.metadata.annotations ?? {}, rules),
     type,
     content,
-    digests: digests,
+    digests,
     revision: digestOf(JSON.stringify([type, ...digests])),
   };
 }

@@ -78,7 +78,7 @@ const WatchEvent = v.object({
   object: v.unknown(),
 });
 
-/** Speaks the Kubernetes API in raw JSON. It never retries: callers know what a retry is worth. */
+/** A client of the Kubernetes API that works on plain JSON. It never retries, so callers must. */
 export class ApiClient {
   readonly credentials: Credentials;
   readonly #transport: Transport;
@@ -107,7 +107,7 @@ export class ApiClient {
     return this.#exchange({ ...options, verb: "get", resourceName: "discovery", path }, readJson);
   }
 
-  /** Hands over the objects one by one, through every page, and returns the list's version. */
+  /** Calls `onItem` for each object of every page, and returns the list's resourceVersion. */
   async list(call: Location & CallOptions, onItem: (object: KubeObject) => void): Promise<string> {
     let next: string | undefined;
     for (let size = MIN_PAGE_SIZE; ; ) {
@@ -171,7 +171,7 @@ export class ApiClient {
 
   async #exchange<T>(exchange: Exchange, read: (body: AsyncIterable<Buffer>) => Promise<T>): Promise<T> {
     const { verb, as, cause, signal } = exchange;
-    // A login may wait for a person, so the clock starts after it.
+    // A login may wait for a person, so the timeout starts after it.
     const login = await this.credentials.login();
     signal?.throwIfAborted();
 
@@ -202,9 +202,9 @@ export class ApiClient {
         });
       record(response.status);
 
-      const body = guarded(response.body, () => deadline.refresh(), explain);
+      const body = withConnectionErrors(response.body, () => deadline.refresh(), explain);
       if (response.status >= 200 && response.status < 300) {
-        // A watch may rightly be silent for minutes. Its owner has other ways to judge it.
+        // A healthy watch can be silent for minutes, so it has no timeout once it is open.
         if (verb === "watch") clearTimeout(deadline);
         return await read(body);
       }
@@ -244,8 +244,11 @@ function queryString(query: CallOptions["query"] = {}): string {
   return parameters.size > 0 ? `?${parameters}` : "";
 }
 
-/** Translates the connection's errors, and only those: what the reader throws passes through. */
-async function* guarded(
+/**
+ * Converts errors of the connection with `explain`. An error that the consumer throws passes through
+ * unchanged.
+ */
+async function* withConnectionErrors(
   body: AsyncIterable<Buffer>,
   onChunk: () => void,
   explain: (error: unknown) => unknown,

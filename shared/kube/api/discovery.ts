@@ -17,7 +17,10 @@ const GroupList = v.object({
   groups: v.array(v.object({ versions: v.array(v.object({ groupVersion: v.string() })) })),
 });
 
-/** Asks the API server for each kind's plural and scope, one API version at a time, and remembers. */
+/**
+ * Finds each kind's plural and scope. It asks the API server for one API version at a time, and caches the
+ * answer.
+ */
 export class Discovery {
   readonly #client: ApiClient;
   readonly #known = new Map<string, readonly Resource[]>();
@@ -28,7 +31,7 @@ export class Discovery {
     this.#client = client;
   }
 
-  /** Asks again before it calls a kind unknown, since its CRD may be new. */
+  /** Asks the server again before it reports a kind as unknown, because its CRD may be new. */
   async resolve(type: TypeName): Promise<Resource> {
     const matches = (resource: Resource): boolean =>
       "kind" in type ? resource.kind === type.kind : resource.plural === type.plural;
@@ -39,7 +42,7 @@ export class Discovery {
     throw new UnknownKindError(`the cluster has no ${name} in ${type.apiVersion}`);
   }
 
-  /** For when a CRD has changed or gone: its plural and scope may no longer hold. */
+  /** Call this when a CRD has changed or gone, because its plural and scope may then be wrong. */
   forget(group: string): void {
     for (const apiVersion of this.#known.keys()) {
       if (apiVersion.startsWith(`${group}/`)) this.#known.delete(apiVersion);
@@ -75,7 +78,7 @@ export class Discovery {
     return resources;
   }
 
-  /** Anything between us and the server can say 404. To believe that a version has gone, we ask twice. */
+  /** A proxy can answer 404 too, so the list of groups must confirm that a version has gone. */
   async #isStillServed(apiVersion: string): Promise<boolean> {
     if (apiVersion === "v1") return true;
     if (!this.#served.has(apiVersion)) return false;

@@ -7,7 +7,7 @@ import { dial } from "../net/dial";
 import type { HttpRequest, HttpResponse } from "../net/http-types";
 import { Http2Connection } from "../net/http2-connection";
 
-/** Carries requests to one API server: over HTTP/2 where it can, and else over HTTP/1.1. */
+/** Sends requests to one API server, over HTTP/2 if the server offers it and otherwise over HTTP/1.1. */
 export class Transport {
   readonly #credentials: Credentials;
   readonly #closing = new AbortController();
@@ -52,8 +52,8 @@ export class Transport {
 
   async #connect(login: Login): Promise<void> {
     const { server } = this.#credentials;
-    const way = { proxy: login.proxy, tls: { ...login.tls, ALPNProtocols: ["h2", "http/1.1"] } };
-    const socket = await dial(server, way, this.#closing.signal);
+    const options = { proxy: login.proxy, tls: { ...login.tls, ALPNProtocols: ["h2", "http/1.1"] } };
+    const socket = await dial(server, options, this.#closing.signal);
     if (socket instanceof TLSSocket && socket.alpnProtocol === "h2") {
       this.#connections.push(new Http2Connection(server, socket));
     } else {

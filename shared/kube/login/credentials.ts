@@ -20,7 +20,7 @@ export interface Login {
 /** The library reads certificate files on every call, so a burst of requests shares one result. */
 const REUSE_MS = 1000;
 
-/** Who we are to one cluster. Tokens and certificates may be rotated while it is in use. */
+/** The credentials for one cluster. Tokens and certificates may be rotated while it is in use. */
 export class Credentials {
   readonly context: string;
   readonly server: URL;
@@ -31,13 +31,13 @@ export class Credentials {
   /** What the exec plugin last gave. */
   #credential: ExecCredential | undefined;
   /** Why no more logins are tried. */
-  #halt: string | undefined;
+  #stoppedBecause: string | undefined;
 
   constructor(choice: ClusterChoice = {}) {
     this.#config = loadKubeConfig(choice);
     this.context = this.#config.getCurrentContext();
     this.server = new URL(this.#config.getCurrentCluster()?.server ?? "");
-    // A later `kubectl config use-context` must not move us to another cluster.
+    // The context is fixed, so that a later `kubectl config use-context` does not switch to another cluster.
     this.#choice = { ...choice, context: this.context };
   }
 
@@ -56,7 +56,10 @@ export class Credentials {
     return this.#login;
   }
 
-  /** After a 401. The library forgets a cached token only with the KubeConfig that holds it. */
+  /**
+   * Call this after a 401. It reloads the kubeconfig, because the library has no other way to drop a cached
+   * token.
+   */
   forget(): void {
     this.#credential = undefined;
     if (Number.isFinite(this.#expiresAt)) this.#login = undefined;
@@ -65,7 +68,7 @@ export class Credentials {
       // Credentials meant for another server must not be sent to this one.
       if (new URL(config.getCurrentCluster()?.server ?? "").href !== this.server.href) return;
       if (this.#choice.oversight?.allows(config) ?? true) this.#config = config;
-      else this.#halt = "its login in the kubeconfig has changed";
+      else this.#stoppedBecause = "its login in the kubeconfig has changed";
     } catch {
       // The file may be in the middle of being rewritten. The next 401 tries again.
     }
@@ -74,7 +77,8 @@ export class Credentials {
   async #logIn(): Promise<Login> {
     const options: RequestOptions = {};
     try {
-      if (this.#halt) throw new Error(`${this.#halt.replace(/\.$/, "")}. Reconnect to try again`);
+      if (this.#stoppedBecause)
+        throw new Error(`${this.#stoppedBecause.replace(/\.$/, "")}. Reconnect to try again`);
       await (await this.#withPluginRun()).applyToHTTPSOptions(options);
     } catch (error) {
       throw new CredentialsError(`cannot log in to ${this.context}: ${messageOf(error).trim()}`);
@@ -109,10 +113,10 @@ export class Credentials {
     if (!user || !cluster || !exec) return this.#config;
 
     const { oversight } = this.#choice;
-    // One with no expiry lasts until the server refuses it.
+    // A credential with no expiry is used until the server refuses it.
     if (!this.#credential || Date.parse(this.#credential.expirationTimestamp ?? "") <= Date.now()) {
       this.#credential = await runPlugin(exec, cluster, oversight?.closed).catch((error: unknown) => {
-        if (oversight) this.#halt = messageOf(error).trim();
+        if (oversight) this.#stoppedBecause = messageOf(error).trim();
         throw error;
       });
     }

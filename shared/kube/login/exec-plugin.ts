@@ -47,7 +47,7 @@ export function runPlugin(exec: unknown, cluster: Cluster, signal?: AbortSignal)
   const failuresBefore = queue.failures;
   const turn = queue.last.then(async () => {
     signal?.throwIfAborted();
-    // Whoever let one login fail is not there for the next.
+    // If a login failed while this one was queued, the user is probably away, so no further prompt is opened.
     if (queue.failures > failuresBefore) throw new Error("the login before it failed, so it was not tried");
     if (!v.is(Exec, exec)) throw new Error("its exec plugin needs a command, and lists as args and env");
     try {

@@ -17,11 +17,14 @@ export interface ClusterChoice {
   oversight?: LoginSupervisor;
 }
 
-/** For an editor, which stays open when its user has left. With it, a plugin that failed is not run again. */
+/**
+ * Limits logins in an editor, which stays open while its user is away. With it, a failed exec plugin is not
+ * run again.
+ */
 export interface LoginSupervisor {
   /** Ends a login that is under way or waiting for its turn. */
   closed?: AbortSignal;
-  /** Whether the login of a kubeconfig that was read again may be used unasked. */
+  /** Whether the login in a kubeconfig that was read again may be used without asking the user. */
   allows(config: KubeConfig): boolean;
 }
 

@@ -1,5 +1,5 @@
-// VS Code replaces the agent of every `http.request`, and with it any proxy. So the way to a server is
-// opened here, and a request is handed a socket.
+// VS Code replaces the agent of every `http.request`, and with it any proxy. So connections are opened here,
+// and each request is given its socket.
 import { once } from "node:events";
 import { type Agent, ClientRequest } from "node:http";
 import { connect, isIP, type Socket } from "node:net";
@@ -27,16 +27,16 @@ interface HostPort {
 /** A connection to `server`, through the proxy if there is one, and with TLS unless the URL is `http:`. */
 export async function dial(
   server: URL,
-  way: { tls?: ConnectionOptions; proxy?: ProxyChoice },
+  options: { tls?: ConnectionOptions; proxy?: ProxyChoice },
   signal: AbortSignal,
 ): Promise<Socket> {
   signal.throwIfAborted();
   const address = addressOf(server);
-  const tunnel = way.proxy && (await tunnelTo(address, way.proxy, signal));
+  const tunnel = options.proxy && (await tunnelTo(address, options.proxy, signal));
   if (server.protocol !== "https:") return tunnel ?? whenReady(connect(address), "connect", signal);
-  const servername = way.tls?.servername ?? (isIP(address.host) ? undefined : address.host);
+  const servername = options.tls?.servername ?? (isIP(address.host) ? undefined : address.host);
   return whenReady(
-    tls.connect({ ...way.tls, ...address, servername, socket: tunnel }),
+    tls.connect({ ...options.tls, ...address, servername, socket: tunnel }),
     "secureConnect",
     signal,
   );
@@ -55,7 +55,7 @@ async function tunnelTo(to: HostPort, { url, agent }: ProxyChoice, signal: Abort
     headers: { host, connection: "keep-alive", ...login },
     createConnection: () => socket,
   });
-  // An error after we have stopped waiting is of our own hanging up.
+  // A later error is only the result of closing the socket, and must not end the process.
   request.on("error", () => {}).end();
   const [{ statusCode }] = await destroyOnFailure(socket, once(request, "connect", { signal }));
   if (statusCode === 200) return socket;
@@ -68,9 +68,9 @@ async function whenReady(socket: Socket, event: string, signal: AbortSignal): Pr
   return socket;
 }
 
-/** Gives the socket up if `step` fails, or takes too long. */
+/** Waits for `step`, and destroys the socket if that fails or times out. */
 async function destroyOnFailure<T>(socket: Socket, step: Promise<T>): Promise<T> {
-  // Until a request has taken it over, an error that nobody hears would end the process.
+  // Until a request takes the socket over, an error without a listener would end the process.
   socket.on("error", () => {});
   const giveUp = (): Socket => socket.destroy(new ConnectionError("connecting timed out"));
   const timer = setTimeout(giveUp, CONNECT_TIMEOUT_MS);

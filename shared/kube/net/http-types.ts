@@ -4,7 +4,10 @@ export interface HttpRequest {
   headers: Record<string, string>;
   body?: string;
   signal: AbortSignal;
-  /** For a request that stays open: told when its connection stops answering, and when it answers again. */
+  /**
+   * For a request that stays open. It is called when its connection stops answering, and when it answers
+   * again.
+   */
   onPulse?: (answering: boolean) => void;
 }
 

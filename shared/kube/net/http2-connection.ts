@@ -4,14 +4,15 @@ import { ConnectionError } from "../errors";
 import type { HttpRequest, HttpResponse } from "./http-types";
 
 /**
- * Seconds of silence until we send a PING, doubt the connection, and give it up. They are counted in
- * timer ticks, not read from a clock, so that a process starved of CPU does not blame the network.
+ * Seconds of silence until a PING is sent, the connection is reported as unresponsive, and it is closed. They
+ * are counted in timer ticks and not read from a clock, so that a process starved of CPU does not blame the
+ * network.
  */
 const PING_AFTER = 4;
 const UNRESPONSIVE_AFTER = 7;
 const DEAD_AFTER = 11;
 
-/** The lowest limit that API servers set. Past the limit, Node queues requests without a word. */
+/** The lowest limit that API servers set. Above the limit, Node silently queues requests. */
 const MAX_STREAMS = 100;
 
 const STREAM_WINDOW_BYTES = 1 << 20;
@@ -34,7 +35,7 @@ export class Http2Connection {
     const timer = setInterval(() => this.#tick(), 1000).unref();
     this.#session
       .on("connect", () => this.#session.setLocalWindowSize(4 * STREAM_WINDOW_BYTES))
-      .on("goaway", () => this.#evictWatches())
+      .on("goaway", () => this.#closeWatches())
       .on("close", () => clearInterval(timer))
       // Each open stream gets the error too, and reports it.
       .on("error", () => {});
@@ -64,9 +65,9 @@ export class Http2Connection {
       stream.on("error", reject).on("close", unanswered);
       stream.on("close", () => this.#streams.delete(stream));
       stream.on("response", (response) => {
-        // An error costs its stack trace, even if nobody hears of it.
+        // Creating that error would capture a stack trace for every request, although nothing would use it.
         stream.off("close", unanswered);
-        this.#heard();
+        this.#noteActivity();
         const status = response[":status"] ?? 0;
         resolve({ status, retryAfter: response["retry-after"], body: this.#read(stream) });
       });
@@ -75,7 +76,7 @@ export class Http2Connection {
 
   /** Lets requests in flight finish, and sends watches to another connection. */
   retire(): void {
-    this.#evictWatches();
+    this.#closeWatches();
     this.#session.close();
   }
 
@@ -87,33 +88,33 @@ export class Http2Connection {
 
   async *#read(stream: ClientHttp2Stream): AsyncIterable<Buffer> {
     for await (const chunk of stream) {
-      this.#heard();
+      this.#noteActivity();
       yield chunk;
     }
   }
 
-  #heard(): void {
-    if (this.#silentTicks >= UNRESPONSIVE_AFTER) this.#pulse(true);
+  #noteActivity(): void {
+    if (this.#silentTicks >= UNRESPONSIVE_AFTER) this.#notifyWatches(true);
     this.#silentTicks = 0;
   }
 
   #tick(): void {
     this.#silentTicks++;
     if (this.#silentTicks === PING_AFTER && this.isOpen) {
-      this.#session.ping((error) => error ?? this.#heard());
+      this.#session.ping((error) => error ?? this.#noteActivity());
     } else if (this.#silentTicks === UNRESPONSIVE_AFTER) {
-      this.#pulse(false);
+      this.#notifyWatches(false);
     } else if (this.#silentTicks === DEAD_AFTER) {
       this.destroy(new ConnectionError("the connection stopped answering"));
     }
   }
 
-  #pulse(answering: boolean): void {
+  #notifyWatches(answering: boolean): void {
     for (const request of this.#streams.values()) request.onPulse?.(answering);
   }
 
-  /** A closing connection cannot be pinged, so a watch left on it could die unseen. */
-  #evictWatches(): void {
+  /** A closing connection cannot be pinged, so a watch that stayed on it could die unnoticed. */
+  #closeWatches(): void {
     for (const [stream, request] of this.#streams) {
       if (request.onPulse) stream.destroy(new ConnectionError("the connection is closing"));
     }

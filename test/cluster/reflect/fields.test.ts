@@ -4,7 +4,7 @@ import { allowing, holds, mirroringTo, R, reflecting, usePlaces } from "./object
 
 describe("the fields of a mirroring finding", () => {
   const lab = useLab();
-  const at = usePlaces(lab, () => ({ proxy: true, flags: [WITH_EVENTS].flat() }));
+  const at = usePlaces(lab, () => ({ proxy: true, flags: WITH_EVENTS }));
   const source = (annotations, data = { token: "first" }) =>
     lab.kube.apply(secret(`${at.home}/${at.name}`, data, { annotations }));
   const declare = (data, extras = {}) =>
