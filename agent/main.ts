@@ -1,5 +1,5 @@
 import { setFlagsFromString } from "node:v8";
-import { escapeControls } from "../shared/util/log";
+import { printable } from "../shared/util/printable";
 import { messageOf } from "../shared/util/text";
 import { VERSION } from "../shared/util/version";
 import { startAgent } from "./agent";
@@ -43,6 +43,6 @@ async function main(): Promise<void> {
 }
 
 main().catch((error: unknown) => {
-  process.stderr.write(`undrift: ${escapeControls(messageOf(error).replace(/\s*\n\s*/g, " "))}\n`);
+  process.stderr.write(`undrift: ${printable(messageOf(error).replace(/\s*\n\s*/g, " "))}\n`);
   process.exit(error instanceof UsageError ? 2 : 1);
 });

@@ -1,3 +1,5 @@
+import { printable } from "./printable";
+
 export const LOG_LEVELS = ["debug", "info", "warn", "error"] as const;
 export type LogLevel = (typeof LOG_LEVELS)[number];
 export type LogFormat = "text" | "json";
@@ -16,7 +18,8 @@ export function createLog(threshold: LogLevel, format: LogFormat, write: (line: 
     return (message, fields) => {
       const head = { time: timestamp(), level, msg: message };
       const line = format === "json" ? JSON.stringify({ ...head, ...fields }) : logfmt(head, fields);
-      write(`${escapeControls(line)}\n`);
+      // JSON leaves some control characters as they are, and a terminal would obey them.
+      write(`${printable(line)}\n`);
     };
   };
   return { debug: at("debug"), info: at("info"), warn: at("warn"), error: at("error") };
@@ -58,9 +61,4 @@ function logfmt(...groups: (LogFields | undefined)[]): string {
     }
   }
   return pairs.join(" ");
-}
-
-/** JSON leaves some control characters as they are, and a terminal would obey them. */
-export function escapeControls(text: string): string {
-  return text.replace(/[\p{Cc}\u2028\u2029]/gu, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
