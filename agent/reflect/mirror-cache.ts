@@ -1,5 +1,5 @@
 import { wantsMirrorIn } from "../../shared/features/reflect/annotations";
-import { type MirrorState, planMirror, type SourceState } from "../../shared/features/reflect/plan-mirror";
+import { type MirrorState, planMirror, type UpstreamState } from "../../shared/features/reflect/plan-mirror";
 import {
   type Mirror,
   type MirrorSource,
@@ -78,7 +78,7 @@ export class MirrorCache {
     };
   }
 
-  #upstreamOf(mirror: Mirror): SourceState {
+  #upstreamOf(mirror: Mirror): UpstreamState {
     const why = this.cache.blindSpot(mirror.source.namespace);
     if (why) return { is: "unseen", why };
     if (this.namespaces.isExcluded(mirror.source.namespace)) return { is: "excluded" };

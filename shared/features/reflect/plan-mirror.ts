@@ -18,7 +18,7 @@ export interface TargetNamespace extends LabelledNamespace {
 }
 
 /** What is known of the object that a mirror names as its source. */
-export type SourceState =
+export type UpstreamState =
   | { is: "source"; source: MirrorSource }
   /** The agent cannot read its namespace, so it may or may not exist. */
   | { is: "unseen"; why: Condition }
@@ -33,7 +33,7 @@ export interface MirrorState {
   target: ObjectRef;
   namespace: TargetNamespace;
   /** What has that name now. `foreign` is an object that is not a mirror. */
-  existing: { is: "none" | "foreign" } | { is: "mirror"; mirror: Mirror; upstream: SourceState };
+  existing: { is: "none" | "foreign" } | { is: "mirror"; mirror: Mirror; upstream: UpstreamState };
   /** The sources with automatic mirrors that have the same name as the target. */
   automaticSources: readonly MirrorSource[];
 }
@@ -51,7 +51,7 @@ export interface MirrorPlan {
   conflicts: Report[];
 }
 
-interface Decision {
+interface MirrorDecision {
   action?: MirrorAction;
   condition?: Condition;
   related?: readonly ObjectRef[];
@@ -69,7 +69,7 @@ export function planMirror({ target, namespace, existing, automaticSources }: Mi
     related: [meta],
     ...conditions.nameTaken(target, meta, why),
   });
-  const plan = (source: ObjectRef, decision: Decision, mirror?: Mirror): MirrorPlan => ({
+  const plan = (source: ObjectRef, decision: MirrorDecision, mirror?: Mirror): MirrorPlan => ({
     action: decision.action,
     report: decision.condition && {
       object: target,
@@ -119,7 +119,7 @@ function sourcesWanting(namespace: TargetNamespace, sources: readonly MirrorSour
     .sort((a, b) => (order(a) < order(b) ? -1 : 1));
 }
 
-function planNew(source: MirrorSource, namespace: TargetNamespace): Decision {
+function planNew(source: MirrorSource, namespace: TargetNamespace): MirrorDecision {
   if (namespace.terminating) return { condition: conditions.namespaceTerminating(namespace.name) };
   if (wantsMirrorIn(source.rules, namespace) === "unknown")
     return { condition: conditions.labelsUnseen(namespace.name) };
@@ -127,7 +127,7 @@ function planNew(source: MirrorSource, namespace: TargetNamespace): Decision {
   return { action: { type: "create", source }, condition: conditions.inSync(source.meta) };
 }
 
-function planExisting(mirror: Mirror, upstream: SourceState, namespace: TargetNamespace): Decision {
+function planExisting(mirror: Mirror, upstream: UpstreamState, namespace: TargetNamespace): MirrorDecision {
   if (upstream.is === "unseen") return { condition: upstream.why };
   if (upstream.is === "behind") return { condition: conditions.sourceBehind(mirror, upstream.why) };
   if (upstream.is === "cycle")
@@ -152,7 +152,11 @@ function planExisting(mirror: Mirror, upstream: SourceState, namespace: TargetNa
 }
 
 /** An automatic mirror is deleted. A declared one keeps its data, and gets the condition `ifDeclared`. */
-function planUnwanted(mirror: Mirror, because: "SourceGone" | "NotWanted", ifDeclared: Condition): Decision {
+function planUnwanted(
+  mirror: Mirror,
+  because: "SourceGone" | "NotWanted",
+  ifDeclared: Condition,
+): MirrorDecision {
   if (!mirror.automatic) return { condition: ifDeclared };
   // Reflector could mark someone else's object as an automatic mirror.
   if (mirror.foreignMarks.length > 0) return { condition: conditions.mayBeForeign(mirror) };
@@ -160,7 +164,7 @@ function planUnwanted(mirror: Mirror, because: "SourceGone" | "NotWanted", ifDec
 }
 
 /** Compares content. The `reflected-version` annotation is ignored, because it does not show an edit of the mirror. */
-function planCopy(source: MirrorSource, mirror: Mirror): Decision {
+function planCopy(source: MirrorSource, mirror: Mirror): MirrorDecision {
   const differences = compareContent(source.digests, mirror.digests);
   const copied =
     mirror.type === source.type ? conditions.inSync(source.meta) : conditions.otherType(mirror, source);

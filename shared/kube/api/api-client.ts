@@ -2,7 +2,7 @@ import * as v from "valibot";
 import { messageOf } from "../../util/text";
 import { ApiError, ConnectionError, hasStatus } from "../errors";
 import type { Credentials } from "../login/credentials";
-import type { HttpRequest } from "../net/http-types";
+import type { TransportRequest } from "../net/http-types";
 import type { KubeObject, ObjectRef } from "../objects";
 import { type Location, pathOf, resourceName } from "../resources";
 import { jsonLines, ListSplitter, parseJson, readAll } from "./json-stream";
@@ -50,7 +50,7 @@ export interface RequestRecord {
   cause?: ObjectRef;
 }
 
-interface Exchange extends CallOptions, Pick<HttpRequest, "path" | "body" | "onPulse"> {
+interface Exchange extends CallOptions, Pick<TransportRequest, "path" | "body" | "onPulse"> {
   verb: Verb;
   resourceName: string;
   contentType?: string;

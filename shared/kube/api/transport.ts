@@ -4,7 +4,7 @@ import { TLSSocket } from "node:tls";
 import { ConnectionError } from "../errors";
 import type { Credentials, Login } from "../login/credentials";
 import { dial } from "../net/dial";
-import type { HttpRequest, HttpResponse } from "../net/http-types";
+import type { TransportRequest, TransportResponse } from "../net/http-types";
 import { Http2Connection } from "../net/http2-connection";
 
 /** Sends requests to one API server, over HTTP/2 if the server offers it and otherwise over HTTP/1.1. */
@@ -22,7 +22,7 @@ export class Transport {
     this.#speaksHttp2 = credentials.server.protocol === "https:";
   }
 
-  async send(login: Login, request: HttpRequest): Promise<HttpResponse> {
+  async send(login: Login, request: TransportRequest): Promise<TransportResponse> {
     const path = this.#credentials.server.pathname.replace(/\/$/, "") + request.path;
     const signed = { ...request, path, headers: { ...login.headers, ...request.headers } };
     if (login.tlsIdentity !== this.#tlsIdentity) {
@@ -62,7 +62,10 @@ export class Transport {
     }
   }
 
-  async #sendHttp1(login: Login, { body, onPulse: _, ...request }: HttpRequest): Promise<HttpResponse> {
+  async #sendHttp1(
+    login: Login,
+    { body, onPulse: _, ...request }: TransportRequest,
+  ): Promise<TransportResponse> {
     const { server } = this.#credentials;
     // Node leaves the length out of a DELETE, whose body the server would then take for another request.
     const length = body && { "content-length": Buffer.byteLength(body) };

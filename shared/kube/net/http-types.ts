@@ -1,4 +1,4 @@
-export interface HttpRequest {
+export interface TransportRequest {
   method: string;
   path: string;
   headers: Record<string, string>;
@@ -11,7 +11,7 @@ export interface HttpRequest {
   onPulse?: (answering: boolean) => void;
 }
 
-export interface HttpResponse {
+export interface TransportResponse {
   status: number;
   retryAfter: string | undefined;
   body: AsyncIterable<Buffer>;

@@ -1,7 +1,7 @@
 import { type ClientHttp2Session, type ClientHttp2Stream, connect } from "node:http2";
 import type { TLSSocket } from "node:tls";
 import { ConnectionError } from "../errors";
-import type { HttpRequest, HttpResponse } from "./http-types";
+import type { TransportRequest, TransportResponse } from "./http-types";
 
 /**
  * Seconds of silence until a PING is sent, the connection is reported as unresponsive, and it is closed. They
@@ -21,7 +21,7 @@ const STREAM_WINDOW_BYTES = 1 << 20;
 export class Http2Connection {
   readonly #session: ClientHttp2Session;
   readonly #socket: TLSSocket;
-  readonly #streams = new Map<ClientHttp2Stream, HttpRequest>();
+  readonly #streams = new Map<ClientHttp2Stream, TransportRequest>();
   #silentTicks = 0;
 
   constructor(server: URL, socket: TLSSocket) {
@@ -50,7 +50,7 @@ export class Http2Connection {
     return this.isOpen && this.#streams.size < limit;
   }
 
-  send(request: HttpRequest): Promise<HttpResponse> {
+  send(request: TransportRequest): Promise<TransportResponse> {
     const { method, path, headers, body, signal } = request;
     const stream = this.#session.request(
       { ":method": method, ":path": path, ...headers },
