@@ -1,11 +1,11 @@
 import * as vscode from "vscode";
 import type { Connection } from "./connection/connection";
 import { Decorations } from "./diff/decorations";
-import { DriftView } from "./diff/drift-view";
+import { DriftView } from "./diff/drift-diff-provider";
 import { type Documents, MANIFEST_FILES } from "./documents/documents";
 import { VisibleManifests } from "./documents/visible-manifests";
 import { ExplanationProvider } from "./explain/explanation-provider";
-import { LensProvider } from "./lenses/lens-provider";
+import { LensProvider } from "./lenses/code-lens-provider";
 
 /** Everything that shows the cluster's state at a manifest, or opens from there. */
 export class Inline implements vscode.Disposable {

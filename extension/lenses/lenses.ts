@@ -12,7 +12,7 @@ import type { LiveMatch, Subject } from "../documents/subjects";
 import { escapeMarkup } from "../ui/escape";
 import { ACTION_TITLES, actionsOf } from "../ui/icons";
 import { type InFile, type Lens, type LensCommand, type LensTitle, lensOf } from "./lens";
-import * as verdicts from "./titles";
+import * as verdicts from "./state-titles";
 
 /** One line of lenses: a block of annotations, or the head of a manifest. */
 interface Row {

@@ -9,7 +9,7 @@ import {
 } from "../../shared/protocol/findings";
 import { count } from "../../shared/util/text";
 import { actionsOf, STATE_ICONS, worstLook } from "../ui/icons";
-import { capped, clockTime, type Row } from "./row";
+import { capped, clockTime, type Row } from "./tree-row";
 
 /** A finding and those that it sums up. `state` is the worst among them all. */
 interface Family {

@@ -13,7 +13,7 @@ import {
 import { count } from "../../shared/util/text";
 import { STATE_ICONS } from "../ui/icons";
 import { findingRow } from "./finding-rows";
-import { capped, type Row } from "./row";
+import { capped, type Row } from "./tree-row";
 
 /** `findings` are those of the `observe` feature: objects that another client keeps rewriting. */
 export function rateSection(findings: readonly Finding[], view: StatusView): Row {

@@ -3,7 +3,7 @@ import type { Finding } from "../../shared/protocol/findings";
 import { describeFilter, NO_FILTER, passingFindings, watcherPasses } from "./filter";
 import { findingSection } from "./finding-rows";
 import { rateSection } from "./rate-rows";
-import type { Row } from "./row";
+import type { Row } from "./tree-row";
 import { watcherSection } from "./watcher-rows";
 
 const FEATURE_SECTIONS = { reflect: "Mirrors", reload: "Reloads", rollout: "Rollouts", trigger: "Triggers" };

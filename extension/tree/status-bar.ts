@@ -1,8 +1,8 @@
 import * as vscode from "vscode";
 import { listOf } from "../../shared/util/text";
 import type { Connection } from "../connection/connection";
+import { type Headline, headlineOf } from "../status-bar/overview";
 import { escapeMarkup } from "../ui/escape";
-import { type Headline, headlineOf } from "./headline";
 
 const HINTS: Record<Headline["command"], string> = {
   "undrift.connect": "Select to connect to a cluster.",

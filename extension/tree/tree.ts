@@ -3,12 +3,12 @@ import * as vscode from "vscode";
 import { printable } from "../../shared/util/printable";
 import { count } from "../../shared/util/text";
 import type { Connection } from "../connection/connection";
+import { headlineOf } from "../status-bar/overview";
 import { escapeMarkup } from "../ui/escape";
-import { type EmptyState, emptyStateOf } from "./empty-state";
 import { describeFilter, type Filter, NO_FILTER } from "./filter";
-import { headlineOf } from "./headline";
-import { inContext, type Row, spoken } from "./row";
 import { sectionsOf } from "./sections";
+import { inContext, type Row, spoken } from "./tree-row";
+import { type EmptyState, emptyStateOf } from "./welcome-view";
 
 /** Rates change every second, and each redraw closes their tooltips. */
 const RATES_REDRAW_MS = 4000;

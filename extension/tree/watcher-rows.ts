@@ -8,7 +8,7 @@ import {
 import { mayBeBehind, type WatcherState, type WatcherStatus } from "../../shared/protocol/watchers";
 import { count } from "../../shared/util/text";
 import { STATE_ICONS, worstLook } from "../ui/icons";
-import { capped, clockTime, type Row } from "./row";
+import { capped, clockTime, type Row } from "./tree-row";
 
 /** The finding state that each looks like, worst first. */
 const LOOKS: Record<WatcherState, ShownState> = {

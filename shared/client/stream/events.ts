@@ -4,7 +4,7 @@ import { PROBLEM_EVENT_KEY } from "../../protocol/problem-event";
 import type { Cluster } from "../cluster/cluster";
 import { listAndWatch } from "../cluster/list-and-watch";
 import type { StatusView } from "../status/view";
-import { ProblemEventStore } from "./problem-events";
+import { ProblemEventStore } from "./problem-event-store";
 import { type FeedTiming, ReconnectingSource } from "./reconnecting";
 
 const EVENTS: Resource = { apiVersion: "v1", kind: "Event", plural: "events", namespaced: true };

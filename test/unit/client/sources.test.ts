@@ -7,7 +7,7 @@ import { FallbackSource } from "../../../shared/client/stream/fallback";
 import { StatusFeed } from "../../../shared/client/stream/feed";
 import { mergeRates } from "../../../shared/client/stream/merge-rates";
 import { MergedSource } from "../../../shared/client/stream/merged";
-import { ProblemEventStore } from "../../../shared/client/stream/problem-events";
+import { ProblemEventStore } from "../../../shared/client/stream/problem-event-store";
 import { directRoute, loopbackRoute } from "../../../shared/client/stream/route";
 import { PROBLEM_EVENT_KEY } from "../../../shared/protocol/problem-event";
 import { answeredBy } from "../../../shared/protocol/tokens";

@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { unopened } from "../../../extension/connection/connection-state";
 import { livePage } from "../../../extension/rates/live-page";
-import { emptyStateOf } from "../../../extension/tree/empty-state";
+import { headlineOf } from "../../../extension/status-bar/overview";
 import { NO_FILTER } from "../../../extension/tree/filter";
-import { headlineOf } from "../../../extension/tree/headline";
-import { inContext, spoken } from "../../../extension/tree/row";
 import { sectionsOf } from "../../../extension/tree/sections";
+import { inContext, spoken } from "../../../extension/tree/tree-row";
+import { emptyStateOf } from "../../../extension/tree/welcome-view";
 import { contributes } from "../../../package.json";
 import { finding, outlookOf, ref, viewOf, watcher } from "../client/fixtures";
 

@@ -4,7 +4,7 @@ import { ApiError } from "../../kube/errors";
 import type { FromLocalAgent, ToLocalAgent } from "../../protocol/local-agent";
 import type { Cluster } from "../cluster/cluster";
 import { DeadEndError, describeFailure } from "../cluster/failures";
-import { readableScope } from "../cluster/readable";
+import { readableScope } from "../cluster/readable-namespaces";
 import type { Target } from "../status/target";
 import { loopbackRoute, type Route } from "./route";
 

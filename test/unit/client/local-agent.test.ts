@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { BorrowedCredentials } from "../../../agent/local/parent";
-import { Observer } from "../../../shared/client/stream/observer";
+import { Observer } from "../../../shared/client/stream/local-agent";
 import { Emitter } from "../../../shared/util/emitter";
 import { writeKubeconfig } from "../../lab/kubeconfig";
 
