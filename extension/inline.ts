@@ -1,24 +1,24 @@
 import * as vscode from "vscode";
 import type { Connection } from "./connection/connection";
-import { Decorations } from "./diff/decorations";
-import { DriftView } from "./diff/drift-diff-provider";
+import { DriftDecorations } from "./diff/decorations";
+import { DriftDiffProvider } from "./diff/drift-diff-provider";
 import { type Documents, MANIFEST_FILES } from "./documents/documents";
 import { VisibleManifests } from "./documents/visible-manifests";
 import { ExplanationProvider } from "./explain/explanation-provider";
-import { LensProvider } from "./lenses/code-lens-provider";
+import { ManifestCodeLensProvider } from "./lenses/code-lens-provider";
 
-/** Everything that shows the cluster's state at a manifest, or opens from there. */
+/** Registers the features of a manifest's editor: lenses, drift decorations, Show Drift and Explain. */
 export class Inline implements vscode.Disposable {
-  readonly decorations: Decorations;
-  readonly lenses: LensProvider;
+  readonly decorations: DriftDecorations;
+  readonly lenses: ManifestCodeLensProvider;
   readonly #parts: vscode.Disposable;
   #lensRegistration: vscode.Disposable | undefined;
 
   constructor(connection: Connection, documents: Documents) {
-    const lenses = new LensProvider(documents);
+    const lenses = new ManifestCodeLensProvider(documents);
     this.lenses = lenses;
-    const drift = new DriftView(connection, documents);
-    this.decorations = new Decorations(documents);
+    const drift = new DriftDiffProvider(connection, documents);
+    this.decorations = new DriftDecorations(documents);
     this.#parts = vscode.Disposable.from(
       lenses,
       drift,

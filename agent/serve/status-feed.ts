@@ -24,8 +24,8 @@ export interface StatusSource {
 type Envelope = Pick<Message, "v" | "seq" | "at">;
 
 /**
- * Works out the messages for one client. It remembers what changed, not each change, so a client that
- * reads slowly gets fewer, larger deltas and costs no more memory.
+ * Builds the stream's messages for one client. It remembers which things changed, not each change, so a
+ * client that reads slowly gets fewer, larger deltas and costs no more memory.
  */
 export class StatusFeed {
   readonly #source: StatusSource;

@@ -10,13 +10,13 @@ import type { Finding } from "../../shared/protocol/findings";
 import { printable } from "../../shared/util/printable";
 import { isRecord } from "../../shared/util/values";
 
-/** The two sides of a diff, as YAML: what is, and what should be. Neither holds a Secret's values. */
-export interface Comparison {
+/** The two sides of a diff, as YAML. Neither holds a Secret's values. */
+export interface DiffSides {
   actual: string;
   wanted: string;
 }
 
-type Tree = Record<string | number, unknown>;
+type YamlTree = Record<string | number, unknown>;
 
 const SAME = "(same)";
 const UNKNOWN = "(not compared)";
@@ -24,12 +24,12 @@ const LEFT_OUT = Symbol("left out");
 const SECRET_NOTE = "A Secret's values are never shown.";
 
 /** Both sides are the manifest, and the left has the live values wherever they differ. */
-export function manifestAgainstLive({ value }: Manifest, live: KubeObject, isWhole: boolean): Comparison {
+export function manifestAgainstLive({ value }: Manifest, live: KubeObject, isWhole: boolean): DiffSides {
   const isSecret = value.kind === "Secret";
-  const part = (): Tree =>
+  const part = (): YamlTree =>
     copyOf(comparedPart(value, live), (leaf) =>
       !isSecret ? leaf : isUnknown(leaf) ? UNKNOWN : SAME,
-    ) as Tree;
+    ) as YamlTree;
   const [actual, wanted] = [part(), part()];
   for (const difference of compareWithLive(value, live, isWhole)) {
     const { path, change } = difference;
@@ -41,7 +41,7 @@ export function manifestAgainstLive({ value }: Manifest, live: KubeObject, isWho
     ...(isWhole ? [] : ["What an overlay changes is not shown."]),
     ...(isSecret ? [SECRET_NOTE] : []),
   ];
-  return { actual: rendered(notes, actual), wanted: rendered(notes, wanted) };
+  return { actual: toYaml(notes, actual), wanted: toYaml(notes, wanted) };
 }
 
 /** Shows every mirrored key of the data, and the labels and annotations that differ. */
@@ -49,12 +49,12 @@ export function mirrorAgainstSource(
   mirror: KubeObject | undefined,
   source: KubeObject,
   { object }: Finding,
-): Comparison {
+): DiffSides {
   const isSecret = object.kind === "Secret";
   const given = contentOfSource(source, readSourceRules(source.metadata.annotations ?? {}));
   const held = mirror && contentOfMirror(mirror);
 
-  const [actual, wanted]: [Tree, Tree] = [{}, {}];
+  const [actual, wanted]: [YamlTree, YamlTree] = [{}, {}];
   for (const part of PARTS) {
     const inSource = new Map(Object.entries(given[part]));
     const inMirror = new Map(Object.entries(held?.[part] ?? {}));
@@ -64,7 +64,7 @@ export function mirrorAgainstSource(
       ? differing
       : [...new Set([...inSource.keys(), ...inMirror.keys()])].sort()) {
       const path = isMetadata ? ["metadata", part, key] : [part, key];
-      const add = (side: Tree, value: string | undefined, mask: string): void => {
+      const add = (side: YamlTree, value: string | undefined, mask: string): void => {
         const concealed = differing.includes(key) ? mask : SAME;
         if (value !== undefined) put(side, { path, change: "changed" }, isSecret ? concealed : value);
       };
@@ -74,13 +74,13 @@ export function mirrorAgainstSource(
   }
   const notes = ["Only what is mirrored is compared.", ...(isSecret ? [SECRET_NOTE] : [])];
   return {
-    actual: rendered(mirror ? notes : [...notes, "The mirror does not exist."], actual),
-    wanted: rendered(notes, wanted),
+    actual: toYaml(mirror ? notes : [...notes, "The mirror does not exist."], actual),
+    wanted: toYaml(notes, wanted),
   };
 }
 
 /** Only the agent knows how an operator turns a spec into pods, so this shows what it has found. */
-export function podsAgainstSpec({ podDifferences = [] }: Finding): Comparison {
+export function podsAgainstSpec({ podDifferences = [] }: Finding): DiffSides {
   const side = (name: "pod" | "spec"): string => {
     const lines = podDifferences.map(({ group, field, values }) => {
       const value = values?.[name] ?? (name === "pod" ? "(the pod's value)" : "(a different value)");
@@ -91,7 +91,7 @@ export function podsAgainstSpec({ podDifferences = [] }: Finding): Comparison {
   return { actual: side("pod"), wanted: side("spec") };
 }
 
-/** A copy in which nothing is shared, as an anchor's value is in a manifest. */
+/** A deep copy. It also separates the values that a YAML anchor makes a manifest share. */
 function copyOf(value: unknown, leafOf: (leaf: unknown) => unknown): unknown {
   if (Array.isArray(value))
     return value.filter((item) => item !== LEFT_OUT).map((item) => copyOf(item, leafOf));
@@ -100,8 +100,12 @@ function copyOf(value: unknown, leafOf: (leaf: unknown) => unknown): unknown {
   return Object.fromEntries(entries.map(([key, child]) => [key, copyOf(child, leafOf)]));
 }
 
-function put(root: Tree, { path, change }: Pick<FieldDifference, "path" | "change">, value: unknown): void {
-  const set = (holder: Tree, key: string | number, child: unknown): void => {
+function put(
+  root: YamlTree,
+  { path, change }: Pick<FieldDifference, "path" | "change">,
+  value: unknown,
+): void {
+  const set = (holder: YamlTree, key: string | number, child: unknown): void => {
     // A key from outside may be `__proto__`.
     Object.defineProperty(holder, key, {
       value: child,
@@ -114,14 +118,14 @@ function put(root: Tree, { path, change }: Pick<FieldDifference, "path" | "chang
   for (const step of path.slice(0, -1)) {
     const child = Object.hasOwn(holder, step) ? holder[step] : undefined;
     if (typeof child !== "object" || child === null) set(holder, step, {});
-    holder = holder[step] as Tree;
+    holder = holder[step] as YamlTree;
   }
   if (Array.isArray(holder) && change === "removed") holder.push(value);
   else set(holder, path.at(-1) ?? "", value);
 }
 
-function rendered(notes: readonly string[], tree: Tree): string {
-  const { metadata, ...rest } = copyOf(tree, (leaf) => leaf) as Tree;
+function toYaml(notes: readonly string[], tree: YamlTree): string {
+  const { metadata, ...rest } = copyOf(tree, (leaf) => leaf) as YamlTree;
   const shown = Object.keys(metadata ?? {}).length > 0 ? { metadata, ...rest } : rest;
   return (
     notes.map((note) => `# ${note}\n`).join("") +

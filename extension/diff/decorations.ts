@@ -1,19 +1,19 @@
 import * as vscode from "vscode";
 import { type Documents, MANIFEST_FILES } from "../documents/documents";
-import { type Mark, marksFor, TONES, type Tone } from "./marks";
+import { type DriftMark, MARK_SEVERITIES, type MarkSeverity, marksFor } from "./marks";
 
 const SETTING = "undrift.decorations";
 const TYPING_PAUSE_MS = 250;
-const COLOURS: Record<Tone, string> = {
+const COLOURS: Record<MarkSeverity, string> = {
   error: "editorError.foreground",
   warning: "editorWarning.foreground",
   info: "editorInfo.foreground",
 };
 
-/** Draws drift at the end of the lines of the manifests on show. */
-export class Decorations implements vscode.Disposable {
-  readonly #types = new Map(TONES.map((tone) => [tone, decorationType(tone)]));
-  readonly #drawn = new WeakMap<vscode.TextEditor, { marks: Mark[]; signature: string }>();
+/** Draws the drift marks in the visible editors, as decorations at the ends of lines. */
+export class DriftDecorations implements vscode.Disposable {
+  readonly #types = new Map(MARK_SEVERITIES.map((severity) => [severity, decorationType(severity)]));
+  readonly #drawn = new WeakMap<vscode.TextEditor, { marks: DriftMark[]; signature: string }>();
   readonly #documents: Documents;
   readonly #subscriptions: vscode.Disposable[];
   #timer: NodeJS.Timeout | undefined;
@@ -21,7 +21,7 @@ export class Decorations implements vscode.Disposable {
   constructor(documents: Documents) {
     this.#documents = documents;
     this.#subscriptions = [
-      documents.onDidChangeReadings(() => this.#timer ?? this.#drawAll()),
+      documents.onDidChangeManifestStates(() => this.#timer ?? this.#drawAll()),
       vscode.window.onDidChangeVisibleTextEditors(() => this.#drawAll()),
       vscode.workspace.onDidChangeConfiguration(
         (change) => change.affectsConfiguration(SETTING) && this.#drawAll(),
@@ -34,8 +34,8 @@ export class Decorations implements vscode.Disposable {
     ];
   }
 
-  /** VS Code gives no way to read decorations back. */
-  drawnIn(editor: vscode.TextEditor): readonly Mark[] {
+  /** For tests, since VS Code has no way to read decorations back. */
+  drawnIn(editor: vscode.TextEditor): readonly DriftMark[] {
     return this.#drawn.get(editor)?.marks ?? [];
   }
 
@@ -58,14 +58,14 @@ export class Decorations implements vscode.Disposable {
     const view = isOn ? this.#documents.outlookFor(document)?.view : undefined;
     const marks = view ? marksFor(this.#documents.read(document), view) : [];
     if (marks.length + this.drawnIn(editor).length === 0) return;
-    // An edit moves what was drawn.
+    // The version is included because an edit moves the decorations that were drawn.
     const signature = JSON.stringify([document.version, marks]);
     if (signature === this.#drawn.get(editor)?.signature) return;
     this.#drawn.set(editor, { marks, signature });
 
-    for (const [tone, type] of this.#types) {
+    for (const [severity, type] of this.#types) {
       const options = marks
-        .filter((mark) => mark.tone === tone)
+        .filter((mark) => mark.severity === severity)
         .map(({ line, text }) => {
           const { end } = document.lineAt(line).range;
           return { range: new vscode.Range(end, end), renderOptions: { after: { contentText: text } } };
@@ -75,8 +75,8 @@ export class Decorations implements vscode.Disposable {
   }
 }
 
-function decorationType(tone: Tone): vscode.TextEditorDecorationType {
-  const color = new vscode.ThemeColor(COLOURS[tone]);
+function decorationType(severity: MarkSeverity): vscode.TextEditorDecorationType {
+  const color = new vscode.ThemeColor(COLOURS[severity]);
   return vscode.window.createTextEditorDecorationType({
     after: { color, margin: "0 0 0 3ch", fontStyle: "italic" },
     overviewRulerColor: color,

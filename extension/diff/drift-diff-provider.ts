@@ -10,34 +10,34 @@ import type { ManifestState } from "../documents/manifest-state";
 import { Subject } from "../documents/subjects";
 import { pick, report, tell } from "../ui/dialogs";
 import { escapeMarkup } from "../ui/escape";
-import { type Comparison, manifestAgainstLive, mirrorAgainstSource, podsAgainstSpec } from "./comparisons";
+import { type DiffSides, manifestAgainstLive, mirrorAgainstSource, podsAgainstSpec } from "./comparisons";
 import { driftsOf } from "./drifts";
 
 const SCHEME = "undrift-drift";
 
-/** A lens on a difference between manifest and cluster says which manifest. */
-const Given = v.object({
+/** `manifest` is set by the lens on a difference between a manifest and its live object. */
+const ShowDriftArgument = v.object({
   ...Subject.entries,
   manifest: v.optional(v.object({ uri: v.string(), line: v.number() })),
 });
 
 /** One comparison that could be shown. */
-interface Offer {
+interface DiffChoice {
   object: ObjectRef;
   /** `mirror ↔ source`: the left side, then the right. */
   sides: [actual: string, wanted: string];
   hasDrift: boolean;
-  compare(): Promise<Comparison>;
+  compare(): Promise<DiffSides>;
 }
 
-interface Aim {
+interface DiffTarget {
   context: string | undefined;
   objects: readonly ObjectRef[];
-  reading?: ManifestState;
+  manifestState?: ManifestState;
 }
 
-/** Show Drift. Each side of a diff is a read-only document that holds what was read at that moment. */
-export class DriftView implements vscode.TextDocumentContentProvider, vscode.Disposable {
+/** Implements Show Drift. Each side of a diff is a read-only document with what was read at that moment. */
+export class DriftDiffProvider implements vscode.TextDocumentContentProvider, vscode.Disposable {
   readonly #changed = new vscode.EventEmitter<vscode.Uri>();
   readonly onDidChange = this.#changed.event;
   readonly #texts = new Map<string, string>();
@@ -58,22 +58,24 @@ export class DriftView implements vscode.TextDocumentContentProvider, vscode.Dis
     return this.#texts.get(uri.toString()) ?? "# Run Undrift: Show Drift again to compare afresh.\n";
   }
 
-  /** For a Subject, else for the manifest at the cursor. */
-  async show(given: unknown): Promise<void> {
+  /** Compares the object in the argument, or else the manifest at the cursor. */
+  async show(argument: unknown): Promise<void> {
     let place = "the cluster";
     try {
-      const aim = await this.#aimOf(given);
-      const view = this.#connection.outlookOf(aim.context)?.view;
+      const target = await this.#targetOf(argument);
+      const view = this.#connection.outlookOf(target.context)?.view;
       if (!view) throw new Error("Undrift is not connected. Run Undrift: Connect first.");
       place = view.place;
-      const findings = aim.objects.flatMap((object) => view.status.findingsOn(object));
+      const findings = target.objects.flatMap((object) => view.status.findingsOn(object));
       const drifts = new Set(findings.flatMap((finding) => driftsOf(finding, view.status)));
-      const atRest = findings.filter(
+      const mirrorsInSync = findings.filter(
         (finding) => finding.feature === "reflect" && finding.parent && !drifts.has(finding),
       );
-      await this.#offer(aim, place, [
-        ...this.#ofManifest(aim, place),
-        ...[...drifts, ...atRest].map((finding) => this.#ofFinding(finding, drifts.has(finding), aim)),
+      await this.#open(target, place, [
+        ...this.#manifestChoices(target, place),
+        ...[...drifts, ...mirrorsInSync].map((finding) =>
+          this.#findingChoice(finding, drifts.has(finding), target),
+        ),
       ]);
     } catch (error) {
       report(error instanceof vscode.CancellationError ? error : describeFailure(error, place));
@@ -84,37 +86,39 @@ export class DriftView implements vscode.TextDocumentContentProvider, vscode.Dis
     vscode.Disposable.from(this.#changed, ...this.#subscriptions).dispose();
   }
 
-  async #aimOf(given: unknown): Promise<Aim> {
+  async #targetOf(argument: unknown): Promise<DiffTarget> {
     const documents = this.#documents;
-    const parsed = v.safeParse(Given, given);
+    const parsed = v.safeParse(ShowDriftArgument, argument);
     if (parsed.success) {
       const { object, manifest } = parsed.output;
       // The active context may change while a picker is open.
       const context = parsed.output.context ?? this.#connection.outlook?.context;
-      if (!manifest) return { context, objects: [object], reading: this.#openReadingOf(object, context) };
+      if (!manifest)
+        return { context, objects: [object], manifestState: this.#visibleManifestOf(object, context) };
       const document = await vscode.workspace.openTextDocument(vscode.Uri.parse(manifest.uri));
       return {
         context: documents.outlookFor(document)?.context ?? context,
         objects: [],
-        reading: documents.readAt(document, manifest.line),
+        manifestState: documents.readAt(document, manifest.line),
       };
     }
     const editor = vscode.window.activeTextEditor;
-    const reading =
+    const manifestState =
       editor &&
       vscode.languages.match(MANIFEST_FILES, editor.document) &&
       documents.readAt(editor.document, editor.selection.active.line);
-    if (!reading) throw new Error("Put the cursor in a manifest, or use Show Drift on a lens or a row.");
-    const outlook = documents.outlookFor(editor.document);
-    if (!outlook) throw new Error("Undrift is not connected. Run Undrift: Connect first.");
+    if (!manifestState)
+      throw new Error("Put the cursor in a manifest, or use Show Drift on a lens or a row.");
+    const connectionState = documents.outlookFor(editor.document);
+    if (!connectionState) throw new Error("Undrift is not connected. Run Undrift: Connect first.");
     const objects = [
-      ...(reading.target ? [reading.target] : []),
-      ...reading.landings.flatMap((landing) => landing.objects),
+      ...(manifestState.target ? [manifestState.target] : []),
+      ...manifestState.landings.flatMap((block) => block.objects),
     ];
-    return { context: outlook.context, objects, reading };
+    return { context: connectionState.context, objects, manifestState };
   }
 
-  #openReadingOf(object: ObjectRef, context: string | undefined): ManifestState | undefined {
+  #visibleManifestOf(object: ObjectRef, context: string | undefined): ManifestState | undefined {
     const wanted = this.#connection.outlookOf(context)?.context;
     return vscode.window.visibleTextEditors
       .map(({ document }) => document)
@@ -124,27 +128,27 @@ export class DriftView implements vscode.TextDocumentContentProvider, vscode.Dis
       .find(({ target }) => isSameObject(target, object));
   }
 
-  #ofManifest({ reading, context }: Aim, place: string): Offer[] {
-    const object = reading?.target;
+  #manifestChoices({ manifestState, context }: DiffTarget, place: string): DiffChoice[] {
+    const object = manifestState?.target;
     if (!object) return [];
-    const compare = async (): Promise<Comparison> => {
-      if (!reading.manifest.sound) throw new Error("The manifest is not valid YAML yet.");
-      // A refusal may have been lifted, and the lens should say so too.
+    const compare = async (): Promise<DiffSides> => {
+      if (!manifestState.manifest.sound) throw new Error("The manifest is not valid YAML yet.");
+      // The user may have gained the right to read it, in which case the lens must be updated too.
       this.#documents.live.refresh();
       return manifestAgainstLive(
-        reading.manifest,
+        manifestState.manifest,
         await this.#require(object, context),
-        !reading.isRewritten,
+        !manifestState.isRewritten,
       );
     };
-    return [{ object, sides: [place, "manifest"], hasDrift: reading.differences.length > 0, compare }];
+    return [{ object, sides: [place, "manifest"], hasDrift: manifestState.differences.length > 0, compare }];
   }
 
-  #ofFinding(finding: Finding, hasDrift: boolean, { context }: Aim): Offer {
+  #findingChoice(finding: Finding, hasDrift: boolean, { context }: DiffTarget): DiffChoice {
     const { object, parent } = finding;
     if (!parent)
       return { object, sides: ["pods", "spec"], hasDrift, compare: async () => podsAgainstSpec(finding) };
-    const compare = async (): Promise<Comparison> => {
+    const compare = async (): Promise<DiffSides> => {
       const [mirror, source] = await Promise.all([
         this.#read(object, context),
         this.#require(parent, context),
@@ -154,45 +158,45 @@ export class DriftView implements vscode.TextDocumentContentProvider, vscode.Dis
     return { object, sides: ["mirror", `source ${qualifiedName(parent)}`], hasDrift, compare };
   }
 
-  async #offer(
-    { context, objects: [object], reading }: Aim,
+  async #open(
+    { context, objects: [object], manifestState }: DiffTarget,
     place: string,
-    all: readonly Offer[],
+    all: readonly DiffChoice[],
   ): Promise<void> {
-    const offers = all.some(({ hasDrift }) => hasDrift) ? all.filter(({ hasDrift }) => hasDrift) : all;
-    const [only, second] = offers;
+    const candidates = all.some(({ hasDrift }) => hasDrift) ? all.filter(({ hasDrift }) => hasDrift) : all;
+    const [only, second] = candidates;
     if (!only) {
       const message =
-        object && !reading
+        object && !manifestState
           ? `The agent has found no field that differs in ${describeRef(object)}. To compare its manifest, open that first.`
           : `This manifest does not name one object in ${place}, so there is nothing to compare it with.`;
       return void tell("information", message);
     }
-    const choices = offers.map((offer) => ({
-      label: describeRef(offer.object),
-      description: offer.sides.join(" ↔ "),
-      value: offer,
+    const choices = candidates.map((choice) => ({
+      label: describeRef(choice.object),
+      description: choice.sides.join(" ↔ "),
+      value: choice,
     }));
-    const offer = second ? await pick("Choose what to compare", choices) : only;
-    const { actual, wanted } = await offer.compare();
+    const choice = second ? await pick("Choose what to compare", choices) : only;
+    const { actual, wanted } = await choice.compare();
     const [left, right] = [actual, wanted].map((text, side) => {
       const query = JSON.stringify({
         context,
-        object: offer.object,
-        side: offer.sides[side],
+        object: choice.object,
+        side: choice.sides[side],
         left: side === 0,
-        against: offer.sides[1],
+        against: choice.sides[1],
       });
       const uri = vscode.Uri.from({
         scheme: SCHEME,
-        path: `/${offer.object.kind} ${offer.object.name}.yaml`,
+        path: `/${choice.object.kind} ${choice.object.name}.yaml`,
         query,
       });
       this.#texts.set(uri.toString(), text);
       this.#changed.fire(uri);
       return uri;
     });
-    const title = escapeMarkup(`${describeRef(offer.object)}: ${offer.sides.join(" ↔ ")}`);
+    const title = escapeMarkup(`${describeRef(choice.object)}: ${choice.sides.join(" ↔ ")}`);
     await vscode.commands.executeCommand("vscode.diff", left, right, title, { preview: true });
   }
 

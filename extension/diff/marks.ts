@@ -1,4 +1,5 @@
-import { type ShownState, type StatusView, show } from "../../shared/client/status/view";
+import { type DisplayState, show } from "../../shared/client/status/display";
+import type { StatusView } from "../../shared/client/status/status-view";
 import { describeRef, qualifiedName } from "../../shared/kube/objects";
 import type { FieldDifference } from "../../shared/manifests/diff/compare";
 import { CONCEALED } from "../../shared/manifests/diff/conceal";
@@ -16,13 +17,13 @@ import type { ManifestState } from "../documents/manifest-state";
 import { driftsOf } from "./drifts";
 
 /** Worst first. */
-export const TONES = ["error", "warning", "info"] as const;
-export type Tone = (typeof TONES)[number];
+export const MARK_SEVERITIES = ["error", "warning", "info"] as const;
+export type MarkSeverity = (typeof MARK_SEVERITIES)[number];
 
 /** A few words at the end of a line, on how the cluster differs there. */
-export interface Mark {
+export interface DriftMark {
   line: number;
-  tone: Tone;
+  severity: MarkSeverity;
   text: string;
 }
 
@@ -30,47 +31,52 @@ const MAX_MARK_LENGTH = 160;
 const MAX_VALUE_LENGTH = 60;
 const MAX_PLACE_LENGTH = 30;
 
-/** At most one for each line. */
-export function marksFor(readings: readonly ManifestState[], view: StatusView | undefined): Mark[] {
-  const byLine = new Map<number, Mark[]>();
-  for (const mark of view ? readings.flatMap((reading) => marksOf(reading, view)) : [])
+/** The marks of a document. Those on the same line are joined into one. */
+export function marksFor(states: readonly ManifestState[], view: StatusView | undefined): DriftMark[] {
+  const byLine = new Map<number, DriftMark[]>();
+  for (const mark of view ? states.flatMap((state) => marksOf(state, view)) : [])
     entryOf(byLine, mark.line, () => []).push(mark);
   return [...byLine].map(([line, marks]) => ({
     line,
-    tone: TONES.find((tone) => marks.some((mark) => mark.tone === tone)) ?? "info",
+    severity: MARK_SEVERITIES.find((severity) => marks.some((mark) => mark.severity === severity)) ?? "info",
     text: printable(truncate([...new Set(marks.map(({ text }) => text))].join(" · "), MAX_MARK_LENGTH)),
   }));
 }
 
-function marksOf(reading: ManifestState, view: StatusView): Mark[] {
-  const { manifest, findings, landings, differences } = reading;
+function marksOf(state: ManifestState, view: StatusView): DriftMark[] {
+  const { manifest, findings, landings, differences } = state;
   return [
     ...findings.flatMap((finding) =>
-      ofFinding(finding, siteFor(sitesOf(manifest), finding.feature).line, view, manifest),
+      findingMarks(finding, siteFor(sitesOf(manifest), finding.feature).line, view, manifest),
     ),
-    ...landings.flatMap(({ site, findings: landed, objects }) =>
-      landed.flatMap((finding) =>
-        ofFinding(finding, site.line, view).map((mark) =>
+    ...landings.flatMap(({ site, findings: found, objects }) =>
+      found.flatMap((finding) =>
+        findingMarks(finding, site.line, view).map((mark) =>
           objects.length > 1 ? { ...mark, text: `${finding.object.name}: ${mark.text}` } : mark,
         ),
       ),
     ),
-    ...ofOldReaders(reading, view),
-    ...ofDifferences(differences, manifest, truncate(view.place, MAX_PLACE_LENGTH)),
+    ...outdatedWorkloadMarks(state, view),
+    ...differenceMarks(differences, manifest, truncate(view.place, MAX_PLACE_LENGTH)),
   ];
 }
 
-/** `manifest` is the finding's own object's, if it is. A mark with no line of its own goes on `siteLine`. */
-function ofFinding(finding: Finding, siteLine: number, view: StatusView, manifest?: Manifest): Mark[] {
-  const { state, summary, doubt } = show(finding, view);
+/** `manifest` is given only if it is that of the finding's object. Other marks go on `siteLine`. */
+function findingMarks(
+  finding: Finding,
+  siteLine: number,
+  view: StatusView,
+  manifest?: Manifest,
+): DriftMark[] {
+  const { state, summary, caveat } = show(finding, view);
   const marks = describeDrift(finding, view.status, manifest).map(({ line = siteLine, text }) => ({
     line,
-    tone: toneOf(state),
-    text: doubt ? `${text} · ${doubt}` : text,
+    severity: severityOf(state),
+    text: caveat ? `${text} · ${caveat}` : text,
   }));
   const isRolloutBehind = finding.feature === "rollout" && (state === "drifted" || state === "blocked");
   return marks.length === 0 && isRolloutBehind
-    ? [{ line: siteLine, tone: toneOf(state), text: summary }]
+    ? [{ line: siteLine, severity: severityOf(state), text: summary }]
     : marks;
 }
 
@@ -109,36 +115,47 @@ function describeDrift(
 }
 
 /** On a ConfigMap or a Secret: names the workloads whose pods started before its last change. */
-function ofOldReaders({ manifest, target, dependents }: ManifestState, view: StatusView): Mark[] {
+function outdatedWorkloadMarks(
+  { manifest, target, dependents }: ManifestState,
+  view: StatusView,
+): DriftMark[] {
   const behind = dependents.filter(({ changedSources }) =>
     changedSources?.some((source) => isSameObject(target, source)),
   );
   const [worst] = behind
     .map((finding) => show(finding, view))
-    .sort((a, b) => TONES.indexOf(toneOf(a.state)) - TONES.indexOf(toneOf(b.state)));
+    .sort(
+      (a, b) => MARK_SEVERITIES.indexOf(severityOf(a.state)) - MARK_SEVERITIES.indexOf(severityOf(b.state)),
+    );
   if (!worst) return [];
   const text = `${listOf(
     behind.map(({ object }) => describeRef(object)),
     2,
   )} may run on older data`;
   const line = lineOfContent(manifest, "data") ?? manifest.span.start.line;
-  return [{ line, tone: toneOf(worst.state), text: worst.doubt ? `${text} · ${worst.doubt}` : text }];
+  return [
+    { line, severity: severityOf(worst.state), text: worst.caveat ? `${text} · ${worst.caveat}` : text },
+  ];
 }
 
-/** What has been removed has no line of its own, and is listed at what held it. */
-function ofDifferences(differences: readonly FieldDifference[], manifest: Manifest, place: string): Mark[] {
+/** A removed field has no line of its own, so it is listed on the line of its parent. */
+function differenceMarks(
+  differences: readonly FieldDifference[],
+  manifest: Manifest,
+  place: string,
+): DriftMark[] {
   const removed = new Map<number, string[]>();
-  const marks: Mark[] = [];
+  const marks: DriftMark[] = [];
   for (const difference of differences) {
     const { start } = manifest.spanOf(difference.path);
     const name = /(?:[\w-]*\[[^\]]*\]|[\w-]+)$/.exec(difference.field.slice(-MAX_MARK_LENGTH))?.[0] ?? "";
     // In flow style one line holds several fields.
     const lead = /^[\s"'-]*$/.test(manifest.source.before(start)) ? "" : `${name}: `;
     if (difference.change === "removed") entryOf(removed, start.line, () => []).push(name);
-    else marks.push({ line: start.line, tone: "info", text: lead + describeLive(difference, place) });
+    else marks.push({ line: start.line, severity: "info", text: lead + describeLive(difference, place) });
   }
   for (const [line, names] of removed)
-    marks.push({ line, tone: "info", text: `${place} still has ${listOf(names)}` });
+    marks.push({ line, severity: "info", text: `${place} still has ${listOf(names)}` });
   return marks;
 }
 
@@ -150,6 +167,6 @@ function describeLive({ change, live }: FieldDifference, place: string): string 
   return isBrief ? `${place} has ${value || '""'}` : `differs in ${place}`;
 }
 
-function toneOf(state: ShownState): Tone {
+function severityOf(state: DisplayState): MarkSeverity {
   return state === "error" || state === "blocked" ? "error" : state === "drifted" ? "warning" : "info";
 }

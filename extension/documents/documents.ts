@@ -9,10 +9,10 @@ import type { Placement } from "../../shared/manifests/render/layout";
 import type { Connection } from "../connection/connection";
 import type { ConnectionState } from "../connection/connection-state";
 import { LiveObjects } from "./live-objects";
-import { type ManifestState, type Parsed, read } from "./manifest-state";
+import { type ManifestState, manifestStatesOf, type ParsedDocument } from "./manifest-state";
 import { WorkspaceLayout } from "./workspace-layout";
 
-/** The schemes leave out the old side of a diff, which the cluster's state says nothing about. */
+/** These schemes exclude the old side of a diff, to which the cluster's state does not apply. */
 export const MANIFEST_FILES: vscode.DocumentFilter[] = ["yaml", "json", "helm"].flatMap((language) =>
   ["file", "untitled", "vscode-vfs"].map((scheme) => ({ language, scheme })),
 );
@@ -20,20 +20,23 @@ export const MANIFEST_FILES: vscode.DocumentFilter[] = ["yaml", "json", "helm"].
 /** Lower than the CLI's limit, since a file is parsed again as it is typed in. */
 export const MAX_EDITOR_BYTES = 2 * 2 ** 20;
 
-/** A busy object becomes a few redraws a second. */
+/** Limits the redraws for an object that changes often to a few a second. */
 const REDRAW_DELAY_MS = 200;
 
 /** The open documents as manifests. Each version is parsed once, for all the views. */
 export class Documents implements vscode.Disposable {
   readonly #changed = new vscode.EventEmitter<void>();
-  readonly onDidChangeReadings = this.#changed.event;
-  readonly #parsed = new WeakMap<vscode.TextDocument, Parsed & { version: number; memory: ParseMemory }>();
-  readonly live = new LiveObjects(() => this.#announceSoon());
+  readonly onDidChangeManifestStates = this.#changed.event;
+  readonly #parsed = new WeakMap<
+    vscode.TextDocument,
+    ParsedDocument & { version: number; memory: ParseMemory }
+  >();
+  readonly live = new LiveObjects(() => this.#notifySoon());
   readonly #layout = new WorkspaceLayout(() => this.#changed.fire());
   readonly #connection: Connection;
   readonly #state: vscode.Memento;
   readonly #subscription: vscode.Disposable;
-  #announcement: NodeJS.Timeout | undefined;
+  #notifyTimer: NodeJS.Timeout | undefined;
 
   constructor(connection: Connection, workspaceState: vscode.Memento) {
     this.#connection = connection;
@@ -45,10 +48,12 @@ export class Documents implements vscode.Disposable {
     return this.#connection.outlookFor(document.uri);
   }
 
-  /** Undefined unless the document's cluster answers, so that nothing read is older than the connection. */
+  /** Undefined unless the document's connection is live, so that no stale live object is shown. */
   clusterFor(document: vscode.TextDocument): Cluster | undefined {
-    const outlook = this.outlookFor(document);
-    return outlook?.view?.live ? this.#connection.sessionOf(outlook.context)?.cluster : undefined;
+    const connectionState = this.outlookFor(document);
+    return connectionState?.view?.live
+      ? this.#connection.sessionOf(connectionState.context)?.cluster
+      : undefined;
   }
 
   /** How a file is applied, as far as the workspace has been read. */
@@ -61,7 +66,7 @@ export class Documents implements vscode.Disposable {
     return this.#layout.load();
   }
 
-  parse(document: vscode.TextDocument): Parsed {
+  parse(document: vscode.TextDocument): ParsedDocument {
     const known = this.#parsed.get(document);
     if (known?.version === document.version) return known;
     const memory: ParseMemory = known?.memory ?? new Map();
@@ -78,12 +83,12 @@ export class Documents implements vscode.Disposable {
 
   read(document: vscode.TextDocument): ManifestState[] {
     const parsed = this.parse(document);
-    const outlook = this.outlookFor(document);
-    const isMatched = outlook?.view && parsed.manifests.length > 0;
+    const connectionState = this.outlookFor(document);
+    const isMatched = connectionState?.view && parsed.manifests.length > 0;
     const cluster = this.clusterFor(document);
-    return read(
+    return manifestStatesOf(
       parsed,
-      outlook,
+      connectionState,
       (written) => this.#state.get(this.#choiceKey(document, written)),
       isMatched ? this.placementOf(document.uri) : undefined,
       (object) => cluster && this.live.stateOf({ cluster, object }),
@@ -92,11 +97,11 @@ export class Documents implements vscode.Disposable {
 
   /** The manifest that holds the line, or the nearest one above it. */
   readAt(document: vscode.TextDocument, line: number): ManifestState | undefined {
-    const readings = this.read(document);
-    return readings.findLast(({ manifest }) => manifest.span.start.line <= line) ?? readings[0];
+    const states = this.read(document);
+    return states.findLast(({ manifest }) => manifest.span.start.line <= line) ?? states[0];
   }
 
-  /** Remembers which of several namesakes a manifest means, in this context. */
+  /** Remembers which of several objects with the same name a manifest means, in this context. */
   async choose(document: vscode.TextDocument, object: ObjectRef, instead?: ObjectRef): Promise<void> {
     if (instead) await this.#state.update(this.#choiceKey(document, instead), undefined);
     await this.#state.update(this.#choiceKey(document, object), object.namespace ?? "");
@@ -104,15 +109,15 @@ export class Documents implements vscode.Disposable {
   }
 
   dispose(): void {
-    clearTimeout(this.#announcement);
+    clearTimeout(this.#notifyTimer);
     this.#subscription.dispose();
     this.#layout.dispose();
     this.#changed.dispose();
   }
 
-  #announceSoon(): void {
-    this.#announcement ??= setTimeout(() => {
-      this.#announcement = undefined;
+  #notifySoon(): void {
+    this.#notifyTimer ??= setTimeout(() => {
+      this.#notifyTimer = undefined;
       this.#changed.fire();
     }, REDRAW_DELAY_MS);
   }

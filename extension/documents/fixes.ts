@@ -25,7 +25,7 @@ export function fixesFor(
   manifest: Manifest,
   diagnostics: readonly Diagnostic[],
   findings: readonly Finding[],
-  landings: readonly AnnotationTarget[] = [],
+  targets: readonly AnnotationTarget[] = [],
 ): Fix[] {
   const sites = sitesOf(manifest);
   const fixes = new Map<string, Fix>();
@@ -36,7 +36,7 @@ export function fixesFor(
     near = diagnostic?.path,
   ): void => {
     const planned = fix && (diagnostic || !fixes.has(fix.key)) && planFix(manifest, fix, near);
-    // The agent judged the live object. A value in the file is newer than that, and is left alone.
+    // The agent's fix is for the live object. A value in the file is newer, so it is not replaced.
     if (!planned || (planned.replaces && !diagnostic)) return;
     const title = escapeMarkup(`${planned.replaces ? "Set" : "Add"} ${truncate(planned.written, 120)}`);
     const { line } = planned.edit.start;
@@ -48,12 +48,12 @@ export function fixesFor(
   for (const diagnostic of diagnostics.filter((candidate) => candidate.manifest === manifest)) {
     const isAbove = ({ line }: Site): boolean => line <= diagnostic.span.start.line;
     const site =
-      landings.map((landing) => landing.site).findLast(isAbove) ?? sites.findLast(isAbove) ?? sites[0];
+      targets.map((target) => target.site).findLast(isAbove) ?? sites.findLast(isAbove) ?? sites[0];
     offer(diagnostic.fix, site.line, diagnostic);
   }
   for (const finding of findings) offer(finding.fix, siteFor(sites, finding.feature).line);
-  // A block that several workloads share would give one's cure to them all, and so would a chart's template.
-  const editable = landings.filter(({ site, objects }) => objects.length === 1 && site.path.length > 0);
+  // A fix for one workload is not offered in a shared block or a template, where it would apply to all.
+  const editable = targets.filter(({ site, objects }) => objects.length === 1 && site.path.length > 0);
   for (const { site, findings: found } of editable) {
     for (const { fix } of found) offer(fix, site.line, undefined, fix && [...site.path, fix.key]);
   }

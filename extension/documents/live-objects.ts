@@ -1,29 +1,29 @@
 import type { Cluster } from "../../shared/client/cluster/cluster";
-import type { Live, LiveObject } from "../../shared/client/cluster/live-object";
+import type { LiveObject, LiveState } from "../../shared/client/cluster/live-object";
 import { type ObjectRef, refKey } from "../../shared/kube/objects";
 
-export interface Wanted {
+export interface ClusterObjectRef {
   cluster: Cluster;
   object: ObjectRef;
 }
 
-/** The live objects behind the manifests on show. Each is followed for as long as it is wanted. */
+/** Watches the live objects of the visible manifests. */
 export class LiveObjects {
   readonly #followed = new Map<string, { cluster: Cluster; live: LiveObject }>();
   readonly #onChange: () => void;
-  #wanted: readonly Wanted[] = [];
+  #wanted: readonly ClusterObjectRef[] = [];
 
   constructor(onChange: () => void) {
     this.#onChange = onChange;
   }
 
-  stateOf(wanted: Wanted): Live | undefined {
+  stateOf(wanted: ClusterObjectRef): LiveState | undefined {
     const followed = this.#followed.get(keyOf(wanted));
     return followed?.cluster === wanted.cluster ? followed.live.state : undefined;
   }
 
-  /** Follows these, and no others. */
-  async follow(wanted: readonly Wanted[]): Promise<void> {
+  /** Watches these objects, and stops watching all others. */
+  async follow(wanted: readonly ClusterObjectRef[]): Promise<void> {
     this.#wanted = wanted;
     const clusters = new Map(wanted.map((one) => [keyOf(one), one.cluster]));
     for (const [key, { cluster, live }] of this.#followed) {
@@ -48,6 +48,6 @@ export class LiveObjects {
   }
 }
 
-function keyOf({ cluster, object }: Wanted): string {
+function keyOf({ cluster, object }: ClusterObjectRef): string {
   return JSON.stringify([cluster.context, object.apiVersion, refKey(object)]);
 }

@@ -1,6 +1,6 @@
-import type { Live } from "../../shared/client/cluster/live-object";
+import type { LiveState } from "../../shared/client/cluster/live-object";
 import { type Impact, impactOf } from "../../shared/client/explain/impact";
-import { worstFirst } from "../../shared/client/status/view";
+import { worstFirst } from "../../shared/client/status/problems";
 import type { ObjectRef } from "../../shared/kube/objects";
 import { compareWithLive, DATA_FIELDS, type FieldDifference } from "../../shared/manifests/diff/compare";
 import type { Diagnostic } from "../../shared/manifests/lint/lint";
@@ -13,18 +13,18 @@ import type { Finding } from "../../shared/protocol/findings";
 import type { ConnectionState } from "../connection/connection-state";
 import { type AnnotationTarget, annotationTargetsOf } from "./annotation-targets";
 import { type Fix, fixesFor } from "./fixes";
-import { type Choices, type LiveMatch, matchKnown } from "./subjects";
+import { type LiveMatch, matchKnown, type NamespaceChoices } from "./live-match";
 
-/** What can be known of a file with no cluster. */
-export interface Parsed {
+/** What is known of a file without a cluster. */
+export interface ParsedDocument {
   manifests: readonly Manifest[];
   diagnostics: readonly Diagnostic[];
 }
 
 /** Undefined for an object that has not been read. */
-export type LiveStates = (object: ObjectRef) => Live | undefined;
+export type LiveStateLookup = (object: ObjectRef) => LiveState | undefined;
 
-/** One manifest, set against the cluster. */
+/** One manifest with its matching live object, findings and differences. Lenses and marks are drawn from it. */
 export interface ManifestState {
   manifest: Manifest;
   match: LiveMatch;
@@ -34,11 +34,11 @@ export interface ManifestState {
   dependents: Finding[];
   landings: AnnotationTarget[];
   fixes: Fix[];
-  /** The one object that it describes, in the manifest's own API version. The agent need not know it. */
+  /** The object that the manifest describes, in the manifest's API version. The agent need not know it. */
   target?: ObjectRef;
-  liveOf: LiveStates;
+  liveStateOf: LiveStateLookup;
   differences: FieldDifference[];
-  /** An overlay may be the cause of a difference. */
+  /** Whether an overlay changes the manifest, and so may be the cause of a difference. */
   isRewritten: boolean;
   /** For a ConfigMap or a Secret. */
   impact?: Impact;
@@ -46,36 +46,36 @@ export interface ManifestState {
 
 const compared = new WeakMap<
   Manifest,
-  { live: Live; isRewritten: boolean; differences: FieldDifference[] }
+  { live: LiveState; isRewritten: boolean; differences: FieldDifference[] }
 >();
 
-export function read(
-  { manifests, diagnostics }: Parsed,
-  outlook: ConnectionState,
-  chosen: Choices,
+export function manifestStatesOf(
+  { manifests, diagnostics }: ParsedDocument,
+  connectionState: ConnectionState,
+  chosen: NamespaceChoices,
   placement = AS_WRITTEN,
-  liveOf: LiveStates = () => undefined,
+  liveStateOf: LiveStateLookup = () => undefined,
 ): ManifestState[] {
-  const index = outlook?.view?.status.findings;
-  const search = index && { index, chosen, placement };
+  const index = connectionState?.view?.status.findings;
+  const context = index && { index, chosen, placement };
   const isRewritten = placement.isRewritten();
   return manifests.map((manifest) => {
     const placed = manifest.writtenRef ? placement.of(manifest.writtenRef) : [];
-    const match: LiveMatch = search ? matchKnown(placed, search) : { type: "none" };
+    const match: LiveMatch = context ? matchKnown(placed, context) : { type: "none" };
     const object = "object" in match ? match.object : undefined;
     const findings = index && object ? index.findingsOn(object).sort(worstFirst) : [];
-    // Where Undrift reloads an operator's resource itself, the resource's own lens speaks for its pods.
+    // If Undrift reloads an operator's resource itself, that resource's own lens covers its pods.
     const isReloaded = findings.some(({ feature }) => feature === "reload");
-    const landings = isReloaded ? [] : annotationTargetsOf(manifest, placement, search);
+    const landings = isReloaded ? [] : annotationTargetsOf(manifest, placement, context);
     const target = targetOf(manifest, match, placed);
-    const differences = differencesOf(manifest, target && liveOf(target), isRewritten);
+    const differences = differencesOf(manifest, target && liveStateOf(target), isRewritten);
     return {
       manifest,
       match,
       findings,
       landings,
       target,
-      liveOf,
+      liveStateOf,
       differences,
       isRewritten,
       dependents:
@@ -97,7 +97,11 @@ function targetOf(
   return second || isPattern(only) ? undefined : only;
 }
 
-function differencesOf(manifest: Manifest, live: Live | undefined, isRewritten: boolean): FieldDifference[] {
+function differencesOf(
+  manifest: Manifest,
+  live: LiveState | undefined,
+  isRewritten: boolean,
+): FieldDifference[] {
   if (live?.is !== "present" || !manifest.sound) return [];
   const known = compared.get(manifest);
   if (known?.live === live && known.isRewritten === isRewritten) return known.differences;
@@ -119,12 +123,12 @@ export function changedKeys(differences: readonly FieldDifference[]): string[] {
   return differences.flatMap(({ path: [field, key] }) => (DATA_FIELDS.includes(field) ? String(key) : []));
 }
 
-/** The objects whose live state a reading shows. */
+/** The objects that must be read from the cluster to show this manifest's state. */
 export function objectsToRead({ target, landings }: ManifestState): ObjectRef[] {
   return [...(target ? [target] : []), ...landings.flatMap(({ missing }) => missing)];
 }
 
-/** The landing whose block is the last to start at or above a line. */
+/** The target of the last block that starts at or above a line. */
 export function landingAt({ landings }: ManifestState, line: number): AnnotationTarget | undefined {
   return landings.findLast(({ site }) => site.line <= line);
 }

@@ -1,14 +1,14 @@
 import * as vscode from "vscode";
 import { type Documents, MANIFEST_FILES } from "./documents";
-import type { Wanted } from "./live-objects";
+import type { ClusterObjectRef } from "./live-objects";
 import { objectsToRead } from "./manifest-state";
 
-/** A name that is being typed, or a manifest that is scrolled past, is not asked for. */
+/** Waits this long after typing or scrolling, so that passing names cause no requests. */
 const PAUSE_MS = 600;
 const MARGIN_LINES = 40;
 const MAX_PER_EDITOR = 20;
 
-/** Has the live objects of the manifests in sight followed, and no others. */
+/** Keeps watches on the live objects of the manifests that are visible, and on no others. */
 export class VisibleManifests implements vscode.Disposable {
   readonly #documents: Documents;
   readonly #subscriptions: vscode.Disposable[];
@@ -24,7 +24,7 @@ export class VisibleManifests implements vscode.Disposable {
       this.#schedule();
     };
     this.#subscriptions = [
-      documents.onDidChangeReadings(() => this.#schedule()),
+      documents.onDidChangeManifestStates(() => this.#schedule()),
       window.onDidChangeVisibleTextEditors(() => this.#schedule()),
       window.onDidChangeTextEditorVisibleRanges(({ textEditor }) => afterPause(textEditor.document)),
       workspace.onDidChangeTextDocument(({ document }) => afterPause(document)),
@@ -44,25 +44,25 @@ export class VisibleManifests implements vscode.Disposable {
     this.#timer ??= setTimeout(() => {
       this.#timer = undefined;
       void this.#documents.live.follow(
-        vscode.window.visibleTextEditors.flatMap((editor) => this.#wantedIn(editor)),
+        vscode.window.visibleTextEditors.flatMap((editor) => this.#objectsVisibleIn(editor)),
       );
     }, PAUSE_MS);
   }
 
-  #wantedIn({ document, visibleRanges }: vscode.TextEditor): Wanted[] {
+  #objectsVisibleIn({ document, visibleRanges }: vscode.TextEditor): ClusterObjectRef[] {
     const cluster = vscode.languages.match(MANIFEST_FILES, document) && this.#documents.clusterFor(document);
     if (!cluster) return [];
     const distanceOf = (from: number, to: number): number =>
       Math.min(...visibleRanges.map(({ start, end }) => Math.max(0, start.line - to, from - end.line)));
     return this.#documents
       .read(document)
-      .map((reading) => {
-        const { start, end } = reading.manifest.span;
-        return { reading, distance: distanceOf(start.line, end.line) };
+      .map((state) => {
+        const { start, end } = state.manifest.span;
+        return { state, distance: distanceOf(start.line, end.line) };
       })
       .filter(({ distance }) => distance <= MARGIN_LINES)
       .sort((a, b) => a.distance - b.distance)
-      .flatMap(({ reading }) => objectsToRead(reading).map((object) => ({ cluster, object })))
+      .flatMap(({ state }) => objectsToRead(state).map((object) => ({ cluster, object })))
       .slice(0, MAX_PER_EDITOR);
   }
 }

@@ -12,7 +12,7 @@ const MAX_FILES = 20_000;
 const MAX_BYTES = 2 ** 20;
 const READS_AT_ONCE = 16;
 
-/** How the workspace's saved files are applied. Nothing is read until the first question. */
+/** Knows how the workspace's saved files are applied. It reads them on first use. */
 export class WorkspaceLayout implements vscode.Disposable {
   readonly #layout = new Layout();
   readonly #placements = new Map<string, Placement>();
@@ -23,7 +23,7 @@ export class WorkspaceLayout implements vscode.Disposable {
   readonly #onChange: () => void;
   #subscription: vscode.Disposable | undefined;
   #firstSearch: Promise<void> | undefined;
-  #reading: Promise<void> | undefined;
+  #pendingRead: Promise<void> | undefined;
   #isLoaded = false;
 
   constructor(onChange: () => void) {
@@ -80,11 +80,11 @@ export class WorkspaceLayout implements vscode.Disposable {
     await this.#read(files);
   }
 
-  /** A checkout changes many files at once, and the views hear of it once, after the last. */
+  /** Notifies the views once, after the last file, since a Git checkout changes many files at once. */
   async #read(files: readonly vscode.Uri[]): Promise<void> {
     for (const uri of files) this.#waiting.set(uri.path, uri);
-    if (this.#waiting.size > 0) this.#reading ??= this.#readWaiting();
-    await this.#reading;
+    if (this.#waiting.size > 0) this.#pendingRead ??= this.#readWaiting();
+    await this.#pendingRead;
   }
 
   async #readWaiting(): Promise<void> {
@@ -97,13 +97,13 @@ export class WorkspaceLayout implements vscode.Disposable {
         this.#layout.set(uri.path, await this.#parseLimit(factsIn, text));
       });
     }
-    this.#reading = undefined;
+    this.#pendingRead = undefined;
     this.#placements.clear();
     this.#onChange();
   }
 }
 
-/** Other extensions share this thread, and get a turn before each piece. */
+/** Yields to the event loop before each piece, since other extensions share this thread. */
 async function factsIn(text: string): Promise<FileFacts | undefined> {
   const parts: FileFacts[] = [];
   for (const piece of piecesWithFacts(text)) {

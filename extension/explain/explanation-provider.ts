@@ -3,14 +3,14 @@ import * as vscode from "vscode";
 import { allLinks, chainOf } from "../../shared/client/explain/chain";
 import type { ChainEnds } from "../../shared/client/explain/chain-ends";
 import { explanationLines } from "../../shared/client/explain/explain";
-import type { StatusView } from "../../shared/client/status/view";
+import type { StatusView } from "../../shared/client/status/status-view";
 import { formatDuration } from "../../shared/util/duration";
 import { printable } from "../../shared/util/printable";
 import type { Connection } from "../connection/connection";
 import { Subject } from "../documents/subjects";
 
 const SCHEME = "undrift";
-const LEAST_MS_BETWEEN_READS = 3000;
+const MIN_MS_BETWEEN_READS = 3000;
 
 const Query = v.pipe(v.string(), v.parseJson(), Subject);
 
@@ -19,19 +19,19 @@ export function explanationUri({ object, context, features }: Subject): vscode.U
   return vscode.Uri.from({ scheme: SCHEME, path, query: JSON.stringify({ object, context, features }) });
 }
 
-/** The last read of a chain's ends. `news` is what the agent said of the chain then. */
-interface Read {
-  news: string;
+/** The last read of a chain's ends. `findingsDigest` changes when a finding along the chain does. */
+interface ChainEndsRead {
+  findingsDigest: string;
   at: number;
   ends?: ChainEnds;
-  isUnderWay: boolean;
+  isInFlight: boolean;
 }
 
-/** An explanation is a read-only document that follows the stream. It is plain text, so it stays text. */
+/** Provides explanations as read-only, plain-text documents that follow the stream. */
 export class ExplanationProvider implements vscode.TextDocumentContentProvider, vscode.Disposable {
   readonly #changed = new vscode.EventEmitter<vscode.Uri>();
   readonly onDidChange = this.#changed.event;
-  readonly #reads = new Map<string, Read>();
+  readonly #reads = new Map<string, ChainEndsRead>();
   readonly #connection: Connection;
   readonly #subscriptions: vscode.Disposable[];
 
@@ -53,7 +53,7 @@ export class ExplanationProvider implements vscode.TextDocumentContentProvider, 
 
     const { ends, at = 0 } = (view.live && this.#endsFor(uri, query.output, view)) || {};
     const lines = explanationLines(view, object, features, ends);
-    if (ends?.standings.size) {
+    if (ends?.health.size) {
       const age = formatDuration(Date.now() - at);
       lines.push("", `(Links that the agent does not judge were read ${age} ago, with your credentials.)`);
     }
@@ -65,20 +65,20 @@ export class ExplanationProvider implements vscode.TextDocumentContentProvider, 
     vscode.Disposable.from(this.#changed, ...this.#subscriptions).dispose();
   }
 
-  /** One that is out of sight forgets what it read, and reads again when it is back. */
+  /** A document that is no longer visible drops what it read, and reads again when it is shown. */
   #redraw(): void {
-    const shown = shownUris();
-    for (const key of this.#reads.keys()) if (!shown.has(key)) this.#reads.delete(key);
-    for (const uri of shown.values()) this.#changed.fire(uri);
+    const visible = visibleUris();
+    for (const key of this.#reads.keys()) if (!visible.has(key)) this.#reads.delete(key);
+    for (const uri of visible.values()) this.#changed.fire(uri);
   }
 
-  /** Reads again only when the agent has news of the chain. */
-  #endsFor(uri: vscode.Uri, { object, context }: Subject, { status }: StatusView): Read | undefined {
+  /** Reads from the cluster again only if a finding along the chain has changed. */
+  #endsFor(uri: vscode.Uri, { object, context }: Subject, { status }: StatusView): ChainEndsRead | undefined {
     const key = uri.toString();
     const last = this.#reads.get(key);
     const cluster = this.#connection.sessionOf(context)?.cluster;
-    const isTooSoon = last && (last.isUnderWay || Date.now() - last.at < LEAST_MS_BETWEEN_READS);
-    if (!cluster || isTooSoon || !shownUris().has(key)) return last;
+    const isTooSoon = last && (last.isInFlight || Date.now() - last.at < MIN_MS_BETWEEN_READS);
+    if (!cluster || isTooSoon || !visibleUris().has(key)) return last;
 
     const index = status.findings;
     const { upstream, downstream } = chainOf(index, object, last?.ends);
@@ -86,25 +86,25 @@ export class ExplanationProvider implements vscode.TextDocumentContentProvider, 
       ...status.findingsOn(object),
       ...allLinks([...upstream, ...downstream]).flatMap((link) => link.findings),
     ];
-    const news = findings
+    const findingsDigest = findings
       .flatMap(({ feature, id, since, message }) => (feature === "observe" ? [] : [id, since, message]))
       .join();
-    if (news === last?.news) return last;
+    if (findingsDigest === last?.findingsDigest) return last;
 
-    const read: Read = { at: Date.now(), ...last, news, isUnderWay: true };
+    const read: ChainEndsRead = { at: Date.now(), ...last, findingsDigest, isInFlight: true };
     this.#reads.set(key, read);
     // This pulls in the Kubernetes library, which activation must not wait for.
     void import("../../shared/client/explain/chain-ends").then(async ({ readChainEnds }) => {
       const ends = await readChainEnds(cluster, index, object);
       if (this.#reads.get(key) !== read) return;
-      this.#reads.set(key, { news, at: Date.now(), ends, isUnderWay: false });
+      this.#reads.set(key, { findingsDigest, at: Date.now(), ends, isInFlight: false });
       this.#changed.fire(uri);
     });
     return read;
   }
 }
 
-function shownUris(): Map<string, vscode.Uri> {
+function visibleUris(): Map<string, vscode.Uri> {
   const uris = vscode.window.visibleTextEditors.map(({ document }) => document.uri);
   return new Map(uris.filter(({ scheme }) => scheme === SCHEME).map((uri) => [uri.toString(), uri]));
 }

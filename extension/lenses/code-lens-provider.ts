@@ -4,7 +4,7 @@ import type { Documents } from "../documents/documents";
 import type { Lens, LensCommand } from "./lens";
 import { lensesFor } from "./lenses";
 
-export class LensProvider implements vscode.CodeLensProvider, vscode.Disposable {
+export class ManifestCodeLensProvider implements vscode.CodeLensProvider, vscode.Disposable {
   readonly #changed = new vscode.EventEmitter<void>();
   readonly onDidChangeCodeLenses = this.#changed.event;
   readonly #latest = new WeakMap<vscode.TextDocument, Lens[]>();
@@ -13,12 +13,12 @@ export class LensProvider implements vscode.CodeLensProvider, vscode.Disposable 
 
   constructor(documents: Documents) {
     this.#documents = documents;
-    this.#subscription = documents.onDidChangeReadings(() => this.#review());
+    this.#subscription = documents.onDidChangeManifestStates(() => this.#fireIfChanged());
   }
 
   provideCodeLenses(document: vscode.TextDocument): vscode.CodeLens[] {
     return this.#lensesOf(document).map(
-      ({ line, command }) => new vscode.CodeLens(document.lineAt(line).range, spaced(command)),
+      ({ line, command }) => new vscode.CodeLens(document.lineAt(line).range, withNoBreakSpace(command)),
     );
   }
 
@@ -26,8 +26,8 @@ export class LensProvider implements vscode.CodeLensProvider, vscode.Disposable 
     vscode.Disposable.from(this.#subscription, this.#changed).dispose();
   }
 
-  /** Each event restarts VS Code's wait before it asks, so a steady stream of them would starve the lenses. */
-  #review(): void {
+  /** Each event restarts VS Code's debounce, so firing without a change could hold updates back for ever. */
+  #fireIfChanged(): void {
     const changed = vscode.window.visibleTextEditors.filter(({ document }) => {
       const before = this.#latest.get(document);
       return before && !isDeepStrictEqual(before, this.#lensesOf(document));
@@ -46,7 +46,7 @@ export class LensProvider implements vscode.CodeLensProvider, vscode.Disposable 
   }
 }
 
-/** A lens drops an ordinary space after an icon. */
-function spaced(command: LensCommand): LensCommand {
+/** VS Code drops an ordinary space after an icon in a lens. */
+function withNoBreakSpace(command: LensCommand): LensCommand {
   return { ...command, title: command.title.replace(/^(\$\([\w~-]+\)) /, "$1\u00A0") };
 }

@@ -13,8 +13,8 @@ export interface Lens {
   command: LensCommand;
 }
 
-/** What the commands that act on a file's text are told. `line` is where the manifest or the block starts. */
-export interface InFile {
+/** The argument of commands that act on a file's text. `line` is where the manifest or the block starts. */
+export interface FilePosition {
   uri: string;
   line: number;
 }
@@ -28,7 +28,11 @@ export interface LensTitle {
 
 const MAX_TITLE_LENGTH = 140;
 
-export function lensOf({ icon, text, tooltip }: LensTitle, command: string, ...args: unknown[]): LensCommand {
+export function lensCommand(
+  { icon, text, tooltip }: LensTitle,
+  command: string,
+  ...args: unknown[]
+): LensCommand {
   const title = `$(${icon}) ${escapeMarkup(truncate(text, MAX_TITLE_LENGTH))}`;
   return { title, tooltip: escapeMarkup(tooltip), command: `undrift.${command}`, arguments: args };
 }

@@ -1,16 +1,13 @@
-import type { StatusView } from "../../shared/client/status/view";
-import {
-  describeAge,
-  describeStale,
-  laggingWatchers,
-  noticesFor,
-  problemsIn,
-} from "../../shared/client/status/view";
+import { noticesFor } from "../../shared/client/status/notices";
+import { problemsIn } from "../../shared/client/status/problems";
+import type { StatusView } from "../../shared/client/status/status-view";
+import { describeAge } from "../../shared/client/status/status-view";
+import { describeStale, laggingWatchers } from "../../shared/client/status/watchers";
 import { count } from "../../shared/util/text";
 import type { ConnectionState } from "../connection/connection-state";
 
-/** The state of everything in a few words, for the status bar and the top of the tree. */
-export interface Headline {
+/** The overall state in a few words, for the status bar and the top of the tree. */
+export interface Overview {
   icon: string;
   text: string;
   /** Whole sentences that a reader should see before the rest. */
@@ -24,32 +21,38 @@ const SHOW_TREE = "undrift.status.focus";
 const NOTHING_TRACKED =
   "Nothing is tracked yet. Objects appear once they have a Reflector, Reloader or undrift.dev annotation.";
 
-export function headlineOf(outlook: ConnectionState): Headline {
+export function overviewOf(connection: ConnectionState): Overview {
   const offline = { icon: "debug-disconnect", problems: 0 };
-  if (!outlook) return { ...offline, text: "Undrift", notices: [], command: "undrift.connect" };
+  if (!connection) return { ...offline, text: "Undrift", notices: [], command: "undrift.connect" };
 
-  const { context, link, view } = outlook;
-  const say = (state: string): string => `Undrift (${context}): ${state}`;
+  const { context, link, view } = connection;
+  const withContext = (state: string): string => `Undrift (${context}): ${state}`;
   if (view?.live) {
-    const { state, ...rest } = liveState(view);
+    const { state, ...rest } = liveOverview(view);
     const { loaded, fromEvents } = view.status.agent;
-    const isBare = loaded && !fromEvents && view.status.findings.size === 0;
-    const notices = [...noticesFor(view.status.agent), ...(isBare ? [NOTHING_TRACKED] : [])];
-    return { ...rest, text: say(state), notices, command: SHOW_TREE };
+    const isEmpty = loaded && !fromEvents && view.status.findings.size === 0;
+    const notices = [...noticesFor(view.status.agent), ...(isEmpty ? [NOTHING_TRACKED] : [])];
+    return { ...rest, text: withContext(state), notices, command: SHOW_TREE };
   }
   if (!("problem" in link)) {
-    return { ...offline, icon: "loading~spin", text: say("connecting"), notices: [], command: SHOW_TREE };
+    return {
+      ...offline,
+      icon: "loading~spin",
+      text: withContext("connecting"),
+      notices: [],
+      command: SHOW_TREE,
+    };
   }
   const isStopped = link.state === "stopped";
   return {
     ...offline,
-    text: say(view ? describeAge(view) : "not connected"),
+    text: withContext(view ? describeAge(view) : "not connected"),
     notices: [link.problem, isStopped ? "Run Undrift: Reconnect to go on." : "Undrift keeps trying."],
     command: isStopped ? "undrift.reconnect" : SHOW_TREE,
   };
 }
 
-function liveState({ status }: StatusView): { icon: string; state: string; problems: number } {
+function liveOverview({ status }: StatusView): { icon: string; state: string; problems: number } {
   const { loaded, paused, dryRun, fromEvents } = status.agent;
   const problems = problemsIn(status).length;
   if (fromEvents) {
@@ -62,10 +65,10 @@ function liveState({ status }: StatusView): { icon: string; state: string; probl
     ({ state, parent }) => state === "pending" && !parent,
   ).length;
 
-  const news = [problems > 0 && count(problems, "problem"), stale, !loaded && "loading"].filter(Boolean);
-  const calm = pending > 0 ? `${pending} pending` : status.findings.size > 0 ? "in sync" : "nothing tracked";
+  const alerts = [problems > 0 && count(problems, "problem"), stale, !loaded && "loading"].filter(Boolean);
+  const quiet = pending > 0 ? `${pending} pending` : status.findings.size > 0 ? "in sync" : "nothing tracked";
   const modes = [paused && "paused", dryRun && "observing only"].filter(Boolean);
   const icon =
     problems > 0 || stale ? "warning" : paused ? "debug-pause" : pending > 0 || !loaded ? "clock" : "pass";
-  return { icon, problems, state: [...(news.length > 0 ? news : [calm]), ...modes].join(", ") };
+  return { icon, problems, state: [...(alerts.length > 0 ? alerts : [quiet]), ...modes].join(", ") };
 }

@@ -1,25 +1,26 @@
-import { watcherName } from "../../shared/client/explain/explain";
-import { type StatusView, show } from "../../shared/client/status/view";
+import { show } from "../../shared/client/status/display";
+import type { StatusView } from "../../shared/client/status/status-view";
+import { watcherName } from "../../shared/client/status/watchers";
 import { describeRef, refKey } from "../../shared/kube/objects";
 import { type Finding, isProblem } from "../../shared/protocol/findings";
 import { mayBeBehind, type WatcherStatus } from "../../shared/protocol/watchers";
 
-/** It works on the agent's data and not on rows, so it finds what a long list has cut off. */
-export interface Filter {
+/** It is applied to the findings and not to the rows, so it also finds what a long list has cut off. */
+export interface TreeFilter {
   text: string;
   problemsOnly: boolean;
 }
 
-export const NO_FILTER: Filter = { text: "", problemsOnly: false };
+export const NO_FILTER: TreeFilter = { text: "", problemsOnly: false };
 
 /** Undefined if it lets everything through. */
-export function describeFilter({ text, problemsOnly }: Filter): string | undefined {
+export function describeFilter({ text, problemsOnly }: TreeFilter): string | undefined {
   if (!text.trim()) return problemsOnly ? "Showing only problems." : undefined;
   return `Showing only ${problemsOnly ? "problems that match" : "what matches"} "${text.trim()}".`;
 }
 
-/** A mirror brings its source along. What is unconfirmed counts as a problem, since it may hide one. */
-export function passingFindings(view: StatusView, filter: Filter): Finding[] {
+/** A mirror that matches keeps its source in the tree. An unconfirmed finding counts as a problem. */
+export function filterFindings(view: StatusView, filter: TreeFilter): Finding[] {
   const findings = [...view.status.findings.values()];
   if (!describeFilter(filter)) return findings;
   const words = wordsOf(filter);
@@ -30,7 +31,7 @@ export function passingFindings(view: StatusView, filter: Filter): Finding[] {
       if (filter.problemsOnly && state !== "unconfirmed" && !isProblem(state)) return false;
       return (
         words.length === 0 ||
-        fits(words, [describeRef(object), parent ? describeRef(parent) : "", state, reason, summary])
+        containsAll(words, [describeRef(object), parent ? describeRef(parent) : "", state, reason, summary])
       );
     }),
   );
@@ -41,16 +42,16 @@ export function passingFindings(view: StatusView, filter: Filter): Finding[] {
   return findings.filter((one) => passing.has(one) || parents.has(one.feature + refKey(one.object)));
 }
 
-export function watcherPasses(watcher: WatcherStatus, { live }: StatusView, filter: Filter): boolean {
+export function watcherMatches(watcher: WatcherStatus, { live }: StatusView, filter: TreeFilter): boolean {
   if (filter.problemsOnly && live && !mayBeBehind(watcher)) return false;
-  return fits(wordsOf(filter), ["watcher", watcherName(watcher), watcher.state]);
+  return containsAll(wordsOf(filter), ["watcher", watcherName(watcher), watcher.state]);
 }
 
-function wordsOf({ text }: Filter): string[] {
+function wordsOf({ text }: TreeFilter): string[] {
   return text.toLowerCase().split(/\s+/).filter(Boolean);
 }
 
-function fits(words: readonly string[], fields: readonly string[]): boolean {
+function containsAll(words: readonly string[], fields: readonly string[]): boolean {
   const whole = fields.join(" ").toLowerCase();
   return words.every((word) => whole.includes(word));
 }

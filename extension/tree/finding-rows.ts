@@ -1,4 +1,6 @@
-import { describeAge, type StatusView, show, worstFirst } from "../../shared/client/status/view";
+import { show } from "../../shared/client/status/display";
+import { worstFirst } from "../../shared/client/status/problems";
+import { describeAge, type StatusView } from "../../shared/client/status/status-view";
 import { describeRef, qualifiedName, refKey } from "../../shared/kube/objects";
 import {
   compareStates,
@@ -8,21 +10,21 @@ import {
   worstState,
 } from "../../shared/protocol/findings";
 import { count } from "../../shared/util/text";
-import { actionsOf, STATE_ICONS, worstLook } from "../ui/icons";
-import { capped, clockTime, type Row } from "./tree-row";
+import { actionsOf, STATE_ICONS, worstDisplayState } from "../ui/icons";
+import { cappedRows, clockTime, type TreeRow } from "./tree-row";
 
-/** A finding and those that it sums up. `state` is the worst among them all. */
-interface Family {
-  head: Finding;
-  members: Finding[];
+/** A finding with those that it summarizes, such as a source with its mirrors. `state` is the worst of them. */
+interface FindingGroup {
+  parent: Finding;
+  children: Finding[];
   state: FindingState;
 }
 
 /** A healthy section longer than this starts closed, so that it does not push the others out of sight. */
 const MAX_ROWS_OPEN = 10;
-/** A section's families share these, so that a redraw stays short however many mirrors there are. */
-const MAX_MEMBER_ROWS = 1000;
-const LEAST_MEMBER_ROWS = 5;
+/** The groups of a section share this limit, so that a redraw stays fast however many mirrors there are. */
+const MAX_CHILD_ROWS = 1000;
+const MIN_CHILD_ROWS = 5;
 const MAX_DETAILS_IN_TOOLTIP = 20;
 
 export function findingSection(
@@ -30,15 +32,15 @@ export function findingSection(
   label: string,
   findings: readonly Finding[],
   view: StatusView,
-): Row {
-  const families = familiesOf(findings);
-  const parents = families.filter(({ members }) => members.length > 0).length;
-  const share = Math.max(LEAST_MEMBER_ROWS, Math.floor(MAX_MEMBER_ROWS / parents));
-  const problems = families.filter(({ state }) => isProblem(state)).length;
-  const look = worstLook(findings.map((finding) => show(finding, view).state));
+): TreeRow {
+  const groups = groupByParent(findings);
+  const parents = groups.filter(({ children }) => children.length > 0).length;
+  const share = Math.max(MIN_CHILD_ROWS, Math.floor(MAX_CHILD_ROWS / parents));
+  const problems = groups.filter(({ state }) => isProblem(state)).length;
+  const worst = worstDisplayState(findings.map((finding) => show(finding, view).state));
   const { loaded, fromEvents } = view.status.agent;
   const empty = fromEvents ? "none reported" : loaded ? "none" : "loading";
-  const size = families.length > 0 ? count(families.length, id === "agent" ? "note" : "object") : empty;
+  const size = groups.length > 0 ? count(groups.length, id === "agent" ? "note" : "object") : empty;
   const description = [
     problems > 0 && count(problems, "problem"),
     view.live ? problems === 0 && size : describeAge(view),
@@ -47,29 +49,32 @@ export function findingSection(
     id,
     label,
     description: description.filter(Boolean).join(" · "),
-    icon: findings.length > 0 ? STATE_ICONS[look] : { id: "circle-large-outline" },
-    children: capped(id, families, (family) => familyRow(family, view, share), { order: worstFamilyFirst }),
-    expanded: problems > 0 || families.length <= MAX_ROWS_OPEN,
+    icon: findings.length > 0 ? STATE_ICONS[worst] : { id: "circle-large-outline" },
+    children: cappedRows(id, groups, (group) => groupRow(group, view, share), { order: worstGroupFirst }),
+    expanded: problems > 0 || groups.length <= MAX_ROWS_OPEN,
   };
 }
 
-function familyRow({ head, members, state }: Family, view: StatusView, most: number): Row {
-  const row = findingRow(head, view);
-  const nested = capped(row.id, members, (member) => findingRow(member, view), { order: worstFirst, most });
-  // The members say in rows what the details say in lines.
+function groupRow({ parent, children, state }: FindingGroup, view: StatusView, most: number): TreeRow {
+  const row = findingRow(parent, view);
+  const nested = cappedRows(row.id, children, (member) => findingRow(member, view), {
+    order: worstFirst,
+    most,
+  });
+  // If a row has child findings, they replace its detail lines.
   return { ...row, children: nested.length > 0 ? nested : row.children, expanded: isProblem(state) };
 }
 
-function worstFamilyFirst(a: Family, b: Family): number {
-  return compareStates(a.state, b.state) || worstFirst(a.head, b.head);
+function worstGroupFirst(a: FindingGroup, b: FindingGroup): number {
+  return compareStates(a.state, b.state) || worstFirst(a.parent, b.parent);
 }
 
-export function findingRow(finding: Finding, view: StatusView): Row {
+export function findingRow(finding: Finding, view: StatusView): TreeRow {
   const { object, feature, reason, since } = finding;
   const { state, summary, message, details } = show(finding, view);
   const id = `finding/${finding.id}`;
   const cause = state === "unconfirmed" ? [] : [`${reason}, since ${clockTime(since)}`];
-  const row: Row = {
+  const row: TreeRow = {
     id,
     label: qualifiedName(object),
     description: summary,
@@ -77,8 +82,8 @@ export function findingRow(finding: Finding, view: StatusView): Row {
     icon: STATE_ICONS[state],
     object,
     feature,
-    actions: ["explain", ...(view.live ? ["resync", ...writesFor(finding, view)] : [])],
-    children: capped(id, [...details.entries()], ([index, detail]) => ({
+    actions: ["explain", ...(view.live ? ["resync", ...writeActions(finding, view)] : [])],
+    children: cappedRows(id, [...details.entries()], ([index, detail]) => ({
       id: `${id}/detail/${index}`,
       label: detail,
       tooltip: [detail],
@@ -89,47 +94,47 @@ export function findingRow(finding: Finding, view: StatusView): Row {
 }
 
 /** An agent on this machine has nothing to pause, resume or retry. */
-function writesFor(finding: Finding, { status }: StatusView): string[] {
+function writeActions(finding: Finding, { status }: StatusView): string[] {
   return actionsOf([finding]).filter((action) => !status.agent.local || action === "restart");
 }
 
 function isAboutAgent({ feature, object }: Finding, { status: { agent } }: StatusView): boolean {
-  const homes = agent.members ?? [agent];
+  const agents = agent.members ?? [agent];
   return (
-    feature === "agent" && !agent.fromEvents && homes.some(({ namespace }) => namespace === object.namespace)
+    feature === "agent" && !agent.fromEvents && agents.some(({ namespace }) => namespace === object.namespace)
   );
 }
 
-/** The pod's name says nothing, it has no manifest, and nobody should need the right to change it. */
-function asAgentRow(row: Row, message: string, view: StatusView): Row {
+/** A row about the agent omits the pod's name and the actions that would write to the pod. */
+function asAgentRow(row: TreeRow, message: string, view: StatusView): TreeRow {
   const actions = ["explain", ...(view.live ? ["resyncAll"] : [])];
   return { ...row, label: row.description ?? row.label, description: message, actions, click: "explain" };
 }
 
-/** A finding whose parent has none of its own stands alone, so that none is ever hidden. */
-function familiesOf(findings: readonly Finding[]): Family[] {
-  const families: Family[] = [];
-  const byObject = new Map<string, Family>();
-  const found = (head: Finding): Family => {
-    const family = { head, members: [], state: head.state };
-    families.push(family);
-    return family;
+/** A finding whose parent has no finding forms its own group, so that it is not hidden. */
+function groupByParent(findings: readonly Finding[]): FindingGroup[] {
+  const groups: FindingGroup[] = [];
+  const byObject = new Map<string, FindingGroup>();
+  const addGroup = (parent: Finding): FindingGroup => {
+    const group = { parent, children: [], state: parent.state };
+    groups.push(group);
+    return group;
   };
   const parentNames = new Set(findings.map(({ parent }) => parent?.name));
   for (const finding of findings.filter(({ parent }) => !parent)) {
-    const family = found(finding);
-    // Keys are most of the cost, and few objects are parents.
-    if (parentNames.has(finding.object.name)) byObject.set(refKey(finding.object), family);
+    const group = addGroup(finding);
+    // Building keys is most of the cost, so it is done only for objects that may be parents.
+    if (parentNames.has(finding.object.name)) byObject.set(refKey(finding.object), group);
   }
   for (const finding of findings) {
     if (!finding.parent) continue;
-    const family = byObject.get(refKey(finding.parent));
-    if (family) {
-      family.members.push(finding);
-      family.state = worstState([family.state, finding.state]);
+    const group = byObject.get(refKey(finding.parent));
+    if (group) {
+      group.children.push(finding);
+      group.state = worstState([group.state, finding.state]);
     } else {
-      found(finding);
+      addGroup(finding);
     }
   }
-  return families;
+  return groups;
 }

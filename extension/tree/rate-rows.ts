@@ -1,5 +1,6 @@
-import { accountName } from "../../shared/client/explain/explain";
-import { describeAge, type StatusView, worstFirst } from "../../shared/client/status/view";
+import { worstFirst } from "../../shared/client/status/problems";
+import { describeAge, type StatusView } from "../../shared/client/status/status-view";
+import { accountName } from "../../shared/client/status/watchers";
 import { describeRef, qualifiedName, refKey } from "../../shared/kube/objects";
 import { type Finding, isProblem, worstState } from "../../shared/protocol/findings";
 import { isWriteVerb, type Rates } from "../../shared/protocol/rates";
@@ -13,10 +14,10 @@ import {
 import { count } from "../../shared/util/text";
 import { STATE_ICONS } from "../ui/icons";
 import { findingRow } from "./finding-rows";
-import { capped, type Row } from "./tree-row";
+import { cappedRows, type TreeRow } from "./tree-row";
 
 /** `findings` are those of the `observe` feature: objects that another client keeps rewriting. */
-export function rateSection(findings: readonly Finding[], view: StatusView): Row {
+export function rateSection(findings: readonly Finding[], view: StatusView): TreeRow {
   const { rates } = view.status;
   const problems = findings.filter(({ state }) => isProblem(state)).length;
   const news = findings.length > 0 ? count(findings.length, "busy object") : describeWindow(rates);
@@ -26,18 +27,18 @@ export function rateSection(findings: readonly Finding[], view: StatusView): Row
     actions: ["showRates"],
     description: view.live ? news : describeAge(view),
     icon: problems > 0 ? STATE_ICONS[worstState(findings.map(({ state }) => state))] : { id: "pulse" },
-    children: [otherClients(findings, view), ownRequests(view.status), ...causes(rates)],
+    children: [otherClientsRow(findings, view), ownRequestsRow(view.status), ...causeRows(rates)],
     expanded: true,
   };
 }
 
-function otherClients(findings: readonly Finding[], view: StatusView): Row {
+function otherClientsRow(findings: readonly Finding[], view: StatusView): TreeRow {
   const { rates } = view.status;
   const flagged = new Set(findings.map(({ object }) => refKey(object)));
   const writes = busiestFirst(rates.observedWrites).filter(({ object }) => !flagged.has(refKey(object)));
   const children = [
-    ...capped("rates/flagged", findings.toSorted(worstFirst), (finding) => findingRow(finding, view)),
-    ...capped("rates/others", writes, ({ object, manager, recent }): Row => {
+    ...cappedRows("rates/flagged", findings.toSorted(worstFirst), (finding) => findingRow(finding, view)),
+    ...cappedRows("rates/others", writes, ({ object, manager, recent }): TreeRow => {
       const description = `${count(recent, "write")} by ${manager}`;
       return {
         id: `rates/others/${refKey(object)}/${manager}`,
@@ -63,7 +64,7 @@ function otherClients(findings: readonly Finding[], view: StatusView): Row {
   };
 }
 
-function ownRequests({ rates, watchers }: StatusView["status"]): Row {
+function ownRequestsRow({ rates, watchers }: StatusView["status"]): TreeRow {
   return {
     id: "rates/own",
     label: "Undrift",
@@ -73,7 +74,7 @@ function ownRequests({ rates, watchers }: StatusView["status"]): Row {
       describeRelists([...watchers.values()]),
     ],
     icon: { id: "server-process" },
-    children: capped(
+    children: cappedRows(
       "rates/own",
       busiestFirst(rates.requests),
       ({ verb, resource, identity, recent, total }) => ({
@@ -86,9 +87,9 @@ function ownRequests({ rates, watchers }: StatusView["status"]): Row {
   };
 }
 
-function causes(rates: Rates): Row[] {
+function causeRows(rates: Rates): TreeRow[] {
   if (rates.causes.length === 0) return [];
-  const children = capped("rates/causes", busiestFirst(rates.causes), ({ object, recent }) => ({
+  const children = cappedRows("rates/causes", busiestFirst(rates.causes), ({ object, recent }) => ({
     id: `rates/causes/${refKey(object)}`,
     label: describeRef(object),
     description: count(recent, "request"),

@@ -1,25 +1,26 @@
-import type { StatusView } from "../../shared/client/status/view";
+import type { StatusView } from "../../shared/client/status/status-view";
 import type { Finding } from "../../shared/protocol/findings";
-import { describeFilter, NO_FILTER, passingFindings, watcherPasses } from "./filter";
+import { describeFilter, filterFindings, NO_FILTER, watcherMatches } from "./filter";
 import { findingSection } from "./finding-rows";
 import { rateSection } from "./rate-rows";
-import type { Row } from "./tree-row";
+import type { TreeRow } from "./tree-row";
 import { watcherSection } from "./watcher-rows";
 
 const FEATURE_SECTIONS = { reflect: "Mirrors", reload: "Reloads", rollout: "Rollouts", trigger: "Triggers" };
 
 /** The whole tree. Sections keep their places, and within each the problems come first. */
-export function sectionsOf(view: StatusView, filter = NO_FILTER): Row[] {
+export function sectionsOf(view: StatusView, filter = NO_FILTER): TreeRow[] {
   const { agent } = view.status;
-  const findings = passingFindings(view, filter);
-  const of = (feature: string): Finding[] => findings.filter((finding) => finding.feature === feature);
-  // A missing permission explains much of what is below it. A newer agent's features land here too.
+  const findings = filterFindings(view, filter);
+  const findingsOf = (feature: string): Finding[] =>
+    findings.filter((finding) => finding.feature === feature);
+  // These come first, since a missing permission explains much of the rest. Unknown features go here too.
   const general = findings.filter(
     ({ feature }) => feature !== "observe" && !Object.hasOwn(FEATURE_SECTIONS, feature),
   );
 
-  const features = Object.entries(FEATURE_SECTIONS).map(([feature, label]): Row => {
-    const section = findingSection(feature, label, of(feature), view);
+  const features = Object.entries(FEATURE_SECTIONS).map(([feature, label]): TreeRow => {
+    const section = findingSection(feature, label, findingsOf(feature), view);
     if (agent.features.includes(feature)) return section;
     if (agent.local)
       return {
@@ -33,24 +34,24 @@ export function sectionsOf(view: StatusView, filter = NO_FILTER): Row[] {
       tooltip: [`The agent's --features flag leaves out ${feature}.`],
     };
   });
-  const ofFindings = [
+  const findingSections = [
     ...(general.length > 0 ? [findingSection("agent", "Agent", general, view)] : []),
     ...features,
   ];
-  const busy = (): Row => findingSection("busy", "Busy objects", of("observe"), view);
+  const busy = (): TreeRow => findingSection("busy", "Busy objects", findingsOf("observe"), view);
   if (!describeFilter(filter)) {
-    // Events say nothing of watchers and rates, and a zero would be a claim.
-    if (agent.fromEvents) return [...ofFindings, ...(of("observe").length > 0 ? [busy()] : [])];
-    return [...ofFindings, watcherSection(view), rateSection(of("observe"), view)];
+    // Events carry no watchers or rates, and showing zeros would be misleading.
+    if (agent.fromEvents) return [...findingSections, ...(findingsOf("observe").length > 0 ? [busy()] : [])];
+    return [...findingSections, watcherSection(view), rateSection(findingsOf("observe"), view)];
   }
 
-  const watchers = watcherSection(view, (watcher) => watcherPasses(watcher, view, filter));
-  return [...ofFindings, watchers, busy()]
+  const watchers = watcherSection(view, (watcher) => watcherMatches(watcher, view, filter));
+  return [...findingSections, watchers, busy()]
     .filter(({ children }) => children?.length)
-    .map((section) => ({ ...section, expanded: true, children: section.children?.map(opened) }));
+    .map((section) => ({ ...section, expanded: true, children: section.children?.map(expandMatches) }));
 }
 
-/** What passed a filter may be a mirror under its source. A row's details stay as they were. */
-function opened(row: Row): Row {
+/** Expands a source so that a matching mirror is visible. A row with only detail lines stays as it is. */
+function expandMatches(row: TreeRow): TreeRow {
   return row.children?.some(({ object }) => object) ? { ...row, expanded: true } : row;
 }

@@ -1,10 +1,10 @@
 import * as vscode from "vscode";
 import { listOf } from "../../shared/util/text";
 import type { Connection } from "../connection/connection";
-import { type Headline, headlineOf } from "../status-bar/overview";
+import { type Overview, overviewOf } from "../status-bar/overview";
 import { escapeMarkup } from "../ui/escape";
 
-const HINTS: Record<Headline["command"], string> = {
+const HINTS: Record<Overview["command"], string> = {
   "undrift.connect": "Select to connect to a cluster.",
   "undrift.reconnect": "Select to connect.",
   "undrift.status.focus": "Select to show the Undrift view.",
@@ -16,20 +16,20 @@ export class StatusBar implements vscode.Disposable {
 
   constructor(connection: Connection) {
     const draw = (): void => {
-      const { outlook, contexts } = connection;
-      const { icon, text, notices, command } = headlineOf(outlook);
+      const state = connection.outlook;
+      const { icon, text, notices, command } = overviewOf(state);
       const others = connection.sessions
         .map(({ context }) => context)
-        .filter((name) => name !== outlook?.context);
+        .filter((name) => name !== state?.context);
       const lines = [
         ...notices,
-        ...(outlook ? [contexts.reason] : []),
+        ...(state ? [connection.contexts.reason] : []),
         ...(others.length > 0 ? [`Also open: ${listOf(others)}.`] : []),
         HINTS[command],
       ];
       this.item.text = `$(${icon}) ${escapeMarkup(text)}`;
       this.item.tooltip = lines.map(escapeMarkup).join("\n");
-      const label = `${outlook ? text : "Undrift: not connected"}. ${HINTS[command]}`;
+      const label = `${state ? text : "Undrift: not connected"}. ${HINTS[command]}`;
       this.item.accessibilityInformation = { label: escapeMarkup(label), role: "button" };
       this.item.command = command;
     };

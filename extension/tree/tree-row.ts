@@ -2,13 +2,13 @@ import type { ObjectRef } from "../../shared/kube/objects";
 import { type Icon, STATE_ICONS } from "../ui/icons";
 
 /** One line of the tree. Its id is stable, so that it stays open and selected as its text changes. */
-export interface Row {
+export interface TreeRow {
   id: string;
   label: string;
   description?: string;
   tooltip?: readonly string[];
   icon?: Icon;
-  /** The object whose manifest a click opens. With it, the row is a command's subject. */
+  /** The object whose manifest a click opens. A row that has one can be a command's argument. */
   object?: ObjectRef;
   feature?: string;
   /** The context that it shows, and so the one that its commands act on. */
@@ -17,28 +17,32 @@ export interface Row {
   click?: "explain";
   /** The names of the commands in its menu. */
   actions?: readonly string[];
-  children?: readonly Row[];
+  children?: readonly TreeRow[];
   expanded?: boolean;
 }
 
 const MAX_CHILDREN = 200;
 
 /** Rows for the first of some items, which are sorted already if no `order` is given. There may be thousands. */
-export function capped<Item>(
+export function cappedRows<Item>(
   parentId: string,
   items: readonly Item[],
-  toRow: (item: Item) => Row,
+  toRow: (item: Item) => TreeRow,
   { order, most = MAX_CHILDREN }: { order?: (a: Item, b: Item) => number; most?: number } = {},
-): Row[] {
+): TreeRow[] {
   const limit = Math.min(most, MAX_CHILDREN);
-  const rows = (order ? firstOf(items, limit, order) : items.slice(0, limit)).map(toRow);
+  const rows = (order ? firstSorted(items, limit, order) : items.slice(0, limit)).map(toRow);
   const hidden = items.length - rows.length;
   const tooltip = ["Undrift: Explain finds any object by name, and `undrift status` lists them all."];
   return hidden > 0 ? [...rows, { id: `${parentId}/more`, label: `and ${hidden} more`, tooltip }] : rows;
 }
 
-/** As sorting and cutting off, but most items cost one comparison. */
-function firstOf<Item>(items: readonly Item[], most: number, order: (a: Item, b: Item) => number): Item[] {
+/** The same as sorting and then slicing, but most items cost only one comparison. */
+function firstSorted<Item>(
+  items: readonly Item[],
+  most: number,
+  order: (a: Item, b: Item) => number,
+): Item[] {
   let kept: Item[] = [];
   let last: Item | undefined;
   for (const item of items) {
@@ -50,8 +54,8 @@ function firstOf<Item>(items: readonly Item[], most: number, order: (a: Item, b:
   return kept.sort(order).slice(0, most);
 }
 
-/** Ids differ between contexts, so that a menu that is open on one's row never acts on another's. */
-export function inContext(context: string, rows: readonly Row[]): Row[] {
+/** Adds the context to each row and its id, so that an open menu never acts on another context's row. */
+export function inContext(context: string, rows: readonly TreeRow[]): TreeRow[] {
   return rows.map((row) => ({
     ...row,
     id: `${context}/${row.id}`,
@@ -61,14 +65,14 @@ export function inContext(context: string, rows: readonly Row[]): Row[] {
 }
 
 /** What a screen reader says. It cannot see the icon, so the state is put into words. */
-export function spoken({ label, description, icon }: Row): string {
+export function accessibleLabel({ label, description, icon }: TreeRow): string {
   const state = Object.entries(STATE_ICONS).find(([, { id }]) => id === icon?.id)?.[0];
   const words = state?.replace("-", " ");
   const isSaid = words && description?.toLowerCase().includes(words);
   return [label, !isSaid && words, description].filter(Boolean).join(", ");
 }
 
-/** A time from the agent, in the user's zone. An age would change every second and close the tooltip. */
+/** A time in the user's time zone. An age would change every second, and each change closes the tooltip. */
 export function clockTime(time: string): string {
   return new Date(time).toLocaleString();
 }

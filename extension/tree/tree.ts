@@ -3,25 +3,25 @@ import * as vscode from "vscode";
 import { printable } from "../../shared/util/printable";
 import { count } from "../../shared/util/text";
 import type { Connection } from "../connection/connection";
-import { headlineOf } from "../status-bar/overview";
+import { overviewOf } from "../status-bar/overview";
 import { escapeMarkup } from "../ui/escape";
-import { describeFilter, type Filter, NO_FILTER } from "./filter";
+import { describeFilter, NO_FILTER, type TreeFilter } from "./filter";
 import { sectionsOf } from "./sections";
-import { inContext, type Row, spoken } from "./tree-row";
-import { type EmptyState, emptyStateOf } from "./welcome-view";
+import { accessibleLabel, inContext, type TreeRow } from "./tree-row";
+import { type WelcomeView, welcomeViewOf } from "./welcome-view";
 
 /** Rates change every second, and each redraw closes their tooltips. */
 const RATES_REDRAW_MS = 4000;
 
-export class Tree implements vscode.TreeDataProvider<Row>, vscode.Disposable {
-  readonly #changed = new vscode.EventEmitter<Row[] | undefined>();
+export class Tree implements vscode.TreeDataProvider<TreeRow>, vscode.Disposable {
+  readonly #changed = new vscode.EventEmitter<TreeRow[] | undefined>();
   readonly onDidChangeTreeData = this.#changed.event;
-  readonly view = vscode.window.createTreeView<Row>("undrift.status", { treeDataProvider: this });
-  /** Which welcome text is on show. */
-  emptyState: EmptyState | undefined;
+  readonly view = vscode.window.createTreeView<TreeRow>("undrift.status", { treeDataProvider: this });
+  /** Which welcome view is shown. */
+  emptyState: WelcomeView | undefined;
   readonly #connection: Connection;
   readonly #subscription: vscode.Disposable;
-  #sections: Row[] = [];
+  #sections: TreeRow[] = [];
   #filter = NO_FILTER;
   #ratesDrawnAt = 0;
 
@@ -30,11 +30,11 @@ export class Tree implements vscode.TreeDataProvider<Row>, vscode.Disposable {
     this.#subscription = connection.onDidChangeOverview(() => this.#draw());
   }
 
-  get filter(): Filter {
+  get filter(): TreeFilter {
     return this.#filter;
   }
 
-  narrow(change: Partial<Filter>): void {
+  narrow(change: Partial<TreeFilter>): void {
     this.#filter = { ...this.#filter, ...change };
     this.#ratesDrawnAt = 0;
     setContext("undrift.filtered", Boolean(describeFilter(this.#filter)));
@@ -42,11 +42,11 @@ export class Tree implements vscode.TreeDataProvider<Row>, vscode.Disposable {
     this.#draw();
   }
 
-  getChildren(parent?: Row): Row[] {
+  getChildren(parent?: TreeRow): TreeRow[] {
     return [...(parent ? (parent.children ?? []) : this.#sections)];
   }
 
-  getTreeItem(row: Row): vscode.TreeItem {
+  getTreeItem(row: TreeRow): vscode.TreeItem {
     const { None, Collapsed, Expanded } = vscode.TreeItemCollapsibleState;
     const { icon, object, context, description = "" } = row;
     const collapsibleState = row.children?.length ? (row.expanded ? Expanded : Collapsed) : None;
@@ -60,7 +60,7 @@ export class Tree implements vscode.TreeDataProvider<Row>, vscode.Disposable {
         icon && new vscode.ThemeIcon(icon.id, icon.color ? new vscode.ThemeColor(icon.color) : undefined),
       collapsibleState,
       contextValue: row.actions?.map((action) => `<${action}>`).join(""),
-      accessibilityInformation: { label: printable(spoken(row)) },
+      accessibilityInformation: { label: printable(accessibleLabel(row)) },
       command: object && {
         title: "Open",
         command: `undrift.${row.click ?? "openManifest"}`,
@@ -74,14 +74,14 @@ export class Tree implements vscode.TreeDataProvider<Row>, vscode.Disposable {
   }
 
   #draw(): void {
-    const { outlook } = this.#connection;
-    const sections = outlook?.view ? inContext(outlook.context, sectionsOf(outlook.view, this.#filter)) : [];
-    this.emptyState = sections.length > 0 ? undefined : emptyStateOf(outlook, this.#filter);
+    const state = this.#connection.outlook;
+    const sections = state?.view ? inContext(state.context, sectionsOf(state.view, this.#filter)) : [];
+    this.emptyState = sections.length > 0 ? undefined : welcomeViewOf(state, this.#filter);
     setContext("undrift.empty", this.emptyState);
 
-    const { notices, problems } = headlineOf(outlook);
-    this.view.title = outlook ? printable(outlook.context) : "Undrift";
-    const filter = outlook?.view && describeFilter(this.#filter);
+    const { notices, problems } = overviewOf(state);
+    this.view.title = state ? printable(state.context) : "Undrift";
+    const filter = state?.view && describeFilter(this.#filter);
     // VS Code hides the welcome text behind any message.
     this.view.message = this.emptyState
       ? ""
@@ -92,19 +92,19 @@ export class Tree implements vscode.TreeDataProvider<Row>, vscode.Disposable {
   }
 
   /** Redraws only the sections that changed, so that ticking rates do not close a tooltip elsewhere. */
-  #replace(sections: Row[]): void {
-    const shape = (rows: Row[]): unknown =>
+  #replace(sections: TreeRow[]): void {
+    const structure = (rows: TreeRow[]): unknown =>
       rows.map(({ id, expanded, children }) => [id, expanded, !children?.length]);
-    if (!isDeepStrictEqual(shape(sections), shape(this.#sections))) {
+    if (!isDeepStrictEqual(structure(sections), structure(this.#sections))) {
       this.#sections = sections;
       this.#changed.fire(undefined);
       return;
     }
     const holdsRates = performance.now() - this.#ratesDrawnAt < RATES_REDRAW_MS;
     if (!holdsRates) this.#ratesDrawnAt = performance.now();
-    const isHeld = (old: Row, next: Row | undefined): boolean =>
+    const isHeld = (old: TreeRow, next: TreeRow | undefined): boolean =>
       holdsRates && old.id === `${old.context}/rates` && old.description === next?.description;
-    // VS Code knows a section by its identity, so the old object takes on the new content.
+    // VS Code identifies a section by its object, so the old object is given the new content.
     const changed = this.#sections.flatMap((old, index) =>
       isHeld(old, sections[index]) || isDeepStrictEqual(old, sections[index])
         ? []

@@ -1,17 +1,13 @@
-import { watcherName } from "../../shared/client/explain/explain";
-import {
-  describeAge,
-  describeStale,
-  type ShownState,
-  type StatusView,
-} from "../../shared/client/status/view";
+import type { DisplayState } from "../../shared/client/status/display";
+import { describeAge, type StatusView } from "../../shared/client/status/status-view";
+import { describeStale, watcherName } from "../../shared/client/status/watchers";
 import { mayBeBehind, type WatcherState, type WatcherStatus } from "../../shared/protocol/watchers";
 import { count } from "../../shared/util/text";
-import { STATE_ICONS, worstLook } from "../ui/icons";
-import { capped, clockTime, type Row } from "./tree-row";
+import { STATE_ICONS, worstDisplayState } from "../ui/icons";
+import { cappedRows, clockTime, type TreeRow } from "./tree-row";
 
-/** The finding state that each looks like, worst first. */
-const LOOKS: Record<WatcherState, ShownState> = {
+/** The finding state whose icon each watcher state uses, worst first. */
+const DISPLAY_STATES: Record<WatcherState, DisplayState> = {
   failing: "error",
   forbidden: "blocked",
   stale: "drifted",
@@ -20,29 +16,29 @@ const LOOKS: Record<WatcherState, ShownState> = {
   "not-installed": "inactive",
 };
 
-export function watcherSection(view: StatusView, isListed = (_: WatcherStatus) => true): Row {
-  const rank = ({ state }: WatcherStatus): number => Object.keys(LOOKS).indexOf(state);
+export function watcherSection(view: StatusView, isListed = (_: WatcherStatus) => true): TreeRow {
+  const rank = ({ state }: WatcherStatus): number => Object.keys(DISPLAY_STATES).indexOf(state);
   const watchers = [...view.status.watchers.values()].sort(
     (a, b) => rank(a) - rank(b) || a.id.localeCompare(b.id),
   );
-  const lagging = watchers.filter(mayBeBehind);
+  const stale = watchers.filter(mayBeBehind);
   const live = watchers.filter(({ state }) => state === "live").length;
   return {
     id: "watchers",
     label: "Watchers",
-    description: view.live ? (describeStale(lagging) ?? `${live} live`) : describeAge(view),
-    icon: STATE_ICONS[worstLook(watchers.map((watcher) => watcherLook(watcher, view)))],
+    description: view.live ? (describeStale(stale) ?? `${live} live`) : describeAge(view),
+    icon: STATE_ICONS[worstDisplayState(watchers.map((watcher) => displayStateOf(watcher, view)))],
     actions: view.live ? ["resyncAll"] : [],
-    children: capped("watchers", watchers.filter(isListed), (watcher) => watcherRow(watcher, view)),
-    expanded: lagging.length > 0,
+    children: cappedRows("watchers", watchers.filter(isListed), (watcher) => watcherRow(watcher, view)),
+    expanded: stale.length > 0,
   };
 }
 
-function watcherLook({ state }: WatcherStatus, view: StatusView): ShownState {
-  return view.live || state !== "live" ? LOOKS[state] : "unconfirmed";
+function displayStateOf({ state }: WatcherStatus, view: StatusView): DisplayState {
+  return view.live || state !== "live" ? DISPLAY_STATES[state] : "unconfirmed";
 }
 
-function watcherRow(watcher: WatcherStatus, view: StatusView): Row {
+function watcherRow(watcher: WatcherStatus, view: StatusView): TreeRow {
   const { state, message, since, objects, lists, reconnects, recentReconnects } = watcher;
   const now = `${state.replace("-", " ")} · ${message ?? count(objects, "object")}`;
   const description = view.live ? now : `was ${state.replace("-", " ")} · ${describeAge(view)}`;
@@ -50,7 +46,7 @@ function watcherRow(watcher: WatcherStatus, view: StatusView): Row {
     id: `watcher/${watcher.id}`,
     label: watcherName(watcher),
     description,
-    icon: STATE_ICONS[watcherLook(watcher, view)],
+    icon: STATE_ICONS[displayStateOf(watcher, view)],
     tooltip: [
       `${watcherName(watcher)}: ${description}`,
       `Since ${clockTime(since)}`,

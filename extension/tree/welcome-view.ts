@@ -1,21 +1,21 @@
 import { isDeepStrictEqual } from "node:util";
 import { type ConnectionState, unopened } from "../connection/connection-state";
-import type { Filter } from "./filter";
+import type { TreeFilter } from "./filter";
 
 /** Each has a text under `viewsWelcome` in package.json. */
-export type EmptyState = "unopened" | "connecting" | "noAgent" | "noProblems" | "noMatch";
+export type WelcomeView = "unopened" | "connecting" | "noAgent" | "noProblems" | "noMatch";
 
-/** Why the tree has no rows. Undefined where a fixed text would hide the cause, which the message gives. */
-export function emptyStateOf(outlook: ConnectionState, { text }: Filter): EmptyState | undefined {
-  if (!outlook) return undefined;
-  const { context, link, view } = outlook;
+/** The welcome view for an empty tree. Undefined if the tree's message gives a cause that it would hide. */
+export function welcomeViewOf(connection: ConnectionState, { text }: TreeFilter): WelcomeView | undefined {
+  if (!connection) return undefined;
+  const { context, link, view } = connection;
   if (view) {
     if (!view.live || !view.status.agent.loaded) return undefined;
     if (text.trim()) return "noMatch";
-    // No Event is no good news.
+    // Events expire, so having none does not mean that all is well.
     return view.status.agent.fromEvents ? undefined : "noProblems";
   }
   if (!("problem" in link)) return "connecting";
-  if (isDeepStrictEqual(outlook, unopened(context))) return "unopened";
+  if (isDeepStrictEqual(connection, unopened(context))) return "unopened";
   return link.cause === "no-agent" ? "noAgent" : undefined;
 }

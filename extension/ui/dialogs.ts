@@ -3,19 +3,23 @@ import { asSentence } from "../../shared/client/cluster/failures";
 import { messageOf } from "../../shared/util/text";
 import { escapeMarkup } from "./escape";
 
-// Every message goes through here, since most of them quote a cluster or a file.
+// Show every message through these functions, which escape text that comes from a cluster or a file.
 
-type Tone = "information" | "warning" | "error";
+type MessageSeverity = "information" | "warning" | "error";
 
-const ONE_LINE = 50;
+const MAX_ONE_LINE_LENGTH = 50;
 
 /** Resolves to the button that was pressed. A command need not wait for that. */
-export async function tell(tone: Tone, message: string, ...offers: string[]): Promise<string | undefined> {
+export async function tell(
+  severity: MessageSeverity,
+  message: string,
+  ...actions: string[]
+): Promise<string | undefined> {
   const { window } = vscode;
   // A notification with no button is cut off after one line.
-  const buttons = offers.length > 0 || message.length <= ONE_LINE ? offers : ["Dismiss"];
-  if (tone === "error") return await window.showErrorMessage(escapeMarkup(message), ...buttons);
-  if (tone === "warning") return await window.showWarningMessage(escapeMarkup(message), ...buttons);
+  const buttons = actions.length > 0 || message.length <= MAX_ONE_LINE_LENGTH ? actions : ["Dismiss"];
+  if (severity === "error") return await window.showErrorMessage(escapeMarkup(message), ...buttons);
+  if (severity === "warning") return await window.showWarningMessage(escapeMarkup(message), ...buttons);
   return await window.showInformationMessage(escapeMarkup(message), ...buttons);
 }
 

@@ -1,4 +1,4 @@
-import type { ShownState } from "../../shared/client/status/view";
+import type { DisplayState } from "../../shared/client/status/display";
 import type { Finding, FindingAction } from "../../shared/protocol/findings";
 
 export interface Icon {
@@ -7,7 +7,7 @@ export interface Icon {
 }
 
 /** Worst first. Each has a shape of its own, so colour is never the only sign. */
-export const STATE_ICONS: Record<ShownState, Icon> = {
+export const STATE_ICONS: Record<DisplayState, Icon> = {
   error: { id: "error", color: "problemsErrorIcon.foreground" },
   blocked: { id: "circle-slash", color: "problemsErrorIcon.foreground" },
   drifted: { id: "warning", color: "problemsWarningIcon.foreground" },
@@ -17,9 +17,9 @@ export const STATE_ICONS: Record<ShownState, Icon> = {
   inactive: { id: "info" },
 };
 
-/** A section or a lens looks like the worst thing in it. */
-export function worstLook(looks: readonly ShownState[]): ShownState {
-  return (Object.keys(STATE_ICONS) as ShownState[]).find((look) => looks.includes(look)) ?? "inactive";
+/** The state whose icon stands for a whole section or lens. */
+export function worstDisplayState(states: readonly DisplayState[]): DisplayState {
+  return (Object.keys(STATE_ICONS) as DisplayState[]).find((state) => states.includes(state)) ?? "inactive";
 }
 
 export const ACTION_TITLES: Record<FindingAction, string> = {
@@ -29,7 +29,7 @@ export const ACTION_TITLES: Record<FindingAction, string> = {
   restart: "Restart Now",
 };
 
-/** An action from a newer agent is passed over. */
+/** The actions that the findings offer. An unknown one from a newer agent is ignored. */
 export function actionsOf(findings: readonly Finding[]): FindingAction[] {
   const offered = findings.flatMap((finding) => finding.actions ?? []);
   return (Object.keys(ACTION_TITLES) as FindingAction[]).filter((action) => offered.includes(action));

@@ -3,16 +3,16 @@ import { Requests } from "./requests";
 import { EventsSource } from "./stream/events";
 import { FallbackSource } from "./stream/fallback";
 import { StatusFeed } from "./stream/feed";
-import { Observer } from "./stream/local-agent";
+import { LocalAgent } from "./stream/local-agent";
 import { MergedSource } from "./stream/merged";
 import { portForwardRoute } from "./stream/route";
-import type { Source } from "./stream/source";
+import type { StatusSource } from "./stream/source";
 import { StreamSource } from "./stream/stream";
 
 export interface AgentClientOptions {
   /** One for each agent. */
   agentNamespaces: readonly [string, ...string[]];
-  /** The user's own: those to observe, or to read Events in. */
+  /** The user's namespaces: those to observe, or to read Events in. */
   namespaces?: readonly string[];
   /** The path of `dist/agent.js`, which observing needs. */
   agentProgram?: string;
@@ -21,55 +21,59 @@ export interface AgentClientOptions {
 }
 
 /**
- * What a client hears of one cluster, and can ask of it: through the agents' streams, through their Events
- * if those are forbidden, or on request through an agent on this machine.
+ * A client's access to Undrift in one cluster. The status comes from the agents' streams, from their Events
+ * if the port-forward is forbidden, or on request from an agent on this machine.
  */
 export class AgentClient {
   readonly feed: StatusFeed;
   readonly requests: Requests;
   readonly #cluster: Cluster;
   readonly #options: AgentClientOptions;
-  #observer: Observer | undefined;
+  #localAgent: LocalAgent | undefined;
 
   constructor(cluster: Cluster, options: AgentClientOptions) {
     this.#cluster = cluster;
     this.#options = options;
-    this.#observer = options.observe ? this.#newObserver() : undefined;
-    this.feed = new StatusFeed(this.#observer ?? this.#installed());
+    this.#localAgent = options.observe ? this.#newLocalAgent() : undefined;
+    this.feed = new StatusFeed(this.#localAgent ?? this.#installedAgentsSource());
     this.requests = new Requests(cluster, options.agentNamespaces, () => ({
       agent: this.feed.view?.status.agent,
-      observer: this.#observer,
+      localAgent: this.#localAgent,
     }));
-    this.feed.onChange(() => this.feed.link.state === "stopped" && this.#observer?.close());
+    this.feed.onChange(() => this.feed.link.state === "stopped" && this.#localAgent?.close());
   }
 
   get isObserving(): boolean {
-    return this.#observer !== undefined;
+    return this.#localAgent !== undefined;
   }
 
-  /** This reads Secrets onto the user's machine, so only a person may ask for it. */
+  /** Switches to an agent on this machine. That reads Secrets, so call it only when the user asks for it. */
   observe(): void {
-    if (this.#observer) return;
+    if (this.#localAgent) return;
     const { link } = this.feed;
     if (link.state === "stopped") throw new Error(`${link.problem} Connect again first.`);
-    this.#observer = this.#newObserver();
-    this.feed.switchTo(new StreamSource(this.#observer));
+    this.#localAgent = this.#newLocalAgent();
+    this.feed.switchTo(new StreamSource(this.#localAgent));
   }
 
-  #newObserver(): Observer {
+  #newLocalAgent(): LocalAgent {
     const { agentProgram: program, agentNamespaces, namespaces = [] } = this.#options;
     if (!program) throw new Error("Observing needs the path of the agent's program.");
-    return new Observer(this.#cluster, { program, namespaces, agentNamespace: agentNamespaces[0] });
+    return new LocalAgent(this.#cluster, { program, namespaces, agentNamespace: agentNamespaces[0] });
   }
 
-  #installed(): Source {
+  #installedAgentsSource(): StatusSource {
     const cluster = this.#cluster;
-    const { agentNamespaces: homes, namespaces = [] } = this.#options;
-    const streamOf = (home: string): Source => new StreamSource(portForwardRoute(cluster, home));
+    const { agentNamespaces, namespaces = [] } = this.#options;
+    const streamOf = (namespace: string): StatusSource =>
+      new StreamSource(portForwardRoute(cluster, namespace));
     const streams =
-      homes.length === 1
-        ? streamOf(homes[0])
-        : new MergedSource(cluster.context, new Map(homes.map((home) => [home, streamOf(home)])));
+      agentNamespaces.length === 1
+        ? streamOf(agentNamespaces[0])
+        : new MergedSource(
+            cluster.context,
+            new Map(agentNamespaces.map((namespace) => [namespace, streamOf(namespace)])),
+          );
     return new FallbackSource(
       streams,
       () => new EventsSource(cluster, namespaces.length > 0 ? namespaces : [cluster.namespace]),

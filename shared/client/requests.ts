@@ -12,12 +12,12 @@ import { describeRef, type ObjectRef } from "../kube/objects";
 import type { Location, Resource } from "../kube/resources";
 import { podTemplatePath } from "../kube/workloads";
 import type { AgentInfo } from "../protocol/messages";
-import { answeredBy, answeredInEvent } from "../protocol/tokens";
+import { withEventAnswer, withExpectedAnswers } from "../protocol/tokens";
 import { listOf } from "../util/text";
 import { CLIENT_NAME, type Cluster, REQUEST_TIMEOUT_MS } from "./cluster/cluster";
 import { describeFailure } from "./cluster/failures";
+import { watchesNamespace } from "./status/notices";
 import type { Target } from "./status/target";
-import { watches } from "./status/view";
 
 /** A null removes the annotation. */
 type Annotations = Record<string, string | null>;
@@ -25,46 +25,46 @@ type Annotations = Record<string, string | null>;
 const RESTARTED_AT = "kubectl.kubernetes.io/restartedAt";
 const CONFIG_MAPS: Resource = { apiVersion: "v1", kind: "ConfigMap", plural: "configmaps", namespaced: true };
 
-/** The answer to a patch is the whole object, and a Secret's data has no business here. */
+/** Only metadata is asked for, because the response to a patch would otherwise hold a Secret's data. */
 const WRITE_OPTIONS = {
   query: { fieldManager: CLIENT_NAME },
   metadataOnly: true,
   timeoutMs: REQUEST_TIMEOUT_MS,
 };
 
-/** Who hears a request, as far as that is known now. */
-export interface Audience {
+/** The agent that will act on a request, as far as the client knows it now. */
+export interface RequestRecipient {
   readonly agent?: AgentInfo;
   /** An agent on this machine, which is asked directly. */
-  readonly observer?: { resync(target: Target, token: string): void };
+  readonly localAgent?: { resync(target: Target, token: string): void };
 }
 
 /** What a person asks of the agent. Each request is an annotation, written with that person's own rights. */
 export class Requests {
   readonly #cluster: Cluster;
   readonly #agentNamespaces: readonly string[];
-  readonly #audience: () => Audience;
+  readonly #recipient: () => RequestRecipient;
 
   constructor(
     cluster: Cluster,
     agentNamespaces: string | readonly string[],
-    audience = (): Audience => ({}),
+    recipient = (): RequestRecipient => ({}),
   ) {
     this.#cluster = cluster;
     this.#agentNamespaces = [agentNamespaces].flat();
-    this.#audience = audience;
+    this.#recipient = recipient;
   }
 
   /** Returns the token that the agent's answer will carry. */
   async resync(target: Target): Promise<string> {
-    const { agent, observer } = this.#audience();
-    if (observer) {
+    const { agent, localAgent } = this.#recipient();
+    if (localAgent) {
       const token = newToken();
-      observer.resync(target, token);
+      localAgent.resync(target, token);
       return token;
     }
     if (target.type === "object") {
-      const token = agent?.fromEvents ? answeredInEvent(newToken()) : newToken();
+      const token = agent?.fromEvents ? withEventAnswer(newToken()) : newToken();
       await this.#annotate(target.object, { [RESYNC_REQUESTED_AT]: token });
       return token;
     }
@@ -74,16 +74,16 @@ export class Requests {
       );
     }
     const namespace = target.type === "namespace" ? target.namespace : null;
-    const homes = namespace ? this.#homesOfWatchers(namespace, agent) : this.#agentNamespaces;
-    const token = answeredBy(namespace ? 1 : homes.length, newToken());
-    await this.#annotateControls(homes, { [RESYNC_REQUESTED_AT]: token, [RESYNC_NAMESPACE]: namespace });
+    const namespaces = namespace ? this.#agentsWatching(namespace, agent) : this.#agentNamespaces;
+    const token = withExpectedAnswers(namespace ? 1 : namespaces.length, newToken());
+    await this.#annotateControls(namespaces, { [RESYNC_REQUESTED_AT]: token, [RESYNC_NAMESPACE]: namespace });
     return token;
   }
 
-  /** Why a pause, a resume or a retry would be refused, so that nobody is first asked to confirm one. */
+  /** Why a pause, a resume or a retry would be refused. Check it before asking the user to confirm one. */
   get whyNoControl(): string | undefined {
     return (
-      this.#audience().observer &&
+      this.#recipient().localAgent &&
       "Undrift only observes from this machine and writes nothing, so there is nothing to pause, resume or retry."
     );
   }
@@ -100,7 +100,7 @@ export class Requests {
     return this.#annotateTarget({ type: "object", object }, { [ROLLOUT_RETRY]: newToken() });
   }
 
-  /** As `kubectl rollout restart` does it. */
+  /** Stamps the pod template, as `kubectl rollout restart` does. */
   async restart(object: ObjectRef): Promise<void> {
     const location = await this.#locate(object);
     const live = await this.#cluster.client.get({ ...location, timeoutMs: REQUEST_TIMEOUT_MS });
@@ -114,10 +114,10 @@ export class Requests {
     );
   }
 
-  /** An agent that has never been heard may be the one, if no other is. */
-  #homesOfWatchers(namespace: string, agent: AgentInfo | undefined): readonly string[] {
+  /** The agents that watch a namespace. If none is known to, it is those that have never been reached. */
+  #agentsWatching(namespace: string, agent: AgentInfo | undefined): readonly string[] {
     if (!agent?.members) return this.#agentNamespaces;
-    const known = agent.members.filter((member) => member.agent && watches(member.agent, namespace));
+    const known = agent.members.filter((member) => member.agent && watchesNamespace(member.agent, namespace));
     const members = known.length > 0 ? known : agent.members.filter((member) => !member.agent);
     if (members.length === 0) throw new Error(`None of the agents watches the namespace ${namespace}.`);
     return members.map((member) => member.namespace);
@@ -136,21 +136,23 @@ export class Requests {
     });
   }
 
-  /** One refusal must not keep the stop button from the other agents. */
-  async #annotateControls(homes: readonly string[], annotations: Annotations): Promise<void> {
-    const results = await Promise.allSettled(homes.map((home) => this.#annotateControl(home, annotations)));
+  /** Tries every agent even if one refuses, so that a pause reaches as many as it can. */
+  async #annotateControls(namespaces: readonly string[], annotations: Annotations): Promise<void> {
+    const results = await Promise.allSettled(
+      namespaces.map((namespace) => this.#annotateControl(namespace, annotations)),
+    );
     const failure = results.find((result) => result.status === "rejected");
     if (!failure) return;
-    const reached = homes.filter((_, index) => results[index]?.status === "fulfilled");
+    const reached = namespaces.filter((_, index) => results[index]?.status === "fulfilled");
     if (reached.length === 0) throw failure.reason;
     const cause = describeFailure(failure.reason, this.#cluster.context);
     throw new Error(`The request reached only the agent in ${listOf(reached, 10)}. ${cause}`);
   }
 
   async #annotateControl(namespace: string, annotations: Annotations): Promise<void> {
-    const home = { resource: CONFIG_MAPS, namespace };
+    const location = { resource: CONFIG_MAPS, namespace };
     const patch = (): Promise<void> =>
-      this.#patch({ ...home, name: CONTROL_CONFIG_MAP }, { metadata: { annotations } });
+      this.#patch({ ...location, name: CONTROL_CONFIG_MAP }, { metadata: { annotations } });
     try {
       return await patch();
     } catch (error) {
@@ -165,7 +167,7 @@ export class Requests {
       metadata: { name: CONTROL_CONFIG_MAP, annotations: set },
     };
     await this.#cluster.client
-      .write({ ...home, ...WRITE_OPTIONS, verb: "create", body })
+      .write({ ...location, ...WRITE_OPTIONS, verb: "create", body })
       .catch((error: unknown) => {
         if (hasStatus(error, 409)) return patch();
         throw error;

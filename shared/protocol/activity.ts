@@ -20,7 +20,9 @@ export type Activity = v.InferOutput<typeof Activity>;
 
 const KEPT_PER_FEATURE = 300;
 
-/** The latest activity. Each feature has its own share, so that many mirrors do not push a restart out. */
+/**
+ * The latest activity. Each feature has its own limit, so that many mirror updates do not push out a restart.
+ */
 export class RecentActivity {
   readonly #byFeature = new Map<string, Activity[]>();
 

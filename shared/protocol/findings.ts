@@ -17,7 +17,7 @@ export const Finding = v.object({
   object: ObjectRef,
   /** `reflect`, `reload`, `rollout`, `trigger`, `observe` or `agent`. */
   feature: v.string(),
-  /** One from a newer agent is not taken for good news. */
+  /** An unknown state from a newer agent is read as `error`. */
   state: v.fallback(FindingState, "error"),
   /** A stable code in PascalCase, for scripts and alerts. */
   reason: v.string(),
@@ -28,17 +28,17 @@ export const Finding = v.object({
   /** When the state and the reason last changed. */
   since: v.string(),
   related: v.array(ObjectRef),
-  /** The ids of the watchers that this finding rests on. It is only as current as they are. */
+  /** The ids of the watchers that this finding depends on. It is only as current as they are. */
   watchers: v.array(v.string()),
-  /** The object whose finding sums this one up, such as a mirror's source. */
+  /** The object whose finding summarizes this one, such as a mirror's source. */
   parent: v.optional(ObjectRef),
   /** Who made the object, so that an editor can find the manifest behind it. */
   origin: v.optional(Origin),
-  /** Further lines for people, such as each field that differs. */
+  /** Further lines for people, such as each field that differs. Programs read the typed fields. */
   details: v.optional(v.array(v.string())),
   /** An annotation to add to the object's manifest. */
   fix: v.optional(v.object({ key: v.string(), value: v.string() })),
-  /** Each is a `FindingAction`, or one from a newer agent, which a client passes over. */
+  /** Each is a `FindingAction`, or an unknown one from a newer agent, which a client ignores. */
   actions: v.optional(v.array(v.string())),
   ...FINDING_FIELDS,
 });

@@ -1,19 +1,19 @@
 import type { Login } from "../kube/login/credentials";
 import type { ObjectRef } from "../kube/objects";
 
-// What a client and the agent that it runs for itself say to each other, over the child's IPC channel.
-// Both are of one release, and nobody else can write there.
+// The messages between a client and the agent that it runs as its child, on the IPC channel. They are not
+// validated, because both sides are of one release and no other process can write there.
 
-/** `server` is the only one that it may be sent to. */
+/** The client's credentials. The agent may send them only to `server`. */
 export type LentLogin = Omit<Login, "proxy"> & { server: string };
 
 export type ToLocalAgent =
   | { type: "login"; login: LentLogin }
-  /** With no object, it is for every watcher. */
+  /** With no object, every watcher lists again. */
   | { type: "resync"; object?: ObjectRef; token: string };
 
 export type FromLocalAgent =
-  /** It has none yet, or the cluster has refused the last. */
+  /** The agent has no login yet, or the cluster has refused the last one. */
   | { type: "needs-login" }
-  /** The stream is on this port of the loopback, for whoever shows `key`. */
+  /** The stream is on this loopback port. A client must send `key` as a bearer token. */
   | { type: "listening"; port: number; key: string };

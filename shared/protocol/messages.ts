@@ -12,7 +12,7 @@ export const PROTOCOL_VERSION = 1;
 /** The agent sends some message at least this often. */
 export const HEARTBEAT_INTERVAL_MS = 5000;
 
-const OneAgent = v.object({
+const StreamedAgentInfo = v.object({
   version: v.string(),
   namespace: v.string(),
   pod: v.optional(v.string()),
@@ -21,29 +21,29 @@ const OneAgent = v.object({
   /** The namespaces that it watches. Absent for the whole cluster. */
   scope: v.optional(v.array(v.string())),
   dryRun: v.boolean(),
-  /** Whether the stop button on the control ConfigMap is down. */
+  /** Whether the control ConfigMap has the pause annotation. */
   paused: v.boolean(),
-  /** False until the first lists are in. Until then, the lack of a finding means nothing. */
+  /** False until the first lists have finished. Until then, a missing finding means nothing. */
   loaded: v.boolean(),
-  /** Set by a standby, which has no findings: the pod that has. */
+  /** The leader's pod. Only a standby replica sets it, and a standby has no findings. */
   leader: v.optional(v.string()),
   /** Set by an agent that a client runs for itself. `unread` is what its user may not read. */
   local: v.optional(v.object({ unread: v.array(v.string()) })),
 });
 
 /** One of several agents that split a cluster. */
-export interface Member {
+export interface MemberAgent {
   namespace: string;
-  /** Absent if it has never been heard. */
-  agent?: v.InferOutput<typeof OneAgent>;
-  /** Why it is not heard now. */
+  /** Absent if the client has never reached it. */
+  agent?: v.InferOutput<typeof StreamedAgentInfo>;
+  /** Why the client cannot reach it now. */
   problem?: string;
 }
 
-/** The further fields are never on the stream. A client sets them where it has no single agent to quote. */
-export type AgentInfo = v.InferOutput<typeof OneAgent> & {
-  members?: Member[];
-  /** All that is known comes from Events, which tell only of recent problems. */
+/** The added fields are never streamed. A client sets them when it merges agents or reads Events. */
+export type AgentInfo = v.InferOutput<typeof StreamedAgentInfo> & {
+  members?: MemberAgent[];
+  /** The status was built from Events, which report only recent problems. */
   fromEvents?: true;
 };
 
@@ -51,7 +51,7 @@ export const ResyncAnswer = v.object({
   /** The object that carried the token. */
   object: ObjectRef,
   token: v.string(),
-  /** The worst state among what was looked at. */
+  /** The worst state among the findings that were refreshed. */
   outcome: FindingState,
   message: v.string(),
   at: v.string(),
@@ -71,7 +71,7 @@ const envelope = {
 const Snapshot = v.object({
   ...envelope,
   type: v.literal("snapshot"),
-  agent: OneAgent,
+  agent: StreamedAgentInfo,
   findings: v.array(Finding),
   watchers: v.array(WatcherStatus),
   rates: Rates,
@@ -84,7 +84,7 @@ export type Snapshot = v.InferOutput<typeof Snapshot>;
 const Delta = v.object({
   ...envelope,
   type: v.literal("delta"),
-  agent: v.optional(OneAgent),
+  agent: v.optional(StreamedAgentInfo),
   findings: v.optional(v.array(Finding)),
   removedFindings: v.optional(v.array(v.string())),
   watchers: v.optional(v.array(WatcherStatus)),

@@ -22,10 +22,10 @@ export const ORIGIN_ANNOTATIONS = {
   certificate: "cert-manager.io/certificate-name",
 } as const;
 
-/** Above what the longest names add up to. */
+/** More than a tracking id made of the longest valid names. */
 const MAX_VALUE_LENGTH = 1000;
 
-/** The little of an object's metadata that leads back to the manifest behind it. */
+/** The labels, annotations and owner that lead from an object back to its manifest. */
 export const Origin = v.object({
   labels: v.optional(v.record(v.string(), v.string())),
   annotations: v.optional(v.record(v.string(), v.string())),
@@ -33,7 +33,7 @@ export const Origin = v.object({
 });
 export type Origin = v.InferOutput<typeof Origin>;
 
-/** Undefined for an object with none of it, which then costs no memory. */
+/** Undefined for an object that has none of them, to save memory. */
 export function originOf(metadata: Partial<ObjectMeta>): Origin | undefined {
   const labels = only(Object.values(ORIGIN_LABELS), metadata.labels);
   const annotations = only(Object.values(ORIGIN_ANNOTATIONS), metadata.annotations);

@@ -64,14 +64,16 @@ export type Rates = v.InferOutput<typeof Rates>;
 
 export const NO_RATES: Rates = { windowSeconds: 0, requests: [], causes: [], observedWrites: [] };
 
-/** A path that is no resource has HTTP's verbs. The metrics' `connect`, as for `kubectl logs`, is no write. */
+/** `post` and `put` are for non-resource URLs. `connect`, as for `kubectl logs`, does not count as a write. */
 const WRITE_VERBS = new Set(["create", "update", "patch", "delete", "deletecollection", "post", "put"]);
 
 export function isWriteVerb(verb: string): boolean {
   return WRITE_VERBS.has(verb);
 }
 
-/** Traffic that a user asked for by turning something on. It is outside the agent's budget at rest. */
+/**
+ * Lease renewals and requests made as a ServiceAccount. They are opt-in, and do not count as traffic at rest.
+ */
 export function isShownApart({ resource, identity }: { resource: string; identity?: string }): boolean {
   return identity !== undefined || resource === "leases.coordination.k8s.io";
 }

@@ -5,7 +5,7 @@ import { type AgentInfo, type Message, ProtocolError, type ResyncAnswer, type Sn
 import type { Rates } from "./rates";
 import { mayBeBehind, type WatcherStatus } from "./watchers";
 
-/** How many answers both ends keep, so that a client that reconnects still gets its own. */
+/** How many resync answers the agent and a client keep, so that a client that reconnects still gets its own. */
 export const KEPT_RESYNC_ANSWERS = 100;
 
 /** A client's copy of the agent's status, kept current by applying the stream's messages in order. */
@@ -31,7 +31,7 @@ export class AgentStatus {
     for (const watcher of snapshot.watchers) this.watchers.set(watcher.id, watcher);
   }
 
-  /** Throws on a gap. The cure is a new connection, which starts with a new snapshot. */
+  /** Throws if a message was missed. The caller must then connect again, to get a new snapshot. */
   apply(message: Exclude<Message, Snapshot>): void {
     if (message.seq !== this.#seq + 1) {
       throw new ProtocolError(`The stream jumped from message ${this.#seq} to ${message.seq}.`);
@@ -54,7 +54,7 @@ export class AgentStatus {
     return this.findings.findingsOn(object);
   }
 
-  /** The watchers under a finding whose view may be behind. With any, the finding may be out of date. */
+  /** The finding's watchers whose view may be behind. If there are any, the finding may be out of date. */
   staleWatchersUnder(finding: Finding): WatcherStatus[] {
     return finding.watchers.flatMap((id) => this.watchers.get(id) ?? []).filter(mayBeBehind);
   }

@@ -1,9 +1,9 @@
-// A resync token is any text. Its ending may say how it is to be answered.
+// A resync token is any text. A suffix can say how the agent is to answer it.
 
 const IN_EVENT = "-by-event";
 
-/** For someone who cannot read the stream. Any other resync of a current object writes nothing. */
-export function answeredInEvent(token: string): string {
+/** Asks for the answer in an Event, for a user who cannot read the stream. Other resyncs record no Event. */
+export function withEventAnswer(token: string): string {
   return `${token}${IN_EVENT}`;
 }
 
@@ -11,11 +11,11 @@ export function isAnsweredInEvent(token: string): boolean {
   return token.endsWith(IN_EVENT);
 }
 
-/** For a request to several agents, whose answer is whole only once each has given its part. */
-export function answeredBy(agents: number, token: string): string {
+/** Records how many agents were asked, so that a client can wait for all of their answers. */
+export function withExpectedAnswers(agents: number, token: string): string {
   return agents > 1 ? `${token}-to-${agents}` : token;
 }
 
-export function answersExpected(token: string): number {
+export function expectedAnswers(token: string): number {
   return Number(/-to-(\d+)$/.exec(token)?.[1] ?? 1);
 }

@@ -3,7 +3,7 @@ import * as v from "valibot";
 export const WATCHER_STATES = ["listing", "live", "stale", "failing", "forbidden", "not-installed"] as const;
 export type WatcherState = (typeof WATCHER_STATES)[number];
 
-/** The `resource` of the one entry that stands for all the watchers of an agent that is out of reach. */
+/** The `resource` of the placeholder that a client shows in place of an unreachable agent's watchers. */
 export const WHOLE_AGENT = "agent";
 
 export const WatcherStatus = v.object({
@@ -17,7 +17,7 @@ export const WatcherStatus = v.object({
   identity: v.optional(v.string()),
   /** The namespace of its agent. A client sets it where it shows several. */
   agent: v.optional(v.string()),
-  /** A state from a newer agent reads as `stale`, which promises nothing. */
+  /** An unknown state from a newer agent is read as `stale`. */
   state: v.fallback(v.picklist(WATCHER_STATES), "stale"),
   /** Why it is not live. */
   message: v.optional(v.string()),

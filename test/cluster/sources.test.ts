@@ -6,7 +6,9 @@ import { join } from "node:path";
 import { parse, stringify } from "yaml";
 import { Session } from "../../extension/connection/session";
 import { Cluster } from "../../shared/client/cluster/cluster";
-import { absenceOf, noticesFor, show } from "../../shared/client/status/view";
+import { absenceOf } from "../../shared/client/status/absence";
+import { show } from "../../shared/client/status/display";
+import { noticesFor } from "../../shared/client/status/notices";
 import { answerTo } from "../../shared/client/stream/answer";
 import {
   allow,

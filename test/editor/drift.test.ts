@@ -126,7 +126,7 @@ describe("drift at the manifest", function () {
     assert.equal(live, written.replace("700Mi", "1Gi"));
   });
 
-  it("says what a Secret sets off, explains its chain, and compares it by key alone", async () => {
+  it("says what a change to a Secret causes, explains its chain, and compares it by key alone", async () => {
     const [home, away] = [await lab.namespace("home"), await lab.namespace("away")];
     const source = secret(
       `${home}/login`,
@@ -180,7 +180,7 @@ describe("drift at the manifest", function () {
     }
   });
 
-  it("marks the source that a workload's pods have yet to take in, and the writes to it", async () => {
+  it("marks the source that a workload's pods have not loaded yet, and the writes to it", async () => {
     const namespace = await lab.namespace("behind");
     const settings = configMap(`${namespace}/settings`, { level: "0" });
     const web = deployment(`${namespace}/web`, {

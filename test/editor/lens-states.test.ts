@@ -19,7 +19,7 @@ describe("the rarer states of a lens", function () {
   this.timeout(180_000);
   useEditor();
 
-  it("owns up to overlays, variables, dependents and traffic", async () => {
+  it("names overlays, variables, dependents and traffic", async () => {
     try {
       await open("rare/tuned/kustomization.yaml", "resources: [web.yaml]\npatches: [{ path: patch.yaml }]\n");
       await lens(

@@ -7,12 +7,12 @@ import { VERSION } from "../../util/version";
 /** The field manager of a person's requests, which sets them apart from the agent's own writes. */
 export const CLIENT_NAME = "undrift-client";
 
-/** A person is waiting, so a silent server is given up on sooner than the agent would. */
+/** Shorter than the agent's timeout, because a person is waiting. */
 export const REQUEST_TIMEOUT_MS = 15_000;
 
-/** One context of the user's kubeconfig. Making one reads that file and sends nothing. */
+/** One context of the user's kubeconfig. The constructor reads that file and sends no request. */
 export class Cluster {
-  /** As it was chosen. Undefined for the default. */
+  /** The kubeconfig's path. Undefined for the default. */
   readonly kubeconfig: string | undefined;
   readonly credentials: Credentials;
   readonly client: ApiClient;
@@ -29,7 +29,7 @@ export class Cluster {
     return this.credentials.context;
   }
 
-  /** The one that kubectl would assume. */
+  /** The context's default namespace, as kubectl would use it. */
   get namespace(): string {
     return this.credentials.kubeConfig.getContextObject(this.context)?.namespace || "default";
   }

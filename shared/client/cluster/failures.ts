@@ -1,13 +1,13 @@
 import { ApiError, ConnectionError, CredentialsError, hasStatus } from "../../kube/errors";
 import { messageOf } from "../../util/text";
 
-/** The cluster answers, and has no agent where we looked. */
+/** The cluster is reachable, but has no agent in the namespace that was searched. */
 export class NoAgentError extends Error {}
 
-/** Only a person can put this right, so it is not tried again. */
-export class DeadEndError extends Error {}
+/** A failure that only the user can fix, so it is not retried. */
+export class TerminalError extends Error {}
 
-/** Trying again by ourselves could open a browser tab each time, so a person must ask for it. */
+/** A failed login is never retried automatically, since each attempt could open a browser tab. */
 export function isLoginFailure(error: unknown): boolean {
   return error instanceof CredentialsError || hasStatus(error, 401);
 }
@@ -19,14 +19,14 @@ export function describeFailure(error: unknown, place: string): string {
     return `You lack a permission in ${place}: ${error.missingRule}.`;
   }
   if (error instanceof ConnectionError) return `Cannot reach ${place}: ${error.message}.`;
-  if (error instanceof ApiError) return `The cluster of ${place} refused: ${ended(error.message)}`;
+  if (error instanceof ApiError) return `The cluster of ${place} refused: ${withFullStop(error.message)}`;
   return asSentence(messageOf(error));
 }
 
 export function asSentence(text: string): string {
-  return ended(text.charAt(0).toUpperCase() + text.slice(1));
+  return withFullStop(text.charAt(0).toUpperCase() + text.slice(1));
 }
 
-function ended(text: string): string {
+function withFullStop(text: string): string {
   return /[.?!]$/.test(text) ? text : `${text}.`;
 }

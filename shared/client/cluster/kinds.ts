@@ -24,7 +24,9 @@ export function namesKind(word: string, { apiVersion, kind }: Omit<Kind, "namesp
   return names.some((name) => name.toLowerCase() === word.toLowerCase());
 }
 
-/** Asks the cluster, not the agent, so that an object can be paused while the agent is out of reach. */
+/**
+ * Finds a kind by discovery. The agent is not asked, so that an object can be paused while it is unreachable.
+ */
 export async function findKind(cluster: Cluster, word: string): Promise<Kind> {
   const read = (path: string): Promise<unknown> =>
     cluster.client.getPath(path, { timeoutMs: REQUEST_TIMEOUT_MS });

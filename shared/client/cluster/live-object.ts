@@ -7,12 +7,12 @@ import { describeFailure, isLoginFailure } from "./failures";
 import { listAndWatch } from "./list-and-watch";
 
 /** What the cluster holds under a name, as far as the user's own credentials can tell. */
-export type Live =
+export type LiveState =
   /** `readAt` is set if the user may not watch it, so that it may have changed since. */
   | { is: "present"; object: KubeObject; readAt?: number }
   | { is: "absent"; readAt?: number }
-  /** Its kind has namespaces, and none was given. */
-  | { is: "unplaced" }
+  /** The kind is namespaced, and no namespace was given. */
+  | { is: "no-namespace" }
   | { is: "unreadable"; problem: string; refused: boolean };
 
 const WATCH_SECONDS = 1800;
@@ -38,7 +38,7 @@ export async function readObject(
 /** One object, kept current by a watch on its name. While it does not change, that costs no request. */
 export class LiveObject {
   /** Undefined until the first answer. */
-  state: Live | undefined;
+  state: LiveState | undefined;
   readonly #cluster: Cluster;
   readonly #ref: ObjectRef;
   readonly #onChange: () => void;
@@ -69,21 +69,21 @@ export class LiveObject {
   async #run(): Promise<void> {
     this.#isRunning = true;
     const startedAt = Date.now();
-    const last = await this.#follow().catch((error: unknown) => this.#failure(error));
-    if (last) this.#set(last);
+    const final = await this.#follow().catch((error: unknown) => this.#stateAfter(error));
+    if (final) this.#set(final);
     this.#isRunning = false;
-    if (last || this.#stopped.signal.aborted) return;
+    if (final || this.#stopped.signal.aborted) return;
     this.#failures = Date.now() - startedAt > MAX_RETRY_MS ? 1 : this.#failures + 1;
     this.#retry = setTimeout(() => this.refresh(), backoffMs(this.#failures, FIRST_RETRY_MS, MAX_RETRY_MS));
   }
 
-  /** Resolves only if the object cannot be watched, with all that can be known of it. */
-  async #follow(): Promise<Live> {
+  /** Resolves only if the object cannot be watched, with the result of a single read. */
+  async #follow(): Promise<LiveState> {
     const { client, discovery } = this.#cluster;
     const { namespace, name } = this.#ref;
     const { signal } = this.#stopped;
     const resource = await discovery.resolve(this.#ref);
-    if (resource.namespaced && !namespace) return { is: "unplaced" };
+    if (resource.namespaced && !namespace) return { is: "no-namespace" };
 
     const update = (object?: KubeObject): void =>
       this.#set(object ? { is: "present", object } : { is: "absent" });
@@ -105,8 +105,8 @@ export class LiveObject {
     }
   }
 
-  /** Undefined if trying again could help. */
-  #failure(error: unknown): Live | undefined {
+  /** The final state after a failure, or undefined if a retry could help. */
+  #stateAfter(error: unknown): LiveState | undefined {
     if (cannotExist(error)) return { is: "absent", readAt: Date.now() };
     const problem = describeFailure(error, this.#cluster.context);
     const state = { is: "unreadable", problem, refused: hasStatus(error, 403) } as const;
@@ -115,7 +115,7 @@ export class LiveObject {
     return undefined;
   }
 
-  #set(state: Live): void {
+  #set(state: LiveState): void {
     if (this.#stopped.signal.aborted) return;
     this.state = state;
     this.#onChange();

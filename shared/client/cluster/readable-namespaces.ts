@@ -4,7 +4,7 @@ import type { Resource } from "../../kube/resources";
 import { listOf } from "../../util/text";
 import { mayI, REVIEWS_AT_ONCE } from "./access";
 import { type Cluster, REQUEST_TIMEOUT_MS } from "./cluster";
-import { DeadEndError } from "./failures";
+import { TerminalError } from "./failures";
 
 const NAMESPACES: Resource = { apiVersion: "v1", kind: "Namespace", plural: "namespaces", namespaced: false };
 
@@ -13,7 +13,7 @@ const MAX_OBSERVED = 50;
 const MAX_REVIEWED = 500;
 
 /** The namespaces to observe: those `named`, else all whose config the user may read. Undefined for all. */
-export async function readableScope(
+export async function readableNamespaces(
   cluster: Cluster,
   named: readonly string[],
   signal: AbortSignal,
@@ -25,7 +25,7 @@ export async function readableScope(
   if (named.length === 0 && (await mayRead())) return undefined;
 
   const candidates = named.length > 0 ? named : await listNamespaces(cluster, signal);
-  const refusal = (why: string): Error => new DeadEndError(`${why} Name the namespaces to observe.`);
+  const refusal = (why: string): Error => new TerminalError(`${why} Name the namespaces to observe.`);
   if (candidates.length > MAX_REVIEWED) {
     throw refusal(`There are more than ${MAX_REVIEWED} namespaces in ${cluster.context} to try.`);
   }
@@ -36,7 +36,7 @@ export async function readableScope(
       `You may list neither ConfigMaps nor Secrets in ${listOf(candidates)}, in ${cluster.context}.`,
     );
   }
-  // One that was asked for by name stays in, so that the view says that it cannot be read.
+  // A namespace that the user named is kept even if it is unreadable, so that the view can say so.
   const scope = named.length > 0 ? named : readable;
   if (scope.length > MAX_OBSERVED)
     throw refusal(`At most ${MAX_OBSERVED} single namespaces can be observed.`);

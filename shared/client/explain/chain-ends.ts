@@ -10,10 +10,10 @@ import { originOf } from "../../protocol/origin";
 import { type Cluster, REQUEST_TIMEOUT_MS } from "../cluster/cluster";
 import { describeFailure } from "../cluster/failures";
 import { readObject } from "../cluster/live-object";
-import { allLinks, chainOf, type Joints } from "./chain";
+import { allLinks, chainOf, type LiveLinks } from "./chain";
 
-/** How an object that the agent does not judge stands, by its own status. */
-export interface Standing {
+/** The health of an object that the agent has no finding for, taken from the object's own status. */
+export interface ObjectHealth {
   state: "live" | "pending" | "blocked";
   reason: string;
   summary: string;
@@ -21,19 +21,19 @@ export interface Standing {
   next?: string;
 }
 
-/** The two ends of a chain, which the agent does not stream: who issues a Secret, and the pods. */
-export interface ChainEnds extends Joints {
+/** The two ends of a chain, which the agent does not stream: the object that issues a Secret, and the pods. */
+export interface ChainEnds extends LiveLinks {
   /** By `refKey`. */
-  standings: ReadonlyMap<string, Standing>;
+  health: ReadonlyMap<string, ObjectHealth>;
   /** What could not be read, and why. */
-  gaps: readonly string[];
+  omissions: readonly string[];
 }
 
 const MAX_READS = 10;
 const MAX_PODS = 20;
 const POD = { apiVersion: "v1", kind: "Pod" };
 /** A CronJob's pods belong to its Jobs. */
-const WITH_PODS: readonly string[] = WORKLOAD_KINDS.filter((kind) => kind !== "CronJob");
+const KINDS_WITH_PODS: readonly string[] = WORKLOAD_KINDS.filter((kind) => kind !== "CronJob");
 
 const text = v.optional(v.string());
 const Conditions = v.optional(
@@ -42,8 +42,8 @@ const Conditions = v.optional(
   ),
   [],
 );
-const Issuer = v.object({ status: v.object({ conditions: Conditions }) });
-const Pod = v.object({
+const IssuerStatus = v.object({ status: v.object({ conditions: Conditions }) });
+const PodStatus = v.object({
   status: v.object({
     phase: text,
     conditions: Conditions,
@@ -53,7 +53,7 @@ const Pod = v.object({
     ),
   }),
 });
-const Selecting = v.object({
+const WithSelector = v.object({
   spec: v.object({
     selector: v.object({
       matchLabels: v.optional(v.record(v.string(), v.string()), {}),
@@ -73,73 +73,76 @@ export async function readChainEnds(
   index: FindingIndex,
   object: ObjectRef,
 ): Promise<ChainEnds> {
-  const reader = new Reader(cluster);
-  if (SECRET_TEMPLATES.has(object.kind)) await reader.each([object], (issuer) => reader.issuer(issuer));
+  const reader = new ChainEndsReader(cluster);
+  if (SECRET_TEMPLATES.has(object.kind))
+    await reader.readEach([object], (issuer) => reader.readIssuer(issuer));
 
   const { upstream, downstream } = chainOf(index, object, reader);
-  const tops =
+  const sources =
     upstream.length > 0 ? allLinks(upstream).filter(({ links }) => links.length === 0) : [{ object }];
   const below = [{ object, links: downstream }, ...allLinks(downstream)];
-  const owners = below.filter(({ object, links }) => WITH_PODS.includes(object.kind) && links.length === 0);
+  const owners = below.filter(
+    ({ object, links }) => KINDS_WITH_PODS.includes(object.kind) && links.length === 0,
+  );
   await Promise.all([
-    reader.each(
-      // The finding on a source of mirrors says already who issues it.
-      tops
+    reader.readEach(
+      // The finding on a source of mirrors already names its issuer.
+      sources
         .map((link) => link.object)
-        .filter((top) => !index.findingsOn(top).some(({ feature }) => feature === "reflect")),
-      (top) => reader.top(top, upstream.length > 0),
+        .filter((source) => !index.findingsOn(source).some(({ feature }) => feature === "reflect")),
+      (source) => reader.readSource(source, upstream.length > 0),
     ),
-    reader.each(
+    reader.readEach(
       owners.map((link) => link.object),
-      (workload) => reader.podsOf(workload),
+      (workload) => reader.readPodsOf(workload),
     ),
-    reader.each(
+    reader.readEach(
       below.map((link) => link.object).filter(({ kind }) => kind === POD.kind),
-      (pod) => reader.pod(pod),
+      (pod) => reader.readPod(pod),
     ),
   ]);
   return reader;
 }
 
-class Reader implements ChainEnds {
-  readonly issued: Joints["issued"][number][] = [];
-  readonly pods: Joints["pods"][number][] = [];
-  readonly standings = new Map<string, Standing>();
-  readonly gaps: string[] = [];
+class ChainEndsReader implements ChainEnds {
+  readonly issued: LiveLinks["issued"][number][] = [];
+  readonly pods: LiveLinks["pods"][number][] = [];
+  readonly health = new Map<string, ObjectHealth>();
+  readonly omissions: string[] = [];
   readonly #cluster: Cluster;
 
   constructor(cluster: Cluster) {
     this.#cluster = cluster;
   }
 
-  async each(objects: readonly ObjectRef[], read: (object: ObjectRef) => Promise<void>): Promise<void> {
+  async readEach(objects: readonly ObjectRef[], read: (object: ObjectRef) => Promise<void>): Promise<void> {
     const [left] = objects.slice(MAX_READS);
-    if (left) this.gaps.push(`Not read from ${describeRef(left)} on. Explain that link to see more.`);
+    if (left) this.omissions.push(`Not read from ${describeRef(left)} on. Explain that link to see more.`);
     const attempts = objects.slice(0, MAX_READS).map((object) =>
       read(object).catch((error: unknown) => {
-        const gap = describeFailure(error, this.#cluster.context);
-        if (!this.gaps.includes(gap)) this.gaps.push(gap);
+        const omission = describeFailure(error, this.#cluster.context);
+        if (!this.omissions.includes(omission)) this.omissions.push(omission);
       }),
     );
     await Promise.all(attempts);
   }
 
-  /** The topmost link that is known is a source, or what issues one. */
-  async top(object: ObjectRef, isAbove: boolean): Promise<void> {
+  /** Reads the first known object of a chain, which is a Secret, a ConfigMap or the issuer of one. */
+  async readSource(object: ObjectRef, isAbove: boolean): Promise<void> {
     if (object.apiVersion !== "v1")
-      return isAbove && !WITH_PODS.includes(object.kind) ? this.issuer(object) : undefined;
+      return isAbove && !KINDS_WITH_PODS.includes(object.kind) ? this.readIssuer(object) : undefined;
     if (object.kind !== "Secret" && object.kind !== "ConfigMap") return;
     const live = await readObject(this.#cluster, object, { metadataOnly: true });
-    this.standings.set(refKey(object), live ? present(live) : this.#absent());
+    this.health.set(refKey(object), live ? existsHealth(live) : this.#absent());
     const issuer = live && issuerOf(object, originOf(live.metadata));
     if (!issuer) return;
     this.issued.push({ issuer, secret: object });
-    await this.issuer(issuer);
+    await this.readIssuer(issuer);
   }
 
-  async issuer(issuer: ObjectRef): Promise<void> {
+  async readIssuer(issuer: ObjectRef): Promise<void> {
     const live = await readObject(this.#cluster, issuer);
-    this.standings.set(refKey(issuer), live ? standingOfIssuer(issuer, live) : this.#absent());
+    this.health.set(refKey(issuer), live ? issuerHealth(issuer, live) : this.#absent());
     const name = live && SECRET_TEMPLATES.has(issuer.kind) && secretNameOf(live, issuer.name);
     if (name)
       this.issued.push({
@@ -148,12 +151,12 @@ class Reader implements ChainEnds {
       });
   }
 
-  async pod(pod: ObjectRef): Promise<void> {
+  async readPod(pod: ObjectRef): Promise<void> {
     const live = await readObject(this.#cluster, pod);
-    this.standings.set(refKey(pod), live ? standingOfPod(live) : this.#absent());
+    this.health.set(refKey(pod), live ? podHealth(live) : this.#absent());
   }
 
-  async podsOf(workload: ObjectRef): Promise<void> {
+  async readPodsOf(workload: ObjectRef): Promise<void> {
     const labelSelector = selectorOf(await readObject(this.#cluster, workload));
     if (!labelSelector) return;
     const { client, discovery } = this.#cluster;
@@ -164,46 +167,48 @@ class Reader implements ChainEnds {
       query: { labelSelector },
       timeoutMs: REQUEST_TIMEOUT_MS,
     };
-    const found: { name: string; standing: Standing }[] = [];
-    await client.list(call, (pod) => found.push({ name: pod.metadata.name, standing: standingOfPod(pod) }));
+    const found: { name: string; health: ObjectHealth }[] = [];
+    await client.list(call, (pod) => found.push({ name: pod.metadata.name, health: podHealth(pod) }));
 
-    found.sort((a, b) => Number(a.standing.state === "live") - Number(b.standing.state === "live"));
-    for (const { name, standing } of found.slice(0, MAX_PODS)) {
+    found.sort((a, b) => Number(a.health.state === "live") - Number(b.health.state === "live"));
+    for (const { name, health } of found.slice(0, MAX_PODS)) {
       const pod = { ...POD, namespace, name };
       this.pods.push({ workload, pod });
-      this.standings.set(refKey(pod), standing);
+      this.health.set(refKey(pod), health);
     }
     if (found.length > MAX_PODS)
-      this.gaps.push(`${describeRef(workload)} has ${found.length} pods, of which ${MAX_PODS} are shown.`);
+      this.omissions.push(
+        `${describeRef(workload)} has ${found.length} pods, of which ${MAX_PODS} are shown.`,
+      );
   }
 
-  #absent(): Standing {
+  #absent(): ObjectHealth {
     return { state: "blocked", reason: "NotFound", summary: `not found in ${this.#cluster.context}` };
   }
 }
 
-function present({ metadata: { managedFields = [], creationTimestamp } }: KubeObject): Standing {
+function existsHealth({ metadata: { managedFields = [], creationTimestamp } }: KubeObject): ObjectHealth {
   const last = lastWriteOf(managedFields);
   const summary = last?.manager ? `last written by ${last.manager}` : "exists";
   return { state: "live", reason: "Exists", summary, since: last?.time ?? creationTimestamp };
 }
 
-/** A SealedSecret says Synced where the others say Ready. */
-function standingOfIssuer({ kind }: ObjectRef, live: KubeObject): Standing {
-  const conditions = v.is(Issuer, live) ? (live.status.conditions ?? []) : [];
+/** A SealedSecret has the condition Synced. The other issuers have Ready. */
+function issuerHealth({ kind }: ObjectRef, live: KubeObject): ObjectHealth {
+  const conditions = v.is(IssuerStatus, live) ? (live.status.conditions ?? []) : [];
   const ready = conditions.find(({ type }) => type === "Ready" || type === "Synced");
-  if (!ready) return present(live);
+  if (!ready) return existsHealth(live);
   const { type, status, reason, message, lastTransitionTime: since } = ready;
   if (status === "True") return { state: "live", reason: reason || type, summary: message || "ready", since };
   const next = `Put the ${kind} right first, since nothing below it gets new data until then.`;
   return { state: "blocked", reason: reason || `Not${type}`, summary: message || "not ready", since, next };
 }
 
-/** Its age counts from its creation, which is when it read its config. */
-function standingOfPod(pod: KubeObject): Standing {
+/** `since` is the pod's creation, because a pod reads its config when it starts. */
+function podHealth(pod: KubeObject): ObjectHealth {
   const { name, namespace, creationTimestamp: since, deletionTimestamp } = pod.metadata;
   if (deletionTimestamp) return { state: "pending", reason: "Terminating", summary: "being deleted", since };
-  const parsed = v.safeParse(Pod, pod);
+  const parsed = v.safeParse(PodStatus, pod);
   const {
     phase = "Pending",
     conditions = [],
@@ -218,7 +223,7 @@ function standingOfPod(pod: KubeObject): Standing {
 }
 
 function selectorOf(workload: unknown): string | undefined {
-  const parsed = v.safeParse(Selecting, workload);
+  const parsed = v.safeParse(WithSelector, workload);
   if (!parsed.success) return undefined;
   const { matchLabels, matchExpressions } = parsed.output.spec.selector;
   return [

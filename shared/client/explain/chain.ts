@@ -3,14 +3,14 @@ import { objectsMadeBy } from "../../manifests/match/known-objects";
 import { issuerOf } from "../../manifests/render/makers";
 import { type FindingIndex, isSameObject } from "../../protocol/finding-index";
 import { effectOf, type Finding } from "../../protocol/findings";
-import { worstFirst } from "../status/view";
+import { worstFirst } from "../status/problems";
 
 /** One object on the way from a Certificate to a pod. */
 export interface ChainLink {
   object: ObjectRef;
   /** Worst first. */
   findings: Finding[];
-  /** Why a change passes, or does not pass, between it and the link before. */
+  /** Why a change does or does not propagate between this object and the previous link. */
   rule?: string;
   /** The links beyond it, in the same direction. */
   links: ChainLink[];
@@ -23,22 +23,22 @@ export interface Chain {
   omitted: number;
 }
 
-/** Links that the agent does not watch, and that someone read from the cluster. */
-export interface Joints {
+/** Links that the agent does not watch, which a client has read from the cluster. */
+export interface LiveLinks {
   issued: readonly { issuer: ObjectRef; secret: ObjectRef }[];
   pods: readonly { workload: ObjectRef; pod: ObjectRef }[];
 }
 
-type Step = Pick<ChainLink, "object" | "rule">;
+type Neighbor = Pick<ChainLink, "object" | "rule">;
 
-export const NO_JOINTS: Joints = { issued: [], pods: [] };
+export const NO_LIVE_LINKS: LiveLinks = { issued: [], pods: [] };
 const MAX_LINKS = 200;
-const AUTOMATIC = "its source asks for an automatic mirror in this namespace";
+const AUTOMATIC_MIRROR_RULE = "its source asks for an automatic mirror in this namespace";
 
 /** Follows an object up to where its data comes from, and down to the pods that run on it. */
-export function chainOf(index: FindingIndex, object: ObjectRef, joints = NO_JOINTS): Chain {
-  const up = walk(index, object, (at) => stepsUp(index, at, joints));
-  const down = walk(index, object, (at) => stepsDown(index, at, joints));
+export function chainOf(index: FindingIndex, object: ObjectRef, liveLinks = NO_LIVE_LINKS): Chain {
+  const up = walk(index, object, (at) => upstreamNeighbors(index, at, liveLinks));
+  const down = walk(index, object, (at) => downstreamNeighbors(index, at, liveLinks));
   return { upstream: up.links, downstream: down.links, omitted: up.omitted + down.omitted };
 }
 
@@ -46,18 +46,18 @@ export function allLinks(links: readonly ChainLink[]): ChainLink[] {
   return links.flatMap((link) => [link, ...allLinks(link.links)]);
 }
 
-/** The findings on an object's mirrors, and on the names that it wants and cannot have. */
+/** The findings on a source's mirrors, including the names that it cannot be mirrored to. */
 export function mirrorsOf(index: FindingIndex, source: ObjectRef): Finding[] {
   return index
     .mentioning(source)
     .filter(({ feature, parent }) => feature === "reflect" && isSameObject(parent, source));
 }
 
-/** Breadth first, so that the limit costs the farthest links. Mirrors can form a cycle. */
+/** Breadth first, so that the limit cuts off the farthest links. Mirrors can form a cycle. */
 function walk(
   index: FindingIndex,
   start: ObjectRef,
-  stepsFrom: (object: ObjectRef) => Step[],
+  stepsFrom: (object: ObjectRef) => Neighbor[],
 ): { links: ChainLink[]; omitted: number } {
   const root: ChainLink = { object: start, findings: [], links: [] };
   const open = [root];
@@ -79,10 +79,10 @@ function walk(
   return { links: root.links, omitted };
 }
 
-function stepsUp(index: FindingIndex, object: ObjectRef, joints: Joints): Step[] {
+function upstreamNeighbors(index: FindingIndex, object: ObjectRef, liveLinks: LiveLinks): Neighbor[] {
   const own = index.findingsOn(object);
   return [
-    ...own.flatMap((finding): Step[] => [
+    ...own.flatMap((finding): Neighbor[] => [
       ...(finding.parent ? [{ object: finding.parent, rule: mirrorRule(finding) }] : []),
       ...finding.related.flatMap((source) => {
         const effect = effectOf(finding, source);
@@ -90,10 +90,10 @@ function stepsUp(index: FindingIndex, object: ObjectRef, joints: Joints): Step[]
       }),
     ]),
     ...own.flatMap(({ origin }) => issuerOf(object, origin) ?? []).map((issuer) => ({ object: issuer })),
-    ...joints.issued
+    ...liveLinks.issued
       .filter(({ secret }) => isSameObject(secret, object))
       .map(({ issuer }) => ({ object: issuer })),
-    ...joints.pods
+    ...liveLinks.pods
       .filter(({ pod }) => isSameObject(pod, object))
       .map(({ workload }) => ({ object: workload })),
     ...index
@@ -103,10 +103,10 @@ function stepsUp(index: FindingIndex, object: ObjectRef, joints: Joints): Step[]
   ];
 }
 
-function stepsDown(index: FindingIndex, object: ObjectRef, joints: Joints): Step[] {
+function downstreamNeighbors(index: FindingIndex, object: ObjectRef, liveLinks: LiveLinks): Neighbor[] {
   const own = index.findingsOn(object);
   // A source's finding names its mirrors and its workloads, but does not depend on them.
-  const above = new Set(stepsUp(index, object, joints).map((step) => refKey(step.object)));
+  const above = new Set(upstreamNeighbors(index, object, liveLinks).map((step) => refKey(step.object)));
   const isSummary = (finding: Finding): boolean =>
     finding.feature === "reflect" && !isSameObject(finding.parent, object);
   const dependents = index
@@ -117,7 +117,7 @@ function stepsDown(index: FindingIndex, object: ObjectRef, joints: Joints): Step
   );
   return [
     ...issued.map(({ finding }) => ({ object: finding.object })),
-    ...joints.issued
+    ...liveLinks.issued
       .filter(({ issuer }) => isSameObject(issuer, object))
       .map(({ secret }) => ({ object: secret })),
     ...dependents.sort(worstFirst).map((finding) => ({
@@ -127,12 +127,14 @@ function stepsDown(index: FindingIndex, object: ObjectRef, joints: Joints): Step
     ...own
       .flatMap(({ feature, related }) => (feature === "rollout" ? related : []))
       .map((pod) => ({ object: pod })),
-    ...joints.pods
+    ...liveLinks.pods
       .filter(({ workload }) => isSameObject(workload, object))
       .map(({ pod }) => ({ object: pod })),
   ];
 }
 
 function mirrorRule(finding: Finding): string | undefined {
-  return finding.feature === "reflect" && finding.parent ? (finding.rule ?? AUTOMATIC) : undefined;
+  return finding.feature === "reflect" && finding.parent
+    ? (finding.rule ?? AUTOMATIC_MIRROR_RULE)
+    : undefined;
 }

@@ -5,28 +5,26 @@ import { isSameObject } from "../../protocol/finding-index";
 import type { Finding } from "../../protocol/findings";
 import type { ResyncAnswer } from "../../protocol/messages";
 import type { AgentStatus } from "../../protocol/status";
-import { mayBeBehind, type WatcherStatus, WHOLE_AGENT } from "../../protocol/watchers";
+import { mayBeBehind, type WatcherStatus } from "../../protocol/watchers";
 import { count, listOf } from "../../util/text";
-import {
-  absenceOf,
-  besideState,
-  describeAge,
-  noticesFor,
-  type StatusView,
-  show,
-  timeSince,
-  worstFirst,
-} from "../status/view";
-import { allLinks, type Chain, type ChainLink, chainOf, type Joints } from "./chain";
-import type { ChainEnds, Standing } from "./chain-ends";
+import { absenceOf } from "../status/absence";
+import { besideState, show } from "../status/display";
+import { noticesFor } from "../status/notices";
+import { worstFirst } from "../status/problems";
+import { describeAge, type StatusView, timeSince } from "../status/status-view";
+import { watcherName } from "../status/watchers";
+import { allLinks, type Chain, type ChainLink, chainOf, type LiveLinks } from "./chain";
+import type { ChainEnds, ObjectHealth } from "./chain-ends";
+
+export { watcherName };
 
 /** Everything that the agent knows about one object. */
 export interface Explanation {
   object: ObjectRef;
   findings: Finding[];
-  /** Findings on other objects that this one sums up or bears on, such as its mirrors. */
+  /** Findings on other objects that refer to this one, such as those of its mirrors. */
   dependents: Finding[];
-  /** The watchers that its findings, and those along its chain, rest on. */
+  /** The watchers that its findings, and those along its chain, depend on. */
   watchers: WatcherStatus[];
   /** What the agent lately did to it or because of it, newest first. */
   activity: Activity[];
@@ -37,11 +35,11 @@ export interface Explanation {
 const MAX_ACTIVITY_SHOWN = 20;
 const CHAINED_FEATURES = ["reflect", "reload", "rollout"];
 
-export function explain(status: AgentStatus, object: ObjectRef, joints?: Joints): Explanation {
+export function explain(status: AgentStatus, object: ObjectRef, liveLinks?: LiveLinks): Explanation {
   const index = status.findings;
   const isIt = (other: ObjectRef | undefined): boolean => isSameObject(other, object);
   const findings = status.findingsOn(object).sort(worstFirst);
-  const chain = chainOf(index, object, joints);
+  const chain = chainOf(index, object, liveLinks);
   const linked = allLinks([...chain.upstream, ...chain.downstream]).flatMap((link) => link.findings);
   const watcherIds = new Set([...findings, ...linked].flatMap((finding) => finding.watchers));
   return {
@@ -72,25 +70,25 @@ export function explanationLines(
   const { findings, chain, watchers, activity, lastResync } = explain(view.status, object, ends);
   const notices = view.live ? noticesFor(view.status.agent) : [`Disconnected: ${describeAge(view)}.`];
   const isCurrent = view.live && !watchers.some(mayBeBehind);
-  const standing = ends?.standings.get(refKey(object));
+  const health = ends?.health.get(refKey(object));
   const isLinked = chain.upstream.length + chain.downstream.length > 0;
-  // With no annotation that asks for one, a link needs no excuse for having no finding.
-  const isExcused = features.length === 0 && (isLinked || standing !== undefined);
+  // An object in a chain need not have a finding, unless its manifest asks for a feature.
+  const isFindingOptional = features.length === 0 && (isLinked || health !== undefined);
   const branch = (links: readonly ChainLink[]): string[] =>
     links.flatMap((link) => linkLines(link, view, ends));
   return [
     [`${describeRef(object)} in ${view.place}`, ...notices],
-    findings.length === 0 && standing
-      ? [standingLine("", standing, view), ...indented(labelled("Next", standing.next))]
+    findings.length === 0 && health
+      ? [healthLine("", health, view), ...indented(labelled("Next", health.next))]
       : [],
-    findings.length === 0 && !isExcused ? [absenceOf(object, features, view).message] : [],
+    findings.length === 0 && !isFindingOptional ? [absenceOf(object, features, view).message] : [],
     ...findings.map((finding) => findingLines(finding, view)),
     titled("Comes from", branch(chain.upstream)),
     titled("Depending on it", [
       ...branch(chain.downstream),
       ...(chain.omitted > 0 ? [`and ${chain.omitted} more`] : []),
     ]),
-    titled("Not shown", ends?.gaps ?? []),
+    titled("Not shown", ends?.omissions ?? []),
     titled("Recently", activity.map(activityLine)),
     titled("Watchers", view.live ? watchers.map((watcher) => watcherLine(watcher, view)) : []),
     titled(
@@ -103,14 +101,14 @@ export function explanationLines(
 }
 
 function findingLines(finding: Finding, view: StatusView): string[] {
-  const shown = show(finding, view);
-  const { state, message, details } = shown;
+  const displayed = show(finding, view);
+  const { state, message, details } = displayed;
   const { feature, reason, since, rule } = finding;
   const ruleLine = rule && ruleDetail(rule);
-  return titled(`[${state}] ${besideState(shown)}`, [
+  return titled(`[${state}] ${besideState(displayed)}`, [
     message,
     ...details.map((detail) => (detail === ruleLine ? detail : `- ${detail}`)),
-    // The chain shows the objects that the other features name.
+    // For the other features, the chain already shows the related objects.
     ...(finding.related.length > 0 && !CHAINED_FEATURES.includes(feature)
       ? [`Related: ${listOf(finding.related.map(describeRef), 10)}`]
       : []),
@@ -126,32 +124,32 @@ function linkLines(
   ends?: ChainEnds,
 ): string[] {
   const name = describeRef(object);
-  const standing = ends?.standings.get(refKey(object));
-  const judged = findings.flatMap((finding) => {
-    const shown = show(finding, view);
+  const health = ends?.health.get(refKey(object));
+  const lines = findings.flatMap((finding) => {
+    const displayed = show(finding, view);
     const cause =
-      shown.state === "unconfirmed" ? "" : ` (${finding.reason}, ${timeSince(finding.since, view)})`;
+      displayed.state === "unconfirmed" ? "" : ` (${finding.reason}, ${timeSince(finding.since, view)})`;
     const notes = [
-      ...(finding.state === "in-sync" ? [] : [shown.message]),
+      ...(finding.state === "in-sync" ? [] : [displayed.message]),
       ...labelled("Rule", finding.parent ? undefined : finding.rule),
     ];
     // The chain shows already what a mirror is in sync with.
     const words =
-      shown.state === "in-sync" && finding.reason === "MirrorInSync" ? "" : `: ${besideState(shown)}`;
-    return [`[${shown.state}] ${name}${words}${cause}`, ...indented(notes)];
+      displayed.state === "in-sync" && finding.reason === "MirrorInSync" ? "" : `: ${besideState(displayed)}`;
+    return [`[${displayed.state}] ${name}${words}${cause}`, ...indented(notes)];
   });
-  const unjudged = standing ? standingLine(`${name}: `, standing, view) : `[no-finding] ${name}`;
+  const liveLine = health ? healthLine(`${name}: `, health, view) : `[no-finding] ${name}`;
   const steps = new Set(
-    findings.length > 0 ? findings.map((finding) => nextStep(finding, view)) : [standing?.next],
+    findings.length > 0 ? findings.map((finding) => nextStep(finding, view)) : [health?.next],
   );
   return [
-    ...(judged.length > 0 ? judged : [unjudged]),
+    ...(lines.length > 0 ? lines : [liveLine]),
     ...indented([...labelled("Link", rule), ...[...steps].flatMap((step) => labelled("Next", step))]),
     ...indented(indented(links.flatMap((link) => linkLines(link, view, ends)))),
   ];
 }
 
-function standingLine(lead: string, { state, summary, reason, since }: Standing, view: StatusView): string {
+function healthLine(lead: string, { state, summary, reason, since }: ObjectHealth, view: StatusView): string {
   return `[${state}] ${lead}${summary} (${reason}${since ? `, ${timeSince(since, view)}` : ""})`;
 }
 
@@ -181,7 +179,7 @@ function indented(lines: readonly string[]): string[] {
   return lines.map((line) => `  ${line}`);
 }
 
-/** With the time of day, to lay beside a pod's start time or a graph. */
+/** Gives the time and not the age, so that it can be compared with a pod's start time or a graph. */
 function activityLine({ at, action, target, source, keys = [], manager, reason }: Activity): string {
   const cause = [
     describeRef(source),
@@ -196,25 +194,6 @@ function watcherLine(watcher: WatcherStatus, view: StatusView): string {
   const currentAt = mayBeBehind(watcher) ? watcher.currentAt : undefined;
   const behind = currentAt ? ` (last current ${timeSince(currentAt, view)} ago)` : "";
   return `[${watcher.state}] ${watcherName(watcher)}: ${watcher.message ?? count(watcher.objects, "object")}${behind}`;
-}
-
-/** `secrets`, or `pods in shop (app=web) as shop/cleaner` */
-export function watcherName({ resource, namespace, selector, identity, agent }: WatcherStatus): string {
-  return [
-    resource,
-    namespace && `in ${namespace}`,
-    selector && `(${selector})`,
-    identity && `as ${accountName(identity)}`,
-    // A lost agent stands as one watcher, whose namespace is its own.
-    agent && resource !== WHOLE_AGENT && `of the agent in ${agent}`,
-  ]
-    .filter(Boolean)
-    .join(" ");
-}
-
-/** `system:serviceaccount:shop:cleaner` as `shop/cleaner`. */
-export function accountName(identity: string): string {
-  return identity.replace(/^system:serviceaccount:([^:]+):/, "$1/");
 }
 
 function titled(title: string, lines: readonly string[]): string[] {

@@ -4,48 +4,48 @@ import { type FindingIndex, isSameObject } from "../../protocol/finding-index";
 import { effectOf, type Finding } from "../../protocol/findings";
 import { mirrorsOf } from "./chain";
 
-/** What a change to a ConfigMap's or a Secret's data would set off. Each object is given by its finding. */
+/** What a change to a ConfigMap's or a Secret's data would cause. Each object is given by its finding. */
 export interface Impact {
   mirrors: Finding[];
   restarts: Finding[];
-  /** Workloads that use it or a mirror, and would go on with the old data. */
-  bystanders: Finding[];
+  /** Workloads that use it or one of its mirrors, and would keep running on the old data. */
+  notRestarted: Finding[];
 }
 
-/** `keys` are those that would change. With none, any may. */
+/** `keys` are the keys that would change. If it is empty, any key may. */
 export function impactOf(index: FindingIndex, source: ObjectRef, keys: readonly string[] = []): Impact {
   const mirrors = new Set<Finding>();
   const restarts = new Set<Finding>();
-  const users = new Set<Finding>();
-  const holders = [source];
-  for (const holder of holders) {
-    for (const finding of index.mentioning(holder)) {
-      const effect = effectOf(finding, holder);
+  const consumers = new Set<Finding>();
+  const queue = [source];
+  for (const current of queue) {
+    for (const finding of index.mentioning(current)) {
+      const effect = effectOf(finding, current);
       if (!effect) continue;
-      users.add(finding);
+      consumers.add(finding);
       const isUsed = keys.length === 0 || (effect.keys?.some((key) => keys.includes(key)) ?? true);
       if (effect.restarts && isUsed && !isPaused(finding)) restarts.add(finding);
     }
-    const own = index.findingsOn(holder).find(({ feature, parent }) => feature === "reflect" && !parent);
+    const own = index.findingsOn(current).find(({ feature, parent }) => feature === "reflect" && !parent);
     const chosen = own?.mirroredKeys;
     if (chosen && keys.length > 0 && !keys.some((key) => isChosen(chosen, key))) continue;
-    // A source's reason is that of its worst mirror, so only the action tells of its own pause.
+    // A source takes its worst mirror's reason, so only the resume action shows its own pause.
     if (own?.actions?.includes("resume")) continue;
-    for (const mirror of mirrorsOf(index, holder).filter(follows)) {
+    for (const mirror of mirrorsOf(index, current).filter(followsSource)) {
       // Mirrors can form a cycle.
       if (isSameObject(mirror.object, source) || mirrors.has(mirror)) continue;
       mirrors.add(mirror);
-      holders.push(mirror.object);
+      queue.push(mirror.object);
     }
   }
   return {
     mirrors: [...mirrors],
     restarts: [...restarts],
-    bystanders: [...users].filter((user) => !restarts.has(user)),
+    notRestarted: [...consumers].filter((consumer) => !restarts.has(consumer)),
   };
 }
 
-function follows(mirror: Finding): boolean {
+function followsSource(mirror: Finding): boolean {
   return ["in-sync", "pending", "drifted"].includes(mirror.state) && !isPaused(mirror);
 }
 

@@ -13,7 +13,7 @@ export function describeTarget(target: Target, wholeAgent = "the whole agent"): 
 
 const WRITING_FEATURES = ["reflect", "reload", "rollout", "trigger"];
 
-/** The work that the agent may start on once the target is resumed. */
+/** The findings that the agent may act on once the target is resumed. */
 export function waitingOn(status: AgentStatus, target: Target): Finding[] {
   return [...status.findings.values()].filter(
     (finding) =>

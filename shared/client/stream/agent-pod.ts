@@ -12,7 +12,7 @@ export interface PodPort {
   port: number;
 }
 
-/** Decides among replicas. */
+/** Helps to choose among replicas. */
 export interface PodHint {
   /** The pod that a standby has named. */
   leader?: string;
@@ -20,7 +20,7 @@ export interface PodHint {
   tried?: string;
 }
 
-const Pod = v.object({
+const AgentPod = v.object({
   metadata: v.object({
     name: v.string(),
     creationTimestamp: v.optional(v.string(), ""),
@@ -38,7 +38,7 @@ const Pod = v.object({
     conditions: v.optional(v.array(v.object({ type: v.string(), status: v.string() })), []),
   }),
 });
-type Pod = v.InferOutput<typeof Pod>;
+type AgentPod = v.InferOutput<typeof AgentPod>;
 
 export async function findAgentPod(
   cluster: Cluster,
@@ -57,7 +57,7 @@ export async function findAgentPod(
   return chooseAgentPod(pods, namespace, cluster.context, hint);
 }
 
-/** A pod that is not ready will do if there is no other: it can say what it is waiting for. */
+/** Takes a pod that is not ready if there is no other, since its stream says what it is waiting for. */
 export function chooseAgentPod(
   objects: readonly unknown[],
   namespace: string,
@@ -65,7 +65,7 @@ export function chooseAgentPod(
   hint: PodHint = {},
 ): PodPort {
   const [pod] = objects
-    .map((object) => v.parse(Pod, object))
+    .map((object) => v.parse(AgentPod, object))
     .sort(
       (a, b) =>
         rank(b, hint) - rank(a, hint) ||
@@ -88,11 +88,11 @@ export function chooseAgentPod(
   return { namespace, name, port: named?.containerPort ?? DEFAULT_STATUS_PORT };
 }
 
-function phaseOf(pod: Pod): string {
+function phaseOf(pod: AgentPod): string {
   return pod.metadata.deletionTimestamp ? "Terminating" : pod.status.phase;
 }
 
-function rank(pod: Pod, { leader, tried }: PodHint): number {
+function rank(pod: AgentPod, { leader, tried }: PodHint): number {
   if (phaseOf(pod) !== "Running") return 0;
   if (pod.metadata.name === leader) return 4;
   if (pod.metadata.name === tried) return 1;

@@ -4,7 +4,7 @@ import type { StatusFeed } from "./feed";
 
 export const ANSWER_TIMEOUT_MS = 60_000;
 
-/** The agent's answer to a resync. It is in every later snapshot too, so a reconnect does not lose it. */
+/** Waits for the agent's answer to a resync. Later snapshots repeat it, so a reconnect does not lose it. */
 export async function answerTo(
   feed: StatusFeed,
   token: string,

@@ -3,7 +3,7 @@ import type { Resource } from "../../kube/resources";
 import { PROBLEM_EVENT_KEY } from "../../protocol/problem-event";
 import type { Cluster } from "../cluster/cluster";
 import { listAndWatch } from "../cluster/list-and-watch";
-import type { StatusView } from "../status/view";
+import type { StatusView } from "../status/status-view";
 import { ProblemEventStore } from "./problem-event-store";
 import { type FeedTiming, ReconnectingSource } from "./reconnecting";
 
@@ -22,25 +22,25 @@ export class EventsSource extends ReconnectingSource {
     this.#namespaces = namespaces;
   }
 
-  /** Events come with no heartbeat, so an open watch counts as hearing, and the clock is our own. */
+  /** Events have no heartbeat, so the view counts as current while the watch is open, by the local clock. */
   override get view(): StatusView | undefined {
     if (this.status && this.link.state === "live") {
       this.status.at = new Date().toISOString();
-      this.heard();
+      this.markHeard();
     }
     return super.view;
   }
 
   protected async connect(signal: AbortSignal): Promise<never> {
     setMaxListeners(0, signal);
-    // After a break, an Event that ended a problem may have come and expired, so nothing is carried over.
-    const bulletins = new ProblemEventStore(this.#namespaces);
+    // Each connection starts empty, since an Event that ended a problem may have expired in between.
+    const store = new ProblemEventStore(this.#namespaces);
     const opening = new Set(this.#namespaces);
     const publish = (): void => {
       if (opening.size > 0 || signal.aborted) return;
-      this.status = bulletins.status();
-      this.heard();
-      this.announce({ state: "live" });
+      this.status = store.status();
+      this.markHeard();
+      this.setHealth({ state: "live" });
     };
     const follow = (namespace: string): Promise<never> =>
       listAndWatch(this.#cluster, {
@@ -50,14 +50,14 @@ export class EventsSource extends ReconnectingSource {
         watchSeconds: WATCH_SECONDS,
         signal,
         onList: (events) => {
-          for (const event of events) bulletins.add(event);
+          for (const event of events) store.add(event);
         },
         onWatching: () => {
           opening.delete(namespace);
           publish();
         },
         // A problem does not end because its Event expires.
-        onEvent: (type, event) => type !== "DELETED" && bulletins.add(event) && publish(),
+        onEvent: (type, event) => type !== "DELETED" && store.add(event) && publish(),
       });
     return Promise.race(this.#namespaces.map(follow));
   }

@@ -1,51 +1,51 @@
-import type { StatusView } from "../status/view";
-import { causeOf, type Link, type Source } from "./source";
+import type { StatusView } from "../status/status-view";
+import { causeOf, type Link, type StatusSource } from "./source";
 
-/** The first source, or while that is forbidden, the second. The first is tried all along. */
-export class FallbackSource implements Source {
-  readonly #first: Source;
-  readonly #makeSecond: () => Source;
-  #second: { source: Source; following: AbortController } | undefined;
+/** Uses the fallback while the primary source is forbidden. The primary source keeps being retried. */
+export class FallbackSource implements StatusSource {
+  readonly #primary: StatusSource;
+  readonly #makeFallback: () => StatusSource;
+  #fallback: { source: StatusSource; following: AbortController } | undefined;
 
-  constructor(first: Source, makeSecond: () => Source) {
-    this.#first = first;
-    this.#makeSecond = makeSecond;
+  constructor(primary: StatusSource, makeFallback: () => StatusSource) {
+    this.#primary = primary;
+    this.#makeFallback = makeFallback;
   }
 
   get place(): string {
-    return this.#first.place;
+    return this.#primary.place;
   }
 
   get link(): Link {
-    const first = this.#first.link;
-    const second = this.#second?.source.link;
-    if (!second) return first;
-    return causeOf(second) === "forbidden" && "problem" in first && "problem" in second
-      ? { ...second, problem: `${first.problem} Its Events cannot be read either. ${second.problem}` }
-      : second;
+    const primary = this.#primary.link;
+    const fallback = this.#fallback?.source.link;
+    if (!fallback) return primary;
+    return causeOf(fallback) === "forbidden" && "problem" in primary && "problem" in fallback
+      ? { ...fallback, problem: `${primary.problem} Its Events cannot be read either. ${fallback.problem}` }
+      : fallback;
   }
 
   get view(): StatusView | undefined {
-    return this.#second?.source.view ?? this.#first.view;
+    return this.#fallback?.source.view ?? this.#primary.view;
   }
 
   follow(changed: () => void, signal: AbortSignal): void {
-    signal.addEventListener("abort", () => this.#second?.following.abort());
-    this.#first.follow(() => {
-      const { link } = this.#first;
+    signal.addEventListener("abort", () => this.#fallback?.following.abort());
+    this.#primary.follow(() => {
+      const { link } = this.#primary;
       if (causeOf(link) === "forbidden") {
-        this.#second ??= this.#startSecond(changed);
+        this.#fallback ??= this.#startFallback(changed);
       } else if (link.state !== "retrying" || causeOf(link) === "no-agent") {
-        this.#second?.following.abort();
-        this.#second = undefined;
+        this.#fallback?.following.abort();
+        this.#fallback = undefined;
       }
       changed();
     }, signal);
   }
 
-  #startSecond(changed: () => void): { source: Source; following: AbortController } {
-    const second = { source: this.#makeSecond(), following: new AbortController() };
-    second.source.follow(changed, second.following.signal);
-    return second;
+  #startFallback(changed: () => void): { source: StatusSource; following: AbortController } {
+    const fallback = { source: this.#makeFallback(), following: new AbortController() };
+    fallback.source.follow(changed, fallback.following.signal);
+    return fallback;
   }
 }

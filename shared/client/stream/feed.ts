@@ -1,19 +1,19 @@
-import type { StatusView } from "../status/view";
+import type { StatusView } from "../status/status-view";
 import type { FeedTiming } from "./reconnecting";
-import type { Route } from "./route";
-import type { Link, Source } from "./source";
+import type { AgentRoute } from "./route";
+import type { Link, StatusSource } from "./source";
 import { StreamSource } from "./stream";
 
 export type { FeedTiming, Link };
 
-/** Follows a source of status from the moment it is made until it is stopped, and outlives connections. */
+/** Follows a status source, across reconnects, from its creation until it is stopped. */
 export class StatusFeed {
   readonly #listeners = new Set<() => void>();
-  #source: Source;
+  #source: StatusSource;
   #following = new AbortController();
   #stopped: Link | undefined;
 
-  constructor(source: Source | Route, timing?: FeedTiming) {
+  constructor(source: StatusSource | AgentRoute, timing?: FeedTiming) {
     this.#source = "dial" in source ? new StreamSource(source, timing) : source;
     this.#follow();
   }
@@ -34,12 +34,12 @@ export class StatusFeed {
     return () => this.#listeners.delete(listener);
   }
 
-  /** Waits, across reconnects, until `look` finds something. Rejects if the feed stops or `signal` aborts. */
-  until<T>(look: (view: StatusView) => T | undefined, signal: AbortSignal): Promise<T> {
+  /** Waits, across reconnects, until `find` finds something. Rejects if the feed stops or `signal` aborts. */
+  until<T>(find: (view: StatusView) => T | undefined, signal: AbortSignal): Promise<T> {
     return new Promise((resolve, reject) => {
       const check = (): void => {
         const { view, link } = this;
-        const found = view && look(view);
+        const found = view && find(view);
         if (found !== undefined) resolve(found);
         else if (signal.aborted) reject(signal.reason);
         else if (link.state === "stopped") reject(new Error(link.problem));
@@ -53,14 +53,14 @@ export class StatusFeed {
     });
   }
 
-  /** Its listeners stay. A feed that has stopped stays stopped. */
-  switchTo(source: Source): void {
+  /** Replaces the source and keeps the listeners. It does nothing once the feed has stopped. */
+  switchTo(source: StatusSource): void {
     if (this.#stopped) return;
     this.#following.abort();
     this.#following = new AbortController();
     this.#source = source;
     this.#follow();
-    this.#tell();
+    this.#notify();
   }
 
   stop(problem = `You disconnected from ${this.#source.place}.`): void {
@@ -72,7 +72,7 @@ export class StatusFeed {
     this.#source.follow(() => {
       if (signal.aborted) return;
       if (this.link.state === "stopped") this.#end(this.link);
-      else this.#tell();
+      else this.#notify();
     }, signal);
   }
 
@@ -80,10 +80,10 @@ export class StatusFeed {
     if (this.#stopped) return;
     this.#stopped = link;
     this.#following.abort();
-    this.#tell();
+    this.#notify();
   }
 
-  #tell(): void {
+  #notify(): void {
     for (const listener of [...this.#listeners]) listener();
   }
 }

@@ -3,12 +3,12 @@ import { existsSync } from "node:fs";
 import { ApiError } from "../../kube/errors";
 import type { FromLocalAgent, ToLocalAgent } from "../../protocol/local-agent";
 import type { Cluster } from "../cluster/cluster";
-import { DeadEndError, describeFailure } from "../cluster/failures";
-import { readableScope } from "../cluster/readable-namespaces";
+import { describeFailure, TerminalError } from "../cluster/failures";
+import { readableNamespaces } from "../cluster/readable-namespaces";
 import type { Target } from "../status/target";
-import { loopbackRoute, type Route } from "./route";
+import { type AgentRoute, loopbackRoute } from "./route";
 
-export interface ObserverOptions {
+export interface LocalAgentOptions {
   /** The path of `dist/agent.js`. */
   program: string;
   /** Empty for all that the user may read. */
@@ -17,33 +17,35 @@ export interface ObserverOptions {
   agentNamespace: string;
 }
 
-/** A login that is refused this soon after it was renewed will not get better, and may open a browser tab. */
+/**
+ * A login that is refused this soon after a renewal is not renewed again, since that may open a browser tab.
+ */
 const MIN_LOGIN_MS = 30_000;
 const KEPT_ERROR_TEXT = 500;
 
 /**
- * The way to an agent that runs on this machine as our child, in a dry run. It borrows our login over
- * the IPC channel, and ends when that closes, however we end.
+ * Runs the agent in a dry run, as a child process, and is the route to its stream. The child gets the
+ * client's login over the IPC channel, and exits when that channel closes.
  */
-export class Observer implements Route {
+export class LocalAgent implements AgentRoute {
   readonly place: string;
   readonly #cluster: Cluster;
-  readonly #options: ObserverOptions;
+  readonly #options: LocalAgentOptions;
   #child: ChildProcess | undefined;
-  #route: Promise<Route> | undefined;
+  #route: Promise<AgentRoute> | undefined;
   #failure: Error | undefined;
   #logins = 0;
   #renewedAt = Number.NEGATIVE_INFINITY;
 
-  constructor(cluster: Cluster, options: ObserverOptions) {
+  constructor(cluster: Cluster, options: LocalAgentOptions) {
     this.place = cluster.context;
     this.#cluster = cluster;
     this.#options = options;
   }
 
-  async dial(signal: AbortSignal): ReturnType<Route["dial"]> {
+  async dial(signal: AbortSignal): ReturnType<AgentRoute["dial"]> {
     if (!this.#route) {
-      const scope = await readableScope(this.#cluster, this.#options.namespaces, signal);
+      const scope = await readableNamespaces(this.#cluster, this.#options.namespaces, signal);
       signal.throwIfAborted();
       this.#route = this.#start(scope);
     }
@@ -64,13 +66,13 @@ export class Observer implements Route {
   }
 
   close(): void {
-    // It has nothing to store.
+    // A dry run has nothing to store, so it needs no graceful shutdown.
     this.#child?.kill("SIGKILL");
   }
 
-  #start(scope: readonly string[] = []): Promise<Route> {
+  #start(scope: readonly string[] = []): Promise<AgentRoute> {
     const { program, agentNamespace } = this.#options;
-    if (!existsSync(program)) throw new DeadEndError(`The agent's program is missing at ${program}.`);
+    if (!existsSync(program)) throw new TerminalError(`The agent's program is missing at ${program}.`);
     const { context, kubeconfig = process.env.KUBECONFIG } = this.#cluster;
     const args = ["--local", `--context=${context}`, `--namespaces=${scope.join()}`];
     const child = fork(program, args, {
@@ -91,20 +93,20 @@ export class Observer implements Route {
     });
     this.#child = child;
 
-    let complaint = "";
+    let stderrTail = "";
     child.stderr?.on("data", (text) => {
-      complaint = `${complaint}${text}`.slice(-KEPT_ERROR_TEXT);
+      stderrTail = `${stderrTail}${text}`.slice(-KEPT_ERROR_TEXT);
     });
     return new Promise((resolve, reject) => {
       const fail = (problem: string): void => {
-        this.#failure ??= new DeadEndError(problem);
+        this.#failure ??= new TerminalError(problem);
         reject(this.#failure);
         this.close();
       };
       child.on("error", (error) => fail(`The local agent cannot be run: ${error.message}`));
       child.on("close", (code, signal) =>
         fail(
-          `The local agent has stopped: ${complaint.trim().replace(/^undrift: /, "") || (signal ?? `exit code ${code}`)}`,
+          `The local agent has stopped: ${stderrTail.trim().replace(/^undrift: /, "") || (signal ?? `exit code ${code}`)}`,
         ),
       );
       child.on("message", (message: FromLocalAgent) => {

@@ -2,21 +2,25 @@ import { refKey } from "../../kube/objects";
 import type { History, Rates } from "../../protocol/rates";
 import { sumOf } from "../../util/maps";
 
-type Counts = { recent: number; total: number };
+type RequestCounts = { recent: number; total: number };
 
-/** A young agent's window is short only because it sent nothing before, so the longest holds for all. */
+/** Takes the longest window. An agent with a shorter one has just started, and sent nothing before that. */
 export function mergeRates(all: readonly Rates[]): Rates {
   return {
     windowSeconds: Math.max(0, ...all.map(({ windowSeconds }) => windowSeconds)),
-    requests: fold(
+    requests: mergeByKey(
       all.flatMap(({ requests }) => requests),
       ({ verb, resource, identity }) => `${verb} ${resource} ${identity}`,
       (a, b) => ({
-        ...added(a, b),
-        statuses: fold([...(a.statuses ?? []), ...(b.statuses ?? [])], ({ status }) => String(status), added),
+        ...addCounts(a, b),
+        statuses: mergeByKey(
+          [...(a.statuses ?? []), ...(b.statuses ?? [])],
+          ({ status }) => String(status),
+          addCounts,
+        ),
       }),
     ),
-    causes: fold(
+    causes: mergeByKey(
       all.flatMap(({ causes }) => causes),
       ({ object }) => refKey(object),
       (a, b) => ({
@@ -25,8 +29,8 @@ export function mergeRates(all: readonly Rates[]): Rates {
         requests: [...(a.requests ?? []), ...(b.requests ?? [])],
       }),
     ),
-    // Every agent watches Namespaces, and two that see one write do not make it two.
-    observedWrites: fold(
+    // Every agent watches Namespaces, so several may see the same write. It is counted once.
+    observedWrites: mergeByKey(
       all.flatMap(({ observedWrites }) => observedWrites),
       ({ object, manager }) => `${refKey(object)} ${manager}`,
       (a, b) => (a.recent >= b.recent ? a : b),
@@ -35,11 +39,15 @@ export function mergeRates(all: readonly Rates[]): Rates {
   };
 }
 
-function added<Row extends Counts>(a: Row, b: Row): Row {
+function addCounts<Row extends RequestCounts>(a: Row, b: Row): Row {
   return { ...a, recent: a.recent + b.recent, total: a.total + b.total };
 }
 
-function fold<Row>(rows: readonly Row[], keyOf: (row: Row) => string, join: (a: Row, b: Row) => Row): Row[] {
+function mergeByKey<Row>(
+  rows: readonly Row[],
+  keyOf: (row: Row) => string,
+  join: (a: Row, b: Row) => Row,
+): Row[] {
   const byKey = new Map<string, Row>();
   for (const row of rows) {
     const earlier = byKey.get(keyOf(row));
@@ -48,12 +56,15 @@ function fold<Row>(rows: readonly Row[], keyOf: (row: Row) => string, join: (a: 
   return [...byKey.values()];
 }
 
-/** It ends where the earliest does, since a step that one agent has yet to report would look like a fall. */
+/**
+ * The result ends where the earliest history does. A step that an agent has not yet reported would look like
+ * a drop.
+ */
 function mergeHistories(all: readonly History[]): History | undefined {
   const [earliest] = all.toSorted((a, b) => a.endsAt.localeCompare(b.endsAt));
   if (!earliest) return undefined;
   const { stepSeconds, endsAt } = earliest;
-  // Each agent's steps begin when it started, so each goes to the nearest of ours.
+  // Each agent's steps are counted from its own start, so each is rounded to the nearest common step.
   const aligned = all
     .filter((history) => history.stepSeconds === stepSeconds)
     .map((history) => {

@@ -1,23 +1,23 @@
 import { type Finding, worstState } from "../../protocol/findings";
-import type { AgentInfo, Member, ResyncAnswer } from "../../protocol/messages";
+import type { AgentInfo, MemberAgent, ResyncAnswer } from "../../protocol/messages";
 import { AgentStatus } from "../../protocol/status";
-import { answersExpected } from "../../protocol/tokens";
+import { expectedAnswers } from "../../protocol/tokens";
 import { type WatcherStatus, WHOLE_AGENT } from "../../protocol/watchers";
 import { entryOf } from "../../util/maps";
-import type { StatusView } from "../status/view";
+import type { StatusView } from "../status/status-view";
 import { mergeRates } from "./merge-rates";
 import type { Link } from "./source";
 
 /** What is known of the agent in one namespace. */
-export interface Part {
+export interface MemberStatus {
   namespace: string;
   link: Link;
   view: StatusView | undefined;
 }
 
-/** Ids are unique only within one agent, so each gains its agent's namespace. */
-export function mergeStatus(parts: readonly Part[]): AgentStatus {
-  const statuses = parts.flatMap(({ view }) => view?.status ?? []);
+/** Ids are unique only within one agent, so each is prefixed with its agent's namespace. */
+export function mergeStatus(members: readonly MemberStatus[]): AgentStatus {
+  const statuses = members.flatMap(({ view }) => view?.status ?? []);
   const at =
     statuses
       .map((status) => status.at)
@@ -26,29 +26,29 @@ export function mergeStatus(parts: readonly Part[]): AgentStatus {
   return new AgentStatus({
     seq: 0,
     at,
-    agent: mergeAgents(parts.map(memberOf)),
-    findings: parts.flatMap(findingsOf),
-    watchers: parts.flatMap((part) => watchersOf(part, at)),
-    rates: mergeRates(heardNow(parts).map(({ rates }) => rates)),
-    resyncs: mergeAnswers(parts),
+    agent: mergeAgents(members.map(memberOf)),
+    findings: members.flatMap(findingsOf),
+    watchers: members.flatMap((member) => watchersOf(member, at)),
+    rates: mergeRates(liveStatuses(members).map(({ rates }) => rates)),
+    resyncs: mergeAnswers(members),
     activity: statuses.flatMap(({ activity }) => activity.all()).sort((a, b) => a.at.localeCompare(b.at)),
   });
 }
 
-/** Old figures must not be added to new ones. With no new ones, the whole view says that it is old. */
-function heardNow(parts: readonly Part[]): AgentStatus[] {
-  const live = parts.filter(({ view }) => view?.live);
-  return (live.length > 0 ? live : parts).flatMap(({ view }) => view?.status ?? []);
+/** Leaves out the old rates of unreachable agents, unless all are unreachable and the view says so. */
+function liveStatuses(members: readonly MemberStatus[]): AgentStatus[] {
+  const live = members.filter(({ view }) => view?.live);
+  return (live.length > 0 ? live : members).flatMap(({ view }) => view?.status ?? []);
 }
 
-function memberOf({ namespace, link, view }: Part): Member {
+function memberOf({ namespace, link, view }: MemberStatus): MemberAgent {
   return { namespace, agent: view?.status.agent, problem: "problem" in link ? link.problem : undefined };
 }
 
-function mergeAgents(members: Member[]): AgentInfo {
+function mergeAgents(members: MemberAgent[]): AgentInfo {
   const agents = members.flatMap(({ agent }) => agent ?? []);
   const union = (of: (agent: AgentInfo) => string | string[]): string[] => [...new Set(agents.flatMap(of))];
-  // Nothing can be assumed of an agent that has never been heard.
+  // An agent that has never been reached counts as not having the property.
   const all = (is: (agent: AgentInfo) => unknown): boolean =>
     members.every(({ agent }) => agent && is(agent));
   return {
@@ -64,7 +64,7 @@ function mergeAgents(members: Member[]): AgentInfo {
   };
 }
 
-function findingsOf({ namespace, view }: Part): Finding[] {
+function findingsOf({ namespace, view }: MemberStatus): Finding[] {
   return Array.from(view?.status.findings.values() ?? [], (finding) => ({
     ...finding,
     id: `${namespace}: ${finding.id}`,
@@ -72,8 +72,8 @@ function findingsOf({ namespace, view }: Part): Finding[] {
   }));
 }
 
-function watchersOf({ namespace, link, view }: Part, now: string): WatcherStatus[] {
-  const lost: WatcherStatus = {
+function watchersOf({ namespace, link, view }: MemberStatus, now: string): WatcherStatus[] {
+  const unreachable: WatcherStatus = {
     id: WHOLE_AGENT,
     resource: WHOLE_AGENT,
     namespace,
@@ -86,26 +86,26 @@ function watchersOf({ namespace, link, view }: Part, now: string): WatcherStatus
     reconnects: 0,
     recentReconnects: [],
   };
-  return (view?.live ? [...view.status.watchers.values()] : [lost]).map((watcher) => ({
+  return (view?.live ? [...view.status.watchers.values()] : [unreachable]).map((watcher) => ({
     ...watcher,
     id: `${namespace}: ${watcher.id}`,
     agent: namespace,
   }));
 }
 
-function mergeAnswers(parts: readonly Part[]): ResyncAnswer[] {
+function mergeAnswers(members: readonly MemberStatus[]): ResyncAnswer[] {
   const byToken = new Map<string, Map<string, ResyncAnswer>>();
   const single: ResyncAnswer[] = [];
-  for (const { namespace, view } of parts) {
+  for (const { namespace, view } of members) {
     for (const answer of view?.status.resyncs ?? []) {
-      if (answersExpected(answer.token) === 1) single.push(answer);
+      if (expectedAnswers(answer.token) === 1) single.push(answer);
       else entryOf(byToken, answer.token, () => new Map()).set(namespace, answer);
     }
   }
   const joint = [...byToken].flatMap(([token, byAgent]) => {
     const answers = [...byAgent.values()].sort((a, b) => b.at.localeCompare(a.at));
     const [last] = answers;
-    if (!last || answers.length < answersExpected(token)) return [];
+    if (!last || answers.length < expectedAnswers(token)) return [];
     const message = Array.from(byAgent, ([namespace, answer]) => `${namespace}: ${answer.message}`).join(" ");
     return { ...last, outcome: worstState(answers.map(({ outcome }) => outcome)), message };
   });

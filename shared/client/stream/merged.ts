@@ -1,25 +1,26 @@
 import { setMaxListeners } from "node:events";
 import type { AgentStatus } from "../../protocol/status";
-import type { StatusView } from "../status/view";
+import type { StatusView } from "../status/status-view";
 import { mergeStatus } from "./merge-status";
-import { causeOf, type Link, type Source } from "./source";
+import { causeOf, type Link, type StatusSource } from "./source";
 
-/** Several agents that split a cluster, as one. It is live while any of them is. */
-export class MergedSource implements Source {
+/** Presents several agents that split a cluster as one. It is live while any of them is. */
+export class MergedSource implements StatusSource {
   readonly place: string;
-  readonly #sources: ReadonlyMap<string, Source>;
-  /** Put together when it is first asked for after a change. */
+  readonly #sources: ReadonlyMap<string, StatusSource>;
+  /** Built on first use after a change. */
   #status: AgentStatus | undefined;
 
   /** `sources` is by each agent's namespace. */
-  constructor(place: string, sources: ReadonlyMap<string, Source>) {
+  constructor(place: string, sources: ReadonlyMap<string, StatusSource>) {
     this.place = place;
     this.#sources = sources;
   }
 
   get link(): Link {
     const links = Array.from(this.#sources.values(), ({ link }) => link);
-    // They share one login, and a first report must not lack an agent that is only a little slower.
+    // The agents share one login, so one that has stopped stops all. One that is connecting is waited for, so
+    // that the first status is complete.
     const decisive = (["stopped", "connecting", "live"] as const)
       .map((state) => links.find((link) => link.state === state))
       .find(Boolean);
@@ -35,11 +36,11 @@ export class MergedSource implements Source {
 
   get view(): StatusView | undefined {
     const { state } = this.link;
-    const parts = Array.from(this.#sources, ([namespace, { link, view }]) => ({ namespace, link, view }));
-    const [freshest] = parts.flatMap(({ view }) => view ?? []).sort((a, b) => a.ageMs - b.ageMs);
+    const members = Array.from(this.#sources, ([namespace, { link, view }]) => ({ namespace, link, view }));
+    const [freshest] = members.flatMap(({ view }) => view ?? []).sort((a, b) => a.ageMs - b.ageMs);
     if (!freshest || state === "connecting") return undefined;
-    this.#status ??= mergeStatus(parts);
-    // A heartbeat moves the clock, and is no change.
+    this.#status ??= mergeStatus(members);
+    // A heartbeat advances the clock without causing a new merge.
     this.#status.at = freshest.status.at;
     return { place: this.place, status: this.#status, live: state === "live", ageMs: freshest.ageMs };
   }

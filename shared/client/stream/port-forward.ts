@@ -26,15 +26,15 @@ export async function forwardPort(
   const login = await credentials.login();
   signal.throwIfAborted();
 
-  const [near, far] = duplexPair();
-  // A refusal can come before there is a reader to hear it. It is then thrown below.
-  near.on("error", () => {});
+  const [clientEnd, podEnd] = duplexPair();
+  // An error can come before the caller listens for one. It is then thrown below.
+  clientEnd.on("error", () => {});
   const refuse = (cause: string): void => {
-    near.destroy(
+    clientEnd.destroy(
       new Error(`The agent's pod ${qualifiedName(pod)} does not answer (${truncate(cause, 300)}).`),
     );
   };
-  const complaints = new Writable({
+  const errorChannel = new Writable({
     write(text: Buffer, _encoding, done) {
       if (text.length > 0) refuse(String(text));
       done();
@@ -47,33 +47,35 @@ export async function forwardPort(
       const socket = await openSocket(credentials.server, path, login, signal);
       const hangUp = (): void => socket.terminate();
       signal.addEventListener("abort", hangUp);
-      near.on("close", hangUp);
+      clientEnd.on("close", hangUp);
       socket.on("message", (frame: Buffer) => {
         if (frame.length > 0) onBinary?.(frame.readUInt8(0), frame.subarray(1));
       });
-      socket.on("close", () => (near.readableDidRead ? far.end() : refuse("the port-forward was closed")));
+      socket.on("close", () =>
+        clientEnd.readableDidRead ? podEnd.end() : refuse("the port-forward was closed"),
+      );
       if (signal.aborted) hangUp();
       return opened(socket);
     },
   });
-  await forward.portForward(pod.namespace, pod.name, [pod.port], far, complaints, far);
-  if (near.errored) throw near.errored;
-  return near;
+  await forward.portForward(pod.namespace, pod.name, [pod.port], podEnd, errorChannel, podEnd);
+  if (clientEnd.errored) throw clientEnd.errored;
+  return clientEnd;
 }
 
 async function openSocket(server: URL, path: string, login: Login, signal: AbortSignal): Promise<WebSocket> {
   const target = `${server.pathname.replace(/\/$/, "")}${path}`;
-  const wire = await dial(server, login, signal).catch((error: unknown) => {
+  const connection = await dial(server, login, signal).catch((error: unknown) => {
     throw new ConnectionError(messageOf(error), { cause: error });
   });
-  wire.setTimeout(REQUEST_TIMEOUT_MS);
-  // VS Code leaves a request to a socket path alone, and this one is never opened.
+  connection.setTimeout(REQUEST_TIMEOUT_MS);
+  // VS Code's proxy agent does not intercept requests to a socket path. This path is never opened.
   return new WebSocket("ws+unix:/undrift:/", SUBPROTOCOL, {
-    createConnection: () => wire,
+    createConnection: () => connection,
     headers: { ...login.headers, host: server.host },
     handshakeTimeout: REQUEST_TIMEOUT_MS,
     perMessageDeflate: false,
-    // That form of URL has no room for a path with a colon.
+    // A ws+unix URL cannot hold a path with a colon, so the path is set here.
     finishRequest: (request) => Object.assign(request, { path: target }).end(),
   });
 }

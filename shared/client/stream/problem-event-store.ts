@@ -18,13 +18,13 @@ const Event = v.object({
   involvedObject: ObjectRef,
 });
 
-/** Events do not say which features are on, so none may be shown as off. */
+/** Events do not say which features are on, so all are taken to be. */
 const FEATURES = ["reflect", "reload", "rollout", "trigger"];
 
-/** An Event may be anyone's, and must not have the editor offer to open a Secret to other namespaces. */
+/** Anyone may create an Event, so only these fixes are accepted. None of them exposes a Secret. */
 const FIX_KEYS: readonly string[] = [RELOADER_KEYS.reload.ConfigMap, ROLLOUT, ROLLOUT_ALLOW_DOWNTIME];
 
-/** The latest that Events have said of each object. */
+/** The problems in the latest Event of each object. */
 export class ProblemEventStore {
   readonly #namespaces: readonly string[];
   readonly #latest = new Map<string, { created: number; at: number; findings: Finding[] }>();
@@ -34,12 +34,12 @@ export class ProblemEventStore {
     this.#namespaces = namespaces;
   }
 
-  /** Events may come in any order, and again. Returns whether this one could be read. */
+  /** Events may arrive in any order, and more than once. Returns false for one that is not valid. */
   add(event: KubeObject): boolean {
     const parsed = v.safeParse(Event, event);
     if (!parsed.success) return false;
     const { metadata, involvedObject: object } = parsed.output;
-    // Whoever may create Events in one namespace must not speak for another.
+    // Someone who may create Events in one namespace must not be able to report on another.
     if (object.namespace !== metadata.namespace) return false;
 
     const { at, problems, resync } = metadata.annotations[PROBLEM_EVENT_KEY];

@@ -3,9 +3,9 @@ import { hasStatus } from "../../kube/errors";
 import { HEARTBEAT_INTERVAL_MS } from "../../protocol/messages";
 import type { AgentStatus } from "../../protocol/status";
 import { backoffMs } from "../../util/backoff";
-import { DeadEndError, describeFailure, isLoginFailure, NoAgentError } from "../cluster/failures";
-import type { StatusView } from "../status/view";
-import type { Cause, Link, Source } from "./source";
+import { describeFailure, isLoginFailure, NoAgentError, TerminalError } from "../cluster/failures";
+import type { StatusView } from "../status/status-view";
+import type { FailureCause, Link, StatusSource } from "./source";
 
 export interface FeedTiming {
   /** How long the agent may stay silent before the connection counts as dead. */
@@ -20,8 +20,8 @@ const TIMING: FeedTiming = {
   longestRetryMs: 15_000,
 };
 
-/** A source with one connection at a time, which it replaces for as long as that can help. */
-export abstract class ReconnectingSource implements Source {
+/** A source that reconnects with a backoff, and stops at a failure that only the user can fix. */
+export abstract class ReconnectingSource implements StatusSource {
   readonly place: string;
   link: Link = { state: "connecting" };
   protected readonly timing: FeedTiming;
@@ -46,14 +46,14 @@ export abstract class ReconnectingSource implements Source {
     void this.#run(signal);
   }
 
-  /** One connection. It only ever ends in an error, and `signal` then aborts. */
+  /** Runs one connection until it fails. `signal` is aborted after that. */
   protected abstract connect(signal: AbortSignal): Promise<never>;
 
-  protected heard(): void {
+  protected markHeard(): void {
     this.#heardAt = Date.now();
   }
 
-  protected announce(link: Link): void {
+  protected setHealth(link: Link): void {
     this.link = link;
     this.#changed();
   }
@@ -61,7 +61,7 @@ export abstract class ReconnectingSource implements Source {
   async #run(signal: AbortSignal): Promise<void> {
     const { silenceMs, firstRetryMs, longestRetryMs } = this.timing;
     let failures = 0;
-    // A token that used to work may simply have expired, which earns one new login.
+    // A token that used to work may have expired, so one new login is allowed.
     let mayRenewLogin = false;
     while (!signal.aborted) {
       const startedAt = Date.now();
@@ -71,13 +71,13 @@ export abstract class ReconnectingSource implements Source {
       const wasLive = this.link.state === "live";
       const problem = describeFailure(error, this.place);
       const needsLogin = isLoginFailure(error) && !(mayRenewLogin && hasStatus(error, 401));
-      if (needsLogin || error instanceof DeadEndError) return this.announce({ state: "stopped", problem });
+      if (needsLogin || error instanceof TerminalError) return this.setHealth({ state: "stopped", problem });
       mayRenewLogin = wasLive || (mayRenewLogin && !isLoginFailure(error));
 
       // A connection that breaks right after its snapshot must not be retried at full speed for ever.
       failures = wasLive && Date.now() - startedAt > silenceMs ? 1 : failures + 1;
-      const cause = causeBehind(error);
-      this.announce({ state: "retrying", problem, ...(cause && { cause }) });
+      const cause = failureCauseOf(error);
+      this.setHealth({ state: "retrying", problem, ...(cause && { cause }) });
       await sleep(backoffMs(failures, firstRetryMs, longestRetryMs), undefined, { signal }).catch(() => {});
     }
   }
@@ -93,7 +93,7 @@ export abstract class ReconnectingSource implements Source {
   }
 }
 
-function causeBehind(error: unknown): Cause | undefined {
+function failureCauseOf(error: unknown): FailureCause | undefined {
   if (error instanceof NoAgentError) return "no-agent";
   return hasStatus(error, 403) ? "forbidden" : undefined;
 }

@@ -9,30 +9,30 @@ import { forwardPort } from "./port-forward";
 /** A snapshot of 100,000 findings is about 60 MiB. */
 const MAX_MESSAGE_BYTES = 256 * 2 ** 20;
 
-/** A way to the agent's stream. */
-export interface Route {
+/** A way to connect to the agent's stream. */
+export interface AgentRoute {
   /** What a person calls the other end: a context, or an address. */
   place: string;
-  /** The socket is still connecting. Aborting `signal` releases whatever lies under it. */
+  /** Returns a socket that is still connecting. Aborting `signal` closes any tunnel under it. */
   dial(signal: AbortSignal): Promise<WebSocket>;
-  /** Makes the next dial go to this pod. A route to a fixed address cannot. */
+  /** Makes the next dial go to this pod. A route to a fixed address does not have it. */
   prefer?(pod: string): void;
 }
 
-export function directRoute(address: string): Route {
+export function directRoute(address: string): AgentRoute {
   return { place: address, dial: async () => new WebSocket(address, { maxPayload: MAX_MESSAGE_BYTES }) };
 }
 
-/** To a port of this machine that asks for a key. */
-export function loopbackRoute(port: number, key: string): Route {
+/** Connects to a loopback port that requires a key. */
+export function loopbackRoute(port: number, key: string): AgentRoute {
   return {
     place: "this machine",
-    dial: async () => over(connect(port, "127.0.0.1"), { authorization: `Bearer ${key}` }),
+    dial: async () => webSocketOver(connect(port, "127.0.0.1"), { authorization: `Bearer ${key}` }),
   };
 }
 
 /** Looks for the pod on every dial, since it may have been replaced. */
-export function portForwardRoute(cluster: Cluster, agentNamespace: string): Route {
+export function portForwardRoute(cluster: Cluster, agentNamespace: string): AgentRoute {
   let hint: PodHint = {};
   return {
     place: cluster.context,
@@ -46,16 +46,16 @@ export function portForwardRoute(cluster: Cluster, agentNamespace: string): Rout
         if (hasStatus(error, 401)) cluster.credentials.forget();
         throw error;
       });
-      return over(tunnel);
+      return webSocketOver(tunnel);
     },
   };
 }
 
-function over(wire: Duplex, headers?: Record<string, string>): WebSocket {
+function webSocketOver(connection: Duplex, headers?: Record<string, string>): WebSocket {
   // VS Code sends any request with a host name through its own proxy agent, past `createConnection`.
   // It leaves socket paths alone, and this one is never opened.
   return new WebSocket("ws+unix:/undrift:/", {
-    createConnection: () => wire,
+    createConnection: () => connection,
     headers,
     maxPayload: MAX_MESSAGE_BYTES,
   });

@@ -1,23 +1,23 @@
-import type { StatusView } from "../status/view";
+import type { StatusView } from "../status/status-view";
 
 export type Link =
   | { state: "connecting" | "live" }
-  /** `retrying` goes on by itself. `stopped` waits for a person. */
-  | { state: "retrying" | "stopped"; problem: string; cause?: Cause };
+  /** `retrying` reconnects automatically. `stopped` waits for the user. */
+  | { state: "retrying" | "stopped"; problem: string; cause?: FailureCause };
 
-/** The problems that have a way round: observing from this machine, or reading Events. */
-export type Cause = "no-agent" | "forbidden";
+/** The failures that have a workaround: observing from this machine, or reading Events. */
+export type FailureCause = "no-agent" | "forbidden";
 
-/** Where status comes from. */
-export interface Source {
+/** Provides the agent's status, from a stream, from Events or from several other sources. */
+export interface StatusSource {
   /** What a person calls the other end: a context, or an address. */
   readonly place: string;
   readonly link: Link;
   readonly view: StatusView | undefined;
-  /** Called once. It goes on until `signal` aborts, and never calls `changed` before it has returned. */
+  /** Call it once. The source runs until `signal` aborts, and never calls `changed` synchronously. */
   follow(changed: () => void, signal: AbortSignal): void;
 }
 
-export function causeOf(link: Link): Cause | undefined {
+export function causeOf(link: Link): FailureCause | undefined {
   return "cause" in link ? link.cause : undefined;
 }

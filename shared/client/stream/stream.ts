@@ -5,13 +5,13 @@ import { type Message, ProtocolError, parseMessage } from "../../protocol/messag
 import { AgentStatus } from "../../protocol/status";
 import { messageOf } from "../../util/text";
 import { type FeedTiming, ReconnectingSource } from "./reconnecting";
-import type { Route } from "./route";
+import type { AgentRoute } from "./route";
 
 /** One agent's status stream. */
 export class StreamSource extends ReconnectingSource {
-  readonly #route: Route;
+  readonly #route: AgentRoute;
 
-  constructor(route: Route, timing?: FeedTiming) {
+  constructor(route: AgentRoute, timing?: FeedTiming) {
     super(route.place, timing);
     this.#route = route;
   }
@@ -31,12 +31,12 @@ export class StreamSource extends ReconnectingSource {
         () => fail(new Error("The agent stopped answering.")),
         this.timing.silenceMs,
       );
-      let wire: Duplex | undefined;
+      let connection: Duplex | undefined;
       socket.on("upgrade", (response) => {
-        wire = response.socket;
+        connection = response.socket;
       });
       // Bytes count as a sign of life, since a large snapshot may be slow to arrive whole.
-      socket.on("open", () => wire?.on("data", () => silence.refresh()));
+      socket.on("open", () => connection?.on("data", () => silence.refresh()));
       socket.on("error", (error) => fail("code" in error ? new ConnectionError(messageOf(error)) : error));
       socket.on("close", () => fail(new Error("The connection to the agent was closed.")));
       socket.on("message", (data) => {
@@ -60,7 +60,7 @@ export class StreamSource extends ReconnectingSource {
     if (message.type === "snapshot") this.status = new AgentStatus(message);
     else if (this.link.state === "live") this.status?.apply(message);
     else throw new ProtocolError("The agent's stream did not start with a snapshot.");
-    this.heard();
-    if (message.type !== "heartbeat") this.announce({ state: "live" });
+    this.markHeard();
+    if (message.type !== "heartbeat") this.setHealth({ state: "live" });
   }
 }

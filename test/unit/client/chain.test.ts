@@ -57,7 +57,7 @@ describe("a chain", () => {
   });
 });
 
-describe("what a change sets off", () => {
+describe("the impact of a change", () => {
   const findings = [
     { ...source, state: "blocked", reason: "Paused" },
     mirror("shop"),
@@ -74,10 +74,10 @@ describe("what a change sets off", () => {
   const impact = (keys?) => impactOf(viewOf({ findings }).status.findings, SOURCE, keys);
 
   it("is the mirrors that follow, and the workloads that would really restart", () => {
-    const { mirrors, restarts, bystanders } = impact();
+    const { mirrors, restarts, notRestarted } = impact();
     assert.deepEqual(names(mirrors), ["shop/tls"]);
     assert.deepEqual(names(restarts), ["certs/own", "shop/web", "shop/picky"]);
-    assert.deepEqual(names(bystanders), ["shop/searching", "shop/paused", "shop/exempt"]);
+    assert.deepEqual(names(notRestarted), ["shop/searching", "shop/paused", "shop/exempt"]);
   });
 
   it("stops at a source that mirrors none of the changed keys", () => {

@@ -29,7 +29,7 @@ describe("the status feed", () => {
     agent.stop();
   });
 
-  it("applies deltas, passes over what a newer agent adds, and sends no Origin", async () => {
+  it("applies deltas, ignores what a newer agent adds, and sends no Origin", async () => {
     await follow(() => [
       snapshot({ novelty: 1 }),
       { type: "novelty", seq: 1 },

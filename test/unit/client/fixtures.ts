@@ -67,7 +67,7 @@ export function viewOf({ live = true, ...fields } = {}) {
   return { place: "prod", status: new AgentStatus(snapshot(fields)), live, ageMs: live ? 0 : 45_000 };
 }
 
-export function outlookOf(fields = {}) {
+export function connectionOf(fields = {}) {
   const view = viewOf(fields);
   const link = view.live ? { state: "live" } : { state: "retrying", problem: "The agent stopped answering." };
   return { context: "prod", link, view };

@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { BorrowedCredentials } from "../../../agent/local/parent";
-import { Observer } from "../../../shared/client/stream/local-agent";
+import { LocalAgent } from "../../../shared/client/stream/local-agent";
 import { Emitter } from "../../../shared/util/emitter";
 import { writeKubeconfig } from "../../lab/kubeconfig";
 
@@ -19,7 +19,7 @@ describe("the local agent", () => {
     const program = join(folder, "agent.js");
     writeFileSync(program, script);
     const client = { ask: async () => ({ status: { allowed: true } }) };
-    const observer = new Observer(
+    const observer = new LocalAgent(
       { context: "prod", client, credentials },
       { program, namespaces: [], agentNamespace: "undrift" },
     );

@@ -2,7 +2,9 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { listen } from "../../../agent/serve/listen";
 import { StatusServer } from "../../../agent/serve/status-server";
-import { absenceOf, noticesFor, show } from "../../../shared/client/status/view";
+import { absenceOf } from "../../../shared/client/status/absence";
+import { show } from "../../../shared/client/status/display";
+import { noticesFor } from "../../../shared/client/status/notices";
 import { FallbackSource } from "../../../shared/client/stream/fallback";
 import { StatusFeed } from "../../../shared/client/stream/feed";
 import { mergeRates } from "../../../shared/client/stream/merge-rates";
@@ -10,7 +12,7 @@ import { MergedSource } from "../../../shared/client/stream/merged";
 import { ProblemEventStore } from "../../../shared/client/stream/problem-event-store";
 import { directRoute, loopbackRoute } from "../../../shared/client/stream/route";
 import { PROBLEM_EVENT_KEY } from "../../../shared/protocol/problem-event";
-import { answeredBy } from "../../../shared/protocol/tokens";
+import { withExpectedAnswers } from "../../../shared/protocol/tokens";
 import { finding, NOW, ref, snapshot, viewOf, watcher } from "./fixtures";
 
 const DOWN = { state: "retrying", problem: "The agent stopped answering." };
@@ -57,7 +59,7 @@ describe("several agents", () => {
     assert.equal(absenceOf({ namespace: "east" }, [], feed.view).summary, "Not tracked in prod");
   });
 
-  it("doubts only the findings of the one that is stale or down, though ids collide", () => {
+  it("marks as unconfirmed only the findings of the one that is stale or down, though ids collide", () => {
     const { a, b, feed, states } = two();
     a.says({ ...inScope("east"), watchers: [watcher("secrets", { state: "stale" })] });
     b.says(inScope("west"));
@@ -89,7 +91,7 @@ describe("several agents", () => {
     const { a, b, feed } = two();
     const answer = (outcome) => ({
       object: ref("ConfigMap a/c"),
-      token: answeredBy(2, "t"),
+      token: withExpectedAnswers(2, "t"),
       outcome,
       message: "Done.",
       at: NOW,
@@ -173,8 +175,8 @@ describe("falling back to Events", () => {
     },
   });
 
-  it("keeps each object's latest problems, and nothing that an Event cannot back", () => {
-    const bulletins = new ProblemEventStore(["shop"]);
+  it("keeps each object's latest problems, and nothing that an Event cannot prove", () => {
+    const store = new ProblemEventStore(["shop"]);
     for (const one of [
       event("Secret shop/ended", 2, []),
       event("Secret shop/ended", 1, ["blocked"]),
@@ -182,9 +184,9 @@ describe("falling back to Events", () => {
       event("Secret other/forged", 1, ["error"]),
       event("Secret shop/broken", 1, [], "{"),
     ])
-      bulletins.add(one);
+      store.add(one);
     const found = Array.from(
-      bulletins.status().findings.values(),
+      store.status().findings.values(),
       ({ object, state }) => `${object.name} ${state}`,
     );
     assert.deepEqual(found, ["stands error"]);
@@ -195,9 +197,9 @@ describe("falling back to Events", () => {
     const problems = keys.map((key) =>
       finding("Secret shop/db", { state: "blocked", fix: { key, value: "true" } }),
     );
-    const bulletins = new ProblemEventStore(["shop"]);
-    bulletins.add(event("Secret shop/db", 0, [], JSON.stringify({ at: "2026-01-01T12:00:00Z", problems })));
-    const offered = Array.from(bulletins.status().findings.values(), ({ fix }) => fix?.key);
+    const store = new ProblemEventStore(["shop"]);
+    store.add(event("Secret shop/db", 0, [], JSON.stringify({ at: "2026-01-01T12:00:00Z", problems })));
+    const offered = Array.from(store.status().findings.values(), ({ fix }) => fix?.key);
     assert.deepEqual(offered, [keys[0], undefined]);
   });
 
@@ -205,9 +207,9 @@ describe("falling back to Events", () => {
     const early = event("Secret shop/db", 0, [], '{"at":"2999-01-01T00:00:00Z","problems":[]}');
     const late = event("Secret shop/db", 5, ["error"]);
     late.metadata.creationTimestamp = "2026-01-01T12:00:05Z";
-    const bulletins = new ProblemEventStore(["shop"]);
-    for (const one of [early, late, early]) bulletins.add(one);
-    assert.equal(bulletins.status().findings.size, 1);
+    const store = new ProblemEventStore(["shop"]);
+    for (const one of [early, late, early]) store.add(one);
+    assert.equal(store.status().findings.size, 1);
   });
 });
 

@@ -3,12 +3,12 @@ import { parse } from "yaml";
 import { unopened } from "../../../extension/connection/connection-state";
 import { mirrorAgainstSource } from "../../../extension/diff/comparisons";
 import { marksFor } from "../../../extension/diff/marks";
-import { read } from "../../../extension/documents/manifest-state";
+import { manifestStatesOf } from "../../../extension/documents/manifest-state";
 import { lensesFor } from "../../../extension/lenses/lenses";
 import { REFLECTED_METADATA } from "../../../shared/features/reflect/annotations";
 import { parseManifests } from "../../../shared/manifests/parse/parse";
 import { AS_WRITTEN } from "../../../shared/manifests/render/layout";
-import { finding, outlookOf, ref, watcher } from "../client/fixtures";
+import { connectionOf, finding, ref, watcher } from "../client/fixtures";
 
 const AUTO = { "reloader.stakater.com/auto": "true" };
 const WEB = `apiVersion: apps/v1
@@ -38,19 +38,19 @@ const web = (fields = {}) =>
   finding("Deployment shop/web", { feature: "reload", summary: "watching", ...fields });
 
 function open(text, status, live?, placement = AS_WRITTEN) {
-  const outlook = outlookOf(status);
-  const readings = read(
+  const connection = connectionOf(status);
+  const states = manifestStatesOf(
     { ...parseManifests(text), diagnostics: [] },
-    outlook,
+    connection,
     () => {},
     placement,
     () => live,
   );
-  const lenses = lensesFor("file:///a.yaml", readings, outlook).map(({ command }) => command);
+  const lenses = lensesFor("file:///a.yaml", states, connection).map(({ command }) => command);
   return {
     lenses,
     titles: lenses.map(({ title }) => title.replace(/^\$\S+ /, "")),
-    marks: marksFor(readings, outlook.view).map(({ line, tone, text }) => `${line} ${tone} ${text}`),
+    marks: marksFor(states, connection.view).map(({ line, severity, text }) => `${line} ${severity} ${text}`),
   };
 }
 
@@ -107,16 +107,16 @@ describe("lenses on the live object", () => {
   });
 
   it("offer to connect to a context that was never opened", () => {
-    const outlook = unopened("prod");
-    const readings = read({ ...parseManifests(WEB), diagnostics: [] }, outlook, () => {});
-    const [{ command }] = lensesFor("file:///a.yaml", readings, outlook);
+    const connection = unopened("prod");
+    const states = manifestStatesOf({ ...parseManifests(WEB), diagnostics: [] }, connection, () => {});
+    const [{ command }] = lensesFor("file:///a.yaml", states, connection);
     assert.deepEqual([command.title, command.arguments], ["$(plug) Connect to prod", ["prod"]]);
   });
 
   it("do not call a missing agent a lost connection", () => {
-    const outlook = { context: "prod", link: { state: "retrying", problem: "None.", cause: "no-agent" } };
-    const readings = read({ ...parseManifests(WEB), diagnostics: [] }, outlook, () => {});
-    assert.match(lensesFor("file:///a.yaml", readings, outlook)[0].command.title, /No agent found in prod$/);
+    const connection = { context: "prod", link: { state: "retrying", problem: "None.", cause: "no-agent" } };
+    const states = manifestStatesOf({ ...parseManifests(WEB), diagnostics: [] }, connection, () => {});
+    assert.match(lensesFor("file:///a.yaml", states, connection)[0].command.title, /No agent found in prod$/);
   });
 
   it("name the context in every subject", () => {

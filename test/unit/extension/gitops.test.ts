@@ -1,13 +1,12 @@
 import assert from "node:assert/strict";
-import { read } from "../../../extension/documents/manifest-state";
+import { manifestStatesOf } from "../../../extension/documents/manifest-state";
 import { lensesFor } from "../../../extension/lenses/lenses";
 import { parseManifests } from "../../../shared/manifests/parse/parse";
 import { factsOf } from "../../../shared/manifests/render/facts";
 import { Layout } from "../../../shared/manifests/render/layout";
 import { originOf } from "../../../shared/protocol/origin";
 import { deployment } from "../../lab/builders";
-import { finding, outlookOf, ref, watcher } from "../client/fixtures";
-import { workloadOf } from "../reload/world";
+import { connectionOf, finding, ref, watcher } from "../client/fixtures";
 
 const AUTO = '{ reloader.stakater.com/auto: "true" }';
 const ALLOWED = '{ reflector.v1.k8s.emberstack.com/reflection-allowed: "true" }';
@@ -57,9 +56,14 @@ function layoutOf(files) {
 function open(files, findings, { chosen = undefined, ...status } = {}) {
   const [[path, text]] = Object.entries(typeof files === "string" ? { "a.yaml": files } : files);
   const placement = layoutOf(typeof files === "string" ? {} : files).placementOf(`/repo/${path}`);
-  const outlook = outlookOf({ findings, ...status });
-  const readings = read({ ...parseManifests(text), diagnostics: [] }, outlook, () => chosen, placement);
-  return { readings, lenses: lensesFor("file:///a.yaml", readings, outlook) };
+  const connection = connectionOf({ findings, ...status });
+  const states = manifestStatesOf(
+    { ...parseManifests(text), diagnostics: [] },
+    connection,
+    () => chosen,
+    placement,
+  );
+  return { states, lenses: lensesFor("file:///a.yaml", states, connection) };
 }
 const state = (...args) => open(...args).lenses[0].command.title.replace(/^\S+ /, "");
 
@@ -82,7 +86,7 @@ describe("lenses in a GitOps repository", () => {
     );
   });
 
-  it("never let another controller answer, and say what was looked for", () => {
+  it("never show another controller's workload, and say what was looked for", () => {
     const [{ command }] = open(SHOP, [released("a/jobs", "jobs")]).lenses;
     assert.match(command.title, /Not tracked in prod/);
     assert.match(command.tooltip, /a workload made by HelmRelease shop/);
@@ -117,7 +121,7 @@ describe("lenses in a GitOps repository", () => {
     assert.equal(state(files(variable("OTHER")), both), "2 possible matches: choose");
   });
 
-  it("count several workloads, and vouch for none on a stale watcher", () => {
+  it("count several workloads, and call none in sync on a stale watcher", () => {
     const findings = [released("a/web"), released("a/jobs", undefined, { state: "drifted" })];
     assert.equal(state(WHOLE, findings), "Probably 2 workloads: 1 drifted, 1 in sync");
     const watchers = [watcher("secrets", { state: "stale" })];
@@ -129,7 +133,7 @@ describe("lenses in a GitOps repository", () => {
 
   it("put the agent's fix in the block", () => {
     const fix = { key: "configmap.reloader.stakater.com/reload", value: "nginx" };
-    const [{ edit, siteLine }] = open(SHOP, [released("a/web", "web", { fix })]).readings[0].fixes;
+    const [{ edit, siteLine }] = open(SHOP, [released("a/web", "web", { fix })]).states[0].fixes;
     assert.deepEqual([siteLine, edit.start.line, edit.text], [7, 7, `, ${fix.key}: nginx`]);
   });
 
@@ -285,8 +289,8 @@ describe("a workload's origin", () => {
   it("keeps only the labels that lead to a manifest", () => {
     const web = deployment("shop/web", { annotations: { "reloader.stakater.com/auto": "true" } });
     web.metadata.labels = { team: "a" };
-    assert.equal(workloadOf(web).origin, undefined);
+    assert.equal(originOf(web.metadata), undefined);
     web.metadata.labels["helm.toolkit.fluxcd.io/name"] = "shop";
-    assert.equal(JSON.stringify(workloadOf(web).origin), '{"labels":{"helm.toolkit.fluxcd.io/name":"shop"}}');
+    assert.equal(JSON.stringify(originOf(web.metadata)), '{"labels":{"helm.toolkit.fluxcd.io/name":"shop"}}');
   });
 });

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { read } from "../../../extension/documents/manifest-state";
+import { manifestStatesOf } from "../../../extension/documents/manifest-state";
 import { lensesFor } from "../../../extension/lenses/lenses";
 import { diagnose } from "../../../shared/manifests/lint/lint";
 import { parseManifests } from "../../../shared/manifests/parse/parse";
-import { finding, outlookOf, ref, watcher } from "../client/fixtures";
+import { connectionOf, finding, ref, watcher } from "../client/fixtures";
 
 const SECRET = `apiVersion: v1
 kind: Secret
@@ -31,10 +31,10 @@ spec:
 `;
 const FIX = { key: "configmap.reloader.stakater.com/reload", value: "nginx" };
 
-function lenses(text, outlook, { chosen = undefined, rules = [] } = {}) {
+function lenses(text, connection, { chosen = undefined, rules = [] } = {}) {
   const file = parseManifests(text);
-  const readings = read({ ...file, diagnostics: diagnose(file, rules) }, outlook, () => chosen);
-  return lensesFor("file:///a.yaml", readings, outlook);
+  const states = manifestStatesOf({ ...file, diagnostics: diagnose(file, rules) }, connection, () => chosen);
+  return lensesFor("file:///a.yaml", states, connection);
 }
 const titles = (...args) => lenses(...args).map(({ command }) => command.title);
 const db = (fields) => finding("Secret shop/db", fields);
@@ -50,7 +50,7 @@ describe("lenses", () => {
       "$(question) Unconfirmed · secrets watcher stale",
       "Resync",
     ],
-    "beside a stale watcher that it does not rest on": [
+    "beside a stale watcher that it does not depend on": [
       { findings: [db()], watchers: [watcher("secrets"), watcher("pods", { state: "stale" })] },
       "$(pass) 3 mirrors in sync",
       "Resync",
@@ -100,19 +100,19 @@ describe("lenses", () => {
   };
   for (const [state, [status, ...expected]] of Object.entries(cases)) {
     it(`describe an object that is ${state}`, () =>
-      assert.deepEqual(titles(SECRET, outlookOf(status)), expected));
+      assert.deepEqual(titles(SECRET, connectionOf(status)), expected));
   }
 
   it("offer to connect on an annotation block, and leave other manifests bare", () => {
     assert.deepEqual(titles(SECRET, undefined), ["$(plug) Connect Undrift to see live state"]);
     assert.deepEqual(titles(PLAIN, undefined), []);
-    assert.deepEqual(titles(PLAIN, outlookOf()), []);
+    assert.deepEqual(titles(PLAIN, connectionOf()), []);
   });
 
   it("keep the error of an object named admin-sync while disconnected", () => {
     const [summary, message] = ["a/admin-sync does not exist", "The source a/admin-sync does not exist."];
-    const outlook = outlookOf({ findings: [db({ state: "blocked", summary, message })], live: false });
-    const [{ command }] = lenses(SECRET, outlook);
+    const connection = connectionOf({ findings: [db({ state: "blocked", summary, message })], live: false });
+    const [{ command }] = lenses(SECRET, connection);
     assert.equal(command.title, `$(circle-slash) ${summary} · last heard 45 s ago`);
     assert.equal(command.tooltip, `${message} Click to explain.`);
   });
@@ -125,7 +125,7 @@ describe("lenses", () => {
   it("show a finding on a manifest that has no annotation", () => {
     const [{ line, command }] = lenses(
       PLAIN,
-      outlookOf({ findings: [db({ feature: "observe", summary: "busy" })] }),
+      connectionOf({ findings: [db({ feature: "observe", summary: "busy" })] }),
     );
     assert.deepEqual([line, command.title], [0, "$(pass) busy"]);
   });
@@ -136,7 +136,7 @@ describe("lenses", () => {
       finding("Deployment shop/web", { feature: "reload", state: "blocked", summary: "nothing", fix: FIX }),
     ];
     assert.deepEqual(
-      lenses(WEB, outlookOf({ findings })).map(({ line, command }) => `${line} ${command.title}`),
+      lenses(WEB, connectionOf({ findings })).map(({ line, command }) => `${line} ${command.title}`),
       [
         "5 $(pass) rolled",
         "5 Resync",
@@ -150,27 +150,27 @@ describe("lenses", () => {
   it("offer a lint's fix with no cluster, and once if the agent agrees", () => {
     const rules = [() => [{ path: ["spec"], severity: "warning", code: "C", message: "m", fix: FIX }]];
     const findings = [finding("Deployment shop/web", { feature: "reload", fix: FIX })];
-    for (const outlook of [undefined, outlookOf({ findings })]) {
-      assert.equal(titles(WEB, outlook, { rules }).filter((title) => title.includes("Add")).length, 1);
+    for (const connection of [undefined, connectionOf({ findings })]) {
+      assert.equal(titles(WEB, connection, { rules }).filter((title) => title.includes("Add")).length, 1);
     }
   });
 
   it("do not let the agent's fix overwrite what the user has typed", () => {
     const text = WEB.replace("    spec: {}", `        ${FIX.key}: other\n    spec: {}`);
     const findings = [finding("Deployment shop/web", { feature: "reload", fix: FIX })];
-    assert.doesNotMatch(titles(text, outlookOf({ findings })).join(), /wrench/);
+    assert.doesNotMatch(titles(text, connectionOf({ findings })).join(), /wrench/);
   });
 
   it("mark a guess, for the reader and for the command", () => {
-    const [state, resync] = lenses(ANYWHERE, outlookOf({ findings: [db()] }));
+    const [state, resync] = lenses(ANYWHERE, connectionOf({ findings: [db()] }));
     assert.equal(state.command.title, "$(pass) Probably shop/db: 3 mirrors in sync");
     assert.equal(resync.command.arguments[0].guessed, true);
   });
 
-  it("offer no action among namesakes until one is chosen", () => {
-    const outlook = outlookOf({ findings: [db(), finding("Secret default/db")] });
-    assert.deepEqual(titles(ANYWHERE, outlook), ["$(question) 2 possible matches: choose"]);
-    assert.deepEqual(titles(ANYWHERE, outlook, { chosen: "shop" }), [
+  it("offer no action among objects of one name until one is chosen", () => {
+    const connection = connectionOf({ findings: [db(), finding("Secret default/db")] });
+    assert.deepEqual(titles(ANYWHERE, connection), ["$(question) 2 possible matches: choose"]);
+    assert.deepEqual(titles(ANYWHERE, connection, { chosen: "shop" }), [
       "$(pass) shop/db: 3 mirrors in sync",
       "Resync",
       "Change Match",
@@ -178,7 +178,10 @@ describe("lenses", () => {
   });
 
   it("keep the cluster's text as text", () => {
-    const [title] = titles(SECRET, outlookOf({ findings: [db({ summary: "$(pass) [a](command:b)\nc" })] }));
+    const [title] = titles(
+      SECRET,
+      connectionOf({ findings: [db({ summary: "$(pass) [a](command:b)\nc" })] }),
+    );
     assert.equal(title, "$(pass) $\u200B(pass) [a]\u200B(command:b)\\u000ac");
   });
 });

@@ -1,13 +1,13 @@
 import assert from "node:assert/strict";
 import { unopened } from "../../../extension/connection/connection-state";
 import { livePage } from "../../../extension/rates/live-page";
-import { headlineOf } from "../../../extension/status-bar/overview";
+import { overviewOf } from "../../../extension/status-bar/overview";
 import { NO_FILTER } from "../../../extension/tree/filter";
 import { sectionsOf } from "../../../extension/tree/sections";
-import { inContext, spoken } from "../../../extension/tree/tree-row";
-import { emptyStateOf } from "../../../extension/tree/welcome-view";
+import { accessibleLabel, inContext } from "../../../extension/tree/tree-row";
+import { welcomeViewOf } from "../../../extension/tree/welcome-view";
 import { contributes } from "../../../package.json";
-import { finding, outlookOf, ref, viewOf, watcher } from "../client/fixtures";
+import { connectionOf, finding, ref, viewOf, watcher } from "../client/fixtures";
 
 const outline = (rows, indent = "") =>
   rows.flatMap(({ label, description, children = [] }) => [
@@ -144,14 +144,14 @@ describe("the tree", () => {
     assert.deepEqual([lines[1].split(":")[0], lines.at(-1)], ["  n4999/db", "  and 4800 more"]);
   });
 
-  const doubts = {
+  const caveats = {
     disconnected: { live: false },
     stale: { watchers: [watcher("secrets", { state: "stale" })] },
   };
-  for (const [doubt, status] of Object.entries(doubts)) {
-    it(`says "in sync" nowhere while ${doubt}, not even in a tooltip or an icon`, () => {
-      const outlook = outlookOf({ findings: MIRRORS, ...status });
-      const everything = JSON.stringify([sectionsOf(outlook.view), headlineOf(outlook)]);
+  for (const [caveat, status] of Object.entries(caveats)) {
+    it(`says "in sync" nowhere while ${caveat}, not even in a tooltip or an icon`, () => {
+      const connection = connectionOf({ findings: MIRRORS, ...status });
+      const everything = JSON.stringify([sectionsOf(connection.view), overviewOf(connection)]);
       assert.doesNotMatch(everything, /in[ -]sync|"pass"/i);
     });
   }
@@ -174,7 +174,7 @@ describe("a row", () => {
   });
 
   it("tells a screen reader the state that its icon shows, once", () => {
-    assert.deepEqual(mirrors.children.map(spoken), [
+    assert.deepEqual(mirrors.children.map(accessibleLabel), [
       "z/db, blocked, 1 of 2 mirrors in sync",
       "a/tls, 3 mirrors in sync",
     ]);
@@ -197,7 +197,7 @@ describe("the tree's filter", () => {
     assert.deepEqual(labels(filtered({ text: "n99/" }, { findings })), ["Mirrors", "n99/db"]);
   });
 
-  it("counts a stale watcher, and what rests on it, as problems", () => {
+  it("counts a stale watcher, and what depends on it, as problems", () => {
     const watchers = [watcher("pods"), watcher("secrets", { state: "stale" })];
     const lines = filtered({ problemsOnly: true }, { findings: [MIRRORS[0]], watchers });
     assert.deepEqual(labels(lines), ["Mirrors", "a/tls", "Watchers", "secrets"]);
@@ -210,24 +210,24 @@ describe("an empty tree", () => {
     ["unopened", unopened("prod")],
     ["connecting", { context: "prod", link: { state: "connecting" } }],
     ["noAgent", failing("There is none.", "no-agent")],
-    ["noProblems", outlookOf({})],
-    ["noMatch", outlookOf({}), "db"],
+    ["noProblems", connectionOf({})],
+    ["noMatch", connectionOf({}), "db"],
   ];
-  for (const [state, outlook, text = ""] of cases) {
+  for (const [state, connection, text = ""] of cases) {
     it(`has a welcome text for ${state}`, () => {
-      assert.equal(emptyStateOf(outlook, { text, problemsOnly: true }), state);
+      assert.equal(welcomeViewOf(connection, { text, problemsOnly: true }), state);
       assert.ok(contributes.viewsWelcome.some(({ when }) => when.includes(`undrift.empty == ${state}`)));
     });
   }
 
   it("hides no cause behind one, and never says there are no problems unless it knows", () => {
-    const doubts = [
+    const caveats = [
       failing("Cannot reach prod."),
-      outlookOf({ live: false }),
-      outlookOf({ agent: { loaded: false } }),
+      connectionOf({ live: false }),
+      connectionOf({ agent: { loaded: false } }),
     ];
-    for (const outlook of doubts)
-      assert.equal(emptyStateOf(outlook, { text: "", problemsOnly: true }), undefined);
+    for (const connection of caveats)
+      assert.equal(welcomeViewOf(connection, { text: "", problemsOnly: true }), undefined);
   });
 });
 
@@ -244,24 +244,24 @@ describe("the status bar", () => {
     ["last heard 45 s ago", { findings: [healthy], live: false }],
   ];
   for (const [text, status] of cases) {
-    it(`says ${text}`, () => assert.equal(headlineOf(outlookOf(status)).text, `Undrift (prod): ${text}`));
+    it(`says ${text}`, () => assert.equal(overviewOf(connectionOf(status)).text, `Undrift (prod): ${text}`));
   }
 });
 
 describe("the views of other sources", () => {
   const fromEvents = { agent: { fromEvents: true, scope: ["shop"] }, watchers: [] };
 
-  it("take no Event for good news", () => {
-    const outlook = outlookOf(fromEvents);
-    const { icon, text, notices } = headlineOf(outlook);
+  it("do not call a lack of Events in sync", () => {
+    const connection = connectionOf(fromEvents);
+    const { icon, text, notices } = overviewOf(connection);
     assert.deepEqual([icon, text], ["question", "Undrift (prod): no recent problem reported"]);
     assert.doesNotMatch(notices.join(), /Nothing is tracked/);
     assert.deepEqual(
-      outline(sectionsOf(outlook.view)),
+      outline(sectionsOf(connection.view)),
       ["Mirrors", "Reloads", "Rollouts", "Triggers"].map((label) => `${label}: none reported`),
     );
-    assert.equal(emptyStateOf(outlook, { text: "", problemsOnly: true }), undefined);
-    const page = livePage(outlook, { counted: [] }, []);
+    assert.equal(welcomeViewOf(connection, { text: "", problemsOnly: true }), undefined);
+    const page = livePage(connection, { counted: [] }, []);
     assert.deepEqual(page.tables, []);
     assert.match(page.notices[0], /may not port-forward/);
   });

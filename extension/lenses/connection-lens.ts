@@ -1,0 +1,29 @@
+import { isDeepStrictEqual } from "node:util";
+import { type ConnectionState, unopened } from "../connection/connection-state";
+import { escapeMarkup } from "../ui/escape";
+import { type LensCommand, type LensTitle, lensCommand } from "./lens";
+
+/** The lens that is shown while there is no live connection. */
+export function connectionLens(connection: ConnectionState): LensCommand {
+  if (!connection) return { title: "$(plug) Connect Undrift to see live state", command: "undrift.connect" };
+  const { link, context } = connection;
+  if (!("problem" in link))
+    return {
+      title: `$(loading~spin) Connecting to ${escapeMarkup(context)}`,
+      command: "undrift.status.focus",
+    };
+  if (isDeepStrictEqual(connection, unopened(context)))
+    return lensCommand(
+      { icon: "plug", text: `Connect to ${context}`, tooltip: link.problem },
+      "reconnect",
+      context,
+    );
+  const title = (text: string): LensTitle => ({ icon: "debug-disconnect", text, tooltip: link.problem });
+  const retrying =
+    link.cause === "no-agent" && !connection.view
+      ? `No agent found in ${context}`
+      : `Disconnected from ${context}, retrying`;
+  return link.state === "stopped"
+    ? lensCommand(title(`Reconnect to ${context}`), "reconnect", context)
+    : lensCommand(title(retrying), "status.focus");
+}

@@ -1,0 +1,80 @@
+import type { ObjectRef } from "../../kube/objects";
+import type { Finding } from "../../protocol/findings";
+import type { AgentInfo } from "../../protocol/messages";
+import { listOf } from "../../util/text";
+import { watchesNamespace } from "./notices";
+import { describeAge, type StatusView } from "./status-view";
+import { describeStale, laggingWatchers } from "./watchers";
+
+type AbsenceText = Pick<Finding, "summary" | "message">;
+
+/** Why the agent has nothing to say about an object. `features` are those that its manifest asks for. */
+export function absenceOf(
+  { namespace }: Pick<ObjectRef, "namespace">,
+  features: readonly string[],
+  view: StatusView,
+): AbsenceText {
+  const { members = [] } = view.status.agent;
+  const member = members.find(({ agent }) => namespace && agent && watchesNamespace(agent, namespace));
+  const agent = member?.agent ?? view.status.agent;
+  const stale = laggingWatchers(view.status).filter(
+    (watcher) => !member || watcher.agent === member.namespace,
+  );
+  const caveat = view.live ? describeStale(stale) : describeAge(view);
+  const unreachable = member ? undefined : members.find((each) => !each.agent);
+  if (unreachable) {
+    const message = `The agent in ${unreachable.namespace} may watch it, but has not been heard.`;
+    return { summary: `Unknown · ${caveat}`, message };
+  }
+
+  const limit = explainOutOfScope(agent, namespace, features);
+  if (limit) return limit;
+  if (!agent.loaded && view.live) {
+    return { summary: "The agent is loading", message: "The agent has not read the whole cluster yet." };
+  }
+  const { summary, message } = explainUntracked(agent, view.place);
+  return caveat
+    ? { summary: `${summary} · ${caveat}`, message: `${message} This may be out of date: ${caveat}.` }
+    : { summary, message };
+}
+
+function explainOutOfScope(
+  agent: AgentInfo,
+  namespace: string | undefined,
+  features: readonly string[],
+): AbsenceText | undefined {
+  const { scope = [], local, fromEvents } = agent;
+  if (!watchesNamespace(agent, namespace)) {
+    const only = `only ${listOf(scope, 10)}`;
+    return local || fromEvents
+      ? { summary: "Namespace not read", message: `Undrift reads ${only}. Name more namespaces to see them.` }
+      : {
+          summary: "Namespace not watched",
+          message: `The agent watches ${only}, as its --namespaces flag says.`,
+        };
+  }
+  const off = listOf(features.filter((feature) => !agent.features.includes(feature)));
+  if (!off) return undefined;
+  return local
+    ? { summary: "Needs the agent", message: `Only an installed agent reports on ${off}.` }
+    : {
+        summary: `The agent runs without ${off}`,
+        message: `The agent runs without ${off}, as its --features flag says.`,
+      };
+}
+
+function explainUntracked({ fromEvents, local }: AgentInfo, place: string): AbsenceText {
+  if (fromEvents) {
+    const message =
+      "No recent Event reports a problem with it, which does not mean that it is current. Resync it to ask the agent.";
+    return { summary: "No recent problem reported", message };
+  }
+  const causes = `it is not in ${place}, or the live object has no annotation that gives Undrift work`;
+  if (local?.unread.length) {
+    return { summary: `Not seen in ${place}`, message: `Either you may not read it, or ${causes}.` };
+  }
+  return {
+    summary: `Not tracked in ${place}`,
+    message: `The agent has no finding for it. Either ${causes}.`,
+  };
+}
