@@ -5,16 +5,16 @@ import { EVENT_SOURCE, SENSOR } from "../../shared/features/trigger/spec/common"
 import { readEventSource } from "../../shared/features/trigger/spec/event-source";
 import { readSensor } from "../../shared/features/trigger/spec/sensor";
 import type { Feature } from "../engine/feature";
-import { declare } from "./common/declared";
-import { Gate } from "./common/gate";
-import { createMetrics } from "./common/metrics";
-import { Router } from "./common/router";
+import { Gate } from "./argo-objects/admission";
+import { declare } from "./argo-objects/argo-object";
+import { Router } from "./event-bus/event-bus";
+import { EventSources } from "./event-source/reconciler";
+import { Listeners } from "./event-source/webhook-ports";
 import { TRIGGER_FLAGS } from "./flags";
 import { HttpGuard } from "./http/guard";
-import { Feedback } from "./sensor/feedback";
-import { Sensors } from "./sensor/sensors";
-import { EventSources } from "./source/event-sources";
-import { Listeners } from "./source/listeners";
+import { Feedback } from "./sensor/loop-detector";
+import { createMetrics } from "./sensor/metrics";
+import { Sensors } from "./sensor/reconciler";
 
 export const trigger: Feature<typeof TRIGGER_FLAGS> = {
   name: "trigger",

@@ -1,11 +1,11 @@
 import type { Engine } from "../../engine/engine";
-import type { Owner } from "../common/declared";
-import type { TriggerMetrics } from "../common/metrics";
-import type { Router } from "../common/router";
+import type { Owner } from "../argo-objects/argo-object";
+import type { Router } from "../event-bus/event-bus";
 import type { HttpGuard } from "../http/guard";
-import type { Feedback } from "./feedback";
-import type { Requests } from "./requests";
-import type { Saved } from "./saved";
+import type { Saved } from "./event-store";
+import type { Feedback } from "./loop-detector";
+import type { TriggerMetrics } from "./metrics";
+import type { Requests } from "./request-limiter";
 import type { Workers } from "./scripts";
 
 /** What all Sensors share. */

@@ -7,9 +7,9 @@ import type { Dependency } from "../../../shared/features/trigger/spec/dependenc
 import { compareStates } from "../../../shared/protocol/findings";
 import type { Condition } from "../../../shared/protocol/report";
 import { count, listOf } from "../../../shared/util/text";
-import type { SourceHealth } from "../common/router";
-import type { Failure, Result } from "./attempt";
-import { BACKLOG_LIMIT } from "./backlog";
+import type { SourceHealth } from "../event-bus/event-bus";
+import { BACKLOG_LIMIT } from "./queue-limit";
+import type { Failure, Result } from "./trigger-attempt";
 
 export interface Firing {
   at: number;

@@ -1,4 +1,4 @@
-import type { Scripts } from "../../../shared/features/trigger/firing/admit";
+import type { Scripts } from "../../../shared/features/trigger/firing/filter";
 import type { Charge, Sandbox } from "../../../shared/features/trigger/sandbox/sandbox";
 import type { Script } from "../../../shared/features/trigger/spec/dependency";
 

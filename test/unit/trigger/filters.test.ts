@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { admit } from "../../../shared/features/trigger/firing/admit";
+import { admit } from "../../../shared/features/trigger/firing/filter";
 import { DEPENDENCY, event, specOf } from "./helpers";
 
 const PAYLOAD = { body: { env: "prod", size: "50", ok: "true", list: ["a"], coded: "aGk=" } };

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { setTimeout as delay, setImmediate as nextTurn } from "node:timers/promises";
-import { Delivery } from "../../../agent/trigger/common/delivery";
-import { TriggerExecutor } from "../../../agent/trigger/sensor/executor";
-import { Requests } from "../../../agent/trigger/sensor/requests";
-import { TriggerRunner } from "../../../agent/trigger/sensor/runner";
-import { Calendar } from "../../../agent/trigger/source/calendar";
+import { Delivery } from "../../../agent/trigger/event-bus/delivery";
+import { Calendar } from "../../../agent/trigger/event-source/calendar";
+import { Requests } from "../../../agent/trigger/sensor/request-limiter";
+import { TriggerExecutor } from "../../../agent/trigger/sensor/trigger-executor";
+import { TriggerRunner } from "../../../agent/trigger/sensor/trigger-runner";
 import { event, from, LOG, specOf } from "./helpers";
 
 const EVENTS = new Map([["push", event({})]]);

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { planConditions } from "../../../agent/trigger/common/status";
-import { Backlog } from "../../../agent/trigger/sensor/backlog";
-import { Feedback } from "../../../agent/trigger/sensor/feedback";
-import { goTime, parseGoTime } from "../../../agent/trigger/source/calendar";
+import { planConditions } from "../../../agent/trigger/argo-objects/status";
+import { goTime, parseGoTime } from "../../../agent/trigger/event-source/calendar";
+import { Feedback } from "../../../agent/trigger/sensor/loop-detector";
+import { Backlog } from "../../../agent/trigger/sensor/queue-limit";
 import { event } from "./helpers";
 
 const NOW = Date.parse("2026-07-18T12:00:00Z");

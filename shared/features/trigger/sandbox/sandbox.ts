@@ -1,7 +1,7 @@
 import { Worker } from "node:worker_threads";
 import { EventFault } from "../../../util/interpreter/errors";
 import { isObject, parseJson } from "../../../util/interpreter/json";
-import type { Scripts } from "../firing/admit";
+import type { Scripts } from "../firing/filter";
 import type { Script } from "../spec/dependency";
 import { type Job, OUT_OF_MEMORY, type Reply, type Result } from "./protocol";
 

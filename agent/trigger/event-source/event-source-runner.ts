@@ -7,16 +7,16 @@ import { Fuel } from "../../../shared/util/interpreter/fuel";
 import { type JsonObject, serializeParsed } from "../../../shared/util/interpreter/json";
 import { count } from "../../../shared/util/text";
 import type { Engine } from "../../engine/engine";
-import { Account } from "../common/account";
-import type { Owner } from "../common/declared";
-import { Recent } from "../common/recent";
-import type { Router } from "../common/router";
+import { Account } from "../argo-objects/account-client";
+import type { Owner } from "../argo-objects/argo-object";
+import { Recent } from "../argo-objects/recent-events";
+import type { Router } from "../event-bus/event-bus";
 import { Calendar } from "./calendar";
-import type { Listeners } from "./listeners";
 import type { Part, PartState, SourceContext } from "./part";
 import { ResourceWatch } from "./resource";
-import { type MadeServices, WebhookService } from "./service";
-import { WebhookPort } from "./webhook";
+import type { Listeners } from "./webhook-ports";
+import { WebhookPort } from "./webhook-server";
+import { type MadeServices, WebhookService } from "./webhook-service";
 
 export interface SourceServices {
   engine: Engine;

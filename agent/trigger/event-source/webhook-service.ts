@@ -5,7 +5,7 @@ import type { Condition } from "../../../shared/protocol/report";
 import { isRecord } from "../../../shared/util/values";
 import type { LedgerSection } from "../../engine/ledger/section";
 import type { Cache } from "../../engine/watch/cache";
-import type { Owner } from "../common/declared";
+import type { Owner } from "../argo-objects/argo-object";
 import { type SourceContext, verdictFor } from "./part";
 
 const SERVICE = { apiVersion: "v1", kind: "Service" } as const;

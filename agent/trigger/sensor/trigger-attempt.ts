@@ -10,7 +10,7 @@ import { EventFault } from "../../../shared/util/interpreter/errors";
 import { KIB } from "../../../shared/util/interpreter/limits";
 import { sleep } from "../../../shared/util/sleep";
 import { count, truncate } from "../../../shared/util/text";
-import { Account, Held, type Trouble } from "../common/account";
+import { Account, Held, type Trouble } from "../argo-objects/account-client";
 import { readCredentials, send } from "../http/send";
 import type { SensorContext } from "./context";
 

@@ -1,23 +1,23 @@
-import { admit } from "../../../shared/features/trigger/firing/admit";
 import type { TriggerEvent } from "../../../shared/features/trigger/firing/event";
+import { admit } from "../../../shared/features/trigger/firing/filter";
 import { type Dependency, scriptsOf } from "../../../shared/features/trigger/spec/dependency";
 import type { SensorSpec } from "../../../shared/features/trigger/spec/sensor";
 import { describeRef } from "../../../shared/kube/objects";
 import { Semaphore } from "../../../shared/util/semaphore";
 import { messageOf } from "../../../shared/util/text";
-import type { Owner } from "../common/declared";
-import type { Delivery } from "../common/delivery";
-import { Recent } from "../common/recent";
-import type { Receiver } from "../common/router";
-import { Backlog } from "./backlog";
+import type { Owner } from "../argo-objects/argo-object";
+import { Recent } from "../argo-objects/recent-events";
+import type { Delivery } from "../event-bus/delivery";
+import type { Receiver } from "../event-bus/event-bus";
 import type { Observer, SensorContext, SensorServices } from "./context";
+import type { Saved } from "./event-store";
 import { needsLedger } from "./preflight";
+import { Backlog } from "./queue-limit";
 import type { SensorState } from "./report";
-import { Requests } from "./requests";
-import { TriggerRunner } from "./runner";
-import type { Saved } from "./saved";
+import { Requests } from "./request-limiter";
 import { SensorScripts } from "./scripts";
-import { Slice } from "./slice";
+import { Slice } from "./time-slice";
+import { TriggerRunner } from "./trigger-runner";
 
 /** A Sensor at work. It takes its events one at a time, in order, and waits for no other Sensor. */
 export class RunningSensor implements Receiver {

@@ -1,13 +1,13 @@
 import assert from "node:assert/strict";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { Registry } from "prom-client";
-import { Delivery, Retries } from "../../../agent/trigger/common/delivery";
-import { createMetrics } from "../../../agent/trigger/common/metrics";
-import { Router } from "../../../agent/trigger/common/router";
+import { Delivery, Retries } from "../../../agent/trigger/event-bus/delivery";
+import { Router } from "../../../agent/trigger/event-bus/event-bus";
 import { HttpGuard, parseHostRule } from "../../../agent/trigger/http/guard";
-import { Feedback } from "../../../agent/trigger/sensor/feedback";
-import { RunningSensor } from "../../../agent/trigger/sensor/running";
+import { Feedback } from "../../../agent/trigger/sensor/loop-detector";
+import { createMetrics } from "../../../agent/trigger/sensor/metrics";
 import { SensorScripts } from "../../../agent/trigger/sensor/scripts";
+import { RunningSensor } from "../../../agent/trigger/sensor/sensor-runner";
 import { eventually } from "../../lab/wait";
 import { event, LOG, specOf } from "./helpers";
 

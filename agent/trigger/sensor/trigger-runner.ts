@@ -5,13 +5,13 @@ import { mentions, namesIn, outstanding } from "../../../shared/features/trigger
 import type { Dependency } from "../../../shared/features/trigger/spec/dependency";
 import type { Trigger } from "../../../shared/features/trigger/spec/sensor";
 import { Semaphore } from "../../../shared/util/semaphore";
-import type { Delivery } from "../common/delivery";
-import type { Result } from "./attempt";
-import { Backlog } from "./backlog";
+import type { Delivery } from "../event-bus/delivery";
 import type { SensorContext } from "./context";
-import { TriggerExecutor } from "./executor";
+import { HELD } from "./event-store";
+import { Backlog } from "./queue-limit";
 import type { Firing, TriggerState } from "./report";
-import { HELD } from "./saved";
+import type { Result } from "./trigger-attempt";
+import { TriggerExecutor } from "./trigger-executor";
 
 /** Holds one trigger's events until its condition is met, and then fires it. */
 export class TriggerRunner {

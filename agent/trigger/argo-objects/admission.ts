@@ -7,7 +7,7 @@ import type { Condition } from "../../../shared/protocol/report";
 import { Emitter } from "../../../shared/util/emitter";
 import type { Engine } from "../../engine/engine";
 import type { Cache, Index } from "../../engine/watch/cache";
-import type { Declared } from "./declared";
+import type { Declared } from "./argo-object";
 
 /** Why an object is not run. Its status is written only if `isOurs`. */
 export interface Refusal {

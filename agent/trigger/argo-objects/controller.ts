@@ -2,8 +2,8 @@ import type { ObjectRef } from "../../../shared/kube/objects";
 import type { Controller, ReconcileResult } from "../../engine/controller";
 import type { Engine } from "../../engine/engine";
 import type { Cache, View } from "../../engine/watch/cache";
-import type { Declared } from "./declared";
-import type { Gate } from "./gate";
+import type { Gate } from "./admission";
+import type { Declared } from "./argo-object";
 
 /** A controller that looks at an object whenever it changes, or the gate's decision on it may have. */
 export function controlDeclared<Spec>(

@@ -9,7 +9,7 @@ import type { Condition } from "../../../shared/protocol/report";
 import { EventFault } from "../../../shared/util/interpreter/errors";
 import { messageOf } from "../../../shared/util/text";
 import type { Engine } from "../../engine/engine";
-import type { Owner } from "./declared";
+import type { Owner } from "./argo-object";
 
 /** The writer chose not to send a write to this object. */
 export class Held extends Error {

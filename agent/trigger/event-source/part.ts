@@ -3,8 +3,8 @@ import type { SourceEvent } from "../../../shared/features/trigger/spec/event-so
 import type { Condition } from "../../../shared/protocol/report";
 import type { JsonObject } from "../../../shared/util/interpreter/json";
 import type { Engine } from "../../engine/engine";
-import type { Account, Trouble } from "../common/account";
-import type { Owner } from "../common/declared";
+import type { Account, Trouble } from "../argo-objects/account-client";
+import type { Owner } from "../argo-objects/argo-object";
 
 export type EventOf<Type extends SourceEvent["type"]> = Extract<SourceEvent, { type: Type }>;
 

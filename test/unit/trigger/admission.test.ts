@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { Gate } from "../../../agent/trigger/common/gate";
+import { Gate } from "../../../agent/trigger/argo-objects/admission";
 import { Emitter } from "../../../shared/util/emitter";
 
 const SENSOR = {

@@ -4,7 +4,7 @@ import { truncate } from "../../../shared/util/text";
 import type { ReconcileResult } from "../../engine/controller";
 import type { Engine } from "../../engine/engine";
 import { explainUnwritten } from "../../engine/write/write-result";
-import type { Declared, StoredCondition } from "./declared";
+import type { Declared, StoredCondition } from "./argo-object";
 
 type Failure = Pick<Condition, "reason" | "message">;
 

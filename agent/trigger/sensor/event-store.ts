@@ -6,7 +6,7 @@ import type { Condition } from "../../../shared/protocol/report";
 import { formatSize, KIB, MIB } from "../../../shared/util/interpreter/limits";
 import type { LedgerSection } from "../../engine/ledger/section";
 import { explainFailure } from "../../engine/write/write-result";
-import type { Owner } from "../common/declared";
+import type { Owner } from "../argo-objects/argo-object";
 
 /** Stored under `NAMESPACE/SENSOR/UID/SLOT/TRIGGER`. The slot is `held`, or the id of a firing that has not ended. */
 export const SavedEvents = v.object({

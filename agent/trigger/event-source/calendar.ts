@@ -4,7 +4,7 @@ import type { ObjectRef } from "../../../shared/kube/objects";
 import type { Condition } from "../../../shared/protocol/report";
 import { isObject, type JsonObject, member } from "../../../shared/util/interpreter/json";
 import { sleep } from "../../../shared/util/sleep";
-import { Held } from "../common/account";
+import { Held } from "../argo-objects/account-client";
 import { type EventOf, type Part, type PartState, type SourceContext, verdictFor } from "./part";
 
 const MAX_CAUGHT_UP = 1000;

@@ -5,14 +5,14 @@ import type { Condition, Report } from "../../../shared/protocol/report";
 import { listOf } from "../../../shared/util/text";
 import type { Controller, ReconcileResult } from "../../engine/controller";
 import type { Cache, View } from "../../engine/watch/cache";
-import { userOf } from "../common/account";
-import { controlDeclared } from "../common/control";
-import type { Declared } from "../common/declared";
-import { accountRef, errorsAt, type Gate, type Refusal } from "../common/gate";
-import { REPORT_DELAY_MS } from "../common/recent";
-import { withStatus } from "../common/status";
-import { RunningSource, type SourceServices, type SourceState } from "./running";
-import { noteService } from "./service";
+import { userOf } from "../argo-objects/account-client";
+import { accountRef, errorsAt, type Gate, type Refusal } from "../argo-objects/admission";
+import type { Declared } from "../argo-objects/argo-object";
+import { controlDeclared } from "../argo-objects/controller";
+import { REPORT_DELAY_MS } from "../argo-objects/recent-events";
+import { withStatus } from "../argo-objects/status";
+import { RunningSource, type SourceServices, type SourceState } from "./event-source-runner";
+import { noteService } from "./webhook-service";
 
 type EventSource = Declared<EventSourceSpec>;
 

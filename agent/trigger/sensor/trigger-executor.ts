@@ -5,10 +5,10 @@ import { describeRef, type ObjectRef } from "../../../shared/kube/objects";
 import { Semaphore } from "../../../shared/util/semaphore";
 import { sleep } from "../../../shared/util/sleep";
 import type { Hold } from "../../engine/write/write-result";
-import { Held, userOf } from "../common/account";
-import { Attempt, type Failure, logEvents, type Result, waitAfter } from "./attempt";
+import { Held, userOf } from "../argo-objects/account-client";
 import type { SensorContext } from "./context";
-import { Slice } from "./slice";
+import { Slice } from "./time-slice";
+import { Attempt, type Failure, logEvents, type Result, waitAfter } from "./trigger-attempt";
 
 interface Tried {
   attempt: Attempt;

@@ -6,10 +6,10 @@ import { CAUSE_HEADER } from "../../../shared/features/trigger/firing/event";
 import { EventFault } from "../../../shared/util/interpreter/errors";
 import { formatSize } from "../../../shared/util/interpreter/limits";
 import { listOf } from "../../../shared/util/text";
-import { Fresh } from "./fresh";
-import { type Endpoints, type Listeners, pathOf, reply, SERVER_OPTIONS } from "./listeners";
+import { Fresh } from "./cached-value";
 import { type EventOf, type Part, type PartState, type SourceContext, verdictFor } from "./part";
 import { webhookPayload } from "./webhook-payload";
+import { type Endpoints, type Listeners, pathOf, reply, SERVER_OPTIONS } from "./webhook-ports";
 
 type Webhook = EventOf<"webhook">;
 type Answer = [status: number, text: string];
