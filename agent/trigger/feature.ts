@@ -5,42 +5,42 @@ import { EVENT_SOURCE, SENSOR } from "../../shared/features/trigger/spec/common"
 import { readEventSource } from "../../shared/features/trigger/spec/event-source";
 import { readSensor } from "../../shared/features/trigger/spec/sensor";
 import type { Feature } from "../engine/feature";
-import { Gate } from "./argo-objects/admission";
-import { declare } from "./argo-objects/argo-object";
-import { Router } from "./event-bus/event-bus";
-import { EventSources } from "./event-source/reconciler";
-import { Listeners } from "./event-source/webhook-ports";
+import { Admission } from "./argo-objects/admission";
+import { projectArgoObject } from "./argo-objects/argo-object";
+import { EventBus } from "./event-bus/event-bus";
+import { EventSourceReconciler } from "./event-source/reconciler";
+import { WebhookPorts } from "./event-source/webhook-ports";
 import { TRIGGER_FLAGS } from "./flags";
 import { HttpGuard } from "./http/guard";
-import { Feedback } from "./sensor/loop-detector";
+import { LoopDetector } from "./sensor/loop-detector";
 import { createMetrics } from "./sensor/metrics";
-import { Sensors } from "./sensor/reconciler";
+import { SensorReconciler } from "./sensor/reconciler";
 
 export const trigger: Feature<typeof TRIGGER_FLAGS> = {
   name: "trigger",
   flags: TRIGGER_FLAGS,
   setUp(engine, flags) {
-    const sensors = engine.watches.cache({ type: SENSOR, project: declare(readSensor) });
-    const sources = engine.watches.cache({ type: EVENT_SOURCE, project: declare(readEventSource) });
-    const gate = new Gate(engine, flags["trigger-argo-wait"]);
-    const router = new Router();
+    const sensors = engine.watches.cache({ type: SENSOR, project: projectArgoObject(readSensor) });
+    const sources = engine.watches.cache({ type: EVENT_SOURCE, project: projectArgoObject(readEventSource) });
+    const gate = new Admission(engine, flags["trigger-argo-wait"]);
+    const router = new EventBus();
     const metrics = createMetrics(engine.metrics);
     const limitMs = flags["trigger-script-timeout"];
     const sandbox = (): Sandbox => new Sandbox(join(__dirname, WORKER_FILE), limitMs);
     const workers = { quick: sandbox(), slow: sandbox(), limitMs };
-    const listeners = new Listeners(engine, flags["webhook-listen"]);
+    const listeners = new WebhookPorts(engine, flags["webhook-listen"]);
     const guard = new HttpGuard(flags["trigger-http-allow"], {
       apiServer: engine.server,
       apiService: process.env.KUBERNETES_SERVICE_HOST,
-      ports: () => [...engine.settings.ports, ...listeners.ports],
+      ports: () => [...engine.settings.ports, ...listeners.openPorts],
     });
 
     const shared = { engine, gate, router, metrics, dependsOn: [sensors, sources] };
-    const running = new Sensors(sensors, { ...shared, workers, guard, feedback: new Feedback() });
-    new EventSources(sources, {
+    const running = new SensorReconciler(sensors, { ...shared, workers, guard, loops: new LoopDetector() });
+    new EventSourceReconciler(sources, {
       ...shared,
-      listeners,
-      madeServices: engine.ledger.section("services", v.literal(true)),
+      ports: listeners,
+      createdServices: engine.ledger.section("services", v.literal(true)),
       podIp: process.env.POD_IP,
       awaitSensors: (source) => running.awaitDependentsOf(source),
     });

@@ -42,13 +42,14 @@ export async function testTrigger(
   const scripts = new Sandbox(join(__dirname, WORKER_FILE), SCRIPT_LIMIT_MS);
   const lines = await withProgress(`Testing ${sensor.name} ${where}`, async (_step, signal) => {
     const stage =
-      session && new (await import("../../shared/client/trigger-dry-run")).DryRun(session.cluster, signal);
+      session &&
+      new (await import("../../shared/client/trigger-dry-run")).ServerDryRun(session.cluster, signal);
     return dryRunTrigger({
       sensor: { namespace, name: sensor.name },
       spec,
       sample,
       scripts,
-      stage,
+      cluster: stage,
       now: Date.now(),
     });
   }).finally(() => scripts.close());

@@ -1,5 +1,5 @@
 import { type ObjectWrite, raceOf } from "../features/trigger/firing/apply";
-import type { Stage } from "../features/trigger/firing/dry-run";
+import type { DryRunCluster } from "../features/trigger/firing/dry-run";
 import { ApiError } from "../kube/errors";
 import type { KubeObject, ObjectRef } from "../kube/objects";
 import { pathOf } from "../kube/resources";
@@ -9,7 +9,7 @@ import { describeFailure } from "./cluster/failures";
 const METHODS = { create: "POST", update: "PUT", patch: "PATCH", delete: "DELETE" } as const;
 
 /** Has the API server check a trigger's writes, with the user's own credentials, and store none. */
-export class DryRun implements Stage {
+export class ServerDryRun implements DryRunCluster {
   readonly #cluster: Cluster;
   readonly #options: { timeoutMs: number; signal: AbortSignal };
 
@@ -37,7 +37,7 @@ export class DryRun implements Stage {
     return `${METHODS[verb]} ${path}${patchType ? ` (${patchType})` : ""}`;
   }
 
-  async write({ verb, target, body, patchType, query }: ObjectWrite): ReturnType<Stage["write"]> {
+  async write({ verb, target, body, patchType, query }: ObjectWrite): ReturnType<DryRunCluster["write"]> {
     const { client, discovery } = this.#cluster;
     try {
       return await client.write({

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { type Cluster, type ObjectWrite, raceOf } from "../../../shared/features/trigger/firing/apply";
-import { Inputs } from "../../../shared/features/trigger/firing/inputs";
-import { MissingKey, readKey } from "../../../shared/features/trigger/firing/request";
+import { type ObjectWrite, raceOf, type TriggerCluster } from "../../../shared/features/trigger/firing/apply";
+import { ParameterResolver } from "../../../shared/features/trigger/firing/inputs";
+import { MissingKeyError, readKey } from "../../../shared/features/trigger/firing/request";
 import type { KeyRef } from "../../../shared/features/trigger/spec/common";
 import { ApiError, hasStatus, InvalidNameError, UnknownKindError } from "../../../shared/kube/errors";
 import { groupOf, type KubeObject, type ObjectRef, refOf } from "../../../shared/kube/objects";
@@ -9,10 +9,10 @@ import type { Condition } from "../../../shared/protocol/report";
 import { EventFault } from "../../../shared/util/interpreter/errors";
 import { messageOf } from "../../../shared/util/text";
 import type { Engine } from "../../engine/engine";
-import type { Owner } from "./argo-object";
+import type { ArgoMeta } from "./argo-object";
 
 /** The writer chose not to send a write to this object. */
-export class Held extends Error {
+export class WriteHeldError extends Error {
   readonly target: ObjectRef;
 
   constructor(because: string, target: ObjectRef) {
@@ -22,7 +22,7 @@ export class Held extends Error {
 }
 
 /** A failure, in words that may be streamed and logged. */
-export interface Trouble {
+export interface TriggerProblem {
   state: Condition["state"];
   reason: string;
   /** A clause, with no full stop. */
@@ -34,15 +34,15 @@ export function userOf(namespace: string, account: string): string {
 }
 
 /** The cluster as a Sensor's or an EventSource's own ServiceAccount sees it. Nothing else reads or writes for them. */
-export class Account implements Cluster {
+export class AccountClient implements TriggerCluster {
   readonly name: string;
   readonly user: string;
   /** What the latest request was about. */
-  touched: ObjectRef | undefined;
+  lastTarget: ObjectRef | undefined;
   readonly #engine: Engine;
-  readonly #owner: Owner;
+  readonly #owner: ArgoMeta;
 
-  constructor(engine: Engine, owner: Owner, name: string) {
+  constructor(engine: Engine, owner: ArgoMeta, name: string) {
     this.name = name;
     this.user = userOf(owner.namespace, name);
     this.#engine = engine;
@@ -50,12 +50,12 @@ export class Account implements Cluster {
   }
 
   async isNamespaced(type: { apiVersion: string; kind: string }): Promise<boolean> {
-    this.touched = { ...type, name: "" };
+    this.lastTarget = { ...type, name: "" };
     return (await this.#engine.discovery.resolve(type)).namespaced;
   }
 
   async get(object: ObjectRef): Promise<KubeObject | undefined> {
-    this.touched = object;
+    this.lastTarget = object;
     const { client, discovery } = this.#engine;
     const resource = await discovery.resolve(object);
     return client.get({
@@ -71,15 +71,15 @@ export class Account implements Cluster {
     return readKey((object) => this.get(object), this.#owner.namespace, key);
   }
 
-  async write(write: ObjectWrite & { intent?: string }): ReturnType<Cluster["write"]> {
+  async write(write: ObjectWrite & { intent?: string }): ReturnType<TriggerCluster["write"]> {
     const { writer, discovery } = this.#engine;
     const { verb, target } = write;
-    this.touched = target;
+    this.lastTarget = target;
     const result = await writer.send({ ...write, as: this.user, cause: this.#owner });
     if (result.outcome === "written") return result.object;
     if (result.outcome === "held") {
       if (result.reason === "Paused") await this.#demandRight(write);
-      throw new Held(result.because, target);
+      throw new WriteHeldError(result.because, target);
     }
 
     const race = raceOf(verb, result.error);
@@ -117,21 +117,21 @@ export class Account implements Cluster {
   }
 
   /** `inputs` knows what came from an event, and so must not be repeated. */
-  explain(error: unknown, inputs = new Inputs(new Map())): Trouble {
-    const { apiVersion = "", kind = "", namespace = "", name = "" } = this.touched ?? {};
-    const shown = (text: string): string => inputs.shown(text);
-    const failure = (reason: string, cause: string): Trouble => ({ state: "error", reason, cause });
+  explain(error: unknown, inputs = new ParameterResolver(new Map())): TriggerProblem {
+    const { apiVersion = "", kind = "", namespace = "", name = "" } = this.lastTarget ?? {};
+    const shown = (text: string): string => inputs.redactName(text);
+    const failure = (reason: string, cause: string): TriggerProblem => ({ state: "error", reason, cause });
 
     if (error instanceof EventFault) return failure("TriggerFailed", error.message);
-    if (error instanceof MissingKey)
+    if (error instanceof MissingKeyError)
       return { state: "blocked", reason: "KeyNotFound", cause: error.describe(shown) };
-    if (error instanceof Held) return { state: "blocked", reason: "Paused", cause: error.message };
+    if (error instanceof WriteHeldError) return { state: "blocked", reason: "Paused", cause: error.message };
     if (error instanceof UnknownKindError)
       return failure("UnknownKind", `the cluster has no kind ${shown(kind)} in ${shown(apiVersion)}`);
     if (error instanceof ApiError && error.missingRule)
-      return this.lacks(error.missingRule.replace(/(?<= in )\S+$/, shown));
+      return this.missingRuleProblem(error.missingRule.replace(/(?<= in )\S+$/, shown));
 
-    const said = inputs.scrubbed(messageOf(error), [namespace, name]);
+    const said = inputs.redactMessage(messageOf(error), [namespace, name]);
     if (error instanceof InvalidNameError) return failure("InvalidName", said);
     if (!(error instanceof ApiError)) return failure("RequestFailed", said);
     const reason = error.status === 429 || error.status >= 500 ? "RequestFailed" : "Rejected";
@@ -142,7 +142,7 @@ export class Account implements Cluster {
   }
 
   /** `rule` is as `delete on persistentvolumes`. */
-  lacks(rule: string): Trouble {
+  missingRuleProblem(rule: string): TriggerProblem {
     const who = rule.startsWith("impersonate ")
       ? "the agent"
       : `the ServiceAccount ${this.#owner.namespace}/${this.name}`;

@@ -7,16 +7,16 @@ import type { Condition } from "../../../shared/protocol/report";
 import { Emitter } from "../../../shared/util/emitter";
 import type { Engine } from "../../engine/engine";
 import type { Cache, Index } from "../../engine/watch/cache";
-import type { Declared } from "./argo-object";
+import type { ArgoObject } from "./argo-object";
 
 /** Why an object is not run. Its status is written only if `isOurs`. */
-export interface Refusal {
+export interface Rejection {
   condition: Condition;
-  isOurs: boolean;
+  writesStatus: boolean;
   requeueAfterMs?: number;
 }
 
-interface Surroundings {
+interface AdmissionCaches {
   accounts: Cache<true>;
   /** `owner` is as `NAMESPACE/UID`, so that a Deployment cannot claim an object of another namespace. */
   deployments: Cache<{ name: string; owner: string }>;
@@ -33,12 +33,12 @@ export function accountRef(namespace: string, name: string): ObjectRef {
 }
 
 /** Decides whether a Sensor or an EventSource may run at all. */
-export class Gate {
+export class Admission {
   /** A decision may have changed in this namespace, or with none, anywhere. */
   readonly changed = new Emitter<[namespace?: string]>();
   readonly #engine: Engine;
   readonly #argoWaitMs: number;
-  #surroundings: Surroundings | undefined;
+  #surroundings: AdmissionCaches | undefined;
   #isLoaded = false;
 
   constructor(engine: Engine, argoWaitMs: number) {
@@ -47,20 +47,20 @@ export class Gate {
   }
 
   /** The watches that decisions rest on start with the first object, so a cluster with none pays nothing. */
-  open(): Surroundings {
+  startWatches(): AdmissionCaches {
     this.#surroundings ??= this.#watch();
     return this.#surroundings;
   }
 
   /** Gives the spec to run, or says why not. */
-  admit<Spec extends { account: string }>(declared: Declared<Spec>): { spec: Spec } | Refusal {
-    const { accounts, deployments, leases } = this.open();
+  admit<Spec extends { account: string }>(declared: ArgoObject<Spec>): { spec: Spec } | Rejection {
+    const { accounts, deployments, leases } = this.startWatches();
     const { meta, spec, lints } = declared;
     const { ownNamespace, dryRun } = this.#engine.settings;
     // A forbidden watch is unsettled again by a broken connection, which must not stop all that runs.
     this.#isLoaded ||= [accounts, deployments, leases].every(({ hasSynced: settled }) => settled);
     if (!this.#isLoaded) {
-      return refusal(
+      return rejection(
         "pending",
         "Loading",
         "loading",
@@ -71,7 +71,7 @@ export class Gate {
     const claim = this.#argoClaim(declared);
     if (claim) return claim;
     if (meta.deleting)
-      return refusal(
+      return rejection(
         "inactive",
         "Deleting",
         "being deleted",
@@ -80,19 +80,19 @@ export class Gate {
       );
     if (meta.namespace === ownNamespace) {
       const message = `Nothing is run in ${ownNamespace}, where it could act as the agent; move it to another namespace.`;
-      return refusal("blocked", "AgentNamespace", "refused in the agent's namespace", message);
+      return rejection("blocked", "AgentNamespace", "refused in the agent's namespace", message);
     }
-    if (!spec) return { condition: invalid(lints), isOurs: true };
+    if (!spec) return { condition: invalid(lints), writesStatus: true };
 
     const blindSpot = accounts.blindSpot(meta.namespace);
-    if (blindSpot) return { condition: blindSpot, isOurs: blindSpot.state !== "pending" };
+    if (blindSpot) return { condition: blindSpot, writesStatus: blindSpot.state !== "pending" };
     const account = accountRef(meta.namespace, spec.account);
     if (!accounts.get(account)) {
       const message = `The ServiceAccount ${qualifiedName(account)} does not exist; create it, or name another in spec.template.serviceAccountName.`;
-      return refusal("blocked", "ServiceAccountNotFound", `no ServiceAccount ${spec.account}`, message);
+      return rejection("blocked", "ServiceAccountNotFound", `no ServiceAccount ${spec.account}`, message);
     }
     if (!dryRun) return { spec };
-    return refusal(
+    return rejection(
       "inactive",
       "DryRun",
       "valid, not run (observe only)",
@@ -101,14 +101,14 @@ export class Gate {
     );
   }
 
-  #argoClaim({ meta, finalizers, createdAt }: Declared<unknown>): Refusal | undefined {
-    const { deploymentsByOwner, leases } = this.open();
+  #argoClaim({ meta, finalizers, createdAt }: ArgoObject<unknown>): Rejection | undefined {
+    const { deploymentsByOwner, leases } = this.startWatches();
     const finalizer = argoFinalizer(meta.kind);
     const [deployment] = deploymentsByOwner.get(`${meta.namespace}/${meta.uid}`);
     const leaseEndsInMs = Math.max(...leases.values()) - Date.now();
     if (finalizers.includes(finalizer) && !deployment && leaseEndsInMs <= 0) {
       const message = `It has the finalizer ${finalizer}, but no sign that Argo Events runs it; if Argo's controller is gone, run: ${releaseCommand(meta, finalizers)}`;
-      return refusal("blocked", "OwnedByArgo", "held by Argo's finalizer", message, false);
+      return rejection("blocked", "OwnedByArgo", "held by Argo's finalizer", message, false);
     }
     const signs = [
       ...(finalizers.includes(finalizer) ? [`the finalizer ${finalizer}`] : []),
@@ -117,18 +117,21 @@ export class Gate {
     if (signs.length > 0) {
       const message = `Argo Events has this object, so Undrift stands back; to hand it over, stop Argo's controller and remove ${signs.join(" and ")}.`;
       const requeueAfterMs = deployment ? undefined : leaseEndsInMs;
-      return { ...refusal("inactive", "OwnedByArgo", "run by Argo Events", message, false), requeueAfterMs };
+      return {
+        ...rejection("inactive", "OwnedByArgo", "run by Argo Events", message, false),
+        requeueAfterMs,
+      };
     }
     const requeueAfterMs = createdAt + this.#argoWaitMs - Date.now();
     if (!(requeueAfterMs > 0 && leaseEndsInMs > 0)) return undefined;
     const message = "Argo Events' controller is running, so Undrift gives it time to take this new object.";
     return {
-      ...refusal("pending", "WaitingForArgo", "waiting to see if Argo Events takes it", message, false),
+      ...rejection("pending", "WaitingForArgo", "waiting to see if Argo Events takes it", message, false),
       requeueAfterMs,
     };
   }
 
-  #watch(): Surroundings {
+  #watch(): AdmissionCaches {
     const { watches } = this.#engine;
     const accounts = watches.cache({
       type: SERVICE_ACCOUNT,
@@ -159,14 +162,14 @@ export class Gate {
   }
 }
 
-function refusal(
+function rejection(
   state: Condition["state"],
   reason: string,
   summary: string,
   message: string,
   isOurs = true,
-): Refusal {
-  return { condition: { state, reason, summary, message }, isOurs };
+): Rejection {
+  return { condition: { state, reason, summary, message }, writesStatus: isOurs };
 }
 
 function expiryOf({ spec }: KubeObject): number | undefined {

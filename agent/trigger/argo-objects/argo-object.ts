@@ -13,13 +13,13 @@ const StoredCondition = v.object({
 });
 export type StoredCondition = v.InferOutput<typeof StoredCondition>;
 
-const Status = v.fallback(v.object({ conditions: v.array(StoredCondition) }), { conditions: [] });
+const StoredStatus = v.fallback(v.object({ conditions: v.array(StoredCondition) }), { conditions: [] });
 
-export type Owner = Meta & { namespace: string };
+export type ArgoMeta = Meta & { namespace: string };
 
 /** What is kept of a Sensor or an EventSource. */
-export interface Declared<Spec> {
-  meta: Owner;
+export interface ArgoObject<Spec> {
+  meta: ArgoMeta;
   /** Undefined if a lint is an error. */
   spec: Spec | undefined;
   lints: Lint[];
@@ -29,13 +29,15 @@ export interface Declared<Spec> {
   conditions: StoredCondition[];
 }
 
-export function declare<Spec>(read: (manifest: unknown) => Reading<Spec>): Projection<Declared<Spec>> {
+export function projectArgoObject<Spec>(
+  read: (manifest: unknown) => Reading<Spec>,
+): Projection<ArgoObject<Spec>> {
   return (object, meta) => ({
     ...read(object),
     meta: { ...meta, namespace: meta.namespace ?? "" },
     generation: object.metadata.generation,
     createdAt: Date.parse(object.metadata.creationTimestamp ?? ""),
     finalizers: object.metadata.finalizers ?? [],
-    conditions: v.parse(Status, object.status).conditions,
+    conditions: v.parse(StoredStatus, object.status).conditions,
   });
 }

@@ -2,20 +2,20 @@ import type { ObjectRef } from "../../../shared/kube/objects";
 import type { Controller, ReconcileResult } from "../../engine/controller";
 import type { Engine } from "../../engine/engine";
 import type { Cache, View } from "../../engine/watch/cache";
-import type { Gate } from "./admission";
-import type { Declared } from "./argo-object";
+import type { Admission } from "./admission";
+import type { ArgoObject } from "./argo-object";
 
 /** A controller that looks at an object whenever it changes, or the gate's decision on it may have. */
-export function controlDeclared<Spec>(
+export function createArgoController<Spec>(
   name: string,
-  cache: Cache<Declared<Spec>>,
-  { engine, gate, dependsOn }: { engine: Engine; gate: Gate; dependsOn: readonly View[] },
+  cache: Cache<ArgoObject<Spec>>,
+  { engine, gate, dependsOn }: { engine: Engine; gate: Admission; dependsOn: readonly View[] },
   reconcile: (object: ObjectRef) => Promise<ReconcileResult>,
 ): Controller {
   const controller = engine.controller({ name, feature: "trigger", dependsOn, reconcile });
   const byNamespace = cache.index(({ meta }) => [meta.namespace]);
   cache.changed.listen(({ meta }) => {
-    gate.open();
+    gate.startWatches();
     controller.enqueue(meta);
   });
   gate.changed.listen((namespace) => {

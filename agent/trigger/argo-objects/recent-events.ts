@@ -1,19 +1,19 @@
 import { rfc3339 } from "../../../shared/features/trigger/firing/event";
 
-const KEPT = 10;
+const MAX_ENTRIES = 10;
 
 /** Activity is reported at most this often, however many events come. */
 export const REPORT_DELAY_MS = 100;
 
 /** What became of the latest events, newest first. No line holds any of a payload. */
-export class Recent {
+export class RecentEvents {
   readonly #entries: { at: number; text: string }[] = [];
 
   get lines(): string[] {
     return this.#entries.map(({ at, text }) => `${rfc3339(at)} ${text}`).reverse();
   }
 
-  note(text: string): void {
-    if (this.#entries.push({ at: Date.now(), text }) > KEPT) this.#entries.shift();
+  add(text: string): void {
+    if (this.#entries.push({ at: Date.now(), text }) > MAX_ENTRIES) this.#entries.shift();
   }
 }

@@ -4,19 +4,19 @@ import { truncate } from "../../../shared/util/text";
 import type { ReconcileResult } from "../../engine/controller";
 import type { Engine } from "../../engine/engine";
 import { explainUnwritten } from "../../engine/write/write-result";
-import type { Declared, StoredCondition } from "./argo-object";
+import type { ArgoObject, StoredCondition } from "./argo-object";
 
-type Failure = Pick<Condition, "reason" | "message">;
+type ConditionFailure = Pick<Condition, "reason" | "message">;
 
 /** By type, why each condition is false, or undefined if it is true. */
-export type Conditions = Readonly<Record<string, Failure | undefined>>;
+export type WantedConditions = Readonly<Record<string, ConditionFailure | undefined>>;
 
 const MAX_MESSAGE_LENGTH = 1000;
 
 /** The conditions to store, or undefined if those that are stored say the same. */
 export function planConditions(
   stored: readonly StoredCondition[],
-  wanted: Conditions,
+  wanted: WantedConditions,
   now: number,
 ): StoredCondition[] | undefined {
   let differs = false;
@@ -34,8 +34,8 @@ export function planConditions(
 /** Stores the conditions, if there are any and they have changed, and adds a failure to do so to the outcome. */
 export async function withStatus(
   { writer }: Engine,
-  { meta, conditions: stored }: Declared<unknown>,
-  wanted: Conditions | undefined,
+  { meta, conditions: stored }: ArgoObject<unknown>,
+  wanted: WantedConditions | undefined,
   outcome: ReconcileResult,
 ): Promise<ReconcileResult> {
   const conditions = wanted && planConditions(stored, wanted, Date.now());

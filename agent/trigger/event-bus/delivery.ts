@@ -7,30 +7,30 @@ const MAX_REMEMBERED = 5000;
 /** Who has one event, across its sender's attempts. */
 export class Delivery {
   /** Each names a trigger, or a Sensor that has yet to look at the event. */
-  readonly takers: Set<string>;
+  readonly acceptedBy: Set<string>;
   #isMissed = false;
   #isOwed = false;
 
   constructor(takers?: ReadonlySet<string>) {
-    this.takers = new Set(takers);
+    this.acceptedBy = new Set(takers);
   }
 
   /** A refusal would make the sender wait with what others can take, so only a promise or a total loss is worth one. */
   get needsRetry(): boolean {
-    return this.#isOwed || (this.#isMissed && this.takers.size === 0);
+    return this.#isOwed || (this.#isMissed && this.acceptedBy.size === 0);
   }
 
   /** `isOwed` if whoever turned the event away has been promised it at least once. */
-  miss(isOwed: boolean): void {
+  reject(isOwed: boolean): void {
     this.#isMissed = true;
     this.#isOwed ||= isOwed;
   }
 }
 
 /** Remembers who has the events that a webhook refused, so that a retry goes only to the others. */
-export class Retries {
+export class RetryTracker {
   /** Oldest first. */
-  readonly #awaited = new Map<string, { takers: ReadonlySet<string>; until: number }>();
+  readonly #awaited = new Map<string, { acceptedBy: ReadonlySet<string>; until: number }>();
 
   begin(route: string, event: TriggerEvent, now: number): Delivery {
     for (const [key, { until }] of this.#awaited) {
@@ -41,12 +41,12 @@ export class Retries {
     const key = keyOf(route, event);
     const earlier = this.#awaited.get(key);
     this.#awaited.delete(key);
-    return new Delivery(earlier?.takers);
+    return new Delivery(earlier?.acceptedBy);
   }
 
-  end(route: string, event: TriggerEvent, { needsRetry, takers }: Delivery, now: number): void {
+  end(route: string, event: TriggerEvent, { needsRetry, acceptedBy: takers }: Delivery, now: number): void {
     if (needsRetry && takers.size > 0 && event.context.type === "webhook")
-      this.#awaited.set(keyOf(route, event), { takers, until: now + RETRY_WINDOW_MS });
+      this.#awaited.set(keyOf(route, event), { acceptedBy: takers, until: now + RETRY_WINDOW_MS });
   }
 }
 

@@ -3,41 +3,41 @@ import { qualifiedName } from "../../../shared/kube/objects";
 import type { Condition } from "../../../shared/protocol/report";
 import { Emitter } from "../../../shared/util/emitter";
 import { MultiMap } from "../../../shared/util/multimap";
-import { type Delivery, Retries } from "./delivery";
+import { type Delivery, RetryTracker } from "./delivery";
 
-export interface Receiver {
+export interface Subscriber {
   /** Resolves once `delivery` says what became of the event. It never rejects. */
   receive(event: TriggerEvent, delivery: Delivery): Promise<void>;
 }
 
-interface SourceName {
+interface EventSourceName {
   namespace?: string;
   name: string;
 }
 
 /** What an EventSource tells the Sensors that depend on it. */
-export interface SourceHealth {
+export interface EventSourceHealth {
   /** Why none of it runs. */
-  refusal?: Condition;
+  rejection?: Condition;
   events: [name: string, health: { problem?: Condition; watchers: string[] }][];
 }
 
 /** Stands where Argo's EventBus does. Events never leave their namespace. */
-export class Router {
+export class EventBus {
   /** Gives the qualified name of the EventSource. */
   readonly healthChanged = new Emitter<[source: string]>();
-  readonly #receivers = new MultiMap<Receiver>();
-  readonly #health = new Map<string, SourceHealth>();
-  readonly #retries = new Retries();
+  readonly #receivers = new MultiMap<Subscriber>();
+  readonly #health = new Map<string, EventSourceHealth>();
+  readonly #retries = new RetryTracker();
 
   /** Returns the function that ends the subscription. */
-  subscribe(source: SourceName, event: string, receiver: Receiver): () => void {
+  subscribe(source: EventSourceName, event: string, receiver: Subscriber): () => void {
     const key = `${qualifiedName(source)}/${event}`;
     this.#receivers.add(key, receiver);
     return () => this.#receivers.delete(key, receiver);
   }
 
-  async deliver(namespace: string, event: TriggerEvent): Promise<{ receivers: number; needsRetry: boolean }> {
+  async publish(namespace: string, event: TriggerEvent): Promise<{ receivers: number; needsRetry: boolean }> {
     const route = `${namespace}/${event.context.source}/${event.context.subject}`;
     const receivers = [...this.#receivers.get(route)];
     const delivery = this.#retries.begin(route, event, performance.now());
@@ -46,11 +46,11 @@ export class Router {
     return { receivers: receivers.length, needsRetry: delivery.needsRetry };
   }
 
-  healthOf(source: SourceName): SourceHealth | undefined {
+  healthOf(source: EventSourceName): EventSourceHealth | undefined {
     return this.#health.get(qualifiedName(source));
   }
 
-  report(source: SourceName, health: SourceHealth | undefined): void {
+  setHealth(source: EventSourceName, health: EventSourceHealth | undefined): void {
     const key = qualifiedName(source);
     if (JSON.stringify(health) === JSON.stringify(this.#health.get(key))) return;
     if (health) this.#health.set(key, health);

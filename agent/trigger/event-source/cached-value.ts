@@ -1,7 +1,7 @@
-const FRESH_FOR_MS = 5000;
+const TTL_MS = 5000;
 
 /** A value that is read again when it is needed and has grown old. Strangers' requests cannot make it be read more often. */
-export class Fresh<Value> {
+export class CachedValue<Value> {
   /** Why the latest read failed. */
   failure: unknown;
   readonly #read: () => Promise<Value>;
@@ -15,7 +15,7 @@ export class Fresh<Value> {
   }
 
   get(): Promise<Value> {
-    if (this.#latest && performance.now() - this.#readAt < FRESH_FOR_MS) return this.#latest;
+    if (this.#latest && performance.now() - this.#readAt < TTL_MS) return this.#latest;
     this.#readAt = performance.now();
     this.#latest = this.#read();
     this.#latest.then(

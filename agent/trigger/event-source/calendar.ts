@@ -1,11 +1,17 @@
 import * as v from "valibot";
-import { MissingKey } from "../../../shared/features/trigger/firing/request";
+import { MissingKeyError } from "../../../shared/features/trigger/firing/request";
 import type { ObjectRef } from "../../../shared/kube/objects";
 import type { Condition } from "../../../shared/protocol/report";
 import { isObject, type JsonObject, member } from "../../../shared/util/interpreter/json";
 import { sleep } from "../../../shared/util/sleep";
-import { Held } from "../argo-objects/account-client";
-import { type EventOf, type Part, type PartState, type SourceContext, verdictFor } from "./part";
+import { WriteHeldError } from "../argo-objects/account-client";
+import {
+  conditionFor,
+  type EventOf,
+  type ListenerStatus,
+  type SourceContext,
+  type SourceListener,
+} from "./part";
 
 const MAX_CAUGHT_UP = 1000;
 /** The clock may be set, or the machine suspended, during a long wait. */
@@ -27,7 +33,7 @@ export function parseGoTime(text: string): number {
 }
 
 /** Gives an event at each tick of a schedule. */
-export class Calendar implements Part {
+export class Calendar implements SourceListener {
   readonly #context: SourceContext;
   readonly #event: EventOf<"calendar">;
   readonly #stopped = new AbortController();
@@ -39,17 +45,17 @@ export class Calendar implements Part {
     this.#event = event;
   }
 
-  async check(): Promise<PartState> {
-    const { doing } = this.#event;
+  async sync(): Promise<ListenerStatus> {
+    const { activity: doing } = this.#event;
     try {
       if (!this.#isStarted) void this.#run(await this.#lastTick());
       this.#isStarted = true;
-      return { doing, setback: this.#setback };
+      return { activity: doing, warning: this.#setback };
     } catch (error) {
       // Ticking on would write over the very time that catching up starts from.
       return {
-        doing,
-        problem: verdictFor(this.#context.account.explain(error), "read the last tick"),
+        activity: doing,
+        problem: conditionFor(this.#context.account.explain(error), "read the last tick"),
         retry: true,
       };
     }
@@ -68,7 +74,7 @@ export class Calendar implements Part {
   }
 
   async #lastTick(): Promise<number> {
-    const { memory, catchUpMs } = this.#event;
+    const { persistence: memory, catchUpMs } = this.#event;
     if (!memory || catchUpMs === 0) return Number.NaN;
     const data = (await this.#context.account.get(this.#memory(memory.name)))?.data;
     const stored = v.safeParse(StoredTick, isObject(data) ? member(data, this.#key) : undefined);
@@ -127,19 +133,21 @@ export class Calendar implements Part {
 
   async #store(payload: JsonObject | undefined): Promise<void> {
     const { account, changed } = this.#context;
-    const { memory } = this.#event;
+    const { persistence: memory } = this.#event;
     if (!memory || !payload || this.#stopped.signal.aborted) return;
     const target = this.#memory(memory.name);
     const body = { metadata: { name: memory.name }, data: { [this.#key]: JSON.stringify(payload) } };
     try {
       if ((await account.write({ verb: "patch", target, body })) === "outdated") {
-        if (!memory.create) throw new MissingKey("ConfigMap", memory.name, undefined);
+        if (!memory.create) throw new MissingKeyError("ConfigMap", memory.name, undefined);
         await account.write({ verb: "create", target, body });
       }
       this.#setback = undefined;
     } catch (error) {
       this.#setback =
-        error instanceof Held ? undefined : verdictFor(account.explain(error), "store the last tick");
+        error instanceof WriteHeldError
+          ? undefined
+          : conditionFor(account.explain(error), "store the last tick");
     }
     changed();
   }

@@ -1,4 +1,4 @@
-import { createEvent, type Origin } from "../../../shared/features/trigger/firing/event";
+import { createEvent, type EventOrigin } from "../../../shared/features/trigger/firing/event";
 import { evaluate } from "../../../shared/features/trigger/language/evaluate";
 import type { EventSourceSpec, SourceEvent } from "../../../shared/features/trigger/spec/event-source";
 import type { Condition } from "../../../shared/protocol/report";
@@ -7,49 +7,49 @@ import { Fuel } from "../../../shared/util/interpreter/fuel";
 import { type JsonObject, serializeParsed } from "../../../shared/util/interpreter/json";
 import { count } from "../../../shared/util/text";
 import type { Engine } from "../../engine/engine";
-import { Account } from "../argo-objects/account-client";
-import type { Owner } from "../argo-objects/argo-object";
-import { Recent } from "../argo-objects/recent-events";
-import type { Router } from "../event-bus/event-bus";
+import { AccountClient } from "../argo-objects/account-client";
+import type { ArgoMeta } from "../argo-objects/argo-object";
+import { RecentEvents } from "../argo-objects/recent-events";
+import type { EventBus } from "../event-bus/event-bus";
 import { Calendar } from "./calendar";
-import type { Part, PartState, SourceContext } from "./part";
+import type { ListenerStatus, SourceContext, SourceListener } from "./part";
 import { ResourceWatch } from "./resource";
-import type { Listeners } from "./webhook-ports";
+import type { WebhookPorts } from "./webhook-ports";
 import { WebhookPort } from "./webhook-server";
-import { type MadeServices, WebhookService } from "./webhook-service";
+import { type CreatedServices, WebhookService } from "./webhook-service";
 
-export interface SourceServices {
+export interface EventSourceServices {
   engine: Engine;
-  router: Router;
-  listeners: Listeners;
-  madeServices: MadeServices;
+  bus: EventBus;
+  ports: WebhookPorts;
+  createdServices: CreatedServices;
   podIp: string | undefined;
 }
 
-export interface SourceState {
-  parts: (PartState & { events: string[] })[];
+export interface EventSourceState {
+  listeners: (ListenerStatus & { events: string[] })[];
   serviceProblem: Condition | undefined;
   recent: readonly string[];
 }
 
-interface PartPlan {
+interface ListenerPlan {
   events: SourceEvent[];
-  start(): Part;
+  start(): SourceListener;
 }
 
 /** An EventSource at work, under one account. */
-export class RunningSource {
+export class EventSourceRunner {
   readonly uid: string;
   readonly account: string;
-  readonly #services: SourceServices;
+  readonly #services: EventSourceServices;
   readonly #context: SourceContext;
   /** By what was written for them. */
-  readonly #parts = new Map<string, Part>();
+  readonly #parts = new Map<string, SourceListener>();
   readonly #service: WebhookService;
-  readonly #recent = new Recent();
+  readonly #recent = new RecentEvents();
 
-  constructor(services: SourceServices, source: Owner, account: string, changed: () => void) {
-    const { engine, podIp, madeServices } = services;
+  constructor(services: EventSourceServices, source: ArgoMeta, account: string, changed: () => void) {
+    const { engine, podIp, createdServices: madeServices } = services;
     this.uid = source.uid;
     this.account = account;
     this.#services = services;
@@ -57,10 +57,10 @@ export class RunningSource {
       engine,
       source,
       changed,
-      account: new Account(engine, source, account),
+      account: new AccountClient(engine, source, account),
       emit: (event, payload, origin) => this.#emit(event, payload, origin),
       note: (event, text) => {
-        this.#recent.note(`${event} ${text}`);
+        this.#recent.add(`${event} ${text}`);
         changed();
       },
     };
@@ -68,7 +68,7 @@ export class RunningSource {
   }
 
   /** Starts and stops parts to match the spec, and says how they stand. */
-  async follow(spec: EventSourceSpec, isInherited: boolean): Promise<SourceState> {
+  async sync(spec: EventSourceSpec, isInherited: boolean): Promise<EventSourceState> {
     const plans = new Map(
       this.#plan(spec, isInherited).map((plan) => [
         JSON.stringify(plan.events.map(({ type, name, written }) => [type, name, written])),
@@ -84,15 +84,15 @@ export class RunningSource {
       [...plans].map(async ([key, { events, start }]) => {
         const part = this.#parts.get(key) ?? start();
         this.#parts.set(key, part);
-        return { ...(await part.check()), events: events.map(({ name }) => name) };
+        return { ...(await part.sync()), events: events.map(({ name }) => name) };
       }),
     );
     const ports = [...this.#parts.values()].flatMap((part): [number, number][] =>
       part instanceof WebhookPort && part.port ? [[part.declaredPort, part.port]] : [],
     );
     return {
-      parts,
-      serviceProblem: await this.#service.keep(spec.service, new Map(ports)),
+      listeners: parts,
+      serviceProblem: await this.#service.sync(spec.service, new Map(ports)),
       recent: this.#recent.lines,
     };
   }
@@ -102,10 +102,10 @@ export class RunningSource {
     this.#service.stop();
   }
 
-  #plan({ events }: EventSourceSpec, isInherited: boolean): PartPlan[] {
+  #plan({ events }: EventSourceSpec, isInherited: boolean): ListenerPlan[] {
     const context = this.#context;
     const webhooks = events.filter((event) => event.type === "webhook");
-    return events.flatMap((event): PartPlan | [] => {
+    return events.flatMap((event): ListenerPlan | [] => {
       if (event.type === "resource") {
         const afterStart = event.afterStart || isInherited;
         return { events: [event], start: () => new ResourceWatch(context, { ...event, afterStart }) };
@@ -115,7 +115,7 @@ export class RunningSource {
       return onPort[0] === event
         ? {
             events: onPort,
-            start: () => new WebhookPort(context, this.#services.listeners, event.port, onPort),
+            start: () => new WebhookPort(context, this.#services.ports, event.port, onPort),
           }
         : [];
     });
@@ -124,7 +124,7 @@ export class RunningSource {
   async #emit(
     event: SourceEvent,
     payload: JsonObject | string,
-    origin: Origin | undefined,
+    origin: EventOrigin | undefined,
   ): Promise<boolean> {
     const { source, note } = this.#context;
     let data: string;
@@ -139,7 +139,7 @@ export class RunningSource {
       }
       data = serializeParsed(whole);
     }
-    const { receivers, needsRetry } = await this.#services.router.deliver(
+    const { receivers, needsRetry } = await this.#services.bus.publish(
       source.namespace,
       Object.assign(createEvent(event.type, source.name, event.name, data, Date.now()), origin),
     );

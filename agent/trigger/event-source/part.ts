@@ -1,33 +1,33 @@
-import type { Origin } from "../../../shared/features/trigger/firing/event";
+import type { EventOrigin } from "../../../shared/features/trigger/firing/event";
 import type { SourceEvent } from "../../../shared/features/trigger/spec/event-source";
 import type { Condition } from "../../../shared/protocol/report";
 import type { JsonObject } from "../../../shared/util/interpreter/json";
 import type { Engine } from "../../engine/engine";
-import type { Account, Trouble } from "../argo-objects/account-client";
-import type { Owner } from "../argo-objects/argo-object";
+import type { AccountClient, TriggerProblem } from "../argo-objects/account-client";
+import type { ArgoMeta } from "../argo-objects/argo-object";
 
 export type EventOf<Type extends SourceEvent["type"]> = Extract<SourceEvent, { type: Type }>;
 
 /** What the parts of one running EventSource share. */
 export interface SourceContext {
   engine: Engine;
-  source: Owner;
-  account: Account;
+  source: ArgoMeta;
+  account: AccountClient;
   /** Filters a payload and hands it to the Sensors. Resolves to false if it should be sent again. */
-  emit(event: SourceEvent, payload: JsonObject | string, origin?: Origin): Promise<boolean>;
+  emit(event: SourceEvent, payload: JsonObject | string, origin?: EventOrigin): Promise<boolean>;
   /** Adds a line to the recent events. */
   note(event: string, text: string): void;
   /** Its finding is out of date. */
   changed(): void;
 }
 
-export interface PartState {
+export interface ListenerStatus {
   /** `watching configmaps in shop` */
-  doing: string;
+  activity: string;
   /** Why it gives no events. */
   problem?: Condition;
   /** What is amiss, though events flow. */
-  setback?: Condition;
+  warning?: Condition;
   /** Nothing will announce that the trouble is over, so it must be checked again. */
   retry?: boolean;
   details?: string[];
@@ -35,13 +35,13 @@ export interface PartState {
 }
 
 /** One watch, calendar or webhook port. It is replaced when its part of the spec is edited, and only then. */
-export interface Part {
+export interface SourceListener {
   /** Does whatever is outstanding, and says how things stand. With nothing amiss, it sends no request. */
-  check(): Promise<PartState>;
+  sync(): Promise<ListenerStatus>;
   stop(): void;
 }
 
 /** `action` completes "Undrift could not". */
-export function verdictFor({ state, reason, cause }: Trouble, action: string): Condition {
+export function conditionFor({ state, reason, cause }: TriggerProblem, action: string): Condition {
   return { state, reason, summary: `cannot ${action}`, message: `Undrift could not ${action}: ${cause}.` };
 }

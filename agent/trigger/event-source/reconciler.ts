@@ -6,36 +6,38 @@ import { listOf } from "../../../shared/util/text";
 import type { Controller, ReconcileResult } from "../../engine/controller";
 import type { Cache, View } from "../../engine/watch/cache";
 import { userOf } from "../argo-objects/account-client";
-import { accountRef, errorsAt, type Gate, type Refusal } from "../argo-objects/admission";
-import type { Declared } from "../argo-objects/argo-object";
-import { controlDeclared } from "../argo-objects/controller";
+import { type Admission, accountRef, errorsAt, type Rejection } from "../argo-objects/admission";
+import type { ArgoObject } from "../argo-objects/argo-object";
+import { createArgoController } from "../argo-objects/controller";
 import { REPORT_DELAY_MS } from "../argo-objects/recent-events";
 import { withStatus } from "../argo-objects/status";
-import { RunningSource, type SourceServices, type SourceState } from "./event-source-runner";
-import { noteService } from "./webhook-service";
+import { EventSourceRunner, type EventSourceServices, type EventSourceState } from "./event-source-runner";
+import { recordService } from "./webhook-service";
 
-type EventSource = Declared<EventSourceSpec>;
+type EventSource = ArgoObject<EventSourceSpec>;
 
-interface Services extends SourceServices {
-  gate: Gate;
+interface EventSourceReconcilerServices extends EventSourceServices {
+  gate: Admission;
   dependsOn: readonly View[];
   awaitSensors(source: ObjectRef): Promise<void>;
 }
 
 /** Keeps one `RunningSource` for each EventSource that may run, and reports on all of them. */
-export class EventSources {
+export class EventSourceReconciler {
   readonly #cache: Cache<EventSource>;
-  readonly #services: Services;
+  readonly #services: EventSourceReconcilerServices;
   readonly #controller: Controller;
-  readonly #running = new Map<string, { source: RunningSource; generation: number | undefined }>();
+  readonly #running = new Map<string, { source: EventSourceRunner; generation: number | undefined }>();
   /** The UIDs of those that Argo has been seen to have. It has told of the objects that exist. */
   readonly #inherited = new Set<string>();
 
-  constructor(cache: Cache<EventSource>, services: Services) {
-    const { engine, router, listeners } = services;
+  constructor(cache: Cache<EventSource>, services: EventSourceReconcilerServices) {
+    const { engine, bus: router, ports: listeners } = services;
     this.#cache = cache;
     this.#services = services;
-    this.#controller = controlDeclared("event-source", cache, services, (object) => this.#reconcile(object));
+    this.#controller = createArgoController("event-source", cache, services, (object) =>
+      this.#reconcile(object),
+    );
 
     const byUser = cache.index(({ meta, spec }) => (spec ? [userOf(meta.namespace, spec.account)] : []));
     engine.watches.stateChanged.listen(({ target }) => {
@@ -43,7 +45,7 @@ export class EventSources {
     });
     // Until its turn comes, Sensors must not take a new EventSource for a missing one.
     cache.changed.listen(
-      ({ meta, before }) => before || router.report(meta, { refusal: STARTING, events: [] }),
+      ({ meta, before }) => before || router.setHealth(meta, { rejection: STARTING, events: [] }),
     );
     engine.ledger.replaced.listen(() => {
       for (const source of listeners.sourcesWithPorts) this.#controller.enqueue(source);
@@ -54,14 +56,14 @@ export class EventSources {
   }
 
   async #reconcile(object: ObjectRef): Promise<ReconcileResult> {
-    const { gate, router, listeners, madeServices } = this.#services;
+    const { gate, bus: router, ports: listeners, createdServices: madeServices } = this.#services;
     const declared = this.#cache.get(object);
     if (!declared) {
       this.#stop(object);
-      router.report(object, undefined);
+      router.setHealth(object, undefined);
       if (!this.#cache.blindSpot(object.namespace)) {
         listeners.release(object, []);
-        noteService(madeServices, object, undefined);
+        recordService(madeServices, object, undefined);
       }
       return { findings: [] };
     }
@@ -72,8 +74,11 @@ export class EventSources {
   }
 
   /** Undefined if the agent has begun to stop. */
-  async #run({ meta, generation }: EventSource, spec: EventSourceSpec): Promise<SourceState | undefined> {
-    const { engine, listeners, awaitSensors } = this.#services;
+  async #run(
+    { meta, generation }: EventSource,
+    spec: EventSourceSpec,
+  ): Promise<EventSourceState | undefined> {
+    const { engine, ports: listeners, awaitSensors } = this.#services;
     const key = qualifiedName(meta);
     const before = this.#running.get(key);
     if (before?.source.uid !== meta.uid || before.source.account !== spec.account) this.#stop(meta);
@@ -88,11 +93,11 @@ export class EventSources {
     if (engine.stopping.aborted) return undefined;
     const source =
       this.#running.get(key)?.source ??
-      new RunningSource(this.#services, meta, spec.account, () =>
+      new EventSourceRunner(this.#services, meta, spec.account, () =>
         this.#controller.enqueue(meta, REPORT_DELAY_MS),
       );
     this.#running.set(key, { source, generation });
-    return source.follow(spec, this.#inherited.delete(meta.uid));
+    return source.sync(spec, this.#inherited.delete(meta.uid));
   }
 
   #stop(object: ObjectRef): void {
@@ -100,12 +105,15 @@ export class EventSources {
     this.#running.delete(qualifiedName(object));
   }
 
-  #refuse(declared: EventSource, { condition, isOurs, requeueAfterMs }: Refusal): Promise<ReconcileResult> {
-    const { engine, router } = this.#services;
+  #refuse(
+    declared: EventSource,
+    { condition, writesStatus: isOurs, requeueAfterMs }: Rejection,
+  ): Promise<ReconcileResult> {
+    const { engine, bus: router } = this.#services;
     const { meta, lints } = declared;
     this.#stop(meta);
     if (condition.reason === "OwnedByArgo") this.#inherited.add(meta.uid);
-    router.report(meta, { refusal: condition, events: [] });
+    router.setHealth(meta, { rejection: condition, events: [] });
     const errors = errorsAt(lints);
     const conditions = {
       Deployed: condition,
@@ -121,11 +129,11 @@ export class EventSources {
   #report(
     declared: EventSource,
     spec: EventSourceSpec,
-    { parts, serviceProblem, recent }: SourceState,
+    { listeners: parts, serviceProblem, recent }: EventSourceState,
   ): Promise<ReconcileResult> {
-    const { engine, router } = this.#services;
+    const { engine, bus: router } = this.#services;
     const { meta, lints } = declared;
-    router.report(meta, {
+    router.setHealth(meta, {
       events: parts.flatMap(({ events, problem, watchers = [] }) =>
         events.map((name): [string, { problem?: Condition; watchers: string[] }] => [
           name,
@@ -147,7 +155,7 @@ export class EventSources {
             message: `The firings on its events wait, because ${hold.because}.`,
           }
         : undefined;
-    const doing = listOf([...new Set(parts.map((part) => part.doing))]);
+    const doing = listOf([...new Set(parts.map((part) => part.activity))]);
     const running: Condition = {
       state: "in-sync",
       reason: "Running",
@@ -157,7 +165,7 @@ export class EventSources {
     const [condition = running, ...others] = worstFirst([
       ...problems,
       paused,
-      ...parts.map(({ setback }) => setback),
+      ...parts.map(({ warning: setback }) => setback),
       serviceProblem,
     ]);
     const report: Report = {

@@ -10,9 +10,15 @@ import { parseJson, textOf } from "../../../shared/util/interpreter/json";
 import { formatSize, MIB } from "../../../shared/util/interpreter/limits";
 import type { Cache, Change } from "../../engine/watch/cache";
 import type { Meta } from "../../engine/watch/meta";
-import { type EventOf, type Part, type PartState, type SourceContext, verdictFor } from "./part";
+import {
+  conditionFor,
+  type EventOf,
+  type ListenerStatus,
+  type SourceContext,
+  type SourceListener,
+} from "./part";
 
-interface Kept {
+interface CachedObject {
   uid: string;
   size: number;
   /** The whole object. It is let go once no later event can need it. */
@@ -22,14 +28,14 @@ interface Kept {
 const MAX_BYTES = 32 * MIB;
 
 /** Turns a watch, made as the EventSource's own account, into events. */
-export class ResourceWatch implements Part {
+export class ResourceWatch implements SourceListener {
   readonly #context: SourceContext;
   readonly #event: EventOf<"resource">;
-  readonly #cache: Cache<Kept>;
+  readonly #cache: Cache<CachedObject>;
   readonly #keepsObjects: boolean;
-  #changes: Change<Kept>[] = [];
+  #changes: Change<CachedObject>[] = [];
   /** By UID, the objects that went out of sight with their kind. They are not new if it is served again. */
-  readonly #unserved = new Map<string, Change<Kept>>();
+  readonly #unserved = new Map<string, Change<CachedObject>>();
   /** Of the objects in the cache, and of those in a list that is still being read. */
   #bytes = { kept: 0, listed: 0, epoch: 0 };
   #state: "open" | "stopped" | "overflowed" = "open";
@@ -51,10 +57,10 @@ export class ResourceWatch implements Part {
     });
   }
 
-  async check(): Promise<PartState> {
+  async sync(): Promise<ListenerStatus> {
     const { plural, namespace } = this.#event;
     return {
-      doing: `watching ${plural}${namespace ? ` in ${namespace}` : ""}`,
+      activity: `watching ${plural}${namespace ? ` in ${namespace}` : ""}`,
       problem: this.#problem(),
       watchers: this.#state === "open" ? this.#cache.watcherIds() : [],
     };
@@ -74,7 +80,7 @@ export class ResourceWatch implements Part {
     return this.#context.engine.watches.all().find((watcher) => watcher.id === id)?.status;
   }
 
-  #project(object: KubeObject, { apiVersion, kind, name, uid }: Meta): Kept | undefined {
+  #project(object: KubeObject, { apiVersion, kind, name, uid }: Meta): CachedObject | undefined {
     const { prefix, createdBy, afterStart } = this.#event;
     if (!name.startsWith(prefix) || Date.parse(object.metadata.creationTimestamp ?? "") > createdBy)
       return undefined;
@@ -113,7 +119,7 @@ export class ResourceWatch implements Part {
     if (this.#bytes.kept > MAX_BYTES) this.#overflow();
   }
 
-  #tell(change: Change<Kept>): void {
+  #tell(change: Change<CachedObject>): void {
     const { meta, after } = change;
     const lastSeen = this.#unserved.get(meta.uid);
     if (lastSeen?.meta.resourceVersion === meta.resourceVersion) return;
@@ -169,14 +175,16 @@ export class ResourceWatch implements Part {
     const action = `watch ${plural}`;
     const rule = /^RBAC lacks (.*)/.exec(message)?.[1];
     if (state === "forbidden")
-      return verdictFor(
-        rule ? this.#context.account.lacks(rule) : { state: "blocked", reason: "Forbidden", cause: message },
+      return conditionFor(
+        rule
+          ? this.#context.account.missingRuleProblem(rule)
+          : { state: "blocked", reason: "Forbidden", cause: message },
         action,
       );
     if (state === "not-installed")
-      return verdictFor({ state: "error", reason: "UnknownKind", cause: message }, action);
+      return conditionFor({ state: "error", reason: "UnknownKind", cause: message }, action);
     if (state === "failing")
-      return verdictFor({ state: "error", reason: "WatchFailing", cause: message }, action);
+      return conditionFor({ state: "error", reason: "WatchFailing", cause: message }, action);
     return this.#cache.blindSpot();
   }
 }

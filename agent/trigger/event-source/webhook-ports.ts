@@ -10,7 +10,7 @@ import type { Engine } from "../../engine/engine";
 import type { Address } from "../../engine/flags";
 import type { LedgerSection } from "../../engine/ledger/section";
 
-export interface Endpoints {
+export interface WebhookEndpoints {
   has(path: string, method?: string): boolean;
   serve(path: string, request: IncomingMessage, response: ServerResponse): void;
 }
@@ -38,7 +38,7 @@ export function pathOf({ url = "" }: IncomingMessage): string {
 }
 
 /** The agent's webhook ports: one that all EventSources share, and one of its own for each port that they declare. */
-export class Listeners {
+export class WebhookPorts {
   readonly #address: Address;
   /**
    * By `NAMESPACE/EVENTSOURCE/DECLARED-PORT`. A port is kept across restarts, so that a Service which
@@ -46,7 +46,7 @@ export class Listeners {
    */
   readonly #assigned: LedgerSection<number>;
   readonly #servers = new Set<Server>();
-  readonly #bySource = new MultiMap<Endpoints>();
+  readonly #bySource = new MultiMap<WebhookEndpoints>();
   #shared: Promise<number | undefined> | undefined;
   #bodyBytes = 0;
 
@@ -58,7 +58,7 @@ export class Listeners {
     });
   }
 
-  get ports(): number[] {
+  get openPorts(): number[] {
     return [...this.#servers].map(portOf);
   }
 
@@ -79,7 +79,7 @@ export class Listeners {
   }
 
   /** Returns the function that takes the endpoints off the shared port again. */
-  share(source: ObjectRef, endpoints: Endpoints): () => void {
+  share(source: ObjectRef, endpoints: WebhookEndpoints): () => void {
     this.#bySource.add(qualifiedName(source), endpoints);
     return () => this.#bySource.delete(qualifiedName(source), endpoints);
   }

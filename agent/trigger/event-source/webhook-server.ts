@@ -6,10 +6,16 @@ import { CAUSE_HEADER } from "../../../shared/features/trigger/firing/event";
 import { EventFault } from "../../../shared/util/interpreter/errors";
 import { formatSize } from "../../../shared/util/interpreter/limits";
 import { listOf } from "../../../shared/util/text";
-import { Fresh } from "./cached-value";
-import { type EventOf, type Part, type PartState, type SourceContext, verdictFor } from "./part";
+import { CachedValue } from "./cached-value";
+import {
+  conditionFor,
+  type EventOf,
+  type ListenerStatus,
+  type SourceContext,
+  type SourceListener,
+} from "./part";
 import { webhookPayload } from "./webhook-payload";
-import { type Endpoints, type Listeners, pathOf, reply, SERVER_OPTIONS } from "./webhook-ports";
+import { pathOf, reply, SERVER_OPTIONS, type WebhookEndpoints, type WebhookPorts } from "./webhook-ports";
 
 type Webhook = EventOf<"webhook">;
 type Answer = [status: number, text: string];
@@ -24,20 +30,20 @@ const MAX_CAUSE_LENGTH = 64;
 const NOT_STORED: Answer = [503, "the event could not be stored; try again"];
 
 /** The webhooks that one EventSource declares on one port. */
-export class WebhookPort implements Part, Endpoints {
+export class WebhookPort implements SourceListener, WebhookEndpoints {
   readonly declaredPort: number;
   /** Undefined until it listens. */
   port: number | undefined;
   readonly #context: SourceContext;
-  readonly #listeners: Listeners;
+  readonly #listeners: WebhookPorts;
   readonly #webhooks: readonly Webhook[];
-  readonly #secrets: Fresh<Secrets>;
+  readonly #secrets: CachedValue<Secrets>;
   #close: (() => void) | undefined;
   #isStopped = false;
 
   constructor(
     context: SourceContext,
-    listeners: Listeners,
+    listeners: WebhookPorts,
     declaredPort: number,
     webhooks: readonly Webhook[],
   ) {
@@ -45,10 +51,10 @@ export class WebhookPort implements Part, Endpoints {
     this.#context = context;
     this.#listeners = listeners;
     this.#webhooks = webhooks;
-    this.#secrets = new Fresh(() => this.#readSecrets(), context.changed);
+    this.#secrets = new CachedValue(() => this.#readSecrets(), context.changed);
   }
 
-  async check(): Promise<PartState> {
+  async sync(): Promise<ListenerStatus> {
     const { account, source } = this.#context;
     const doing = `listening on ${listOf([...new Set(this.#webhooks.map(({ endpoint }) => endpoint))])}`;
     try {
@@ -58,8 +64,8 @@ export class WebhookPort implements Part, Endpoints {
       const trouble = account.explain(error);
       const isOurs = error !== this.#secrets.failure || error instanceof EventFault;
       return {
-        doing,
-        problem: verdictFor(isOurs ? { ...trouble, reason: "ListenFailed" } : trouble, "serve the webhook"),
+        activity: doing,
+        problem: conditionFor(isOurs ? { ...trouble, reason: "ListenFailed" } : trouble, "serve the webhook"),
         retry: true,
       };
     }
@@ -71,7 +77,7 @@ export class WebhookPort implements Part, Endpoints {
         ? `${own}, or http://:${shared}/${source.namespace}/${source.name}${endpoint}`
         : `${own}; the port of --webhook-listen is taken`;
     });
-    return { doing, details };
+    return { activity: doing, details };
   }
 
   stop(): void {
@@ -118,7 +124,7 @@ export class WebhookPort implements Part, Endpoints {
     if (request.method !== webhook.method) return [400, `the method must be ${webhook.method}`];
 
     const { method, rawHeaders, url = "" } = request;
-    const body = await this.#readBody(request, webhook.largestBody);
+    const body = await this.#readBody(request, webhook.maxBodyBytes);
     const payload = webhookPayload({ method, rawHeaders, body, query: url.slice(pathOf(request).length) });
     const cause = request.headers[CAUSE_HEADER]?.toString().slice(0, MAX_CAUSE_LENGTH);
     return !this.#isStopped && (await this.#context.emit(webhook, payload, { cause }))

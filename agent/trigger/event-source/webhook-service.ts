@@ -5,8 +5,8 @@ import type { Condition } from "../../../shared/protocol/report";
 import { isRecord } from "../../../shared/util/values";
 import type { LedgerSection } from "../../engine/ledger/section";
 import type { Cache } from "../../engine/watch/cache";
-import type { Owner } from "../argo-objects/argo-object";
-import { type SourceContext, verdictFor } from "./part";
+import type { ArgoMeta } from "../argo-objects/argo-object";
+import { conditionFor, type SourceContext } from "./part";
 
 const SERVICE = { apiVersion: "v1", kind: "Service" } as const;
 const ENDPOINT_SLICE = { apiVersion: "discovery.k8s.io/v1", kind: "EndpointSlice" } as const;
@@ -15,14 +15,14 @@ const ENDPOINT_SLICE = { apiVersion: "discovery.k8s.io/v1", kind: "EndpointSlice
  * The qualified names of the EventSources that may have a Service. Most accounts may not look for one, and
  * `spec.service` can be taken out while the agent is down.
  */
-export type MadeServices = LedgerSection<true>;
+export type CreatedServices = LedgerSection<true>;
 
 /**
  * A Service cannot select the agent's pod from another namespace, so it has no selector, and an
  * EndpointSlice leads it there. `ports` gives the real port for each declared one.
  */
 export function planService(
-  source: Owner,
+  source: ArgoMeta,
   spec: ServiceSpec,
   podIp: string,
   ports: ReadonlyMap<number, number>,
@@ -59,7 +59,7 @@ export function planService(
   return [service, slice];
 }
 
-function serviceName(source: Owner): string {
+function serviceName(source: ArgoMeta): string {
   return `${source.name}-eventsource-svc`;
 }
 
@@ -76,7 +76,7 @@ function covers(live: unknown, wanted: unknown): boolean {
 }
 
 /** One object that is kept as it should be, as the EventSource's account. */
-class KeptObject {
+class OwnedObject {
   readonly #context: SourceContext;
   readonly #target: ObjectRef;
   readonly #cache: Cache<KubeObject>;
@@ -104,14 +104,14 @@ class KeptObject {
   }
 
   /** `willExist` is called once nothing stands in the way, and before any write. */
-  async keep(wanted: object, willExist: () => void): Promise<Condition | undefined> {
+  async sync(wanted: object, willExist: () => void): Promise<Condition | undefined> {
     const { account } = this.#context;
     const action = `keep the ${this.#target.kind} ${this.#target.name}`;
     const blindSpot = this.#blindSpot(action);
     if (blindSpot) return blindSpot;
     const live = this.#cache.get(this.#target);
     if (live && !this.#owns(live)) {
-      return verdictFor(
+      return conditionFor(
         {
           state: "blocked",
           reason: "NameTaken",
@@ -137,7 +137,7 @@ class KeptObject {
         });
       } catch (error) {
         this.#isAnswered = true;
-        return verdictFor(account.explain(error), action);
+        return conditionFor(account.explain(error), action);
       }
     }
     this.#lastBody = body;
@@ -157,7 +157,7 @@ class KeptObject {
       });
       return undefined;
     } catch (error) {
-      return verdictFor(account.explain(error), action);
+      return conditionFor(account.explain(error), action);
     }
   }
 
@@ -168,7 +168,7 @@ class KeptObject {
   #blindSpot(action: string): Condition | undefined {
     const blindSpot = this.#cache.blindSpot();
     const rule = /RBAC lacks (.*)\.$/.exec(blindSpot?.message ?? "")?.[1];
-    return rule ? verdictFor(this.#context.account.lacks(rule), action) : blindSpot;
+    return rule ? conditionFor(this.#context.account.missingRuleProblem(rule), action) : blindSpot;
   }
 
   #owns({ metadata }: KubeObject): boolean {
@@ -180,17 +180,17 @@ class KeptObject {
 export class WebhookService {
   readonly #context: SourceContext;
   readonly #podIp: string | undefined;
-  readonly #made: MadeServices;
-  #objects: [service: KeptObject, slice: KeptObject] | undefined;
+  readonly #made: CreatedServices;
+  #objects: [service: OwnedObject, slice: OwnedObject] | undefined;
 
-  constructor(context: SourceContext, podIp: string | undefined, made: MadeServices) {
+  constructor(context: SourceContext, podIp: string | undefined, made: CreatedServices) {
     this.#made = made;
     this.#context = context;
     this.#podIp = podIp;
   }
 
   /** Says what stands in the way, if anything does. */
-  async keep(
+  async sync(
     spec: ServiceSpec | undefined,
     ports: ReadonlyMap<number, number>,
   ): Promise<Condition | undefined> {
@@ -198,15 +198,15 @@ export class WebhookService {
     if (!spec) return this.#remove();
     if (!this.#podIp || !isIP(this.#podIp)) {
       const cause = "the agent does not know its own address; set POD_IP in its environment";
-      return verdictFor(
+      return conditionFor(
         { state: "blocked", reason: "NoPodAddress", cause },
         `keep the Service ${serviceName(source)}`,
       );
     }
     const objects = this.#open();
     const [service, slice] = planService(source, spec, this.#podIp, ports);
-    const note = (): void => noteService(this.#made, source, true);
-    return (await objects[0].keep(service, note)) ?? objects[1].keep(slice, note);
+    const note = (): void => recordService(this.#made, source, true);
+    return (await objects[0].sync(service, note)) ?? objects[1].sync(slice, note);
   }
 
   stop(): void {
@@ -214,8 +214,11 @@ export class WebhookService {
     this.#objects = undefined;
   }
 
-  #open(): [service: KeptObject, slice: KeptObject] {
-    this.#objects ??= [new KeptObject(this.#context, SERVICE), new KeptObject(this.#context, ENDPOINT_SLICE)];
+  #open(): [service: OwnedObject, slice: OwnedObject] {
+    this.#objects ??= [
+      new OwnedObject(this.#context, SERVICE),
+      new OwnedObject(this.#context, ENDPOINT_SLICE),
+    ];
     return this.#objects;
   }
 
@@ -227,13 +230,13 @@ export class WebhookService {
       const problem = await object.remove();
       if (problem) return problem;
     }
-    noteService(this.#made, source, undefined);
+    recordService(this.#made, source, undefined);
     this.stop();
     return undefined;
   }
 }
 
-export function noteService(made: MadeServices, source: ObjectRef, mayExist: true | undefined): void {
+export function recordService(made: CreatedServices, source: ObjectRef, mayExist: true | undefined): void {
   const key = qualifiedName(source);
   if (!made.obstacle(key)) made.set(key, mayExist);
 }

@@ -10,7 +10,7 @@ export interface HostRule {
 }
 
 /** What a trigger must not reach, besides the addresses that are special everywhere. */
-export interface Neighbours {
+export interface ProtectedEndpoints {
   apiServer: URL;
   /** The address of the `kubernetes` Service. */
   apiService: string | undefined;
@@ -18,13 +18,13 @@ export interface Neighbours {
   ports(): number[];
 }
 
-export interface Network {
+export interface HostResolver {
   resolve(host: string): Promise<string[]>;
   ownAddresses(): string[];
 }
 
 /** `refusal` completes "The host …". */
-export type Decision = { addresses: string[] } | { refusal: string };
+export type HostDecision = { addresses: string[] } | { refusal: string };
 
 const LOOPBACK = ["127.0.0.0/8", "::1/128"];
 const NEVER = {
@@ -49,7 +49,7 @@ const NEVER = {
   ],
 };
 
-const SYSTEM: Network = {
+const SYSTEM: HostResolver = {
   resolve: async (host) => (await lookup(host, { all: true })).map(({ address }) => address),
   ownAddresses: () =>
     Object.values(networkInterfaces()).flatMap((all = []) => all.map(({ address }) => address)),
@@ -69,12 +69,12 @@ export function parseHostRule(text: string): HostRule {
 /** Decides where an `http` trigger may connect. The caller must use the addresses that it gives, and not resolve again. */
 export class HttpGuard {
   readonly #rules: readonly HostRule[];
-  readonly #neighbours: Neighbours;
-  readonly #network: Network;
+  readonly #neighbours: ProtectedEndpoints;
+  readonly #network: HostResolver;
   /** The process has few threads to resolve names with, and a name that hangs may take only one. */
   readonly #lookups = new Map<string, Promise<string[]>>();
 
-  constructor(rules: readonly HostRule[], neighbours: Neighbours, network = SYSTEM) {
+  constructor(rules: readonly HostRule[], neighbours: ProtectedEndpoints, network = SYSTEM) {
     this.#rules = rules;
     this.#neighbours = neighbours;
     this.#network = network;
@@ -84,7 +84,7 @@ export class HttpGuard {
     return this.#rulesFor(url).length > 0;
   }
 
-  async decide(url: URL): Promise<Decision> {
+  async decide(url: URL): Promise<HostDecision> {
     if (!this.isListed(url)) return { refusal: "is not in --trigger-http-allow" };
     const { apiServer, apiService } = this.#neighbours;
     const addresses = await this.#addressesOf(url);

@@ -6,12 +6,14 @@ import type { HttpRequest } from "../../../shared/features/trigger/firing/reques
 import type { KeyRef } from "../../../shared/features/trigger/spec/common";
 import { hostOf } from "./guard";
 
-type Credentials = Pick<RequestOptions, "ca" | "cert" | "key" | "auth"> & { headers: Map<string, string> };
+type HttpCredentials = Pick<RequestOptions, "ca" | "cert" | "key" | "auth"> & {
+  headers: Map<string, string>;
+};
 
 export async function readCredentials(
   { secureHeaders, basicAuth, tls }: HttpRequest,
   readKey: (key: KeyRef) => Promise<string>,
-): Promise<Credentials> {
+): Promise<HttpCredentials> {
   const read = async (key: KeyRef | undefined): Promise<string | undefined> => key && readKey(key);
   const headers = new Map<string, string>();
   for (const { name, from } of secureHeaders) headers.set(name.toLowerCase(), await readKey(from));
@@ -29,7 +31,7 @@ export async function readCredentials(
 /** Connects to one of the given addresses and no other, and gives the status. It reads no body and follows no redirect. */
 export async function send(
   request: HttpRequest,
-  credentials: Credentials,
+  credentials: HttpCredentials,
   addresses: readonly string[],
   signal: AbortSignal,
 ): Promise<number> {

@@ -1,25 +1,25 @@
 import type { Engine } from "../../engine/engine";
-import type { Owner } from "../argo-objects/argo-object";
-import type { Router } from "../event-bus/event-bus";
+import type { ArgoMeta } from "../argo-objects/argo-object";
+import type { EventBus } from "../event-bus/event-bus";
 import type { HttpGuard } from "../http/guard";
-import type { Saved } from "./event-store";
-import type { Feedback } from "./loop-detector";
+import type { EventStore } from "./event-store";
+import type { LoopDetector } from "./loop-detector";
 import type { TriggerMetrics } from "./metrics";
-import type { Requests } from "./request-limiter";
-import type { Workers } from "./scripts";
+import type { RequestLimiter } from "./request-limiter";
+import type { ScriptWorkers } from "./scripts";
 
 /** What all Sensors share. */
 export interface SensorServices {
   engine: Engine;
-  router: Router;
+  bus: EventBus;
   metrics: TriggerMetrics;
-  workers: Workers;
+  workers: ScriptWorkers;
   guard: HttpGuard;
-  feedback: Feedback;
+  loops: LoopDetector;
 }
 
 /** How a running Sensor is heard. */
-export interface Observer {
+export interface SensorObserver {
   /** Its finding is out of date. */
   changed(): void;
   /** An event or a firing was waiting when the Sensor stopped, and will not come back. */
@@ -27,11 +27,11 @@ export interface Observer {
 }
 
 /** What the parts of one running Sensor share. */
-export interface SensorContext extends SensorServices, Observer {
-  sensor: Owner;
+export interface SensorContext extends SensorServices, SensorObserver {
+  sensor: ArgoMeta;
   /** Asked at each attempt, so that work which waited never runs as an account that the Sensor has given up. */
   account(): string;
-  saved: Saved;
-  requests: Requests;
+  store: EventStore;
+  requests: RequestLimiter;
   signal: AbortSignal;
 }

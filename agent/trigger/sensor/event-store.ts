@@ -1,12 +1,12 @@
 import * as v from "valibot";
-import { type Events, TriggerEvent } from "../../../shared/features/trigger/firing/event";
+import { type EventsByDependency, TriggerEvent } from "../../../shared/features/trigger/firing/event";
 import { SENSOR } from "../../../shared/features/trigger/spec/common";
 import type { ObjectRef } from "../../../shared/kube/objects";
 import type { Condition } from "../../../shared/protocol/report";
 import { formatSize, KIB, MIB } from "../../../shared/util/interpreter/limits";
 import type { LedgerSection } from "../../engine/ledger/section";
 import { explainFailure } from "../../engine/write/write-result";
-import type { Owner } from "../argo-objects/argo-object";
+import type { ArgoMeta } from "../argo-objects/argo-object";
 
 /** Stored under `NAMESPACE/SENSOR/UID/SLOT/TRIGGER`. The slot is `held`, or the id of a firing that has not ended. */
 export const SavedEvents = v.object({
@@ -15,7 +15,7 @@ export const SavedEvents = v.object({
   events: v.array(v.tuple([v.string(), TriggerEvent])),
 });
 export type SavedEvents = v.InferOutput<typeof SavedEvents>;
-export type SavedSection = LedgerSection<SavedEvents>;
+export type EventSection = LedgerSection<SavedEvents>;
 
 export const HELD = "held";
 const MAX_RECORD_BYTES = 512 * KIB;
@@ -27,7 +27,7 @@ export function sensorOfKey(key: string): ObjectRef {
 }
 
 /** Removes what was saved under the Sensor's name, unless it is for this UID. */
-export function dropOrphans(section: SavedSection, { namespace, name }: ObjectRef, uid?: string): void {
+export function dropOrphans(section: EventSection, { namespace, name }: ObjectRef, uid?: string): void {
   const prefix = `${namespace}/${name}/`;
   for (const key of section.keys()) {
     if (key.startsWith(prefix) && !key.startsWith(`${prefix}${uid}/`)) section.set(key, undefined);
@@ -35,12 +35,12 @@ export function dropOrphans(section: SavedSection, { namespace, name }: ObjectRe
 }
 
 /** One Sensor's events that must survive a crash. */
-export class Saved {
-  readonly #section: SavedSection;
+export class EventStore {
+  readonly #section: EventSection;
   readonly #prefix: string;
   readonly #sizes = new Map<string, number>();
 
-  constructor(section: SavedSection, { namespace, name, uid }: Owner) {
+  constructor(section: EventSection, { namespace, name, uid }: ArgoMeta) {
     this.#section = section;
     this.#prefix = `${namespace}/${name}/${uid}/`;
   }
@@ -54,7 +54,7 @@ export class Saved {
   }
 
   /** What an earlier run left, oldest firing first. */
-  load(): { trigger: string; slot: string; fingerprint: string | undefined; events: Events }[] {
+  load(): { trigger: string; slot: string; fingerprint: string | undefined; events: EventsByDependency }[] {
     const keys = this.#section.keys().filter((key) => key.startsWith(this.#prefix));
     return keys.sort().map((key) => {
       const record = this.#section.get(key);
@@ -73,7 +73,7 @@ export class Saved {
   async save(
     trigger: string,
     slot: string,
-    events: Events,
+    events: EventsByDependency,
     fingerprint?: string,
   ): Promise<string | undefined> {
     const key = this.#key(trigger, slot);

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { Events, TriggerEvent } from "../../../shared/features/trigger/firing/event";
+import type { EventsByDependency, TriggerEvent } from "../../../shared/features/trigger/firing/event";
 import { type ObjectRef, refKey } from "../../../shared/kube/objects";
 import { exponentialMs } from "../../../shared/util/backoff";
 
@@ -8,33 +8,33 @@ const FREE_ROUNDS = 10;
 const FIRST_WAIT_MS = 1000;
 const MAX_WAIT_MS = 60_000;
 /** An event that comes later than this was not caused by our write. */
-const ECHO_MS = 10_000;
+const CAUSE_WINDOW_MS = 10_000;
 const MAX_REMEMBERED = 5000;
 
 /** Follows events back to the trigger writes and calls that caused them, across all Sensors, to brake those that feed themselves. */
-export class Feedback {
+export class LoopDetector {
   /** Oldest first. */
   readonly #writes = new Map<string, { round: number; at: number }>();
 
   /** With no version, as for an object that was created or deleted, any event about it counts as an echo. */
-  record(causes: Events, target: ObjectRef, version: string | undefined, now: number): void {
+  recordWrite(causes: EventsByDependency, target: ObjectRef, version: string | undefined, now: number): void {
     this.#remember(`${refKey(target)}@${version ?? ""}`, causes, now);
   }
 
   /** Gives the mark for a call to carry. It cannot be guessed, so no stranger can have a Sensor braked. */
-  recordCall(causes: Events, now: number): string {
+  recordCall(causes: EventsByDependency, now: number): string {
     const mark = randomUUID();
     this.#remember(`call ${mark}`, causes, now);
     return mark;
   }
 
   /** How long a firing on these events must wait. */
-  waitMs(events: Events): number {
+  waitMs(events: EventsByDependency): number {
     const excess = this.#roundOf(events) - FREE_ROUNDS;
     return excess < 0 ? 0 : exponentialMs(excess + 1, FIRST_WAIT_MS, MAX_WAIT_MS);
   }
 
-  #remember(key: string, causes: Events, now: number): void {
+  #remember(key: string, causes: EventsByDependency, now: number): void {
     const round = this.#roundOf(causes) + 1;
     this.#writes.delete(key);
     this.#writes.set(key, { round, at: now });
@@ -42,12 +42,12 @@ export class Feedback {
     if (oldest && this.#writes.size > MAX_REMEMBERED) this.#writes.delete(oldest);
   }
 
-  #roundOf(events: Events): number {
+  #roundOf(events: EventsByDependency): number {
     let round = 0;
     for (const event of events.values()) {
       for (const key of keysOf(event)) {
         const write = this.#writes.get(key);
-        if (write && Date.parse(event.context.time) - write.at < ECHO_MS)
+        if (write && Date.parse(event.context.time) - write.at < CAUSE_WINDOW_MS)
           round = Math.max(round, write.round);
       }
     }

@@ -4,10 +4,10 @@ import { formatSize, MIB } from "../../../shared/util/interpreter/limits";
 const MAX_ENTRIES = 10_000;
 const MAX_BYTES = 16 * MIB;
 
-export const BACKLOG_LIMIT = `${MAX_ENTRIES} events or ${formatSize(MAX_BYTES)}`;
+export const QUEUE_LIMIT = `${MAX_ENTRIES} events or ${formatSize(MAX_BYTES)}`;
 
 /** Counts work that waits, so that a flood of events cannot grow the agent without end. */
-export class Backlog {
+export class QueueLimit {
   size = 0;
   /** How many were turned away since it was last empty. */
   dropped = 0;

@@ -6,19 +6,19 @@ import type { Condition } from "../../../shared/protocol/report";
 import { count } from "../../../shared/util/text";
 import type { Controller, ReconcileResult } from "../../engine/controller";
 import type { Cache, Index, View } from "../../engine/watch/cache";
-import { accountRef, errorsAt, type Gate, type Refusal } from "../argo-objects/admission";
-import type { Declared } from "../argo-objects/argo-object";
-import { controlDeclared } from "../argo-objects/controller";
+import { type Admission, accountRef, errorsAt, type Rejection } from "../argo-objects/admission";
+import type { ArgoObject } from "../argo-objects/argo-object";
+import { createArgoController } from "../argo-objects/controller";
 import { REPORT_DELAY_MS } from "../argo-objects/recent-events";
-import { type Conditions, withStatus } from "../argo-objects/status";
+import { type WantedConditions, withStatus } from "../argo-objects/status";
 import type { SensorServices } from "./context";
-import { dropOrphans, Saved, SavedEvents, type SavedSection, sensorOfKey } from "./event-store";
+import { dropOrphans, type EventSection, EventStore, SavedEvents, sensorOfKey } from "./event-store";
 import { checkHosts, checkKinds, checkScripts, needsLedger } from "./preflight";
 import { describeSensor, sourceProblem } from "./report";
-import { RunningSensor } from "./sensor-runner";
+import { SensorRunner } from "./sensor-runner";
 
-type Sensor = Declared<SensorSpec>;
-type Services = SensorServices & { gate: Gate; dependsOn: readonly View[] };
+type Sensor = ArgoObject<SensorSpec>;
+type SensorReconcilerServices = SensorServices & { gate: Admission; dependsOn: readonly View[] };
 
 /** Discovery lags behind a new CRD, so for a while after one it is asked often. */
 const EAGER_FOR_MS = 10_000;
@@ -26,23 +26,23 @@ const EAGER_POLL_MS = 1000;
 const SLOW_POLL_MS = 60_000;
 
 /** Keeps one `RunningSensor` for each Sensor that may run, and reports on all of them. */
-export class Sensors {
+export class SensorReconciler {
   readonly #cache: Cache<Sensor>;
-  readonly #services: Services;
+  readonly #services: SensorReconcilerServices;
   readonly #controller: Controller;
-  readonly #section: SavedSection;
+  readonly #section: EventSection;
   readonly #bySource: Index<Sensor>;
-  readonly #running = new Map<string, { sensor: RunningSensor; generation: number | undefined }>();
+  readonly #running = new Map<string, { sensor: SensorRunner; generation: number | undefined }>();
   /** What each Sensor has lost by being stopped. It outlasts the `RunningSensor`. */
   readonly #losses = new Map<string, { uid: string; events: number; at: number }>();
   #kindsChangedAt = Number.NEGATIVE_INFINITY;
 
-  constructor(cache: Cache<Sensor>, services: Services) {
-    const { engine, router } = services;
+  constructor(cache: Cache<Sensor>, services: SensorReconcilerServices) {
+    const { engine, bus: router } = services;
     this.#cache = cache;
     this.#services = services;
     this.#section = engine.ledger.section("events", SavedEvents);
-    this.#controller = controlDeclared("sensor", cache, services, (object) => this.#reconcile(object));
+    this.#controller = createArgoController("sensor", cache, services, (object) => this.#reconcile(object));
     this.#bySource = cache.index((sensor) => sourcesOf(sensor).map(qualifiedName));
 
     router.healthChanged.listen((source) => {
@@ -80,16 +80,16 @@ export class Sensors {
     const admission = this.#services.gate.admit(declared);
     if ("condition" in admission) return this.#refuse(declared, admission);
     const running = await this.#run(declared, admission.spec);
-    if (running instanceof RunningSensor) return this.#report(declared, admission.spec, running);
+    if (running instanceof SensorRunner) return this.#report(declared, admission.spec, running);
     const requeueAfterMs = running.reason === "ScriptsUnavailable" ? SLOW_POLL_MS : undefined;
-    return this.#refuse(declared, { condition: running, isOurs: true, requeueAfterMs });
+    return this.#refuse(declared, { condition: running, writesStatus: true, requeueAfterMs });
   }
 
-  async #run({ meta, generation }: Sensor, spec: SensorSpec): Promise<RunningSensor | Condition> {
+  async #run({ meta, generation }: Sensor, spec: SensorSpec): Promise<SensorRunner | Condition> {
     const current = this.#running.get(qualifiedName(meta));
     if (current && current.generation === generation) return current.sensor;
 
-    const saved = new Saved(this.#section, meta);
+    const saved = new EventStore(this.#section, meta);
     const [obstacle] = spec.triggers.filter(needsLedger).flatMap(({ name }) => saved.obstacle(name) ?? []);
     const problem = obstacle ?? (await checkScripts(spec, this.#services.workers.quick));
     if (problem) return problem;
@@ -97,7 +97,7 @@ export class Sensors {
     current?.sensor.update(spec);
     const sensor =
       current?.sensor ??
-      new RunningSensor(this.#services, meta, spec, saved, {
+      new SensorRunner(this.#services, meta, spec, saved, {
         changed: () => this.#controller.enqueue(meta, REPORT_DELAY_MS),
         lost: () => this.#noteLoss(meta),
       });
@@ -123,7 +123,10 @@ export class Sensors {
       : [];
   }
 
-  #refuse(declared: Sensor, { condition, isOurs, requeueAfterMs }: Refusal): Promise<ReconcileResult> {
+  #refuse(
+    declared: Sensor,
+    { condition, writesStatus: isOurs, requeueAfterMs }: Rejection,
+  ): Promise<ReconcileResult> {
     const { meta, lints } = declared;
     this.#stop(meta);
     const conditions = conditionsFor(
@@ -146,8 +149,8 @@ export class Sensors {
     return withStatus(this.#services.engine, declared, isOurs ? conditions : undefined, outcome);
   }
 
-  async #report(declared: Sensor, spec: SensorSpec, running: RunningSensor): Promise<ReconcileResult> {
-    const { engine, router, guard } = this.#services;
+  async #report(declared: Sensor, spec: SensorSpec, running: SensorRunner): Promise<ReconcileResult> {
+    const { engine, bus: router, guard } = this.#services;
     const { meta, lints } = declared;
     const unknownKinds = await checkKinds(engine, spec, running.state.triggers);
     const unrunnable = [...unknownKinds, ...checkHosts(guard, spec)];
@@ -207,7 +210,7 @@ function conditionsFor(
   dependencies: string | undefined,
   triggers: string | undefined,
   refusal: Condition | undefined,
-): Conditions {
+): WantedConditions {
   return {
     DependenciesProvided: dependencies ? { reason: "InvalidDependencies", message: dependencies } : undefined,
     Deployed: refusal,

@@ -7,14 +7,14 @@ import type { Dependency } from "../../../shared/features/trigger/spec/dependenc
 import { compareStates } from "../../../shared/protocol/findings";
 import type { Condition } from "../../../shared/protocol/report";
 import { count, listOf } from "../../../shared/util/text";
-import type { SourceHealth } from "../event-bus/event-bus";
-import { BACKLOG_LIMIT } from "./queue-limit";
-import type { Failure, Result } from "./trigger-attempt";
+import type { EventSourceHealth } from "../event-bus/event-bus";
+import { QUEUE_LIMIT } from "./queue-limit";
+import type { TriggerFailure, TriggerResult } from "./trigger-attempt";
 
-export interface Firing {
+export interface FiringRecord {
   at: number;
-  result: Result;
-  deadLetter?: { name: string; result: Result };
+  result: TriggerResult;
+  deadLetter?: { name: string; result: TriggerResult };
 }
 
 export interface TriggerState {
@@ -27,10 +27,10 @@ export interface TriggerState {
   dropped: number;
   pausedBecause: string | undefined;
   braked: boolean;
-  retrying: Failure | undefined;
+  retrying: TriggerFailure | undefined;
   /** Why the latest events could not be saved. */
   unsaved: string | undefined;
-  last: Firing | undefined;
+  last: FiringRecord | undefined;
 }
 
 export interface SensorState {
@@ -64,7 +64,7 @@ export function describeSensor(
     ),
     ...(state.dropped > 0 ? [overflow("The Sensor", state.dropped)] : []),
   ].sort((a, b) => compareStates(a.state, b.state));
-  const [worst = atRest(state.triggers), ...others] = all;
+  const [worst = healthyCondition(state.triggers), ...others] = all;
   const otherMessages = new Set(
     others.map(({ message }) => message).filter((message) => message !== worst.message),
   );
@@ -74,7 +74,7 @@ export function describeSensor(
 /** Why a dependency can get no event, if it cannot. */
 export function sourceProblem(
   { name, source, event }: Dependency,
-  health: SourceHealth | undefined,
+  health: EventSourceHealth | undefined,
 ): Condition | undefined {
   if (!health) {
     return condition(
@@ -85,7 +85,7 @@ export function sourceProblem(
     );
   }
   const own = health.events.find(([eventName]) => eventName === event);
-  const problem = health.refusal ?? own?.[1].problem;
+  const problem = health.rejection ?? own?.[1].problem;
   if (problem?.reason === "OwnedByArgo") {
     return condition(
       "blocked",
@@ -180,11 +180,11 @@ function overflow(who: string, dropped: number): Condition {
     "error",
     "QueueFull",
     `${count(dropped, "event")} dropped`,
-    `${who} dropped ${count(dropped, "event")}, because ${BACKLOG_LIMIT} were waiting already.`,
+    `${who} dropped ${count(dropped, "event")}, because ${QUEUE_LIMIT} were waiting already.`,
   );
 }
 
-function atRest(triggers: readonly TriggerState[]): Condition {
+function healthyCondition(triggers: readonly TriggerState[]): Condition {
   const awaited = listOf([...new Set(triggers.map(({ waitingFor }) => describeCondition(waitingFor)))]);
   const [latest] = triggers
     .flatMap(({ last }) => last ?? [])
@@ -216,6 +216,6 @@ function linesOf({ name, waitingFor, held, last }: TriggerState): string[] {
   return [`${name}: waiting for ${describeCondition(waitingFor)}${holding}${fired}`, ...deadLetter];
 }
 
-function describeResult(result: Result): string {
+function describeResult(result: TriggerResult): string {
   return "done" in result ? result.done : `failed: ${result.cause}`;
 }

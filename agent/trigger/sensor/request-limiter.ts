@@ -6,7 +6,7 @@ const CONCURRENT_REQUESTS = 4;
 const POLL_SPACING_MS = 100;
 
 /** One Sensor's share of the API server, however many triggers and firings it has. */
-export class Requests {
+export class RequestLimiter {
   readonly #slots = new Semaphore(CONCURRENT_REQUESTS);
   readonly #polls = new Semaphore(1);
 

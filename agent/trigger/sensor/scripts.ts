@@ -1,9 +1,9 @@
-import type { Scripts } from "../../../shared/features/trigger/firing/filter";
-import type { Charge, Sandbox } from "../../../shared/features/trigger/sandbox/sandbox";
+import type { ScriptRunner } from "../../../shared/features/trigger/firing/filter";
+import type { Sandbox, TimeReporter } from "../../../shared/features/trigger/sandbox/sandbox";
 import type { Script } from "../../../shared/features/trigger/spec/dependency";
 
 /** Slow scripts have a worker apart, so that no quick one waits for them, or for a worker that they have ended. */
-export interface Workers {
+export interface ScriptWorkers {
   quick: Sandbox;
   slow: Sandbox;
   limitMs: number;
@@ -11,15 +11,15 @@ export interface Workers {
 
 /** A run is slow if it takes more than this part of the limit. */
 const SLOW_RUN = 0.1;
-const FORGIVEN_AFTER_MS = 10 * 60_000;
+const SLOW_RUNS_EXPIRE_MS = 10 * 60_000;
 
 /** Runs one Sensor's scripts, in the slow worker once its slow runs add up to the limit for one. */
-export class SensorScripts implements Scripts {
-  readonly #workers: Workers;
+export class SensorScripts implements ScriptRunner {
+  readonly #workers: ScriptWorkers;
   #slowMs = 0;
   #forgivenAt = 0;
 
-  constructor(workers: Workers) {
+  constructor(workers: ScriptWorkers) {
     this.#workers = workers;
   }
 
@@ -43,9 +43,9 @@ export class SensorScripts implements Scripts {
     return performance.now() < this.#forgivenAt ? this.#slowMs : 0;
   }
 
-  readonly #charge: Charge = (ms) => {
+  readonly #charge: TimeReporter = (ms) => {
     if (ms <= this.#workers.limitMs * SLOW_RUN) return;
     this.#slowMs = this.#recentSlowMs + ms;
-    this.#forgivenAt = performance.now() + FORGIVEN_AFTER_MS;
+    this.#forgivenAt = performance.now() + SLOW_RUNS_EXPIRE_MS;
   };
 }

@@ -1,48 +1,54 @@
 import type { TriggerEvent } from "../../../shared/features/trigger/firing/event";
-import { admit } from "../../../shared/features/trigger/firing/filter";
+import { filterEvent } from "../../../shared/features/trigger/firing/filter";
 import { type Dependency, scriptsOf } from "../../../shared/features/trigger/spec/dependency";
 import type { SensorSpec } from "../../../shared/features/trigger/spec/sensor";
 import { describeRef } from "../../../shared/kube/objects";
 import { Semaphore } from "../../../shared/util/semaphore";
 import { messageOf } from "../../../shared/util/text";
-import type { Owner } from "../argo-objects/argo-object";
-import { Recent } from "../argo-objects/recent-events";
+import type { ArgoMeta } from "../argo-objects/argo-object";
+import { RecentEvents } from "../argo-objects/recent-events";
 import type { Delivery } from "../event-bus/delivery";
-import type { Receiver } from "../event-bus/event-bus";
-import type { Observer, SensorContext, SensorServices } from "./context";
-import type { Saved } from "./event-store";
+import type { Subscriber } from "../event-bus/event-bus";
+import type { SensorContext, SensorObserver, SensorServices } from "./context";
+import type { EventStore } from "./event-store";
 import { needsLedger } from "./preflight";
-import { Backlog } from "./queue-limit";
+import { QueueLimit } from "./queue-limit";
 import type { SensorState } from "./report";
-import { Requests } from "./request-limiter";
+import { RequestLimiter } from "./request-limiter";
 import { SensorScripts } from "./scripts";
-import { Slice } from "./time-slice";
+import { TimeSlice } from "./time-slice";
 import { TriggerRunner } from "./trigger-runner";
 
 /** A Sensor at work. It takes its events one at a time, in order, and waits for no other Sensor. */
-export class RunningSensor implements Receiver {
+export class SensorRunner implements Subscriber {
   readonly uid: string;
   readonly #context: SensorContext;
   readonly #scripts: SensorScripts;
   readonly #stopped = new AbortController();
   readonly #runners = new Map<string, TriggerRunner>();
   readonly #inbox = new Semaphore(1);
-  readonly #slice = new Slice();
-  readonly #backlog = new Backlog();
-  readonly #recent = new Recent();
+  readonly #slice = new TimeSlice();
+  readonly #backlog = new QueueLimit();
+  readonly #recent = new RecentEvents();
   /** For each dependency, the fault that its latest event met. */
   readonly #faults = new Map<string, string>();
   #spec: SensorSpec;
   #subscriptions: (() => void)[] = [];
 
-  constructor(services: SensorServices, sensor: Owner, spec: SensorSpec, saved: Saved, observer: Observer) {
+  constructor(
+    services: SensorServices,
+    sensor: ArgoMeta,
+    spec: SensorSpec,
+    saved: EventStore,
+    observer: SensorObserver,
+  ) {
     this.uid = sensor.uid;
     this.#context = {
       ...services,
       sensor,
-      saved,
+      store: saved,
       ...observer,
-      requests: new Requests(),
+      requests: new RequestLimiter(),
       signal: this.#stopped.signal,
       account: () => this.#spec.account,
     };
@@ -66,7 +72,7 @@ export class RunningSensor implements Receiver {
   }
 
   update(spec: SensorSpec): void {
-    const { router, sensor } = this.#context;
+    const { bus: router, sensor } = this.#context;
     const { dependencies, triggers } = spec;
     this.#spec = spec;
     this.#faults.clear();
@@ -93,17 +99,17 @@ export class RunningSensor implements Receiver {
   }
 
   async receive(event: TriggerEvent, delivery: Delivery): Promise<void> {
-    if (delivery.takers.has(this.uid)) return;
+    if (delivery.acceptedBy.has(this.uid)) return;
     const release = this.#backlog.reserve([event]);
     if (!release) {
       this.#context.metrics.events.inc({ result: "dropped" });
       this.#context.changed();
-      delivery.miss(this.#isOwedEvents);
+      delivery.reject(this.#isOwedEvents);
       return;
     }
     const handled = this.#inbox.run(() => this.#handle(event, delivery, release));
     if (this.#keepsSourceWaiting) await handled;
-    else delivery.takers.add(this.uid);
+    else delivery.acceptedBy.add(this.uid);
   }
 
   get #isOwedEvents(): boolean {
@@ -126,7 +132,7 @@ export class RunningSensor implements Receiver {
       // The message of an unforeseen error might quote the event.
       const stack = error instanceof Error ? error.stack?.replace(messageOf(error), "") : undefined;
       engine.log.error("event not handled", { sensor: describeRef(sensor), stack });
-      this.#recent.note(
+      this.#recent.add(
         `${event.context.source}/${event.context.subject} dropped: Undrift failed on it; please report this`,
       );
     } finally {
@@ -134,7 +140,7 @@ export class RunningSensor implements Receiver {
       changed();
     }
     metrics.events.inc({ result: "dropped" });
-    delivery.miss(this.#isOwedEvents);
+    delivery.reject(this.#isOwedEvents);
   }
 
   /** Resolves to false if the Sensor was stopped first. */
@@ -155,20 +161,20 @@ export class RunningSensor implements Receiver {
   async #admit(dependency: Dependency, event: TriggerEvent): Promise<TriggerEvent | undefined> {
     const { metrics } = this.#context;
     // A long backlog must not keep the agent from its sockets.
-    await this.#slice.pause();
-    const admission = await admit(dependency, event, this.#scripts);
+    await this.#slice.yieldIfSpent();
+    const admission = await filterEvent(dependency, event, this.#scripts);
     const { name } = dependency;
     this.#faults.delete(name);
     if ("event" in admission) {
       metrics.events.inc({ result: "passed" });
-      this.#recent.note(
+      this.#recent.add(
         `${name} passed${admission.warnings.map((warning) => `, though ${warning}`).join("")}`,
       );
       return admission.event;
     }
     const { reason, isFault } = admission.objection;
     metrics.events.inc({ result: isFault ? "failed" : "filtered" });
-    this.#recent.note(`${name} dropped: ${reason}`);
+    this.#recent.add(`${name} dropped: ${reason}`);
     if (isFault) this.#faults.set(name, reason);
     return undefined;
   }

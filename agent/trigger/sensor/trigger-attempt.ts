@@ -1,6 +1,14 @@
-import { type Applied, applyObject, describeTarget } from "../../../shared/features/trigger/firing/apply";
-import { CAUSE_HEADER, type Events, isAbout } from "../../../shared/features/trigger/firing/event";
-import { Inputs } from "../../../shared/features/trigger/firing/inputs";
+import {
+  type AppliedObject,
+  applyObject,
+  describeTarget,
+} from "../../../shared/features/trigger/firing/apply";
+import {
+  CAUSE_HEADER,
+  type EventsByDependency,
+  isAbout,
+} from "../../../shared/features/trigger/firing/event";
+import { ParameterResolver } from "../../../shared/features/trigger/firing/inputs";
 import { actionFor, httpRequestFor } from "../../../shared/features/trigger/firing/request";
 import type { ObjectAction } from "../../../shared/features/trigger/spec/action";
 import type { HttpAction } from "../../../shared/features/trigger/spec/http-action";
@@ -10,13 +18,13 @@ import { EventFault } from "../../../shared/util/interpreter/errors";
 import { KIB } from "../../../shared/util/interpreter/limits";
 import { sleep } from "../../../shared/util/sleep";
 import { count, truncate } from "../../../shared/util/text";
-import { Account, Held, type Trouble } from "../argo-objects/account-client";
+import { AccountClient, type TriggerProblem, WriteHeldError } from "../argo-objects/account-client";
 import { readCredentials, send } from "../http/send";
 import type { SensorContext } from "./context";
 
-export type Result = { done: string } | Failure;
+export type TriggerResult = { done: string } | TriggerFailure;
 
-export interface Failure extends Trouble {
+export interface TriggerFailure extends TriggerProblem {
   /** What to look for in discovery, if the kind was unknown. */
   unknownType?: ObjectRef;
 }
@@ -32,35 +40,35 @@ export function waitAfter(attempts: number, { firstWaitMs, factor, jitter }: Bac
 }
 
 /** One try at one firing. */
-export class Attempt {
+export class TriggerAttempt {
   readonly #context: SensorContext;
   readonly #trigger: Trigger;
-  readonly #inputs: Inputs;
-  #account: Account;
-  #applied: Applied | undefined;
+  readonly #inputs: ParameterResolver;
+  #account: AccountClient;
+  #applied: AppliedObject | undefined;
 
-  constructor(context: SensorContext, trigger: Trigger, events: Events) {
+  constructor(context: SensorContext, trigger: Trigger, events: EventsByDependency) {
     this.#context = context;
     this.#trigger = trigger;
-    this.#inputs = new Inputs(events);
-    this.#account = new Account(context.engine, context.sensor, context.account());
+    this.#inputs = new ParameterResolver(events);
+    this.#account = new AccountClient(context.engine, context.sensor, context.account());
   }
 
   /** Rejects only with `Held`. `mayLog` keeps a `log` trigger to its interval. */
-  async run(mayLog: (intervalMs: number) => boolean): Promise<Result> {
+  async run(mayLog: (intervalMs: number) => boolean): Promise<TriggerResult> {
     try {
       const action = actionFor(this.#trigger, this.#inputs);
       if (action.type === "log")
         return logEvents(this.#context, this.#trigger.name, this.#inputs.events, mayLog(action.intervalMs));
       return await (action.type === "http" ? this.#call(action) : this.#apply(action));
     } catch (error) {
-      if (error instanceof Held) throw error;
+      if (error instanceof WriteHeldError) throw error;
       return this.#failure(error);
     }
   }
 
   /** Follows `policy.k8s`. It is apart from `run`, so that its waiting holds up no other firing. */
-  async confirm(result: Result): Promise<Result> {
+  async confirm(result: TriggerResult): Promise<TriggerResult> {
     const policy = this.#trigger.awaitedLabels;
     const { target, outcome } = this.#applied ?? {};
     if (!policy || !target || outcome === "deleted" || outcome === "already absent") return result;
@@ -69,7 +77,7 @@ export class Attempt {
     try {
       for (let polls = 1; !signal.aborted; polls++) {
         const live = await requests.run(() => {
-          this.#account = new Account(engine, sensor, account());
+          this.#account = new AccountClient(engine, sensor, account());
           return this.#account.get(target);
         });
         if (!live) throw new EventFault(`${name} was gone before it had the labels of its policy`);
@@ -92,13 +100,13 @@ export class Attempt {
     }
   }
 
-  #failure(error: unknown): Failure {
+  #failure(error: unknown): TriggerFailure {
     const trouble = this.#account.explain(error, this.#inputs);
-    return trouble.reason === "UnknownKind" ? { ...trouble, unknownType: this.#account.touched } : trouble;
+    return trouble.reason === "UnknownKind" ? { ...trouble, unknownType: this.#account.lastTarget } : trouble;
   }
 
-  async #apply(action: ObjectAction): Promise<Result> {
-    const { sensor, feedback } = this.#context;
+  async #apply(action: ObjectAction): Promise<TriggerResult> {
+    const { sensor, loops: feedback } = this.#context;
     const inputs = this.#inputs;
     this.#applied = await applyObject(
       action,
@@ -108,7 +116,7 @@ export class Attempt {
     const { outcome, target, version } = this.#applied;
     const name = describeTarget(target, inputs);
     if (outcome.startsWith("already")) return { done: `found ${name} ${outcome}` };
-    feedback.record(
+    feedback.recordWrite(
       inputs.events,
       target,
       outcome === "created" || outcome === "deleted" ? undefined : version,
@@ -117,11 +125,11 @@ export class Attempt {
     return { done: `${outcome} ${name}` };
   }
 
-  async #call(action: HttpAction): Promise<Result> {
-    const { guard, feedback, signal } = this.#context;
+  async #call(action: HttpAction): Promise<TriggerResult> {
+    const { guard, loops: feedback, signal } = this.#context;
     const request = httpRequestFor(action, this.#inputs);
     // A path or a query often holds a token, so only the host is ever named.
-    const host = this.#inputs.shown(request.url.host);
+    const host = this.#inputs.redactName(request.url.host);
     const unreachable = (error: unknown): never => {
       throw new EventFault(
         `the request to ${host} failed: ${error instanceof Error && "code" in error ? error.code : "no answer"}`,
@@ -148,9 +156,9 @@ export class Attempt {
 export function logEvents(
   { engine, sensor }: SensorContext,
   trigger: string,
-  events: Events,
+  events: EventsByDependency,
   isDue: boolean,
-): Result {
+): TriggerResult {
   if (!isDue) return { done: "skipped logging, within intervalSeconds" };
   for (const [dependencyName, event] of events) {
     engine.log.info("trigger log", {

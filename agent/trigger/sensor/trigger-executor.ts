@@ -1,18 +1,24 @@
-import type { Events } from "../../../shared/features/trigger/firing/event";
+import type { EventsByDependency } from "../../../shared/features/trigger/firing/event";
 import { EVENT_SOURCE } from "../../../shared/features/trigger/spec/common";
 import type { Trigger } from "../../../shared/features/trigger/spec/sensor";
 import { describeRef, type ObjectRef } from "../../../shared/kube/objects";
 import { Semaphore } from "../../../shared/util/semaphore";
 import { sleep } from "../../../shared/util/sleep";
 import type { Hold } from "../../engine/write/write-result";
-import { Held, userOf } from "../argo-objects/account-client";
+import { userOf, WriteHeldError } from "../argo-objects/account-client";
 import type { SensorContext } from "./context";
-import { Slice } from "./time-slice";
-import { Attempt, type Failure, logEvents, type Result, waitAfter } from "./trigger-attempt";
+import { TimeSlice } from "./time-slice";
+import {
+  logEvents,
+  TriggerAttempt,
+  type TriggerFailure,
+  type TriggerResult,
+  waitAfter,
+} from "./trigger-attempt";
 
-interface Tried {
-  attempt: Attempt;
-  result: Result;
+interface FinishedAttempt {
+  attempt: TriggerAttempt;
+  result: TriggerResult;
 }
 
 const CONCURRENT_CALLS = 8;
@@ -25,14 +31,14 @@ export class TriggerExecutor {
   pausedBecause: string | undefined;
   /** How many firings wait because each was caused by the one before. */
   braked = 0;
-  retrying: Failure | undefined;
+  retrying: TriggerFailure | undefined;
   readonly #context: SensorContext;
   /** Writes go out in the order of their events. A retry takes a new place in the line. */
   readonly #inOrder = new Semaphore(1);
   readonly #calls = new Semaphore(CONCURRENT_CALLS);
   readonly #brake = new Semaphore(1);
   readonly #turns = new Semaphore(1);
-  readonly #slice = new Slice();
+  readonly #slice = new TimeSlice();
   #attemptedAt = Number.NEGATIVE_INFINITY;
   #loggedAt = Number.NEGATIVE_INFINITY;
 
@@ -41,7 +47,7 @@ export class TriggerExecutor {
   }
 
   /** `current` gives the trigger as it is now, since it may be edited meanwhile. Undefined if it was stopped first. */
-  async fire(current: () => Trigger, events: Events): Promise<Result | undefined> {
+  async fire(current: () => Trigger, events: EventsByDependency): Promise<TriggerResult | undefined> {
     const { signal, changed } = this.#context;
     for (let attempts = 1; ; attempts++) {
       const result = await this.#attempt(current, events);
@@ -58,19 +64,22 @@ export class TriggerExecutor {
   }
 
   /** A line in the log that nothing holds back needs no queue. Undefined if this firing is not one. */
-  fireAtOnce({ name, action, parameters, spacingMs }: Trigger, events: Events): Result | undefined {
+  fireAtOnce(
+    { name, action, parameters, spacingMs }: Trigger,
+    events: EventsByDependency,
+  ): TriggerResult | undefined {
     // The first firing waits until it is known where the stop button is down.
     const isFirst = this.#attemptedAt === Number.NEGATIVE_INFINITY;
     if (action?.type !== "log" || parameters.length > 0 || spacingMs > 0 || isFirst) return undefined;
-    if (this.#context.feedback.waitMs(events) > 0 || this.#holdFor(this.#sourcesOf(events))) return undefined;
+    if (this.#context.loops.waitMs(events) > 0 || this.#holdFor(this.#sourcesOf(events))) return undefined;
     return logEvents(this.#context, name, events, this.#mayLog(action.intervalMs));
   }
 
-  async #attempt(current: () => Trigger, events: Events): Promise<Result | undefined> {
-    const { feedback } = this.#context;
+  async #attempt(current: () => Trigger, events: EventsByDependency): Promise<TriggerResult | undefined> {
+    const { loops: feedback } = this.#context;
     const slots = current().template.http ? this.#calls : this.#inOrder;
     // The write that caused these events may have been the one in front, so the brake is asked at our turn.
-    const run = (): Promise<Tried | undefined> => this.#runWhenDue(current, events);
+    const run = (): Promise<FinishedAttempt | undefined> => this.#runWhenDue(current, events);
     const first = await slots.run(async () => feedback.waitMs(events) || run());
     if (typeof first === "number") await this.#waitAtBrake(first);
     const tried = typeof first === "number" ? await slots.run(run) : first;
@@ -84,24 +93,27 @@ export class TriggerExecutor {
     this.braked--;
   }
 
-  async #runWhenDue(current: () => Trigger, events: Events): Promise<Tried | undefined> {
+  async #runWhenDue(
+    current: () => Trigger,
+    events: EventsByDependency,
+  ): Promise<FinishedAttempt | undefined> {
     const { requests } = this.#context;
     const involved = this.#sourcesOf(events);
     for (;;) {
       await this.#turns.run(() => this.#awaitTurn(current, involved));
-      const run = (): Promise<Tried | undefined> => this.#run(current(), events);
+      const run = (): Promise<FinishedAttempt | undefined> => this.#run(current(), events);
       try {
         return await (writesObjects(current()) ? requests.run(run) : run());
       } catch (error) {
-        if (!(error instanceof Held)) throw error;
+        if (!(error instanceof WriteHeldError)) throw error;
         involved.push(error.target);
       }
     }
   }
 
-  async #run(trigger: Trigger, events: Events): Promise<Tried | undefined> {
+  async #run(trigger: Trigger, events: EventsByDependency): Promise<FinishedAttempt | undefined> {
     if (this.#context.signal.aborted) return undefined;
-    const attempt = new Attempt(this.#context, trigger, events);
+    const attempt = new TriggerAttempt(this.#context, trigger, events);
     return { attempt, result: await attempt.run((intervalMs) => this.#mayLog(intervalMs)) };
   }
 
@@ -109,7 +121,7 @@ export class TriggerExecutor {
     const { engine, signal, changed } = this.#context;
     await engine.control.loaded;
     // A firing that logs or fails waits for no socket, so a queue of them would keep the agent from all of its own.
-    await this.#slice.pause();
+    await this.#slice.yieldIfSpent();
     while (!signal.aborted) {
       const hold = this.#holdFor(involved);
       if (hold?.because !== this.pausedBecause) changed();
@@ -121,7 +133,7 @@ export class TriggerExecutor {
     this.#attemptedAt = performance.now();
   }
 
-  #sourcesOf(events: Events): ObjectRef[] {
+  #sourcesOf(events: EventsByDependency): ObjectRef[] {
     const { apiVersion, kind } = EVENT_SOURCE;
     const { namespace } = this.#context.sensor;
     return [...events.values()].map(({ context }) => ({ apiVersion, kind, namespace, name: context.source }));
@@ -143,7 +155,7 @@ export class TriggerExecutor {
     return true;
   }
 
-  #log(trigger: string, result: Result, attempt: number): void {
+  #log(trigger: string, result: TriggerResult, attempt: number): void {
     const { engine, sensor, account } = this.#context;
     const fields = { sensor: describeRef(sensor), trigger, as: userOf(sensor.namespace, account()), attempt };
     if ("done" in result) engine.log.info("trigger fired", { ...fields, result: result.done });

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { setMaxListeners } from "node:events";
-import type { Events, TriggerEvent } from "../../../shared/features/trigger/firing/event";
+import type { EventsByDependency, TriggerEvent } from "../../../shared/features/trigger/firing/event";
 import { mentions, namesIn, outstanding } from "../../../shared/features/trigger/language/condition";
 import type { Dependency } from "../../../shared/features/trigger/spec/dependency";
 import type { Trigger } from "../../../shared/features/trigger/spec/sensor";
@@ -8,9 +8,9 @@ import { Semaphore } from "../../../shared/util/semaphore";
 import type { Delivery } from "../event-bus/delivery";
 import type { SensorContext } from "./context";
 import { HELD } from "./event-store";
-import { Backlog } from "./queue-limit";
-import type { Firing, TriggerState } from "./report";
-import type { Result } from "./trigger-attempt";
+import { QueueLimit } from "./queue-limit";
+import type { FiringRecord, TriggerState } from "./report";
+import type { TriggerResult } from "./trigger-attempt";
 import { TriggerExecutor } from "./trigger-executor";
 
 /** Holds one trigger's events until its condition is met, and then fires it. */
@@ -19,12 +19,12 @@ export class TriggerRunner {
   readonly #stopped = new AbortController();
   readonly #lane: TriggerExecutor;
   readonly #deadLetterLane: TriggerExecutor;
-  readonly #backlog = new Backlog();
+  readonly #backlog = new QueueLimit();
   readonly #oneAtATime = new Semaphore(1);
   #trigger: Trigger;
   #fingerprint: string;
-  #held: Events = new Map();
-  #last: Firing | undefined;
+  #held: EventsByDependency = new Map();
+  #last: FiringRecord | undefined;
   #unsaved: string | undefined;
   #lastId = 0;
 
@@ -67,7 +67,7 @@ export class TriggerRunner {
   }
 
   /** Takes back what an earlier run saved. */
-  restore(slot: string, events: Events, fingerprint: string | undefined): void {
+  restore(slot: string, events: EventsByDependency, fingerprint: string | undefined): void {
     if (slot !== HELD) void this.#run(events, slot, this.#backlog.reserve(events.values()));
     else if (fingerprint === this.#fingerprint) this.#held = events;
     else this.#keep(new Map());
@@ -77,15 +77,15 @@ export class TriggerRunner {
   async offer(dependency: string, event: TriggerEvent, delivery: Delivery): Promise<void> {
     const { name, condition, atLeastOnce } = this.#trigger;
     const taker = `${this.#context.sensor.uid}/${dependency}/${name}`;
-    if (!mentions(condition, dependency) || delivery.takers.has(taker)) return;
+    if (!mentions(condition, dependency) || delivery.acceptedBy.has(taker)) return;
     const events = new Map(this.#expire()).set(dependency, event);
     // Only a webhook's sender can be asked to try again. Any other event is better run unsaved than lost.
     const mustSave = atLeastOnce && event.context.type === "webhook";
     const isTaken = outstanding(condition, (name) => events.has(name))
       ? await this.#hold(events, mustSave)
       : this.#fireAtOnce(events) || (await this.#start(events, mustSave));
-    if (isTaken) delivery.takers.add(taker);
-    else delivery.miss(atLeastOnce);
+    if (isTaken) delivery.acceptedBy.add(taker);
+    else delivery.reject(atLeastOnce);
   }
 
   /** What is saved stays, unless the trigger itself is `gone`. */
@@ -94,18 +94,18 @@ export class TriggerRunner {
     if (gone) this.#keep(new Map());
   }
 
-  async #hold(events: Events, mustSave: boolean): Promise<boolean> {
+  async #hold(events: EventsByDependency, mustSave: boolean): Promise<boolean> {
     const before = this.#held;
     this.#held = events;
-    this.#unsaved = await this.#context.saved.save(this.#trigger.name, HELD, events, this.#fingerprint);
+    this.#unsaved = await this.#context.store.save(this.#trigger.name, HELD, events, this.#fingerprint);
     if (!this.#unsaved) return true;
-    if (!mustSave) void this.#context.saved.drop(this.#trigger.name, HELD);
+    if (!mustSave) void this.#context.store.drop(this.#trigger.name, HELD);
     else if (this.#held === events) this.#keep(before);
     return !mustSave;
   }
 
   /** Only a firing that has nothing to save, to forget or to queue behind can be. */
-  #fireAtOnce(events: Events): boolean {
+  #fireAtOnce(events: EventsByDependency): boolean {
     const isFree =
       !this.#trigger.atLeastOnce &&
       this.#held.size === 0 &&
@@ -116,8 +116,8 @@ export class TriggerRunner {
     return result !== undefined;
   }
 
-  async #start(events: Events, mustSave: boolean): Promise<boolean> {
-    const { saved, metrics } = this.#context;
+  async #start(events: EventsByDependency, mustSave: boolean): Promise<boolean> {
+    const { store: saved, metrics } = this.#context;
     const { name, atLeastOnce } = this.#trigger;
     const release = this.#backlog.reserve(events.values());
     if (!release) {
@@ -138,10 +138,10 @@ export class TriggerRunner {
     return true;
   }
 
-  async #run(events: Events, slot: string, release: (() => void) | undefined): Promise<void> {
+  async #run(events: EventsByDependency, slot: string, release: (() => void) | undefined): Promise<void> {
     const fire = (): Promise<boolean> => this.#fire(events);
     const hasEnded = await (this.#trigger.atLeastOnce ? this.#oneAtATime.run(fire) : fire());
-    const { saved, metrics, lost, changed } = this.#context;
+    const { store: saved, metrics, lost, changed } = this.#context;
     const { name } = this.#trigger;
     const isGone = this.#stopped.signal.reason === "gone";
     if (hasEnded || isGone) void saved.drop(name, slot);
@@ -154,7 +154,7 @@ export class TriggerRunner {
   }
 
   /** Resolves to false if it was stopped before it ended. */
-  async #fire(events: Events): Promise<boolean> {
+  async #fire(events: EventsByDependency): Promise<boolean> {
     const result = await this.#lane.fire(() => this.#trigger, events);
     if (!result) return false;
     const firing = this.#note(result);
@@ -166,7 +166,7 @@ export class TriggerRunner {
     return outcome !== undefined;
   }
 
-  #note(result: Result): Firing {
+  #note(result: TriggerResult): FiringRecord {
     const { engine, sensor, metrics } = this.#context;
     const before = this.#last?.result;
     metrics.firings.inc({ result: "done" in result ? "succeeded" : "failed" });
@@ -180,7 +180,7 @@ export class TriggerRunner {
   }
 
   /** A reset needs no timer: an event is good until the first reset after it. */
-  #expire(): Events {
+  #expire(): EventsByDependency {
     if (this.#held.size === 0) return this.#held;
     const fresh = [...this.#held].filter(([, event]) => this.#expiryOf(event) > Date.now());
     if (fresh.length < this.#held.size) this.#keep(new Map(fresh));
@@ -191,8 +191,8 @@ export class TriggerRunner {
     return Math.min(...this.#trigger.resets.map((next) => next(Date.parse(context.time))));
   }
 
-  #keep(held: Events): void {
-    const { saved } = this.#context;
+  #keep(held: EventsByDependency): void {
+    const { store: saved } = this.#context;
     this.#held = held;
     void (held.size > 0
       ? saved.save(this.#trigger.name, HELD, held, this.#fingerprint)
@@ -202,7 +202,7 @@ export class TriggerRunner {
 
 function fingerprintOf({ condition }: Trigger, dependencies: readonly Dependency[]): string {
   const written = namesIn(condition).map(
-    (name) => dependencies.find((dependency) => dependency.name === name)?.written,
+    (name) => dependencies.find((dependency) => dependency.name === name)?.raw,
   );
   return createHash("sha256")
     .update(JSON.stringify([condition, written]))

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { Gate } from "../../../agent/trigger/argo-objects/admission";
+import { Admission } from "../../../agent/trigger/argo-objects/admission";
 import { Emitter } from "../../../shared/util/emitter";
 
 const SENSOR = {
@@ -26,8 +26,8 @@ function gateWith(objects = {}) {
     };
     return caches[type.kind];
   };
-  const gate = new Gate({ settings: { ownNamespace: "undrift-system" }, watches: { cache } }, 0);
-  gate.open();
+  const gate = new Admission({ settings: { ownNamespace: "undrift-system" }, watches: { cache } }, 0);
+  gate.startWatches();
   return { gate, caches };
 }
 

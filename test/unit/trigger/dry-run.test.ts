@@ -11,7 +11,7 @@ const spec = specOf({ triggers: [{ template: { name: "stamp", k8s } }] });
 async function told(stage) {
   const sample = { push: { body: { env: "prod" } } };
   const sensor = { namespace: "shop", name: "s" };
-  return (await dryRunTrigger({ sensor, spec, sample, stage, now: 0 })).join("\n");
+  return (await dryRunTrigger({ sensor, spec, sample, cluster: stage, now: 0 })).join("\n");
 }
 
 describe("a rehearsal", () => {

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { admit } from "../../../shared/features/trigger/firing/filter";
+import { filterEvent } from "../../../shared/features/trigger/firing/filter";
 import { DEPENDENCY, event, specOf } from "./helpers";
 
 const PAYLOAD = { body: { env: "prod", size: "50", ok: "true", list: ["a"], coded: "aGk=" } };
@@ -7,7 +7,7 @@ const data = (path, type, value, more = {}) => ({ path: `body.${path}`, type, va
 
 async function verdictOn(filters, { payload = PAYLOAD, time = undefined, ...more } = {}) {
   const [dependency] = specOf({ dependencies: [{ ...DEPENDENCY, filters, ...more }] }).dependencies;
-  const admission = await admit(dependency, event(payload, time), undefined);
+  const admission = await filterEvent(dependency, event(payload, time), undefined);
   return admission.objection?.reason ?? ["passed", ...admission.warnings].join(", though ");
 }
 

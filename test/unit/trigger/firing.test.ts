@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { setTimeout as delay, setImmediate as nextTurn } from "node:timers/promises";
 import { Delivery } from "../../../agent/trigger/event-bus/delivery";
 import { Calendar } from "../../../agent/trigger/event-source/calendar";
-import { Requests } from "../../../agent/trigger/sensor/request-limiter";
+import { RequestLimiter } from "../../../agent/trigger/sensor/request-limiter";
 import { TriggerExecutor } from "../../../agent/trigger/sensor/trigger-executor";
 import { TriggerRunner } from "../../../agent/trigger/sensor/trigger-runner";
 import { event, from, LOG, specOf } from "./helpers";
@@ -23,7 +23,7 @@ function contextWith(writer, signal = new AbortController().signal) {
     feedback: { waitMs: () => 0, record() {} },
     account: () => "runner",
     saved: { drop: async () => {}, has: () => false },
-    requests: new Requests(),
+    requests: new RequestLimiter(),
     metrics: { firings: { inc() {} } },
     lost() {},
     changed() {},
@@ -88,7 +88,7 @@ describe("a calendar", () => {
     let calendar;
     const note = await new Promise((resolve) => {
       calendar = new Calendar({ emit: () => delay(30), note: (_, text) => resolve(text) }, often);
-      calendar.check();
+      calendar.sync();
     });
     calendar.stop();
     assert.match(note, /^skipped: /);

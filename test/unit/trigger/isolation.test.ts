@@ -1,13 +1,13 @@
 import assert from "node:assert/strict";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { Registry } from "prom-client";
-import { Delivery, Retries } from "../../../agent/trigger/event-bus/delivery";
-import { Router } from "../../../agent/trigger/event-bus/event-bus";
+import { Delivery, RetryTracker } from "../../../agent/trigger/event-bus/delivery";
+import { EventBus } from "../../../agent/trigger/event-bus/event-bus";
 import { HttpGuard, parseHostRule } from "../../../agent/trigger/http/guard";
-import { Feedback } from "../../../agent/trigger/sensor/loop-detector";
+import { LoopDetector } from "../../../agent/trigger/sensor/loop-detector";
 import { createMetrics } from "../../../agent/trigger/sensor/metrics";
 import { SensorScripts } from "../../../agent/trigger/sensor/scripts";
-import { RunningSensor } from "../../../agent/trigger/sensor/sensor-runner";
+import { SensorRunner } from "../../../agent/trigger/sensor/sensor-runner";
 import { eventually } from "../../lab/wait";
 import { event, LOG, specOf } from "./helpers";
 
@@ -31,9 +31,9 @@ function sensors(send = async () => ({ outcome: "written" }), get = async () => 
     paused: "paused",
     unsaved: undefined,
     metrics: createMetrics(new Registry()),
-    router: new Router(),
+    router: new EventBus(),
     /** Resolves to whether the webhook would answer 200. */
-    post: async (payload) => !(await world.router.deliver("shop", event(payload))).needsRetry,
+    post: async (payload) => !(await world.router.publish("shop", event(payload))).needsRetry,
     start(name, ...triggers) {
       const slots = new Set();
       const saved = {
@@ -43,9 +43,9 @@ function sensors(send = async () => ({ outcome: "written" }), get = async () => 
         has: (trigger, slot) => slots.has(trigger + slot),
       };
       const meta = { kind: "Sensor", namespace: "shop", name, uid: name };
-      const services = { ...world, engine, feedback: new Feedback(), workers: { limitMs: 250 } };
+      const services = { ...world, engine, feedback: new LoopDetector(), workers: { limitMs: 250 } };
       const observer = { changed() {}, lost: () => world.lost++ };
-      running.push(new RunningSensor(services, meta, specOf({ triggers }), saved, observer));
+      running.push(new SensorRunner(services, meta, specOf({ triggers }), saved, observer));
       return running.at(-1);
     },
     stop: () => running.forEach((sensor) => void sensor.stop()),
@@ -93,11 +93,11 @@ describe("a Sensor among others", () => {
   });
 
   it("takes an event as new ten minutes after it was refused", () => {
-    const [retries, refused] = [new Retries(), new Delivery(new Set(["a"]))];
-    refused.miss(true);
+    const [retries, refused] = [new RetryTracker(), new Delivery(new Set(["a"]))];
+    refused.reject(true);
     const takersAt = (minutes) => {
       retries.end("route", event(1), refused, 0);
-      return [...retries.begin("route", event(1), minutes * 60_000).takers];
+      return [...retries.begin("route", event(1), minutes * 60_000).acceptedBy];
     };
     assert.deepEqual([takersAt(9), takersAt(10)], [["a"], []]);
   });

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { applyObject } from "../../../shared/features/trigger/firing/apply";
-import { Inputs } from "../../../shared/features/trigger/firing/inputs";
+import { ParameterResolver } from "../../../shared/features/trigger/firing/inputs";
 import { actionFor, httpRequestFor } from "../../../shared/features/trigger/firing/request";
 import { parseManifest } from "../../../shared/features/trigger/spec/action";
 import { DEPENDENCY, event, from, specOf } from "./helpers";
@@ -16,7 +16,7 @@ const PUSH = event({
     host: "b.example",
   },
 });
-const inputsOf = (one = PUSH) => new Inputs(new Map([["push", one]]));
+const inputsOf = (one = PUSH) => new ParameterResolver(new Map([["push", one]]));
 const triggerOf = (template, more = {}) =>
   specOf({
     dependencies: [DEPENDENCY, { ...DEPENDENCY, name: "absent" }],
@@ -223,7 +223,7 @@ describe("what is reported of an event", () => {
   it("leaves out what a server quotes back", () => {
     const inputs = taking(PUSH, "body.host", "body.name");
     assert.equal(
-      inputs.scrubbed(
+      inputs.redactMessage(
         'admission webhook "guard" denied "web": Invalid value: "{\\"live\\":1}", b.example is bad',
         ["web"],
       ),
@@ -236,8 +236,8 @@ describe("what is reported of an event", () => {
     const secret = { ...event({ url: "https://T0ken.hook.example/path", long: "ab".repeat(40) }), about };
     const inputs = taking(secret, "url", "long");
     for (const name of ["t0ken.hook.example", `${"ab".repeat(29)}x7k2p`])
-      assert.equal(inputs.shown(name), "[from the event]");
-    for (const name of ["hook", "other.example"]) assert.equal(inputs.shown(name), name);
+      assert.equal(inputs.redactName(name), "[from the event]");
+    for (const name of ["hook", "other.example"]) assert.equal(inputs.redactName(name), name);
   });
 
   it("names a Secret, but nothing made of its data", () => {
@@ -246,9 +246,9 @@ describe("what is reported of an event", () => {
       ...event({ body: { metadata: { name: "db" }, data: { password: "aHVudGVyMg==" } } }),
       about,
     };
-    assert.equal(taking(secret, "body.metadata.name").shown("copy-of-db"), "copy-of-db");
+    assert.equal(taking(secret, "body.metadata.name").redactName("copy-of-db"), "copy-of-db");
     const inputs = taking(secret, { dataTemplate: "{{ b64dec .Input.body.data.password }}" });
-    assert.equal(inputs.shown("user-hunter2"), "[from the event]");
-    assert.doesNotMatch(inputs.scrubbed("HUNTER is too short"), /HUNTER/);
+    assert.equal(inputs.redactName("user-hunter2"), "[from the event]");
+    assert.doesNotMatch(inputs.redactMessage("HUNTER is too short"), /HUNTER/);
   });
 });

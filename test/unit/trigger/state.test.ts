@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { planConditions } from "../../../agent/trigger/argo-objects/status";
 import { goTime, parseGoTime } from "../../../agent/trigger/event-source/calendar";
-import { Feedback } from "../../../agent/trigger/sensor/loop-detector";
-import { Backlog } from "../../../agent/trigger/sensor/queue-limit";
+import { LoopDetector } from "../../../agent/trigger/sensor/loop-detector";
+import { QueueLimit } from "../../../agent/trigger/sensor/queue-limit";
 import { event } from "./helpers";
 
 const NOW = Date.parse("2026-07-18T12:00:00Z");
@@ -35,10 +35,10 @@ describe("the brake on Sensors that feed themselves", () => {
     new Map([["a", { ...event({}), about: { ...target, version: String(version) } }]]);
 
   it("lets ten rounds pass, then doubles the wait up to a minute", () => {
-    const feedback = new Feedback();
+    const feedback = new LoopDetector();
     const waits = Array.from({ length: 18 }, (_, round) => {
       const waitMs = feedback.waitMs(echoOf(round));
-      feedback.record(echoOf(round), target, String(round + 1), NOW);
+      feedback.recordWrite(echoOf(round), target, String(round + 1), NOW);
       return waitMs / 1000;
     });
     assert.deepEqual(waits, [...Array(10).fill(0), 1, 2, 4, 8, 16, 32, 60, 60]);
@@ -48,7 +48,7 @@ describe("the brake on Sensors that feed themselves", () => {
 
 describe("a backlog", () => {
   it("turns events away past its size, counts them, and takes more once there is room", () => {
-    const backlog = new Backlog();
+    const backlog = new QueueLimit();
     const large = [{ data: "x".repeat(8 * 1024 * 1024) }];
     const [first, second, third] = [1, 2, 3].map(() => backlog.reserve(large));
     assert.deepEqual([typeof second, third, backlog.dropped], ["function", undefined, 1]);

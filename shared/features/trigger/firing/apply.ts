@@ -9,7 +9,7 @@ import {
   setMember,
 } from "../../../util/interpreter/json";
 import { type ObjectAction, parseManifest } from "../spec/action";
-import type { Inputs } from "./inputs";
+import type { ParameterResolver } from "./inputs";
 import { readKey } from "./request";
 
 export interface ObjectWrite {
@@ -22,7 +22,7 @@ export interface ObjectWrite {
 }
 
 /** The cluster as one identity sees it: a Sensor's account in the agent, the user in the editor. */
-export interface Cluster {
+export interface TriggerCluster {
   isNamespaced(type: { apiVersion: string; kind: string }): Promise<boolean>;
   get(object: ObjectRef): Promise<KubeObject | undefined>;
   /** "absent" is for a delete that found nothing, and "outdated" for a write that lost a race. */
@@ -32,11 +32,11 @@ export interface Cluster {
 export interface Firing {
   sensor: { namespace: string; name: string };
   trigger: string;
-  inputs: Inputs;
+  inputs: ParameterResolver;
   now: number;
 }
 
-export interface Applied {
+export interface AppliedObject {
   outcome: "created" | "updated" | "patched" | "deleted" | "already absent" | "already up to date";
   target: ObjectRef;
   /** The version that the write made. */
@@ -47,7 +47,11 @@ const OUTCOMES = { create: "created", update: "updated", patch: "patched", delet
 const MAX_RACES = 5;
 
 /** Carries out a `k8s` or `argoWorkflow` trigger. */
-export async function applyObject(action: ObjectAction, firing: Firing, cluster: Cluster): Promise<Applied> {
+export async function applyObject(
+  action: ObjectAction,
+  firing: Firing,
+  cluster: TriggerCluster,
+): Promise<AppliedObject> {
   const source = await loadSource(action, firing, cluster);
   const object = action.live ? source : edited(action, firing, source);
   const target = await targetOf(object, action, firing, cluster);
@@ -70,9 +74,9 @@ export async function applyObject(action: ObjectAction, firing: Firing, cluster:
 }
 
 /** `PersistentVolume acme`, with no part that may not be shown. */
-export function describeTarget({ kind, namespace, name }: ObjectRef, inputs: Inputs): string {
-  const parts = [namespace, name].flatMap((part) => (part ? inputs.shown(part) : []));
-  return `${inputs.shown(kind)} ${parts.join("/")}`.trim();
+export function describeTarget({ kind, namespace, name }: ObjectRef, inputs: ParameterResolver): string {
+  const parts = [namespace, name].flatMap((part) => (part ? inputs.redactName(part) : []));
+  return `${inputs.redactName(kind)} ${parts.join("/")}`.trim();
 }
 
 function planWrite(
@@ -113,7 +117,7 @@ function planWrite(
 async function loadSource(
   { source }: ObjectAction,
   { sensor, inputs }: Firing,
-  cluster: Cluster,
+  cluster: TriggerCluster,
 ): Promise<JsonObject> {
   if ("object" in source) return source.object;
   try {
@@ -121,7 +125,7 @@ async function loadSource(
   } catch (error) {
     if (!(error instanceof SyntaxFault)) throw error;
     throw new EventFault(
-      `the ConfigMap ${inputs.shown(source.configMap.name)} holds no manifest: ${error.message}`,
+      `the ConfigMap ${inputs.redactName(source.configMap.name)} holds no manifest: ${error.message}`,
     );
   }
 }
@@ -135,7 +139,7 @@ async function targetOf(
   object: JsonObject,
   action: ObjectAction,
   { sensor }: Firing,
-  cluster: Cluster,
+  cluster: TriggerCluster,
 ): Promise<ObjectRef> {
   const text = (parent: Json | undefined, key: string): string => {
     const value = member(parent, key) ?? "";

@@ -9,33 +9,33 @@ import type { ObjectAction } from "../spec/action";
 import type { KeyRef } from "../spec/common";
 import type { HttpAction } from "../spec/http-action";
 import type { SensorSpec, Trigger } from "../spec/sensor";
-import { applyObject, type Cluster, type ObjectWrite } from "./apply";
-import type { Events, TriggerEvent } from "./event";
-import { admit, type Scripts } from "./filter";
-import { Inputs } from "./inputs";
-import { actionFor, httpRequestFor, MissingKey } from "./request";
+import { applyObject, type ObjectWrite, type TriggerCluster } from "./apply";
+import type { EventsByDependency, TriggerEvent } from "./event";
+import { filterEvent, type ScriptRunner } from "./filter";
+import { ParameterResolver } from "./inputs";
+import { actionFor, httpRequestFor, MissingKeyError } from "./request";
 import { sampleEvent } from "./sample";
 
 /** A cluster that checks writes and stores none. */
-export interface Stage extends Cluster {
+export interface DryRunCluster extends TriggerCluster {
   /** `DELETE /api/v1/persistentvolumes/acme` */
   requestLine(write: ObjectWrite): Promise<string>;
   /** One sentence on why a request failed. */
   explain(error: unknown): string;
 }
 
-export interface TriggerDryRunResult {
+export interface TriggerDryRunInput {
   sensor: { namespace: string; name: string };
   spec: SensorSpec;
   /** A payload for each dependency that is to have an event. */
   sample: JsonObject;
-  scripts: Scripts;
+  scripts: ScriptRunner;
   /** Undefined with no connection. */
-  stage: Stage | undefined;
+  cluster: DryRunCluster | undefined;
   now: number;
 }
 
-const UNCONNECTED: Stage = {
+const UNCONNECTED: DryRunCluster = {
   isNamespaced: async () => true,
   get: async ({ name }) => ({ metadata: { name, uid: "", resourceVersion: "" } }),
   write: async () => undefined,
@@ -44,7 +44,7 @@ const UNCONNECTED: Stage = {
 };
 
 /** Takes sample events through the agent's own code, and tells what each trigger would send. */
-export async function dryRunTrigger(rehearsal: TriggerDryRunResult): Promise<string[]> {
+export async function dryRunTrigger(rehearsal: TriggerDryRunInput): Promise<string[]> {
   const { spec, sample, scripts, now } = rehearsal;
   const events = new Map<string, TriggerEvent>();
   const lines = ["Events"];
@@ -53,7 +53,7 @@ export async function dryRunTrigger(rehearsal: TriggerDryRunResult): Promise<str
     const admission =
       payload === undefined
         ? undefined
-        : await admit(dependency, sampleEvent(dependency, payload, now), scripts);
+        : await filterEvent(dependency, sampleEvent(dependency, payload, now), scripts);
     if (!admission) lines.push(`  ${dependency.name}: not in the sample`);
     else if ("objection" in admission)
       lines.push(
@@ -84,12 +84,12 @@ export async function dryRunTrigger(rehearsal: TriggerDryRunResult): Promise<str
 
 async function rehearseTrigger(
   trigger: Trigger,
-  events: Events,
-  rehearsal: TriggerDryRunResult,
+  events: EventsByDependency,
+  rehearsal: TriggerDryRunInput,
 ): Promise<string[]> {
   const awaited = outstanding(trigger.condition, (name) => events.has(name));
   if (awaited) return [`Would not fire: it is waiting for ${describeCondition(awaited)}.`];
-  const inputs = new Inputs(
+  const inputs = new ParameterResolver(
     new Map([...events].filter(([name]) => namesIn(trigger.condition).includes(name))),
   );
   const lines: string[] = [];
@@ -102,21 +102,21 @@ async function rehearseTrigger(
   } catch (error) {
     if (error instanceof EventFault)
       return [...lines, `Would fail: ${error.message}.`, ...indented(error.detail, 2)];
-    if (error instanceof MissingKey) return [...lines, `Would fail: ${error.message}.`];
-    if (!rehearsal.stage) throw error;
-    return [...lines, `Dry run failed. ${rehearsal.stage.explain(error)}`];
+    if (error instanceof MissingKeyError) return [...lines, `Would fail: ${error.message}.`];
+    if (!rehearsal.cluster) throw error;
+    return [...lines, `Dry run failed. ${rehearsal.cluster.explain(error)}`];
   }
 }
 
 /** Puts the request in `lines` before it is sent, so that it is shown also if it is refused. */
 async function rehearseWrite(
   action: ObjectAction,
-  firing: TriggerDryRunResult & { trigger: string; inputs: Inputs },
+  firing: TriggerDryRunInput & { trigger: string; inputs: ParameterResolver },
   lines: string[],
 ): Promise<string> {
-  if (!firing.stage && (action.live || "configMap" in action.source))
+  if (!firing.cluster && (action.live || "configMap" in action.source))
     return "Connect to see this request, which is built from a live object.";
-  const stage = firing.stage ?? UNCONNECTED;
+  const stage = firing.cluster ?? UNCONNECTED;
   const { outcome, target } = await applyObject(action, firing, {
     isNamespaced: (type) => stage.isNamespaced(type),
     get: (object) => stage.get(object),
@@ -129,7 +129,7 @@ async function rehearseWrite(
       return stage.write(write);
     },
   });
-  if (!firing.stage) return "Not checked: connect for a dry run on the API server.";
+  if (!firing.cluster) return "Not checked: connect for a dry run on the API server.";
   return `Dry run: ${describeRef(target)} ${outcome.startsWith("already") ? "is" : "would be"} ${outcome}.`;
 }
 
@@ -153,7 +153,7 @@ function masked({ target, body }: ObjectWrite): unknown {
   };
 }
 
-function describeCall(action: HttpAction, inputs: Inputs): string[] {
+function describeCall(action: HttpAction, inputs: ParameterResolver): string[] {
   const { method, url, headers, secureHeaders, basicAuth, body } = httpRequestFor(action, inputs);
   const origin = ({ kind, name, key }: KeyRef): string => `[${key} of the ${kind} ${name}]`;
   return [

@@ -23,13 +23,13 @@ export const TriggerEvent = v.object({
 export type TriggerEvent = v.InferOutput<typeof TriggerEvent>;
 
 /** Where an event came from, beyond what its payload says. */
-export type Origin = Pick<TriggerEvent, "about" | "cause">;
+export type EventOrigin = Pick<TriggerEvent, "about" | "cause">;
 
 /** Marks each call of an `http` trigger, so that a webhook which it reaches knows it for an echo. */
 export const CAUSE_HEADER = "undrift-cause";
 
 /** By the name of the dependency. */
-export type Events = ReadonlyMap<string, TriggerEvent>;
+export type EventsByDependency = ReadonlyMap<string, TriggerEvent>;
 
 export function createEvent(
   type: string,

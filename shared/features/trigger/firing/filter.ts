@@ -15,17 +15,17 @@ import {
 import { truncate } from "../../../util/text";
 import { evaluate } from "../language/evaluate";
 import { type ReadPath, readPath } from "../language/read-path";
-import type { DataTest, Dependency, Filter, Script } from "../spec/dependency";
+import type { DataTest, Dependency, EventFilter, Script } from "../spec/dependency";
 import type { TriggerEvent } from "./event";
 
 /** Both take the payload as JSON text, and reject with an `EventFault`. */
-export interface Scripts {
+export interface ScriptRunner {
   transform(script: Script, payload: string): Promise<string>;
   test(script: Script, payload: string): Promise<boolean>;
 }
 
 /** Why a filter did not pass. */
-export interface Objection {
+export interface DropReason {
   reason: string;
   /** The filter or transform is at fault. An event that merely lacks a path is no cause for alarm. */
   isFault: boolean;
@@ -33,29 +33,29 @@ export interface Objection {
   detail?: string;
 }
 
-export type Admission = { event: TriggerEvent; warnings: string[] } | { objection: Objection };
+export type FilterResult = { event: TriggerEvent; warnings: string[] } | { objection: DropReason };
 
 /** Transforms an event and filters it, for one dependency. */
-export async function admit(
+export async function filterEvent(
   dependency: Dependency,
   original: TriggerEvent,
-  scripts: Scripts,
-): Promise<Admission> {
+  scripts: ScriptRunner,
+): Promise<FilterResult> {
   const { transform, filter } = dependency;
   let event = original;
   try {
     if (transform) event = { ...original, data: await scripts.transform(transform, original.data) };
   } catch (error) {
-    return { objection: objectionTo(`${transform?.language === "jq" ? "jq" : "Lua"} transform`, error) };
+    return { objection: dropReasonFor(`${transform?.language === "jq" ? "jq" : "Lua"} transform`, error) };
   }
-  const judge = new Judge(event, scripts);
+  const judge = new FilterEvaluator(event, scripts);
   const objection = filter && (await judge.objection(filter));
   return objection ? { objection } : { event, warnings: judge.warnings };
 }
 
 class MissingPath extends EventFault {}
 
-function objectionTo(subject: string, error: unknown): Objection {
+function dropReasonFor(subject: string, error: unknown): DropReason {
   if (!(error instanceof EventFault)) throw error;
   return {
     reason: `${subject} failed: ${error.message}`,
@@ -64,20 +64,20 @@ function objectionTo(subject: string, error: unknown): Objection {
   };
 }
 
-class Judge {
+class FilterEvaluator {
   /** Faults that a passing alternative outweighed. */
   readonly warnings: string[] = [];
   readonly #event: TriggerEvent;
-  readonly #scripts: Scripts;
+  readonly #scripts: ScriptRunner;
   readonly #fuel = new Fuel();
   #payload: Json | undefined;
 
-  constructor(event: TriggerEvent, scripts: Scripts) {
+  constructor(event: TriggerEvent, scripts: ScriptRunner) {
     this.#event = event;
     this.#scripts = scripts;
   }
 
-  async objection(filter: Filter): Promise<Objection | undefined> {
+  async objection(filter: EventFilter): Promise<DropReason | undefined> {
     if ("filters" in filter)
       return filter.type === "and" ? this.#all(filter.filters) : this.#any(filter.filters);
     try {
@@ -85,11 +85,11 @@ class Judge {
         ? undefined
         : { reason: `${nameOf(filter)} did not match`, isFault: false };
     } catch (error) {
-      return objectionTo(nameOf(filter), error);
+      return dropReasonFor(nameOf(filter), error);
     }
   }
 
-  async #all(filters: readonly Filter[]): Promise<Objection | undefined> {
+  async #all(filters: readonly EventFilter[]): Promise<DropReason | undefined> {
     for (const filter of filters) {
       const objection = await this.objection(filter);
       if (objection) return objection;
@@ -97,8 +97,8 @@ class Judge {
     return undefined;
   }
 
-  async #any(filters: readonly Filter[]): Promise<Objection | undefined> {
-    const objections: Objection[] = [];
+  async #any(filters: readonly EventFilter[]): Promise<DropReason | undefined> {
+    const objections: DropReason[] = [];
     for (const filter of filters) {
       const objection = await this.objection(filter);
       if (!objection) {
@@ -114,7 +114,7 @@ class Judge {
     };
   }
 
-  async #passes(filter: Test): Promise<boolean> {
+  async #passes(filter: LeafFilter): Promise<boolean> {
     const { context, data } = this.#event;
     switch (filter.type) {
       case "expr": {
@@ -150,9 +150,9 @@ class Judge {
   }
 }
 
-type Test = Exclude<Filter, { filters: unknown }>;
+type LeafFilter = Exclude<EventFilter, { filters: unknown }>;
 
-function nameOf(filter: Test): string {
+function nameOf(filter: LeafFilter): string {
   switch (filter.type) {
     case "expr":
       return `expr filter ${truncate(filter.text, 80)}`;

@@ -6,19 +6,19 @@ import { MAX_DOCUMENT_BYTES } from "../../../util/interpreter/limits";
 import { readPath } from "../language/read-path";
 import { valueAtWritePath, writePath } from "../language/write-path";
 import type { Parameter, ValueSource } from "../spec/parameters";
-import { type Events, isAbout, type TriggerEvent } from "./event";
+import { type EventsByDependency, isAbout, type TriggerEvent } from "./event";
 
 /** Shorter values occur in any sentence, and cutting them out would show where. */
 const MIN_REDACTED_LENGTH = 4;
 /** The API server cuts a long `generateName` short. */
-const TELLING_PREFIX = 16;
+const COMPARED_PREFIX_LENGTH = 16;
 const MAX_REDACTED = 1000;
 const MAX_QUOTED_MESSAGE_LENGTH = 2000;
 const NAME_PATHS = /^(body|oldBody)\.(kind|apiVersion|metadata\.(name|namespace))$/;
 
 /** Hands one firing's events to its parameters, and keeps what they took out of whatever is then reported. */
-export class Inputs {
-  readonly events: Events;
+export class ParameterResolver {
+  readonly events: EventsByDependency;
   readonly #fuel = new Fuel();
   readonly #payloads = new Map<TriggerEvent, Json>();
   readonly #taken: Json[] = [];
@@ -26,7 +26,7 @@ export class Inputs {
   readonly #confidential: Json[] = [];
   #size = 0;
 
-  constructor(events: Events) {
+  constructor(events: EventsByDependency) {
     this.events = events;
   }
 
@@ -63,13 +63,13 @@ export class Inputs {
   }
 
   /** A name to report. The names of objects and hosts are public, unless they were made of a Secret's data. */
-  shown(name: string): string {
+  redactName(name: string): string {
     const lowered = name.toLowerCase();
     const isOwn = [...this.events.values()].some(({ about }) => Object.values(about ?? {}).includes(name));
     // A host may have been cut out of a URL, and a name out of a manifest.
     const mayBePart = !isOwn && name.length >= MIN_REDACTED_LENGTH;
     const isSource = (text: string): boolean =>
-      lowered.includes(text.slice(0, TELLING_PREFIX)) || (mayBePart && text.includes(lowered));
+      lowered.includes(text.slice(0, COMPARED_PREFIX_LENGTH)) || (mayBePart && text.includes(lowered));
     const isPrivate =
       this.#confidential.flatMap(textsIn).some((text) => text && isSource(text.toLowerCase())) ||
       (this.#taken.length > 0 && !/^[\w.:/[\]-]{0,320}$/.test(name));
@@ -77,10 +77,10 @@ export class Inputs {
   }
 
   /** Another program's message, which may quote the request or the live object in any form. */
-  scrubbed(message: string, names: readonly string[] = []): string {
+  redactMessage(message: string, names: readonly string[] = []): string {
     if (this.#confidential.length > 0)
       return "the reason is withheld, as it may quote a Secret or a ConfigMap";
-    const kept = names.filter((name) => this.shown(name) === name);
+    const kept = names.filter((name) => this.redactName(name) === name);
     const unquoted = message
       .slice(0, MAX_QUOTED_MESSAGE_LENGTH)
       .replace(/(?<!\\)(webhook |field )?"((?:[^"\\]|\\.)*)("|\\?$)/gs, (quote, label, text) =>

@@ -6,7 +6,7 @@ import type { Action } from "../spec/action";
 import type { KeyRef } from "../spec/common";
 import type { HttpAction } from "../spec/http-action";
 import { rereadAction, type Trigger } from "../spec/sensor";
-import type { Inputs } from "./inputs";
+import type { ParameterResolver } from "./inputs";
 
 /** An `http` trigger's request, but for what is to be read from Secrets. */
 export interface HttpRequest
@@ -17,13 +17,13 @@ export interface HttpRequest
 }
 
 /** What the trigger does with these events, once parameters have edited its template. */
-export function actionFor(trigger: Trigger, inputs: Inputs): Action {
+export function actionFor(trigger: Trigger, inputs: ParameterResolver): Action {
   const reread = (template: Json, isFinal: boolean): Action => {
     const { spec, lints } = rereadAction(template, trigger.dependencies, isFinal);
     if (spec) return spec;
     const lint = lints.find(({ severity }) => severity === "error");
     throw new EventFault(
-      `with its parameters applied, ${inputs.scrubbed(lint?.message.replace(/\.$/, "") ?? "")}`,
+      `with its parameters applied, ${inputs.redactMessage(lint?.message.replace(/\.$/, "") ?? "")}`,
       lint?.message,
     );
   };
@@ -33,7 +33,7 @@ export function actionFor(trigger: Trigger, inputs: Inputs): Action {
   return reread({ http: inputs.apply(action.parameters, member(template, "http") ?? {}) }, true);
 }
 
-export function httpRequestFor(action: HttpAction, inputs: Inputs): HttpRequest {
+export function httpRequestFor(action: HttpAction, inputs: ParameterResolver): HttpRequest {
   const { url, method, timeoutMs, secureHeaders, basicAuth, tls, host } = action;
   if (!url) throw new EventFault("it has no URL");
   const headers = new Map(Object.entries(action.headers).map(([name, value]) => [name.toLowerCase(), value]));
@@ -45,7 +45,7 @@ export function httpRequestFor(action: HttpAction, inputs: Inputs): HttpRequest 
   return { url, method, timeoutMs, secureHeaders, basicAuth, tls, headers, body: bodyFor(action, inputs) };
 }
 
-function bodyFor({ payload }: HttpAction, inputs: Inputs): string | undefined {
+function bodyFor({ payload }: HttpAction, inputs: ParameterResolver): string | undefined {
   let body: Json | undefined;
   for (const { source, dest } of payload) {
     const value = inputs.valueOf(source);
@@ -64,12 +64,12 @@ export async function readKey(
 ): Promise<string> {
   const object = await get({ apiVersion: "v1", kind, namespace, name });
   const value = isObject(object?.data) ? member(object.data, key) : undefined;
-  if (typeof value !== "string") throw new MissingKey(kind, name, object && key);
+  if (typeof value !== "string") throw new MissingKeyError(kind, name, object && key);
   return kind === "Secret" ? Buffer.from(value, "base64").toString().replace(/\n$/, "") : value;
 }
 
 /** Its message has names that a parameter may have filled in. */
-export class MissingKey extends Error {
+export class MissingKeyError extends Error {
   readonly #parts: [kind: string, name: string, key: string | undefined];
 
   constructor(kind: string, name: string, key: string | undefined) {

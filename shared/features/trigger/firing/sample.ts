@@ -9,7 +9,7 @@ import {
 } from "../../../util/interpreter/json";
 import type { ReadPath } from "../language/read-path";
 import { valueAtWritePath, writePath } from "../language/write-path";
-import type { Dependency, Filter } from "../spec/dependency";
+import type { Dependency, EventFilter } from "../spec/dependency";
 import type { ValueSource } from "../spec/parameters";
 import type { SensorSpec, Trigger } from "../spec/sensor";
 import { createEvent, type TriggerEvent } from "./event";
@@ -40,7 +40,7 @@ function sourcesOf({ parameters, action }: Trigger): ValueSource[] {
   return [...parameters, ...own, ...http].map(({ source }) => source);
 }
 
-function pathsOf(filter: Filter | undefined): ReadPath[] {
+function pathsOf(filter: EventFilter | undefined): ReadPath[] {
   if (filter?.type === "data") return [filter.path];
   if (filter?.type === "expr") return filter.fields.map(({ path }) => path);
   return filter && "filters" in filter ? filter.filters.flatMap(pathsOf) : [];

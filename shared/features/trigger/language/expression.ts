@@ -43,10 +43,10 @@ export function parseExpression(
   names: readonly string[],
   fuel = new Fuel(),
 ): Expression {
-  return new Parser(new Scanner(text, MAX_EXPRESSION_LENGTH), dialect, names, fuel).whole();
+  return new ExpressionParser(new Scanner(text, MAX_EXPRESSION_LENGTH), dialect, names, fuel).whole();
 }
 
-class Parser {
+class ExpressionParser {
   readonly #scanner: Scanner;
   readonly #levels: readonly RegExp[];
   readonly #isExpr: boolean;

@@ -17,14 +17,14 @@ export interface ReadPath {
   stages: Stages;
 }
 
-type Stages = readonly (readonly Step[])[];
-type Step =
+type Stages = readonly (readonly ReadStep[])[];
+type ReadStep =
   | { type: "key"; key: string }
   | { type: "hash" }
-  | { type: "query"; subject: Stages; test: Test | undefined; all: boolean }
+  | { type: "query"; subject: Stages; test: QueryTest | undefined; all: boolean }
   | { type: "list"; items: Stages[] }
   | { type: "flatten"; deep: boolean };
-interface Test {
+interface QueryTest {
   operator: Comparison | "%" | "!%";
   operand: string;
 }
@@ -47,9 +47,9 @@ export function parseReadPath(text: string): ReadPath {
 }
 
 function parseStages(scanner: Scanner, key: RegExp): Stages {
-  const stages: Step[][] = [];
+  const stages: ReadStep[][] = [];
   do {
-    const steps: Step[] = [];
+    const steps: ReadStep[] = [];
     do steps.push(scanner.nested(() => parseStep(scanner, key)));
     while (scanner.take("."));
     stages.push(steps);
@@ -57,7 +57,7 @@ function parseStages(scanner: Scanner, key: RegExp): Stages {
   return stages;
 }
 
-function parseStep(scanner: Scanner, keyPattern: RegExp): Step {
+function parseStep(scanner: Scanner, keyPattern: RegExp): ReadStep {
   if (scanner.take("#(")) return parseQuery(scanner);
   if (scanner.take("[")) {
     const items: Stages[] = [];
@@ -77,14 +77,14 @@ function parseStep(scanner: Scanner, keyPattern: RegExp): Step {
   return { type: "key", key: key.replace(/\\(.)/gs, "$1") };
 }
 
-function parseQuery(scanner: Scanner): Step {
+function parseQuery(scanner: Scanner): ReadStep {
   const subject = scanner.skipSpace().peek(/[=!<>%]/y) ? [] : parseStages(scanner, KEYS.queried);
   const operator = scanner.skipSpace().take(/==|!=|<=|>=|!%|[=<>%]/y);
-  let test: Test | undefined;
+  let test: QueryTest | undefined;
   if (operator) {
     const quoted = scanner.skipSpace().take(/"(?:[^"\\]|\\.)*"/sy);
     const operand = quoted ? unquote(quoted) : scanner.expect(/[^\s()"~]+/y, "a value");
-    test = { operator: (operator === "=" ? "==" : operator) as Test["operator"], operand };
+    test = { operator: (operator === "=" ? "==" : operator) as QueryTest["operator"], operand };
   }
   scanner.skipSpace().expect(")");
   return { type: "query", subject, test, all: scanner.take("#") !== undefined };
@@ -100,7 +100,7 @@ function readStages(stages: Stages, root: Json, fuel: Fuel): Json | undefined {
 }
 
 function readSteps(
-  steps: readonly Step[],
+  steps: readonly ReadStep[],
   index: number,
   value: Json | undefined,
   fuel: Fuel,
@@ -141,7 +141,7 @@ function flatten(items: readonly Json[], deep: boolean, fuel: Fuel): Json[] {
   });
 }
 
-function passes(value: Json | undefined, test: Test | undefined, fuel: Fuel): boolean {
+function passes(value: Json | undefined, test: QueryTest | undefined, fuel: Fuel): boolean {
   fuel.burn();
   if (value === undefined || !test) return value !== undefined;
   const { operator, operand } = test;

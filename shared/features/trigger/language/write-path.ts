@@ -5,10 +5,10 @@ import { Scanner } from "../../../util/interpreter/scanner";
 /** An sjson path. */
 export interface WritePath {
   text: string;
-  steps: readonly Step[];
+  steps: readonly WriteStep[];
 }
 
-interface Step {
+interface WriteStep {
   key: string;
   /** What the key means in a list. -1 is one past the end. */
   index: number | undefined;
@@ -21,7 +21,7 @@ const MAX_INDEX = 1000;
 
 export function parseWritePath(text: string): WritePath {
   const scanner = new Scanner(text, MAX_PATH_LENGTH);
-  const steps: Step[] = [];
+  const steps: WriteStep[] = [];
   do {
     const forced = scanner.take(":") !== undefined;
     const written = scanner.expect(/(?:[^.\\]|\\.)+/sy, "a key");
@@ -62,6 +62,6 @@ export function writePath(path: WritePath, root: Json | undefined, value: Json):
   return write(0, root);
 }
 
-function child(parent: Json | undefined, { key, index }: Step): Json | undefined {
+function child(parent: Json | undefined, { key, index }: WriteStep): Json | undefined {
   return Array.isArray(parent) && index !== undefined ? parent[index] : member(parent, key);
 }

@@ -1,9 +1,9 @@
 import { loadJq } from "jq-wasm/inline";
-import { type Job, OUT_OF_MEMORY, type Result } from "./protocol";
+import { OUT_OF_MEMORY, type ScriptJob, type ScriptResult } from "./protocol";
 
 const COMPILE_ERROR = 3;
 
-export async function loadJqRunner(): Promise<(job: Job) => Result> {
+export async function loadJqRunner(): Promise<(job: ScriptJob) => ScriptResult> {
   const jq = await loadJq();
   // The first run compiles most of the WebAssembly.
   jq.raw("{}", ".");

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { LuaFactory, LuaLibraries } from "wasmoon";
 import { isObject, type Json, parseJson } from "../../../util/interpreter/json";
-import { type Job, OUT_OF_MEMORY, type Result, SCRIPT_MEMORY } from "./protocol";
+import { OUT_OF_MEMORY, SCRIPT_MEMORY, type ScriptJob, type ScriptResult } from "./protocol";
 
 /**
  * Runs a script among the names listed here and no others, and answers with one letter and a text:
@@ -59,9 +59,9 @@ return ok and "R" .. result or "E" .. (type(result) == "string" and result or ""
 
 const LIBRARIES = [LuaLibraries.Base, LuaLibraries.Table, LuaLibraries.String, LuaLibraries.Math];
 
-export async function loadLuaRunner(): Promise<(job: Job) => Promise<Result>> {
+export async function loadLuaRunner(): Promise<(job: ScriptJob) => Promise<ScriptResult>> {
   const factory = new LuaFactory(join(__dirname, "lua.wasm"));
-  const run = async ({ script, purpose, payload }: Job): Promise<Result> => {
+  const run = async ({ script, purpose, payload }: ScriptJob): Promise<ScriptResult> => {
     const event = luaLiteral(parseJson(payload));
     const lua = await factory.createEngine({
       openStandardLibs: false,
@@ -82,7 +82,7 @@ export async function loadLuaRunner(): Promise<(job: Job) => Promise<Result>> {
   return run;
 }
 
-function resultOf(answer: string, source: string): Result {
+function resultOf(answer: string, source: string): ScriptResult {
   const text = answer.slice(1);
   if (answer.startsWith("R")) return { output: text };
   if (answer.startsWith("S")) return { fault: text.replace(/^script:/, "line ") };

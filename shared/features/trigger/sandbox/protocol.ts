@@ -1,6 +1,6 @@
 import type { Script } from "../spec/dependency";
 
-export interface Job {
+export interface ScriptJob {
   script: Script;
   /** `check` only compiles the script. */
   purpose: "check" | "transform" | "test";
@@ -8,10 +8,10 @@ export interface Job {
 }
 
 /** `fault` never quotes the payload. `detail` may. */
-export type Result = { output: string } | { fault: string; detail?: string; isFatal?: boolean };
+export type ScriptResult = { output: string } | { fault: string; detail?: string; isFatal?: boolean };
 
 /** A job's time counts from "started", so that loading an interpreter is not held against it. */
-export type Reply = "started" | Result;
+export type WorkerReply = "started" | ScriptResult;
 
 export const SCRIPT_MEMORY = 32 * 1024 * 1024;
 export const OUT_OF_MEMORY = "it needs more than 32 MiB of memory";

@@ -1,9 +1,9 @@
 import { Worker } from "node:worker_threads";
 import { EventFault } from "../../../util/interpreter/errors";
 import { isObject, parseJson } from "../../../util/interpreter/json";
-import type { Scripts } from "../firing/filter";
+import type { ScriptRunner } from "../firing/filter";
 import type { Script } from "../spec/dependency";
-import { type Job, OUT_OF_MEMORY, type Reply, type Result } from "./protocol";
+import { OUT_OF_MEMORY, type ScriptJob, type ScriptResult, type WorkerReply } from "./protocol";
 
 /** The worker's bundle, which lies beside the agent's and the extension's. */
 export const WORKER_FILE = "script-worker.js";
@@ -18,10 +18,10 @@ const STARVED_FACTOR = 10;
 export class SandboxUnavailable extends EventFault {}
 
 /** Is told for how long a job kept the worker from others. One that ends the worker counts as the whole limit. */
-export type Charge = (ms: number) => void;
+export type TimeReporter = (ms: number) => void;
 
 /** Runs jq and Lua one job at a time, in a worker that exists only while there is work for it. */
-export class Sandbox implements Scripts {
+export class Sandbox implements ScriptRunner {
   readonly #workerPath: string;
   readonly #limitMs: number;
   #worker: Worker | undefined;
@@ -38,14 +38,14 @@ export class Sandbox implements Scripts {
     await this.#enqueue({ script, purpose: "check", payload: "{}" });
   }
 
-  async transform(script: Script, payload: string, charge?: Charge): Promise<string> {
+  async transform(script: Script, payload: string, charge?: TimeReporter): Promise<string> {
     const output = await this.#enqueue({ script, purpose: "transform", payload }, charge);
     if (!output.startsWith("{") || !isObject(parseJson(output)))
       throw new EventFault("its result is not an object", output);
     return output;
   }
 
-  async test(script: Script, payload: string, charge?: Charge): Promise<boolean> {
+  async test(script: Script, payload: string, charge?: TimeReporter): Promise<boolean> {
     return (await this.#enqueue({ script, purpose: "test", payload }, charge)) === "true";
   }
 
@@ -56,7 +56,7 @@ export class Sandbox implements Scripts {
     this.#worker = undefined;
   }
 
-  async #enqueue(job: Job, charge?: Charge): Promise<string> {
+  async #enqueue(job: ScriptJob, charge?: TimeReporter): Promise<string> {
     const run = this.#last.then(() => this.#run(job, charge));
     this.#last = run.catch(() => {});
     const result = await run;
@@ -64,7 +64,7 @@ export class Sandbox implements Scripts {
     return result.output;
   }
 
-  async #run(job: Job, charge?: Charge): Promise<Result> {
+  async #run(job: ScriptJob, charge?: TimeReporter): Promise<ScriptResult> {
     clearTimeout(this.#idle);
     this.#worker ??= startWorker(this.#workerPath);
     try {
@@ -90,7 +90,12 @@ function startWorker(path: string): Worker {
   return worker.on("error", () => {});
 }
 
-function supervise(worker: Worker, job: Job, limitMs: number, charge?: Charge): Promise<Result> {
+function supervise(
+  worker: Worker,
+  job: ScriptJob,
+  limitMs: number,
+  charge?: TimeReporter,
+): Promise<ScriptResult> {
   const cpuMs = (): number => (process.cpuUsage().user + process.cpuUsage().system) / 1000;
   const sentAt = performance.now();
   let start: { at: number; cpuMs: number } | undefined;
@@ -101,7 +106,7 @@ function supervise(worker: Worker, job: Job, limitMs: number, charge?: Charge): 
   };
 
   return new Promise((resolve, reject) => {
-    const finish = (result: Result): void => {
+    const finish = (result: ScriptResult): void => {
       clearInterval(timer);
       worker.off("message", onMessage).off("exit", onExit);
       charge?.("fault" in result && result.isFatal ? limitMs : spentMs());
@@ -114,7 +119,7 @@ function supervise(worker: Worker, job: Job, limitMs: number, charge?: Charge): 
         );
     };
     const onExit = (): void => finish({ fault: OUT_OF_MEMORY, isFatal: true });
-    const onMessage = (reply: Reply): void => {
+    const onMessage = (reply: WorkerReply): void => {
       if (reply === "started") start = { at: performance.now(), cpuMs: cpuMs() };
       else finish(reply);
     };

@@ -1,16 +1,22 @@
 import { parentPort } from "node:worker_threads";
 import { formatSize, MAX_RESULT_BYTES } from "../../../util/interpreter/limits";
 import { messageOf } from "../../../util/text";
-import { type Job, OUT_OF_MEMORY, type Reply, type Result, SCRIPT_MEMORY } from "./protocol";
+import {
+  OUT_OF_MEMORY,
+  SCRIPT_MEMORY,
+  type ScriptJob,
+  type ScriptResult,
+  type WorkerReply,
+} from "./protocol";
 
-type Runner = (job: Job) => Result | Promise<Result>;
+type Interpreter = (job: ScriptJob) => ScriptResult | Promise<ScriptResult>;
 
 declare const WebAssembly: { Memory: { prototype: { buffer: ArrayBuffer; grow(pages: number): number } } };
 
 const PAGE_BYTES = 65_536;
 const LOADERS = {
-  jq: async (): Promise<Runner> => (await import("./jq")).loadJqRunner(),
-  lua: async (): Promise<Runner> => (await import("./lua")).loadLuaRunner(),
+  jq: async (): Promise<Interpreter> => (await import("./jq")).loadJqRunner(),
+  lua: async (): Promise<Interpreter> => (await import("./lua")).loadLuaRunner(),
 };
 
 /** A worker's resource limits do not count WebAssembly memory. Both interpreters grow theirs through here. */
@@ -27,8 +33,8 @@ function capWebAssemblyMemory(onRefusal: () => void): void {
   };
 }
 
-function serve(reply: (message: Reply) => void): (job: Job) => Promise<void> {
-  const runners: Partial<Record<keyof typeof LOADERS, Runner>> = {};
+function serve(reply: (message: WorkerReply) => void): (job: ScriptJob) => Promise<void> {
+  const runners: Partial<Record<keyof typeof LOADERS, Interpreter>> = {};
   let isFull = false;
   capWebAssemblyMemory(() => {
     isFull = true;

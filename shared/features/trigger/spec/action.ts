@@ -4,7 +4,7 @@ import { isObject, type JsonObject, parseJson } from "../../../util/interpreter/
 import { formatSize, KIB } from "../../../util/interpreter/limits";
 import { messageOf } from "../../../util/text";
 import { type KeyRef, readKeyRef } from "./common";
-import type { Field } from "./field";
+import type { SpecField } from "./field";
 import { type HttpAction, readHttpAction } from "./http-action";
 import { type Parameter, readParameters } from "./parameters";
 
@@ -52,7 +52,7 @@ const OTHER_WORKFLOW_OPERATIONS = [
 ];
 
 /** Reads what a trigger's template does. */
-export function readAction(template: Field, dependencies: readonly string[]): Action | undefined {
+export function readAction(template: SpecField, dependencies: readonly string[]): Action | undefined {
   const kinds = template.members("name", "conditions", "conditionsReset", ...SUPPORTED, ...UNSUPPORTED);
   const [kind, second] = [...SUPPORTED, ...UNSUPPORTED].filter((key) => kinds[key].given);
   if (second)
@@ -79,7 +79,7 @@ export function readAction(template: Field, dependencies: readonly string[]): Ac
   }
 }
 
-function readK8s(field: Field, dependencies: readonly string[]): ObjectAction | undefined {
+function readK8s(field: SpecField, dependencies: readonly string[]): ObjectAction | undefined {
   const k8s = field.members("source", "operation", "parameters", "patchStrategy", "liveObject");
   const operation = k8s.operation.choice("create", "update", "patch", "delete") ?? "create";
   const live = k8s.liveObject.flag();
@@ -92,7 +92,7 @@ function readK8s(field: Field, dependencies: readonly string[]): ObjectAction | 
   );
 }
 
-function readPatchType(field: Field): ObjectAction["patchType"] {
+function readPatchType(field: SpecField): ObjectAction["patchType"] {
   const strategy =
     field.value === "application/json-patch+json"
       ? field.fail(
@@ -107,7 +107,7 @@ function readPatchType(field: Field): ObjectAction["patchType"] {
   return (strategy?.slice("application/".length) ?? "merge-patch+json") as ObjectAction["patchType"];
 }
 
-function readWorkflow(field: Field, dependencies: readonly string[]): ObjectAction | undefined {
+function readWorkflow(field: SpecField, dependencies: readonly string[]): ObjectAction | undefined {
   const workflow = field.members("source", "operation", "parameters", "args");
   const other = OTHER_WORKFLOW_OPERATIONS.find((name) => name === workflow.operation.value);
   if (other)
@@ -134,7 +134,7 @@ function readWorkflow(field: Field, dependencies: readonly string[]): ObjectActi
 }
 
 function readSource(
-  field: Field,
+  field: SpecField,
   parameters: readonly Parameter[],
   mayGenerateName: boolean,
 ): ObjectAction["source"] | undefined {
@@ -152,7 +152,7 @@ function readSource(
   if (!isObject(source.resource.value))
     return field.fail("MissingField", "needs one of resource, inline, configmap");
 
-  source.resource.excusing(filledBy(parameters), (resource) => {
+  source.resource.ignoringLints(filledBy(parameters), (resource) => {
     resource.at("apiVersion").requiredText();
     resource.at("kind").requiredText();
     const metadata = resource.at("metadata");

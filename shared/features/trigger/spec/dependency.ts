@@ -6,7 +6,7 @@ import { type Expression, parseExpression } from "../language/expression";
 import { parseReadPath, type ReadPath } from "../language/read-path";
 import { parseRegex, type Regex } from "../language/regex";
 import { parseTimezone, wallClock } from "../language/schedule";
-import type { Field } from "./field";
+import type { SpecField } from "./field";
 
 export interface Script {
   language: "jq" | "lua";
@@ -18,8 +18,8 @@ export type DataTest =
   | { type: "number"; comparison: Comparison; numbers: (number | bigint)[] }
   | { type: "bool"; negated: boolean; values: boolean[] };
 
-export type Filter =
-  | { type: "and" | "or"; filters: Filter[] }
+export type EventFilter =
+  | { type: "and" | "or"; filters: EventFilter[] }
   | { type: "expr"; text: string; expression: Expression; fields: { name: string; path: ReadPath }[] }
   | { type: "data"; path: ReadPath; template: Template | undefined; test: DataTest }
   | { type: "context"; key: "type" | "source" | "subject" | "datacontenttype"; value: string }
@@ -31,14 +31,14 @@ export interface Dependency {
   source: string;
   event: string;
   transform: Script | undefined;
-  filter: Filter | undefined;
+  filter: EventFilter | undefined;
   /** As it was written, to tell when it has been edited. */
-  written: unknown;
+  raw: unknown;
 }
 
 const MAX_SCRIPT_LENGTH = 65_536;
 
-export function readDependency(field: Field): Dependency {
+export function readDependency(field: SpecField): Dependency {
   const { name, eventSourceName, eventName, transform, filters, filtersLogicalOperator } = field.members(
     "name",
     "eventSourceName",
@@ -59,17 +59,17 @@ export function readDependency(field: Field): Dependency {
     event: eventName.requiredText(),
     transform: readScript(jq, "jq") ?? readScript(script, "lua"),
     filter: readFilters(filters, filtersLogicalOperator),
-    written: field.value,
+    raw: field.value,
   };
 }
 
 export function scriptsOf({ transform, filter }: Dependency): Script[] {
-  const within = (one: Filter): Script[] =>
+  const within = (one: EventFilter): Script[] =>
     "filters" in one ? one.filters.flatMap(within) : one.type === "script" ? [one.script] : [];
   return [...(transform ? [transform] : []), ...(filter ? within(filter) : [])];
 }
 
-function readScript(field: Field, language: Script["language"]): Script | undefined {
+function readScript(field: SpecField, language: Script["language"]): Script | undefined {
   return field.parsed("Script", (source) => {
     if (source.length > MAX_SCRIPT_LENGTH)
       throw new SyntaxFault(`it is longer than ${MAX_SCRIPT_LENGTH} characters`);
@@ -77,7 +77,7 @@ function readScript(field: Field, language: Script["language"]): Script | undefi
   });
 }
 
-function readFilters(field: Field, operator: Field): Filter | undefined {
+function readFilters(field: SpecField, operator: SpecField): EventFilter | undefined {
   const kinds = field.members(
     "exprs",
     "data",
@@ -97,18 +97,18 @@ function readFilters(field: Field, operator: Field): Filter | undefined {
   ]);
 }
 
-function readJoin(operator: Field): "and" | "or" {
+function readJoin(operator: SpecField): "and" | "or" {
   return operator.choice("and", "or") ?? "and";
 }
 
-function joined(type: "and" | "or", entries: readonly (Filter | undefined)[]): Filter | undefined {
+function joined(type: "and" | "or", entries: readonly (EventFilter | undefined)[]): EventFilter | undefined {
   const filters = entries.filter((filter) => filter !== undefined);
   return filters.length > 1 ? { type, filters } : filters[0];
 }
 
-function readExprFilter(field: Field): Filter | undefined {
+function readExprFilter(field: SpecField): EventFilter | undefined {
   const { expr, fields } = field.members("expr", "fields");
-  const bindings = fields.someItems().map((item) => {
+  const bindings = fields.nonEmptyItems().map((item) => {
     const { name, path } = item.members("name", "path");
     return { name: name.requiredText(), path: path.required().parsed("Path", parseReadPath) };
   });
@@ -121,15 +121,19 @@ function readExprFilter(field: Field): Filter | undefined {
   }));
 }
 
-function readDataFilter(field: Field): Filter | undefined {
+function readDataFilter(field: SpecField): EventFilter | undefined {
   const entry = field.members("path", "type", "value", "comparator", "template");
   const path = entry.path.required().parsed("Path", parseReadPath);
   const template = entry.template.parsed("Template", parseTemplate);
-  const test = readDataTest(entry.type, entry.comparator, entry.value.someItems());
+  const test = readDataTest(entry.type, entry.comparator, entry.value.nonEmptyItems());
   return path && test && { type: "data", path, template, test };
 }
 
-function readDataTest(typeField: Field, comparator: Field, values: readonly Field[]): DataTest | undefined {
+function readDataTest(
+  typeField: SpecField,
+  comparator: SpecField,
+  values: readonly SpecField[],
+): DataTest | undefined {
   const type = typeField.required().choice("string", "number", "bool");
   const each = <Value>(what: string, parse: (text: string, fuel: Fuel) => Value): Value[] =>
     values.flatMap((value) => value.required().parsed(what, parse) ?? []);
@@ -153,13 +157,13 @@ function readBoolean(text: string): boolean {
   return /^[1t]/i.test(text);
 }
 
-function readContextFilter(field: Field): Filter | undefined {
+function readContextFilter(field: SpecField): EventFilter | undefined {
   const context = field.members("type", "source", "subject", "datacontenttype", "id", "specversion", "time");
   for (const other of [context.id, context.specversion, context.time]) {
     if (other.given) other.warn("IgnoredField", "is not compared");
   }
   const filters = (["type", "source", "subject", "datacontenttype"] as const).map(
-    (key): Filter | undefined => {
+    (key): EventFilter | undefined => {
       const value = context[key].text();
       return value === undefined ? undefined : { type: "context", key, value };
     },
@@ -167,7 +171,7 @@ function readContextFilter(field: Field): Filter | undefined {
   return joined("and", filters);
 }
 
-function readTimeFilter(field: Field): Filter | undefined {
+function readTimeFilter(field: SpecField): EventFilter | undefined {
   if (!field.given) return undefined;
   const time = field.members("start", "stop", "timezone");
   const [start, stop] = [time.start, time.stop].map((end) =>

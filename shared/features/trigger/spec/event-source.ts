@@ -3,7 +3,7 @@ import { formatSize, MAX_DOCUMENT_BYTES, MIB } from "../../../util/interpreter/l
 import { type Expression, parseExpression } from "../language/expression";
 import { parseCron, parseTimezone, type Schedule, wallClock } from "../language/schedule";
 import { type KeyRef, readAccount, readKeyRef, readName } from "./common";
-import { type Field, type Reading, reading } from "./field";
+import { parseSpec, type Reading, type SpecField } from "./field";
 import { type ResourceSource, readResourceSource } from "./resource-source";
 
 export interface EventSourceSpec {
@@ -26,7 +26,7 @@ export interface WebhookSource {
   method: "GET" | "POST";
   token: KeyRef | undefined;
   tls: { cert: KeyRef; key: KeyRef } | undefined;
-  largestBody: number;
+  maxBodyBytes: number;
   expression: Expression | undefined;
 }
 
@@ -34,10 +34,10 @@ export interface CalendarSource {
   type: "calendar";
   schedule: Schedule;
   /** `ticking every 10s` */
-  doing: string;
+  activity: string;
   isExcluded(at: number): boolean;
   /** The ConfigMap that keeps the last tick. */
-  memory: { name: string; create: boolean } | undefined;
+  persistence: { name: string; create: boolean } | undefined;
   /** How far back to fire missed ticks at start. */
   catchUpMs: number;
   expression: Expression | undefined;
@@ -59,7 +59,7 @@ const UNSUPPORTED =
 const MIN_INTERVAL_MS = 100;
 
 export function readEventSource(manifest: unknown): Reading<EventSourceSpec> {
-  return reading(manifest, (root) => {
+  return parseSpec(manifest, (root) => {
     const spec = root.at("spec");
     spec.members("template", "service", "eventBusName", "replicas", ...SUPPORTED, ...UNSUPPORTED);
     const others = UNSUPPORTED.map((type) => spec.at(type)).filter(({ given }) => given);
@@ -93,7 +93,7 @@ export function readEventSource(manifest: unknown): Reading<EventSourceSpec> {
   });
 }
 
-function checkApart(earlier: SourceEvent, event: SourceEvent, field: Field): void {
+function checkApart(earlier: SourceEvent, event: SourceEvent, field: SpecField): void {
   if (earlier.name === event.name) field.fail("DuplicateName", `has the name of a ${earlier.type} event`);
   if (earlier.type !== "webhook" || event.type !== "webhook" || earlier.port !== event.port) return;
   if (event.endpoint && earlier.endpoint === event.endpoint && earlier.method === event.method) {
@@ -104,7 +104,7 @@ function checkApart(earlier: SourceEvent, event: SourceEvent, field: Field): voi
   }
 }
 
-function readExpression(filter: Field, names: readonly string[]): Expression | undefined {
+function readExpression(filter: SpecField, names: readonly string[]): Expression | undefined {
   return filter
     .members("expression")
     .expression.parsed("Expression", (text, fuel) =>
@@ -112,7 +112,7 @@ function readExpression(filter: Field, names: readonly string[]): Expression | u
     );
 }
 
-function readWebhook(field: Field): WebhookSource {
+function readWebhook(field: SpecField): WebhookSource {
   const webhook = field.members(
     "port",
     "endpoint",
@@ -146,12 +146,12 @@ function readWebhook(field: Field): WebhookSource {
     method: webhook.method.required().choice("POST", "GET") ?? "POST",
     token: readKeyRef(webhook.authSecret, "Secret"),
     tls: cert && key && { cert, key },
-    largestBody: Math.min(wanted, MAX_DOCUMENT_BYTES),
+    maxBodyBytes: Math.min(wanted, MAX_DOCUMENT_BYTES),
     expression: readExpression(webhook.filter, ["body", "header"]),
   };
 }
 
-function readCalendar(field: Field): CalendarSource {
+function readCalendar(field: SpecField): CalendarSource {
   const calendar = field.members(
     "schedule",
     "interval",
@@ -176,7 +176,7 @@ function readCalendar(field: Field): CalendarSource {
   return {
     type: "calendar",
     schedule: cron ?? ((after) => after + Math.round(intervalMs)),
-    doing: cron ? `ticking at ${calendar.schedule.value}` : `ticking every ${calendar.interval.value}`,
+    activity: cron ? `ticking at ${calendar.schedule.value}` : `ticking every ${calendar.interval.value}`,
     isExcluded: (at) => excluded.has(clock(at).slice(0, 10).replaceAll("-", "")),
     ...readPersistence(calendar.persistence),
     expression: readExpression(calendar.filter, ["eventTime"]),
@@ -184,7 +184,7 @@ function readCalendar(field: Field): CalendarSource {
 }
 
 /** As `20190102`. */
-function readExcludedDays(field: Field): string[] {
+function readExcludedDays(field: SpecField): string[] {
   const text = field.matching(
     /^EXDATE:\d{8}T\d{6}Z(,\d{8}T\d{6}Z)*$/,
     "dates such as EXDATE:20190102T150405Z",
@@ -192,21 +192,21 @@ function readExcludedDays(field: Field): string[] {
   return text?.match(/\d{8}/g) ?? [];
 }
 
-function readPersistence(field: Field): Pick<CalendarSource, "memory" | "catchUpMs"> {
+function readPersistence(field: SpecField): Pick<CalendarSource, "memory" | "catchUpMs"> {
   const { configMap, catchup } = field.members("configMap", "catchup");
   const { name, createIfNotExist } = configMap.members("name", "createIfNotExist");
   const { enabled, maxDuration } = catchup.members("enabled", "maxDuration");
   const catchesUp = enabled.flag();
   if (catchesUp) configMap.required();
   return {
-    memory: configMap.given
+    persistence: configMap.given
       ? { name: readName(name.required()) ?? "", create: createIfNotExist.flag() }
       : undefined,
     catchUpMs: catchesUp ? (maxDuration.duration() ?? Number.POSITIVE_INFINITY) : 0,
   };
 }
 
-function readService(field: Field, events: readonly SourceEvent[]): ServiceSpec | undefined {
+function readService(field: SpecField, events: readonly SourceEvent[]): ServiceSpec | undefined {
   const service = field.members("ports", "clusterIP", "metadata");
   const { labels, annotations } = service.metadata.members("labels", "annotations");
   const webhooks = events.filter((event) => event.type === "webhook");

@@ -5,7 +5,7 @@ import { truncate } from "../../../util/text";
 import { isRecord } from "../../../util/values";
 import type { Lint, Severity } from "../../common/lint";
 
-type Path = Lint["path"];
+type SpecPath = Lint["path"];
 
 /** What was read, and what is wrong with it. There is a `spec` only if no lint is an error. */
 export interface Reading<Spec> {
@@ -14,7 +14,7 @@ export interface Reading<Spec> {
 }
 
 /** What the fields of one manifest share. */
-interface Notes {
+interface ParseState {
   lints: Lint[];
   /** Bounds the time and memory that all its patterns, schedules and templates take together. */
   fuel: Fuel;
@@ -24,14 +24,14 @@ const MAX_LIST_LENGTH = 500;
 const MAX_LINTS = 200;
 const STEPS_TO_PARSE: Readonly<Record<string, number>> = { Cron: 2000, Timezone: 500 };
 
-export function reading<Spec>(root: unknown, read: (field: Field) => Spec): Reading<Spec> {
+export function parseSpec<Spec>(root: unknown, read: (field: SpecField) => Spec): Reading<Spec> {
   const lints: Lint[] = [];
-  const spec = read(new Field(root, [], { lints, fuel: new Fuel() }));
+  const spec = read(new SpecField(root, [], { lints, fuel: new Fuel() }));
   return { spec: lints.some(({ severity }) => severity === "error") ? undefined : spec, lints };
 }
 
 /** `spec.triggers[0].template` */
-export function describePath(path: Path): string {
+export function describePath(path: SpecPath): string {
   return path
     .map((step, index) => (typeof step === "number" ? `[${step}]` : `${index ? "." : ""}${step}`))
     .join("");
@@ -41,12 +41,12 @@ export function describePath(path: Path): string {
  * One place in a manifest, which may hold anything or nothing. A wrong value is noted at its path and
  * read as if it were absent, so that one pass finds every mistake.
  */
-export class Field {
+export class SpecField {
   readonly value: unknown;
-  readonly path: Path;
-  readonly #notes: Notes;
+  readonly path: SpecPath;
+  readonly #notes: ParseState;
 
-  constructor(value: unknown, path: Path, notes: Notes) {
+  constructor(value: unknown, path: SpecPath, notes: ParseState) {
     this.value = value;
     this.path = path;
     this.#notes = notes;
@@ -58,16 +58,20 @@ export class Field {
   }
 
   /** Go reads a field's name in any letter case, so manifests that say `configMap` for `configmap` run in Argo. */
-  at(name: string): Field {
+  at(name: string): SpecField {
     const record = isRecord(this.value) ? this.value : {};
     const key = Object.hasOwn(record, name) ? name : Object.keys(record).find((one) => isSame(one, name));
-    return new Field(key === undefined ? undefined : record[key], [...this.path, key ?? name], this.#notes);
+    return new SpecField(
+      key === undefined ? undefined : record[key],
+      [...this.path, key ?? name],
+      this.#notes,
+    );
   }
 
   /** The same place, without the lints at the paths that `isExcused` picks. What is unsupported stays so. */
-  excusing<Result>(isExcused: (path: Path) => boolean, read: (field: Field) => Result): Result {
+  ignoringLints<Result>(isExcused: (path: SpecPath) => boolean, read: (field: SpecField) => Result): Result {
     const lints: Lint[] = [];
-    const result = read(new Field(this.value, this.path, { ...this.#notes, lints }));
+    const result = read(new SpecField(this.value, this.path, { ...this.#notes, lints }));
     for (const lint of lints) {
       if (/^(Unsupported|TooLarge)$/.test(lint.code) || !isExcused(lint.path.slice(this.path.length)))
         this.#add(lint);
@@ -90,7 +94,7 @@ export class Field {
   }
 
   /** The named members of a mapping. Any other is warned of. */
-  members<const Key extends string>(...keys: Key[]): Record<Key, Field> {
+  members<const Key extends string>(...keys: Key[]): Record<Key, SpecField> {
     for (const [key, field] of this.entries()) {
       if (keys.some((known) => isSame(known, key))) continue;
       const meant = keys.find((known) => isNearly(known, key));
@@ -99,23 +103,23 @@ export class Field {
         `is not a known field, and has no effect${meant ? `; did you mean ${meant}?` : ""}`,
       );
     }
-    return Object.fromEntries(keys.map((key) => [key, this.at(key)])) as Record<Key, Field>;
+    return Object.fromEntries(keys.map((key) => [key, this.at(key)])) as Record<Key, SpecField>;
   }
 
-  entries(): [string, Field][] {
+  entries(): [string, SpecField][] {
     if (!isRecord(this.value)) return this.#expected("a mapping") ?? [];
     return this.#capped(Object.keys(this.value), MAX_LIST_LENGTH).map((key) => [key, this.at(key)]);
   }
 
-  items(most = MAX_LIST_LENGTH): Field[] {
+  items(most = MAX_LIST_LENGTH): SpecField[] {
     if (!Array.isArray(this.value)) return this.#expected("a list") ?? [];
     return this.#capped(this.value, most).map(
-      (item, index) => new Field(item, [...this.path, index], this.#notes),
+      (item, index) => new SpecField(item, [...this.path, index], this.#notes),
     );
   }
 
   /** A list that must have something in it. */
-  someItems(most?: number): Field[] {
+  nonEmptyItems(most?: number): SpecField[] {
     if (Array.isArray(this.value) && this.value.length === 0) this.fail("MissingField", "must not be empty");
     return this.required().items(most);
   }

@@ -1,6 +1,6 @@
 import { SyntaxFault } from "../../../util/interpreter/errors";
 import { type KeyRef, readKeyRef } from "./common";
-import type { Field } from "./field";
+import type { SpecField } from "./field";
 import { type Parameter, readParameters, readValueSource, type ValueSource } from "./parameters";
 
 export interface HttpAction {
@@ -22,7 +22,7 @@ export interface HttpAction {
 const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 const MAX_TIMEOUT_SECONDS = 3600;
 
-export function readHttpAction(field: Field, dependencies: readonly string[]): HttpAction {
+export function readHttpAction(field: SpecField, dependencies: readonly string[]): HttpAction {
   const http = field.members(
     "url",
     "method",
@@ -67,11 +67,11 @@ function parseUrl(text: string): URL {
   throw new SyntaxFault("expected http:// or https:// and a host");
 }
 
-function readHeaderName(field: Field): string {
+function readHeaderName(field: SpecField): string {
   return field.required().matching(HEADER_NAME, "the name of a header") ?? "";
 }
 
-function readSecureHeader(field: Field): HttpAction["secureHeaders"][number] | undefined {
+function readSecureHeader(field: SpecField): HttpAction["secureHeaders"][number] | undefined {
   const { name, valueFrom } = field.members("name", "valueFrom");
   const { secretKeyRef, configMapKeyRef } = valueFrom.members("secretKeyRef", "configMapKeyRef");
   const from = readKeyRef(secretKeyRef, "Secret") ?? readKeyRef(configMapKeyRef, "ConfigMap");
@@ -79,7 +79,7 @@ function readSecureHeader(field: Field): HttpAction["secureHeaders"][number] | u
   return { name: readHeaderName(name), from };
 }
 
-function readTls(field: Field): HttpAction["tls"] {
+function readTls(field: SpecField): HttpAction["tls"] {
   const tls = field.members(
     "caCertSecret",
     "clientCertSecret",

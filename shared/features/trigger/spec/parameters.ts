@@ -2,7 +2,7 @@ import { parseTemplate, type Template } from "../../../template/parse";
 import { listOf } from "../../../util/text";
 import { parseReadPath, type ReadPath } from "../language/read-path";
 import { parseWritePath, type WritePath } from "../language/write-path";
-import type { Field } from "./field";
+import type { SpecField } from "./field";
 
 export interface ValueSource {
   dependency: string;
@@ -21,7 +21,11 @@ export interface Parameter {
   operation: "overwrite" | "append" | "prepend";
 }
 
-export function readParameters(list: Field, dependencies: readonly string[], needsDest = true): Parameter[] {
+export function readParameters(
+  list: SpecField,
+  dependencies: readonly string[],
+  needsDest = true,
+): Parameter[] {
   return list.items().map((item) => {
     const { src, dest, operation } = item.members("src", "dest", "operation");
     return {
@@ -32,7 +36,7 @@ export function readParameters(list: Field, dependencies: readonly string[], nee
   });
 }
 
-export function readValueSource(field: Field, dependencies: readonly string[]): ValueSource {
+export function readValueSource(field: SpecField, dependencies: readonly string[]): ValueSource {
   const src = field.members(
     "dependencyName",
     "dataKey",

@@ -2,7 +2,7 @@ import { SyntaxFault } from "../../../util/interpreter/errors";
 import { parseReadPath, type ReadPath } from "../language/read-path";
 import { parseRegex, type Regex } from "../language/regex";
 import { readName } from "./common";
-import type { Field } from "./field";
+import type { SpecField } from "./field";
 
 export type ChangeType = "ADD" | "UPDATE" | "DELETE";
 
@@ -25,7 +25,7 @@ const LABEL_KEY = /^([a-z0-9.-]{1,253}\/)?[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$
 const LABEL_VALUE = /^[\w.-]{0,63}$/;
 const LABEL_VALUES = /^[\w.-]{0,63}(, *[\w.-]{1,63})*$/;
 
-export function readResourceSource(field: Field): ResourceSource {
+export function readResourceSource(field: SpecField): ResourceSource {
   const source = field.members(
     "group",
     "version",
@@ -43,7 +43,7 @@ export function readResourceSource(field: Field): ResourceSource {
     plural: source.resource.required().matching(/^[a-z0-9-]+$/, "a plural in lower case, such as pods") ?? "",
     namespace: readName(source.namespace),
     changeTypes: source.eventTypes
-      .someItems()
+      .nonEmptyItems()
       .flatMap((item) => item.required().choice("ADD", "UPDATE", "DELETE") ?? []),
     prefix: filter.prefix.text() ?? "",
     labelSelector: filter.labels.items().map(readLabelRequirement).join() || undefined,
@@ -59,7 +59,7 @@ function parseTime(text: string): number {
   return at;
 }
 
-function readLabelRequirement(field: Field): string {
+function readLabelRequirement(field: SpecField): string {
   const entry = field.members("key", "operation", "value");
   const key = entry.key.required().matching(LABEL_KEY, "the key of a label") ?? "";
   const operation = entry.operation.choice("=", "==", "!=", "in", "notin", "exists", "!", "gt", "lt") ?? "=";
@@ -79,7 +79,7 @@ function readLabelRequirement(field: Field): string {
   }
 }
 
-function readFieldFilter(field: Field): ResourceSource["fields"][number] | undefined {
+function readFieldFilter(field: SpecField): ResourceSource["fields"][number] | undefined {
   const { key, operation, value } = field.members("key", "operation", "value");
   const path = key.required().parsed("Path", parseReadPath);
   const pattern = value.parsed("Pattern", parseRegex) ?? (() => true);

@@ -5,7 +5,7 @@ import { parseCron, parseTimezone, type Schedule } from "../language/schedule";
 import { type Action, filledBy, readAction } from "./action";
 import { readAccount, requireUnique } from "./common";
 import { type Dependency, readDependency } from "./dependency";
-import { type Field, type Reading, reading } from "./field";
+import { parseSpec, type Reading, type SpecField } from "./field";
 import { type Parameter, readParameters, unknownDependency } from "./parameters";
 
 export interface SensorSpec {
@@ -44,11 +44,11 @@ export interface Backoff {
 
 const UNIT_MS = { Second: 1000, Minute: 60_000, Hour: 3_600_000 };
 /** Of dependencies, and of triggers. Each may take its own share of work for one event. */
-const MAX_PARTS = 100;
+const MAX_LIST_ENTRIES = 100;
 const MAX_ATTEMPTS = 10_000;
 
 export function readSensor(manifest: unknown): Reading<SensorSpec> {
-  return reading(manifest, (root) => {
+  return parseSpec(manifest, (root) => {
     const spec = root
       .at("spec")
       .members(
@@ -66,8 +66,8 @@ export function readSensor(manifest: unknown): Reading<SensorSpec> {
     if (spec.loggingFields.given)
       spec.loggingFields.warn("IgnoredField", "has no effect: the agent has one log");
 
-    const dependencyFields = spec.dependencies.someItems(MAX_PARTS);
-    const triggerFields = spec.triggers.someItems(MAX_PARTS);
+    const dependencyFields = spec.dependencies.nonEmptyItems(MAX_LIST_ENTRIES);
+    const triggerFields = spec.triggers.nonEmptyItems(MAX_LIST_ENTRIES);
     requireUnique(dependencyFields.map((field) => field.at("name")));
     requireUnique(triggerFields.map((field) => field.at("template").at("name")));
     const dependencies = dependencyFields.map(readDependency);
@@ -86,12 +86,12 @@ export function rereadAction(
   dependencies: readonly string[],
   isFinal: boolean,
 ): Reading<Action | undefined> {
-  return reading(template, (field) =>
+  return parseSpec(template, (field) =>
     isFinal ? readAction(field, dependencies) : readUnfinishedAction(field, [], dependencies),
   );
 }
 
-function readTrigger(field: Field, dependencies: readonly string[], isDeadLetter: boolean): Trigger {
+function readTrigger(field: SpecField, dependencies: readonly string[], isDeadLetter: boolean): Trigger {
   const trigger = field.members(
     "template",
     "parameters",
@@ -142,21 +142,21 @@ function readTrigger(field: Field, dependencies: readonly string[], isDeadLetter
 
 /** A field that a parameter fills may hold anything until then. */
 function readUnfinishedAction(
-  template: Field,
+  template: SpecField,
   parameters: readonly Parameter[],
   dependencies: readonly string[],
 ): Action | undefined {
   const httpParameters =
-    reading(template.at("http").at("parameters").value, (list) => readParameters(list, dependencies)).spec ??
-    [];
+    parseSpec(template.at("http").at("parameters").value, (list) => readParameters(list, dependencies))
+      .spec ?? [];
   const [inTemplate, inHttp] = [filledBy(parameters), filledBy(httpParameters)];
-  return template.excusing(
+  return template.ignoringLints(
     (path) => inTemplate(path) || (path[0] === "http" && inHttp(path.slice(1))),
     (field) => readAction(field, dependencies),
   );
 }
 
-function readCondition(field: Field, dependencies: readonly string[]): TriggerCondition {
+function readCondition(field: SpecField, dependencies: readonly string[]): TriggerCondition {
   const condition = field.parsed("Condition", parseCondition);
   if (condition === undefined) return { join: "and", parts: dependencies };
   for (const name of namesIn(condition)) {
@@ -165,13 +165,13 @@ function readCondition(field: Field, dependencies: readonly string[]): TriggerCo
   return condition;
 }
 
-function readReset(field: Field): Schedule | undefined {
+function readReset(field: SpecField): Schedule | undefined {
   const { cron, timezone } = field.members("byTime").byTime.members("cron", "timezone");
   const zone = timezone.parsed("Timezone", parseTimezone);
   return cron.required().parsed("Cron", (text) => parseCron(text, zone));
 }
 
-function readBackoff(field: Field): Backoff {
+function readBackoff(field: SpecField): Backoff {
   const { steps, duration, factor, jitter } = field.members("steps", "duration", "factor", "jitter");
   const isNanoseconds = typeof duration.value === "number";
   return {
@@ -182,13 +182,13 @@ function readBackoff(field: Field): Backoff {
   };
 }
 
-function readSpacing(field: Field): number {
+function readSpacing(field: SpecField): number {
   const { unit, requestsPerUnit } = field.members("unit", "requestsPerUnit");
   const unitMs = UNIT_MS[unit.choice("Second", "Minute", "Hour") ?? "Second"];
   return field.given ? unitMs / (requestsPerUnit.required().integer(1, 1e9) ?? 1) : 0;
 }
 
-function readLabelPolicy(field: Field): Trigger["awaitedLabels"] {
+function readLabelPolicy(field: SpecField): Trigger["awaitedLabels"] {
   const { labels, backoff, errorOnBackoffTimeout } = field.members(
     "labels",
     "backoff",
