@@ -1,4 +1,4 @@
-import { type ObjectWrite, raceOf } from "../features/trigger/firing/apply";
+import { type ObjectWrite, raceOf } from "../features/trigger/trigger-types/k8s/apply";
 import type { DryRunCluster } from "../features/trigger/firing/dry-run";
 import { ApiError } from "../kube/errors";
 import type { KubeObject, ObjectRef } from "../kube/objects";

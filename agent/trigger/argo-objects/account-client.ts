@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { type ObjectWrite, raceOf, type TriggerCluster } from "../../../shared/features/trigger/firing/apply";
-import { ParameterResolver } from "../../../shared/features/trigger/firing/inputs";
-import { MissingKeyError, readKey } from "../../../shared/features/trigger/firing/request";
+import { type ObjectWrite, raceOf, type TriggerCluster } from "../../../shared/features/trigger/trigger-types/k8s/apply";
+import { ParameterResolver } from "../../../shared/features/trigger/events/parameter-resolver";
+import { MissingKeyError, readKey } from "../../../shared/features/trigger/firing/resolve-action";
 import type { KeyRef } from "../../../shared/features/trigger/spec/common";
 import { ApiError, hasStatus, InvalidNameError, UnknownKindError } from "../../../shared/kube/errors";
 import { groupOf, type KubeObject, type ObjectRef, refOf } from "../../../shared/kube/objects";

@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import type { Lint } from "../../../shared/features/common/lint";
 import { argoFinalizer, releaseCommand } from "../../../shared/features/trigger/hand-over";
-import { describePath } from "../../../shared/features/trigger/spec/field";
+import { describePath } from "../../../shared/features/trigger/fields/spec-field";
 import { type KubeObject, type ObjectRef, qualifiedName } from "../../../shared/kube/objects";
 import type { Condition } from "../../../shared/protocol/report";
 import { Emitter } from "../../../shared/util/emitter";

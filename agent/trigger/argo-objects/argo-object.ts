@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import type { Lint } from "../../../shared/features/common/lint";
-import type { Reading } from "../../../shared/features/trigger/spec/field";
+import type { ParsedSpec } from "../../../shared/features/trigger/fields/spec-field";
 import type { Projection } from "../../engine/watch/cache";
 import type { Meta } from "../../engine/watch/meta";
 
@@ -30,7 +30,7 @@ export interface ArgoObject<Spec> {
 }
 
 export function projectArgoObject<Spec>(
-  read: (manifest: unknown) => Reading<Spec>,
+  read: (manifest: unknown) => ParsedSpec<Spec>,
 ): Projection<ArgoObject<Spec>> {
   return (object, meta) => ({
     ...read(object),

@@ -1,4 +1,4 @@
-import { rfc3339 } from "../../../shared/features/trigger/firing/event";
+import { rfc3339 } from "../../../shared/features/trigger/events/event";
 import type { Condition, Report } from "../../../shared/protocol/report";
 import { truncate } from "../../../shared/util/text";
 import type { ReconcileResult } from "../../engine/controller";

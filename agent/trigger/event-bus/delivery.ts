@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import type { TriggerEvent } from "../../../shared/features/trigger/firing/event";
+import type { TriggerEvent } from "../../../shared/features/trigger/events/event";
 
 const RETRY_WINDOW_MS = 10 * 60_000;
 const MAX_REMEMBERED = 5000;

@@ -1,4 +1,4 @@
-import type { TriggerEvent } from "../../../shared/features/trigger/firing/event";
+import type { TriggerEvent } from "../../../shared/features/trigger/events/event";
 import { qualifiedName } from "../../../shared/kube/objects";
 import type { Condition } from "../../../shared/protocol/report";
 import { Emitter } from "../../../shared/util/emitter";

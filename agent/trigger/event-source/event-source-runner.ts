@@ -1,4 +1,4 @@
-import { createEvent, type EventOrigin } from "../../../shared/features/trigger/firing/event";
+import { createEvent, type EventOrigin } from "../../../shared/features/trigger/events/event";
 import { evaluate } from "../../../shared/features/trigger/language/evaluate";
 import type { EventSourceSpec, SourceEvent } from "../../../shared/features/trigger/spec/event-source";
 import type { Condition } from "../../../shared/protocol/report";
@@ -11,9 +11,9 @@ import { AccountClient } from "../argo-objects/account-client";
 import type { ArgoMeta } from "../argo-objects/argo-object";
 import { RecentEvents } from "../argo-objects/recent-events";
 import type { EventBus } from "../event-bus/event-bus";
-import { Calendar } from "./calendar";
-import type { ListenerStatus, SourceContext, SourceListener } from "./part";
-import { ResourceWatch } from "./resource";
+import { Calendar } from "../../../shared/features/trigger/source-types/calendar/listener";
+import type { ListenerStatus, SourceContext, SourceListener } from "../../../shared/features/trigger/interfaces/source-type";
+import { ResourceWatch } from "../../../shared/features/trigger/source-types/resource/listener";
 import type { WebhookPorts } from "./webhook-ports";
 import { WebhookPort } from "./webhook-server";
 import { type CreatedServices, WebhookService } from "./webhook-service";

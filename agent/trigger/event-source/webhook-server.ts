@@ -2,19 +2,19 @@ import { createHash, timingSafeEqual } from "node:crypto";
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import { createServer as createSecureServer } from "node:https";
 import { createSecureContext } from "node:tls";
-import { CAUSE_HEADER } from "../../../shared/features/trigger/firing/event";
+import { CAUSE_HEADER } from "../../../shared/features/trigger/events/event";
 import { EventFault } from "../../../shared/util/interpreter/errors";
 import { formatSize } from "../../../shared/util/interpreter/limits";
 import { listOf } from "../../../shared/util/text";
-import { CachedValue } from "./cached-value";
+import { CachedValue } from "../../../shared/features/trigger/source-types/webhook/cached-value";
 import {
   conditionFor,
   type EventOf,
   type ListenerStatus,
   type SourceContext,
   type SourceListener,
-} from "./part";
-import { webhookPayload } from "./webhook-payload";
+} from "../../../shared/features/trigger/interfaces/source-type";
+import { webhookPayload } from "../../../shared/features/trigger/source-types/webhook/payload";
 import { pathOf, reply, SERVER_OPTIONS, type WebhookEndpoints, type WebhookPorts } from "./webhook-ports";
 
 type Webhook = EventOf<"webhook">;

@@ -6,7 +6,7 @@ import { isRecord } from "../../../shared/util/values";
 import type { LedgerSection } from "../../engine/ledger/section";
 import type { Cache } from "../../engine/watch/cache";
 import type { ArgoMeta } from "../argo-objects/argo-object";
-import { conditionFor, type SourceContext } from "./part";
+import { conditionFor, type SourceContext } from "../../../shared/features/trigger/interfaces/source-type";
 
 const SERVICE = { apiVersion: "v1", kind: "Service" } as const;
 const ENDPOINT_SLICE = { apiVersion: "discovery.k8s.io/v1", kind: "EndpointSlice" } as const;

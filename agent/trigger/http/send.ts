@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { type IncomingMessage, request as plainRequest } from "node:http";
 import { type RequestOptions, request as secureRequest } from "node:https";
 import { isIP } from "node:net";
-import type { HttpRequest } from "../../../shared/features/trigger/firing/request";
+import type { HttpRequest } from "../../../shared/features/trigger/firing/resolve-action";
 import type { KeyRef } from "../../../shared/features/trigger/spec/common";
 import { hostOf } from "./guard";
 

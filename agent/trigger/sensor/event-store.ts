@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { type EventsByDependency, TriggerEvent } from "../../../shared/features/trigger/firing/event";
+import { type EventsByDependency, TriggerEvent } from "../../../shared/features/trigger/events/event";
 import { SENSOR } from "../../../shared/features/trigger/spec/common";
 import type { ObjectRef } from "../../../shared/kube/objects";
 import type { Condition } from "../../../shared/protocol/report";

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { EventsByDependency, TriggerEvent } from "../../../shared/features/trigger/firing/event";
+import type { EventsByDependency, TriggerEvent } from "../../../shared/features/trigger/events/event";
 import { type ObjectRef, refKey } from "../../../shared/kube/objects";
 import { exponentialMs } from "../../../shared/util/backoff";
 

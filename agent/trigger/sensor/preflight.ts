@@ -1,6 +1,6 @@
 import { namesIn, outstanding } from "../../../shared/features/trigger/language/condition";
 import { type Sandbox, SandboxUnavailable } from "../../../shared/features/trigger/sandbox/sandbox";
-import { filledBy } from "../../../shared/features/trigger/spec/action";
+import { filledBy } from "../../../shared/features/trigger/trigger-types/k8s/spec";
 import { scriptsOf } from "../../../shared/features/trigger/spec/dependency";
 import type { SensorSpec, Trigger } from "../../../shared/features/trigger/spec/sensor";
 import { InvalidNameError, UnknownKindError } from "../../../shared/kube/errors";

@@ -1,4 +1,4 @@
-import type { TriggerEvent } from "../../../shared/features/trigger/firing/event";
+import type { TriggerEvent } from "../../../shared/features/trigger/events/event";
 import { formatSize, MIB } from "../../../shared/util/interpreter/limits";
 
 const MAX_ENTRIES = 10_000;

@@ -1,4 +1,4 @@
-import { rfc3339 } from "../../../shared/features/trigger/firing/event";
+import { rfc3339 } from "../../../shared/features/trigger/events/event";
 import { EVENT_SOURCE } from "../../../shared/features/trigger/spec/common";
 import type { SensorSpec } from "../../../shared/features/trigger/spec/sensor";
 import { type ObjectRef, qualifiedName } from "../../../shared/kube/objects";

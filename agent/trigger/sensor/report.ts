@@ -1,4 +1,4 @@
-import { rfc3339 } from "../../../shared/features/trigger/firing/event";
+import { rfc3339 } from "../../../shared/features/trigger/events/event";
 import {
   describeCondition,
   type TriggerCondition,

@@ -1,4 +1,4 @@
-import type { TriggerEvent } from "../../../shared/features/trigger/firing/event";
+import type { TriggerEvent } from "../../../shared/features/trigger/events/event";
 import { filterEvent } from "../../../shared/features/trigger/firing/filter";
 import { type Dependency, scriptsOf } from "../../../shared/features/trigger/spec/dependency";
 import type { SensorSpec } from "../../../shared/features/trigger/spec/sensor";

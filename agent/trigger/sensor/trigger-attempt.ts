@@ -2,16 +2,16 @@ import {
   type AppliedObject,
   applyObject,
   describeTarget,
-} from "../../../shared/features/trigger/firing/apply";
+} from "../../../shared/features/trigger/trigger-types/k8s/apply";
 import {
   CAUSE_HEADER,
   type EventsByDependency,
   isAbout,
-} from "../../../shared/features/trigger/firing/event";
-import { ParameterResolver } from "../../../shared/features/trigger/firing/inputs";
-import { actionFor, httpRequestFor } from "../../../shared/features/trigger/firing/request";
-import type { ObjectAction } from "../../../shared/features/trigger/spec/action";
-import type { HttpAction } from "../../../shared/features/trigger/spec/http-action";
+} from "../../../shared/features/trigger/events/event";
+import { ParameterResolver } from "../../../shared/features/trigger/events/parameter-resolver";
+import { actionFor, httpRequestFor } from "../../../shared/features/trigger/firing/resolve-action";
+import type { ObjectAction } from "../../../shared/features/trigger/trigger-types/k8s/spec";
+import type { HttpAction } from "../../../shared/features/trigger/trigger-types/http/spec";
 import type { Backoff, Trigger } from "../../../shared/features/trigger/spec/sensor";
 import { describeRef, type ObjectRef } from "../../../shared/kube/objects";
 import { EventFault } from "../../../shared/util/interpreter/errors";

@@ -1,4 +1,4 @@
-import type { EventsByDependency } from "../../../shared/features/trigger/firing/event";
+import type { EventsByDependency } from "../../../shared/features/trigger/events/event";
 import { EVENT_SOURCE } from "../../../shared/features/trigger/spec/common";
 import type { Trigger } from "../../../shared/features/trigger/spec/sensor";
 import { describeRef, type ObjectRef } from "../../../shared/kube/objects";

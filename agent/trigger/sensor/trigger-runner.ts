@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { setMaxListeners } from "node:events";
-import type { EventsByDependency, TriggerEvent } from "../../../shared/features/trigger/firing/event";
+import type { EventsByDependency, TriggerEvent } from "../../../shared/features/trigger/events/event";
 import { mentions, namesIn, outstanding } from "../../../shared/features/trigger/language/condition";
 import type { Dependency } from "../../../shared/features/trigger/spec/dependency";
 import type { Trigger } from "../../../shared/features/trigger/spec/sensor";

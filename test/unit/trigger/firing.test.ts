@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { setTimeout as delay, setImmediate as nextTurn } from "node:timers/promises";
 import { Delivery } from "../../../agent/trigger/event-bus/delivery";
-import { Calendar } from "../../../agent/trigger/event-source/calendar";
+import { Calendar } from "../../../shared/features/trigger/source-types/calendar/listener";
 import { RequestLimiter } from "../../../agent/trigger/sensor/request-limiter";
 import { TriggerExecutor } from "../../../agent/trigger/sensor/trigger-executor";
 import { TriggerRunner } from "../../../agent/trigger/sensor/trigger-runner";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { createEvent } from "../../../shared/features/trigger/firing/event";
+import { createEvent } from "../../../shared/features/trigger/events/event";
 import { readSensor } from "../../../shared/features/trigger/spec/sensor";
 import { serialize } from "../../../shared/util/interpreter/json";
 

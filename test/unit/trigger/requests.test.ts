@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { applyObject } from "../../../shared/features/trigger/firing/apply";
-import { ParameterResolver } from "../../../shared/features/trigger/firing/inputs";
-import { actionFor, httpRequestFor } from "../../../shared/features/trigger/firing/request";
-import { parseManifest } from "../../../shared/features/trigger/spec/action";
+import { applyObject } from "../../../shared/features/trigger/trigger-types/k8s/apply";
+import { ParameterResolver } from "../../../shared/features/trigger/events/parameter-resolver";
+import { actionFor, httpRequestFor } from "../../../shared/features/trigger/firing/resolve-action";
+import { parseManifest } from "../../../shared/features/trigger/trigger-types/k8s/spec";
 import { DEPENDENCY, event, from, specOf } from "./helpers";
 
 const PUSH = event({

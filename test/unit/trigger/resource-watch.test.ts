@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { ResourceWatch } from "../../../agent/trigger/event-source/resource";
+import { ResourceWatch } from "../../../shared/features/trigger/source-types/resource/listener";
 import { readEventSource } from "../../../shared/features/trigger/spec/event-source";
 import { Emitter } from "../../../shared/util/emitter";
 import { eventSource } from "./helpers";

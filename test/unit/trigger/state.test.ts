@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { planConditions } from "../../../agent/trigger/argo-objects/status";
-import { goTime, parseGoTime } from "../../../agent/trigger/event-source/calendar";
+import { goTime, parseGoTime } from "../../../shared/features/trigger/source-types/calendar/listener";
 import { LoopDetector } from "../../../agent/trigger/sensor/loop-detector";
 import { QueueLimit } from "../../../agent/trigger/sensor/queue-limit";
 import { event } from "./helpers";

@@ -5,15 +5,15 @@ import { type JsonObject, member } from "../../../util/interpreter/json";
 import { listOf } from "../../../util/text";
 import { isRecord } from "../../../util/values";
 import { describeCondition, namesIn, outstanding } from "../language/condition";
-import type { ObjectAction } from "../spec/action";
+import type { ObjectAction } from "../trigger-types/k8s/spec";
 import type { KeyRef } from "../spec/common";
-import type { HttpAction } from "../spec/http-action";
+import type { HttpAction } from "../trigger-types/http/spec";
 import type { SensorSpec, Trigger } from "../spec/sensor";
-import { applyObject, type ObjectWrite, type TriggerCluster } from "./apply";
-import type { EventsByDependency, TriggerEvent } from "./event";
+import { applyObject, type ObjectWrite, type TriggerCluster } from "../trigger-types/k8s/apply";
+import type { EventsByDependency, TriggerEvent } from "../events/event";
 import { filterEvent, type ScriptRunner } from "./filter";
-import { ParameterResolver } from "./inputs";
-import { actionFor, httpRequestFor, MissingKeyError } from "./request";
+import { ParameterResolver } from "../events/parameter-resolver";
+import { actionFor, httpRequestFor, MissingKeyError } from "./resolve-action";
 import { sampleEvent } from "./sample";
 
 /** A cluster that checks writes and stores none. */

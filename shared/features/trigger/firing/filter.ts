@@ -16,7 +16,7 @@ import { truncate } from "../../../util/text";
 import { evaluate } from "../language/evaluate";
 import { type ReadPath, readPath } from "../language/read-path";
 import type { DataTest, Dependency, EventFilter, Script } from "../spec/dependency";
-import type { TriggerEvent } from "./event";
+import type { TriggerEvent } from "../events/event";
 
 /** Both take the payload as JSON text, and reject with an `EventFault`. */
 export interface ScriptRunner {

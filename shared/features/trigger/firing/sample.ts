@@ -10,9 +10,9 @@ import {
 import type { ReadPath } from "../language/read-path";
 import { valueAtWritePath, writePath } from "../language/write-path";
 import type { Dependency, EventFilter } from "../spec/dependency";
-import type { ValueSource } from "../spec/parameters";
+import type { ValueSource } from "../fields/parameters";
 import type { SensorSpec, Trigger } from "../spec/sensor";
-import { createEvent, type TriggerEvent } from "./event";
+import { createEvent, type TriggerEvent } from "../events/event";
 
 /** A sample to fill in: for each dependency, a payload with the paths that the Sensor reads. */
 export function sampleFor({ dependencies, triggers }: SensorSpec): JsonObject {

@@ -1,5 +1,5 @@
 import { groupOf } from "../../../kube/objects";
-import type { SpecField } from "./field";
+import type { SpecField } from "../fields/spec-field";
 
 export const SENSOR = { apiVersion: "argoproj.io/v1alpha1", kind: "Sensor" } as const;
 export const EVENT_SOURCE = { apiVersion: "argoproj.io/v1alpha1", kind: "EventSource" } as const;

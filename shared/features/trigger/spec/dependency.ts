@@ -6,7 +6,7 @@ import { type Expression, parseExpression } from "../language/expression";
 import { parseReadPath, type ReadPath } from "../language/read-path";
 import { parseRegex, type Regex } from "../language/regex";
 import { parseTimezone, wallClock } from "../language/schedule";
-import type { SpecField } from "./field";
+import type { SpecField } from "../fields/spec-field";
 
 export interface Script {
   language: "jq" | "lua";

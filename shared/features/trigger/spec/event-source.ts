@@ -3,8 +3,8 @@ import { formatSize, MAX_DOCUMENT_BYTES, MIB } from "../../../util/interpreter/l
 import { type Expression, parseExpression } from "../language/expression";
 import { parseCron, parseTimezone, type Schedule, wallClock } from "../language/schedule";
 import { type KeyRef, readAccount, readKeyRef, readName } from "./common";
-import { parseSpec, type Reading, type SpecField } from "./field";
-import { type ResourceSource, readResourceSource } from "./resource-source";
+import { parseSpec, type ParsedSpec, type SpecField } from "../fields/spec-field";
+import { type ResourceSource, readResourceSource } from "../source-types/resource/spec";
 
 export interface EventSourceSpec {
   account: string;
@@ -58,7 +58,7 @@ const UNSUPPORTED =
   storageGrid stripe`.split(/\s+/);
 const MIN_INTERVAL_MS = 100;
 
-export function readEventSource(manifest: unknown): Reading<EventSourceSpec> {
+export function readEventSource(manifest: unknown): ParsedSpec<EventSourceSpec> {
   return parseSpec(manifest, (root) => {
     const spec = root.at("spec");
     spec.members("template", "service", "eventBusName", "replicas", ...SUPPORTED, ...UNSUPPORTED);

@@ -2,11 +2,11 @@ import type { StringMap } from "../../../kube/objects";
 import { isObject, type JsonObject } from "../../../util/interpreter/json";
 import { namesIn, parseCondition, type TriggerCondition } from "../language/condition";
 import { parseCron, parseTimezone, type Schedule } from "../language/schedule";
-import { type Action, filledBy, readAction } from "./action";
+import { type Action, filledBy, readAction } from "../trigger-types/k8s/spec";
 import { readAccount, requireUnique } from "./common";
 import { type Dependency, readDependency } from "./dependency";
-import { parseSpec, type Reading, type SpecField } from "./field";
-import { type Parameter, readParameters, unknownDependency } from "./parameters";
+import { parseSpec, type ParsedSpec, type SpecField } from "../fields/spec-field";
+import { type Parameter, readParameters, unknownDependency } from "../fields/parameters";
 
 export interface SensorSpec {
   account: string;
@@ -47,7 +47,7 @@ const UNIT_MS = { Second: 1000, Minute: 60_000, Hour: 3_600_000 };
 const MAX_LIST_ENTRIES = 100;
 const MAX_ATTEMPTS = 10_000;
 
-export function readSensor(manifest: unknown): Reading<SensorSpec> {
+export function readSensor(manifest: unknown): ParsedSpec<SensorSpec> {
   return parseSpec(manifest, (root) => {
     const spec = root
       .at("spec")
@@ -85,7 +85,7 @@ export function rereadAction(
   template: unknown,
   dependencies: readonly string[],
   isFinal: boolean,
-): Reading<Action | undefined> {
+): ParsedSpec<Action | undefined> {
   return parseSpec(template, (field) =>
     isFinal ? readAction(field, dependencies) : readUnfinishedAction(field, [], dependencies),
   );

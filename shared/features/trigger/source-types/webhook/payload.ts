@@ -1,11 +1,11 @@
-import { CAUSE_HEADER } from "../../../shared/features/trigger/firing/event";
+import { CAUSE_HEADER } from "../../events/event";
 import {
   type Json,
   type JsonObject,
   member,
   parseJson,
   setMember,
-} from "../../../shared/util/interpreter/json";
+} from "../../../../util/interpreter/json";
 
 export interface WebhookRequest {
   method: string | undefined;

@@ -1,5 +1,5 @@
-import type { KubeObject, ObjectRef } from "../../../kube/objects";
-import { EventFault, SyntaxFault } from "../../../util/interpreter/errors";
+import type { KubeObject, ObjectRef } from "../../../../kube/objects";
+import { EventFault, SyntaxFault } from "../../../../util/interpreter/errors";
 import {
   isObject,
   type Json,
@@ -7,10 +7,10 @@ import {
   member,
   serialize,
   setMember,
-} from "../../../util/interpreter/json";
-import { type ObjectAction, parseManifest } from "../spec/action";
-import type { ParameterResolver } from "./inputs";
-import { readKey } from "./request";
+} from "../../../../util/interpreter/json";
+import { type ObjectAction, parseManifest } from "./spec";
+import type { ParameterResolver } from "../../events/parameter-resolver";
+import { readKey } from "../../firing/resolve-action";
 
 export interface ObjectWrite {
   verb: ObjectAction["operation"];

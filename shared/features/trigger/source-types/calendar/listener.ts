@@ -1,17 +1,17 @@
 import * as v from "valibot";
-import { MissingKeyError } from "../../../shared/features/trigger/firing/request";
-import type { ObjectRef } from "../../../shared/kube/objects";
-import type { Condition } from "../../../shared/protocol/report";
-import { isObject, type JsonObject, member } from "../../../shared/util/interpreter/json";
-import { sleep } from "../../../shared/util/sleep";
-import { WriteHeldError } from "../argo-objects/account-client";
+import { MissingKeyError } from "../../firing/resolve-action";
+import type { ObjectRef } from "../../../../kube/objects";
+import type { Condition } from "../../../../protocol/report";
+import { isObject, type JsonObject, member } from "../../../../util/interpreter/json";
+import { sleep } from "../../../../util/sleep";
+import { WriteHeldError } from "../../../../../agent/trigger/argo-objects/account-client";
 import {
   conditionFor,
   type EventOf,
   type ListenerStatus,
   type SourceContext,
   type SourceListener,
-} from "./part";
+} from "../../interfaces/source-type";
 
 const MAX_CAUGHT_UP = 1000;
 /** The clock may be set, or the machine suspended, during a long wait. */

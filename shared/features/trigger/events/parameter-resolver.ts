@@ -5,7 +5,7 @@ import { type Json, parseJson, serialize, textOf, tooLarge } from "../../../util
 import { MAX_DOCUMENT_BYTES } from "../../../util/interpreter/limits";
 import { readPath } from "../language/read-path";
 import { valueAtWritePath, writePath } from "../language/write-path";
-import type { Parameter, ValueSource } from "../spec/parameters";
+import type { Parameter, ValueSource } from "../fields/parameters";
 import { type EventsByDependency, isAbout, type TriggerEvent } from "./event";
 
 /** Shorter values occur in any sentence, and cutting them out would show where. */

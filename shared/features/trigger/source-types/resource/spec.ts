@@ -1,8 +1,8 @@
-import { SyntaxFault } from "../../../util/interpreter/errors";
-import { parseReadPath, type ReadPath } from "../language/read-path";
-import { parseRegex, type Regex } from "../language/regex";
-import { readName } from "./common";
-import type { SpecField } from "./field";
+import { SyntaxFault } from "../../../../util/interpreter/errors";
+import { parseReadPath, type ReadPath } from "../../language/read-path";
+import { parseRegex, type Regex } from "../../language/regex";
+import { readName } from "../../spec/common";
+import type { SpecField } from "../../fields/spec-field";
 
 export type ChangeType = "ADD" | "UPDATE" | "DELETE";
 

@@ -2,7 +2,7 @@ import { parseTemplate, type Template } from "../../../template/parse";
 import { listOf } from "../../../util/text";
 import { parseReadPath, type ReadPath } from "../language/read-path";
 import { parseWritePath, type WritePath } from "../language/write-path";
-import type { SpecField } from "./field";
+import type { SpecField } from "./spec-field";
 
 export interface ValueSource {
   dependency: string;

@@ -1,7 +1,7 @@
-import { SyntaxFault } from "../../../util/interpreter/errors";
-import { type KeyRef, readKeyRef } from "./common";
-import type { SpecField } from "./field";
-import { type Parameter, readParameters, readValueSource, type ValueSource } from "./parameters";
+import { SyntaxFault } from "../../../../util/interpreter/errors";
+import { type KeyRef, readKeyRef } from "../../spec/common";
+import type { SpecField } from "../../fields/spec-field";
+import { type Parameter, readParameters, readValueSource, type ValueSource } from "../../fields/parameters";
 
 export interface HttpAction {
   type: "http";

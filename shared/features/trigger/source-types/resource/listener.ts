@@ -1,22 +1,22 @@
-import { LEDGER_SECRET_TYPE } from "../../../shared/features/common/annotations";
-import { readPath } from "../../../shared/features/trigger/language/read-path";
-import type { ChangeType } from "../../../shared/features/trigger/spec/resource-source";
-import { type KubeObject, refOf } from "../../../shared/kube/objects";
-import type { Condition } from "../../../shared/protocol/report";
-import type { WatcherStatus } from "../../../shared/protocol/watchers";
-import { EventFault } from "../../../shared/util/interpreter/errors";
-import { Fuel } from "../../../shared/util/interpreter/fuel";
-import { parseJson, textOf } from "../../../shared/util/interpreter/json";
-import { formatSize, MIB } from "../../../shared/util/interpreter/limits";
-import type { Cache, Change } from "../../engine/watch/cache";
-import type { Meta } from "../../engine/watch/meta";
+import { LEDGER_SECRET_TYPE } from "../../../common/annotations";
+import { readPath } from "../../language/read-path";
+import type { ChangeType } from "./spec";
+import { type KubeObject, refOf } from "../../../../kube/objects";
+import type { Condition } from "../../../../protocol/report";
+import type { WatcherStatus } from "../../../../protocol/watchers";
+import { EventFault } from "../../../../util/interpreter/errors";
+import { Fuel } from "../../../../util/interpreter/fuel";
+import { parseJson, textOf } from "../../../../util/interpreter/json";
+import { formatSize, MIB } from "../../../../util/interpreter/limits";
+import type { Cache, Change } from "../../../../../agent/engine/watch/cache";
+import type { Meta } from "../../../../../agent/engine/watch/meta";
 import {
   conditionFor,
   type EventOf,
   type ListenerStatus,
   type SourceContext,
   type SourceListener,
-} from "./part";
+} from "../../interfaces/source-type";
 
 interface CachedObject {
   uid: string;

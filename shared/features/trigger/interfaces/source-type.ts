@@ -1,10 +1,10 @@
-import type { EventOrigin } from "../../../shared/features/trigger/firing/event";
-import type { SourceEvent } from "../../../shared/features/trigger/spec/event-source";
-import type { Condition } from "../../../shared/protocol/report";
-import type { JsonObject } from "../../../shared/util/interpreter/json";
-import type { Engine } from "../../engine/engine";
-import type { AccountClient, TriggerProblem } from "../argo-objects/account-client";
-import type { ArgoMeta } from "../argo-objects/argo-object";
+import type { EventOrigin } from "../events/event";
+import type { SourceEvent } from "../spec/event-source";
+import type { Condition } from "../../../protocol/report";
+import type { JsonObject } from "../../../util/interpreter/json";
+import type { Engine } from "../../../../agent/engine/engine";
+import type { AccountClient, TriggerProblem } from "../../../../agent/trigger/argo-objects/account-client";
+import type { ArgoMeta } from "../../../../agent/trigger/argo-objects/argo-object";
 
 export type EventOf<Type extends SourceEvent["type"]> = Extract<SourceEvent, { type: Type }>;
 

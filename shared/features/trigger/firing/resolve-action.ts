@@ -2,11 +2,11 @@ import type { KubeObject, ObjectRef } from "../../../kube/objects";
 import { EventFault } from "../../../util/interpreter/errors";
 import { isObject, type Json, member, serialize, textOf } from "../../../util/interpreter/json";
 import { writePath } from "../language/write-path";
-import type { Action } from "../spec/action";
+import type { Action } from "../trigger-types/k8s/spec";
 import type { KeyRef } from "../spec/common";
-import type { HttpAction } from "../spec/http-action";
+import type { HttpAction } from "../trigger-types/http/spec";
 import { rereadAction, type Trigger } from "../spec/sensor";
-import type { ParameterResolver } from "./inputs";
+import type { ParameterResolver } from "../events/parameter-resolver";
 
 /** An `http` trigger's request, but for what is to be read from Secrets. */
 export interface HttpRequest

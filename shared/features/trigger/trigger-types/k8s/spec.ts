@@ -1,12 +1,12 @@
 import { parse } from "yaml";
-import { SyntaxFault } from "../../../util/interpreter/errors";
-import { isObject, type JsonObject, parseJson } from "../../../util/interpreter/json";
-import { formatSize, KIB } from "../../../util/interpreter/limits";
-import { messageOf } from "../../../util/text";
-import { type KeyRef, readKeyRef } from "./common";
-import type { SpecField } from "./field";
-import { type HttpAction, readHttpAction } from "./http-action";
-import { type Parameter, readParameters } from "./parameters";
+import { SyntaxFault } from "../../../../util/interpreter/errors";
+import { isObject, type JsonObject, parseJson } from "../../../../util/interpreter/json";
+import { formatSize, KIB } from "../../../../util/interpreter/limits";
+import { messageOf } from "../../../../util/text";
+import { type KeyRef, readKeyRef } from "../../spec/common";
+import type { SpecField } from "../../fields/spec-field";
+import { type HttpAction, readHttpAction } from "../http/spec";
+import { type Parameter, readParameters } from "../../fields/parameters";
 
 export type Action = ObjectAction | HttpAction | LogAction;
 

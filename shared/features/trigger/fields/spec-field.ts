@@ -1,0 +1,224 @@
+import { parseDuration } from "../../../util/duration";
+import { SyntaxFault } from "../../../util/interpreter/errors";
+import { Fuel, OutOfFuel } from "../../../util/interpreter/fuel";
+import { truncate } from "../../../util/text";
+import { isRecord } from "../../../util/values";
+import type { Lint, Severity } from "../../common/lint";
+
+type SpecPath = Lint["path"];
+
+/** What was read, and what is wrong with it. There is a `spec` only if no lint is an error. */
+export interface Reading<Spec> {
+  spec: Spec | undefined;
+  lints: Lint[];
+}
+
+/** What the fields of one manifest share. */
+interface ParseState {
+  lints: Lint[];
+  /** Bounds the time and memory that all its patterns, schedules and templates take together. */
+  fuel: Fuel;
+}
+
+const MAX_LIST_LENGTH = 500;
+const MAX_LINTS = 200;
+const STEPS_TO_PARSE: Readonly<Record<string, number>> = { Cron: 2000, Timezone: 500 };
+
+export function parseSpec<Spec>(root: unknown, read: (field: SpecField) => Spec): Reading<Spec> {
+  const lints: Lint[] = [];
+  const spec = read(new SpecField(root, [], { lints, fuel: new Fuel() }));
+  return { spec: lints.some(({ severity }) => severity === "error") ? undefined : spec, lints };
+}
+
+/** `spec.triggers[0].template` */
+export function describePath(path: SpecPath): string {
+  return path
+    .map((step, index) => (typeof step === "number" ? `[${step}]` : `${index ? "." : ""}${step}`))
+    .join("");
+}
+
+/**
+ * One place in a manifest, which may hold anything or nothing. A wrong value is noted at its path and
+ * read as if it were absent, so that one pass finds every mistake.
+ */
+export class SpecField {
+  readonly value: unknown;
+  readonly path: SpecPath;
+  readonly #notes: ParseState;
+
+  constructor(value: unknown, path: SpecPath, notes: ParseState) {
+    this.value = value;
+    this.path = path;
+    this.#notes = notes;
+  }
+
+  /** As in Go, an empty string says nothing. */
+  get given(): boolean {
+    return this.value !== undefined && this.value !== null && this.value !== "";
+  }
+
+  /** Go reads a field's name in any letter case, so manifests that say `configMap` for `configmap` run in Argo. */
+  at(name: string): SpecField {
+    const record = isRecord(this.value) ? this.value : {};
+    const key = Object.hasOwn(record, name) ? name : Object.keys(record).find((one) => isSame(one, name));
+    return new SpecField(
+      key === undefined ? undefined : record[key],
+      [...this.path, key ?? name],
+      this.#notes,
+    );
+  }
+
+  /** The same place, without the lints at the paths that `isExcused` picks. What is unsupported stays so. */
+  ignoringLints<Result>(isExcused: (path: SpecPath) => boolean, read: (field: SpecField) => Result): Result {
+    const lints: Lint[] = [];
+    const result = read(new SpecField(this.value, this.path, { ...this.#notes, lints }));
+    for (const lint of lints) {
+      if (/^(Unsupported|TooLarge)$/.test(lint.code) || !isExcused(lint.path.slice(this.path.length)))
+        this.#add(lint);
+    }
+    return result;
+  }
+
+  /** `problem` completes a sentence that starts with the field's path. */
+  fail(code: string, problem: string): undefined {
+    return this.#note("error", code, problem);
+  }
+
+  warn(code: string, problem: string): undefined {
+    return this.#note("warning", code, problem);
+  }
+
+  required(): this {
+    if (!this.given) this.fail("MissingField", "is required");
+    return this;
+  }
+
+  /** The named members of a mapping. Any other is warned of. */
+  members<const Key extends string>(...keys: Key[]): Record<Key, SpecField> {
+    for (const [key, field] of this.entries()) {
+      if (keys.some((known) => isSame(known, key))) continue;
+      const meant = keys.find((known) => isNearly(known, key));
+      field.warn(
+        "UnknownField",
+        `is not a known field, and has no effect${meant ? `; did you mean ${meant}?` : ""}`,
+      );
+    }
+    return Object.fromEntries(keys.map((key) => [key, this.at(key)])) as Record<Key, SpecField>;
+  }
+
+  entries(): [string, SpecField][] {
+    if (!isRecord(this.value)) return this.#expected("a mapping") ?? [];
+    return this.#capped(Object.keys(this.value), MAX_LIST_LENGTH).map((key) => [key, this.at(key)]);
+  }
+
+  items(most = MAX_LIST_LENGTH): SpecField[] {
+    if (!Array.isArray(this.value)) return this.#expected("a list") ?? [];
+    return this.#capped(this.value, most).map(
+      (item, index) => new SpecField(item, [...this.path, index], this.#notes),
+    );
+  }
+
+  /** A list that must have something in it. */
+  nonEmptyItems(most?: number): SpecField[] {
+    if (Array.isArray(this.value) && this.value.length === 0) this.fail("MissingField", "must not be empty");
+    return this.required().items(most);
+  }
+
+  /** A number or a boolean that YAML left unquoted counts as its text. */
+  text(): string | undefined {
+    if (!["string", "number", "boolean"].includes(typeof this.value)) return this.#expected("text");
+    return String(this.value) || undefined;
+  }
+
+  requiredText(): string {
+    return this.required().text() ?? "";
+  }
+
+  textMap(): Record<string, string> {
+    return Object.fromEntries(this.entries().map(([key, field]) => [key, field.text() ?? ""]));
+  }
+
+  flag(): boolean {
+    return typeof this.value === "boolean" ? this.value : (this.#expected("true or false") ?? false);
+  }
+
+  number(least: number, most: number): number | undefined {
+    const { value } = this;
+    const number = typeof value === "string" && value.trim() !== "" ? Number(value) : value;
+    const fits = typeof number === "number" && number >= least && number <= most;
+    return fits ? number : this.#expected(`a number from ${least} to ${most}`);
+  }
+
+  integer(least: number, most: number): number | undefined {
+    const number = this.number(least, most);
+    return number === undefined || Number.isInteger(number) ? number : this.#expected("a whole number");
+  }
+
+  /** In milliseconds. */
+  duration(): number | undefined {
+    const ms = parseDuration(typeof this.value === "string" ? this.value : "");
+    return ms !== undefined && ms >= 0 && Number.isFinite(ms)
+      ? ms
+      : this.#expected("a duration such as 10s or 1h30m");
+  }
+
+  choice<const Choice extends string>(...choices: Choice[]): Choice | undefined {
+    return choices.find((choice) => choice === this.value) ?? this.#expected(`one of ${choices.join(", ")}`);
+  }
+
+  matching(pattern: RegExp, what: string): string | undefined {
+    const text = this.text();
+    return text === undefined || (text.length <= 2048 && pattern.test(text)) ? text : this.#expected(what);
+  }
+
+  /** `what` is part of the lint's code: `InvalidPath`. */
+  parsed<Result>(what: string, parse: (text: string, fuel: Fuel) => Result): Result | undefined {
+    const text = this.text();
+    try {
+      if (text === undefined) return undefined;
+      this.#notes.fuel.burn((STEPS_TO_PARSE[what] ?? 20) + text.length);
+      return parse(text, this.#notes.fuel);
+    } catch (error) {
+      if (error instanceof OutOfFuel) {
+        return this.fail(
+          "TooLarge",
+          "is past the patterns, schedules and text that one object may have; split it",
+        );
+      }
+      if (!(error instanceof SyntaxFault)) throw error;
+      return this.fail(`Invalid${what}`, `is not a valid ${what.toLowerCase()}: ${error.message}`);
+    }
+  }
+
+  #expected(what: string): undefined {
+    return this.given ? this.fail("InvalidField", `must be ${what}`) : undefined;
+  }
+
+  #capped<Item>(items: Item[], most: number): Item[] {
+    if (items.length > most) this.fail("InvalidField", `has more than ${most} entries`);
+    return items.slice(0, most);
+  }
+
+  #note(severity: Severity, code: string, problem: string): undefined {
+    const sentence = truncate(`${describePath(this.path)} ${problem}`, 500);
+    // One character beyond Latin-1 in a regular expression would double the size of the bundle in memory.
+    this.#add({ path: this.path, severity, code, message: sentence.replace(/(?<![.?\u2026])$/, ".") });
+    return undefined;
+  }
+
+  #add(lint: Lint): void {
+    const { lints } = this.#notes;
+    // However many warnings came before it, an error must be kept.
+    if (lints.length < MAX_LINTS) lints.push(lint);
+    else if (lint.severity === "error") lints[MAX_LINTS - 1] = lint;
+  }
+}
+
+function isSame(a: string, b: string): boolean {
+  return a.length === b.length && a.toLowerCase() === b.toLowerCase();
+}
+
+function isNearly(a: string, b: string): boolean {
+  const [one, other] = [a, b].map((key) => key.toLowerCase().replace(/[_-]|s$/g, ""));
+  return one === other;
+}
