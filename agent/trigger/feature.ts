@@ -22,27 +22,33 @@ export const trigger: Feature<typeof TRIGGER_FLAGS> = {
   setUp(engine, flags) {
     const sensors = engine.watches.cache({ type: SENSOR, project: projectArgoObject(readSensor) });
     const sources = engine.watches.cache({ type: EVENT_SOURCE, project: projectArgoObject(readEventSource) });
-    const gate = new Admission(engine, flags["trigger-argo-wait"]);
-    const router = new EventBus();
+    const admission = new Admission(engine, flags["trigger-argo-wait"]);
+    const bus = new EventBus();
     const metrics = createMetrics(engine.metrics);
     const limitMs = flags["trigger-script-timeout"];
     const sandbox = (): Sandbox => new Sandbox(join(__dirname, WORKER_FILE), limitMs);
     const workers = { quick: sandbox(), slow: sandbox(), limitMs };
-    const listeners = new WebhookPorts(engine, flags["webhook-listen"]);
+    const ports = new WebhookPorts(engine, flags["webhook-listen"]);
     const guard = new HttpGuard(flags["trigger-http-allow"], {
       apiServer: engine.server,
       apiService: process.env.KUBERNETES_SERVICE_HOST,
-      ports: () => [...engine.settings.ports, ...listeners.openPorts],
+      ports: () => [...engine.settings.ports, ...ports.openPorts],
     });
 
-    const shared = { engine, gate, router, metrics, dependsOn: [sensors, sources] };
-    const running = new SensorReconciler(sensors, { ...shared, workers, guard, loops: new LoopDetector() });
+    const shared = { engine, admission, bus, dependsOn: [sensors, sources] };
+    const sensorReconciler = new SensorReconciler(sensors, {
+      ...shared,
+      metrics,
+      workers,
+      guard,
+      loops: new LoopDetector(),
+    });
     new EventSourceReconciler(sources, {
       ...shared,
-      ports: listeners,
+      ports,
       createdServices: engine.ledger.section("services", v.literal(true)),
       podIp: process.env.POD_IP,
-      awaitSensors: (source) => running.awaitDependentsOf(source),
+      awaitSensors: (source) => sensorReconciler.awaitDependentsOf(source),
     });
     engine.stopping.addEventListener("abort", () => {
       workers.quick.close();

@@ -19,7 +19,7 @@ const GivenSensor = v.object({ uri: v.string(), name: v.string() });
 /** The agent's default. */
 const SCRIPT_LIMIT_MS = 250;
 
-/** With no sample yet, opens one to fill in. Otherwise gives the text of the result. */
+/** Opens a sample to fill in if there is none yet. Otherwise runs the test, and returns the text of the result. */
 export async function testTrigger(
   services: Services,
   given: unknown,
@@ -27,7 +27,7 @@ export async function testTrigger(
 ): Promise<string | undefined> {
   const { triggerTests, connection } = services;
   const sensor = v.is(GivenSensor, given) ? given : await sensorAtCursor(services);
-  const { reading, spec } = await readAgain(services, sensor);
+  const { state, spec } = await readSensorInEditor(services, sensor);
   const text = typeof givenSample === "string" ? givenSample : triggerTests.sampleFor(sensor)?.getText();
   if (text === undefined) {
     await triggerTests.openSample(sensor, `${JSON.stringify(sampleFor(spec), null, 2)}\n`);
@@ -37,11 +37,11 @@ export async function testTrigger(
   const sample = parseSample(text);
   const context = connection.contexts.of(vscode.Uri.parse(sensor.uri));
   const session = context === undefined ? undefined : connection.sessionOf(context);
-  const namespace = await namespaceOf(reading, session);
+  const namespace = await namespaceOf(state, session);
   const where = session ? `in ${session.context}` : "with no cluster";
   const scripts = new Sandbox(join(__dirname, WORKER_FILE), SCRIPT_LIMIT_MS);
   const lines = await withProgress(`Testing ${sensor.name} ${where}`, async (_step, signal) => {
-    const stage =
+    const cluster =
       session &&
       new (await import("../../shared/client/trigger-dry-run")).ServerDryRun(session.cluster, signal);
     return dryRunTrigger({
@@ -49,7 +49,7 @@ export async function testTrigger(
       spec,
       sample,
       scripts,
-      cluster: stage,
+      cluster,
       now: Date.now(),
     });
   }).finally(() => scripts.close());
@@ -86,26 +86,26 @@ function isSensor({ manifest }: ManifestState): boolean {
 }
 
 /** The text in the editor is what is tested, saved or not. */
-async function readAgain(
+async function readSensorInEditor(
   { documents }: Services,
   { uri, name }: SensorInFile,
-): Promise<{ reading: ManifestState; spec: SensorSpec }> {
+): Promise<{ state: ManifestState; spec: SensorSpec }> {
   const document = await vscode.workspace.openTextDocument(vscode.Uri.parse(uri));
-  const namesakes = documents
+  const sameName = documents
     .read(document)
     .filter((one) => isSensor(one) && sensorName(one.manifest) === name);
-  const choices = namesakes.map((value) => ({
+  const choices = sameName.map((value) => ({
     label: `${name}, line ${value.manifest.span.start.line + 1}`,
     value,
   }));
-  const reading = choices.length > 1 ? await pick("Choose a Sensor", choices) : namesakes[0];
-  if (!reading?.manifest.sound) throw new Error(`The file has no Sensor ${name} that is sound YAML.`);
-  const { spec, lints } = readSensor(reading.manifest.value);
+  const state = choices.length > 1 ? await pick("Choose a Sensor", choices) : sameName[0];
+  if (!state?.manifest.sound) throw new Error(`The file has no Sensor ${name} that is sound YAML.`);
+  const { spec, lints } = readSensor(state.manifest.value);
   if (!spec)
     throw new Error(
       `The Sensor would not run: ${lints.find(({ severity }) => severity === "error")?.message}`,
     );
-  return { reading, spec };
+  return { state, spec };
 }
 
 function parseSample(text: string): JsonObject {

@@ -1,5 +1,4 @@
-import { type ObjectWrite, raceOf } from "../features/trigger/trigger-types/k8s/apply";
-import type { DryRunCluster } from "../features/trigger/firing/dry-run";
+import { type DryRunCluster, type ObjectWrite, raceOf } from "../features/trigger/interfaces/cluster";
 import { ApiError } from "../kube/errors";
 import type { KubeObject, ObjectRef } from "../kube/objects";
 import { pathOf } from "../kube/resources";
@@ -54,7 +53,7 @@ export class ServerDryRun implements DryRunCluster {
     } catch (error) {
       const race = raceOf(verb, error);
       if (race) return race;
-      // A patch that does not fit is quoted back, merged into the live object.
+      // The API server's error for an invalid patch quotes the whole patched object, which holds the Secret's values.
       if (error instanceof ApiError && target.kind === "Secret")
         error.message = error.message.replace(/"\{.*/s, "…");
       throw error;

@@ -1,11 +1,16 @@
 import { randomUUID } from "node:crypto";
-import { type ObjectWrite, raceOf, type TriggerCluster } from "../../../shared/features/trigger/trigger-types/k8s/apply";
 import { ParameterResolver } from "../../../shared/features/trigger/events/parameter-resolver";
-import { MissingKeyError, readKey } from "../../../shared/features/trigger/firing/resolve-action";
-import type { KeyRef } from "../../../shared/features/trigger/spec/common";
+import type { KeyRef } from "../../../shared/features/trigger/fields/references";
+import {
+  MissingKeyError,
+  type ObjectWrite,
+  raceOf,
+  readKey,
+  type TriggerCluster,
+} from "../../../shared/features/trigger/interfaces/cluster";
+import type { TriggerProblem } from "../../../shared/features/trigger/interfaces/problem";
 import { ApiError, hasStatus, InvalidNameError, UnknownKindError } from "../../../shared/kube/errors";
 import { groupOf, type KubeObject, type ObjectRef, refOf } from "../../../shared/kube/objects";
-import type { Condition } from "../../../shared/protocol/report";
 import { EventFault } from "../../../shared/util/interpreter/errors";
 import { messageOf } from "../../../shared/util/text";
 import type { Engine } from "../../engine/engine";
@@ -21,23 +26,15 @@ export class WriteHeldError extends Error {
   }
 }
 
-/** A failure, in words that may be streamed and logged. */
-export interface TriggerProblem {
-  state: Condition["state"];
-  reason: string;
-  /** A clause, with no full stop. */
-  cause: string;
-}
-
 export function userOf(namespace: string, account: string): string {
   return `system:serviceaccount:${namespace}:${account}`;
 }
 
-/** The cluster as a Sensor's or an EventSource's own ServiceAccount sees it. Nothing else reads or writes for them. */
+/** Reads and writes as the ServiceAccount of a Sensor or an EventSource, by impersonation. They never use the agent's own rights. */
 export class AccountClient implements TriggerCluster {
   readonly name: string;
   readonly user: string;
-  /** What the latest request was about. */
+  /** The object of the latest request. `explain` names it. */
   lastTarget: ObjectRef | undefined;
   readonly #engine: Engine;
   readonly #owner: ArgoMeta;
@@ -78,14 +75,14 @@ export class AccountClient implements TriggerCluster {
     const result = await writer.send({ ...write, as: this.user, cause: this.#owner });
     if (result.outcome === "written") return result.object;
     if (result.outcome === "held") {
-      if (result.reason === "Paused") await this.#demandRight(write);
+      if (result.reason === "Paused") await this.#requirePermission(write);
       throw new WriteHeldError(result.because, target);
     }
 
     const race = raceOf(verb, result.error);
     if (race) return race;
     if (hasStatus(result.error, 404)) {
-      // The path itself may be gone, and with it the kind.
+      // A 404 can also mean that the kind is no longer served. If so, `resolve` throws.
       discovery.forget(groupOf(target.apiVersion));
       await discovery.resolve(target);
     }
@@ -93,10 +90,10 @@ export class AccountClient implements TriggerCluster {
   }
 
   /**
-   * Only the agent's own caches say that a target is paused, and so that it exists. An account that may neither read
-   * nor write it gets the refusal that any other name would get, from a dry run on a name that nothing has.
+   * Throws if the account may neither read the paused target nor write its kind. Reporting the pause would tell such
+   * an account that the object exists. The right is tested by a dry run on a random name.
    */
-  async #demandRight({ verb, target }: ObjectWrite): Promise<void> {
+  async #requirePermission({ verb, target }: ObjectWrite): Promise<void> {
     const { writer, control } = this.#engine;
     // An update or a patch has read the target already.
     if ((verb !== "create" && verb !== "delete") || control.pausedBy(this.#owner)) return;
@@ -116,32 +113,36 @@ export class AccountClient implements TriggerCluster {
       throw result.error;
   }
 
-  /** `inputs` knows what came from an event, and so must not be repeated. */
-  explain(error: unknown, inputs = new ParameterResolver(new Map())): TriggerProblem {
+  /** Turns an error into a problem that may be reported. `resolver` removes the values that came from an event. */
+  explain(error: unknown, resolver = new ParameterResolver(new Map())): TriggerProblem {
     const { apiVersion = "", kind = "", namespace = "", name = "" } = this.lastTarget ?? {};
-    const shown = (text: string): string => inputs.redactName(text);
-    const failure = (reason: string, cause: string): TriggerProblem => ({ state: "error", reason, cause });
+    const redact = (text: string): string => resolver.redactName(text);
+    const failure = (reason: TriggerProblem["reason"], cause: string): TriggerProblem => ({
+      state: "error",
+      reason,
+      cause,
+    });
 
     if (error instanceof EventFault) return failure("TriggerFailed", error.message);
     if (error instanceof MissingKeyError)
-      return { state: "blocked", reason: "KeyNotFound", cause: error.describe(shown) };
+      return { state: "blocked", reason: "KeyNotFound", cause: error.describe(redact) };
     if (error instanceof WriteHeldError) return { state: "blocked", reason: "Paused", cause: error.message };
     if (error instanceof UnknownKindError)
-      return failure("UnknownKind", `the cluster has no kind ${shown(kind)} in ${shown(apiVersion)}`);
+      return failure("UnknownKind", `the cluster has no kind ${redact(kind)} in ${redact(apiVersion)}`);
     if (error instanceof ApiError && error.missingRule)
-      return this.missingRuleProblem(error.missingRule.replace(/(?<= in )\S+$/, shown));
+      return this.missingRuleProblem(error.missingRule.replace(/(?<= in )\S+$/, redact));
 
-    const said = inputs.redactMessage(messageOf(error), [namespace, name]);
-    if (error instanceof InvalidNameError) return failure("InvalidName", said);
-    if (!(error instanceof ApiError)) return failure("RequestFailed", said);
+    const message = resolver.redactMessage(messageOf(error), [namespace, name]);
+    if (error instanceof InvalidNameError) return failure("InvalidName", message);
+    if (!(error instanceof ApiError)) return failure("RequestFailed", message);
     const reason = error.status === 429 || error.status >= 500 ? "RequestFailed" : "Rejected";
     return failure(
       reason,
-      `the API server answered ${`${error.status} ${error.reason}`.trim()}: ${said.replace(/\.$/, "")}`,
+      `the API server answered ${`${error.status} ${error.reason}`.trim()}: ${message.replace(/\.$/, "")}`,
     );
   }
 
-  /** `rule` is as `delete on persistentvolumes`. */
+  /** `rule` has the form of `ApiError.missingRule`, such as `delete on persistentvolumes`. */
   missingRuleProblem(rule: string): TriggerProblem {
     const who = rule.startsWith("impersonate ")
       ? "the agent"

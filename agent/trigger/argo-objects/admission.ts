@@ -1,27 +1,29 @@
 import * as v from "valibot";
 import type { Lint } from "../../../shared/features/common/lint";
-import { argoFinalizer, releaseCommand } from "../../../shared/features/trigger/hand-over";
 import { describePath } from "../../../shared/features/trigger/fields/spec-field";
+import { argoFinalizer, releaseCommand } from "../../../shared/features/trigger/hand-over";
 import { type KubeObject, type ObjectRef, qualifiedName } from "../../../shared/kube/objects";
+import type { TriggerReason } from "../../../shared/protocol/reasons/trigger";
 import type { Condition } from "../../../shared/protocol/report";
 import { Emitter } from "../../../shared/util/emitter";
 import type { Engine } from "../../engine/engine";
 import type { Cache, Index } from "../../engine/watch/cache";
 import type { ArgoObject } from "./argo-object";
 
-/** Why an object is not run. Its status is written only if `isOurs`. */
+/** Why an object is not run. */
 export interface Rejection {
   condition: Condition;
+  /** False if the object may be Argo's, or if the reason will pass by itself. */
   writesStatus: boolean;
   requeueAfterMs?: number;
 }
 
 interface AdmissionCaches {
   accounts: Cache<true>;
-  /** `owner` is as `NAMESPACE/UID`, so that a Deployment cannot claim an object of another namespace. */
+  /** `owner` is `NAMESPACE/UID`, so that a Deployment cannot claim an object of another namespace. */
   deployments: Cache<{ name: string; owner: string }>;
   deploymentsByOwner: Index<{ name: string }>;
-  /** When each of Argo's leases runs out. */
+  /** When each Lease of Argo's controller expires. */
   leases: Cache<number>;
 }
 
@@ -34,11 +36,11 @@ export function accountRef(namespace: string, name: string): ObjectRef {
 
 /** Decides whether a Sensor or an EventSource may run at all. */
 export class Admission {
-  /** A decision may have changed in this namespace, or with none, anywhere. */
+  /** Fires when a decision may have changed in the namespace. With no namespace, any decision may have. */
   readonly changed = new Emitter<[namespace?: string]>();
   readonly #engine: Engine;
   readonly #argoWaitMs: number;
-  #surroundings: AdmissionCaches | undefined;
+  #caches: AdmissionCaches | undefined;
   #isLoaded = false;
 
   constructor(engine: Engine, argoWaitMs: number) {
@@ -46,19 +48,19 @@ export class Admission {
     this.#argoWaitMs = argoWaitMs;
   }
 
-  /** The watches that decisions rest on start with the first object, so a cluster with none pays nothing. */
+  /** Starts the watches that decisions need. It is first called for the first object, so a cluster with none has no such watches. */
   startWatches(): AdmissionCaches {
-    this.#surroundings ??= this.#watch();
-    return this.#surroundings;
+    this.#caches ??= this.#watch();
+    return this.#caches;
   }
 
-  /** Gives the spec to run, or says why not. */
-  admit<Spec extends { account: string }>(declared: ArgoObject<Spec>): { spec: Spec } | Rejection {
+  /** Returns the spec to run, or why the object may not run. */
+  admit<Spec extends { account: string }>(object: ArgoObject<Spec>): { spec: Spec } | Rejection {
     const { accounts, deployments, leases } = this.startWatches();
-    const { meta, spec, lints } = declared;
+    const { meta, spec, lints } = object;
     const { ownNamespace, dryRun } = this.#engine.settings;
-    // A forbidden watch is unsettled again by a broken connection, which must not stop all that runs.
-    this.#isLoaded ||= [accounts, deployments, leases].every(({ hasSynced: settled }) => settled);
+    // A forbidden watch loses `hasSynced` when its connection breaks. That must not stop the objects that already run.
+    this.#isLoaded ||= [accounts, deployments, leases].every(({ hasSynced }) => hasSynced);
     if (!this.#isLoaded) {
       return rejection(
         "pending",
@@ -68,8 +70,8 @@ export class Admission {
         false,
       );
     }
-    const claim = this.#argoClaim(declared);
-    if (claim) return claim;
+    const ownedByArgo = this.#argoOwnership(object);
+    if (ownedByArgo) return ownedByArgo;
     if (meta.deleting)
       return rejection(
         "inactive",
@@ -101,7 +103,7 @@ export class Admission {
     );
   }
 
-  #argoClaim({ meta, finalizers, createdAt }: ArgoObject<unknown>): Rejection | undefined {
+  #argoOwnership({ meta, finalizers, createdAt }: ArgoObject<unknown>): Rejection | undefined {
     const { deploymentsByOwner, leases } = this.startWatches();
     const finalizer = argoFinalizer(meta.kind);
     const [deployment] = deploymentsByOwner.get(`${meta.namespace}/${meta.uid}`);
@@ -164,12 +166,12 @@ export class Admission {
 
 function rejection(
   state: Condition["state"],
-  reason: string,
+  reason: TriggerReason,
   summary: string,
   message: string,
-  isOurs = true,
+  writesStatus = true,
 ): Rejection {
-  return { condition: { state, reason, summary, message }, writesStatus: isOurs };
+  return { condition: { state, reason, summary, message }, writesStatus };
 }
 
 function expiryOf({ spec }: KubeObject): number | undefined {
@@ -186,7 +188,7 @@ function invalid(lints: readonly Lint[]): Condition {
     : { state: "error", reason: "InvalidSpec", summary: `not run: invalid ${field}`, message };
 }
 
-/** The messages of the errors at or below `spec.<field>`, or of all. */
+/** Joins the messages of the errors at or below `spec.<field>`. With no field, it joins those of all errors. */
 export function errorsAt(lints: readonly Lint[], field?: string): string | undefined {
   const errors = lints.filter(({ severity, path }) => severity === "error" && path[1] === (field ?? path[1]));
   return errors.map(({ message }) => message).join(" ") || undefined;

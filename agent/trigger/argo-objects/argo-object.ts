@@ -17,7 +17,7 @@ const StoredStatus = v.fallback(v.object({ conditions: v.array(StoredCondition) 
 
 export type ArgoMeta = Meta & { namespace: string };
 
-/** What is kept of a Sensor or an EventSource. */
+/** What the cache keeps of a Sensor or an EventSource. */
 export interface ArgoObject<Spec> {
   meta: ArgoMeta;
   /** Undefined if a lint is an error. */

@@ -5,20 +5,20 @@ import type { Cache, View } from "../../engine/watch/cache";
 import type { Admission } from "./admission";
 import type { ArgoObject } from "./argo-object";
 
-/** A controller that looks at an object whenever it changes, or the gate's decision on it may have. */
+/** Makes a controller that reconciles an object when it changes, and when its admission may have changed. */
 export function createArgoController<Spec>(
   name: string,
   cache: Cache<ArgoObject<Spec>>,
-  { engine, gate, dependsOn }: { engine: Engine; gate: Admission; dependsOn: readonly View[] },
+  { engine, admission, dependsOn }: { engine: Engine; admission: Admission; dependsOn: readonly View[] },
   reconcile: (object: ObjectRef) => Promise<ReconcileResult>,
 ): Controller {
   const controller = engine.controller({ name, feature: "trigger", dependsOn, reconcile });
   const byNamespace = cache.index(({ meta }) => [meta.namespace]);
   cache.changed.listen(({ meta }) => {
-    gate.startWatches();
+    admission.startWatches();
     controller.enqueue(meta);
   });
-  gate.changed.listen((namespace) => {
+  admission.changed.listen((namespace) => {
     for (const { meta } of namespace === undefined ? cache.values() : byNamespace.get(namespace))
       controller.enqueue(meta);
   });

@@ -2,10 +2,10 @@ import { rfc3339 } from "../../../shared/features/trigger/events/event";
 
 const MAX_ENTRIES = 10;
 
-/** Activity is reported at most this often, however many events come. */
+/** A finding is updated for events at most this often, however many events come. */
 export const REPORT_DELAY_MS = 100;
 
-/** What became of the latest events, newest first. No line holds any of a payload. */
+/** Lines on what happened to the latest events, newest first. No line holds any part of a payload. */
 export class RecentEvents {
   readonly #entries: { at: number; text: string }[] = [];
 

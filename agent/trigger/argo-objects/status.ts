@@ -1,4 +1,5 @@
 import { rfc3339 } from "../../../shared/features/trigger/events/event";
+import type { TriggerConditionReason } from "../../../shared/protocol/reasons/trigger";
 import type { Condition, Report } from "../../../shared/protocol/report";
 import { truncate } from "../../../shared/util/text";
 import type { ReconcileResult } from "../../engine/controller";
@@ -6,14 +7,17 @@ import type { Engine } from "../../engine/engine";
 import { explainUnwritten } from "../../engine/write/write-result";
 import type { ArgoObject, StoredCondition } from "./argo-object";
 
-type ConditionFailure = Pick<Condition, "reason" | "message">;
+interface ConditionFailure {
+  reason: Condition["reason"] | TriggerConditionReason;
+  message: string;
+}
 
 /** By type, why each condition is false, or undefined if it is true. */
 export type WantedConditions = Readonly<Record<string, ConditionFailure | undefined>>;
 
 const MAX_MESSAGE_LENGTH = 1000;
 
-/** The conditions to store, or undefined if those that are stored say the same. */
+/** Returns the conditions to store, or undefined if the stored ones are already the same. */
 export function planConditions(
   stored: readonly StoredCondition[],
   wanted: WantedConditions,
@@ -31,34 +35,34 @@ export function planConditions(
   return differs ? [...planned, ...stored.filter(({ type }) => !Object.hasOwn(wanted, type))] : undefined;
 }
 
-/** Stores the conditions, if there are any and they have changed, and adds a failure to do so to the outcome. */
+/** Stores the conditions, if there are any and they have changed, and adds a finding to the result if that fails. */
 export async function withStatus(
   { writer }: Engine,
   { meta, conditions: stored }: ArgoObject<unknown>,
   wanted: WantedConditions | undefined,
-  outcome: ReconcileResult,
+  reconciled: ReconcileResult,
 ): Promise<ReconcileResult> {
   const conditions = wanted && planConditions(stored, wanted, Date.now());
-  if (!conditions) return outcome;
+  if (!conditions) return reconciled;
   const result = await writer.send({
     verb: "patch",
     target: meta,
     cause: meta,
     subresource: "status",
     body: { status: { conditions } },
-    // Argo's finalizer may have arrived since, and the object is then not ours to write.
+    // Argo may have added its finalizer since the object was read, and then Undrift must not write to it.
     expect: meta,
     intent: JSON.stringify([meta.uid, stored.map(({ status, message }) => [status, message]), wanted]),
   });
   if (result.outcome === "written" || (result.outcome === "held" && result.reason !== "Braked"))
-    return outcome;
+    return reconciled;
 
   const { condition, retry, requeueAfterMs } = explainUnwritten(result, "write the object's status");
   const findings: Report[] =
     condition.reason === "Conflict" ? [] : [{ ...condition, object: meta, summary: "status not written" }];
   return {
-    findings: [...outcome.findings, ...findings],
-    retry: retry || outcome.retry,
-    requeueAfterMs: requeueAfterMs ?? outcome.requeueAfterMs,
+    findings: [...reconciled.findings, ...findings],
+    retry: retry || reconciled.retry,
+    requeueAfterMs: requeueAfterMs ?? reconciled.requeueAfterMs,
   };
 }

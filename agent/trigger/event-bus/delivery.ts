@@ -1,33 +1,34 @@
 import { createHash } from "node:crypto";
 import type { TriggerEvent } from "../../../shared/features/trigger/events/event";
+import { senderRetries } from "../../../shared/features/trigger/source-types";
 
 const RETRY_WINDOW_MS = 10 * 60_000;
 const MAX_REMEMBERED = 5000;
 
-/** Who has one event, across its sender's attempts. */
+/** Records which receivers have accepted one event, across all of its sender's attempts. */
 export class Delivery {
-  /** Each names a trigger, or a Sensor that has yet to look at the event. */
+  /** Each entry names a trigger, or a Sensor that has queued the event but not yet filtered it. */
   readonly acceptedBy: Set<string>;
-  #isMissed = false;
-  #isOwed = false;
+  #isRejected = false;
+  #isRejectedByAtLeastOnce = false;
 
-  constructor(takers?: ReadonlySet<string>) {
-    this.acceptedBy = new Set(takers);
+  constructor(acceptedBy?: ReadonlySet<string>) {
+    this.acceptedBy = new Set(acceptedBy);
   }
 
-  /** A refusal would make the sender wait with what others can take, so only a promise or a total loss is worth one. */
+  /** A retry delays the sender's later events, so it is asked for only if an `atLeastOnce` trigger or every receiver missed this one. */
   get needsRetry(): boolean {
-    return this.#isOwed || (this.#isMissed && this.acceptedBy.size === 0);
+    return this.#isRejectedByAtLeastOnce || (this.#isRejected && this.acceptedBy.size === 0);
   }
 
-  /** `isOwed` if whoever turned the event away has been promised it at least once. */
-  reject(isOwed: boolean): void {
-    this.#isMissed = true;
-    this.#isOwed ||= isOwed;
+  /** Records that a receiver could not take the event. */
+  reject(atLeastOnce: boolean): void {
+    this.#isRejected = true;
+    this.#isRejectedByAtLeastOnce ||= atLeastOnce;
   }
 }
 
-/** Remembers who has the events that a webhook refused, so that a retry goes only to the others. */
+/** Remembers which receivers accepted an event that is to be sent again, so that the retry goes only to the others. */
 export class RetryTracker {
   /** Oldest first. */
   readonly #awaited = new Map<string, { acceptedBy: ReadonlySet<string>; until: number }>();
@@ -44,9 +45,9 @@ export class RetryTracker {
     return new Delivery(earlier?.acceptedBy);
   }
 
-  end(route: string, event: TriggerEvent, { needsRetry, acceptedBy: takers }: Delivery, now: number): void {
-    if (needsRetry && takers.size > 0 && event.context.type === "webhook")
-      this.#awaited.set(keyOf(route, event), { acceptedBy: takers, until: now + RETRY_WINDOW_MS });
+  end(route: string, event: TriggerEvent, { needsRetry, acceptedBy }: Delivery, now: number): void {
+    if (needsRetry && acceptedBy.size > 0 && senderRetries(event))
+      this.#awaited.set(keyOf(route, event), { acceptedBy, until: now + RETRY_WINDOW_MS });
   }
 }
 

@@ -17,29 +17,29 @@ interface EventSourceName {
 
 /** What an EventSource tells the Sensors that depend on it. */
 export interface EventSourceHealth {
-  /** Why none of it runs. */
+  /** Why the whole EventSource is not run. */
   rejection?: Condition;
   events: [name: string, health: { problem?: Condition; watchers: string[] }][];
 }
 
-/** Stands where Argo's EventBus does. Events never leave their namespace. */
+/** Passes events from EventSources to Sensors in memory, in place of Argo's EventBus. Events never leave their namespace. */
 export class EventBus {
-  /** Gives the qualified name of the EventSource. */
+  /** Fires with the qualified name of the EventSource. */
   readonly healthChanged = new Emitter<[source: string]>();
-  readonly #receivers = new MultiMap<Subscriber>();
+  readonly #subscribers = new MultiMap<Subscriber>();
   readonly #health = new Map<string, EventSourceHealth>();
   readonly #retries = new RetryTracker();
 
   /** Returns the function that ends the subscription. */
   subscribe(source: EventSourceName, event: string, receiver: Subscriber): () => void {
     const key = `${qualifiedName(source)}/${event}`;
-    this.#receivers.add(key, receiver);
-    return () => this.#receivers.delete(key, receiver);
+    this.#subscribers.add(key, receiver);
+    return () => this.#subscribers.delete(key, receiver);
   }
 
   async publish(namespace: string, event: TriggerEvent): Promise<{ receivers: number; needsRetry: boolean }> {
     const route = `${namespace}/${event.context.source}/${event.context.subject}`;
-    const receivers = [...this.#receivers.get(route)];
+    const receivers = [...this.#subscribers.get(route)];
     const delivery = this.#retries.begin(route, event, performance.now());
     await Promise.all(receivers.map((receiver) => receiver.receive(event, delivery)));
     this.#retries.end(route, event, delivery, performance.now());

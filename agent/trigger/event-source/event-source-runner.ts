@@ -1,21 +1,28 @@
 import { createEvent, type EventOrigin } from "../../../shared/features/trigger/events/event";
+import type {
+  ListenerStatus,
+  SourceContext,
+  SourceEvent,
+  SourceEvents,
+  SourceListener,
+} from "../../../shared/features/trigger/interfaces/source-type";
 import { evaluate } from "../../../shared/features/trigger/language/evaluate";
-import type { EventSourceSpec, SourceEvent } from "../../../shared/features/trigger/spec/event-source";
+import type { EventSourceSpec } from "../../../shared/features/trigger/spec/event-source";
 import type { Condition } from "../../../shared/protocol/report";
 import { EventFault } from "../../../shared/util/interpreter/errors";
 import { Fuel } from "../../../shared/util/interpreter/fuel";
 import { type JsonObject, serializeParsed } from "../../../shared/util/interpreter/json";
+import { entryOf } from "../../../shared/util/maps";
+import { sleep } from "../../../shared/util/sleep";
 import { count } from "../../../shared/util/text";
 import type { Engine } from "../../engine/engine";
 import { AccountClient } from "../argo-objects/account-client";
 import type { ArgoMeta } from "../argo-objects/argo-object";
 import { RecentEvents } from "../argo-objects/recent-events";
 import type { EventBus } from "../event-bus/event-bus";
-import { Calendar } from "../../../shared/features/trigger/source-types/calendar/listener";
-import type { ListenerStatus, SourceContext, SourceListener } from "../../../shared/features/trigger/interfaces/source-type";
-import { ResourceWatch } from "../../../shared/features/trigger/source-types/resource/listener";
+import { AccountWatch } from "./account-watch";
 import type { WebhookPorts } from "./webhook-ports";
-import { WebhookPort } from "./webhook-server";
+import { WebhookServer } from "./webhook-server";
 import { type CreatedServices, WebhookService } from "./webhook-service";
 
 export interface EventSourceServices {
@@ -32,93 +39,74 @@ export interface EventSourceState {
   recent: readonly string[];
 }
 
-interface ListenerPlan {
-  events: SourceEvent[];
-  start(): SourceListener;
-}
-
-/** An EventSource at work, under one account. */
+/** Runs the listeners of one EventSource as one ServiceAccount, and publishes their events. */
 export class EventSourceRunner {
   readonly uid: string;
   readonly account: string;
   readonly #services: EventSourceServices;
-  readonly #context: SourceContext;
-  /** By what was written for them. */
-  readonly #parts = new Map<string, SourceListener>();
+  readonly #context: Omit<SourceContext, "isTakenOver">;
+  /** The key holds the text of a listener's events, so an edit to one of them replaces that listener alone. */
+  readonly #listeners = new Map<string, SourceListener>();
   readonly #service: WebhookService;
   readonly #recent = new RecentEvents();
 
-  constructor(services: EventSourceServices, source: ArgoMeta, account: string, changed: () => void) {
-    const { engine, podIp, createdServices: madeServices } = services;
+  constructor(services: EventSourceServices, source: ArgoMeta, accountName: string, changed: () => void) {
+    const { engine, ports, podIp, createdServices } = services;
+    const account = new AccountClient(engine, source, accountName);
     this.uid = source.uid;
-    this.account = account;
+    this.account = accountName;
     this.#services = services;
     this.#context = {
-      engine,
       source,
+      account,
       changed,
-      account: new AccountClient(engine, source, account),
+      sleep,
+      watch: (spec) => new AccountWatch(engine, account, spec),
+      httpServer: (port, endpoints) => new WebhookServer(ports, source, port, endpoints),
       emit: (event, payload, origin) => this.#emit(event, payload, origin),
       note: (event, text) => {
         this.#recent.add(`${event} ${text}`);
         changed();
       },
     };
-    this.#service = new WebhookService(this.#context, podIp, madeServices);
+    this.#service = new WebhookService({ engine, source, account, changed }, podIp, createdServices);
   }
 
-  /** Starts and stops parts to match the spec, and says how they stand. */
-  async sync(spec: EventSourceSpec, isInherited: boolean): Promise<EventSourceState> {
-    const plans = new Map(
-      this.#plan(spec, isInherited).map((plan) => [
-        JSON.stringify(plan.events.map(({ type, name, written }) => [type, name, written])),
-        plan,
+  /** Starts and stops listeners to match the spec, and returns their status. */
+  async sync(spec: EventSourceSpec, isTakenOver: boolean): Promise<EventSourceState> {
+    const wanted = new Map(
+      groupByListener(spec.events).map((events) => [
+        JSON.stringify(events.map(({ type, name, raw }) => [type.name, name, raw])),
+        events,
       ]),
     );
-    for (const [key, part] of this.#parts) {
-      if (plans.has(key)) continue;
-      part.stop();
-      this.#parts.delete(key);
+    for (const [key, listener] of this.#listeners) {
+      if (wanted.has(key)) continue;
+      listener.stop();
+      this.#listeners.delete(key);
     }
-    const parts = await Promise.all(
-      [...plans].map(async ([key, { events, start }]) => {
-        const part = this.#parts.get(key) ?? start();
-        this.#parts.set(key, part);
-        return { ...(await part.sync()), events: events.map(({ name }) => name) };
+    const ports = new Map<number, number>();
+    const listeners = await Promise.all(
+      [...wanted].map(async ([key, events]) => {
+        const [{ type, port: declaredPort }] = events;
+        const listener = entryOf(this.#listeners, key, () =>
+          type.start(events, { ...this.#context, isTakenOver }),
+        );
+        const status = await listener.sync();
+        if (declaredPort && status.port) ports.set(declaredPort, status.port);
+        return { ...status, events: events.map(({ name }) => name) };
       }),
     );
-    const ports = [...this.#parts.values()].flatMap((part): [number, number][] =>
-      part instanceof WebhookPort && part.port ? [[part.declaredPort, part.port]] : [],
-    );
     return {
-      listeners: parts,
-      serviceProblem: await this.#service.sync(spec.service, new Map(ports)),
+      listeners,
+      serviceProblem: await this.#service.sync(spec.service, ports),
       recent: this.#recent.lines,
     };
   }
 
   stop(): void {
-    for (const part of this.#parts.values()) part.stop();
+    for (const listener of this.#listeners.values()) listener.stop();
     this.#service.stop();
-  }
-
-  #plan({ events }: EventSourceSpec, isInherited: boolean): ListenerPlan[] {
-    const context = this.#context;
-    const webhooks = events.filter((event) => event.type === "webhook");
-    return events.flatMap((event): ListenerPlan | [] => {
-      if (event.type === "resource") {
-        const afterStart = event.afterStart || isInherited;
-        return { events: [event], start: () => new ResourceWatch(context, { ...event, afterStart }) };
-      }
-      if (event.type === "calendar") return { events: [event], start: () => new Calendar(context, event) };
-      const onPort = webhooks.filter(({ port }) => port === event.port);
-      return onPort[0] === event
-        ? {
-            events: onPort,
-            start: () => new WebhookPort(context, this.#services.ports, event.port, onPort),
-          }
-        : [];
-    });
   }
 
   async #emit(
@@ -132,16 +120,16 @@ export class EventSourceRunner {
     else {
       const whole =
         Object.keys(event.metadata).length > 0 ? { ...payload, metadata: event.metadata } : payload;
-      const objection = objectionTo(whole, event);
-      if (objection) {
-        note(event.name, `dropped: ${objection}`);
+      const dropReason = dropReasonFor(whole, event);
+      if (dropReason) {
+        note(event.name, `dropped: ${dropReason}`);
         return true;
       }
       data = serializeParsed(whole);
     }
     const { receivers, needsRetry } = await this.#services.bus.publish(
       source.namespace,
-      Object.assign(createEvent(event.type, source.name, event.name, data, Date.now()), origin),
+      Object.assign(createEvent(event.type.name, source.name, event.name, data, Date.now()), origin),
     );
     note(
       event.name,
@@ -151,8 +139,17 @@ export class EventSourceRunner {
   }
 }
 
-function objectionTo(payload: JsonObject, event: SourceEvent): string | undefined {
-  if (event.type === "resource" || !event.expression) return undefined;
+/** Events of one type that declare the same port share a listener. Any other event has its own. */
+function groupByListener(events: readonly SourceEvent[]): SourceEvents[] {
+  return events.flatMap((event): SourceEvents[] => {
+    if (event.port === undefined) return [[event]];
+    const [first, ...others] = events.filter(({ type, port }) => type === event.type && port === event.port);
+    return first === event ? [[event, ...others]] : [];
+  });
+}
+
+function dropReasonFor(payload: JsonObject, event: SourceEvent): string | undefined {
+  if (!event.expression) return undefined;
   try {
     return evaluate(event.expression, payload, new Fuel()) === true
       ? undefined

@@ -17,22 +17,22 @@ import { recordService } from "./webhook-service";
 type EventSource = ArgoObject<EventSourceSpec>;
 
 interface EventSourceReconcilerServices extends EventSourceServices {
-  gate: Admission;
+  admission: Admission;
   dependsOn: readonly View[];
   awaitSensors(source: ObjectRef): Promise<void>;
 }
 
-/** Keeps one `RunningSource` for each EventSource that may run, and reports on all of them. */
+/** Starts and stops an `EventSourceRunner` for each EventSource, and reports the EventSource's finding and status. */
 export class EventSourceReconciler {
   readonly #cache: Cache<EventSource>;
   readonly #services: EventSourceReconcilerServices;
   readonly #controller: Controller;
-  readonly #running = new Map<string, { source: EventSourceRunner; generation: number | undefined }>();
-  /** The UIDs of those that Argo has been seen to have. It has told of the objects that exist. */
-  readonly #inherited = new Set<string>();
+  readonly #runners = new Map<string, { runner: EventSourceRunner; generation: number | undefined }>();
+  /** The UIDs of the EventSources that Argo Events was running. It has already emitted the objects that exist. */
+  readonly #seenWithArgo = new Set<string>();
 
   constructor(cache: Cache<EventSource>, services: EventSourceReconcilerServices) {
-    const { engine, bus: router, ports: listeners } = services;
+    const { engine, bus, ports } = services;
     this.#cache = cache;
     this.#services = services;
     this.#controller = createArgoController("event-source", cache, services, (object) =>
@@ -43,98 +43,98 @@ export class EventSourceReconciler {
     engine.watches.stateChanged.listen(({ target }) => {
       for (const { meta } of byUser.get(target.as ?? "")) this.#controller.enqueue(meta);
     });
-    // Until its turn comes, Sensors must not take a new EventSource for a missing one.
+    // Without this, Sensors would report a new EventSource as missing until it has been reconciled.
     cache.changed.listen(
-      ({ meta, before }) => before || router.setHealth(meta, { rejection: STARTING, events: [] }),
+      ({ meta, before }) => before || bus.setHealth(meta, { rejection: STARTING, events: [] }),
     );
     engine.ledger.replaced.listen(() => {
-      for (const source of listeners.sourcesWithPorts) this.#controller.enqueue(source);
+      for (const source of ports.sourcesWithPorts) this.#controller.enqueue(source);
     });
     engine.stopping.addEventListener("abort", () => {
-      for (const { source } of this.#running.values()) source.stop();
+      for (const { runner } of this.#runners.values()) runner.stop();
     });
   }
 
   async #reconcile(object: ObjectRef): Promise<ReconcileResult> {
-    const { gate, bus: router, ports: listeners, createdServices: madeServices } = this.#services;
-    const declared = this.#cache.get(object);
-    if (!declared) {
+    const { admission, bus, ports, createdServices } = this.#services;
+    const source = this.#cache.get(object);
+    if (!source) {
       this.#stop(object);
-      router.setHealth(object, undefined);
+      bus.setHealth(object, undefined);
       if (!this.#cache.blindSpot(object.namespace)) {
-        listeners.release(object, []);
-        recordService(madeServices, object, undefined);
+        ports.release(object, []);
+        recordService(createdServices, object, undefined);
       }
       return { findings: [] };
     }
-    const admission = gate.admit(declared);
-    if ("condition" in admission) return this.#refuse(declared, admission);
-    const state = await this.#run(declared, admission.spec);
-    return state ? this.#report(declared, admission.spec, state) : { findings: [] };
+    const decision = admission.admit(source);
+    if ("condition" in decision) return this.#reject(source, decision);
+    const state = await this.#run(source, decision.spec);
+    return state ? this.#report(source, decision.spec, state) : { findings: [] };
   }
 
-  /** Undefined if the agent has begun to stop. */
+  /** Resolves to undefined if the agent is shutting down. */
   async #run(
     { meta, generation }: EventSource,
     spec: EventSourceSpec,
   ): Promise<EventSourceState | undefined> {
-    const { engine, ports: listeners, awaitSensors } = this.#services;
+    const { engine, ports, awaitSensors } = this.#services;
     const key = qualifiedName(meta);
-    const before = this.#running.get(key);
-    if (before?.source.uid !== meta.uid || before.source.account !== spec.account) this.#stop(meta);
+    const before = this.#runners.get(key);
+    if (before?.runner.uid !== meta.uid || before.runner.account !== spec.account) this.#stop(meta);
 
-    if (this.#running.get(key)?.generation !== generation) {
+    if (this.#runners.get(key)?.generation !== generation) {
       await awaitSensors(meta);
-      listeners.release(
+      ports.release(
         meta,
-        spec.events.flatMap((event) => (event.type === "webhook" ? event.port : [])),
+        spec.events.flatMap((event) => event.port ?? []),
       );
     }
     if (engine.stopping.aborted) return undefined;
-    const source =
-      this.#running.get(key)?.source ??
+    const runner =
+      this.#runners.get(key)?.runner ??
       new EventSourceRunner(this.#services, meta, spec.account, () =>
         this.#controller.enqueue(meta, REPORT_DELAY_MS),
       );
-    this.#running.set(key, { source, generation });
-    return source.sync(spec, this.#inherited.delete(meta.uid));
+    this.#runners.set(key, { runner, generation });
+    return runner.sync(spec, this.#seenWithArgo.delete(meta.uid));
   }
 
   #stop(object: ObjectRef): void {
-    this.#running.get(qualifiedName(object))?.source.stop();
-    this.#running.delete(qualifiedName(object));
+    this.#runners.get(qualifiedName(object))?.runner.stop();
+    this.#runners.delete(qualifiedName(object));
   }
 
-  #refuse(
-    declared: EventSource,
-    { condition, writesStatus: isOurs, requeueAfterMs }: Rejection,
+  #reject(
+    source: EventSource,
+    { condition, writesStatus, requeueAfterMs }: Rejection,
   ): Promise<ReconcileResult> {
-    const { engine, bus: router } = this.#services;
-    const { meta, lints } = declared;
+    const { engine, bus } = this.#services;
+    const { meta, lints } = source;
     this.#stop(meta);
-    if (condition.reason === "OwnedByArgo") this.#inherited.add(meta.uid);
-    router.setHealth(meta, { rejection: condition, events: [] });
+    if (condition.reason === "OwnedByArgo") this.#seenWithArgo.add(meta.uid);
+    bus.setHealth(meta, { rejection: condition, events: [] });
     const errors = errorsAt(lints);
     const conditions = {
       Deployed: condition,
       SourcesProvided: errors ? { reason: "InvalidEventSource", message: errors } : undefined,
     };
     const details = lints.map(({ message }) => message).filter((message) => message !== condition.message);
-    return withStatus(engine, declared, isOurs ? conditions : undefined, {
+    return withStatus(engine, source, writesStatus ? conditions : undefined, {
       findings: [{ ...condition, object: meta, details }],
       requeueAfterMs,
     });
   }
 
   #report(
-    declared: EventSource,
+    source: EventSource,
     spec: EventSourceSpec,
-    { listeners: parts, serviceProblem, recent }: EventSourceState,
+    { listeners, serviceProblem, recent }: EventSourceState,
   ): Promise<ReconcileResult> {
-    const { engine, bus: router } = this.#services;
-    const { meta, lints } = declared;
-    router.setHealth(meta, {
-      events: parts.flatMap(({ events, problem, watchers = [] }) =>
+    const { engine, bus } = this.#services;
+    const { meta, lints } = source;
+    bus.setHealth(meta, {
+      events: listeners.flatMap(({ events, problem, watchers = [] }) =>
         events.map((name): [string, { problem?: Condition; watchers: string[] }] => [
           name,
           { problem, watchers },
@@ -142,9 +142,9 @@ export class EventSourceReconciler {
       ),
     });
 
-    const worstFirst = (verdicts: (Condition | undefined)[]): Condition[] =>
-      verdicts.filter((one) => one !== undefined).sort((a, b) => compareStates(a.state, b.state));
-    const problems = worstFirst(parts.map(({ problem }) => problem));
+    const worstFirst = (conditions: (Condition | undefined)[]): Condition[] =>
+      conditions.filter((one) => one !== undefined).sort((a, b) => compareStates(a.state, b.state));
+    const problems = worstFirst(listeners.map(({ problem }) => problem));
     const hold = engine.writer.holdFor({ target: meta, cause: meta });
     const paused: Condition | undefined =
       hold?.reason === "Paused"
@@ -155,17 +155,17 @@ export class EventSourceReconciler {
             message: `The firings on its events wait, because ${hold.because}.`,
           }
         : undefined;
-    const doing = listOf([...new Set(parts.map((part) => part.activity))]);
+    const activity = listOf([...new Set(listeners.map((listener) => listener.activity))]);
     const running: Condition = {
       state: "in-sync",
       reason: "Running",
-      summary: doing,
-      message: `The EventSource is ${doing}, as the ServiceAccount ${spec.account}.`,
+      summary: activity,
+      message: `The EventSource is ${activity}, as the ServiceAccount ${spec.account}.`,
     };
     const [condition = running, ...others] = worstFirst([
       ...problems,
       paused,
-      ...parts.map(({ warning: setback }) => setback),
+      ...listeners.map(({ warning }) => warning),
       serviceProblem,
     ]);
     const report: Report = {
@@ -173,22 +173,22 @@ export class EventSourceReconciler {
       object: meta,
       details: [
         ...[...lints, ...others].map(({ message }) => message),
-        ...parts.flatMap(({ details = [] }) => details),
+        ...listeners.flatMap(({ details = [] }) => details),
         ...recent,
       ],
       related: [accountRef(meta.namespace, spec.account)],
-      watchers: parts.flatMap(({ watchers = [] }) => watchers),
+      watchers: listeners.flatMap(({ watchers = [] }) => watchers),
       actions: [meta.paused ? "resume" : "pause"],
     };
-    // What passes by itself is left out of the status, so that a restart or a broken connection writes nothing.
-    const isPassing = problems.some(
+    // A transient problem is left out of the status, so that a restart or a broken connection writes nothing.
+    const isTransient = problems.some(
       ({ state, reason }) => state === "pending" || reason === "WatchFailing" || reason === "RequestFailed",
     );
-    const conditions = isPassing ? undefined : { Deployed: problems[0], SourcesProvided: undefined };
+    const conditions = isTransient ? undefined : { Deployed: problems[0], SourcesProvided: undefined };
     const retry =
-      parts.some((part) => part.retry) ||
+      listeners.some((listener) => listener.retry) ||
       (serviceProblem !== undefined && serviceProblem.reason !== "NoPodAddress");
-    return withStatus(engine, declared, conditions, { findings: [report], retry });
+    return withStatus(engine, source, conditions, { findings: [report], retry });
   }
 }
 

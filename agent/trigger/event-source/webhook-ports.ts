@@ -84,7 +84,7 @@ export class WebhookPorts {
     return () => this.#bySource.delete(qualifiedName(source), endpoints);
   }
 
-  /** Listens on the port that it had before, else on the declared one, else on any. */
+  /** Listens on the port that was assigned before, or else on the declared one, or else on any free one. */
   async open(source: ObjectRef, declared: number, server: Server): Promise<number> {
     const key = `${qualifiedName(source)}/${declared}`;
     const obstacle = this.#assigned.obstacle(key);
@@ -109,7 +109,7 @@ export class WebhookPorts {
     if (this.#servers.delete(server)) server.close();
   }
 
-  /** Gives up the ports of an EventSource, but for those that it still declares. */
+  /** Releases the ports of an EventSource, except those that it still declares. */
   release(source: ObjectRef, declared: readonly number[]): void {
     const prefix = `${qualifiedName(source)}/`;
     for (const key of this.#assigned.keys()) {

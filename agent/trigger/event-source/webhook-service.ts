@@ -1,19 +1,30 @@
 import { isIP } from "node:net";
+import { conditionFor } from "../../../shared/features/trigger/interfaces/problem";
 import type { ServiceSpec } from "../../../shared/features/trigger/spec/event-source";
 import { describeRef, type KubeObject, type ObjectRef, qualifiedName } from "../../../shared/kube/objects";
 import type { Condition } from "../../../shared/protocol/report";
 import { isRecord } from "../../../shared/util/values";
+import type { Engine } from "../../engine/engine";
 import type { LedgerSection } from "../../engine/ledger/section";
-import type { Cache } from "../../engine/watch/cache";
+import type { AccountClient } from "../argo-objects/account-client";
 import type { ArgoMeta } from "../argo-objects/argo-object";
-import { conditionFor, type SourceContext } from "../../../shared/features/trigger/interfaces/source-type";
+import { AccountWatch } from "./account-watch";
+
+/** The EventSource that owns the Service. */
+export interface OwnerContext {
+  engine: Engine;
+  source: ArgoMeta;
+  account: AccountClient;
+  /** The EventSource's finding is out of date. */
+  changed(): void;
+}
 
 const SERVICE = { apiVersion: "v1", kind: "Service" } as const;
 const ENDPOINT_SLICE = { apiVersion: "discovery.k8s.io/v1", kind: "EndpointSlice" } as const;
 
 /**
- * The qualified names of the EventSources that may have a Service. Most accounts may not look for one, and
- * `spec.service` can be taken out while the agent is down.
+ * The qualified names of the EventSources that may have a Service. They are stored because `spec.service` can be
+ * removed while the agent is down, and most accounts have no right to look for a Service.
  */
 export type CreatedServices = LedgerSection<true>;
 
@@ -63,7 +74,7 @@ function serviceName(source: ArgoMeta): string {
   return `${source.name}-eventsource-svc`;
 }
 
-/** Whether the live value has all that is wanted. The server adds defaults of its own. */
+/** Whether the live value has every wanted field. It may have more, because the API server adds defaults. */
 function covers(live: unknown, wanted: unknown): boolean {
   if (Array.isArray(wanted)) {
     const items = Array.isArray(live) ? live : [];
@@ -75,41 +86,41 @@ function covers(live: unknown, wanted: unknown): boolean {
   );
 }
 
-/** One object that is kept as it should be, as the EventSource's account. */
+/** Applies and removes one object that the EventSource owns, as the EventSource's ServiceAccount. */
 class OwnedObject {
-  readonly #context: SourceContext;
+  readonly #context: OwnerContext;
   readonly #target: ObjectRef;
-  readonly #cache: Cache<KubeObject>;
-  /** What was last wanted. A field that has been taken out shows only against this. */
+  readonly #watch: AccountWatch<KubeObject>;
+  /** The body that was last wanted. A field that was removed from the spec can be detected only by comparing with it. */
   #lastBody: string | undefined;
-  /** Whether the watch has shown anything since our last write. Until it has, the cache is behind. */
-  #isAnswered = true;
+  /** False from a write until the watch next delivers the object. Until then the cache may be behind. */
+  #isCacheCurrent = true;
 
-  constructor(context: SourceContext, type: typeof SERVICE | typeof ENDPOINT_SLICE) {
+  constructor(context: OwnerContext, type: typeof SERVICE | typeof ENDPOINT_SLICE) {
     const { engine, source, account, changed } = context;
     this.#context = context;
     this.#target = { ...type, namespace: source.namespace, name: serviceName(source) };
-    this.#cache = engine.watches.cache({
+    this.#watch = new AccountWatch(engine, account, {
       type,
       scope: [source.namespace],
       fieldSelector: `metadata.name=${this.#target.name}`,
-      as: account.user,
+
       project: (object): KubeObject => ({ ...object, ...type }),
     });
-    this.#cache.sightChanged.listen(changed);
-    this.#cache.changed.listen(() => {
-      this.#isAnswered = true;
+    this.#watch.cache.sightChanged.listen(changed);
+    this.#watch.cache.changed.listen(() => {
+      this.#isCacheCurrent = true;
       changed();
     });
   }
 
-  /** `willExist` is called once nothing stands in the way, and before any write. */
+  /** Returns the problem, if there is one. `willExist` is called before any write, once it is known that nothing prevents it. */
   async sync(wanted: object, willExist: () => void): Promise<Condition | undefined> {
     const { account } = this.#context;
     const action = `keep the ${this.#target.kind} ${this.#target.name}`;
     const blindSpot = this.#blindSpot(action);
     if (blindSpot) return blindSpot;
-    const live = this.#cache.get(this.#target);
+    const live = this.#watch.cache.get(this.#target);
     if (live && !this.#owns(live)) {
       return conditionFor(
         {
@@ -124,9 +135,9 @@ class OwnedObject {
     willExist();
     const body = JSON.stringify(wanted);
     const isEdited = (this.#lastBody ?? body) !== body;
-    if (isEdited || (this.#isAnswered && !covers(live, wanted))) {
+    if (isEdited || (this.#isCacheCurrent && !covers(live, wanted))) {
       try {
-        this.#isAnswered = false;
+        this.#isCacheCurrent = false;
         await account.write({
           verb: "patch",
           patchType: "apply-patch+yaml",
@@ -136,7 +147,7 @@ class OwnedObject {
           intent: body,
         });
       } catch (error) {
-        this.#isAnswered = true;
+        this.#isCacheCurrent = true;
         return conditionFor(account.explain(error), action);
       }
     }
@@ -147,7 +158,7 @@ class OwnedObject {
   async remove(): Promise<Condition | undefined> {
     const { account } = this.#context;
     const action = `remove the ${this.#target.kind} ${this.#target.name}`;
-    const live = this.#cache.get(this.#target);
+    const live = this.#watch.cache.get(this.#target);
     if (!live || !this.#owns(live)) return this.#blindSpot(action);
     try {
       await account.write({
@@ -162,13 +173,12 @@ class OwnedObject {
   }
 
   close(): void {
-    this.#cache.close();
+    this.#watch.close();
   }
 
   #blindSpot(action: string): Condition | undefined {
-    const blindSpot = this.#cache.blindSpot();
-    const rule = /RBAC lacks (.*)\.$/.exec(blindSpot?.message ?? "")?.[1];
-    return rule ? conditionFor(this.#context.account.missingRuleProblem(rule), action) : blindSpot;
+    const blindSpot = this.#watch.cache.blindSpot();
+    return blindSpot && (this.#watch.missingRule(action) ?? blindSpot);
   }
 
   #owns({ metadata }: KubeObject): boolean {
@@ -176,20 +186,20 @@ class OwnedObject {
   }
 }
 
-/** Keeps the Service that Argo would have made, so that what calls it need not change. */
+/** Keeps the Service that Argo would have made, so that its callers need not change. */
 export class WebhookService {
-  readonly #context: SourceContext;
+  readonly #context: OwnerContext;
   readonly #podIp: string | undefined;
-  readonly #made: CreatedServices;
+  readonly #created: CreatedServices;
   #objects: [service: OwnedObject, slice: OwnedObject] | undefined;
 
-  constructor(context: SourceContext, podIp: string | undefined, made: CreatedServices) {
-    this.#made = made;
+  constructor(context: OwnerContext, podIp: string | undefined, created: CreatedServices) {
+    this.#created = created;
     this.#context = context;
     this.#podIp = podIp;
   }
 
-  /** Says what stands in the way, if anything does. */
+  /** Creates, updates or removes the Service and its EndpointSlice. Returns the problem, if there is one. */
   async sync(
     spec: ServiceSpec | undefined,
     ports: ReadonlyMap<number, number>,
@@ -205,7 +215,7 @@ export class WebhookService {
     }
     const objects = this.#open();
     const [service, slice] = planService(source, spec, this.#podIp, ports);
-    const note = (): void => recordService(this.#made, source, true);
+    const note = (): void => recordService(this.#created, source, true);
     return (await objects[0].sync(service, note)) ?? objects[1].sync(slice, note);
   }
 
@@ -225,18 +235,18 @@ export class WebhookService {
   async #remove(): Promise<Condition | undefined> {
     const { source } = this.#context;
     const key = qualifiedName(source);
-    const mayExist = this.#made.obstacle(key) ? this.#objects : this.#made.get(key);
+    const mayExist = this.#created.obstacle(key) ? this.#objects : this.#created.get(key);
     for (const object of mayExist ? this.#open() : []) {
       const problem = await object.remove();
       if (problem) return problem;
     }
-    recordService(this.#made, source, undefined);
+    recordService(this.#created, source, undefined);
     this.stop();
     return undefined;
   }
 }
 
-export function recordService(made: CreatedServices, source: ObjectRef, mayExist: true | undefined): void {
+export function recordService(created: CreatedServices, source: ObjectRef, mayExist: true | undefined): void {
   const key = qualifiedName(source);
-  if (!made.obstacle(key)) made.set(key, mayExist);
+  if (!created.obstacle(key)) created.set(key, mayExist);
 }

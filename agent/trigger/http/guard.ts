@@ -14,7 +14,7 @@ export interface ProtectedEndpoints {
   apiServer: URL;
   /** The address of the `kubernetes` Service. */
   apiService: string | undefined;
-  /** Those that the agent listens on. */
+  /** The ports that the agent listens on. */
   ports(): number[];
 }
 
@@ -27,7 +27,7 @@ export interface HostResolver {
 export type HostDecision = { addresses: string[] } | { refusal: string };
 
 const LOOPBACK = ["127.0.0.0/8", "::1/128"];
-const NEVER = {
+const BLOCKED_RANGES = {
   "a link-local or metadata": [
     "169.254.0.0/16",
     "fe80::/10",
@@ -37,7 +37,7 @@ const NEVER = {
     "168.63.129.16/32",
     "192.0.0.192/32",
   ],
-  // The last four can carry any IPv4 address inside.
+  // The last four ranges can embed any IPv4 address.
   "a reserved": [
     "0.0.0.0/8",
     "224.0.0.0/3",
@@ -69,14 +69,14 @@ export function parseHostRule(text: string): HostRule {
 /** Decides where an `http` trigger may connect. The caller must use the addresses that it gives, and not resolve again. */
 export class HttpGuard {
   readonly #rules: readonly HostRule[];
-  readonly #neighbours: ProtectedEndpoints;
+  readonly #protected: ProtectedEndpoints;
   readonly #network: HostResolver;
-  /** The process has few threads to resolve names with, and a name that hangs may take only one. */
+  /** Node has few threads for resolving names. Calls to one name share a lookup, so a name that hangs takes only one thread. */
   readonly #lookups = new Map<string, Promise<string[]>>();
 
-  constructor(rules: readonly HostRule[], neighbours: ProtectedEndpoints, network = SYSTEM) {
+  constructor(rules: readonly HostRule[], endpoints: ProtectedEndpoints, network = SYSTEM) {
     this.#rules = rules;
-    this.#neighbours = neighbours;
+    this.#protected = endpoints;
     this.#network = network;
   }
 
@@ -86,25 +86,25 @@ export class HttpGuard {
 
   async decide(url: URL): Promise<HostDecision> {
     if (!this.isListed(url)) return { refusal: "is not in --trigger-http-allow" };
-    const { apiServer, apiService } = this.#neighbours;
+    const { apiServer, apiService } = this.#protected;
     const addresses = await this.#addressesOf(url);
     const apiAddresses = [
       ...(await this.#addressesOf(apiServer)),
       ...(apiService && isIP(apiService) ? [apiService] : []),
     ];
-    const [refusal] = addresses.flatMap((address) => this.#objection(address, url, apiAddresses) ?? []);
+    const [refusal] = addresses.flatMap((address) => this.#refusalFor(address, url, apiAddresses) ?? []);
     return refusal ? { refusal } : { addresses };
   }
 
-  #objection(address: string, url: URL, apiAddresses: readonly string[]): string | undefined {
+  #refusalFor(address: string, url: URL, apiAddresses: readonly string[]): string | undefined {
     if (isWithin(address, LOOPBACK)) {
-      // A sidecar can be called, but only by the very address and port that the operator wrote down.
+      // A sidecar can be called, but only if the operator has listed its exact address and port.
       const isNamed = isIP(hostOf(url)) !== 0 && this.#rulesFor(url).some(({ port }) => port !== undefined);
       if (!isNamed) return "has a loopback address";
-      if (portOf(url) === portOf(this.#neighbours.apiServer)) return "is the API server";
-      return this.#neighbours.ports().includes(portOf(url)) ? "is the agent itself" : undefined;
+      if (portOf(url) === portOf(this.#protected.apiServer)) return "is the API server";
+      return this.#protected.ports().includes(portOf(url)) ? "is the agent itself" : undefined;
     }
-    const special = Object.entries(NEVER).find(([, ranges]) => isWithin(address, ranges));
+    const special = Object.entries(BLOCKED_RANGES).find(([, ranges]) => isWithin(address, ranges));
     if (special) return `has ${special[0]} address`;
     if (isWithin(address, apiAddresses)) return "is the API server";
     return isWithin(address, this.#network.ownAddresses()) ? "is the agent itself" : undefined;

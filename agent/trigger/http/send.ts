@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { type IncomingMessage, request as plainRequest } from "node:http";
 import { type RequestOptions, request as secureRequest } from "node:https";
 import { isIP } from "node:net";
-import type { HttpRequest } from "../../../shared/features/trigger/firing/resolve-action";
-import type { KeyRef } from "../../../shared/features/trigger/spec/common";
+import type { KeyRef } from "../../../shared/features/trigger/fields/references";
+import type { HttpRequest } from "../../../shared/features/trigger/interfaces/http-request";
 import { hostOf } from "./guard";
 
 type HttpCredentials = Pick<RequestOptions, "ca" | "cert" | "key" | "auth"> & {
@@ -37,7 +37,7 @@ export async function send(
 ): Promise<number> {
   const { url, method, body, tls, timeoutMs } = request;
   const headers = new Map([...request.headers, ...credentials.headers]);
-  // A length of the Sensor's choosing could hide a second request in the body.
+  // If the Sensor could set the length, it could hide a second request in the body.
   headers.delete("transfer-encoding");
   headers.delete("content-length");
   if (body !== undefined) headers.set("content-length", String(Buffer.byteLength(body)));

@@ -1,3 +1,6 @@
+import type { EventsByDependency } from "../../../shared/features/trigger/events/event";
+import { EVENT_SOURCE } from "../../../shared/features/trigger/spec/common";
+import type { ObjectRef } from "../../../shared/kube/objects";
 import type { Engine } from "../../engine/engine";
 import type { ArgoMeta } from "../argo-objects/argo-object";
 import type { EventBus } from "../event-bus/event-bus";
@@ -18,20 +21,26 @@ export interface SensorServices {
   loops: LoopDetector;
 }
 
-/** How a running Sensor is heard. */
+/** How a `SensorRunner` notifies its reconciler. */
 export interface SensorObserver {
-  /** Its finding is out of date. */
+  /** The Sensor's finding is out of date. */
   changed(): void;
   /** An event or a firing was waiting when the Sensor stopped, and will not come back. */
   lost(): void;
 }
 
-/** What the parts of one running Sensor share. */
+/** What one Sensor's runner shares with the runners of its triggers. */
 export interface SensorContext extends SensorServices, SensorObserver {
   sensor: ArgoMeta;
-  /** Asked at each attempt, so that work which waited never runs as an account that the Sensor has given up. */
+  /** Read at each attempt, so that a firing that waited uses the ServiceAccount that the Sensor names now. */
   account(): string;
   store: EventStore;
   requests: RequestLimiter;
   signal: AbortSignal;
+}
+
+/** The EventSources that the events came from. Each is named once. */
+export function sourcesOfEvents({ sensor }: SensorContext, events: EventsByDependency): ObjectRef[] {
+  const names = new Set(Array.from(events.values(), ({ context }) => context.source));
+  return Array.from(names, (name) => ({ ...EVENT_SOURCE, namespace: sensor.namespace, name }));
 }

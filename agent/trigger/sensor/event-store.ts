@@ -8,9 +8,9 @@ import type { LedgerSection } from "../../engine/ledger/section";
 import { explainFailure } from "../../engine/write/write-result";
 import type { ArgoMeta } from "../argo-objects/argo-object";
 
-/** Stored under `NAMESPACE/SENSOR/UID/SLOT/TRIGGER`. The slot is `held`, or the id of a firing that has not ended. */
+/** Stored under `NAMESPACE/SENSOR/UID/ID/TRIGGER`. `ID` is `held`, or the id of a firing that has not ended. */
 export const SavedEvents = v.object({
-  /** Of the condition and its dependencies, which held events are good for. */
+  /** A digest of the trigger's condition and dependencies. Held events are discarded when it changes. */
   fingerprint: v.optional(v.string()),
   events: v.array(v.tuple([v.string(), TriggerEvent])),
 });
@@ -34,7 +34,7 @@ export function dropOrphans(section: EventSection, { namespace, name }: ObjectRe
   }
 }
 
-/** One Sensor's events that must survive a crash. */
+/** Keeps in the ledger those events of one Sensor that must survive a crash. */
 export class EventStore {
   readonly #section: EventSection;
   readonly #prefix: string;
@@ -49,34 +49,39 @@ export class EventStore {
     return this.#section.obstacle(this.#key(trigger, HELD));
   }
 
-  has(trigger: string, slot: string): boolean {
-    return this.#sizes.has(this.#key(trigger, slot));
+  has(trigger: string, recordId: string): boolean {
+    return this.#sizes.has(this.#key(trigger, recordId));
   }
 
-  /** What an earlier run left, oldest firing first. */
-  load(): { trigger: string; slot: string; fingerprint: string | undefined; events: EventsByDependency }[] {
+  /** Returns the records that an earlier run stored, oldest firing first. */
+  load(): {
+    trigger: string;
+    recordId: string;
+    fingerprint: string | undefined;
+    events: EventsByDependency;
+  }[] {
     const keys = this.#section.keys().filter((key) => key.startsWith(this.#prefix));
     return keys.sort().map((key) => {
       const record = this.#section.get(key);
-      const [slot = "", ...name] = key.slice(this.#prefix.length).split("/");
+      const [recordId = "", ...name] = key.slice(this.#prefix.length).split("/");
       this.#sizes.set(key, Buffer.byteLength(JSON.stringify(record)));
       return {
         trigger: name.join("/"),
-        slot,
+        recordId,
         fingerprint: record?.fingerprint,
         events: new Map(record?.events),
       };
     });
   }
 
-  /** Resolves once the events are stored, or with why they are not. */
+  /** Resolves to undefined once the events are stored, or to a sentence on why they are not. */
   async save(
     trigger: string,
-    slot: string,
+    recordId: string,
     events: EventsByDependency,
     fingerprint?: string,
   ): Promise<string | undefined> {
-    const key = this.#key(trigger, slot);
+    const key = this.#key(trigger, recordId);
     const record = { fingerprint, events: [...events] };
     const size = Buffer.byteLength(JSON.stringify(record));
     const others = [...this.#sizes.values()].reduce((sum, one) => sum + one, 0) - (this.#sizes.get(key) ?? 0);
@@ -90,19 +95,19 @@ export class EventStore {
       await this.#section.commit(key, record);
       return undefined;
     } catch (error) {
-      void this.drop(trigger, slot);
+      void this.drop(trigger, recordId);
       return explainFailure(error, "store its ledger").message;
     }
   }
 
   /** Resolves after one attempt. The ledger goes on trying by itself. */
-  async drop(trigger: string, slot: string): Promise<void> {
-    const key = this.#key(trigger, slot);
+  async drop(trigger: string, recordId: string): Promise<void> {
+    const key = this.#key(trigger, recordId);
     if (this.#sizes.delete(key) && !this.#section.obstacle(key))
       await this.#section.commit(key, undefined).catch(() => {});
   }
 
-  #key(trigger: string, slot: string): string {
-    return `${this.#prefix}${slot}/${trigger}`;
+  #key(trigger: string, recordId: string): string {
+    return `${this.#prefix}${recordId}/${trigger}`;
   }
 }

@@ -11,21 +11,21 @@ const MAX_WAIT_MS = 60_000;
 const CAUSE_WINDOW_MS = 10_000;
 const MAX_REMEMBERED = 5000;
 
-/** Follows events back to the trigger writes and calls that caused them, across all Sensors, to brake those that feed themselves. */
+/** Traces events back to the trigger writes and calls that caused them, across all Sensors, so that loops can be braked. */
 export class LoopDetector {
   /** Oldest first. */
   readonly #writes = new Map<string, { round: number; at: number }>();
 
-  /** With no version, as for an object that was created or deleted, any event about it counts as an echo. */
+  /** With no version, as for an object that was created or deleted, any event about it counts as caused by the write. */
   recordWrite(causes: EventsByDependency, target: ObjectRef, version: string | undefined, now: number): void {
     this.#remember(`${refKey(target)}@${version ?? ""}`, causes, now);
   }
 
-  /** Gives the mark for a call to carry. It cannot be guessed, so no stranger can have a Sensor braked. */
+  /** Returns the value for the call's `CAUSE_HEADER`. It is random, so that another sender cannot get a Sensor braked. */
   recordCall(causes: EventsByDependency, now: number): string {
-    const mark = randomUUID();
-    this.#remember(`call ${mark}`, causes, now);
-    return mark;
+    const token = randomUUID();
+    this.#remember(`call ${token}`, causes, now);
+    return token;
   }
 
   /** How long a firing on these events must wait. */
@@ -55,7 +55,7 @@ export class LoopDetector {
   }
 }
 
-/** Under which the write or call that caused the event would be remembered. */
+/** The keys under which the write or call that caused the event would have been recorded. */
 function keysOf({ about, cause }: TriggerEvent): string[] {
   if (about) return [about.version ?? "", ""].map((version) => `${refKey(about)}@${version}`);
   return cause ? [`call ${cause}`] : [];

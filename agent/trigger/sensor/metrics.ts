@@ -1,7 +1,7 @@
 import { Counter, type Registry } from "prom-client";
 
 export interface TriggerMetrics {
-  /** For each dependency that an event was meant for. */
+  /** An event counts once for each dependency that names it. */
   events: Counter<"result">;
   firings: Counter<"result">;
 }

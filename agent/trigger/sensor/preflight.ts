@@ -1,16 +1,20 @@
+import { filledBy } from "../../../shared/features/trigger/fields/parameters";
+import type {
+  PreflightContext,
+  PreflightProblem,
+} from "../../../shared/features/trigger/interfaces/trigger-type";
 import { namesIn, outstanding } from "../../../shared/features/trigger/language/condition";
 import { type Sandbox, SandboxUnavailable } from "../../../shared/features/trigger/sandbox/sandbox";
-import { filledBy } from "../../../shared/features/trigger/trigger-types/k8s/spec";
 import { scriptsOf } from "../../../shared/features/trigger/spec/dependency";
 import type { SensorSpec, Trigger } from "../../../shared/features/trigger/spec/sensor";
 import { InvalidNameError, UnknownKindError } from "../../../shared/kube/errors";
+import { compareStates } from "../../../shared/protocol/findings";
 import type { Condition } from "../../../shared/protocol/report";
 import { EventFault } from "../../../shared/util/interpreter/errors";
-import type { Engine } from "../../engine/engine";
-import type { HttpGuard } from "../http/guard";
+import type { SensorServices } from "./context";
 import type { TriggerState } from "./report";
 
-/** Compiles each script, which only the worker can. */
+/** Compiles each script in the worker, and returns the first problem. */
 export async function checkScripts(
   { dependencies }: SensorSpec,
   sandbox: Sandbox,
@@ -41,78 +45,49 @@ export async function checkScripts(
   return undefined;
 }
 
-/** Whether it ever saves events: those of a firing, or those that it holds while it waits for others. */
+/** Whether the trigger stores events: those of an `atLeastOnce` firing, or those that it holds until its condition is met. */
 export function needsLedger({ atLeastOnce, condition }: Trigger): boolean {
   return atLeastOnce || namesIn(condition).some((only) => outstanding(condition, (name) => name === only));
 }
 
-/** The triggers that would fail on any event, because of their kind. */
-export async function checkKinds(
-  { discovery }: Engine,
-  spec: SensorSpec,
+/** Finds the triggers that would fail on every event. The worst problems come first. */
+export async function checkTriggers(
+  { engine, guard }: Pick<SensorServices, "engine" | "guard">,
+  { triggers }: SensorSpec,
   states: readonly TriggerState[],
 ): Promise<Condition[]> {
-  const written = withDeadLetters(spec).flatMap((trigger) => {
-    const type = writtenType(trigger);
-    return type
-      ? { name: trigger.name, type, cause: `the cluster has no kind ${type.kind} in ${type.apiVersion}` }
-      : [];
-  });
-  const met = states.flatMap(({ name, last }) =>
-    last && "cause" in last.result && last.result.unknownType
-      ? { name, type: last.result.unknownType, cause: last.result.cause }
-      : [],
-  );
-  const verdicts = new Map<string, Condition>();
-  for (const { name, type, cause } of [...written, ...met]) {
-    if (verdicts.has(name)) continue;
-    // Discovery that does not answer says nothing about the kind, and a firing will ask again.
-    const error = await discovery.resolve(type).then(
-      () => undefined,
-      (reason: unknown) => reason,
+  const isUnknownKind: PreflightContext["isUnknownKind"] = (type) =>
+    engine.discovery.resolve(type).then(
+      () => false,
+      // If discovery does not answer, the kind may still exist. A firing will ask again.
+      (error: unknown) => error instanceof UnknownKindError || error instanceof InvalidNameError,
     );
-    if (!(error instanceof UnknownKindError || error instanceof InvalidNameError)) continue;
-    verdicts.set(name, {
-      state: "error",
-      reason: "UnknownKind",
-      summary: `${name}: ${cause}`,
-      message: `The trigger ${name} cannot run: ${cause}.`,
+  const problems = new Map<string, PreflightProblem>();
+  for (const { name, action, parameters } of triggers.flatMap(withDeadLetter)) {
+    if (!action || problems.has(name)) continue;
+    const { type, spec } = action;
+    const problem = await type.preflight?.(spec, {
+      isUnknownKind,
+      isHostListed: (url) => guard.isListed(url),
+      isFilled: (...path) =>
+        filledBy(parameters)([type.name, ...path]) || filledBy(type.blockParameters?.(spec) ?? [])(path),
     });
+    if (problem) problems.set(name, problem);
   }
-  return [...verdicts.values()];
+  // A kind that comes from an event is known only once a firing has failed on it.
+  for (const { name, last } of states) {
+    const failure = last && "cause" in last.result ? last.result : undefined;
+    if (failure?.unknownType && !problems.has(name) && (await isUnknownKind(failure.unknownType)))
+      problems.set(name, failure);
+  }
+  return Array.from(problems, ([name, { state, reason, cause, summary = cause }]) => ({
+    state,
+    reason,
+    summary: `${name}: ${summary}`,
+    message: `The trigger ${name} cannot run: ${cause}.`,
+  })).sort((a, b) => compareStates(a.state, b.state));
 }
 
-/** The triggers that would be refused on any event, because of their host. */
-export function checkHosts(guard: HttpGuard, spec: SensorSpec): Condition[] {
-  return withDeadLetters(spec).flatMap(({ name, action, parameters }) => {
-    if (action?.type !== "http" || !action.url || guard.isListed(action.url)) return [];
-    if (filledBy(parameters)(["http", "url"]) || filledBy(action.parameters)(["url"])) return [];
-    const { host } = action.url;
-    const message = `The trigger ${name} cannot run: the host ${host} is not in --trigger-http-allow; ask the agent's operator to list it.`;
-    return {
-      state: "blocked",
-      reason: "HostNotAllowed",
-      summary: `${name}: ${host} is not allowed`,
-      message,
-    };
-  });
-}
-
-function withDeadLetters({ triggers }: SensorSpec): Trigger[] {
-  return triggers.flatMap((trigger) => (trigger.deadLetter ? [trigger, trigger.deadLetter] : trigger));
-}
-
-/** Undefined if only an event can tell. */
-function writtenType({ action, parameters }: Trigger): { apiVersion: string; kind: string } | undefined {
-  if (!action || !("source" in action) || !("object" in action.source)) return undefined;
-  const isFilled = ["apiVersion", "kind"].some(
-    (key) =>
-      filledBy(action.parameters)([key]) ||
-      filledBy(parameters)([action.type, "source", "resource", key]) ||
-      filledBy(parameters)([action.type, "source", "inline"]),
-  );
-  const { apiVersion, kind } = action.source.object;
-  return !isFilled && typeof apiVersion === "string" && typeof kind === "string"
-    ? { apiVersion, kind }
-    : undefined;
+function withDeadLetter(trigger: Trigger): Trigger[] {
+  return trigger.deadLetter ? [trigger, trigger.deadLetter] : [trigger];
 }

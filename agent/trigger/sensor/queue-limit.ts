@@ -6,14 +6,14 @@ const MAX_BYTES = 16 * MIB;
 
 export const QUEUE_LIMIT = `${MAX_ENTRIES} events or ${formatSize(MAX_BYTES)}`;
 
-/** Counts work that waits, so that a flood of events cannot grow the agent without end. */
+/** Limits the number and size of waiting events, so that a flood cannot use up the agent's memory. */
 export class QueueLimit {
   size = 0;
-  /** How many were turned away since it was last empty. */
+  /** How many entries were refused since the queue was last empty. */
   dropped = 0;
   #bytes = 0;
 
-  /** Returns the function that gives the room back, or undefined if there is none. */
+  /** Returns the function that releases the entry, or undefined if the queue is full. */
   reserve(events: Iterable<TriggerEvent>): (() => void) | undefined {
     const bytes = [...events].reduce((sum, { data }) => sum + data.length, 0);
     if (this.size === 0) this.dropped = 0;

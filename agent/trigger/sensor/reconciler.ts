@@ -13,39 +13,39 @@ import { REPORT_DELAY_MS } from "../argo-objects/recent-events";
 import { type WantedConditions, withStatus } from "../argo-objects/status";
 import type { SensorServices } from "./context";
 import { dropOrphans, type EventSection, EventStore, SavedEvents, sensorOfKey } from "./event-store";
-import { checkHosts, checkKinds, checkScripts, needsLedger } from "./preflight";
-import { describeSensor, sourceProblem } from "./report";
+import { checkScripts, checkTriggers, needsLedger } from "./preflight";
+import { describeSensor, lastActionOf, sourceProblem } from "./report";
 import { SensorRunner } from "./sensor-runner";
 
 type Sensor = ArgoObject<SensorSpec>;
-type SensorReconcilerServices = SensorServices & { gate: Admission; dependsOn: readonly View[] };
+type SensorReconcilerServices = SensorServices & { admission: Admission; dependsOn: readonly View[] };
 
-/** Discovery lags behind a new CRD, so for a while after one it is asked often. */
+/** Discovery lists a new CRD's kind only after a delay, so it is polled often for this long after a CRD changes. */
 const EAGER_FOR_MS = 10_000;
 const EAGER_POLL_MS = 1000;
 const SLOW_POLL_MS = 60_000;
 
-/** Keeps one `RunningSensor` for each Sensor that may run, and reports on all of them. */
+/** Starts and stops a `SensorRunner` for each Sensor, and reports the Sensor's finding and status. */
 export class SensorReconciler {
   readonly #cache: Cache<Sensor>;
   readonly #services: SensorReconcilerServices;
   readonly #controller: Controller;
   readonly #section: EventSection;
   readonly #bySource: Index<Sensor>;
-  readonly #running = new Map<string, { sensor: SensorRunner; generation: number | undefined }>();
-  /** What each Sensor has lost by being stopped. It outlasts the `RunningSensor`. */
-  readonly #losses = new Map<string, { uid: string; events: number; at: number }>();
+  readonly #runners = new Map<string, { runner: SensorRunner; generation: number | undefined }>();
+  /** How many waiting events each Sensor dropped when it was stopped. It is kept here because the runner is gone by then. */
+  readonly #dropped = new Map<string, { uid: string; events: number; at: number }>();
   #kindsChangedAt = Number.NEGATIVE_INFINITY;
 
   constructor(cache: Cache<Sensor>, services: SensorReconcilerServices) {
-    const { engine, bus: router } = services;
+    const { engine, bus } = services;
     this.#cache = cache;
     this.#services = services;
     this.#section = engine.ledger.section("events", SavedEvents);
     this.#controller = createArgoController("sensor", cache, services, (object) => this.#reconcile(object));
     this.#bySource = cache.index((sensor) => sourcesOf(sensor).map(qualifiedName));
 
-    router.healthChanged.listen((source) => {
+    bus.healthChanged.listen((source) => {
       for (const { meta } of this.#bySource.get(source)) this.#controller.enqueue(meta);
     });
     engine.kindsChanged.listen(() => {
@@ -57,7 +57,7 @@ export class SensorReconciler {
       for (const key of this.#section.keys()) this.#controller.enqueue(sensorOfKey(key));
     });
     engine.stopping.addEventListener("abort", () => {
-      for (const { sensor } of this.#running.values()) sensor.stop();
+      for (const { runner } of this.#runners.values()) runner.stop();
     });
   }
 
@@ -69,65 +69,64 @@ export class SensorReconciler {
   }
 
   async #reconcile(object: ObjectRef): Promise<ReconcileResult> {
-    const declared = this.#cache.get(object);
-    const uid = declared?.meta.uid;
-    if (this.#running.get(qualifiedName(object))?.sensor.uid !== uid) this.#stop(object);
-    if (!this.#running.has(qualifiedName(object)) && !this.#cache.blindSpot(object.namespace))
+    const sensor = this.#cache.get(object);
+    const uid = sensor?.meta.uid;
+    if (this.#runners.get(qualifiedName(object))?.runner.uid !== uid) this.#stop(object);
+    if (!this.#runners.has(qualifiedName(object)) && !this.#cache.blindSpot(object.namespace))
       dropOrphans(this.#section, object, uid);
-    if (this.#losses.get(qualifiedName(object))?.uid !== uid) this.#losses.delete(qualifiedName(object));
-    if (!declared) return { findings: [] };
+    if (this.#dropped.get(qualifiedName(object))?.uid !== uid) this.#dropped.delete(qualifiedName(object));
+    if (!sensor) return { findings: [] };
 
-    const admission = this.#services.gate.admit(declared);
-    if ("condition" in admission) return this.#refuse(declared, admission);
-    const running = await this.#run(declared, admission.spec);
-    if (running instanceof SensorRunner) return this.#report(declared, admission.spec, running);
-    const requeueAfterMs = running.reason === "ScriptsUnavailable" ? SLOW_POLL_MS : undefined;
-    return this.#refuse(declared, { condition: running, writesStatus: true, requeueAfterMs });
+    const decision = this.#services.admission.admit(sensor);
+    if ("condition" in decision) return this.#reject(sensor, decision);
+    const runner = await this.#run(sensor, decision.spec);
+    if (runner instanceof SensorRunner) return this.#report(sensor, decision.spec, runner);
+    const requeueAfterMs = runner.reason === "ScriptsUnavailable" ? SLOW_POLL_MS : undefined;
+    return this.#reject(sensor, { condition: runner, writesStatus: true, requeueAfterMs });
   }
 
   async #run({ meta, generation }: Sensor, spec: SensorSpec): Promise<SensorRunner | Condition> {
-    const current = this.#running.get(qualifiedName(meta));
-    if (current && current.generation === generation) return current.sensor;
+    const current = this.#runners.get(qualifiedName(meta));
+    if (current && current.generation === generation) return current.runner;
 
-    const saved = new EventStore(this.#section, meta);
-    const [obstacle] = spec.triggers.filter(needsLedger).flatMap(({ name }) => saved.obstacle(name) ?? []);
+    const store = new EventStore(this.#section, meta);
+    const [obstacle] = spec.triggers.filter(needsLedger).flatMap(({ name }) => store.obstacle(name) ?? []);
     const problem = obstacle ?? (await checkScripts(spec, this.#services.workers.quick));
     if (problem) return problem;
 
-    current?.sensor.update(spec);
-    const sensor =
-      current?.sensor ??
-      new SensorRunner(this.#services, meta, spec, saved, {
+    current?.runner.update(spec);
+    const runner =
+      current?.runner ??
+      new SensorRunner(this.#services, meta, spec, store, {
         changed: () => this.#controller.enqueue(meta, REPORT_DELAY_MS),
-        lost: () => this.#noteLoss(meta),
+        lost: () => this.#countDropped(meta),
       });
-    this.#running.set(qualifiedName(meta), { sensor, generation });
-    if (this.#services.engine.stopping.aborted) sensor.stop();
-    return sensor;
+    this.#runners.set(qualifiedName(meta), { runner, generation });
+    if (this.#services.engine.stopping.aborted) runner.stop();
+    return runner;
   }
 
   #stop(object: ObjectRef): void {
-    this.#running.get(qualifiedName(object))?.sensor.stop();
-    this.#running.delete(qualifiedName(object));
+    this.#runners.get(qualifiedName(object))?.runner.stop();
+    this.#runners.delete(qualifiedName(object));
   }
 
-  #noteLoss(meta: Sensor["meta"]): void {
-    const events = (this.#losses.get(qualifiedName(meta))?.events ?? 0) + 1;
-    this.#losses.set(qualifiedName(meta), { uid: meta.uid, events, at: Date.now() });
+  #countDropped(meta: Sensor["meta"]): void {
+    const events = (this.#dropped.get(qualifiedName(meta))?.events ?? 0) + 1;
+    this.#dropped.set(qualifiedName(meta), { uid: meta.uid, events, at: Date.now() });
   }
 
-  #describeLoss(sensor: ObjectRef): string[] {
-    const loss = this.#losses.get(qualifiedName(sensor));
-    return loss
-      ? [`${rfc3339(loss.at)} dropped ${count(loss.events, "waiting event")}, because the Sensor was stopped`]
+  #describeDropped(sensor: ObjectRef): string[] {
+    const dropped = this.#dropped.get(qualifiedName(sensor));
+    return dropped
+      ? [
+          `${rfc3339(dropped.at)} dropped ${count(dropped.events, "waiting event")}, because the Sensor was stopped`,
+        ]
       : [];
   }
 
-  #refuse(
-    declared: Sensor,
-    { condition, writesStatus: isOurs, requeueAfterMs }: Rejection,
-  ): Promise<ReconcileResult> {
-    const { meta, lints } = declared;
+  #reject(sensor: Sensor, { condition, writesStatus, requeueAfterMs }: Rejection): Promise<ReconcileResult> {
+    const { meta, lints } = sensor;
     this.#stop(meta);
     const conditions = conditionsFor(
       condition.reason === "InvalidScript" ? condition.message : errorsAt(lints, "dependencies"),
@@ -140,23 +139,23 @@ export class SensorReconciler {
         {
           ...condition,
           object: meta,
-          related: relatedTo(declared),
-          details: [...details, ...this.#describeLoss(meta)],
+          related: relatedTo(sensor),
+          details: [...details, ...this.#describeDropped(meta)],
         },
       ],
       requeueAfterMs,
     };
-    return withStatus(this.#services.engine, declared, isOurs ? conditions : undefined, outcome);
+    return withStatus(this.#services.engine, sensor, writesStatus ? conditions : undefined, outcome);
   }
 
-  async #report(declared: Sensor, spec: SensorSpec, running: SensorRunner): Promise<ReconcileResult> {
-    const { engine, bus: router, guard } = this.#services;
-    const { meta, lints } = declared;
-    const unknownKinds = await checkKinds(engine, spec, running.state.triggers);
-    const unrunnable = [...unknownKinds, ...checkHosts(guard, spec)];
+  async #report(sensor: Sensor, spec: SensorSpec, runner: SensorRunner): Promise<ReconcileResult> {
+    const { engine, bus } = this.#services;
+    const { meta, lints } = sensor;
+    const unrunnable = await checkTriggers(this.#services, spec, runner.state.triggers);
+    const unknownKinds = unrunnable.filter(({ reason }) => reason === "UnknownKind");
     const sources = spec.dependencies.map((dependency) => ({
       dependency,
-      health: router.healthOf({ namespace: meta.namespace, name: dependency.source }),
+      health: bus.healthOf({ namespace: meta.namespace, name: dependency.source }),
     }));
     const hold = engine.writer.holdFor({ target: meta, cause: meta });
     const paused: Condition[] =
@@ -171,7 +170,7 @@ export class SensorReconciler {
           ]
         : [];
 
-    const { state } = running;
+    const { state } = runner;
     const problems = [
       ...unrunnable,
       ...paused,
@@ -186,8 +185,9 @@ export class SensorReconciler {
     const report = {
       ...condition,
       object: meta,
-      details: [...lints.map(({ message }) => message), ...details, ...this.#describeLoss(meta)],
-      related: relatedTo(declared),
+      details: [...lints.map(({ message }) => message), ...details, ...this.#describeDropped(meta)],
+      related: relatedTo(sensor),
+      lastAction: lastActionOf(state.triggers),
       watchers: sources.flatMap(
         ({ dependency, health }) =>
           health?.events.find(([name]) => name === dependency.event)?.[1].watchers ?? [],
@@ -199,7 +199,7 @@ export class SensorReconciler {
       unrunnable.map(({ message }) => message).join(" "),
       undefined,
     );
-    return withStatus(engine, declared, conditions, {
+    return withStatus(engine, sensor, conditions, {
       findings: [report],
       requeueAfterMs: Number.isFinite(requeueAfterMs) ? requeueAfterMs : undefined,
     });
@@ -209,11 +209,11 @@ export class SensorReconciler {
 function conditionsFor(
   dependencies: string | undefined,
   triggers: string | undefined,
-  refusal: Condition | undefined,
+  rejection: Condition | undefined,
 ): WantedConditions {
   return {
     DependenciesProvided: dependencies ? { reason: "InvalidDependencies", message: dependencies } : undefined,
-    Deployed: refusal,
+    Deployed: rejection,
     TriggersProvided: triggers ? { reason: "InvalidTriggers", message: triggers } : undefined,
   };
 }

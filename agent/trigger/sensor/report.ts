@@ -4,7 +4,11 @@ import {
   type TriggerCondition,
 } from "../../../shared/features/trigger/language/condition";
 import type { Dependency } from "../../../shared/features/trigger/spec/dependency";
+import type { ObjectRef } from "../../../shared/kube/objects";
+import type { LastAction } from "../../../shared/protocol/finding-fields";
 import { compareStates } from "../../../shared/protocol/findings";
+import type { CommonReason } from "../../../shared/protocol/reasons/common";
+import type { TriggerReason } from "../../../shared/protocol/reasons/trigger";
 import type { Condition } from "../../../shared/protocol/report";
 import { count, listOf } from "../../../shared/util/text";
 import type { EventSourceHealth } from "../event-bus/event-bus";
@@ -13,6 +17,8 @@ import type { TriggerFailure, TriggerResult } from "./trigger-attempt";
 
 export interface FiringRecord {
   at: number;
+  /** The EventSources whose events it fired on. */
+  sources: ObjectRef[];
   result: TriggerResult;
   deadLetter?: { name: string; result: TriggerResult };
 }
@@ -21,7 +27,7 @@ export interface TriggerState {
   name: string;
   waitingFor: TriggerCondition;
   held: string[];
-  /** When a held event is next cleared. */
+  /** When `conditionsReset` next clears a held event. */
   resetsAt: number;
   queued: number;
   dropped: number;
@@ -40,11 +46,16 @@ export interface SensorState {
   recent: readonly string[];
 }
 
-function condition(state: Condition["state"], reason: string, summary: string, message: string): Condition {
+function condition(
+  state: Condition["state"],
+  reason: TriggerReason | CommonReason,
+  summary: string,
+  message: string,
+): Condition {
   return { state, reason, summary, message };
 }
 
-/** One condition for the whole Sensor, which is its worst. The others go in the details. */
+/** Returns the Sensor's worst condition. The messages of the others go in the details. */
 export function describeSensor(
   state: SensorState,
   problems: readonly Condition[],
@@ -71,7 +82,24 @@ export function describeSensor(
   return { ...worst, details: [...otherMessages, ...state.triggers.flatMap(linesOf), ...state.recent] };
 }
 
-/** Why a dependency can get no event, if it cannot. */
+/** The Sensor's latest firing, of any of its triggers. */
+export function lastActionOf(triggers: readonly TriggerState[]): LastAction | undefined {
+  const latest = latestFiring(triggers);
+  return (
+    latest && {
+      action: "done" in latest.result ? "fired" : "failed",
+      at: rfc3339(latest.at),
+      sources: latest.sources,
+    }
+  );
+}
+
+function latestFiring(triggers: readonly TriggerState[]): FiringRecord | undefined {
+  const firings = triggers.flatMap(({ last }) => last ?? []);
+  return firings.sort((a, b) => a.at - b.at).at(-1);
+}
+
+/** Returns why the dependency can get no events, or undefined if it can. */
 export function sourceProblem(
   { name, source, event }: Dependency,
   health: EventSourceHealth | undefined,
@@ -186,10 +214,7 @@ function overflow(who: string, dropped: number): Condition {
 
 function healthyCondition(triggers: readonly TriggerState[]): Condition {
   const awaited = listOf([...new Set(triggers.map(({ waitingFor }) => describeCondition(waitingFor)))]);
-  const [latest] = triggers
-    .flatMap(({ last }) => last ?? [])
-    .reverse()
-    .sort((a, b) => b.at - a.at);
+  const latest = latestFiring(triggers);
   const waiting = `The Sensor is waiting for ${awaited}`;
   if (!latest)
     return condition(

@@ -2,7 +2,7 @@ import type { ScriptRunner } from "../../../shared/features/trigger/firing/filte
 import type { Sandbox, TimeReporter } from "../../../shared/features/trigger/sandbox/sandbox";
 import type { Script } from "../../../shared/features/trigger/spec/dependency";
 
-/** Slow scripts have a worker apart, so that no quick one waits for them, or for a worker that they have ended. */
+/** Slow scripts have their own worker, so that quick ones wait neither for them nor for the restart after a timeout. */
 export interface ScriptWorkers {
   quick: Sandbox;
   slow: Sandbox;
@@ -13,11 +13,11 @@ export interface ScriptWorkers {
 const SLOW_RUN = 0.1;
 const SLOW_RUNS_EXPIRE_MS = 10 * 60_000;
 
-/** Runs one Sensor's scripts, in the slow worker once its slow runs add up to the limit for one. */
+/** Runs one Sensor's scripts, and moves them to the slow worker once its slow runs add up to the time limit of one script. */
 export class SensorScripts implements ScriptRunner {
   readonly #workers: ScriptWorkers;
   #slowMs = 0;
-  #forgivenAt = 0;
+  #slowRunsExpireAt = 0;
 
   constructor(workers: ScriptWorkers) {
     this.#workers = workers;
@@ -28,11 +28,11 @@ export class SensorScripts implements ScriptRunner {
   }
 
   transform(script: Script, payload: string): Promise<string> {
-    return this.#worker.transform(script, payload, this.#charge);
+    return this.#worker.transform(script, payload, this.#reportTime);
   }
 
   test(script: Script, payload: string): Promise<boolean> {
-    return this.#worker.test(script, payload, this.#charge);
+    return this.#worker.test(script, payload, this.#reportTime);
   }
 
   get #worker(): Sandbox {
@@ -40,12 +40,12 @@ export class SensorScripts implements ScriptRunner {
   }
 
   get #recentSlowMs(): number {
-    return performance.now() < this.#forgivenAt ? this.#slowMs : 0;
+    return performance.now() < this.#slowRunsExpireAt ? this.#slowMs : 0;
   }
 
-  readonly #charge: TimeReporter = (ms) => {
+  readonly #reportTime: TimeReporter = (ms) => {
     if (ms <= this.#workers.limitMs * SLOW_RUN) return;
     this.#slowMs = this.#recentSlowMs + ms;
-    this.#forgivenAt = performance.now() + SLOW_RUNS_EXPIRE_MS;
+    this.#slowRunsExpireAt = performance.now() + SLOW_RUNS_EXPIRE_MS;
   };
 }

@@ -19,7 +19,7 @@ import { SensorScripts } from "./scripts";
 import { TimeSlice } from "./time-slice";
 import { TriggerRunner } from "./trigger-runner";
 
-/** A Sensor at work. It takes its events one at a time, in order, and waits for no other Sensor. */
+/** Runs one Sensor. It filters events one at a time, in order, and never waits for another Sensor. */
 export class SensorRunner implements Subscriber {
   readonly uid: string;
   readonly #context: SensorContext;
@@ -27,10 +27,10 @@ export class SensorRunner implements Subscriber {
   readonly #stopped = new AbortController();
   readonly #runners = new Map<string, TriggerRunner>();
   readonly #inbox = new Semaphore(1);
-  readonly #slice = new TimeSlice();
-  readonly #backlog = new QueueLimit();
+  readonly #timeSlice = new TimeSlice();
+  readonly #queueLimit = new QueueLimit();
   readonly #recent = new RecentEvents();
-  /** For each dependency, the fault that its latest event met. */
+  /** For each dependency, the error that its filter or transform raised on the latest event. */
   readonly #faults = new Map<string, string>();
   #spec: SensorSpec;
   #subscriptions: (() => void)[] = [];
@@ -39,14 +39,14 @@ export class SensorRunner implements Subscriber {
     services: SensorServices,
     sensor: ArgoMeta,
     spec: SensorSpec,
-    saved: EventStore,
+    store: EventStore,
     observer: SensorObserver,
   ) {
     this.uid = sensor.uid;
     this.#context = {
       ...services,
       sensor,
-      store: saved,
+      store,
       ...observer,
       requests: new RequestLimiter(),
       signal: this.#stopped.signal,
@@ -55,10 +55,10 @@ export class SensorRunner implements Subscriber {
     this.#scripts = new SensorScripts(services.workers);
     this.#spec = spec;
     this.update(spec);
-    for (const { trigger, slot, events, fingerprint } of saved.load()) {
+    for (const { trigger, recordId, events, fingerprint } of store.load()) {
       const runner = this.#runners.get(trigger);
-      if (runner) runner.restore(slot, events, fingerprint);
-      else void saved.drop(trigger, slot);
+      if (runner) runner.restore(recordId, events, fingerprint);
+      else void store.drop(trigger, recordId);
     }
   }
 
@@ -66,13 +66,13 @@ export class SensorRunner implements Subscriber {
     return {
       triggers: this.#spec.triggers.flatMap(({ name }) => this.#runners.get(name)?.state ?? []),
       faults: [...this.#faults],
-      dropped: this.#backlog.dropped,
+      dropped: this.#queueLimit.dropped,
       recent: this.#recent.lines,
     };
   }
 
   update(spec: SensorSpec): void {
-    const { bus: router, sensor } = this.#context;
+    const { bus, sensor } = this.#context;
     const { dependencies, triggers } = spec;
     this.#spec = spec;
     this.#faults.clear();
@@ -88,7 +88,7 @@ export class SensorRunner implements Subscriber {
     }
     this.#unsubscribe();
     this.#subscriptions = dependencies.map(({ source, event }) =>
-      router.subscribe({ namespace: sensor.namespace, name: source }, event, this),
+      bus.subscribe({ namespace: sensor.namespace, name: source }, event, this),
     );
   }
 
@@ -100,11 +100,11 @@ export class SensorRunner implements Subscriber {
 
   async receive(event: TriggerEvent, delivery: Delivery): Promise<void> {
     if (delivery.acceptedBy.has(this.uid)) return;
-    const release = this.#backlog.reserve([event]);
+    const release = this.#queueLimit.reserve([event]);
     if (!release) {
       this.#context.metrics.events.inc({ result: "dropped" });
       this.#context.changed();
-      delivery.reject(this.#isOwedEvents);
+      delivery.reject(this.#hasAtLeastOnce);
       return;
     }
     const handled = this.#inbox.run(() => this.#handle(event, delivery, release));
@@ -112,21 +112,21 @@ export class SensorRunner implements Subscriber {
     else delivery.acceptedBy.add(this.uid);
   }
 
-  get #isOwedEvents(): boolean {
+  get #hasAtLeastOnce(): boolean {
     return this.#spec.triggers.some(({ atLeastOnce }) => atLeastOnce);
   }
 
-  /** A script must not hold up a source that others share, unless there is something to save first. */
+  /** Other Sensors share the source, so it waits for this Sensor's scripts only if the event may have to be stored. */
   get #keepsSourceWaiting(): boolean {
     const { dependencies, triggers } = this.#spec;
-    if (this.#isOwedEvents || dependencies.every((one) => scriptsOf(one).length === 0)) return true;
+    if (this.#hasAtLeastOnce || dependencies.every((one) => scriptsOf(one).length === 0)) return true;
     return !this.#scripts.areSlow && triggers.some(needsLedger);
   }
 
   async #handle(event: TriggerEvent, delivery: Delivery, release: () => void): Promise<void> {
     const { engine, sensor, metrics, changed, lost } = this.#context;
     try {
-      if (await this.#take(event, delivery)) return;
+      if (await this.#dispatch(event, delivery)) return;
       lost();
     } catch (error) {
       // The message of an unforeseen error might quote the event.
@@ -140,15 +140,15 @@ export class SensorRunner implements Subscriber {
       changed();
     }
     metrics.events.inc({ result: "dropped" });
-    delivery.reject(this.#isOwedEvents);
+    delivery.reject(this.#hasAtLeastOnce);
   }
 
   /** Resolves to false if the Sensor was stopped first. */
-  async #take(event: TriggerEvent, delivery: Delivery): Promise<boolean> {
+  async #dispatch(event: TriggerEvent, delivery: Delivery): Promise<boolean> {
     const { source, subject } = event.context;
     for (const dependency of this.#spec.dependencies) {
       if (dependency.source !== source || dependency.event !== subject) continue;
-      const passed = this.#stopped.signal.aborted ? undefined : await this.#admit(dependency, event);
+      const passed = this.#stopped.signal.aborted ? undefined : await this.#filter(dependency, event);
       if (this.#stopped.signal.aborted) return false;
       if (!passed) continue;
       await Promise.all(
@@ -158,21 +158,19 @@ export class SensorRunner implements Subscriber {
     return true;
   }
 
-  async #admit(dependency: Dependency, event: TriggerEvent): Promise<TriggerEvent | undefined> {
+  async #filter(dependency: Dependency, event: TriggerEvent): Promise<TriggerEvent | undefined> {
     const { metrics } = this.#context;
-    // A long backlog must not keep the agent from its sockets.
-    await this.#slice.yieldIfSpent();
-    const admission = await filterEvent(dependency, event, this.#scripts);
+    // A long queue of events must not block the event loop.
+    await this.#timeSlice.yieldIfSpent();
+    const result = await filterEvent(dependency, event, this.#scripts);
     const { name } = dependency;
     this.#faults.delete(name);
-    if ("event" in admission) {
+    if ("event" in result) {
       metrics.events.inc({ result: "passed" });
-      this.#recent.add(
-        `${name} passed${admission.warnings.map((warning) => `, though ${warning}`).join("")}`,
-      );
-      return admission.event;
+      this.#recent.add(`${name} passed${result.warnings.map((warning) => `, though ${warning}`).join("")}`);
+      return result.event;
     }
-    const { reason, isFault } = admission.objection;
+    const { reason, isFault } = result.dropped;
     metrics.events.inc({ result: isFault ? "failed" : "filtered" });
     this.#recent.add(`${name} dropped: ${reason}`);
     if (isFault) this.#faults.set(name, reason);

@@ -1,35 +1,30 @@
-import {
-  type AppliedObject,
-  applyObject,
-  describeTarget,
-} from "../../../shared/features/trigger/trigger-types/k8s/apply";
-import {
-  CAUSE_HEADER,
-  type EventsByDependency,
-  isAbout,
-} from "../../../shared/features/trigger/events/event";
+import { CAUSE_HEADER, type EventsByDependency } from "../../../shared/features/trigger/events/event";
 import { ParameterResolver } from "../../../shared/features/trigger/events/parameter-resolver";
-import { actionFor, httpRequestFor } from "../../../shared/features/trigger/firing/resolve-action";
-import type { ObjectAction } from "../../../shared/features/trigger/trigger-types/k8s/spec";
-import type { HttpAction } from "../../../shared/features/trigger/trigger-types/http/spec";
+import { resolveAction } from "../../../shared/features/trigger/firing/resolve-action";
+import type { HttpRequest } from "../../../shared/features/trigger/interfaces/http-request";
+import type { TriggerProblem } from "../../../shared/features/trigger/interfaces/problem";
+import type {
+  TriggerContext,
+  TriggerSuccess,
+} from "../../../shared/features/trigger/interfaces/trigger-type";
 import type { Backoff, Trigger } from "../../../shared/features/trigger/spec/sensor";
+import type { TriggerAction } from "../../../shared/features/trigger/spec/trigger-template";
+import { describeTarget } from "../../../shared/features/trigger/trigger-types/k8s/apply";
 import { describeRef, type ObjectRef } from "../../../shared/kube/objects";
 import { EventFault } from "../../../shared/util/interpreter/errors";
-import { KIB } from "../../../shared/util/interpreter/limits";
 import { sleep } from "../../../shared/util/sleep";
-import { count, truncate } from "../../../shared/util/text";
-import { AccountClient, type TriggerProblem, WriteHeldError } from "../argo-objects/account-client";
+import { count } from "../../../shared/util/text";
+import { AccountClient, WriteHeldError } from "../argo-objects/account-client";
 import { readCredentials, send } from "../http/send";
 import type { SensorContext } from "./context";
 
-export type TriggerResult = { done: string } | TriggerFailure;
+export type TriggerResult = Pick<TriggerSuccess, "done"> | TriggerFailure;
 
 export interface TriggerFailure extends TriggerProblem {
   /** What to look for in discovery, if the kind was unknown. */
   unknownType?: ObjectRef;
 }
 
-const MAX_LOGGED_PAYLOAD_LENGTH = 64 * KIB;
 const MIN_WAIT_MS = 10;
 const MAX_WAIT_MS = 24 * 3_600_000;
 
@@ -39,41 +34,59 @@ export function waitAfter(attempts: number, { firstWaitMs, factor, jitter }: Bac
   return Math.min(MAX_WAIT_MS, Math.max(MIN_WAIT_MS, ms || 0));
 }
 
-/** One try at one firing. */
+/** One attempt at one firing. It gives the trigger's type a context to run in, and turns errors into failures. */
 export class TriggerAttempt {
   readonly #context: SensorContext;
   readonly #trigger: Trigger;
-  readonly #inputs: ParameterResolver;
+  readonly #resolver: ParameterResolver;
+  readonly #throttle: TriggerContext["throttle"];
   #account: AccountClient;
-  #applied: AppliedObject | undefined;
+  /** The object that `policy.k8s` waits for. */
+  #object: ObjectRef | undefined;
 
-  constructor(context: SensorContext, trigger: Trigger, events: EventsByDependency) {
+  constructor(
+    context: SensorContext,
+    trigger: Trigger,
+    events: EventsByDependency,
+    throttle: TriggerContext["throttle"],
+  ) {
     this.#context = context;
     this.#trigger = trigger;
-    this.#inputs = new ParameterResolver(events);
+    this.#throttle = throttle;
+    this.#resolver = new ParameterResolver(events);
     this.#account = new AccountClient(context.engine, context.sensor, context.account());
   }
 
-  /** Rejects only with `Held`. `mayLog` keeps a `log` trigger to its interval. */
-  async run(mayLog: (intervalMs: number) => boolean): Promise<TriggerResult> {
+  /** Rejects only with a `WriteHeldError`. */
+  async run(): Promise<TriggerResult> {
     try {
-      const action = actionFor(this.#trigger, this.#inputs);
-      if (action.type === "log")
-        return logEvents(this.#context, this.#trigger.name, this.#inputs.events, mayLog(action.intervalMs));
-      return await (action.type === "http" ? this.#call(action) : this.#apply(action));
+      const { type, spec } = resolveAction(this.#trigger, this.#resolver);
+      const result = await type.execute(spec, this.#triggerContext());
+      if ("cause" in result) return result;
+      this.#object = result.object;
+      return { done: result.done };
     } catch (error) {
       if (error instanceof WriteHeldError) throw error;
       return this.#failure(error);
     }
   }
 
-  /** Follows `policy.k8s`. It is apart from `run`, so that its waiting holds up no other firing. */
-  async confirm(result: TriggerResult): Promise<TriggerResult> {
-    const policy = this.#trigger.awaitedLabels;
-    const { target, outcome } = this.#applied ?? {};
-    if (!policy || !target || outcome === "deleted" || outcome === "already absent") return result;
+  /** Runs an action that has no parameters to apply. Returns undefined if its type cannot run synchronously. */
+  runSync({ type, spec }: TriggerAction): TriggerResult | undefined {
+    try {
+      return type.executeSync?.(spec, this.#triggerContext());
+    } catch (error) {
+      return this.#failure(error);
+    }
+  }
+
+  /** Waits for the labels of `policy.k8s`. It is separate from `run`, so that the wait holds up no other firing. */
+  async awaitLabels(result: TriggerResult): Promise<TriggerResult> {
+    const policy = this.#trigger.labelPolicy;
+    const target = this.#object;
+    if (!policy || !target) return result;
     const { engine, sensor, account, requests, signal } = this.#context;
-    const name = describeTarget(target, this.#inputs);
+    const name = describeTarget(target, this.#resolver);
     try {
       for (let polls = 1; !signal.aborted; polls++) {
         const live = await requests.run(() => {
@@ -101,35 +114,32 @@ export class TriggerAttempt {
   }
 
   #failure(error: unknown): TriggerFailure {
-    const trouble = this.#account.explain(error, this.#inputs);
-    return trouble.reason === "UnknownKind" ? { ...trouble, unknownType: this.#account.lastTarget } : trouble;
+    const problem = this.#account.explain(error, this.#resolver);
+    return problem.reason === "UnknownKind" ? { ...problem, unknownType: this.#account.lastTarget } : problem;
   }
 
-  async #apply(action: ObjectAction): Promise<TriggerResult> {
-    const { sensor, loops: feedback } = this.#context;
-    const inputs = this.#inputs;
-    this.#applied = await applyObject(
-      action,
-      { sensor, trigger: this.#trigger.name, inputs, now: Date.now() },
-      this.#account,
-    );
-    const { outcome, target, version } = this.#applied;
-    const name = describeTarget(target, inputs);
-    if (outcome.startsWith("already")) return { done: `found ${name} ${outcome}` };
-    feedback.recordWrite(
-      inputs.events,
-      target,
-      outcome === "created" || outcome === "deleted" ? undefined : version,
-      Date.now(),
-    );
-    return { done: `${outcome} ${name}` };
+  #triggerContext(): TriggerContext {
+    const { engine, sensor, loops } = this.#context;
+    const { name: trigger, allowedStatuses } = this.#trigger;
+    const resolver = this.#resolver;
+    return {
+      sensor,
+      trigger,
+      resolver,
+      allowedStatuses,
+      now: Date.now(),
+      cluster: this.#account,
+      throttle: this.#throttle,
+      sendHttp: (request) => this.#sendHttp(request),
+      recordWrite: (object, version) => loops.recordWrite(resolver.events, object, version, Date.now()),
+      log: (message, fields) => engine.log.info(message, { sensor: describeRef(sensor), trigger, ...fields }),
+    };
   }
 
-  async #call(action: HttpAction): Promise<TriggerResult> {
-    const { guard, loops: feedback, signal } = this.#context;
-    const request = httpRequestFor(action, this.#inputs);
-    // A path or a query often holds a token, so only the host is ever named.
-    const host = this.#inputs.redactName(request.url.host);
+  async #sendHttp(request: HttpRequest): Promise<number | TriggerProblem> {
+    const { guard, loops, signal } = this.#context;
+    // A path or a query often holds a token, so only the host is named.
+    const host = this.#resolver.redactName(request.url.host);
     const unreachable = (error: unknown): never => {
       throw new EventFault(
         `the request to ${host} failed: ${error instanceof Error && "code" in error ? error.code : "no answer"}`,
@@ -140,36 +150,7 @@ export class TriggerAttempt {
       return { state: "blocked", reason: "HostNotAllowed", cause: `the host ${host} ${decision.refusal}` };
 
     const credentials = await readCredentials(request, (key) => this.#account.readKey(key));
-    request.headers.set(CAUSE_HEADER, feedback.recordCall(this.#inputs.events, Date.now()));
-    const status = await send(request, credentials, decision.addresses, signal).catch(unreachable);
-    const { allowedStatuses } = this.#trigger;
-    if (allowedStatuses.length === 0 || allowedStatuses.includes(status))
-      return { done: `sent ${request.method} to ${host}: ${status}` };
-    return {
-      state: "error",
-      reason: "PolicyFailed",
-      cause: `${host} answered ${status}, which its policy does not allow`,
-    };
+    request.headers.set(CAUSE_HEADER, loops.recordCall(this.#resolver.events, Date.now()));
+    return send(request, credentials, decision.addresses, signal).catch(unreachable);
   }
-}
-
-export function logEvents(
-  { engine, sensor }: SensorContext,
-  trigger: string,
-  events: EventsByDependency,
-  isDue: boolean,
-): TriggerResult {
-  if (!isDue) return { done: "skipped logging, within intervalSeconds" };
-  for (const [dependencyName, event] of events) {
-    engine.log.info("trigger log", {
-      sensor: describeRef(sensor),
-      trigger,
-      dependencyName,
-      eventContext: JSON.stringify(event.context),
-      about: event.about && describeRef(event.about),
-      // Whoever reads the agent's log need not be allowed to read the Secret.
-      payload: isAbout(event, "Secret") ? "[withheld]" : truncate(event.data, MAX_LOGGED_PAYLOAD_LENGTH),
-    });
-  }
-  return { done: `logged ${count(events.size, "event")}` };
 }

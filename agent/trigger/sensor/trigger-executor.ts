@@ -1,60 +1,51 @@
 import type { EventsByDependency } from "../../../shared/features/trigger/events/event";
-import { EVENT_SOURCE } from "../../../shared/features/trigger/spec/common";
 import type { Trigger } from "../../../shared/features/trigger/spec/sensor";
 import { describeRef, type ObjectRef } from "../../../shared/kube/objects";
+import { entryOf } from "../../../shared/util/maps";
 import { Semaphore } from "../../../shared/util/semaphore";
 import { sleep } from "../../../shared/util/sleep";
 import type { Hold } from "../../engine/write/write-result";
 import { userOf, WriteHeldError } from "../argo-objects/account-client";
-import type { SensorContext } from "./context";
+import { type SensorContext, sourcesOfEvents } from "./context";
 import { TimeSlice } from "./time-slice";
-import {
-  logEvents,
-  TriggerAttempt,
-  type TriggerFailure,
-  type TriggerResult,
-  waitAfter,
-} from "./trigger-attempt";
+import { TriggerAttempt, type TriggerFailure, type TriggerResult, waitAfter } from "./trigger-attempt";
 
 interface FinishedAttempt {
   attempt: TriggerAttempt;
   result: TriggerResult;
 }
 
-const CONCURRENT_CALLS = 8;
-/** Looking at the stop button costs no request. */
+/** How often a paused firing checks the stop button. The check reads a cache and sends no request. */
 const PAUSE_POLL_MS = 200;
 
-/** Takes one trigger's firings through its brake, rate limit and retries. */
+/** Runs one trigger's firings, and applies the stop button, the brake on loops, `rateLimit` and `retryStrategy`. */
 export class TriggerExecutor {
-  /** Why the firing in front waits for the stop button. */
+  /** Why the first firing in the queue is paused. */
   pausedBecause: string | undefined;
   /** How many firings wait because each was caused by the one before. */
   braked = 0;
   retrying: TriggerFailure | undefined;
   readonly #context: SensorContext;
-  /** Writes go out in the order of their events. A retry takes a new place in the line. */
-  readonly #inOrder = new Semaphore(1);
-  readonly #calls = new Semaphore(CONCURRENT_CALLS);
+  /** By the `concurrency` of the trigger's type, which an edit can change. A retry joins the end of the queue. */
+  readonly #queues = new Map<number, Semaphore>();
   readonly #brake = new Semaphore(1);
-  readonly #turns = new Semaphore(1);
-  readonly #slice = new TimeSlice();
+  readonly #rateLimit = new Semaphore(1);
+  readonly #timeSlice = new TimeSlice();
   #attemptedAt = Number.NEGATIVE_INFINITY;
-  #loggedAt = Number.NEGATIVE_INFINITY;
+  #throttledAt = Number.NEGATIVE_INFINITY;
 
   constructor(context: SensorContext) {
     this.#context = context;
   }
 
-  /** `current` gives the trigger as it is now, since it may be edited meanwhile. Undefined if it was stopped first. */
+  /** Resolves to undefined if the Sensor is stopped first. `current` is a function because the trigger may be edited meanwhile. */
   async fire(current: () => Trigger, events: EventsByDependency): Promise<TriggerResult | undefined> {
     const { signal, changed } = this.#context;
     for (let attempts = 1; ; attempts++) {
       const result = await this.#attempt(current, events);
-      const { retry, name, template } = current();
+      const { retry } = current();
       if (!result || (signal.aborted && "cause" in result)) return undefined;
-      // A `log` trigger's own line says that it fired.
-      if (!template.log || "cause" in result) this.#log(name, result, attempts);
+      this.#log(current(), result, attempts);
       const isLast = "done" in result || !retry || attempts >= retry.attempts;
       this.retrying = isLast ? undefined : result;
       if (isLast) return result;
@@ -63,27 +54,29 @@ export class TriggerExecutor {
     }
   }
 
-  /** A line in the log that nothing holds back needs no queue. Undefined if this firing is not one. */
-  fireAtOnce(
-    { name, action, parameters, spacingMs }: Trigger,
-    events: EventsByDependency,
-  ): TriggerResult | undefined {
-    // The first firing waits until it is known where the stop button is down.
+  /** Fires without the queue, if the trigger's type allows it and nothing holds it back. Otherwise returns undefined. */
+  fireSync(trigger: Trigger, events: EventsByDependency): TriggerResult | undefined {
+    const { action, parameters, spacingMs } = trigger;
+    // The first firing takes the queue, where it waits until the agent knows what is paused.
     const isFirst = this.#attemptedAt === Number.NEGATIVE_INFINITY;
-    if (action?.type !== "log" || parameters.length > 0 || spacingMs > 0 || isFirst) return undefined;
-    if (this.#context.loops.waitMs(events) > 0 || this.#holdFor(this.#sourcesOf(events))) return undefined;
-    return logEvents(this.#context, name, events, this.#mayLog(action.intervalMs));
+    if (!action?.type.executeSync || parameters.length > 0 || spacingMs > 0 || isFirst) return undefined;
+    if (action.type.blockParameters?.(action.spec).length) return undefined;
+    if (this.#context.loops.waitMs(events) > 0 || this.#holdFor(sourcesOfEvents(this.#context, events)))
+      return undefined;
+    const result = new TriggerAttempt(this.#context, trigger, events, this.#throttle).runSync(action);
+    if (result) this.#log(trigger, result, 1);
+    return result;
   }
 
   async #attempt(current: () => Trigger, events: EventsByDependency): Promise<TriggerResult | undefined> {
-    const { loops: feedback } = this.#context;
-    const slots = current().template.http ? this.#calls : this.#inOrder;
-    // The write that caused these events may have been the one in front, so the brake is asked at our turn.
+    const { concurrency } = current().type;
+    const queue = entryOf(this.#queues, concurrency, () => new Semaphore(concurrency));
     const run = (): Promise<FinishedAttempt | undefined> => this.#runWhenDue(current, events);
-    const first = await slots.run(async () => feedback.waitMs(events) || run());
+    // The firing ahead of this one may be what caused its events, so look for a loop only at the front of the queue.
+    const first = await queue.run(async () => this.#context.loops.waitMs(events) || run());
     if (typeof first === "number") await this.#waitAtBrake(first);
-    const tried = typeof first === "number" ? await slots.run(run) : first;
-    return tried?.attempt.confirm(tried.result);
+    const finished = typeof first === "number" ? await queue.run(run) : first;
+    return finished?.attempt.awaitLabels(finished.result);
   }
 
   async #waitAtBrake(ms: number): Promise<void> {
@@ -98,12 +91,12 @@ export class TriggerExecutor {
     events: EventsByDependency,
   ): Promise<FinishedAttempt | undefined> {
     const { requests } = this.#context;
-    const involved = this.#sourcesOf(events);
+    const involved = sourcesOfEvents(this.#context, events);
     for (;;) {
-      await this.#turns.run(() => this.#awaitTurn(current, involved));
+      await this.#rateLimit.run(() => this.#awaitTurn(current, involved));
       const run = (): Promise<FinishedAttempt | undefined> => this.#run(current(), events);
       try {
-        return await (writesObjects(current()) ? requests.run(run) : run());
+        return await (current().type.usesApiServer ? requests.run(run) : run());
       } catch (error) {
         if (!(error instanceof WriteHeldError)) throw error;
         involved.push(error.target);
@@ -113,15 +106,15 @@ export class TriggerExecutor {
 
   async #run(trigger: Trigger, events: EventsByDependency): Promise<FinishedAttempt | undefined> {
     if (this.#context.signal.aborted) return undefined;
-    const attempt = new TriggerAttempt(this.#context, trigger, events);
-    return { attempt, result: await attempt.run((intervalMs) => this.#mayLog(intervalMs)) };
+    const attempt = new TriggerAttempt(this.#context, trigger, events, this.#throttle);
+    return { attempt, result: await attempt.run() };
   }
 
   async #awaitTurn(current: () => Trigger, involved: readonly ObjectRef[]): Promise<void> {
     const { engine, signal, changed } = this.#context;
     await engine.control.loaded;
-    // A firing that logs or fails waits for no socket, so a queue of them would keep the agent from all of its own.
-    await this.#slice.yieldIfSpent();
+    // A firing that only logs or fails does no I/O, so a long queue of them would block the event loop.
+    await this.#timeSlice.yieldIfSpent();
     while (!signal.aborted) {
       const hold = this.#holdFor(involved);
       if (hold?.because !== this.pausedBecause) changed();
@@ -131,12 +124,6 @@ export class TriggerExecutor {
       await sleep(hold ? PAUSE_POLL_MS : Math.min(waitMs, PAUSE_POLL_MS), signal);
     }
     this.#attemptedAt = performance.now();
-  }
-
-  #sourcesOf(events: EventsByDependency): ObjectRef[] {
-    const { apiVersion, kind } = EVENT_SOURCE;
-    const { namespace } = this.#context.sensor;
-    return [...events.values()].map(({ context }) => ({ apiVersion, kind, namespace, name: context.source }));
   }
 
   #holdFor(involved: readonly ObjectRef[]): Hold | undefined {
@@ -149,20 +136,17 @@ export class TriggerExecutor {
     return undefined;
   }
 
-  #mayLog(intervalMs: number): boolean {
-    if (performance.now() - this.#loggedAt < intervalMs) return false;
-    this.#loggedAt = performance.now();
+  readonly #throttle = (intervalMs: number): boolean => {
+    if (performance.now() - this.#throttledAt < intervalMs) return false;
+    this.#throttledAt = performance.now();
     return true;
-  }
+  };
 
-  #log(trigger: string, result: TriggerResult, attempt: number): void {
+  #log({ name: trigger, type }: Trigger, result: TriggerResult, attempt: number): void {
+    if (type.logsItself && "done" in result) return;
     const { engine, sensor, account } = this.#context;
     const fields = { sensor: describeRef(sensor), trigger, as: userOf(sensor.namespace, account()), attempt };
     if ("done" in result) engine.log.info("trigger fired", { ...fields, result: result.done });
     else engine.log.warn("trigger failed", { ...fields, reason: result.reason, detail: result.cause });
   }
-}
-
-function writesObjects({ template }: Trigger): boolean {
-  return !template.http && !template.log;
 }

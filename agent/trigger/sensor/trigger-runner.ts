@@ -2,11 +2,12 @@ import { createHash } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import type { EventsByDependency, TriggerEvent } from "../../../shared/features/trigger/events/event";
 import { mentions, namesIn, outstanding } from "../../../shared/features/trigger/language/condition";
+import { senderRetries } from "../../../shared/features/trigger/source-types";
 import type { Dependency } from "../../../shared/features/trigger/spec/dependency";
 import type { Trigger } from "../../../shared/features/trigger/spec/sensor";
 import { Semaphore } from "../../../shared/util/semaphore";
 import type { Delivery } from "../event-bus/delivery";
-import type { SensorContext } from "./context";
+import { type SensorContext, sourcesOfEvents } from "./context";
 import { HELD } from "./event-store";
 import { QueueLimit } from "./queue-limit";
 import type { FiringRecord, TriggerState } from "./report";
@@ -17,10 +18,10 @@ import { TriggerExecutor } from "./trigger-executor";
 export class TriggerRunner {
   readonly #context: SensorContext;
   readonly #stopped = new AbortController();
-  readonly #lane: TriggerExecutor;
-  readonly #deadLetterLane: TriggerExecutor;
-  readonly #backlog = new QueueLimit();
-  readonly #oneAtATime = new Semaphore(1);
+  readonly #executor: TriggerExecutor;
+  readonly #deadLetterExecutor: TriggerExecutor;
+  readonly #queueLimit = new QueueLimit();
+  readonly #atLeastOnceQueue = new Semaphore(1);
   #trigger: Trigger;
   #fingerprint: string;
   #held: EventsByDependency = new Map();
@@ -29,69 +30,69 @@ export class TriggerRunner {
   #lastId = 0;
 
   constructor(context: SensorContext, trigger: Trigger, dependencies: readonly Dependency[]) {
-    // Each firing that waits listens to it.
+    // Every waiting firing listens to the signal, and Node warns from the eleventh listener on.
     setMaxListeners(0, this.#stopped.signal);
     this.#context = { ...context, signal: this.#stopped.signal };
-    this.#lane = new TriggerExecutor(this.#context);
-    this.#deadLetterLane = new TriggerExecutor(this.#context);
+    this.#executor = new TriggerExecutor(this.#context);
+    this.#deadLetterExecutor = new TriggerExecutor(this.#context);
     this.#trigger = trigger;
     this.#fingerprint = fingerprintOf(trigger, dependencies);
   }
 
   get state(): TriggerState {
     const held = this.#expire();
-    const lanes = [this.#lane, this.#deadLetterLane];
+    const executors = [this.#executor, this.#deadLetterExecutor];
     return {
       name: this.#trigger.name,
       waitingFor: outstanding(this.#trigger.condition, (name) => held.has(name)) ?? this.#trigger.condition,
       held: [...held.keys()],
       resetsAt: Math.min(...[...held.values()].map((event) => this.#expiryOf(event))),
-      queued: this.#backlog.size,
-      dropped: this.#backlog.dropped,
-      pausedBecause: lanes.find(({ pausedBecause }) => pausedBecause)?.pausedBecause,
-      braked: lanes.some(({ braked }) => braked > 0),
-      retrying: this.#lane.retrying,
+      queued: this.#queueLimit.size,
+      dropped: this.#queueLimit.dropped,
+      pausedBecause: executors.find(({ pausedBecause }) => pausedBecause)?.pausedBecause,
+      braked: executors.some(({ braked }) => braked > 0),
+      retrying: this.#executor.retrying,
       unsaved: this.#unsaved,
       last: this.#last,
     };
   }
 
-  /** Firings that wait go on, with the new template. */
+  /** Applies an edit. Firings that are waiting stay in the queue, and use the new template. */
   update(trigger: Trigger, dependencies: readonly Dependency[]): void {
     const fingerprint = fingerprintOf(trigger, dependencies);
-    if (fingerprint !== this.#fingerprint) this.#keep(new Map());
-    // A failure says nothing about a trigger that has been edited since.
+    if (fingerprint !== this.#fingerprint) this.#setHeld(new Map());
+    // The edit may have fixed the last failure, so stop reporting it.
     if (this.#last && "cause" in this.#last.result) this.#last = undefined;
     this.#trigger = trigger;
     this.#fingerprint = fingerprint;
   }
 
-  /** Takes back what an earlier run saved. */
-  restore(slot: string, events: EventsByDependency, fingerprint: string | undefined): void {
-    if (slot !== HELD) void this.#run(events, slot, this.#backlog.reserve(events.values()));
+  /** Resumes from a record that an earlier run stored in the ledger. */
+  restore(recordId: string, events: EventsByDependency, fingerprint: string | undefined): void {
+    if (recordId !== HELD) void this.#run(events, recordId, this.#queueLimit.reserve(events.values()));
     else if (fingerprint === this.#fingerprint) this.#held = events;
-    else this.#keep(new Map());
+    else this.#setHeld(new Map());
   }
 
-  /** Calls must not overlap. */
+  /** Holds the event or fires on it, and records the outcome in `delivery`. Calls must not overlap. */
   async offer(dependency: string, event: TriggerEvent, delivery: Delivery): Promise<void> {
     const { name, condition, atLeastOnce } = this.#trigger;
-    const taker = `${this.#context.sensor.uid}/${dependency}/${name}`;
-    if (!mentions(condition, dependency) || delivery.acceptedBy.has(taker)) return;
+    const receiver = `${this.#context.sensor.uid}/${dependency}/${name}`;
+    if (!mentions(condition, dependency) || delivery.acceptedBy.has(receiver)) return;
     const events = new Map(this.#expire()).set(dependency, event);
-    // Only a webhook's sender can be asked to try again. Any other event is better run unsaved than lost.
-    const mustSave = atLeastOnce && event.context.type === "webhook";
-    const isTaken = outstanding(condition, (name) => events.has(name))
+    // If the sender cannot be asked to try again, it is better to run the event unsaved than to lose it.
+    const mustSave = atLeastOnce && senderRetries(event);
+    const isAccepted = outstanding(condition, (name) => events.has(name))
       ? await this.#hold(events, mustSave)
-      : this.#fireAtOnce(events) || (await this.#start(events, mustSave));
-    if (isTaken) delivery.acceptedBy.add(taker);
+      : this.#fireSync(events) || (await this.#start(events, mustSave));
+    if (isAccepted) delivery.acceptedBy.add(receiver);
     else delivery.reject(atLeastOnce);
   }
 
-  /** What is saved stays, unless the trigger itself is `gone`. */
+  /** Stored events stay in the ledger, unless the trigger has been removed from the Sensor (`gone`). */
   stop(gone = false): void {
     this.#stopped.abort(gone ? "gone" : undefined);
-    if (gone) this.#keep(new Map());
+    if (gone) this.#setHeld(new Map());
   }
 
   async #hold(events: EventsByDependency, mustSave: boolean): Promise<boolean> {
@@ -100,52 +101,52 @@ export class TriggerRunner {
     this.#unsaved = await this.#context.store.save(this.#trigger.name, HELD, events, this.#fingerprint);
     if (!this.#unsaved) return true;
     if (!mustSave) void this.#context.store.drop(this.#trigger.name, HELD);
-    else if (this.#held === events) this.#keep(before);
+    else if (this.#held === events) this.#setHeld(before);
     return !mustSave;
   }
 
-  /** Only a firing that has nothing to save, to forget or to queue behind can be. */
-  #fireAtOnce(events: EventsByDependency): boolean {
+  /** Skips the queue if it is empty and the firing does not touch the ledger. Returns whether the trigger fired. */
+  #fireSync(events: EventsByDependency): boolean {
     const isFree =
       !this.#trigger.atLeastOnce &&
       this.#held.size === 0 &&
-      this.#backlog.size === 0 &&
-      this.#backlog.dropped === 0;
-    const result = isFree ? this.#lane.fireAtOnce(this.#trigger, events) : undefined;
-    if (result) this.#note(result);
+      this.#queueLimit.size === 0 &&
+      this.#queueLimit.dropped === 0;
+    const result = isFree ? this.#executor.fireSync(this.#trigger, events) : undefined;
+    if (result) this.#record(result, events);
     return result !== undefined;
   }
 
   async #start(events: EventsByDependency, mustSave: boolean): Promise<boolean> {
-    const { store: saved, metrics } = this.#context;
+    const { store, metrics } = this.#context;
     const { name, atLeastOnce } = this.#trigger;
-    const release = this.#backlog.reserve(events.values());
+    const release = this.#queueLimit.reserve(events.values());
     if (!release) {
       metrics.firings.inc({ result: "dropped" });
       return false;
     }
     this.#lastId = Math.max(this.#lastId + 1, Date.now() * 1000);
-    const slot = String(this.#lastId);
-    this.#unsaved = atLeastOnce ? await saved.save(name, slot, events) : undefined;
+    const recordId = String(this.#lastId);
+    this.#unsaved = atLeastOnce ? await store.save(name, recordId, events) : undefined;
     if (this.#unsaved && mustSave) {
       release();
       return false;
     }
     // Held events leave the ledger before the firing starts, so that a crash cannot use them twice.
     this.#held = new Map();
-    await saved.drop(name, HELD);
-    void this.#run(events, slot, release);
+    await store.drop(name, HELD);
+    void this.#run(events, recordId, release);
     return true;
   }
 
-  async #run(events: EventsByDependency, slot: string, release: (() => void) | undefined): Promise<void> {
+  async #run(events: EventsByDependency, recordId: string, release: (() => void) | undefined): Promise<void> {
     const fire = (): Promise<boolean> => this.#fire(events);
-    const hasEnded = await (this.#trigger.atLeastOnce ? this.#oneAtATime.run(fire) : fire());
-    const { store: saved, metrics, lost, changed } = this.#context;
+    const hasEnded = await (this.#trigger.atLeastOnce ? this.#atLeastOnceQueue.run(fire) : fire());
+    const { store, metrics, lost, changed } = this.#context;
     const { name } = this.#trigger;
     const isGone = this.#stopped.signal.reason === "gone";
-    if (hasEnded || isGone) void saved.drop(name, slot);
-    if (!hasEnded && !saved.has(name, slot)) {
+    if (hasEnded || isGone) void store.drop(name, recordId);
+    if (!hasEnded && !store.has(name, recordId)) {
       metrics.firings.inc({ result: "dropped" });
       if (!isGone) lost();
     }
@@ -153,20 +154,20 @@ export class TriggerRunner {
     changed();
   }
 
-  /** Resolves to false if it was stopped before it ended. */
+  /** Resolves to false if the runner was stopped before the firing ended. */
   async #fire(events: EventsByDependency): Promise<boolean> {
-    const result = await this.#lane.fire(() => this.#trigger, events);
+    const result = await this.#executor.fire(() => this.#trigger, events);
     if (!result) return false;
-    const firing = this.#note(result);
+    const firing = this.#record(result, events);
     const { deadLetter } = this.#trigger;
     if ("done" in result || !deadLetter) return true;
 
-    const outcome = await this.#deadLetterLane.fire(() => this.#trigger.deadLetter ?? deadLetter, events);
+    const outcome = await this.#deadLetterExecutor.fire(() => this.#trigger.deadLetter ?? deadLetter, events);
     firing.deadLetter = outcome && { name: deadLetter.name, result: outcome };
     return outcome !== undefined;
   }
 
-  #note(result: TriggerResult): FiringRecord {
+  #record(result: TriggerResult, events: EventsByDependency): FiringRecord {
     const { engine, sensor, metrics } = this.#context;
     const before = this.#last?.result;
     metrics.firings.inc({ result: "done" in result ? "succeeded" : "failed" });
@@ -175,15 +176,15 @@ export class TriggerRunner {
       const message = `Trigger ${this.#trigger.name} failed: ${result.cause}.`;
       engine.events.record({ object: sensor, type: "Warning", reason: result.reason, message });
     }
-    this.#last = { at: Date.now(), result };
+    this.#last = { at: Date.now(), sources: sourcesOfEvents(this.#context, events), result };
     return this.#last;
   }
 
-  /** A reset needs no timer: an event is good until the first reset after it. */
+  /** Drops the held events that a `conditionsReset` has passed, and returns the rest. It runs on each use, so no timer is needed. */
   #expire(): EventsByDependency {
     if (this.#held.size === 0) return this.#held;
-    const fresh = [...this.#held].filter(([, event]) => this.#expiryOf(event) > Date.now());
-    if (fresh.length < this.#held.size) this.#keep(new Map(fresh));
+    const unexpired = [...this.#held].filter(([, event]) => this.#expiryOf(event) > Date.now());
+    if (unexpired.length < this.#held.size) this.#setHeld(new Map(unexpired));
     return this.#held;
   }
 
@@ -191,12 +192,12 @@ export class TriggerRunner {
     return Math.min(...this.#trigger.resets.map((next) => next(Date.parse(context.time))));
   }
 
-  #keep(held: EventsByDependency): void {
-    const { store: saved } = this.#context;
+  #setHeld(held: EventsByDependency): void {
+    const { store } = this.#context;
     this.#held = held;
     void (held.size > 0
-      ? saved.save(this.#trigger.name, HELD, held, this.#fingerprint)
-      : saved.drop(this.#trigger.name, HELD));
+      ? store.save(this.#trigger.name, HELD, held, this.#fingerprint)
+      : store.drop(this.#trigger.name, HELD));
   }
 }
 

@@ -4,7 +4,7 @@ import { EVENT_SOURCE, isOfType, SENSOR } from "./spec/common";
 import { readEventSource } from "./spec/event-source";
 import { readSensor } from "./spec/sensor";
 
-/** The agent's own validation, less what a manifest in a repository may leave for later. */
+/** Runs the agent's own validation, but allows for what Kustomize, Helm or Flux will fill in later. */
 export const lintTriggers: LintRule = (manifest) => {
   const read = isOfType(manifest, SENSOR)
     ? readSensor

@@ -10,8 +10,8 @@ const SENSOR = {
   createdAt: 0,
 };
 
-/** A gate whose caches hold the given objects, and every ServiceAccount. */
-function gateWith(objects = {}) {
+/** An admission whose caches hold the given objects, and every ServiceAccount. */
+function admissionWith(objects = {}) {
   const caches = {};
   const cache = ({ type, project }) => {
     const values = (objects[type.kind] ?? []).map(project);
@@ -26,26 +26,26 @@ function gateWith(objects = {}) {
     };
     return caches[type.kind];
   };
-  const gate = new Admission({ settings: { ownNamespace: "undrift-system" }, watches: { cache } }, 0);
-  gate.startWatches();
-  return { gate, caches };
+  const admission = new Admission({ settings: { ownNamespace: "undrift-system" }, watches: { cache } }, 0);
+  admission.startWatches();
+  return { admission, caches };
 }
 
-describe("the gate of Sensors and EventSources", () => {
+describe("the admission of Sensors and EventSources", () => {
   it("waits for its watches once, and stops nothing when a forbidden one loses its connection", () => {
-    const { gate, caches } = gateWith();
+    const { admission, caches } = admissionWith();
     const reasons = [false, true, false].map((hasSynced) => {
       caches.Lease.hasSynced = hasSynced;
-      return gate.admit(SENSOR).condition?.reason;
+      return admission.admit(SENSOR).condition?.reason;
     });
     assert.deepEqual(reasons, ["Loading", undefined, undefined]);
   });
 
   it("puts in the status that it may not read ServiceAccounts, but not that it has yet to", () => {
-    const { gate, caches } = gateWith();
+    const { admission, caches } = admissionWith();
     const written = ["blocked", "pending"].map((state) => {
       caches.ServiceAccount.blindSpot = () => ({ state });
-      return gate.admit(SENSOR).isOurs;
+      return admission.admit(SENSOR).writesStatus;
     });
     assert.deepEqual(written, [true, false]);
   });
@@ -53,7 +53,7 @@ describe("the gate of Sensors and EventSources", () => {
   it("stands back only for a Deployment in the object's own namespace", () => {
     const reasons = ["shop", "other"].map((namespace) => {
       const metadata = { namespace, name: "s-sensor-x", ownerReferences: [{ uid: "1", controller: true }] };
-      return gateWith({ Deployment: [{ metadata }] }).gate.admit(SENSOR).condition?.reason;
+      return admissionWith({ Deployment: [{ metadata }] }).admission.admit(SENSOR).condition?.reason;
     });
     assert.deepEqual(reasons, ["OwnedByArgo", undefined]);
   });

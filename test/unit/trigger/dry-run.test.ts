@@ -8,19 +8,19 @@ const parameters = [from("body.env", "metadata.labels.env")];
 const k8s = { operation: "update", liveObject: true, source: { resource }, parameters };
 const spec = specOf({ triggers: [{ template: { name: "stamp", k8s } }] });
 
-async function told(stage) {
+async function outputOf(cluster) {
   const sample = { push: { body: { env: "prod" } } };
   const sensor = { namespace: "shop", name: "s" };
-  return (await dryRunTrigger({ sensor, spec, sample, cluster: stage, now: 0 })).join("\n");
+  return (await dryRunTrigger({ sensor, spec, sample, cluster, now: 0 })).join("\n");
 }
 
-describe("a rehearsal", () => {
+describe("a dry run of a Sensor", () => {
   it("starts from a sample with the paths that the Sensor reads", () => {
     assert.deepEqual(sampleFor(spec), { push: { body: { env: "" } } });
   });
 
   it("shows the request without a Secret's values", async () => {
-    const text = await told({
+    const text = await outputOf({
       isNamespaced: async () => true,
       get: async () => ({ ...resource, data: { password: "aHVudGVyMg==" } }),
       requestLine: async () => "PUT /db",
@@ -34,6 +34,6 @@ describe("a rehearsal", () => {
   });
 
   it("does not guess a live object with no connection", async () => {
-    assert.match(await told(undefined), /Connect to see this request/);
+    assert.match(await outputOf(undefined), /Connect to see this request/);
   });
 });

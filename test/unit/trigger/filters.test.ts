@@ -7,8 +7,8 @@ const data = (path, type, value, more = {}) => ({ path: `body.${path}`, type, va
 
 async function verdictOn(filters, { payload = PAYLOAD, time = undefined, ...more } = {}) {
   const [dependency] = specOf({ dependencies: [{ ...DEPENDENCY, filters, ...more }] }).dependencies;
-  const admission = await filterEvent(dependency, event(payload, time), undefined);
-  return admission.objection?.reason ?? ["passed", ...admission.warnings].join(", though ");
+  const result = await filterEvent(dependency, event(payload, time), undefined);
+  return result.dropped?.reason ?? ["passed", ...result.warnings].join(", though ");
 }
 
 describe("a dependency's filters", () => {

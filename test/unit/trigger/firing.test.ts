@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { setTimeout as delay, setImmediate as nextTurn } from "node:timers/promises";
 import { Delivery } from "../../../agent/trigger/event-bus/delivery";
-import { Calendar } from "../../../shared/features/trigger/source-types/calendar/listener";
 import { RequestLimiter } from "../../../agent/trigger/sensor/request-limiter";
 import { TriggerExecutor } from "../../../agent/trigger/sensor/trigger-executor";
 import { TriggerRunner } from "../../../agent/trigger/sensor/trigger-runner";
+import { CalendarListener } from "../../../shared/features/trigger/source-types/calendar/listener";
 import { event, from, LOG, specOf } from "./helpers";
 
 const EVENTS = new Map([["push", event({})]]);
@@ -20,9 +20,9 @@ function contextWith(writer, signal = new AbortController().signal) {
     engine,
     signal,
     sensor: { kind: "Sensor", namespace: "shop", name: "s" },
-    feedback: { waitMs: () => 0, record() {} },
+    loops: { waitMs: () => 0, recordWrite() {} },
     account: () => "runner",
-    saved: { drop: async () => {}, has: () => false },
+    store: { drop: async () => {}, has: () => false },
     requests: new RequestLimiter(),
     metrics: { firings: { inc() {} } },
     lost() {},
@@ -34,9 +34,11 @@ describe("a trigger's queue", () => {
   it("lets the event loop turn between firings that wait for nothing", async () => {
     const [trigger] = specOf({ triggers: [LOG] }).triggers;
     const takeAMillisecond = () => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
-    const lane = new TriggerExecutor(contextWith({ holdFor: takeAMillisecond }));
+    const executor = new TriggerExecutor(contextWith({ holdFor: takeAMillisecond }));
     let ended = 0;
-    const firings = Array.from({ length: 50 }, () => lane.fire(() => trigger, EVENTS).then(() => ended++));
+    const firings = Array.from({ length: 50 }, () =>
+      executor.fire(() => trigger, EVENTS).then(() => ended++),
+    );
     await nextTurn();
     assert.ok(ended <= 15, `${ended} ran in one turn`);
     await Promise.all(firings);
@@ -58,10 +60,10 @@ describe("a trigger's queue", () => {
       stopped.abort();
       return { because: "Reflector still runs" };
     };
-    const lane = new TriggerExecutor(
+    const executor = new TriggerExecutor(
       contextWith({ holdFor, send: async () => answers.shift() }, stopped.signal),
     );
-    assert.deepEqual(await lane.fire(() => trigger, EVENTS), { done: "created ConfigMap shop/a" });
+    assert.deepEqual(await executor.fire(() => trigger, EVENTS), { done: "created ConfigMap shop/a" });
   });
 
   it("puts no warning of Node's in the log when many firings wait to be retried", async () => {
@@ -87,7 +89,10 @@ describe("a calendar", () => {
     const often = { name: "often", schedule: (after) => after + 10, isExcluded: () => false };
     let calendar;
     const note = await new Promise((resolve) => {
-      calendar = new Calendar({ emit: () => delay(30), note: (_, text) => resolve(text) }, often);
+      calendar = new CalendarListener(
+        { sleep: (ms) => delay(ms), emit: () => delay(30), note: (_, text) => resolve(text) },
+        often,
+      );
       calendar.sync();
     });
     calendar.stop();

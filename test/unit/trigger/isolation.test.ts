@@ -31,21 +31,21 @@ function sensors(send = async () => ({ outcome: "written" }), get = async () => 
     paused: "paused",
     unsaved: undefined,
     metrics: createMetrics(new Registry()),
-    router: new EventBus(),
+    bus: new EventBus(),
     /** Resolves to whether the webhook would answer 200. */
-    post: async (payload) => !(await world.router.publish("shop", event(payload))).needsRetry,
+    post: async (payload) => !(await world.bus.publish("shop", event(payload))).needsRetry,
     start(name, ...triggers) {
-      const slots = new Set();
-      const saved = {
+      const records = new Set();
+      const store = {
         load: () => [],
-        save: async (trigger, slot) => world.unsaved ?? void slots.add(trigger + slot),
-        drop: async (trigger, slot) => slots.delete(trigger + slot),
-        has: (trigger, slot) => slots.has(trigger + slot),
+        save: async (trigger, recordId) => world.unsaved ?? void records.add(trigger + recordId),
+        drop: async (trigger, recordId) => records.delete(trigger + recordId),
+        has: (trigger, recordId) => records.has(trigger + recordId),
       };
       const meta = { kind: "Sensor", namespace: "shop", name, uid: name };
-      const services = { ...world, engine, feedback: new LoopDetector(), workers: { limitMs: 250 } };
+      const services = { ...world, engine, loops: new LoopDetector(), workers: { limitMs: 250 } };
       const observer = { changed() {}, lost: () => world.lost++ };
-      running.push(new SensorRunner(services, meta, specOf({ triggers }), saved, observer));
+      running.push(new SensorRunner(services, meta, specOf({ triggers }), store, observer));
       return running.at(-1);
     },
     stop: () => running.forEach((sensor) => void sensor.stop()),

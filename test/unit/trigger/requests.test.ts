@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
-import { applyObject } from "../../../shared/features/trigger/trigger-types/k8s/apply";
 import { ParameterResolver } from "../../../shared/features/trigger/events/parameter-resolver";
-import { actionFor, httpRequestFor } from "../../../shared/features/trigger/firing/resolve-action";
+import { resolveAction } from "../../../shared/features/trigger/firing/resolve-action";
+import { httpRequestFor } from "../../../shared/features/trigger/trigger-types/http/request";
+import { applyObject } from "../../../shared/features/trigger/trigger-types/k8s/apply";
 import { parseManifest } from "../../../shared/features/trigger/trigger-types/k8s/spec";
 import { DEPENDENCY, event, from, specOf } from "./helpers";
 
@@ -16,7 +17,7 @@ const PUSH = event({
     host: "b.example",
   },
 });
-const inputsOf = (one = PUSH) => new ParameterResolver(new Map([["push", one]]));
+const resolverOf = (one = PUSH) => new ParameterResolver(new Map([["push", one]]));
 const triggerOf = (template, more = {}) =>
   specOf({
     dependencies: [DEPENDENCY, { ...DEPENDENCY, name: "absent" }],
@@ -26,7 +27,7 @@ const widget = (spec = {}) => ({
   resource: { apiVersion: "example.com/v1", kind: "Widget", metadata: { name: "w" }, spec },
 });
 
-async function writesOf(k8s, { live = undefined, namespaced = true, inputs = inputsOf(), ...more } = {}) {
+async function writesOf(k8s, { live = undefined, namespaced = true, resolver = resolverOf(), ...more } = {}) {
   const writes = [];
   const cluster = {
     isNamespaced: async () => namespaced,
@@ -35,8 +36,8 @@ async function writesOf(k8s, { live = undefined, namespaced = true, inputs = inp
   };
   const trigger = triggerOf({ k8s }, more);
   await applyObject(
-    actionFor(trigger, inputs),
-    { sensor: { namespace: "shop", name: "s" }, trigger: trigger.name, inputs, now: 5 },
+    resolveAction(trigger, resolver).spec,
+    { sensor: { namespace: "shop", name: "s" }, trigger: trigger.name, resolver, now: 5 },
     cluster,
   );
   return writes;
@@ -173,10 +174,10 @@ describe("a k8s trigger's request", () => {
 
 describe("an http trigger's request", () => {
   const requestOf = (http) => {
-    const inputs = inputsOf();
+    const resolver = resolverOf();
     return httpRequestFor(
-      actionFor(triggerOf({ http: { url: "https://a.example/", ...http } }), inputs),
-      inputs,
+      resolveAction(triggerOf({ http: { url: "https://a.example/", ...http } }), resolver).spec,
+      resolver,
     );
   };
 
@@ -213,17 +214,17 @@ describe("an http trigger's request", () => {
 
 describe("what is reported of an event", () => {
   const taking = (one, ...sources) => {
-    const inputs = inputsOf(one);
+    const resolver = resolverOf(one);
     for (const { source } of triggerOf({ log: {} }, { parameters: sources.map((src) => from(src, "a")) })
       .parameters)
-      inputs.valueOf(source);
-    return inputs;
+      resolver.valueOf(source);
+    return resolver;
   };
 
   it("leaves out what a server quotes back", () => {
-    const inputs = taking(PUSH, "body.host", "body.name");
+    const resolver = taking(PUSH, "body.host", "body.name");
     assert.equal(
-      inputs.redactMessage(
+      resolver.redactMessage(
         'admission webhook "guard" denied "web": Invalid value: "{\\"live\\":1}", b.example is bad',
         ["web"],
       ),
@@ -234,10 +235,10 @@ describe("what is reported of an event", () => {
   it("names no host or object that is only a part of a Secret's value", () => {
     const about = { apiVersion: "v1", kind: "Secret", namespace: "shop", name: "hook" };
     const secret = { ...event({ url: "https://T0ken.hook.example/path", long: "ab".repeat(40) }), about };
-    const inputs = taking(secret, "url", "long");
+    const resolver = taking(secret, "url", "long");
     for (const name of ["t0ken.hook.example", `${"ab".repeat(29)}x7k2p`])
-      assert.equal(inputs.redactName(name), "[from the event]");
-    for (const name of ["hook", "other.example"]) assert.equal(inputs.redactName(name), name);
+      assert.equal(resolver.redactName(name), "[from the event]");
+    for (const name of ["hook", "other.example"]) assert.equal(resolver.redactName(name), name);
   });
 
   it("names a Secret, but nothing made of its data", () => {
@@ -247,8 +248,8 @@ describe("what is reported of an event", () => {
       about,
     };
     assert.equal(taking(secret, "body.metadata.name").redactName("copy-of-db"), "copy-of-db");
-    const inputs = taking(secret, { dataTemplate: "{{ b64dec .Input.body.data.password }}" });
-    assert.equal(inputs.redactName("user-hunter2"), "[from the event]");
-    assert.doesNotMatch(inputs.redactMessage("HUNTER is too short"), /HUNTER/);
+    const resolver = taking(secret, { dataTemplate: "{{ b64dec .Input.body.data.password }}" });
+    assert.equal(resolver.redactName("user-hunter2"), "[from the event]");
+    assert.doesNotMatch(resolver.redactMessage("HUNTER is too short"), /HUNTER/);
   });
 });

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { planConditions } from "../../../agent/trigger/argo-objects/status";
-import { goTime, parseGoTime } from "../../../shared/features/trigger/source-types/calendar/listener";
 import { LoopDetector } from "../../../agent/trigger/sensor/loop-detector";
 import { QueueLimit } from "../../../agent/trigger/sensor/queue-limit";
+import { goTime, parseGoTime } from "../../../shared/features/trigger/source-types/calendar/listener";
 import { event } from "./helpers";
 
 const NOW = Date.parse("2026-07-18T12:00:00Z");
@@ -35,25 +35,25 @@ describe("the brake on Sensors that feed themselves", () => {
     new Map([["a", { ...event({}), about: { ...target, version: String(version) } }]]);
 
   it("lets ten rounds pass, then doubles the wait up to a minute", () => {
-    const feedback = new LoopDetector();
+    const loops = new LoopDetector();
     const waits = Array.from({ length: 18 }, (_, round) => {
-      const waitMs = feedback.waitMs(echoOf(round));
-      feedback.recordWrite(echoOf(round), target, String(round + 1), NOW);
+      const waitMs = loops.waitMs(echoOf(round));
+      loops.recordWrite(echoOf(round), target, String(round + 1), NOW);
       return waitMs / 1000;
     });
     assert.deepEqual(waits, [...Array(10).fill(0), 1, 2, 4, 8, 16, 32, 60, 60]);
-    assert.equal(feedback.waitMs(echoOf(99)), 0, "someone else's change to the same object");
+    assert.equal(loops.waitMs(echoOf(99)), 0, "someone else's change to the same object");
   });
 });
 
-describe("a backlog", () => {
+describe("the limit on a queue", () => {
   it("turns events away past its size, counts them, and takes more once there is room", () => {
-    const backlog = new QueueLimit();
+    const limit = new QueueLimit();
     const large = [{ data: "x".repeat(8 * 1024 * 1024) }];
-    const [first, second, third] = [1, 2, 3].map(() => backlog.reserve(large));
-    assert.deepEqual([typeof second, third, backlog.dropped], ["function", undefined, 1]);
+    const [first, second, third] = [1, 2, 3].map(() => limit.reserve(large));
+    assert.deepEqual([typeof second, third, limit.dropped], ["function", undefined, 1]);
     first();
-    assert.equal(typeof backlog.reserve(large), "function");
+    assert.equal(typeof limit.reserve(large), "function");
   });
 });
 

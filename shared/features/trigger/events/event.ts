@@ -13,7 +13,7 @@ export const TriggerEvent = v.object({
     subject: v.string(),
     time: v.string(),
   }),
-  /** The payload as JSON text, which is compact and cannot be changed by one Sensor under another. */
+  /** The payload as JSON text, which is compact, and which one Sensor cannot change for another. */
   data: v.string(),
   /** The object that a resource event is about. A transform leaves this as it is. */
   about: v.optional(v.object({ ...ObjectRef.entries, version: v.optional(v.string()) })),
@@ -25,7 +25,7 @@ export type TriggerEvent = v.InferOutput<typeof TriggerEvent>;
 /** Where an event came from, beyond what its payload says. */
 export type EventOrigin = Pick<TriggerEvent, "about" | "cause">;
 
-/** Marks each call of an `http` trigger, so that a webhook which it reaches knows it for an echo. */
+/** Marks each call of an `http` trigger, so that a webhook which it reaches can tell that a trigger caused it. */
 export const CAUSE_HEADER = "undrift-cause";
 
 /** By the name of the dependency. */

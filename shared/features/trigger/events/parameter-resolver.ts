@@ -3,9 +3,9 @@ import { EventFault } from "../../../util/interpreter/errors";
 import { Fuel, OutOfFuel } from "../../../util/interpreter/fuel";
 import { type Json, parseJson, serialize, textOf, tooLarge } from "../../../util/interpreter/json";
 import { MAX_DOCUMENT_BYTES } from "../../../util/interpreter/limits";
+import type { Parameter, ValueSource } from "../fields/parameters";
 import { readPath } from "../language/read-path";
 import { valueAtWritePath, writePath } from "../language/write-path";
-import type { Parameter, ValueSource } from "../fields/parameters";
 import { type EventsByDependency, isAbout, type TriggerEvent } from "./event";
 
 /** Shorter values occur in any sentence, and cutting them out would show where. */
@@ -16,12 +16,12 @@ const MAX_REDACTED = 1000;
 const MAX_QUOTED_MESSAGE_LENGTH = 2000;
 const NAME_PATHS = /^(body|oldBody)\.(kind|apiVersion|metadata\.(name|namespace))$/;
 
-/** Hands one firing's events to its parameters, and keeps what they took out of whatever is then reported. */
+/** Resolves parameters from one firing's events. It remembers the values, so that it can remove them from what is reported. */
 export class ParameterResolver {
   readonly events: EventsByDependency;
   readonly #fuel = new Fuel();
   readonly #payloads = new Map<TriggerEvent, Json>();
-  readonly #taken: Json[] = [];
+  readonly #resolved: Json[] = [];
   /** Those values that may be the data of a Secret or a ConfigMap. */
   readonly #confidential: Json[] = [];
   #size = 0;
@@ -47,7 +47,7 @@ export class ParameterResolver {
     if (!event) return source.fallback;
     let value: Json;
     try {
-      value = this.#take(source, event);
+      value = this.#read(source, event);
     } catch (error) {
       if (!(error instanceof EventFault)) throw error;
       if (source.fallback !== undefined && !(error instanceof OutOfFuel)) return source.fallback;
@@ -58,11 +58,11 @@ export class ParameterResolver {
     }
     this.#size += textOf(value).length;
     if (this.#size > MAX_DOCUMENT_BYTES) throw tooLarge();
-    this.#note(source, event, value);
+    this.#remember(source, event, value);
     return value;
   }
 
-  /** A name to report. The names of objects and hosts are public, unless they were made of a Secret's data. */
+  /** Returns the name of an object or a host, or a placeholder if it may have been made from confidential data. */
   redactName(name: string): string {
     const lowered = name.toLowerCase();
     const isOwn = [...this.events.values()].some(({ about }) => Object.values(about ?? {}).includes(name));
@@ -72,11 +72,11 @@ export class ParameterResolver {
       lowered.includes(text.slice(0, COMPARED_PREFIX_LENGTH)) || (mayBePart && text.includes(lowered));
     const isPrivate =
       this.#confidential.flatMap(textsIn).some((text) => text && isSource(text.toLowerCase())) ||
-      (this.#taken.length > 0 && !/^[\w.:/[\]-]{0,320}$/.test(name));
+      (this.#resolved.length > 0 && !/^[\w.:/[\]-]{0,320}$/.test(name));
     return isPrivate ? "[from the event]" : name;
   }
 
-  /** Another program's message, which may quote the request or the live object in any form. */
+  /** Removes event values and quoted text from another program's message. The given `names` are left in. */
   redactMessage(message: string, names: readonly string[] = []): string {
     if (this.#confidential.length > 0)
       return "the reason is withheld, as it may quote a Secret or a ConfigMap";
@@ -86,7 +86,7 @@ export class ParameterResolver {
       .replace(/(?<!\\)(webhook |field )?"((?:[^"\\]|\\.)*)("|\\?$)/gs, (quote, label, text) =>
         label || kept.includes(text) ? quote : '"…"',
       );
-    const texts = this.#taken
+    const texts = this.#resolved
       .flatMap(textsIn)
       .filter((text) => text.length >= MIN_REDACTED_LENGTH && !kept.includes(text));
     if (texts.length > MAX_REDACTED) return "the reason is withheld, as it may quote the event";
@@ -95,7 +95,7 @@ export class ParameterResolver {
       .reduce((result, text) => result.replaceAll(text.slice(0, 200), "…"), unquoted);
   }
 
-  #take({ part, key, template, fallback, keepsType }: ValueSource, event: TriggerEvent): Json {
+  #read({ part, key, template, fallback, keepsType }: ValueSource, event: TriggerEvent): Json {
     if (!key && !template) {
       if (fallback !== undefined) throw new EventFault("it asks for nothing");
       return JSON.stringify({ context: event.context, data: Buffer.from(event.data).toString("base64") });
@@ -112,9 +112,9 @@ export class ParameterResolver {
     return keepsType || typeof value === "string" ? value : serialize(value);
   }
 
-  #note({ part, key, template }: ValueSource, event: TriggerEvent, value: Json): void {
+  #remember({ part, key, template }: ValueSource, event: TriggerEvent, value: Json): void {
     if (part === "context" && (key || template)) return;
-    this.#taken.push(value);
+    this.#resolved.push(value);
     // A transform can move anything to where the name was, so the value must be the object's own name.
     const { about } = event;
     const isName = NAME_PATHS.test(key?.text ?? "") && Object.values(about ?? {}).includes(value as string);

@@ -16,7 +16,7 @@ export interface ValueSource {
 
 export interface Parameter {
   source: ValueSource;
-  /** In an HTTP payload, none stands for the whole body. */
+  /** Undefined only in an HTTP payload, where the value then becomes the whole body. */
   dest: WritePath | undefined;
   operation: "overwrite" | "append" | "prepend";
 }
@@ -49,7 +49,7 @@ export function readValueSource(field: SpecField, dependencies: readonly string[
   const dependency = src.dependencyName.requiredText();
   if (dependency && !dependencies.includes(dependency)) {
     const problem = unknownDependency(dependency, dependencies);
-    // Skipping the parameter, as Argo does, would aim the trigger at whatever its placeholder names.
+    // Skipping the parameter, as Argo does, would make the trigger act on whatever object its placeholder names.
     if (!src.value.given) src.dependencyName.fail("UnknownDependency", problem);
     else src.dependencyName.warn("UnknownDependency", `${problem}, so its value is always used`);
   }
@@ -66,4 +66,13 @@ export function readValueSource(field: SpecField, dependencies: readonly string[
 
 export function unknownDependency(name: string, dependencies: readonly string[]): string {
   return `names ${name}, which is not a dependency (the Sensor has ${listOf(dependencies, 5) || "none"})`;
+}
+
+/** Returns a test for the paths that the parameters write, in whole or in part. Such a value is not known until an event comes. */
+export function filledBy(parameters: readonly Parameter[]): (path: readonly (string | number)[]) => boolean {
+  return (path) =>
+    path.length > 0 &&
+    parameters.some(({ dest }) =>
+      dest?.steps.slice(0, path.length).every(({ key }, index) => key === String(path[index])),
+    );
 }

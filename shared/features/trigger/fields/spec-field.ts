@@ -1,3 +1,4 @@
+import type { TriggerDiagnosticCode } from "../../../protocol/reasons/trigger";
 import { parseDuration } from "../../../util/duration";
 import { SyntaxFault } from "../../../util/interpreter/errors";
 import { Fuel, OutOfFuel } from "../../../util/interpreter/fuel";
@@ -8,7 +9,7 @@ import type { Lint, Severity } from "../../common/lint";
 type SpecPath = Lint["path"];
 
 /** What was read, and what is wrong with it. There is a `spec` only if no lint is an error. */
-export interface Reading<Spec> {
+export interface ParsedSpec<Spec> {
   spec: Spec | undefined;
   lints: Lint[];
 }
@@ -20,11 +21,14 @@ interface ParseState {
   fuel: Fuel;
 }
 
+/** What a field's text can be parsed as. Each has a diagnostic code in the catalogue. */
+export type Syntax<Code = TriggerDiagnosticCode> = Code extends `Invalid${infer What}` ? What : never;
+
 const MAX_LIST_LENGTH = 500;
 const MAX_LINTS = 200;
-const STEPS_TO_PARSE: Readonly<Record<string, number>> = { Cron: 2000, Timezone: 500 };
+const STEPS_TO_PARSE: Partial<Record<Syntax, number>> = { Cron: 2000, Timezone: 500 };
 
-export function parseSpec<Spec>(root: unknown, read: (field: SpecField) => Spec): Reading<Spec> {
+export function parseSpec<Spec>(root: unknown, read: (field: SpecField) => Spec): ParsedSpec<Spec> {
   const lints: Lint[] = [];
   const spec = read(new SpecField(root, [], { lints, fuel: new Fuel() }));
   return { spec: lints.some(({ severity }) => severity === "error") ? undefined : spec, lints };
@@ -44,15 +48,15 @@ export function describePath(path: SpecPath): string {
 export class SpecField {
   readonly value: unknown;
   readonly path: SpecPath;
-  readonly #notes: ParseState;
+  readonly #state: ParseState;
 
-  constructor(value: unknown, path: SpecPath, notes: ParseState) {
+  constructor(value: unknown, path: SpecPath, state: ParseState) {
     this.value = value;
     this.path = path;
-    this.#notes = notes;
+    this.#state = state;
   }
 
-  /** As in Go, an empty string says nothing. */
+  /** As in Go, an empty string counts as absent. */
   get given(): boolean {
     return this.value !== undefined && this.value !== null && this.value !== "";
   }
@@ -64,27 +68,27 @@ export class SpecField {
     return new SpecField(
       key === undefined ? undefined : record[key],
       [...this.path, key ?? name],
-      this.#notes,
+      this.#state,
     );
   }
 
-  /** The same place, without the lints at the paths that `isExcused` picks. What is unsupported stays so. */
-  ignoringLints<Result>(isExcused: (path: SpecPath) => boolean, read: (field: SpecField) => Result): Result {
+  /** Reads this field, and drops the lints at the relative paths that `isIgnored` picks. `Unsupported` and `TooLarge` are kept. */
+  ignoringLints<Result>(isIgnored: (path: SpecPath) => boolean, read: (field: SpecField) => Result): Result {
     const lints: Lint[] = [];
-    const result = read(new SpecField(this.value, this.path, { ...this.#notes, lints }));
+    const result = read(new SpecField(this.value, this.path, { ...this.#state, lints }));
     for (const lint of lints) {
-      if (/^(Unsupported|TooLarge)$/.test(lint.code) || !isExcused(lint.path.slice(this.path.length)))
+      if (/^(Unsupported|TooLarge)$/.test(lint.code) || !isIgnored(lint.path.slice(this.path.length)))
         this.#add(lint);
     }
     return result;
   }
 
   /** `problem` completes a sentence that starts with the field's path. */
-  fail(code: string, problem: string): undefined {
+  fail(code: TriggerDiagnosticCode, problem: string): undefined {
     return this.#note("error", code, problem);
   }
 
-  warn(code: string, problem: string): undefined {
+  warn(code: TriggerDiagnosticCode, problem: string): undefined {
     return this.#note("warning", code, problem);
   }
 
@@ -93,7 +97,7 @@ export class SpecField {
     return this;
   }
 
-  /** The named members of a mapping. Any other is warned of. */
+  /** Returns the named members of a mapping, and warns of any other. */
   members<const Key extends string>(...keys: Key[]): Record<Key, SpecField> {
     for (const [key, field] of this.entries()) {
       if (keys.some((known) => isSame(known, key))) continue;
@@ -111,17 +115,17 @@ export class SpecField {
     return this.#capped(Object.keys(this.value), MAX_LIST_LENGTH).map((key) => [key, this.at(key)]);
   }
 
-  items(most = MAX_LIST_LENGTH): SpecField[] {
+  items(max = MAX_LIST_LENGTH): SpecField[] {
     if (!Array.isArray(this.value)) return this.#expected("a list") ?? [];
-    return this.#capped(this.value, most).map(
-      (item, index) => new SpecField(item, [...this.path, index], this.#notes),
+    return this.#capped(this.value, max).map(
+      (item, index) => new SpecField(item, [...this.path, index], this.#state),
     );
   }
 
-  /** A list that must have something in it. */
-  nonEmptyItems(most?: number): SpecField[] {
+  /** Like `items`, but an absent or empty list is an error. */
+  nonEmptyItems(max?: number): SpecField[] {
     if (Array.isArray(this.value) && this.value.length === 0) this.fail("MissingField", "must not be empty");
-    return this.required().items(most);
+    return this.required().items(max);
   }
 
   /** A number or a boolean that YAML left unquoted counts as its text. */
@@ -142,15 +146,15 @@ export class SpecField {
     return typeof this.value === "boolean" ? this.value : (this.#expected("true or false") ?? false);
   }
 
-  number(least: number, most: number): number | undefined {
+  number(min: number, max: number): number | undefined {
     const { value } = this;
     const number = typeof value === "string" && value.trim() !== "" ? Number(value) : value;
-    const fits = typeof number === "number" && number >= least && number <= most;
-    return fits ? number : this.#expected(`a number from ${least} to ${most}`);
+    const fits = typeof number === "number" && number >= min && number <= max;
+    return fits ? number : this.#expected(`a number from ${min} to ${max}`);
   }
 
-  integer(least: number, most: number): number | undefined {
-    const number = this.number(least, most);
+  integer(min: number, max: number): number | undefined {
+    const number = this.number(min, max);
     return number === undefined || Number.isInteger(number) ? number : this.#expected("a whole number");
   }
 
@@ -171,13 +175,13 @@ export class SpecField {
     return text === undefined || (text.length <= 2048 && pattern.test(text)) ? text : this.#expected(what);
   }
 
-  /** `what` is part of the lint's code: `InvalidPath`. */
-  parsed<Result>(what: string, parse: (text: string, fuel: Fuel) => Result): Result | undefined {
+  /** Parses the text. If that fails, the lint's code is made from `what`, as in `InvalidPath`. */
+  parsed<Result>(what: Syntax, parse: (text: string, fuel: Fuel) => Result): Result | undefined {
     const text = this.text();
     try {
       if (text === undefined) return undefined;
-      this.#notes.fuel.burn((STEPS_TO_PARSE[what] ?? 20) + text.length);
-      return parse(text, this.#notes.fuel);
+      this.#state.fuel.burn((STEPS_TO_PARSE[what] ?? 20) + text.length);
+      return parse(text, this.#state.fuel);
     } catch (error) {
       if (error instanceof OutOfFuel) {
         return this.fail(
@@ -194,12 +198,12 @@ export class SpecField {
     return this.given ? this.fail("InvalidField", `must be ${what}`) : undefined;
   }
 
-  #capped<Item>(items: Item[], most: number): Item[] {
-    if (items.length > most) this.fail("InvalidField", `has more than ${most} entries`);
-    return items.slice(0, most);
+  #capped<Item>(items: Item[], max: number): Item[] {
+    if (items.length > max) this.fail("InvalidField", `has more than ${max} entries`);
+    return items.slice(0, max);
   }
 
-  #note(severity: Severity, code: string, problem: string): undefined {
+  #note(severity: Severity, code: TriggerDiagnosticCode, problem: string): undefined {
     const sentence = truncate(`${describePath(this.path)} ${problem}`, 500);
     // One character beyond Latin-1 in a regular expression would double the size of the bundle in memory.
     this.#add({ path: this.path, severity, code, message: sentence.replace(/(?<![.?\u2026])$/, ".") });
@@ -207,7 +211,7 @@ export class SpecField {
   }
 
   #add(lint: Lint): void {
-    const { lints } = this.#notes;
+    const { lints } = this.#state;
     // However many warnings came before it, an error must be kept.
     if (lints.length < MAX_LINTS) lints.push(lint);
     else if (lint.severity === "error") lints[MAX_LINTS - 1] = lint;

@@ -13,10 +13,10 @@ import {
   textOf,
 } from "../../../util/interpreter/json";
 import { truncate } from "../../../util/text";
+import type { TriggerEvent } from "../events/event";
 import { evaluate } from "../language/evaluate";
 import { type ReadPath, readPath } from "../language/read-path";
 import type { DataTest, Dependency, EventFilter, Script } from "../spec/dependency";
-import type { TriggerEvent } from "../events/event";
 
 /** Both take the payload as JSON text, and reject with an `EventFault`. */
 export interface ScriptRunner {
@@ -27,13 +27,13 @@ export interface ScriptRunner {
 /** Why a filter did not pass. */
 export interface DropReason {
   reason: string;
-  /** The filter or transform is at fault. An event that merely lacks a path is no cause for alarm. */
+  /** True if the filter or transform raised an error. An event that only lacks a path is not an error. */
   isFault: boolean;
   /** May quote the event. */
   detail?: string;
 }
 
-export type FilterResult = { event: TriggerEvent; warnings: string[] } | { objection: DropReason };
+export type FilterResult = { event: TriggerEvent; warnings: string[] } | { dropped: DropReason };
 
 /** Transforms an event and filters it, for one dependency. */
 export async function filterEvent(
@@ -46,11 +46,11 @@ export async function filterEvent(
   try {
     if (transform) event = { ...original, data: await scripts.transform(transform, original.data) };
   } catch (error) {
-    return { objection: dropReasonFor(`${transform?.language === "jq" ? "jq" : "Lua"} transform`, error) };
+    return { dropped: dropReasonFor(`${transform?.language === "jq" ? "jq" : "Lua"} transform`, error) };
   }
-  const judge = new FilterEvaluator(event, scripts);
-  const objection = filter && (await judge.objection(filter));
-  return objection ? { objection } : { event, warnings: judge.warnings };
+  const evaluator = new FilterEvaluator(event, scripts);
+  const dropped = filter && (await evaluator.dropReason(filter));
+  return dropped ? { dropped } : { event, warnings: evaluator.warnings };
 }
 
 class MissingPath extends EventFault {}
@@ -65,7 +65,7 @@ function dropReasonFor(subject: string, error: unknown): DropReason {
 }
 
 class FilterEvaluator {
-  /** Faults that a passing alternative outweighed. */
+  /** Errors in the filters of an `or` that passed through another of its filters. */
   readonly warnings: string[] = [];
   readonly #event: TriggerEvent;
   readonly #scripts: ScriptRunner;
@@ -77,7 +77,7 @@ class FilterEvaluator {
     this.#scripts = scripts;
   }
 
-  async objection(filter: EventFilter): Promise<DropReason | undefined> {
+  async dropReason(filter: EventFilter): Promise<DropReason | undefined> {
     if ("filters" in filter)
       return filter.type === "and" ? this.#all(filter.filters) : this.#any(filter.filters);
     try {
@@ -91,26 +91,26 @@ class FilterEvaluator {
 
   async #all(filters: readonly EventFilter[]): Promise<DropReason | undefined> {
     for (const filter of filters) {
-      const objection = await this.objection(filter);
-      if (objection) return objection;
+      const dropped = await this.dropReason(filter);
+      if (dropped) return dropped;
     }
     return undefined;
   }
 
   async #any(filters: readonly EventFilter[]): Promise<DropReason | undefined> {
-    const objections: DropReason[] = [];
+    const dropReasons: DropReason[] = [];
     for (const filter of filters) {
-      const objection = await this.objection(filter);
-      if (!objection) {
-        this.warnings.push(...objections.filter(({ isFault }) => isFault).map(({ reason }) => reason));
+      const dropped = await this.dropReason(filter);
+      if (!dropped) {
+        this.warnings.push(...dropReasons.filter(({ isFault }) => isFault).map(({ reason }) => reason));
         return undefined;
       }
-      objections.push(objection);
+      dropReasons.push(dropped);
     }
     return {
-      reason: objections.map(({ reason }) => reason).join(", and "),
-      isFault: objections.some(({ isFault }) => isFault),
-      detail: objections.find(({ detail }) => detail)?.detail,
+      reason: dropReasons.map(({ reason }) => reason).join(", and "),
+      isFault: dropReasons.some(({ isFault }) => isFault),
+      detail: dropReasons.find(({ detail }) => detail)?.detail,
     };
   }
 

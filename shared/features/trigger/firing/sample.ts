@@ -7,12 +7,13 @@ import {
   serialize,
   setMember,
 } from "../../../util/interpreter/json";
+import { createEvent, type TriggerEvent } from "../events/event";
+import type { ValueSource } from "../fields/parameters";
 import type { ReadPath } from "../language/read-path";
 import { valueAtWritePath, writePath } from "../language/write-path";
+import { SOURCE_TYPES } from "../source-types";
 import type { Dependency, EventFilter } from "../spec/dependency";
-import type { ValueSource } from "../fields/parameters";
 import type { SensorSpec, Trigger } from "../spec/sensor";
-import { createEvent, type TriggerEvent } from "../events/event";
 
 /** A sample to fill in: for each dependency, a payload with the paths that the Sensor reads. */
 export function sampleFor({ dependencies, triggers }: SensorSpec): JsonObject {
@@ -27,17 +28,16 @@ export function sampleFor({ dependencies, triggers }: SensorSpec): JsonObject {
   return sample;
 }
 
-/** The payload's shape tells which type of source it is from. */
+/** A sample does not say which type of source it is from, so the type is guessed from the payload's fields. */
 export function sampleEvent({ source, event }: Dependency, payload: Json, now: number): TriggerEvent {
-  const has = (key: string): boolean => member(payload, key) !== undefined;
-  const type = has("eventTime") ? "calendar" : has("resource") || has("oldBody") ? "resource" : "webhook";
-  return createEvent(type, source, event, serialize(payload), now);
+  const type = SOURCE_TYPES.findLast(({ payloadKeys = [] }) =>
+    payloadKeys.some((key) => member(payload, key) !== undefined),
+  );
+  return createEvent(type?.name ?? "webhook", source, event, serialize(payload), now);
 }
 
 function sourcesOf({ parameters, action }: Trigger): ValueSource[] {
-  const own = action && action.type !== "log" ? action.parameters : [];
-  const http = action?.type === "http" ? [...action.payload, ...action.dynamicHeaders] : [];
-  return [...parameters, ...own, ...http].map(({ source }) => source);
+  return [...parameters.map(({ source }) => source), ...(action?.type.valueSources?.(action.spec) ?? [])];
 }
 
 function pathsOf(filter: EventFilter | undefined): ReadPath[] {

@@ -1,47 +1,99 @@
-import type { EventOrigin } from "../events/event";
-import type { SourceEvent } from "../spec/event-source";
+import type { StringMap } from "../../../kube/objects";
 import type { Condition } from "../../../protocol/report";
 import type { JsonObject } from "../../../util/interpreter/json";
-import type { Engine } from "../../../../agent/engine/engine";
-import type { AccountClient, TriggerProblem } from "../../../../agent/trigger/argo-objects/account-client";
-import type { ArgoMeta } from "../../../../agent/trigger/argo-objects/argo-object";
+import type { EventOrigin } from "../events/event";
+import type { KeyRef } from "../fields/references";
+import type { SpecField } from "../fields/spec-field";
+import type { Expression } from "../language/expression";
+import type { TriggerCluster } from "./cluster";
+import type { HttpEndpoint, HttpServer } from "./http-server";
+import type { ObjectWatch, ObjectWatchSpec } from "./object-watch";
+import type { TriggerProblem } from "./problem";
 
-export type EventOf<Type extends SourceEvent["type"]> = Extract<SourceEvent, { type: Type }>;
+/**
+ * All that Undrift knows about one type of event source, such as `webhook` or `calendar`. `Spec` is one event's
+ * block, once it has been read. A type does no I/O of its own: it uses the context that it is given.
+ */
+export interface SourceType<Spec extends SourceSpec = SourceSpec> {
+  /** The key of the type in an EventSource's spec. */
+  name: string;
+  /** Whether the sender sends an event again when `emit` resolves to false. */
+  senderRetries?: boolean;
+  /** Keys that only this type's payloads have. Test Trigger tells the type of a sample by them. */
+  payloadKeys?: readonly string[];
 
-/** What the parts of one running EventSource share. */
-export interface SourceContext {
-  engine: Engine;
-  source: ArgoMeta;
-  account: AccountClient;
-  /** Filters a payload and hands it to the Sensors. Resolves to false if it should be sent again. */
-  emit(event: SourceEvent, payload: JsonObject | string, origin?: EventOrigin): Promise<boolean>;
-  /** Adds a line to the recent events. */
-  note(event: string, text: string): void;
-  /** Its finding is out of date. */
-  changed(): void;
+  /** Reports what is wrong on the fields. */
+  read(block: SpecField): Spec;
+  /** Reports on `block` if its event cannot run beside an earlier event of the same type. */
+  checkConflict?(earlier: SourceEvent<Spec>, event: SourceEvent<Spec>, block: SpecField): void;
+  /** `events` has one event, or all those that declare the same port. */
+  start(events: SourceEvents<Spec>, context: SourceContext): SourceListener;
 }
 
-export interface ListenerStatus {
-  /** `watching configmaps in shop` */
-  activity: string;
-  /** Why it gives no events. */
-  problem?: Condition;
-  /** What is amiss, though events flow. */
-  warning?: Condition;
-  /** Nothing will announce that the trouble is over, so it must be checked again. */
-  retry?: boolean;
-  details?: string[];
-  watchers?: string[];
+/** The fields that the agent acts on for any type that has them. */
+export interface SourceSpec {
+  /** The port on which the event is served over HTTP. `spec.service` may lead to it. */
+  port?: number;
+  /** `filter.expression`. It is not applied to a payload that is emitted as text. */
+  expression?: Expression;
 }
 
-/** One watch, calendar or webhook port. It is replaced when its part of the spec is edited, and only then. */
+/** One named event of an EventSource. */
+export type SourceEvent<Spec extends SourceSpec = SourceSpec> = Spec & {
+  type: SourceType;
+  name: string;
+  metadata: StringMap;
+  /** The block as it was written. The agent compares it to detect an edit. */
+  raw: unknown;
+};
+
+export type SourceEvents<Spec extends SourceSpec = SourceSpec> = readonly [
+  SourceEvent<Spec>,
+  ...SourceEvent<Spec>[],
+];
+
+/** A running watch, calendar or webhook port. It is replaced only when one of its own events is edited. */
 export interface SourceListener {
-  /** Does whatever is outstanding, and says how things stand. With nothing amiss, it sends no request. */
+  /** Starts the listener if it is not running, and returns its status. A healthy listener sends no request here. */
   sync(): Promise<ListenerStatus>;
   stop(): void;
 }
 
-/** `action` completes "Undrift could not". */
-export function conditionFor({ state, reason, cause }: TriggerProblem, action: string): Condition {
-  return { state, reason, summary: `cannot ${action}`, message: `Undrift could not ${action}: ${cause}.` };
+export interface ListenerStatus {
+  /** For the finding's summary: `watching configmaps in shop`. */
+  activity: string;
+  /** Why the listener emits no events. */
+  problem?: Condition;
+  /** A problem that does not stop the events. */
+  warning?: Condition;
+  /** Asks for `sync` to be called again with back-off, because nothing will signal the end of the problem. */
+  retry?: boolean;
+  details?: string[];
+  watchers?: string[];
+  /** The port that it really listens on, which may differ from the declared one. */
+  port?: number;
+}
+
+/** What the agent offers the listeners of one EventSource. */
+export interface SourceContext {
+  source: { namespace: string; name: string };
+  /** Whether Argo Events ran the EventSource until now, and so has already emitted the objects that exist. */
+  isTakenOver: boolean;
+  /** Acts as the EventSource's ServiceAccount. */
+  account: TriggerCluster & {
+    readKey(key: KeyRef): Promise<string>;
+    explain(error: unknown): TriggerProblem;
+  };
+  /** Watches objects as that ServiceAccount. */
+  watch<Value>(spec: ObjectWatchSpec<Value>): ObjectWatch<Value>;
+  /** Makes a server that does not listen yet. */
+  httpServer(declaredPort: number, endpoints: readonly HttpEndpoint[]): HttpServer;
+  /** Resolves when the time has passed or the signal aborts. */
+  sleep(ms: number, signal: AbortSignal): Promise<void>;
+  /** Filters a payload and publishes it to the Sensors. Resolves to false if the sender should send it again. */
+  emit(event: SourceEvent, payload: JsonObject | string, origin?: EventOrigin): Promise<boolean>;
+  /** Adds a line to the recent events in the EventSource's finding. */
+  note(event: string, text: string): void;
+  /** Asks for `sync` to be called, because the listener's status has changed. */
+  changed(): void;
 }

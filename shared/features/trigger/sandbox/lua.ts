@@ -87,7 +87,7 @@ function resultOf(answer: string, source: string): ScriptResult {
   if (answer.startsWith("R")) return { output: text };
   if (answer.startsWith("S")) return { fault: text.replace(/^script:/, "line ") };
   if (text === "not enough memory") return { fault: OUT_OF_MEMORY, isFatal: true };
-  // A script can raise any text, so only a number that is one of its lines is believed.
+  // A script can raise any text, so the number is reported only if the script has such a line.
   const line = Number(/^script:(\d+):/.exec(text)?.[1]);
   return {
     fault: `Lua raised an error${line <= source.split("\n").length ? ` on line ${line}` : ""}`,

@@ -10,7 +10,7 @@ export interface ScriptJob {
 /** `fault` never quotes the payload. `detail` may. */
 export type ScriptResult = { output: string } | { fault: string; detail?: string; isFatal?: boolean };
 
-/** A job's time counts from "started", so that loading an interpreter is not held against it. */
+/** A job's time counts from "started", so that it does not include loading an interpreter. */
 export type WorkerReply = "started" | ScriptResult;
 
 export const SCRIPT_MEMORY = 32 * 1024 * 1024;

@@ -17,7 +17,7 @@ const STARVED_FACTOR = 10;
 /** The worker could not be started. No script is at fault. */
 export class SandboxUnavailable extends EventFault {}
 
-/** Is told for how long a job kept the worker from others. One that ends the worker counts as the whole limit. */
+/** Is called with the time for which a job used the worker. A job that ends the worker counts as the whole time limit. */
 export type TimeReporter = (ms: number) => void;
 
 /** Runs jq and Lua one job at a time, in a worker that exists only while there is work for it. */
@@ -38,15 +38,15 @@ export class Sandbox implements ScriptRunner {
     await this.#enqueue({ script, purpose: "check", payload: "{}" });
   }
 
-  async transform(script: Script, payload: string, charge?: TimeReporter): Promise<string> {
-    const output = await this.#enqueue({ script, purpose: "transform", payload }, charge);
+  async transform(script: Script, payload: string, reportTime?: TimeReporter): Promise<string> {
+    const output = await this.#enqueue({ script, purpose: "transform", payload }, reportTime);
     if (!output.startsWith("{") || !isObject(parseJson(output)))
       throw new EventFault("its result is not an object", output);
     return output;
   }
 
-  async test(script: Script, payload: string, charge?: TimeReporter): Promise<boolean> {
-    return (await this.#enqueue({ script, purpose: "test", payload }, charge)) === "true";
+  async test(script: Script, payload: string, reportTime?: TimeReporter): Promise<boolean> {
+    return (await this.#enqueue({ script, purpose: "test", payload }, reportTime)) === "true";
   }
 
   /** Ends the worker. A later job starts another. */
@@ -56,21 +56,21 @@ export class Sandbox implements ScriptRunner {
     this.#worker = undefined;
   }
 
-  async #enqueue(job: ScriptJob, charge?: TimeReporter): Promise<string> {
-    const run = this.#last.then(() => this.#run(job, charge));
+  async #enqueue(job: ScriptJob, reportTime?: TimeReporter): Promise<string> {
+    const run = this.#last.then(() => this.#run(job, reportTime));
     this.#last = run.catch(() => {});
     const result = await run;
     if ("fault" in result) throw new EventFault(result.fault, result.detail);
     return result.output;
   }
 
-  async #run(job: ScriptJob, charge?: TimeReporter): Promise<ScriptResult> {
+  async #run(job: ScriptJob, reportTime?: TimeReporter): Promise<ScriptResult> {
     clearTimeout(this.#idle);
     this.#worker ??= startWorker(this.#workerPath);
     try {
-      // A check comes at start, when the process is at its busiest, and its verdict lasts.
+      // A check gets more time: it runs at start, when the process is busiest, and a timeout would leave the Sensor refused.
       const limitMs = this.#limitMs * (job.purpose === "check" ? STARVED_FACTOR : 1);
-      const result = await supervise(this.#worker, job, limitMs, charge);
+      const result = await supervise(this.#worker, job, limitMs, reportTime);
       if ("fault" in result && result.isFatal) this.close();
       else this.#idle = setTimeout(() => this.close(), IDLE_MS).unref();
       return result;
@@ -94,7 +94,7 @@ function supervise(
   worker: Worker,
   job: ScriptJob,
   limitMs: number,
-  charge?: TimeReporter,
+  reportTime?: TimeReporter,
 ): Promise<ScriptResult> {
   const cpuMs = (): number => (process.cpuUsage().user + process.cpuUsage().system) / 1000;
   const sentAt = performance.now();
@@ -109,7 +109,7 @@ function supervise(
     const finish = (result: ScriptResult): void => {
       clearInterval(timer);
       worker.off("message", onMessage).off("exit", onExit);
-      charge?.("fault" in result && result.isFatal ? limitMs : spentMs());
+      reportTime?.("fault" in result && result.isFatal ? limitMs : spentMs());
       if (start) resolve(result);
       else
         reject(
@@ -124,7 +124,7 @@ function supervise(
       else finish(reply);
     };
     const isOverdue = (): boolean => (start ? spentMs() > limitMs : performance.now() - sentAt > MAX_LOAD_MS);
-    // An answer that came while this thread was busy gets one more turn of the event loop to be heard.
+    // An answer that came while this thread was busy gets one more turn of the event loop to be read.
     let wasOverdue = false;
     const timer = setInterval(() => {
       if (wasOverdue) finish({ fault: `it ran for more than ${limitMs} ms`, isFatal: true });

@@ -2,11 +2,11 @@ import { parseTemplate, type Template } from "../../../template/parse";
 import { SyntaxFault } from "../../../util/interpreter/errors";
 import type { Fuel } from "../../../util/interpreter/fuel";
 import { type Comparison, parseNumber } from "../../../util/interpreter/json";
+import type { SpecField, Syntax } from "../fields/spec-field";
 import { type Expression, parseExpression } from "../language/expression";
 import { parseReadPath, type ReadPath } from "../language/read-path";
 import { parseRegex, type Regex } from "../language/regex";
 import { parseTimezone, wallClock } from "../language/schedule";
-import type { SpecField } from "../fields/spec-field";
 
 export interface Script {
   language: "jq" | "lua";
@@ -32,7 +32,7 @@ export interface Dependency {
   event: string;
   transform: Script | undefined;
   filter: EventFilter | undefined;
-  /** As it was written, to tell when it has been edited. */
+  /** The dependency as it was written. The agent compares it to detect an edit. */
   raw: unknown;
 }
 
@@ -135,7 +135,7 @@ function readDataTest(
   values: readonly SpecField[],
 ): DataTest | undefined {
   const type = typeField.required().choice("string", "number", "bool");
-  const each = <Value>(what: string, parse: (text: string, fuel: Fuel) => Value): Value[] =>
+  const each = <Value>(what: Syntax, parse: (text: string, fuel: Fuel) => Value): Value[] =>
     values.flatMap((value) => value.required().parsed(what, parse) ?? []);
   if (type === "number") {
     const written = comparator.choice("=", "!=", "<", "<=", ">", ">=") ?? "=";

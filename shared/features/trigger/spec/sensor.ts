@@ -1,12 +1,14 @@
 import type { StringMap } from "../../../kube/objects";
 import { isObject, type JsonObject } from "../../../util/interpreter/json";
+import { type Parameter, readParameters, unknownDependency } from "../fields/parameters";
+import { type ParsedSpec, parseSpec, type SpecField } from "../fields/spec-field";
+import type { TriggerType } from "../interfaces/trigger-type";
 import { namesIn, parseCondition, type TriggerCondition } from "../language/condition";
 import { parseCron, parseTimezone, type Schedule } from "../language/schedule";
-import { type Action, filledBy, readAction } from "../trigger-types/k8s/spec";
-import { readAccount, requireUnique } from "./common";
+import { TRIGGER_TYPES } from "../trigger-types";
 import { type Dependency, readDependency } from "./dependency";
-import { parseSpec, type ParsedSpec, type SpecField } from "../fields/spec-field";
-import { type Parameter, readParameters, unknownDependency } from "../fields/parameters";
+import { readAccount } from "./pod-template";
+import { readUnresolvedAction, type TriggerAction, typesIn } from "./trigger-template";
 
 export interface SensorSpec {
   account: string;
@@ -16,15 +18,16 @@ export interface SensorSpec {
 
 export interface Trigger {
   name: string;
+  type: TriggerType;
   /** The names of all the Sensor's dependencies. */
   dependencies: readonly string[];
   condition: TriggerCondition;
   resets: Schedule[];
-  /** As it was written. `parameters` edit it, and it is then read again. */
+  /** The template as it was written. `parameters` edit it for each firing, and it is then read again. */
   template: JsonObject;
   parameters: Parameter[];
-  /** What the template does before that. Undefined if a parameter has to complete it first. */
-  action: Action | undefined;
+  /** The template as read before parameters apply. Undefined if a parameter has to complete it first. */
+  action: TriggerAction | undefined;
   retry: Backoff | undefined;
   /** The shortest time between two attempts. */
   spacingMs: number;
@@ -32,7 +35,7 @@ export interface Trigger {
   deadLetter: Trigger | undefined;
   /** The HTTP statuses that count as success. Any does, if there are none. */
   allowedStatuses: number[];
-  awaitedLabels: { labels: StringMap; backoff: Backoff; mustAppear: boolean } | undefined;
+  labelPolicy: { labels: StringMap; backoff: Backoff; mustAppear: boolean } | undefined;
 }
 
 export interface Backoff {
@@ -43,7 +46,7 @@ export interface Backoff {
 }
 
 const UNIT_MS = { Second: 1000, Minute: 60_000, Hour: 3_600_000 };
-/** Of dependencies, and of triggers. Each may take its own share of work for one event. */
+/** The limit on dependencies, and on triggers. Each of them may use a full budget of steps for one event. */
 const MAX_LIST_ENTRIES = 100;
 const MAX_ATTEMPTS = 10_000;
 
@@ -75,23 +78,16 @@ export function readSensor(manifest: unknown): ParsedSpec<SensorSpec> {
     return {
       account: readAccount(spec.template),
       dependencies,
-      triggers: triggerFields.map((field) => readTrigger(field, names, false)),
+      triggers: triggerFields.flatMap((field) => readTrigger(field, names, false) ?? []),
     };
   });
 }
 
-/** Reads a template that parameters have edited. */
-export function rereadAction(
-  template: unknown,
+function readTrigger(
+  field: SpecField,
   dependencies: readonly string[],
-  isFinal: boolean,
-): ParsedSpec<Action | undefined> {
-  return parseSpec(template, (field) =>
-    isFinal ? readAction(field, dependencies) : readUnfinishedAction(field, [], dependencies),
-  );
-}
-
-function readTrigger(field: SpecField, dependencies: readonly string[], isDeadLetter: boolean): Trigger {
+  isDeadLetter: boolean,
+): Trigger | undefined {
   const trigger = field.members(
     "template",
     "parameters",
@@ -112,12 +108,10 @@ function readTrigger(field: SpecField, dependencies: readonly string[], isDeadLe
   }
 
   const policy = trigger.policy.members("k8s", "status");
-  const isOneOf = (...types: string[]): boolean => types.some((type) => template.at(type).given);
-  if (policy.k8s.given && isOneOf("http", "log"))
-    policy.k8s.warn("IgnoredField", "has an effect only on a k8s or argoWorkflow trigger");
-  if (policy.status.given && isOneOf("k8s", "argoWorkflow", "log"))
-    policy.status.warn("IgnoredField", "has an effect only on an http trigger");
-  return {
+  const types = typesIn(template);
+  warnOfUnusedPolicy(policy.k8s, "k8s", types);
+  warnOfUnusedPolicy(policy.status, "status", types);
+  const fields = {
     name: template.at("name").requiredText(),
     dependencies,
     condition: readCondition(template.at("conditions"), dependencies),
@@ -127,7 +121,7 @@ function readTrigger(field: SpecField, dependencies: readonly string[], isDeadLe
       .flatMap((item) => readReset(item) ?? []),
     template: isObject(template.value) ? template.value : {},
     parameters,
-    action: readUnfinishedAction(template, parameters, dependencies),
+    action: readUnresolvedAction(template, parameters, dependencies),
     retry: trigger.retryStrategy.given ? readBackoff(trigger.retryStrategy) : undefined,
     spacingMs: readSpacing(trigger.rateLimit),
     atLeastOnce,
@@ -136,23 +130,21 @@ function readTrigger(field: SpecField, dependencies: readonly string[], isDeadLe
       .members("allow")
       .allow.items()
       .flatMap((item) => item.integer(100, 599) ?? []),
-    awaitedLabels: readLabelPolicy(policy.k8s),
+    labelPolicy: readLabelPolicy(policy.k8s),
   };
+  return types[0] && { ...fields, type: types[0] };
 }
 
-/** A field that a parameter fills may hold anything until then. */
-function readUnfinishedAction(
-  template: SpecField,
-  parameters: readonly Parameter[],
-  dependencies: readonly string[],
-): Action | undefined {
-  const httpParameters =
-    parseSpec(template.at("http").at("parameters").value, (list) => readParameters(list, dependencies))
-      .spec ?? [];
-  const [inTemplate, inHttp] = [filledBy(parameters), filledBy(httpParameters)];
-  return template.ignoringLints(
-    (path) => inTemplate(path) || (path[0] === "http" && inHttp(path.slice(1))),
-    (field) => readAction(field, dependencies),
+function warnOfUnusedPolicy(
+  field: SpecField,
+  policy: TriggerType["policy"],
+  types: readonly TriggerType[],
+): void {
+  if (!field.given || types.every((type) => type.policy === policy)) return;
+  const names = TRIGGER_TYPES.flatMap((type) => (type.policy === policy ? type.name : [])).join(" or ");
+  field.warn(
+    "IgnoredField",
+    `has an effect only on ${/^(http|[aeiou])/.test(names) ? "an" : "a"} ${names} trigger`,
   );
 }
 
@@ -188,7 +180,7 @@ function readSpacing(field: SpecField): number {
   return field.given ? unitMs / (requestsPerUnit.required().integer(1, 1e9) ?? 1) : 0;
 }
 
-function readLabelPolicy(field: SpecField): Trigger["awaitedLabels"] {
+function readLabelPolicy(field: SpecField): Trigger["labelPolicy"] {
   const { labels, backoff, errorOnBackoffTimeout } = field.members(
     "labels",
     "backoff",
@@ -200,4 +192,13 @@ function readLabelPolicy(field: SpecField): Trigger["awaitedLabels"] {
     mustAppear: errorOnBackoffTimeout.flag(),
   };
   return Object.keys(policy.labels).length > 0 ? policy : undefined;
+}
+
+/** Reports an error on each name that an earlier field already has. */
+function requireUnique(names: readonly SpecField[]): void {
+  const seen = new Set<unknown>();
+  for (const name of names) {
+    if (name.given && seen.has(name.value)) name.fail("DuplicateName", `repeats the name ${name.text()}`);
+    seen.add(name.value);
+  }
 }

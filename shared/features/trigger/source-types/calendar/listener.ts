@@ -1,17 +1,16 @@
 import * as v from "valibot";
-import { MissingKeyError } from "../../firing/resolve-action";
 import type { ObjectRef } from "../../../../kube/objects";
 import type { Condition } from "../../../../protocol/report";
 import { isObject, type JsonObject, member } from "../../../../util/interpreter/json";
-import { sleep } from "../../../../util/sleep";
-import { WriteHeldError } from "../../../../../agent/trigger/argo-objects/account-client";
-import {
-  conditionFor,
-  type EventOf,
-  type ListenerStatus,
-  type SourceContext,
-  type SourceListener,
+import { MissingKeyError } from "../../interfaces/cluster";
+import { conditionFor } from "../../interfaces/problem";
+import type {
+  ListenerStatus,
+  SourceContext,
+  SourceEvent,
+  SourceListener,
 } from "../../interfaces/source-type";
+import type { CalendarSpec } from "./spec";
 
 const MAX_CAUGHT_UP = 1000;
 /** The clock may be set, or the machine suspended, during a long wait. */
@@ -26,35 +25,35 @@ export function goTime(at: number): string {
     .replace(/(\.000|0{0,2})Z$/, "")} +0000 UTC`;
 }
 
-/** NaN if it is not such a time. What Argo stored is read too. */
+/** Reads what `goTime` writes, and the longer form that Argo stores. Returns NaN for any other text. */
 export function parseGoTime(text: string): number {
   const [, day, time, hours, minutes] = /^(\d{4}-\d\d-\d\d) ([\d:.]+) ([+-]\d\d)(\d\d)/.exec(text) ?? [];
   return Date.parse(`${day}T${time}${hours}:${minutes}`);
 }
 
-/** Gives an event at each tick of a schedule. */
-export class Calendar implements SourceListener {
+/** Waits for each tick, and stores the last one if the event has `persistence`. */
+export class CalendarListener implements SourceListener {
   readonly #context: SourceContext;
-  readonly #event: EventOf<"calendar">;
+  readonly #event: SourceEvent<CalendarSpec>;
   readonly #stopped = new AbortController();
   #isStarted = false;
-  #setback: Condition | undefined;
+  #warning: Condition | undefined;
 
-  constructor(context: SourceContext, event: EventOf<"calendar">) {
+  constructor(context: SourceContext, event: SourceEvent<CalendarSpec>) {
     this.#context = context;
     this.#event = event;
   }
 
   async sync(): Promise<ListenerStatus> {
-    const { activity: doing } = this.#event;
+    const { activity } = this.#event;
     try {
       if (!this.#isStarted) void this.#run(await this.#lastTick());
       this.#isStarted = true;
-      return { activity: doing, warning: this.#setback };
+      return { activity, warning: this.#warning };
     } catch (error) {
-      // Ticking on would write over the very time that catching up starts from.
+      // Do not start yet: a tick would overwrite the stored time from which missed ticks are counted.
       return {
-        activity: doing,
+        activity,
         problem: conditionFor(this.#context.account.explain(error), "read the last tick"),
         retry: true,
       };
@@ -69,14 +68,14 @@ export class Calendar implements SourceListener {
     return `${this.#context.source.name}.${this.#event.name}`;
   }
 
-  #memory(name: string): ObjectRef {
+  #configMap(name: string): ObjectRef {
     return { apiVersion: "v1", kind: "ConfigMap", namespace: this.#context.source.namespace, name };
   }
 
   async #lastTick(): Promise<number> {
-    const { persistence: memory, catchUpMs } = this.#event;
-    if (!memory || catchUpMs === 0) return Number.NaN;
-    const data = (await this.#context.account.get(this.#memory(memory.name)))?.data;
+    const { persistence, catchUpMs } = this.#event;
+    if (!persistence || catchUpMs === 0) return Number.NaN;
+    const data = (await this.#context.account.get(this.#configMap(persistence.name)))?.data;
     const stored = v.safeParse(StoredTick, isObject(data) ? member(data, this.#key) : undefined);
     return stored.success ? parseGoTime(stored.output.eventTime) : Number.NaN;
   }
@@ -87,7 +86,7 @@ export class Calendar implements SourceListener {
     let due = schedule(Number.isNaN(lastTick) ? Date.now() : await this.#catchUp(lastTick));
     while (!signal.aborted) {
       if (Date.now() < due) {
-        await sleep(Math.min(due - Date.now(), MAX_SLEEP_MS), signal);
+        await this.#context.sleep(Math.min(due - Date.now(), MAX_SLEEP_MS), signal);
         continue;
       }
       await this.#store(await this.#tick(due));
@@ -101,11 +100,11 @@ export class Calendar implements SourceListener {
     }
   }
 
-  /** Returns the time to go on from. */
+  /** Emits the ticks that were missed, and returns the time from which the schedule continues. */
   async #catchUp(lastTick: number): Promise<number> {
     const { schedule, catchUpMs, name } = this.#event;
     const now = Date.now();
-    // The stored time is the ConfigMap author's, and may lie in the future or before 1970.
+    // Anyone may have edited the stored time, so it can lie in the future or before 1970.
     let last = Math.min(now, Math.max(lastTick, now - catchUpMs, 0));
     let payload: JsonObject | undefined;
     for (let ticks = 0; schedule(last) <= now && !this.#stopped.signal.aborted; ticks++) {
@@ -133,21 +132,19 @@ export class Calendar implements SourceListener {
 
   async #store(payload: JsonObject | undefined): Promise<void> {
     const { account, changed } = this.#context;
-    const { persistence: memory } = this.#event;
-    if (!memory || !payload || this.#stopped.signal.aborted) return;
-    const target = this.#memory(memory.name);
-    const body = { metadata: { name: memory.name }, data: { [this.#key]: JSON.stringify(payload) } };
+    const { persistence } = this.#event;
+    if (!persistence || !payload || this.#stopped.signal.aborted) return;
+    const target = this.#configMap(persistence.name);
+    const body = { metadata: { name: persistence.name }, data: { [this.#key]: JSON.stringify(payload) } };
     try {
       if ((await account.write({ verb: "patch", target, body })) === "outdated") {
-        if (!memory.create) throw new MissingKeyError("ConfigMap", memory.name, undefined);
+        if (!persistence.create) throw new MissingKeyError("ConfigMap", persistence.name, undefined);
         await account.write({ verb: "create", target, body });
       }
-      this.#setback = undefined;
+      this.#warning = undefined;
     } catch (error) {
-      this.#setback =
-        error instanceof WriteHeldError
-          ? undefined
-          : conditionFor(account.explain(error), "store the last tick");
+      const problem = account.explain(error);
+      this.#warning = problem.reason === "Paused" ? undefined : conditionFor(problem, "store the last tick");
     }
     changed();
   }

@@ -1,59 +1,56 @@
-import { LEDGER_SECRET_TYPE } from "../../../common/annotations";
-import { readPath } from "../../language/read-path";
-import type { ChangeType } from "./spec";
-import { type KubeObject, refOf } from "../../../../kube/objects";
+import { type KubeObject, type ObjectSummary, refOf } from "../../../../kube/objects";
 import type { Condition } from "../../../../protocol/report";
-import type { WatcherStatus } from "../../../../protocol/watchers";
 import { EventFault } from "../../../../util/interpreter/errors";
 import { Fuel } from "../../../../util/interpreter/fuel";
 import { parseJson, textOf } from "../../../../util/interpreter/json";
 import { formatSize, MIB } from "../../../../util/interpreter/limits";
-import type { Cache, Change } from "../../../../../agent/engine/watch/cache";
-import type { Meta } from "../../../../../agent/engine/watch/meta";
-import {
-  conditionFor,
-  type EventOf,
-  type ListenerStatus,
-  type SourceContext,
-  type SourceListener,
+import { LEDGER_SECRET_TYPE } from "../../../common/annotations";
+import type { ObjectWatch, WatchedChange } from "../../interfaces/object-watch";
+import type {
+  ListenerStatus,
+  SourceContext,
+  SourceEvent,
+  SourceListener,
 } from "../../interfaces/source-type";
+import { readPath } from "../../language/read-path";
+import type { ChangeType, ResourceSpec } from "./spec";
 
 interface CachedObject {
   uid: string;
   size: number;
-  /** The whole object. It is let go once no later event can need it. */
+  /** The whole object. It is emptied once no later event can need it. */
   json: string;
 }
 
 const MAX_BYTES = 32 * MIB;
 
 /** Turns a watch, made as the EventSource's own account, into events. */
-export class ResourceWatch implements SourceListener {
+export class ResourceListener implements SourceListener {
   readonly #context: SourceContext;
-  readonly #event: EventOf<"resource">;
-  readonly #cache: Cache<CachedObject>;
+  readonly #event: SourceEvent<ResourceSpec>;
+  readonly #watch: ObjectWatch<CachedObject>;
   readonly #keepsObjects: boolean;
-  #changes: Change<CachedObject>[] = [];
-  /** By UID, the objects that went out of sight with their kind. They are not new if it is served again. */
-  readonly #unserved = new Map<string, Change<CachedObject>>();
-  /** Of the objects in the cache, and of those in a list that is still being read. */
+  #changes: WatchedChange<CachedObject>[] = [];
+  /** By UID, the objects whose kind stopped being served. They must not count as new when it is served again. */
+  readonly #unserved = new Map<string, WatchedChange<CachedObject>>();
+  /** The size of the objects in the cache, and of those in a list that is still being read. */
   #bytes = { kept: 0, listed: 0, epoch: 0 };
   #state: "open" | "stopped" | "overflowed" = "open";
 
-  constructor(context: SourceContext, event: EventOf<"resource">) {
+  constructor(context: SourceContext, event: SourceEvent<ResourceSpec>) {
     const { group, version, plural, namespace, labelSelector, changeTypes } = event;
     this.#context = context;
     this.#event = event;
     this.#keepsObjects = changeTypes.some((type) => type !== "ADD");
-    this.#cache = context.engine.watches.cache({
+    this.#watch = context.watch({
       type: { apiVersion: group ? `${group}/${version}` : version, plural },
       scope: namespace ? [namespace] : "cluster",
       labelSelector,
-      as: context.account.user,
+
       project: (object, meta) => this.#project(object, meta),
     });
-    this.#cache.changed.listen((change) => {
-      if (this.#changes.push(change) === 1) queueMicrotask(() => this.#announce());
+    this.#watch.onChange((change) => {
+      if (this.#changes.push(change) === 1) queueMicrotask(() => this.#flush());
     });
   }
 
@@ -62,7 +59,7 @@ export class ResourceWatch implements SourceListener {
     return {
       activity: `watching ${plural}${namespace ? ` in ${namespace}` : ""}`,
       problem: this.#problem(),
-      watchers: this.#state === "open" ? this.#cache.watcherIds() : [],
+      watchers: this.#state === "open" ? this.#watch.watcherIds() : [],
     };
   }
 
@@ -71,26 +68,21 @@ export class ResourceWatch implements SourceListener {
   }
 
   #close(state: "stopped" | "overflowed"): void {
-    if (this.#state === "open") this.#cache.close();
+    if (this.#state === "open") this.#watch.close();
     this.#state = state;
   }
 
-  get #watcher(): WatcherStatus | undefined {
-    const [id] = this.#cache.watcherIds();
-    return this.#context.engine.watches.all().find((watcher) => watcher.id === id)?.status;
-  }
-
-  #project(object: KubeObject, { apiVersion, kind, name, uid }: Meta): CachedObject | undefined {
+  #project(object: KubeObject, { apiVersion, kind, name, uid }: ObjectSummary): CachedObject | undefined {
     const { prefix, createdBy, afterStart } = this.#event;
     if (!name.startsWith(prefix) || Date.parse(object.metadata.creationTimestamp ?? "") > createdBy)
       return undefined;
     if (kind === "Secret" && object.type === LEDGER_SECRET_TYPE) return undefined;
-    if (afterStart && !this.#keepsObjects && this.#cache.blindSpot()) return { uid, size: 0, json: "" };
+    if (afterStart && !this.#keepsObjects && !this.#watch.hasListed) return { uid, size: 0, json: "" };
 
     // The items of a list come without their kind.
     const json = JSON.stringify({ apiVersion, kind, ...object });
-    if (this.#bytes.epoch !== this.#cache.epoch)
-      this.#bytes = { ...this.#bytes, listed: 0, epoch: this.#cache.epoch };
+    if (this.#bytes.epoch !== this.#watch.epoch)
+      this.#bytes = { ...this.#bytes, listed: 0, epoch: this.#watch.epoch };
     this.#bytes.listed += json.length;
     if (this.#bytes.listed > MAX_BYTES) this.#overflow();
     return this.#state === "open" ? { uid, size: json.length, json } : undefined;
@@ -101,16 +93,15 @@ export class ResourceWatch implements SourceListener {
     this.#context.changed();
   }
 
-  /** It runs a moment after the changes, when the watcher has said whether its kind is still served. */
-  #announce(): void {
-    // The watcher says so only some time after the first list of a kind that has just been installed.
-    const isServed = this.#watcher?.state !== "not-installed" || this.#changes.some(({ after }) => after);
+  /** Runs in a microtask after the changes, because only then is it known whether their kind is still served. */
+  #flush(): void {
+    // After a kind is installed, its first objects arrive before `isServed` turns true.
+    const isServed = this.#watch.isServed || this.#changes.some(({ after }) => after);
     this.#bytes.listed = 0;
     for (const change of this.#changes.splice(0)) {
-      const { meta, before, after, origin } = change;
+      const { meta, before, after, isInitial } = change;
       if (!isServed) this.#unserved.set(meta.uid, change);
-      else if (this.#state === "open" && !(origin === "first-list" && this.#event.afterStart))
-        this.#tell(change);
+      else if (this.#state === "open" && !(isInitial && this.#event.afterStart)) this.#emitChange(change);
 
       if (this.#keepsObjects) this.#bytes.kept += (after?.size ?? 0) - (before?.size ?? 0);
       else if (after) after.json = "";
@@ -119,7 +110,7 @@ export class ResourceWatch implements SourceListener {
     if (this.#bytes.kept > MAX_BYTES) this.#overflow();
   }
 
-  #tell(change: Change<CachedObject>): void {
+  #emitChange(change: WatchedChange<CachedObject>): void {
     const { meta, after } = change;
     const lastSeen = this.#unserved.get(meta.uid);
     if (lastSeen?.meta.resourceVersion === meta.resourceVersion) return;
@@ -130,12 +121,12 @@ export class ResourceWatch implements SourceListener {
     if (after) this.#emit(isSame ? "UPDATE" : "ADD", meta, after.json, isSame ? before.json : undefined);
   }
 
-  #emit(type: ChangeType, meta: Meta, body: string, oldBody = "null"): void {
+  #emit(type: ChangeType, meta: ObjectSummary, body: string, oldBody = "null"): void {
     const { name, changeTypes, group, version, plural, metadata } = this.#event;
     if (!changeTypes.includes(type)) return;
-    const objection = this.#objection(body);
-    if (objection) {
-      this.#context.note(name, `dropped: ${objection}`);
+    const dropReason = this.#dropReason(body);
+    if (dropReason) {
+      this.#context.note(name, `dropped: ${dropReason}`);
       return;
     }
     const rest = JSON.stringify({
@@ -150,7 +141,7 @@ export class ResourceWatch implements SourceListener {
     });
   }
 
-  #objection(json: string): string | undefined {
+  #dropReason(json: string): string | undefined {
     const { fields } = this.#event;
     if (fields.length === 0) return undefined;
     try {
@@ -171,20 +162,6 @@ export class ResourceWatch implements SourceListener {
       const message = `The watched ${plural} take more than ${formatSize(MAX_BYTES)}, so the watch was ended; narrow it with a namespace, a prefix or labels.`;
       return { state: "error", reason: "TooManyObjects", summary: `too many ${plural}`, message };
     }
-    const { state, message = "" } = this.#watcher ?? {};
-    const action = `watch ${plural}`;
-    const rule = /^RBAC lacks (.*)/.exec(message)?.[1];
-    if (state === "forbidden")
-      return conditionFor(
-        rule
-          ? this.#context.account.missingRuleProblem(rule)
-          : { state: "blocked", reason: "Forbidden", cause: message },
-        action,
-      );
-    if (state === "not-installed")
-      return conditionFor({ state: "error", reason: "UnknownKind", cause: message }, action);
-    if (state === "failing")
-      return conditionFor({ state: "error", reason: "WatchFailing", cause: message }, action);
-    return this.#cache.blindSpot();
+    return this.#watch.problem(`watch ${plural}`);
   }
 }

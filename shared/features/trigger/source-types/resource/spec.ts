@@ -1,13 +1,13 @@
 import { SyntaxFault } from "../../../../util/interpreter/errors";
+import { readName } from "../../fields/references";
+import type { SpecField } from "../../fields/spec-field";
+import type { SourceSpec } from "../../interfaces/source-type";
 import { parseReadPath, type ReadPath } from "../../language/read-path";
 import { parseRegex, type Regex } from "../../language/regex";
-import { readName } from "../../spec/common";
-import type { SpecField } from "../../fields/spec-field";
 
 export type ChangeType = "ADD" | "UPDATE" | "DELETE";
 
-export interface ResourceSource {
-  type: "resource";
+export interface ResourceSpec extends SourceSpec {
   group: string;
   version: string;
   plural: string;
@@ -25,7 +25,7 @@ const LABEL_KEY = /^([a-z0-9.-]{1,253}\/)?[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$
 const LABEL_VALUE = /^[\w.-]{0,63}$/;
 const LABEL_VALUES = /^[\w.-]{0,63}(, *[\w.-]{1,63})*$/;
 
-export function readResourceSource(field: SpecField): ResourceSource {
+export function readResource(field: SpecField): ResourceSpec {
   const source = field.members(
     "group",
     "version",
@@ -37,7 +37,6 @@ export function readResourceSource(field: SpecField): ResourceSource {
   );
   const filter = source.filter.members("prefix", "labels", "fields", "createdBy", "afterStart");
   return {
-    type: "resource",
     group: readName(source.group) ?? "",
     version: readName(source.version.required()) ?? "",
     plural: source.resource.required().matching(/^[a-z0-9-]+$/, "a plural in lower case, such as pods") ?? "",
@@ -79,7 +78,7 @@ function readLabelRequirement(field: SpecField): string {
   }
 }
 
-function readFieldFilter(field: SpecField): ResourceSource["fields"][number] | undefined {
+function readFieldFilter(field: SpecField): ResourceSpec["fields"][number] | undefined {
   const { key, operation, value } = field.members("key", "operation", "value");
   const path = key.required().parsed("Path", parseReadPath);
   const pattern = value.parsed("Pattern", parseRegex) ?? (() => true);

@@ -1,6 +1,6 @@
 const TTL_MS = 5000;
 
-/** A value that is read again when it is needed and has grown old. Strangers' requests cannot make it be read more often. */
+/** A value that is read again on demand once its TTL has passed. A flood of requests cannot cause more reads than that. */
 export class CachedValue<Value> {
   /** Why the latest read failed. */
   failure: unknown;

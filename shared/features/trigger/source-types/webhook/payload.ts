@@ -1,26 +1,13 @@
+import { type Json, type JsonObject, member, parseJson, setMember } from "../../../../util/interpreter/json";
 import { CAUSE_HEADER } from "../../events/event";
-import {
-  type Json,
-  type JsonObject,
-  member,
-  parseJson,
-  setMember,
-} from "../../../../util/interpreter/json";
-
-export interface WebhookRequest {
-  method: string | undefined;
-  query: string;
-  /** Names and values in turn, as they were sent. */
-  rawHeaders: readonly string[];
-  body: Buffer;
-}
+import type { IncomingRequest } from "../../interfaces/http-server";
 
 const FORM = "application/x-www-form-urlencoded";
 /** Go keeps the first two out of a request's headers. */
 const LEFT_OUT = new Set(["host", "transfer-encoding", CAUSE_HEADER]);
 
-/** Throws an `EventFault` if the body is not what it must be. */
-export function webhookPayload({ method, query, rawHeaders, body }: WebhookRequest): JsonObject {
+/** Builds the payload that Argo Events gives. Throws an `EventFault` if the body is neither a form nor JSON. */
+export function webhookPayload({ method, query, rawHeaders }: IncomingRequest, body: Buffer): JsonObject {
   const header = headersOf(rawHeaders);
   if (method === "GET") return { header, body: grouped(new URLSearchParams(query)) };
   const text = body.toString().replace(/^\uFEFF/, "");

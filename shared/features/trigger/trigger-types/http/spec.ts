@@ -1,19 +1,16 @@
 import { SyntaxFault } from "../../../../util/interpreter/errors";
-import { type KeyRef, readKeyRef } from "../../spec/common";
-import type { SpecField } from "../../fields/spec-field";
 import { type Parameter, readParameters, readValueSource, type ValueSource } from "../../fields/parameters";
+import { readKeyRef } from "../../fields/references";
+import type { SpecField } from "../../fields/spec-field";
+import type { HttpRequest } from "../../interfaces/http-request";
 
-export interface HttpAction {
-  type: "http";
+export interface HttpAction
+  extends Pick<HttpRequest, "method" | "timeoutMs" | "secureHeaders" | "basicAuth" | "tls"> {
+  /** Undefined if a parameter has yet to fill it in. */
   url: URL | undefined;
-  method: string;
-  timeoutMs: number;
   host: string | undefined;
   headers: Record<string, string>;
   dynamicHeaders: { name: string; source: ValueSource }[];
-  secureHeaders: { name: string; from: KeyRef }[];
-  basicAuth: { username: KeyRef | undefined; password: KeyRef | undefined } | undefined;
-  tls: { ca: KeyRef | undefined; cert: KeyRef | undefined; key: KeyRef | undefined; verify: boolean };
   payload: Parameter[];
   /** They edit the `http` block, which is then read again. */
   parameters: Parameter[];
@@ -41,7 +38,6 @@ export function readHttpAction(field: SpecField, dependencies: readonly string[]
     if (!HEADER_NAME.test(name)) header.fail("InvalidField", "is not the name of a header");
   }
   return {
-    type: "http",
     url: http.url.required().parsed("URL", parseUrl),
     method: http.method.choice("POST", "GET", "PUT", "PATCH", "DELETE") ?? "POST",
     timeoutMs: 1000 * (http.timeout.integer(0, MAX_TIMEOUT_SECONDS) || 60),

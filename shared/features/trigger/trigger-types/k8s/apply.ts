@@ -1,4 +1,4 @@
-import type { KubeObject, ObjectRef } from "../../../../kube/objects";
+import type { ObjectRef } from "../../../../kube/objects";
 import { EventFault, SyntaxFault } from "../../../../util/interpreter/errors";
 import {
   isObject,
@@ -8,33 +8,10 @@ import {
   serialize,
   setMember,
 } from "../../../../util/interpreter/json";
-import { type ObjectAction, parseManifest } from "./spec";
 import type { ParameterResolver } from "../../events/parameter-resolver";
-import { readKey } from "../../firing/resolve-action";
-
-export interface ObjectWrite {
-  verb: ObjectAction["operation"];
-  /** The name is empty if the server is to generate it. */
-  target: ObjectRef;
-  body?: unknown;
-  patchType?: ObjectAction["patchType"];
-  query?: Record<string, string>;
-}
-
-/** The cluster as one identity sees it: a Sensor's account in the agent, the user in the editor. */
-export interface TriggerCluster {
-  isNamespaced(type: { apiVersion: string; kind: string }): Promise<boolean>;
-  get(object: ObjectRef): Promise<KubeObject | undefined>;
-  /** "absent" is for a delete that found nothing, and "outdated" for a write that lost a race. */
-  write(write: ObjectWrite): Promise<KubeObject | undefined | "absent" | "outdated">;
-}
-
-export interface Firing {
-  sensor: { namespace: string; name: string };
-  trigger: string;
-  inputs: ParameterResolver;
-  now: number;
-}
+import { type ObjectWrite, readKey, type TriggerCluster } from "../../interfaces/cluster";
+import type { Firing } from "../../interfaces/trigger-type";
+import { type ObjectAction, parseManifest } from "./spec";
 
 export interface AppliedObject {
   outcome: "created" | "updated" | "patched" | "deleted" | "already absent" | "already up to date";
@@ -43,8 +20,13 @@ export interface AppliedObject {
   version?: string;
 }
 
+/** Whether the object was already as the trigger wanted it, so that nothing was written. */
+export function isUnchanged({ outcome }: AppliedObject): boolean {
+  return outcome === "already absent" || outcome === "already up to date";
+}
+
 const OUTCOMES = { create: "created", update: "updated", patch: "patched", delete: "deleted" } as const;
-const MAX_RACES = 5;
+const MAX_CONFLICTS = 5;
 
 /** Carries out a `k8s` or `argoWorkflow` trigger. */
 export async function applyObject(
@@ -53,13 +35,13 @@ export async function applyObject(
   cluster: TriggerCluster,
 ): Promise<AppliedObject> {
   const source = await loadSource(action, firing, cluster);
-  const object = action.live ? source : edited(action, firing, source);
+  const object = action.live ? source : withParameters(action, firing, source);
   const target = await targetOf(object, action, firing, cluster);
   const needsLive = action.operation === "update" || action.operation === "patch";
 
-  for (let race = 0; race < MAX_RACES; race++) {
+  for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
     const live = needsLive ? ((await cluster.get(target)) as JsonObject | undefined) : undefined;
-    const write = planWrite(action, firing, placed(object, target), target, live);
+    const write = planWrite(action, firing, withNamespace(object, target), target, live);
     if (!write) return { outcome: "already up to date", target };
     const answer = await cluster.write(write);
     if (answer === "absent") return { outcome: "already absent", target };
@@ -68,15 +50,15 @@ export async function applyObject(
       const outcome = needsLive && !live ? "created" : OUTCOMES[write.verb];
       return { outcome, target: { ...target, name }, version };
     }
-    if (!needsLive) throw new EventFault(`${describeTarget(target, firing.inputs)} already exists`);
+    if (!needsLive) throw new EventFault(`${describeTarget(target, firing.resolver)} already exists`);
   }
-  throw new EventFault(`${describeTarget(target, firing.inputs)} kept changing while it was being written`);
+  throw new EventFault(`${describeTarget(target, firing.resolver)} kept changing while it was being written`);
 }
 
 /** `PersistentVolume acme`, with no part that may not be shown. */
-export function describeTarget({ kind, namespace, name }: ObjectRef, inputs: ParameterResolver): string {
-  const parts = [namespace, name].flatMap((part) => (part ? inputs.redactName(part) : []));
-  return `${inputs.redactName(kind)} ${parts.join("/")}`.trim();
+export function describeTarget({ kind, namespace, name }: ObjectRef, resolver: ParameterResolver): string {
+  const parts = [namespace, name].flatMap((part) => (part ? resolver.redactName(part) : []));
+  return `${resolver.redactName(kind)} ${parts.join("/")}`.trim();
 }
 
 function planWrite(
@@ -89,34 +71,40 @@ function planWrite(
   const { operation: verb, patchType } = action;
   if (verb === "delete") return { verb, target };
   if (verb === "create")
-    return { verb, target, body: plain(merged(object, { metadata: { labels: labelsFor(firing) } })) };
+    return {
+      verb,
+      target,
+      body: requireSafeNumbers(merged(object, { metadata: { labels: labelsFor(firing) } })),
+    };
   if (!live) {
     if (action.live)
       throw new EventFault(
-        `${describeTarget(target, firing.inputs)} does not exist, so liveObject has nothing to edit`,
+        `${describeTarget(target, firing.resolver)} does not exist, so liveObject has nothing to edit`,
       );
     // An apply creates what is missing, and so owns its fields from the start.
     if (verb === "update" || patchType !== "apply-patch+yaml")
-      return { verb: "create", target, body: plain(object) };
+      return { verb: "create", target, body: requireSafeNumbers(object) };
   }
   if (verb === "patch" || !live) {
     return {
       verb,
       target,
       patchType,
-      body: plain(object),
+      body: requireSafeNumbers(object),
       query: patchType === "apply-patch+yaml" ? { force: "true" } : undefined,
     };
   }
   // The live version goes with the write, so that nobody else's change is lost.
   const version = { metadata: { resourceVersion: member(live.metadata, "resourceVersion") ?? null } };
-  const wanted = merged(action.live ? edited(action, firing, live) : merged(live, object), version);
-  return serialize(wanted) === serialize(live) ? undefined : { verb, target, body: plain(wanted) };
+  const wanted = merged(action.live ? withParameters(action, firing, live) : merged(live, object), version);
+  return serialize(wanted) === serialize(live)
+    ? undefined
+    : { verb, target, body: requireSafeNumbers(wanted) };
 }
 
 async function loadSource(
   { source }: ObjectAction,
-  { sensor, inputs }: Firing,
+  { sensor, resolver }: Firing,
   cluster: TriggerCluster,
 ): Promise<JsonObject> {
   if ("object" in source) return source.object;
@@ -125,16 +113,16 @@ async function loadSource(
   } catch (error) {
     if (!(error instanceof SyntaxFault)) throw error;
     throw new EventFault(
-      `the ConfigMap ${inputs.redactName(source.configMap.name)} holds no manifest: ${error.message}`,
+      `the ConfigMap ${resolver.redactName(source.configMap.name)} holds no manifest: ${error.message}`,
     );
   }
 }
 
-function edited({ parameters }: ObjectAction, { inputs }: Firing, object: JsonObject): JsonObject {
-  return inputs.apply(parameters, object) as JsonObject;
+function withParameters({ parameters }: ObjectAction, { resolver }: Firing, object: JsonObject): JsonObject {
+  return resolver.apply(parameters, object) as JsonObject;
 }
 
-/** Scope comes from discovery, after parameters have had their say in the kind. */
+/** Parameters may have changed the kind, so its scope is looked up in discovery only now. */
 async function targetOf(
   object: JsonObject,
   action: ObjectAction,
@@ -151,13 +139,13 @@ async function targetOf(
   if (!type.apiVersion || !type.kind) throw new EventFault("the object has no apiVersion or no kind");
   if (!name && !(action.operation === "create" && text(object.metadata, "generateName")))
     throw new EventFault("the object has no name");
-  if (action.type === "argoWorkflow" && type.kind !== "Workflow")
-    throw new EventFault("only a Workflow can be submitted");
+  if (action.requiredKind && type.kind !== action.requiredKind)
+    throw new EventFault(`only a ${action.requiredKind} can be submitted`);
   if (!(await cluster.isNamespaced(type))) return { ...type, name };
   return { ...type, namespace: text(object.metadata, "namespace") || sensor.namespace, name };
 }
 
-function placed(object: JsonObject, { namespace }: ObjectRef): JsonObject {
+function withNamespace(object: JsonObject, { namespace }: ObjectRef): JsonObject {
   const { namespace: _written, ...metadata } = isObject(object.metadata) ? object.metadata : {};
   return { ...object, metadata: namespace === undefined ? metadata : { ...metadata, namespace } };
 }
@@ -186,8 +174,8 @@ function merged(base: JsonObject, overlay: JsonObject): JsonObject {
   return result;
 }
 
-/** The API client sends plain JSON, which would round a long integer without a word. */
-function plain(object: JsonObject): unknown {
+/** The API client sends plain JSON, which would silently round a long integer. */
+function requireSafeNumbers(object: JsonObject): unknown {
   const check = (value: Json): void => {
     if (typeof value === "bigint")
       throw new EventFault("a number is too long to be written exactly; leave out useRawData");
@@ -195,14 +183,4 @@ function plain(object: JsonObject): unknown {
   };
   check(object);
   return object;
-}
-
-/** What a refused write means to `Cluster.write`, if it is no failure. Only a 404 that names the object says it is absent. */
-export function raceOf(verb: ObjectWrite["verb"], error: unknown): "absent" | "outdated" | undefined {
-  if (!(error instanceof Error && "status" in error)) return undefined;
-  if (error.status === 409 && verb !== "delete") return "outdated";
-  if (error.status !== 404 || verb === "create" || !error.message.endsWith('" not found')) return undefined;
-  if (verb === "delete") return "absent";
-  // An apply into a missing namespace would meet the same answer each time.
-  return error.message.startsWith('namespaces "') ? undefined : "outdated";
 }

@@ -1,0 +1,11 @@
+import { type Expression, parseExpression } from "../language/expression";
+import type { SpecField } from "./spec-field";
+
+/** Reads an event's `filter.expression`. `names` are the payload's fields that it may use, besides `metadata`. */
+export function readFilterExpression(filter: SpecField, names: readonly string[]): Expression | undefined {
+  return filter
+    .members("expression")
+    .expression.parsed("Expression", (text, fuel) =>
+      parseExpression(text, "expr", [...names, "metadata"], fuel),
+    );
+}

@@ -1,0 +1,13 @@
+import type { TriggerEvent } from "../events/event";
+import type { SourceType } from "../interfaces/source-type";
+import { calendarSource } from "./calendar";
+import { resourceSource } from "./resource";
+import { webhookSource } from "./webhook";
+
+/** The types of event source that Undrift runs. An EventSource with any other type is refused. */
+export const SOURCE_TYPES: readonly SourceType[] = [resourceSource, webhookSource, calendarSource];
+
+/** Whether the event's sender can be asked to send it again. */
+export function senderRetries({ context }: TriggerEvent): boolean {
+  return SOURCE_TYPES.some((type) => type.name === context.type && type.senderRetries);
+}

@@ -1,0 +1,128 @@
+import { createHash, timingSafeEqual } from "node:crypto";
+import { EventFault } from "../../../../util/interpreter/errors";
+import { listOf } from "../../../../util/text";
+import { CAUSE_HEADER } from "../../events/event";
+import type { HttpReply, HttpServer, IncomingRequest, ServerCertificate } from "../../interfaces/http-server";
+import { conditionFor } from "../../interfaces/problem";
+import type {
+  ListenerStatus,
+  SourceContext,
+  SourceEvent,
+  SourceEvents,
+  SourceListener,
+} from "../../interfaces/source-type";
+import { CachedValue } from "./cached-value";
+import { webhookPayload } from "./payload";
+import type { WebhookSpec } from "./spec";
+
+type Webhook = SourceEvent<WebhookSpec>;
+
+interface WebhookSecrets {
+  /** By the name of the event. */
+  tokens: Map<string, string>;
+  tls: ServerCertificate | undefined;
+}
+
+const MAX_CAUSE_LENGTH = 64;
+const NOT_STORED: HttpReply = [503, "the event could not be stored; try again"];
+
+/** Serves the webhooks that one EventSource declares on one port. */
+export class WebhookListener implements SourceListener {
+  readonly #context: SourceContext;
+  readonly #webhooks: SourceEvents<WebhookSpec>;
+  readonly #server: HttpServer;
+  readonly #secrets: CachedValue<WebhookSecrets>;
+  #isStopped = false;
+
+  constructor(context: SourceContext, webhooks: SourceEvents<WebhookSpec>) {
+    this.#context = context;
+    this.#webhooks = webhooks;
+    this.#secrets = new CachedValue(() => this.#readSecrets(), context.changed);
+    this.#server = context.httpServer(
+      webhooks[0].port,
+      webhooks.map((webhook) => ({
+        path: webhook.endpoint,
+        method: webhook.method,
+        handle: (request) => this.#handle(webhook, request),
+      })),
+    );
+  }
+
+  async sync(): Promise<ListenerStatus> {
+    const { account, source } = this.#context;
+    const activity = `listening on ${listOf([...new Set(this.#webhooks.map(({ endpoint }) => endpoint))])}`;
+    try {
+      if (this.#server.port === undefined) await this.#listen();
+      else if (this.#secrets.failure) await this.#secrets.get();
+    } catch (error) {
+      const explained = account.explain(error);
+      const isReadFailure = error === this.#secrets.failure && !(error instanceof EventFault);
+      const problem = conditionFor(
+        isReadFailure ? explained : { ...explained, reason: "ListenFailed" },
+        "serve the webhook",
+      );
+      return { activity, port: this.#server.port, problem, retry: true };
+    }
+    const { port } = this.#server;
+    const shared = await this.#server.sharedPort();
+    const details = this.#webhooks.map(({ name, method, endpoint, tls }) => {
+      const own = `${name}: ${method} ${tls ? "https" : "http"}://:${port}${endpoint}`;
+      if (tls) return own;
+      return shared
+        ? `${own}, or http://:${shared}/${source.namespace}/${source.name}${endpoint}`
+        : `${own}; the port of --webhook-listen is taken`;
+    });
+    return { activity, port, details };
+  }
+
+  stop(): void {
+    this.#isStopped = true;
+    this.#server.close();
+  }
+
+  async #listen(): Promise<void> {
+    const { tls } = await this.#secrets.get();
+    await this.#server.listen(tls && { initial: tls, latest: async () => (await this.#secrets.get()).tls });
+  }
+
+  async #handle(webhook: Webhook, request: IncomingRequest): Promise<HttpReply> {
+    const [status, text] = await this.#receive(webhook, request).catch(
+      (error: unknown): HttpReply =>
+        error instanceof EventFault ? [400, `the body is not acceptable: ${error.message}`] : NOT_STORED,
+    );
+    if (status !== 200) this.#context.note(webhook.name, `refused with ${status}: ${text}`);
+    return [status, text];
+  }
+
+  async #receive(webhook: Webhook, request: IncomingRequest): Promise<HttpReply> {
+    if (webhook.token) {
+      const secrets = await this.#secrets.get().catch(() => undefined);
+      if (!secrets) return [500, "the token cannot be checked"];
+      if (!isBearer(request.header("authorization"), secrets.tokens.get(webhook.name)))
+        return [401, "invalid authorization"];
+    }
+    if (request.method !== webhook.method) return [400, `the method must be ${webhook.method}`];
+
+    const payload = webhookPayload(request, await request.readBody(webhook.maxBodyBytes));
+    const cause = request.header(CAUSE_HEADER)?.slice(0, MAX_CAUSE_LENGTH);
+    return !this.#isStopped && (await this.#context.emit(webhook, payload, { cause }))
+      ? [200, "success"]
+      : NOT_STORED;
+  }
+
+  async #readSecrets(): Promise<WebhookSecrets> {
+    const { account } = this.#context;
+    const tokens = new Map<string, string>();
+    for (const { name, token } of this.#webhooks) if (token) tokens.set(name, await account.readKey(token));
+    const refs = this.#webhooks[0].tls;
+    const tls = refs && { cert: await account.readKey(refs.cert), key: await account.readKey(refs.key) };
+    if (tls && !this.#server.isValidCertificate(tls))
+      throw new EventFault("serverCertSecret and serverKeySecret are not a certificate and its key, in PEM");
+    return { tokens, tls };
+  }
+}
+
+function isBearer(header: string | undefined, token: string | undefined): boolean {
+  const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
+  return Boolean(token) && timingSafeEqual(digest(header ?? ""), digest(`Bearer ${token}`));
+}

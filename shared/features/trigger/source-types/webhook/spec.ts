@@ -1,0 +1,65 @@
+import { formatSize, MAX_DOCUMENT_BYTES, MIB } from "../../../../util/interpreter/limits";
+import { readFilterExpression } from "../../fields/filter-expression";
+import { type KeyRef, readKeyRef } from "../../fields/references";
+import type { SpecField } from "../../fields/spec-field";
+import type { SourceEvent, SourceSpec } from "../../interfaces/source-type";
+
+export interface WebhookSpec extends SourceSpec {
+  port: number;
+  endpoint: string;
+  method: "GET" | "POST";
+  token: KeyRef | undefined;
+  tls: { cert: KeyRef; key: KeyRef } | undefined;
+  maxBodyBytes: number;
+}
+
+export function readWebhook(field: SpecField): WebhookSpec {
+  const webhook = field.members(
+    "port",
+    "endpoint",
+    "method",
+    "authSecret",
+    "serverCertSecret",
+    "serverKeySecret",
+    "maxPayloadSize",
+    "filter",
+    "metadata",
+    "url",
+  );
+  if (webhook.url.given)
+    webhook.url.warn("IgnoredField", "has no effect: the finding says where the webhook is served");
+  if (webhook.serverCertSecret.given) webhook.serverKeySecret.required();
+  if (webhook.serverKeySecret.given) webhook.serverCertSecret.required();
+  const [cert, key] = [
+    readKeyRef(webhook.serverCertSecret, "Secret"),
+    readKeyRef(webhook.serverKeySecret, "Secret"),
+  ];
+  const wanted = webhook.maxPayloadSize.integer(1, Number.MAX_SAFE_INTEGER) ?? MIB;
+  if (wanted > MAX_DOCUMENT_BYTES)
+    webhook.maxPayloadSize.warn(
+      "OverLimit",
+      `counts as ${formatSize(MAX_DOCUMENT_BYTES)}, the most that Undrift takes`,
+    );
+  return {
+    port: webhook.port.required().integer(1, 65_535) ?? 0,
+    endpoint: webhook.endpoint.required().text()?.replace(/^\/?/, "/") ?? "",
+    method: webhook.method.required().choice("POST", "GET") ?? "POST",
+    token: readKeyRef(webhook.authSecret, "Secret"),
+    tls: cert && key && { cert, key },
+    maxBodyBytes: Math.min(wanted, MAX_DOCUMENT_BYTES),
+    expression: readFilterExpression(webhook.filter, ["body", "header"]),
+  };
+}
+
+/** Webhooks may share a port if they have the same certificate, and differ in endpoint or method. */
+export function checkWebhookConflict(
+  earlier: SourceEvent<WebhookSpec>,
+  event: WebhookSpec,
+  block: SpecField,
+): void {
+  if (earlier.port !== event.port) return;
+  if (event.endpoint && earlier.endpoint === event.endpoint && earlier.method === event.method)
+    block.at("endpoint").fail("DuplicateName", `is the endpoint of ${earlier.name} too`);
+  if (JSON.stringify(earlier.tls) !== JSON.stringify(event.tls))
+    block.at("port").fail("InvalidField", `is the port of ${earlier.name}, which has another certificate`);
+}

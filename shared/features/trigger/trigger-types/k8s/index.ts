@@ -1,0 +1,39 @@
+import { filledBy } from "../../fields/parameters";
+import type { TriggerType } from "../../interfaces/trigger-type";
+import { applyObject, describeTarget, isUnchanged } from "./apply";
+import { dryRunWrite } from "./dry-run";
+import { type ObjectAction, readK8s } from "./spec";
+
+/** Creates, updates, patches or deletes one object, as the Sensor's ServiceAccount. */
+export const k8sTrigger: TriggerType<ObjectAction> = {
+  name: "k8s",
+  concurrency: 1,
+  policy: "k8s",
+  usesApiServer: true,
+  read: readK8s,
+  valueSources: ({ parameters }) => parameters.map(({ source }) => source),
+  dryRun: dryRunWrite,
+
+  async preflight({ source, parameters }, { isFilled, isUnknownKind }) {
+    if (!("object" in source) || isFilled("source", "inline")) return undefined;
+    if (
+      ["apiVersion", "kind"].some((key) => filledBy(parameters)([key]) || isFilled("source", "resource", key))
+    )
+      return undefined;
+    const { apiVersion, kind } = source.object;
+    if (typeof apiVersion !== "string" || typeof kind !== "string") return undefined;
+    return (await isUnknownKind({ apiVersion, kind }))
+      ? { state: "error", reason: "UnknownKind", cause: `the cluster has no kind ${kind} in ${apiVersion}` }
+      : undefined;
+  },
+
+  async execute(action, context) {
+    const applied = await applyObject(action, context, context.cluster);
+    const { outcome, target, version } = applied;
+    const name = describeTarget(target, context.resolver);
+    const object = action.operation === "delete" ? undefined : target;
+    if (isUnchanged(applied)) return { done: `found ${name} ${outcome}`, object };
+    context.recordWrite(target, outcome === "created" || outcome === "deleted" ? undefined : version);
+    return { done: `${outcome} ${name}`, object };
+  },
+};

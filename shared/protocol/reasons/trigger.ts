@@ -1,0 +1,341 @@
+import type { ReasonCatalog } from "./catalog";
+
+/** The reasons of Sensors and EventSources. */
+export const TRIGGER_REASONS = {
+  title: "Triggers",
+  findings: {
+    Waiting: {
+      states: ["in-sync"],
+      meaning: "The Sensor is waiting for events. It has not fired since the agent loaded it.",
+    },
+    Fired: {
+      states: ["in-sync"],
+      meaning: "The Sensor's latest firing succeeded, and it is waiting for more events.",
+    },
+    Running: {
+      states: ["in-sync"],
+      meaning: "Every event of the EventSource is being watched, served or scheduled.",
+    },
+    Loading: {
+      states: ["pending"],
+      meaning:
+        "The agent is finding out whether Argo Events runs the object, or has not yet listed the objects that it needs.",
+    },
+    Firing: {
+      states: ["pending"],
+      meaning: "A trigger has firings that are running or waiting in its queue.",
+    },
+    Retrying: {
+      states: ["pending"],
+      meaning:
+        "An attempt failed, and the trigger's `retryStrategy` allows another. The message says why it failed.",
+    },
+    WaitingForArgo: {
+      states: ["pending"],
+      meaning:
+        "The object is new and Argo's controller holds its Lease, so the agent leaves the object to Argo for the time of `--trigger-argo-wait`.",
+    },
+    InvalidSpec: {
+      states: ["error"],
+      meaning: "A field is missing or has a wrong value, so no part of the object runs.",
+      remedy: "Correct the field that the message names.",
+    },
+    Unsupported: {
+      states: ["error"],
+      meaning:
+        "The object uses a part of Argo Events that Undrift does not run, so no part of the object runs.",
+      remedy:
+        "Replace the field that the message names with [one that is supported](triggers.md#what-is-supported), or leave the object to Argo Events.",
+    },
+    InvalidScript: {
+      states: ["error"],
+      meaning:
+        "A jq or Lua script does not compile, so the Sensor does not run. The agent and Test Trigger check scripts, but `undrift check` does not.",
+      remedy: "Correct the script of the dependency that the message names.",
+    },
+    ScriptsUnavailable: {
+      states: ["blocked"],
+      meaning:
+        "The Sensor has a jq or Lua script, and the agent could not start the worker that runs scripts.",
+      remedy:
+        "Put `script-worker.js` and `lua.wasm` beside `agent.js`. [With Helm](install.md#jq-and-lua), that is a second release.",
+    },
+    ServiceAccountNotFound: {
+      states: ["blocked"],
+      meaning: "The ServiceAccount that the object runs as does not exist.",
+      remedy: "Create it, or name another in `spec.template.serviceAccountName`.",
+    },
+    AgentNamespace: {
+      states: ["blocked"],
+      meaning:
+        "The object is in the agent's own namespace, where it could act as the agent, so it is not run.",
+      remedy: "Move it to another namespace.",
+    },
+    OwnedByArgo: {
+      states: ["inactive", "blocked"],
+      meaning:
+        "The object has Argo's finalizer or a Deployment of Argo's, so Undrift does not run it. The state is `blocked` if only the finalizer is left, with no sign that Argo's controller runs.",
+      remedy:
+        "To hand the object over, stop Argo's controller, then remove its finalizer and its Deployment.",
+    },
+    Deleting: {
+      states: ["inactive"],
+      meaning: "The object is being deleted, so it no longer runs.",
+    },
+    DryRun: {
+      states: ["inactive"],
+      meaning:
+        "The object is valid, but an agent with `--dry-run` starts no event source and fires no trigger.",
+    },
+    Paused: {
+      states: ["blocked"],
+      meaning:
+        'Firings wait in their queue, because the Sensor, its EventSource, the object to be written, a namespace or the agent has `undrift.dev/paused: "true"`.',
+      remedy:
+        "Run `undrift resume` for the object that the message names. To discard the firings, delete the trigger first.",
+    },
+    Braked: {
+      states: ["blocked"],
+      meaning:
+        "A trigger's own write or call has caused its next event ten times in a row, so each firing now waits longer than the one before.",
+      remedy: "Add a filter that ends the loop.",
+    },
+    Forbidden: {
+      states: ["blocked"],
+      meaning:
+        "The object's ServiceAccount lacks a right, or the agent may not read or impersonate ServiceAccounts.",
+      remedy: "Grant the RBAC rule that the message names, to the account that it names.",
+    },
+    UnknownKind: {
+      states: ["error"],
+      meaning:
+        "The cluster does not serve the kind that a trigger writes or a `resource` event watches. The rest of the object goes on running.",
+      remedy: "Install the kind's CRD, or correct the manifest. The agent notices a new kind by itself.",
+    },
+    EventSourceNotFound: {
+      states: ["blocked"],
+      meaning: "A dependency names an EventSource that is not in the Sensor's namespace.",
+      remedy: "Create the EventSource, or correct `eventSourceName`.",
+    },
+    EventNotFound: {
+      states: ["blocked"],
+      meaning: "A dependency names an event that its EventSource does not have.",
+      remedy: "Correct `eventName`. The message lists the events that there are.",
+    },
+    EventSourceNotRunning: {
+      states: ["blocked", "pending"],
+      meaning:
+        "A dependency gets no events, because its EventSource has a problem. The state is `pending` while the EventSource is starting.",
+      remedy: "See the EventSource's finding.",
+    },
+    EventSourceOwnedByArgo: {
+      states: ["blocked"],
+      meaning:
+        "Argo Events runs the EventSource and Undrift runs the Sensor, so the events never reach the Sensor.",
+      remedy: "Hand both objects to Undrift, or both to Argo Events.",
+    },
+    FilterFailed: {
+      states: ["error"],
+      meaning: "A filter or a transform raised an error on the latest event, and the event was dropped.",
+      remedy: "Run Test Trigger with such an event to see the full error, and correct the dependency.",
+    },
+    TriggerFailed: {
+      states: ["error"],
+      meaning:
+        "The latest firing failed: a parameter had no value, the request could not be built, the object already existed, or an HTTP request got no answer.",
+      remedy:
+        "Correct what the message names. The next success, or an edit of the Sensor, clears the finding.",
+    },
+    Rejected: {
+      states: ["error"],
+      meaning: "The API server refused a request that was made as the object's ServiceAccount.",
+      remedy:
+        "Correct what the message names. The next success, or an edit of the Sensor, clears the finding.",
+    },
+    InvalidName: {
+      states: ["error"],
+      meaning: "The latest firing gave its object a name or a namespace that no Kubernetes object can have.",
+      remedy: "Correct the trigger's source, or the parameter that fills in the name.",
+    },
+    RequestFailed: {
+      states: ["error"],
+      meaning:
+        "The API server did not answer a request, or answered with 429 or a server error. A firing is tried again only if its trigger has a `retryStrategy`.",
+      remedy: "Check the API server and the network path to it.",
+    },
+    PolicyFailed: {
+      states: ["error"],
+      meaning:
+        "The latest firing ran, but the HTTP status is not in `policy.status.allow`, or the object did not get the labels of `policy.k8s` in time.",
+      remedy: "Check the service or the object that the message names, or change the policy.",
+    },
+    KeyNotFound: {
+      states: ["blocked"],
+      meaning: "A Secret or a ConfigMap that the object names does not exist, or lacks the key.",
+      remedy: "Create it in the object's namespace, or correct the name or the key.",
+    },
+    HostNotAllowed: {
+      states: ["blocked"],
+      meaning:
+        "An `http` trigger's host is not in `--trigger-http-allow`, or has [an address that no trigger may reach](triggers.md#the-http-trigger).",
+      remedy: "Correct the URL, or ask the agent's operator to list the host.",
+    },
+    QueueFull: {
+      states: ["error"],
+      meaning:
+        "Events were dropped, because the queue of the Sensor or of a trigger was [full](triggers.md#limits).",
+      remedy:
+        "Find what holds the firings up, such as a pause, a `rateLimit` or a slow host, or filter out more events.",
+    },
+    EventsNotSaved: {
+      states: ["blocked"],
+      meaning:
+        "Events that must survive a crash could not be stored in the ledger. A webhook for an `atLeastOnce` trigger answers 503, and any other event runs unsaved.",
+      remedy:
+        "If the message names [a limit](triggers.md#limits), make the events smaller with a transform. Otherwise correct the ledger's problem that it names.",
+    },
+    TooManyObjects: {
+      states: ["error"],
+      meaning: "The objects of a `resource` event take more than 32 MiB, so its watch was ended.",
+      remedy: "Narrow the event with `namespace`, `filter.prefix` or `filter.labels`.",
+    },
+    WatchFailing: {
+      states: ["error"],
+      meaning: "The watch of a `resource` event keeps failing. The agent tries again.",
+      remedy: "Correct what the message names.",
+    },
+    ListenFailed: {
+      states: ["error"],
+      meaning:
+        "A webhook is not served, because no port could be opened or its certificate is not valid. The agent tries again.",
+      remedy: "Correct what the message names.",
+    },
+    NoPodAddress: {
+      states: ["blocked"],
+      meaning:
+        "The EventSource has `spec.service`, but the agent does not know the address to which the Service must lead.",
+      remedy: "Set `POD_IP` in the agent's environment.",
+    },
+    NameTaken: {
+      states: ["blocked"],
+      meaning:
+        "A Service or an EndpointSlice named `NAME-eventsource-svc` exists, and does not belong to this EventSource.",
+      remedy: "Delete that object, or remove `spec.service`.",
+    },
+  },
+  conditions: {
+    InvalidDependencies: {
+      meaning: "A Sensor's `DependenciesProvided` is false, because a dependency or its script is not valid.",
+      remedy: "Correct the field that the message names.",
+    },
+    InvalidTriggers: {
+      meaning:
+        "A Sensor's `TriggersProvided` is false, because a trigger is not valid, writes an unknown kind or calls a host that is not allowed.",
+      remedy: "Correct the trigger that the message names.",
+    },
+    InvalidEventSource: {
+      meaning: "An EventSource's `SourcesProvided` is false, because its spec is not valid.",
+      remedy: "Correct the field that the message names.",
+    },
+  },
+  diagnostics: {
+    MissingField: {
+      meaning:
+        "A required field is absent or empty. This is only a hint in a manifest that looks like a Kustomize patch.",
+      remedy: "Add the field.",
+    },
+    InvalidField: {
+      meaning: "A value has the wrong type, is out of range, or conflicts with another field.",
+      remedy: "Give the field a value of the form that the message names.",
+    },
+    UnknownField: {
+      meaning: "Argo Events has no such field, so it has no effect.",
+      remedy: "Correct the spelling, or remove the field.",
+    },
+    IgnoredField: {
+      meaning: "The field is known, but it has no effect here.",
+      remedy: "Remove the field.",
+    },
+    Unsupported: {
+      meaning:
+        "The field is outside [the part of Argo Events that Undrift runs](triggers.md#what-is-supported).",
+      remedy: "Use what the message suggests, or leave the object to Argo Events.",
+    },
+    DuplicateName: {
+      meaning:
+        "Two dependencies, triggers or events have the same name, or two webhooks have the same port, endpoint and method.",
+      remedy: "Change one of them.",
+    },
+    UnknownDependency: {
+      meaning:
+        "A condition or a parameter names a dependency that the Sensor does not have. This is only a warning for a parameter that has a `value`.",
+      remedy: "Correct the name, or add the dependency.",
+    },
+    OverLimit: {
+      meaning: "The value is above one of Undrift's limits, so the limit is used in its place.",
+      remedy: "Lower the value.",
+    },
+    TooLarge: {
+      meaning:
+        "The object has more patterns, schedules and templates than the agent will read for one object.",
+      remedy: "Split it into several objects.",
+    },
+    InvalidBoolean: {
+      meaning: "A value of a `bool` data filter is not a boolean.",
+      remedy: "Write `true` or `false`.",
+    },
+    InvalidCondition: {
+      meaning: "A trigger's `conditions` cannot be parsed.",
+      remedy: 'Use only the names of dependencies, `&&`, two vertical bars for "or", and brackets.',
+    },
+    InvalidCron: {
+      meaning: "A schedule cannot be parsed, or never comes due.",
+      remedy: "Write five fields: minute, hour, day, month and weekday.",
+    },
+    InvalidExpression: {
+      meaning: "An `expr` or a `filter.expression` cannot be parsed, or uses an unknown name or function.",
+      remedy: "Correct what the message names.",
+    },
+    InvalidManifest: {
+      meaning: "A trigger's `source.inline` is not one YAML mapping, or is larger than 256 KiB.",
+      remedy: "Correct the YAML.",
+    },
+    InvalidNumber: {
+      meaning: "A value of a `number` data filter is not a number.",
+      remedy: "Write a number, or change the filter's `type`.",
+    },
+    InvalidPath: {
+      meaning:
+        "A path into an event or an object cannot be parsed, or uses syntax that Undrift does not support.",
+      remedy: "Correct what the message names.",
+    },
+    InvalidPattern: {
+      meaning: "A regular expression cannot be compiled.",
+      remedy: "Correct what the message names. Patterns have the syntax of RE2.",
+    },
+    InvalidScript: {
+      meaning: "A jq or Lua script is longer than 65,536 characters.",
+      remedy: "Shorten the script.",
+    },
+    InvalidTemplate: {
+      meaning: "A Go template cannot be parsed, or uses a function that Undrift does not have.",
+      remedy: "Correct what the message names.",
+    },
+    InvalidTime: {
+      meaning: "`filter.createdBy` is not a time.",
+      remedy: "Write a time such as `2026-07-18T12:00:00Z`.",
+    },
+    InvalidTimezone: {
+      meaning: "The time zone is not known.",
+      remedy: "Write an IANA name, such as `Europe/Paris`.",
+    },
+    InvalidURL: {
+      meaning: "An `http` trigger's `url` is not an HTTP or HTTPS URL.",
+      remedy: "Write a URL that starts with `http://` or `https://` and has a host.",
+    },
+  },
+} as const satisfies ReasonCatalog;
+
+export type TriggerReason = keyof typeof TRIGGER_REASONS.findings;
+export type TriggerConditionReason = keyof typeof TRIGGER_REASONS.conditions;
+export type TriggerDiagnosticCode = keyof typeof TRIGGER_REASONS.diagnostics;
