@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { consistently, dataOf, encoded, eventually, useLab } from "../../lab";
-import { hasLine, PUSH, recording, startTriggerAgent, tenantOf } from "./helpers";
+import { findingAfter, hasLine, PUSH, recording, startTriggerAgent, tenantOf } from "./helpers";
 
 const REVIEW = { ...PUSH, name: "review", eventName: "review" };
 const BOTH = { push: "body.id", review: { dependencyName: "review", dataKey: "body.id" } };
@@ -41,6 +41,12 @@ describe("the delivery of events", () => {
 
     await tenant.post({ id: "ok" }, "review");
     await tenant.recorded([{ push: "new", review: "ok" }]);
+    const { lastAction, message } = await agent.finding(sensor, { reason: "Fired" });
+    assert.deepEqual(
+      [lastAction.action, lastAction.sources.map(({ kind, name }) => `${kind} ${name}`)],
+      ["fired", ["EventSource hooks"]],
+    );
+    assert.ok(message.includes(`at ${lastAction.at} it created`), message);
     await agent.kill();
     await agent.start();
     await agent.finding(sensor, { summary: "waiting for push and review" });
@@ -105,16 +111,21 @@ describe("the delivery of events", () => {
 
   it("keeps firings waiting, in order, while the stop button is down", async () => {
     const sensor = await tenant.sensor("s", { triggers: [recording({ id: "body.id" })] });
-    await lab.kube.annotate(sensor, { "undrift.dev/paused": "true" });
-    await agent.finding(sensor, { reason: "Paused", actions: (actions) => actions.includes("resume") });
+    const pause = () =>
+      findingAfter(
+        agent,
+        sensor,
+        { reason: "Paused", actions: (actions) => actions.includes("resume") },
+        () => lab.kube.annotate(sensor, { "undrift.dev/paused": "true" }),
+      );
+    await pause();
     for (const id of ["a", "b", "c"]) await tenant.post({ id });
     await agent.finding(sensor, { summary: "paused, 3 firings waiting" });
     await consistently(async () => (await tenant.records()).length === 0, { during: 500 });
     await lab.kube.annotate(sensor, { "undrift.dev/paused": null });
     await tenant.recorded([{ id: "a" }, { id: "b" }, { id: "c" }]);
 
-    await lab.kube.annotate(sensor, { "undrift.dev/paused": "true" });
-    await agent.finding(sensor, { reason: "Paused" });
+    await pause();
     await tenant.post({ id: "d" });
     await lab.kube.patch(sensor, { spec: { triggers: [] } });
     await agent.finding(sensor, {

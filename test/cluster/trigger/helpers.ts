@@ -18,6 +18,16 @@ export async function startTriggerAgent(lab, { flags = [], ...options } = {}) {
   return Object.assign(agent, { webhooks: `http://${LOOPBACK}:${port}` });
 }
 
+/**
+ * Makes a change, and waits for the finding that it leads to. Findings lag behind the cluster, so one from before
+ * the change could end the wait before the agent has seen the change. Any such finding must therefore go first.
+ */
+export async function findingAfter(agent, object, expected, change) {
+  await agent.noFinding(object, expected);
+  await change();
+  return agent.finding(object, expected);
+}
+
 /** A namespace whose account `runner` has the rules, there alone unless `everywhere`. */
 export async function tenantOf(lab, agent, rules = CONFIG_MAPS, { everywhere = false } = {}) {
   const namespace = await lab.namespace("tenant");
@@ -26,18 +36,20 @@ export async function tenantOf(lab, agent, rules = CONFIG_MAPS, { everywhere = f
     namespaces: everywhere ? undefined : [namespace],
   });
   const declare = async (kind, name, spec, expected) => {
-    const object = await lab.kube.apply(
-      manifest(ARGO, kind, `${namespace}/${name}`, {
-        spec: { template: { serviceAccountName: "runner" }, ...spec },
-      }),
-    );
-    if (expected) await agent.finding(object, expected);
+    const wanted = manifest(ARGO, kind, `${namespace}/${name}`, {
+      spec: { template: { serviceAccountName: "runner" }, ...spec },
+    });
+    let object;
+    const apply = async () => {
+      object = await lab.kube.apply(wanted);
+    };
+    await (expected ? findingAfter(agent, wanted, expected, apply) : apply());
     return object;
   };
   const tenant = {
     namespace,
     account,
-    /** These two wait for a finding that fits `expected`. */
+    /** These two wait for a new finding that fits `expected`. With null, they wait for none. */
     source: (name, spec, expected = { state: "in-sync" }) => declare("EventSource", name, spec, expected),
     sensor: (name, spec, expected = { state: "in-sync" }) =>
       declare("Sensor", name, { dependencies: [PUSH], ...spec }, expected),

@@ -4,6 +4,7 @@ import {
   ARGO,
   CONFIG_MAPS,
   conditionOf,
+  findingAfter,
   from,
   hasLine,
   k8s,
@@ -60,8 +61,7 @@ describe("k8s triggers", () => {
         }),
       });
       const fire = async (operation, note, result) => {
-        await tenant.post({ note }, operation);
-        await agent.finding(sensor, { summary: result });
+        await findingAfter(agent, sensor, { summary: result }, () => tenant.post({ note }, operation));
         return (await lab.kube.find(target))?.metadata;
       };
 
@@ -75,7 +75,9 @@ describe("k8s triggers", () => {
       });
       await fire("create", "d", /create failed: .* already exists$/);
 
-      await lab.kube.patch(sensor, { spec: { replicas: 1 } });
+      await findingAfter(agent, sensor, { state: "in-sync" }, () =>
+        lab.kube.patch(sensor, { spec: { replicas: 1 } }),
+      );
       for (const creator of ["update", "patch"]) {
         await fire("delete", "", /last deleted/);
         await lab.kube.gone(target);

@@ -1,6 +1,15 @@
 import assert from "node:assert/strict";
 import { allow, configMap, consistently, eventually, manifest, useLab } from "../../lab";
-import { CONFIG_MAPS, from, hasLine, k8s, recording, startTriggerAgent, tenantOf } from "./helpers";
+import {
+  CONFIG_MAPS,
+  findingAfter,
+  from,
+  hasLine,
+  k8s,
+  recording,
+  startTriggerAgent,
+  tenantOf,
+} from "./helpers";
 
 const CHANGES = recording({
   change: { dataTemplate: "{{ .Input.type }} {{ .Input.body.metadata.name }} {{ .Input.body.data.n }}" },
@@ -87,7 +96,11 @@ describe("resource event sources", () => {
     });
     await tenant.put("old", 1);
     const filter = { ...tenant.push.filter, createdBy: "2999-01-01T00:00:00Z" };
-    await tenant.source("hooks", { resource: { push: { ...tenant.push, eventTypes: ["ADD"], filter } } });
+    await tenant.source(
+      "hooks",
+      { resource: { push: { ...tenant.push, eventTypes: ["ADD"], filter } } },
+      null,
+    );
     await tenant.recorded(changes("ADD old 1"));
   });
 
@@ -153,16 +166,17 @@ describe("resource event sources", () => {
     await tenant.recorded(changes("ADD bob 1"));
 
     const [version] = definition.spec.versions;
-    await lab.kube.patch(definition, {
-      spec: {
-        versions: [
-          { ...version, served: false },
-          { ...version, name: "v2", storage: false },
-        ],
-      },
+    await findingAfter(agent, source, { reason: "UnknownKind" }, async () => {
+      await lab.kube.patch(definition, {
+        spec: {
+          versions: [
+            { ...version, served: false },
+            { ...version, name: "v2", storage: false },
+          ],
+        },
+      });
+      agent.relay.reset();
     });
-    agent.relay.reset();
-    await agent.finding(source, { reason: "UnknownKind" });
     await consistently(async () => (await tenant.records()).length === 1, { during: 500 });
     await lab.kube.patch(definition, { spec: { versions: [version] } });
   });

@@ -190,10 +190,10 @@ describe("webhook event sources", () => {
     await agent.finding(source, { state: "in-sync" });
     assert.deepEqual(await mark.writes(agent, { namespace }), []);
 
-    await tenant.source("hooks", { webhook: { push } });
+    await tenant.source("hooks", { webhook: { push } }, null);
     for (const object of [service, slice]) await lab.kube.gone(object);
 
-    await tenant.source("hooks", spec);
+    await tenant.source("hooks", spec, null);
     await until(() => lab.kube.find(slice));
     await agent.stop();
     await lab.kube.patch(source, { spec: { service: null } });
