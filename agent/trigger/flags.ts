@@ -1,4 +1,4 @@
-import { type FlagValues, flag } from "../engine/flags";
+import { flag } from "../engine/flags";
 import { parseHostRule } from "./http/guard";
 
 export const TRIGGER_FLAGS = {
@@ -17,5 +17,3 @@ export const TRIGGER_FLAGS = {
     ":9092",
   ),
 };
-
-export type TriggerFlags = FlagValues<typeof TRIGGER_FLAGS>;

@@ -30,7 +30,10 @@ export function userOf(namespace: string, account: string): string {
   return `system:serviceaccount:${namespace}:${account}`;
 }
 
-/** Reads and writes as the ServiceAccount of a Sensor or an EventSource, by impersonation. They never use the agent's own rights. */
+/**
+ * Reads and writes as the ServiceAccount of a Sensor or an EventSource, by impersonation. They never use the
+ * agent's own rights.
+ */
 export class AccountClient implements TriggerCluster {
   readonly name: string;
   readonly user: string;

@@ -48,7 +48,10 @@ export class Admission {
     this.#argoWaitMs = argoWaitMs;
   }
 
-  /** Starts the watches that decisions need. It is first called for the first object, so a cluster with none has no such watches. */
+  /**
+   * Starts the watches that decisions need. It is first called for the first object, so a cluster with none
+   * has no such watches.
+   */
   startWatches(): AdmissionCaches {
     this.#caches ??= this.#watch();
     return this.#caches;

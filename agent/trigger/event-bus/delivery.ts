@@ -16,7 +16,10 @@ export class Delivery {
     this.acceptedBy = new Set(acceptedBy);
   }
 
-  /** A retry delays the sender's later events, so it is asked for only if an `atLeastOnce` trigger or every receiver missed this one. */
+  /**
+   * A retry delays the sender's later events, so it is asked for only if an `atLeastOnce` trigger or every
+   * receiver missed this one.
+   */
   get needsRetry(): boolean {
     return this.#isRejectedByAtLeastOnce || (this.#isRejected && this.acceptedBy.size === 0);
   }

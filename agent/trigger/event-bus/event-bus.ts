@@ -22,7 +22,10 @@ export interface EventSourceHealth {
   events: [name: string, health: { problem?: Condition; watchers: string[] }][];
 }
 
-/** Passes events from EventSources to Sensors in memory, in place of Argo's EventBus. Events never leave their namespace. */
+/**
+ * Passes events from EventSources to Sensors in memory, in place of Argo's EventBus. Events never leave their
+ * namespace.
+ */
 export class EventBus {
   /** Fires with the qualified name of the EventSource. */
   readonly healthChanged = new Emitter<[source: string]>();

@@ -10,7 +10,7 @@ import { type Admission, accountRef, errorsAt, type Rejection } from "../argo-ob
 import type { ArgoObject } from "../argo-objects/argo-object";
 import { createArgoController } from "../argo-objects/controller";
 import { REPORT_DELAY_MS } from "../argo-objects/recent-events";
-import { withStatus } from "../argo-objects/status";
+import { type WantedConditions, withStatus } from "../argo-objects/status";
 import { EventSourceRunner, type EventSourceServices, type EventSourceState } from "./event-source-runner";
 import { recordService } from "./webhook-service";
 
@@ -115,7 +115,7 @@ export class EventSourceReconciler {
     if (condition.reason === "OwnedByArgo") this.#seenWithArgo.add(meta.uid);
     bus.setHealth(meta, { rejection: condition, events: [] });
     const errors = errorsAt(lints);
-    const conditions = {
+    const conditions: WantedConditions = {
       Deployed: condition,
       SourcesProvided: errors ? { reason: "InvalidEventSource", message: errors } : undefined,
     };

@@ -32,7 +32,7 @@ export type CreatedServices = LedgerSection<true>;
  * A Service cannot select the agent's pod from another namespace, so it has no selector, and an
  * EndpointSlice leads it there. `ports` gives the real port for each declared one.
  */
-export function planService(
+function planService(
   source: ArgoMeta,
   spec: ServiceSpec,
   podIp: string,
@@ -91,7 +91,10 @@ class OwnedObject {
   readonly #context: OwnerContext;
   readonly #target: ObjectRef;
   readonly #watch: AccountWatch<KubeObject>;
-  /** The body that was last wanted. A field that was removed from the spec can be detected only by comparing with it. */
+  /**
+   * The body that was last wanted. A field that was removed from the spec can be detected only by comparing
+   * with it.
+   */
   #lastBody: string | undefined;
   /** False from a write until the watch next delivers the object. Until then the cache may be behind. */
   #isCacheCurrent = true;
@@ -114,7 +117,10 @@ class OwnedObject {
     });
   }
 
-  /** Returns the problem, if there is one. `willExist` is called before any write, once it is known that nothing prevents it. */
+  /**
+   * Returns the problem, if there is one. `willExist` is called before any write, once it is known that
+   * nothing prevents it.
+   */
   async sync(wanted: object, willExist: () => void): Promise<Condition | undefined> {
     const { account } = this.#context;
     const action = `keep the ${this.#target.kind} ${this.#target.name}`;

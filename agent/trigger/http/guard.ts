@@ -66,12 +66,18 @@ export function parseHostRule(text: string): HostRule {
   };
 }
 
-/** Decides where an `http` trigger may connect. The caller must use the addresses that it gives, and not resolve again. */
+/**
+ * Decides where an `http` trigger may connect. The caller must use the addresses that it gives, and not
+ * resolve again.
+ */
 export class HttpGuard {
   readonly #rules: readonly HostRule[];
   readonly #protected: ProtectedEndpoints;
   readonly #network: HostResolver;
-  /** Node has few threads for resolving names. Calls to one name share a lookup, so a name that hangs takes only one thread. */
+  /**
+   * Node has few threads for resolving names. Calls to one name share a lookup, so a name that hangs takes
+   * only one thread.
+   */
   readonly #lookups = new Map<string, Promise<string[]>>();
 
   constructor(rules: readonly HostRule[], endpoints: ProtectedEndpoints, network = SYSTEM) {

@@ -28,7 +28,10 @@ export async function readCredentials(
   };
 }
 
-/** Connects to one of the given addresses and no other, and gives the status. It reads no body and follows no redirect. */
+/**
+ * Connects to one of the given addresses and no other, and gives the status. It reads no body and follows no
+ * redirect.
+ */
 export async function send(
   request: HttpRequest,
   credentials: HttpCredentials,

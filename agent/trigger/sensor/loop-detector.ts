@@ -11,17 +11,26 @@ const MAX_WAIT_MS = 60_000;
 const CAUSE_WINDOW_MS = 10_000;
 const MAX_REMEMBERED = 5000;
 
-/** Traces events back to the trigger writes and calls that caused them, across all Sensors, so that loops can be braked. */
+/**
+ * Traces events back to the trigger writes and calls that caused them, across all Sensors, so that loops can
+ * be braked.
+ */
 export class LoopDetector {
   /** Oldest first. */
   readonly #writes = new Map<string, { round: number; at: number }>();
 
-  /** With no version, as for an object that was created or deleted, any event about it counts as caused by the write. */
+  /**
+   * With no version, as for an object that was created or deleted, any event about it counts as caused by the
+   * write.
+   */
   recordWrite(causes: EventsByDependency, target: ObjectRef, version: string | undefined, now: number): void {
     this.#remember(`${refKey(target)}@${version ?? ""}`, causes, now);
   }
 
-  /** Returns the value for the call's `CAUSE_HEADER`. It is random, so that another sender cannot get a Sensor braked. */
+  /**
+   * Returns the value for the call's `CAUSE_HEADER`. It is random, so that another sender cannot get a Sensor
+   * braked.
+   */
   recordCall(causes: EventsByDependency, now: number): string {
     const token = randomUUID();
     this.#remember(`call ${token}`, causes, now);

@@ -45,7 +45,10 @@ export async function checkScripts(
   return undefined;
 }
 
-/** Whether the trigger stores events: those of an `atLeastOnce` firing, or those that it holds until its condition is met. */
+/**
+ * Whether the trigger stores events: those of an `atLeastOnce` firing, or those that it holds until its
+ * condition is met.
+ */
 export function needsLedger({ atLeastOnce, condition }: Trigger): boolean {
   return atLeastOnce || namesIn(condition).some((only) => outstanding(condition, (name) => name === only));
 }

@@ -33,7 +33,10 @@ export class SensorReconciler {
   readonly #section: EventSection;
   readonly #bySource: Index<Sensor>;
   readonly #runners = new Map<string, { runner: SensorRunner; generation: number | undefined }>();
-  /** How many waiting events each Sensor dropped when it was stopped. It is kept here because the runner is gone by then. */
+  /**
+   * How many waiting events each Sensor dropped when it was stopped. It is kept here because the runner is
+   * gone by then.
+   */
   readonly #dropped = new Map<string, { uid: string; events: number; at: number }>();
   #kindsChangedAt = Number.NEGATIVE_INFINITY;
 
@@ -79,10 +82,10 @@ export class SensorReconciler {
 
     const decision = this.#services.admission.admit(sensor);
     if ("condition" in decision) return this.#reject(sensor, decision);
-    const runner = await this.#run(sensor, decision.spec);
-    if (runner instanceof SensorRunner) return this.#report(sensor, decision.spec, runner);
-    const requeueAfterMs = runner.reason === "ScriptsUnavailable" ? SLOW_POLL_MS : undefined;
-    return this.#reject(sensor, { condition: runner, writesStatus: true, requeueAfterMs });
+    const started = await this.#run(sensor, decision.spec);
+    if (started instanceof SensorRunner) return this.#report(sensor, decision.spec, started);
+    const requeueAfterMs = started.reason === "ScriptsUnavailable" ? SLOW_POLL_MS : undefined;
+    return this.#reject(sensor, { condition: started, writesStatus: true, requeueAfterMs });
   }
 
   async #run({ meta, generation }: Sensor, spec: SensorSpec): Promise<SensorRunner | Condition> {

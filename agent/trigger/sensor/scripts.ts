@@ -13,7 +13,10 @@ export interface ScriptWorkers {
 const SLOW_RUN = 0.1;
 const SLOW_RUNS_EXPIRE_MS = 10 * 60_000;
 
-/** Runs one Sensor's scripts, and moves them to the slow worker once its slow runs add up to the time limit of one script. */
+/**
+ * Runs one Sensor's scripts, and moves them to the slow worker once its slow runs add up to the time limit of
+ * one script.
+ */
 export class SensorScripts implements ScriptRunner {
   readonly #workers: ScriptWorkers;
   #slowMs = 0;

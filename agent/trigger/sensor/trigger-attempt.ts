@@ -73,11 +73,7 @@ export class TriggerAttempt {
 
   /** Runs an action that has no parameters to apply. Returns undefined if its type cannot run synchronously. */
   runSync({ type, spec }: TriggerAction): TriggerResult | undefined {
-    try {
-      return type.executeSync?.(spec, this.#triggerContext());
-    } catch (error) {
-      return this.#failure(error);
-    }
+    return type.executeSync?.(spec, this.#triggerContext());
   }
 
   /** Waits for the labels of `policy.k8s`. It is separate from `run`, so that the wait holds up no other firing. */

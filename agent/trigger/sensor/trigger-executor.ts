@@ -38,7 +38,10 @@ export class TriggerExecutor {
     this.#context = context;
   }
 
-  /** Resolves to undefined if the Sensor is stopped first. `current` is a function because the trigger may be edited meanwhile. */
+  /**
+   * Resolves to undefined if the Sensor is stopped first. `current` is a function because the trigger may be
+   * edited meanwhile.
+   */
   async fire(current: () => Trigger, events: EventsByDependency): Promise<TriggerResult | undefined> {
     const { signal, changed } = this.#context;
     for (let attempts = 1; ; attempts++) {
@@ -54,7 +57,10 @@ export class TriggerExecutor {
     }
   }
 
-  /** Fires without the queue, if the trigger's type allows it and nothing holds it back. Otherwise returns undefined. */
+  /**
+   * Fires without the queue, if the trigger's type allows it and nothing holds it back. Otherwise returns
+   * undefined.
+   */
   fireSync(trigger: Trigger, events: EventsByDependency): TriggerResult | undefined {
     const { action, parameters, spacingMs } = trigger;
     // The first firing takes the queue, where it waits until the agent knows what is paused.

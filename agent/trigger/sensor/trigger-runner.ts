@@ -180,7 +180,10 @@ export class TriggerRunner {
     return this.#last;
   }
 
-  /** Drops the held events that a `conditionsReset` has passed, and returns the rest. It runs on each use, so no timer is needed. */
+  /**
+   * Drops the held events that a `conditionsReset` has passed, and returns the rest. It runs on each use, so
+   * no timer is needed.
+   */
   #expire(): EventsByDependency {
     if (this.#held.size === 0) return this.#held;
     const unexpired = [...this.#held].filter(([, event]) => this.#expiryOf(event) > Date.now());
@@ -202,11 +205,11 @@ export class TriggerRunner {
 }
 
 function fingerprintOf({ condition }: Trigger, dependencies: readonly Dependency[]): string {
-  const written = namesIn(condition).map(
+  const specs = namesIn(condition).map(
     (name) => dependencies.find((dependency) => dependency.name === name)?.raw,
   );
   return createHash("sha256")
-    .update(JSON.stringify([condition, written]))
+    .update(JSON.stringify([condition, specs]))
     .digest("base64url")
     .slice(0, 22);
 }

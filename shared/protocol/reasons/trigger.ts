@@ -286,7 +286,7 @@ export const TRIGGER_REASONS = {
     },
     InvalidCondition: {
       meaning: "A trigger's `conditions` cannot be parsed.",
-      remedy: 'Use only the names of dependencies, `&&`, two vertical bars for "or", and brackets.',
+      remedy: "Write the names of dependencies, joined as in `push && (review || override)`.",
     },
     InvalidCron: {
       meaning: "A schedule cannot be parsed, or never comes due.",

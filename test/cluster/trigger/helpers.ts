@@ -84,7 +84,10 @@ export function k8s(name, operation, resource, parameters = [], more = {}) {
   return { template: { name, k8s: { operation, source: { resource }, parameters, ...more } } };
 }
 
-/** A trigger that makes a ConfigMap for each firing. `keys` maps each of its keys to a path, or to a parameter's `src`. */
+/**
+ * A trigger that makes a ConfigMap for each firing. `keys` maps each of its keys to a path, or to a
+ * parameter's `src`.
+ */
 export function recording(keys, { name = "record", dependencyName = "push", ...template } = {}) {
   const parameters = Object.entries(keys).map(([key, src]) => ({
     src: { dependencyName, ...(typeof src === "string" ? { dataKey: src } : src) },

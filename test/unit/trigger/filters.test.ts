@@ -68,11 +68,11 @@ describe("a dependency's filters", () => {
 
   it("pass != only when the value is none of those listed", async () => {
     const filters = { data: [data("env", "string", ["dev", "test"], { comparator: "!=" })] };
-    const verdicts = await Promise.all(
+    const results = await Promise.all(
       ["prod", "dev", "test"].map((env) => verdictOn(filters, { payload: { body: { env } } })),
     );
     assert.deepEqual(
-      verdicts.map((verdict) => verdict === "passed"),
+      results.map((result) => result === "passed"),
       [true, false, false],
     );
   });

@@ -95,7 +95,7 @@ describe("fuzzing", function () {
         }
       });
       fc.assert(property, RUNS);
-      assert.ok(results > RUNS.numRuns / 200, `only ${results} resolver got past the parser`);
+      assert.ok(results > RUNS.numRuns / 200, `only ${results} inputs got past the parser`);
     });
   }
 

@@ -16,7 +16,10 @@ const MAX_REDACTED = 1000;
 const MAX_QUOTED_MESSAGE_LENGTH = 2000;
 const NAME_PATHS = /^(body|oldBody)\.(kind|apiVersion|metadata\.(name|namespace))$/;
 
-/** Resolves parameters from one firing's events. It remembers the values, so that it can remove them from what is reported. */
+/**
+ * Resolves parameters from one firing's events. It remembers the values, so that it can remove them from what
+ * is reported.
+ */
 export class ParameterResolver {
   readonly events: EventsByDependency;
   readonly #fuel = new Fuel();

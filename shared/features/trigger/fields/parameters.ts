@@ -68,7 +68,10 @@ export function unknownDependency(name: string, dependencies: readonly string[])
   return `names ${name}, which is not a dependency (the Sensor has ${listOf(dependencies, 5) || "none"})`;
 }
 
-/** Returns a test for the paths that the parameters write, in whole or in part. Such a value is not known until an event comes. */
+/**
+ * Returns a test for the paths that the parameters write, in whole or in part. Such a value is not known
+ * until an event comes.
+ */
 export function filledBy(parameters: readonly Parameter[]): (path: readonly (string | number)[]) => boolean {
   return (path) =>
     path.length > 0 &&

@@ -22,11 +22,11 @@ interface ParseState {
 }
 
 /** What a field's text can be parsed as. Each has a diagnostic code in the catalogue. */
-export type Syntax<Code = TriggerDiagnosticCode> = Code extends `Invalid${infer What}` ? What : never;
+export type FieldSyntax<Code = TriggerDiagnosticCode> = Code extends `Invalid${infer What}` ? What : never;
 
 const MAX_LIST_LENGTH = 500;
 const MAX_LINTS = 200;
-const STEPS_TO_PARSE: Partial<Record<Syntax, number>> = { Cron: 2000, Timezone: 500 };
+const STEPS_TO_PARSE: Partial<Record<FieldSyntax, number>> = { Cron: 2000, Timezone: 500 };
 
 export function parseSpec<Spec>(root: unknown, read: (field: SpecField) => Spec): ParsedSpec<Spec> {
   const lints: Lint[] = [];
@@ -72,7 +72,10 @@ export class SpecField {
     );
   }
 
-  /** Reads this field, and drops the lints at the relative paths that `isIgnored` picks. `Unsupported` and `TooLarge` are kept. */
+  /**
+   * Reads this field, and drops the lints at the relative paths that `isIgnored` picks. `Unsupported` and
+   * `TooLarge` are kept.
+   */
   ignoringLints<Result>(isIgnored: (path: SpecPath) => boolean, read: (field: SpecField) => Result): Result {
     const lints: Lint[] = [];
     const result = read(new SpecField(this.value, this.path, { ...this.#state, lints }));
@@ -176,7 +179,7 @@ export class SpecField {
   }
 
   /** Parses the text. If that fails, the lint's code is made from `what`, as in `InvalidPath`. */
-  parsed<Result>(what: Syntax, parse: (text: string, fuel: Fuel) => Result): Result | undefined {
+  parsed<Result>(what: FieldSyntax, parse: (text: string, fuel: Fuel) => Result): Result | undefined {
     const text = this.text();
     try {
       if (text === undefined) return undefined;

@@ -25,7 +25,7 @@ export interface ScriptRunner {
 }
 
 /** Why a filter did not pass. */
-export interface DropReason {
+interface DropReason {
   reason: string;
   /** True if the filter or transform raised an error. An event that only lacks a path is not an error. */
   isFault: boolean;

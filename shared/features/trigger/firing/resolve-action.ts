@@ -5,7 +5,10 @@ import { parseSpec, type SpecField } from "../fields/spec-field";
 import type { Trigger } from "../spec/sensor";
 import { readAction, readUnresolvedAction, type TriggerAction } from "../spec/trigger-template";
 
-/** Applies the trigger's parameters to its template, and reads the result. Throws an `EventFault` if it is not valid. */
+/**
+ * Applies the trigger's parameters to its template, and reads the result. Throws an `EventFault` if it is not
+ * valid.
+ */
 export function resolveAction(trigger: Trigger, resolver: ParameterResolver): TriggerAction {
   const { dependencies, parameters } = trigger;
   const reread = (template: Json, read: (field: SpecField) => TriggerAction | undefined): TriggerAction => {

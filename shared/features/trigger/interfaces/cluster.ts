@@ -2,14 +2,14 @@ import type { KubeObject, ObjectRef } from "../../../kube/objects";
 import { isObject, member } from "../../../util/interpreter/json";
 import type { KeyRef } from "../fields/references";
 
-export type PatchType = "merge-patch+json" | "strategic-merge-patch+json" | "apply-patch+yaml";
+export type TriggerPatchType = "merge-patch+json" | "strategic-merge-patch+json" | "apply-patch+yaml";
 
 export interface ObjectWrite {
   verb: "create" | "update" | "patch" | "delete";
   /** The name is empty if the server is to generate it. */
   target: ObjectRef;
   body?: unknown;
-  patchType?: PatchType;
+  patchType?: TriggerPatchType;
   query?: Record<string, string>;
 }
 

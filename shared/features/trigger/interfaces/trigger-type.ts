@@ -35,7 +35,7 @@ export interface TriggerType<Spec = unknown> {
   dryRun(spec: Spec, context: DryRunContext): Promise<string>;
   /** Runs one attempt. It reports a failure by returning a problem, or by throwing an `EventFault`. */
   execute(spec: Spec, context: TriggerContext): Promise<TriggerSuccess | TriggerProblem>;
-  /** The same as `execute`, for a type that waits for nothing. Its firings can then skip the queue. */
+  /** The same as `execute`, for a type that waits for nothing and cannot fail. Its firings can then skip the queue. */
   executeSync?(spec: Spec, context: TriggerContext): TriggerSuccess;
 }
 
@@ -73,7 +73,10 @@ export interface TriggerContext extends Firing {
 export interface DryRunContext extends Firing {
   /** Undefined if the editor is not connected. */
   cluster: DryRunCluster | undefined;
-  /** Call it before the request is sent, so that a refused request is shown too. A later call replaces an earlier one. */
+  /**
+   * Call it before the request is sent, so that a refused request is shown too. A later call replaces an
+   * earlier one.
+   */
   showRequest(requestLine: string, ...contents: (string | undefined)[]): void;
 }
 

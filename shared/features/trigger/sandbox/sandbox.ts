@@ -17,7 +17,10 @@ const STARVED_FACTOR = 10;
 /** The worker could not be started. No script is at fault. */
 export class SandboxUnavailable extends EventFault {}
 
-/** Is called with the time for which a job used the worker. A job that ends the worker counts as the whole time limit. */
+/**
+ * Is called with the time for which a job used the worker. A job that ends the worker counts as the whole
+ * time limit.
+ */
 export type TimeReporter = (ms: number) => void;
 
 /** Runs jq and Lua one job at a time, in a worker that exists only while there is work for it. */
@@ -68,7 +71,8 @@ export class Sandbox implements ScriptRunner {
     clearTimeout(this.#idle);
     this.#worker ??= startWorker(this.#workerPath);
     try {
-      // A check gets more time: it runs at start, when the process is busiest, and a timeout would leave the Sensor refused.
+      // A check gets more time: it runs at start, when the process is busiest, and a timeout would leave the
+      // Sensor refused.
       const limitMs = this.#limitMs * (job.purpose === "check" ? STARVED_FACTOR : 1);
       const result = await supervise(this.#worker, job, limitMs, reportTime);
       if ("fault" in result && result.isFatal) this.close();

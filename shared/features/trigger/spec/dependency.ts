@@ -2,7 +2,7 @@ import { parseTemplate, type Template } from "../../../template/parse";
 import { SyntaxFault } from "../../../util/interpreter/errors";
 import type { Fuel } from "../../../util/interpreter/fuel";
 import { type Comparison, parseNumber } from "../../../util/interpreter/json";
-import type { SpecField, Syntax } from "../fields/spec-field";
+import type { FieldSyntax, SpecField } from "../fields/spec-field";
 import { type Expression, parseExpression } from "../language/expression";
 import { parseReadPath, type ReadPath } from "../language/read-path";
 import { parseRegex, type Regex } from "../language/regex";
@@ -135,7 +135,7 @@ function readDataTest(
   values: readonly SpecField[],
 ): DataTest | undefined {
   const type = typeField.required().choice("string", "number", "bool");
-  const each = <Value>(what: Syntax, parse: (text: string, fuel: Fuel) => Value): Value[] =>
+  const each = <Value>(what: FieldSyntax, parse: (text: string, fuel: Fuel) => Value): Value[] =>
     values.flatMap((value) => value.required().parsed(what, parse) ?? []);
   if (type === "number") {
     const written = comparator.choice("=", "!=", "<", "<=", ">", ">=") ?? "=";

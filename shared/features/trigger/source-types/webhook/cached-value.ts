@@ -1,6 +1,9 @@
 const TTL_MS = 5000;
 
-/** A value that is read again on demand once its TTL has passed. A flood of requests cannot cause more reads than that. */
+/**
+ * A value that is read again on demand once its TTL has passed. A flood of requests cannot cause more reads
+ * than that.
+ */
 export class CachedValue<Value> {
   /** Why the latest read failed. */
   failure: unknown;

@@ -6,13 +6,13 @@ import { messageOf } from "../../../../util/text";
 import { filledBy, type Parameter, readParameters } from "../../fields/parameters";
 import { type KeyRef, readKeyRef } from "../../fields/references";
 import type { SpecField } from "../../fields/spec-field";
-import type { ObjectWrite, PatchType } from "../../interfaces/cluster";
+import type { ObjectWrite, TriggerPatchType } from "../../interfaces/cluster";
 
 export interface ObjectAction {
   operation: ObjectWrite["verb"];
   source: { object: JsonObject } | { configMap: KeyRef };
   parameters: Parameter[];
-  patchType: PatchType;
+  patchType: TriggerPatchType;
   /** `liveObject`: the parameters edit the object as it is in the cluster, and the source only names it. */
   live: boolean;
   /** The only kind that the object may have. It is checked after the parameters have been applied. */
@@ -34,7 +34,7 @@ export function readK8s(field: SpecField, dependencies: readonly string[]): Obje
   return source && { operation, source, parameters, patchType, live: live && operation === "update" };
 }
 
-function readPatchType(field: SpecField): PatchType {
+function readPatchType(field: SpecField): TriggerPatchType {
   const strategy =
     field.value === "application/json-patch+json"
       ? field.fail(
@@ -46,7 +46,7 @@ function readPatchType(field: SpecField): PatchType {
           "application/strategic-merge-patch+json",
           "application/apply-patch+yaml",
         );
-  return (strategy?.slice("application/".length) ?? "merge-patch+json") as PatchType;
+  return (strategy?.slice("application/".length) ?? "merge-patch+json") as TriggerPatchType;
 }
 
 export function readObjectSource(
