@@ -1,7 +1,12 @@
 import pLimit from "p-limit";
 import * as vscode from "vscode";
 import { describeRef } from "../../shared/kube/objects";
-import { type Behind, mayStandBehind, placesBehind, type Wanted } from "../../shared/manifests/match/behind";
+import {
+  type Behind,
+  mayStandBehind,
+  placesBehind,
+  type Wanted,
+} from "../../shared/manifests/match/find-manifest";
 import { parseManifests } from "../../shared/manifests/parse/parse";
 import { decodeText } from "../../shared/util/decode";
 import { type Documents, MAX_EDITOR_BYTES } from "../documents/documents";

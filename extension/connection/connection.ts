@@ -5,9 +5,9 @@ import { ConnectionAttempt } from "./connection-attempt";
 import { type ConnectionState, unopened } from "./connection-state";
 import { Contexts } from "./contexts";
 import { type Hazard, hazardOf } from "./kubeconfig";
-import { type Pace, Pacer } from "./pacer";
 import type { Cluster, Session } from "./session";
 import type { Settings } from "./settings";
+import { type Pace, Pacer } from "./throttler";
 
 /** A lens answers for one object, so it hears at once. A burst of deltas still becomes a few redraws. */
 const LENS_PACE: Pace = { leastMs: 25, restFactor: 3 };

@@ -3,7 +3,7 @@ import { FEATURES } from "../../features/index";
 import { OWN_ANNOTATIONS } from "../../kube/objects";
 import { messageOf } from "../../util/text";
 import { valueAt } from "../../util/values";
-import type { Entry } from "../parse/entries";
+import type { Entry } from "../parse/annotation-keys";
 import { familyOf } from "../parse/families";
 import type { Manifest } from "../parse/manifest";
 import type { ManifestFile } from "../parse/parse";

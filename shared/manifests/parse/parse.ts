@@ -1,7 +1,7 @@
 import { type Document, isAlias, parseAllDocuments } from "yaml";
 import { messageOf } from "../../util/text";
 import { isRecord } from "../../util/values";
-import { type Entry, entriesOf, scanLines } from "./entries";
+import { type Entry, entriesOf, scanLines } from "./annotation-keys";
 import { familyOf, mentionsAnnotation } from "./families";
 import { isEncrypted, Manifest, type ManifestParts, rangeOf } from "./manifest";
 import { isKustomizeFile } from "./shapes";

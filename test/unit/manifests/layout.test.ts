@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { mayStandBehind, placesBehind } from "../../../shared/manifests/match/behind";
+import { mayStandBehind, placesBehind } from "../../../shared/manifests/match/find-manifest";
 import { parseManifests } from "../../../shared/manifests/parse/parse";
 import { factsOf, joinFacts, piecesWithFacts } from "../../../shared/manifests/render/facts";
 import { Layout } from "../../../shared/manifests/render/layout";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { mock } from "node:test";
-import { Pacer } from "../../../extension/connection/pacer";
+import { Pacer } from "../../../extension/connection/throttler";
 
 describe("a pacer", () => {
   let now;
