@@ -5,7 +5,7 @@ import { registerHelp } from "./authoring/help-provider";
 import { TriggerTests } from "./authoring/trigger-tests";
 import { registerCommands } from "./commands";
 import { Connection } from "./connection/connection";
-import { Settings } from "./connection/settings";
+import { ExtensionSettings } from "./connection/settings";
 import { Documents, MANIFEST_FILES } from "./documents/documents";
 import { Inline } from "./inline";
 import { Rates } from "./rates/rates";
@@ -14,7 +14,7 @@ import { Tree } from "./tree/tree";
 
 export function activate(context: vscode.ExtensionContext): object | undefined {
   const connection = new Connection(
-    new Settings(context.workspaceState),
+    new ExtensionSettings(context.workspaceState),
     context.asAbsolutePath("dist/agent.js"),
   );
   const documents = new Documents(connection, context.workspaceState);
@@ -42,6 +42,6 @@ export function activate(context: vscode.ExtensionContext): object | undefined {
     ...registerCommands({ connection, documents, rates, tree, triggerTests }, context.extension),
   );
 
-  // VS Code gives a test no way to read a tree or a status bar item. Nobody else gets an API.
+  // VS Code gives a test no way to read a tree or a status bar item, so they are exported in test mode only.
   return context.extensionMode === vscode.ExtensionMode.Test ? { tree, statusBar, rates, inline } : undefined;
 }

@@ -3,7 +3,7 @@ import type { Diagnostic } from "../../shared/manifests/lint/lint";
 import { printable } from "../../shared/util/printable";
 import { type Documents, MANIFEST_FILES, toRange } from "../documents/documents";
 
-const TYPING_PAUSE_MS = 300;
+const DEBOUNCE_MS = 300;
 
 /** Keeps the Problems view current for open manifests. It needs no cluster. */
 export class Diagnostics implements vscode.Disposable {
@@ -35,7 +35,7 @@ export class Diagnostics implements vscode.Disposable {
     if (!vscode.languages.match(MANIFEST_FILES, document)) return;
     this.#edited.add(document);
     clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => this.#publish(), TYPING_PAUSE_MS);
+    this.#timer = setTimeout(() => this.#publish(), DEBOUNCE_MS);
   }
 
   #publish(): void {
@@ -48,7 +48,7 @@ export class Diagnostics implements vscode.Disposable {
 
 export function toDiagnostic({ span, severity, code, message }: Diagnostic): vscode.Diagnostic {
   const { Error: error, Warning: warning, Hint: hint, Information } = vscode.DiagnosticSeverity;
-  // In CI an unchecked file must fail. In an editor there is nothing to put right.
+  // A file that is too large must fail `undrift check`, but in the editor the user has nothing to fix.
   const level = code === "FileTooLarge" ? Information : { error, warning, hint }[severity];
   return Object.assign(new vscode.Diagnostic(toRange(span), printable(message), level), {
     source: "Undrift",

@@ -16,9 +16,9 @@ export class FixProvider implements vscode.CodeActionProvider {
     const fixes = this.#documents
       .read(document)
       .filter(({ manifest }) => toRange(manifest.span).intersection(range))
-      .flatMap((reading) => reading.fixes);
+      .flatMap((state) => state.fixes);
     const here = fixes.filter(({ diagnostic }) => diagnostic?.span.start.line === range.start.line);
-    // Two fixes of one key have the same title, so the one at the cursor stands alone.
+    // Two fixes of one key have the same title, so only the one at the cursor is offered.
     const elsewhere = fixes.filter((fix) => !here.some(({ key }) => key === fix.key));
     const corrections = correctionsAt(this.#documents.parse(document).diagnostics, range.start.line);
     return [...corrections, ...here, ...elsewhere].map((fix) => ({

@@ -2,12 +2,12 @@ import { helpFor, USER_ANNOTATIONS } from "../../shared/features/annotation-help
 import type { AnnotationHelp } from "../../shared/features/common/definition";
 
 /** Columns in one line. */
-export interface Stretch {
+export interface ColumnRange {
   start: number;
   end: number;
 }
 
-export interface Completion extends Stretch {
+export interface Completion extends ColumnRange {
   help: AnnotationHelp;
   /** The value to insert after the key. Absent where the line has its own, or the key is in quotes. */
   value?: string;
@@ -16,13 +16,13 @@ export interface Completion extends Stretch {
 const MAX_LINE_LENGTH = 2000;
 const KEY = /[\w./-]+/g;
 
-export function helpAt(line: string, column: number): (Stretch & { help: AnnotationHelp }) | undefined {
+export function helpAt(line: string, column: number): (ColumnRange & { help: AnnotationHelp }) | undefined {
   const { start, end } = keyAt(line, column);
   const help = helpFor(line.slice(start, end));
   return help && { start, end, help };
 }
 
-/** Goes by indentation, since a document is seldom valid YAML while a key is being typed. */
+/** Finds the parent key by indentation, because a document is seldom valid YAML while a key is being typed. */
 export function completionsAt(
   lineAt: (index: number) => string,
   index: number,
@@ -45,7 +45,7 @@ export function describeHelp({ meaning, on, example }: AnnotationHelp): string {
   return `${meaning} ${example === undefined ? `Undrift sets it on ${on}.` : `Read on ${on}. For example: "${example}".`}`;
 }
 
-function keyAt(line: string, column: number): Stretch {
+function keyAt(line: string, column: number): ColumnRange {
   for (const { index: start, 0: word } of line.slice(0, MAX_LINE_LENGTH).matchAll(KEY)) {
     if (start <= column && column <= start + word.length) return { start, end: start + word.length };
   }

@@ -7,16 +7,16 @@ import type { Session } from "../connection/session";
 import { ownRules, setRule } from "../connection/settings";
 import { confirm, pick, tell } from "../ui/dialogs";
 
-const WITH_NO_AGENT: Record<string, string> = {
+const NO_AGENT_BUTTONS: Record<string, string> = {
   "Install Agent": "undrift.installAgent",
   "Observe Without an Agent": "undrift.observe",
 };
 
 /** Asks for the workspace's context, unless a lens, a key binding or a script names one to connect to. */
-export async function connect(connection: Connection, named: unknown): Promise<void> {
-  if (typeof named === "string") return reconnect(connection, named);
+export async function connect(connection: Connection, arg: unknown): Promise<void> {
+  if (typeof arg === "string") return reconnect(connection, arg);
   const { contexts } = connection;
-  const offered = await contextChoices(connection, contexts.home);
+  const items = await contextChoices(connection, contexts.workspaceContext);
   const follow = {
     label: "Follow Kubernetes Tools",
     description: "as its context changes",
@@ -24,26 +24,26 @@ export async function connect(connection: Connection, named: unknown): Promise<v
   };
   const picked = await pick<string | undefined>(
     "Choose this workspace's context. Your kubeconfig is not changed.",
-    contexts.canFollow ? [follow, ...offered] : offered,
+    contexts.canFollow ? [follow, ...items] : items,
   );
   await contexts.pin(picked);
-  const home = picked ?? (await connection.findHome());
+  const workspaceContext = picked ?? (await connection.findHome());
   const rule = contexts.activeRule;
-  if (rule && rule.context !== home) {
-    const news = `The workspace now uses ${home}, but ${rule.pattern} keeps ${rule.context}, as the setting undrift.contexts says.`;
-    void tell("information", news);
+  if (rule && rule.context !== workspaceContext) {
+    const message = `The workspace now uses ${workspaceContext}, but ${rule.pattern} keeps ${rule.context}, as the setting undrift.contexts says.`;
+    void tell("information", message);
   }
-  await reconnect(connection, home);
+  await reconnect(connection, workspaceContext);
 }
 
 export async function reconnect(connection: Connection, context?: string): Promise<void> {
   const session = await connection.connect(context);
-  if (session) await reportOutcome(session);
+  if (session) await reportFailure(session);
 }
 
 /** Runs the bundled agent on this machine, once the user knows what it reads. */
-export async function observe(connection: Connection, named?: string): Promise<void> {
-  const session = connection.sessionOf(named) ?? (await connection.connect(named));
+export async function observe(connection: Connection, arg?: string): Promise<void> {
+  const session = connection.sessionOf(arg) ?? (await connection.connect(arg));
   if (!session) return;
   const { context } = session;
   if (session.isObserving) return void tell("information", `Undrift already observes ${context}.`);
@@ -55,29 +55,29 @@ export async function observe(connection: Connection, named?: string): Promise<v
   ];
   if (!(await confirm(`Observe ${context} from this machine?`, detail, "Observe"))) return;
   connection.observe(session);
-  await reportOutcome(session);
+  await reportFailure(session);
 }
 
-/** Says once why the first attempt failed. After that, the tree and the status bar do. */
-async function reportOutcome(session: Session): Promise<void> {
+/** Shows an error if the first attempt fails. Later failures show only in the tree and the status bar. */
+async function reportFailure(session: Session): Promise<void> {
   const progress = { location: { viewId: "undrift.status" } };
-  const link = await vscode.window.withProgress(progress, () => firstOutcome(session.feed));
+  const link = await vscode.window.withProgress(progress, () => whenSettled(session.feed));
   if (!("problem" in link) || session.isClosed) return;
-  const offers = link.cause === "no-agent" ? Object.keys(WITH_NO_AGENT) : [];
-  void tell("error", link.problem, ...offers).then(
-    (offer) => offer && vscode.commands.executeCommand(WITH_NO_AGENT[offer] ?? "", session.context),
+  const buttons = link.cause === "no-agent" ? Object.keys(NO_AGENT_BUTTONS) : [];
+  void tell("error", link.problem, ...buttons).then(
+    (button) => button && vscode.commands.executeCommand(NO_AGENT_BUTTONS[button] ?? "", session.context),
   );
 }
 
 /** Gives a folder, or a file, a context of its own in the setting `undrift.contexts`. */
-export async function pinFolder(connection: Connection, given: unknown): Promise<void> {
-  const place = given instanceof vscode.Uri ? given : await pickFolder();
-  const root = vscode.workspace.getWorkspaceFolder(place)?.uri;
+export async function pinFolder(connection: Connection, arg: unknown): Promise<void> {
+  const uri = arg instanceof vscode.Uri ? arg : await pickFolder();
+  const root = vscode.workspace.getWorkspaceFolder(uri)?.uri;
   if (!root) throw new Error("Only a folder of this workspace can have a context of its own.");
-  const pattern = posix.relative(root.path, place.path) || ".";
+  const pattern = posix.relative(root.path, uri.path) || ".";
   const name = pattern === "." ? posix.basename(root.path) : pattern;
 
-  const offered = await contextChoices(connection, connection.contexts.of(place));
+  const items = await contextChoices(connection, connection.contexts.of(uri));
   const unpin = {
     label: "Remove the pin",
     description: "use the context of the folder above",
@@ -85,7 +85,7 @@ export async function pinFolder(connection: Connection, given: unknown): Promise
   };
   const context = await pick<string | undefined>(
     `Choose the context for the files in ${name}`,
-    Object.hasOwn(ownRules(root), pattern) ? [...offered, unpin] : offered,
+    Object.hasOwn(ownRules(root), pattern) ? [...items, unpin] : items,
   );
   await setRule(root, pattern, context);
   const outcome = context ? `now belongs to ${context}` : "is no longer pinned";
@@ -111,7 +111,7 @@ function pickFolder(): Promise<vscode.Uri> {
   const root = file && vscode.workspace.getWorkspaceFolder(file)?.uri;
   const names = file && root ? posix.relative(root.path, file.path).split("/").slice(0, -1) : [];
   const above = root ? names.map((_, depth) => vscode.Uri.joinPath(root, ...names.slice(0, depth + 1))) : [];
-  const choices = [
+  const items = [
     ...above.reverse().map((value) => ({ label: vscode.workspace.asRelativePath(value), value })),
     ...(vscode.workspace.workspaceFolders ?? []).map(({ name, uri }) => ({
       label: name,
@@ -119,11 +119,11 @@ function pickFolder(): Promise<vscode.Uri> {
       value: uri,
     })),
   ];
-  if (choices.length === 0) throw new Error("Open a folder first.");
-  return pick("Choose the folder that belongs to one cluster", choices);
+  if (items.length === 0) throw new Error("Open a folder first.");
+  return pick("Choose the folder that belongs to one cluster", items);
 }
 
-function firstOutcome(feed: StatusFeed): Promise<Link> {
+function whenSettled(feed: StatusFeed): Promise<Link> {
   return new Promise((resolve) => {
     const check = (): void => {
       if (feed.link.state === "connecting") return;

@@ -6,35 +6,36 @@ import type { CommandTarget, ObjectCommandTarget } from "./subject";
 
 const MAX_WAITING_LISTED = 15;
 
-export function pause(aim: CommandTarget): Promise<void> {
+export function pause(command: CommandTarget): Promise<void> {
   const detail = ["Undrift will stop writing there at once, and go on reporting."];
-  return act(aim, { verb: "Pause", done: "Paused", detail }, () => aim.session.requests.pause(aim.target));
+  const labels = { verb: "Pause", done: "Paused", detail };
+  return confirmAndWrite(command, labels, () => command.session.requests.pause(command.target));
 }
 
-export function resume(aim: CommandTarget): Promise<void> {
-  const detail = describeWaiting(aim);
-  return act(aim, { verb: "Resume", done: "Resumed", detail }, () => aim.session.requests.resume(aim.target));
+export function resume(command: CommandTarget): Promise<void> {
+  const labels = { verb: "Resume", done: "Resumed", detail: describeWaiting(command) };
+  return confirmAndWrite(command, labels, () => command.session.requests.resume(command.target));
 }
 
-export function retry(aim: ObjectCommandTarget): Promise<void> {
+export function retry(command: ObjectCommandTarget): Promise<void> {
   const detail = ["Undrift will go on replacing its outdated pods, one at a time."];
-  const words = { verb: "Retry", done: "Asked to retry", detail };
-  return act(aim, words, () => aim.session.requests.retry(aim.target.object));
+  const labels = { verb: "Retry", done: "Asked to retry", detail };
+  return confirmAndWrite(command, labels, () => command.session.requests.retry(command.target.object));
 }
 
-export function restart(aim: ObjectCommandTarget): Promise<void> {
+export function restart(command: ObjectCommandTarget): Promise<void> {
   const detail = ["Its pods will be replaced, as with kubectl rollout restart, even if they are current."];
-  const words = { verb: "Restart", done: "Began to restart", detail };
-  return act(aim, words, () => aim.session.requests.restart(aim.target.object));
+  const labels = { verb: "Restart", done: "Began to restart", detail };
+  return confirmAndWrite(command, labels, () => command.session.requests.restart(command.target.object));
 }
 
-async function act(
-  { session, target, caveats }: CommandTarget,
+async function confirmAndWrite(
+  { session, target, warnings }: CommandTarget,
   { verb, done, detail }: { verb: string; done: string; detail: string[] },
   write: () => Promise<void>,
 ): Promise<void> {
   const what = `${describeTarget(target)} in ${session.context}`;
-  if (!(await confirm(`${verb} ${what}?`, [...caveats, ...detail], verb))) return;
+  if (!(await confirm(`${verb} ${what}?`, [...warnings, ...detail], verb))) return;
   await withProgress(`${verb} ${what}`, write);
   void tell("information", `${done} ${what}.`);
 }
@@ -45,10 +46,10 @@ function describeWaiting({ session: { feed }, target }: CommandTarget): string[]
   if (view.status.agent.fromEvents)
     return ["Undrift cannot tell what is waiting, because the agent records no Events on what is paused."];
   const waiting = waitingOn(view.status, target).sort(worstFirst);
-  const unheard = (view.status.agent.members ?? [])
+  const unreachable = (view.status.agent.members ?? [])
     .filter(({ problem }) => problem)
     .map(({ namespace }) => `The agent in ${namespace} is out of reach, so more may be waiting there.`);
-  if (waiting.length === 0) return unheard.length > 0 ? unheard : ["Nothing is waiting."];
+  if (waiting.length === 0) return unreachable.length > 0 ? unreachable : ["Nothing is waiting."];
   const hidden = waiting.length - MAX_WAITING_LISTED;
   return [
     "Undrift may start on these at once:",
@@ -56,6 +57,6 @@ function describeWaiting({ session: { feed }, target }: CommandTarget): string[]
       .slice(0, MAX_WAITING_LISTED)
       .map((finding) => `${describeRef(finding.object)}: ${show(finding, view).summary}`),
     ...(hidden > 0 ? [`and ${hidden} more`] : []),
-    ...unheard,
+    ...unreachable,
   ];
 }

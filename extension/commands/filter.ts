@@ -1,9 +1,9 @@
 import * as vscode from "vscode";
 import type { Tree } from "../tree/tree";
 
-/** The tree follows as the user types, and goes back if they give up. */
-export async function filterByText(tree: Tree, given: unknown): Promise<void> {
-  if (typeof given === "string") return tree.narrow({ text: given });
+/** Filters the tree as the user types, and restores the old filter if they cancel. */
+export async function filterByText(tree: Tree, arg: unknown): Promise<void> {
+  if (typeof arg === "string") return tree.narrow({ text: arg });
   const before = tree.filter.text;
   const typed = await vscode.window.showInputBox({
     prompt: "Show only the rows that hold all of these words",

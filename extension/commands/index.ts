@@ -2,6 +2,7 @@ import * as vscode from "vscode";
 import { describeFailure } from "../../shared/client/cluster/failures";
 import { NO_FILTER } from "../tree/filter";
 import { report, tell } from "../ui/dialogs";
+import type { CommandContext } from "./command-context";
 import { connect, observe, pinFolder, reconnect } from "./connect";
 import { pause, restart, resume, retry } from "./control";
 import { filterByText } from "./filter";
@@ -10,51 +11,51 @@ import { applyFix, chooseMatch, explain } from "./manifest";
 import { openManifest } from "./open-manifest";
 import { countRequests, readAuditLog } from "./rates";
 import { resync } from "./resync";
-import { agentTarget, contextIn, namespaceTarget, objectTarget, type Services } from "./subject";
+import { agentTarget, contextOfArgument, namespaceTarget, objectTarget } from "./subject";
 import { testTrigger } from "./test-trigger";
 
 /** VS Code passes whatever the lens, the row or the caller gave, so each command checks its arguments. */
 type Handler = (...args: unknown[]) => unknown;
 
 export function registerCommands(
-  services: Services,
+  ctx: CommandContext,
   extension: vscode.Extension<unknown>,
 ): vscode.Disposable[] {
-  const { connection, tree } = services;
-  /** Says why it cannot be done before any picker or dialog opens. */
-  const control =
+  const { connection, tree } = ctx;
+  /** Wraps a command that some sessions cannot carry out, so that it says why before any picker or dialog opens. */
+  const requiringControl =
     (handler: Handler): Handler =>
-    (given) => {
-      const refusal = connection.sessionOf(contextIn(given))?.requests.whyNoControl;
-      return refusal ? void tell("information", refusal) : handler(given);
+    (arg) => {
+      const refusal = connection.sessionOf(contextOfArgument(arg))?.requests.whyNoControl;
+      return refusal ? void tell("information", refusal) : handler(arg);
     };
   const commands: Record<string, Handler> = {
     connect: (context) => connect(connection, context),
-    reconnect: (given) => reconnect(connection, contextNamedBy(given)),
-    observe: (given) => observe(connection, contextNamedBy(given)),
+    reconnect: (arg) => reconnect(connection, contextNamedBy(arg)),
+    observe: (arg) => observe(connection, contextNamedBy(arg)),
     disconnect: (context) => connection.disconnect(typeof context === "string" ? context : undefined),
     pinFolder: (folder) => pinFolder(connection, folder),
     installAgent: (context) => installAgent(connection, extension.extensionUri, context),
     uninstallAgent: (context) => uninstallAgent(connection, context),
-    explain: (subject) => explain(services, subject),
-    openManifest: (subject) => openManifest(services, subject),
-    applyFix: (place, key) => applyFix(services, place, key),
-    chooseMatch: (place) => chooseMatch(services, place),
-    resync: (subject) => objectTarget(services, subject).then(resync),
-    resyncNamespace: (name) => namespaceTarget(services, name).then(resync),
-    resyncAll: (row) => resync(agentTarget(services, contextIn(row))),
-    pause: control((subject) => objectTarget(services, subject).then(pause)),
-    pauseNamespace: control((name) => namespaceTarget(services, name).then(pause)),
-    pauseAgent: control((row) => pause(agentTarget(services, contextIn(row)))),
-    resume: control((subject) => objectTarget(services, subject).then(resume)),
-    resumeNamespace: control((name) => namespaceTarget(services, name).then(resume)),
-    resumeAgent: control((row) => resume(agentTarget(services, contextIn(row)))),
-    retry: control((subject) => objectTarget(services, subject).then(retry)),
-    restart: (subject) => objectTarget(services, subject).then(restart),
-    testTrigger: (sensor, sample) => testTrigger(services, sensor, sample),
-    showRates: (given) => services.rates.show(contextIn(given)),
-    readAuditLog: (...files) => readAuditLog(services, files),
-    countRequests: (account) => countRequests(services, account),
+    explain: (subject) => explain(ctx, subject),
+    openManifest: (subject) => openManifest(ctx, subject),
+    applyFix: (location, id) => applyFix(ctx, location, id),
+    chooseMatch: (location) => chooseMatch(ctx, location),
+    resync: (subject) => objectTarget(ctx, subject).then(resync),
+    resyncNamespace: (name) => namespaceTarget(ctx, name).then(resync),
+    resyncAll: (row) => resync(agentTarget(ctx, contextOfArgument(row))),
+    pause: requiringControl((subject) => objectTarget(ctx, subject).then(pause)),
+    pauseNamespace: requiringControl((name) => namespaceTarget(ctx, name).then(pause)),
+    pauseAgent: requiringControl((row) => pause(agentTarget(ctx, contextOfArgument(row)))),
+    resume: requiringControl((subject) => objectTarget(ctx, subject).then(resume)),
+    resumeNamespace: requiringControl((name) => namespaceTarget(ctx, name).then(resume)),
+    resumeAgent: requiringControl((row) => resume(agentTarget(ctx, contextOfArgument(row)))),
+    retry: requiringControl((subject) => objectTarget(ctx, subject).then(retry)),
+    restart: (subject) => objectTarget(ctx, subject).then(restart),
+    testTrigger: (sensor, sample) => testTrigger(ctx, sensor, sample),
+    showRates: (arg) => ctx.rates.show(contextOfArgument(arg)),
+    readAuditLog: (...files) => readAuditLog(ctx, files),
+    countRequests: (account) => countRequests(ctx, account),
     filter: (text) => filterByText(tree, text),
     showProblemsOnly: () => tree.narrow({ problemsOnly: true }),
     showAllStates: () => tree.narrow({ problemsOnly: false }),
@@ -64,18 +65,18 @@ export function registerCommands(
 
   return Object.entries(commands).map(([name, handler]) =>
     vscode.commands.registerCommand(`undrift.${name}`, async (...args: unknown[]) => {
-      const place = contextIn(args[0]) ?? connection.contexts.active ?? "the cluster";
+      const where = contextOfArgument(args[0]) ?? connection.contexts.active ?? "the cluster";
       try {
         return await handler(...args);
       } catch (error) {
-        return report(error instanceof vscode.CancellationError ? error : describeFailure(error, place));
+        return report(error instanceof vscode.CancellationError ? error : describeFailure(error, where));
       }
     }),
   );
 }
 
-function contextNamedBy(given: unknown): string | undefined {
-  return typeof given === "string" ? given : contextIn(given);
+function contextNamedBy(arg: unknown): string | undefined {
+  return typeof arg === "string" ? arg : contextOfArgument(arg);
 }
 
 /** In a new profile, the first call only loads the walkthroughs, and VS Code shows its own instead. */

@@ -6,9 +6,13 @@ import { confirm, tell, withProgress } from "../ui/dialogs";
 import type { CommandTarget } from "./subject";
 
 /** A resync restarts nothing that is current, so it asks first only if the object is a guess. */
-export async function resync({ session, target, caveats }: CommandTarget): Promise<ResyncAnswer | undefined> {
+export async function resync({
+  session,
+  target,
+  warnings,
+}: CommandTarget): Promise<ResyncAnswer | undefined> {
   const what = `${describeTarget(target, "all watchers")} in ${session.context}`;
-  if (caveats.length > 0 && !(await confirm(`Resync ${what}?`, caveats, "Resync"))) return undefined;
+  if (warnings.length > 0 && !(await confirm(`Resync ${what}?`, warnings, "Resync"))) return undefined;
 
   const answer = await withProgress(`Resyncing ${what}`, async (step, signal) => {
     step("sending the request");

@@ -3,14 +3,14 @@ import type { Link } from "../../shared/client/stream/feed";
 import type { ConnectionState } from "./connection-state";
 import type { Session } from "./session";
 
-/** One try at a context. It is kept when it has ended, so that only a person starts the next. */
+/** One attempt to connect to a context. It is kept after it has ended, so that only the user starts another. */
 export class ConnectionAttempt {
-  /** Undefined if the user declined, or it was closed meanwhile. */
+  /** Resolves to undefined if the user declined the login, or the attempt was closed meanwhile. */
   readonly opened: Promise<Session | undefined>;
   readonly #context: string;
   readonly #closing = new AbortController();
   #session: Session | undefined;
-  /** Until there is a session to say. */
+  /** The state of the connection until there is a session, whose feed then has it. */
   #link: Link = { state: "connecting" };
 
   constructor(
@@ -19,28 +19,28 @@ export class ConnectionAttempt {
     onChange: () => void,
   ) {
     this.#context = context;
-    this.opened = open(this.#closing.signal).then((session) => this.#take(session, onChange));
+    this.opened = open(this.#closing.signal).then((session) => this.#onOpened(session, onChange));
     this.opened.catch((error: unknown) => this.#stop(describeFailure(error, context))).finally(onChange);
   }
 
   /** Undefined unless it is connected or trying to be. */
   get session(): Session | undefined {
-    return this.outlook.link.state === "stopped" ? undefined : this.#session;
+    return this.state.link.state === "stopped" ? undefined : this.#session;
   }
 
-  get outlook(): NonNullable<ConnectionState> {
+  get state(): NonNullable<ConnectionState> {
     const feed = this.#session?.feed;
     return { context: this.#context, link: feed?.link ?? this.#link, view: feed?.view };
   }
 
-  /** What was last heard stays, with its age. */
+  /** The last status stays in `state`, so that the views can show it with its age. */
   close(): void {
     this.#session?.close();
     this.#closing.abort();
     this.#stop(`You disconnected from ${this.#context}.`);
   }
 
-  #take(session: Session | undefined, onChange: () => void): Session | undefined {
+  #onOpened(session: Session | undefined, onChange: () => void): Session | undefined {
     if (!session || this.#closing.signal.aborted) {
       session?.close();
       this.#stop(`You declined the login to ${this.#context} that this workspace brings.`);

@@ -1,224 +1,232 @@
 import type { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import * as vscode from "vscode";
-import { confirm, report } from "../ui/dialogs";
+import { report } from "../ui/dialogs";
 import { ConnectionAttempt } from "./connection-attempt";
 import { type ConnectionState, unopened } from "./connection-state";
+import { ContextKeys } from "./context-keys";
 import { Contexts } from "./contexts";
-import { type Hazard, hazardOf } from "./kubeconfig";
+import { confirmLogin, unconsentedRisk } from "./login-consent";
 import type { Cluster, Session } from "./session";
-import type { Settings } from "./settings";
-import { type Pace, Pacer } from "./throttler";
+import type { ExtensionSettings } from "./settings";
+import { type ThrottleOptions, Throttler } from "./throttler";
 
-/** A lens answers for one object, so it hears at once. A burst of deltas still becomes a few redraws. */
-const LENS_PACE: Pace = { leastMs: 25, restFactor: 3 };
-/** An overview looks at every finding, and may take a twentieth of the time. */
-const OVERVIEW_PACE: Pace = { leastMs: 100, restFactor: 19 };
-const AGE_TICK_MS = 5000;
+/**
+ * A lens is cheap to update, so it follows a change at once. A burst of changes still causes only a few
+ * redraws.
+ */
+const LENS_THROTTLE: ThrottleOptions = { minDelayMs: 25, delayFactor: 3 };
+/** An overview reads every finding, so it gets at most a twentieth of the extension host's time. */
+const OVERVIEW_THROTTLE: ThrottleOptions = { minDelayMs: 100, delayFactor: 19 };
+const AGE_REFRESH_MS = 5000;
 
 /** Stands for the workspace's own context, whichever that is. */
-const HOME = Symbol("home");
+const WORKSPACE_CONTEXT = Symbol("workspace context");
 
 /** Owns the sessions, one for each context in use, and tells the views when there is something new to show. */
 export class Connection implements vscode.Disposable {
   readonly #changed = new vscode.EventEmitter<void>();
   readonly onDidChange = this.#changed.event;
   readonly contexts: Contexts;
-  readonly #settings: Settings;
-  readonly #slots = new Map<string, ConnectionAttempt>();
-  /** What the user has connected to, and so wants again after a change of settings. */
-  readonly #wanted = new Set<string | typeof HOME>();
+  readonly #settings: ExtensionSettings;
+  readonly #attempts = new Map<string, ConnectionAttempt>();
+  /** The contexts that the user has connected to. They are connected again after a change of settings. */
+  readonly #requested = new Set<string | typeof WORKSPACE_CONTEXT>();
   /** The contexts that the user has agreed to observe, each with the server that it named then. */
   readonly #observed = new Map<string, string>();
   readonly #agentProgram: string;
-  readonly #announcer = new Pacer(() => this.#announce(), LENS_PACE);
-  /** The settings that the slots were opened under. */
-  #source = "";
-  #hasSoughtHome = false;
-  #contextKeys = "";
-  #ageTick: NodeJS.Timeout | undefined;
-  readonly #startUp: NodeJS.Timeout;
+  readonly #contextKeys = new ContextKeys();
+  readonly #changeThrottler = new Throttler(() => this.#fireChange(), LENS_THROTTLE);
+  /** The settings that the current attempts were started with. */
+  #appliedSettings = "";
+  #hasTriedToResolve = false;
+  #ageTimer: NodeJS.Timeout | undefined;
+  readonly #startUpTimer: NodeJS.Timeout;
 
-  constructor(settings: Settings, agentProgram: string) {
+  constructor(settings: ExtensionSettings, agentProgram: string) {
     this.#agentProgram = agentProgram;
     this.#settings = settings;
     this.contexts = new Contexts(settings);
-    this.contexts.onDidChange(() => this.#review());
-    // Activation does not wait for a kubeconfig, let alone a cluster.
-    this.#startUp = setTimeout(() => this.#review());
+    this.contexts.onDidChange(() => this.#reconcile());
+    // Deferred, so that activation waits for neither a kubeconfig nor a cluster.
+    this.#startUpTimer = setTimeout(() => this.#reconcile());
   }
 
-  /** Of the active file's context. Undefined unless it is connected or trying to be. */
+  /** The session of the active file's context. Undefined unless it is connected or connecting. */
   get session(): Session | undefined {
     return this.sessionOf(undefined);
   }
 
-  /** Those that are connected or trying to be. */
+  /** The sessions that are connected or connecting. */
   get sessions(): Session[] {
-    return [...this.#slots.values()].flatMap(({ session }) => session ?? []);
+    return [...this.#attempts.values()].flatMap(({ session }) => session ?? []);
   }
 
-  /** Of the active file's context. */
+  /** The state of the active file's context. */
   get outlook(): ConnectionState {
     return this.outlookOf(undefined);
   }
 
-  /** Of the context that a file belongs to. */
+  /** The state of the context that a file belongs to. */
   outlookFor(file: vscode.Uri): ConnectionState {
     const context = this.contexts.of(file);
     return context === undefined ? undefined : this.outlookOf(context);
   }
 
-  /** With no name, of the active file's context. A name never leads to another context. */
+  /** The state of a context, by default the active file's. It never falls back to another context. */
   outlookOf(context = this.contexts.active): ConnectionState {
     if (context === undefined) return undefined;
     return (
-      this.#slots.get(context)?.outlook ?? (this.contexts.isMapped(context) ? unopened(context) : undefined)
+      this.#attempts.get(context)?.state ?? (this.contexts.isMapped(context) ? unopened(context) : undefined)
     );
   }
 
   sessionOf(context = this.contexts.active): Session | undefined {
-    return context === undefined ? undefined : this.#slots.get(context)?.session;
+    return context === undefined ? undefined : this.#attempts.get(context)?.session;
   }
 
   get agentNamespace(): string {
     return this.#settings.agentNamespace;
   }
 
-  /** The user's own: those to observe, or to read Events in. */
+  /** The namespaces to observe, or to read Events in. */
   get namespaces(): string[] {
     return this.#settings.namespaces;
   }
 
-  /** `onDidChange` for a view of everything. It never waits to show another context, or a link that has changed. */
+  /**
+   * Like `onDidChange`, but throttled harder, for a view of all findings. A change of context or of the
+   * connection's state is still drawn at once.
+   */
   onDidChangeOverview(draw: () => void): vscode.Disposable {
-    const pacer = new Pacer(draw, OVERVIEW_PACE);
-    let drawnFor = "";
-    const listening = this.onDidChange(() => {
+    const throttler = new Throttler(draw, OVERVIEW_THROTTLE);
+    let drawnKey = "";
+    const subscription = this.onDidChange(() => {
       const { context, link } = this.outlook ?? {};
-      const subject = JSON.stringify([context, link?.state, this.sessions.length]);
-      if (subject === drawnFor) pacer.soon();
-      else pacer.now();
-      drawnFor = subject;
+      const key = JSON.stringify([context, link?.state, this.sessions.length]);
+      if (key === drawnKey) throttler.schedule();
+      else throttler.runNow();
+      drawnKey = key;
     });
-    return vscode.Disposable.from(listening, pacer);
+    return vscode.Disposable.from(subscription, throttler);
   }
 
-  /** What the kubeconfig offers. */
+  /** The names of the kubeconfig's contexts, and its current one. */
   async choices(): Promise<{ names: string[]; current: string }> {
     const { readKubeConfig } = await loadClient();
-    this.contexts.tools.look();
+    this.contexts.kubernetesTools.refresh();
     const config = readKubeConfig(this.contexts.kubeconfig);
     return { names: [...new Set(config.contexts.map(({ name }) => name))], current: config.currentContext };
   }
 
-  /** The workspace's context, for which the kubeconfig may have to be read. */
+  /** The workspace's context. If none is set, the kubeconfig's current context becomes it. */
   async findHome(): Promise<string> {
     const { current } = await this.choices();
-    if (this.contexts.home !== undefined) return this.contexts.home;
+    if (this.contexts.workspaceContext !== undefined) return this.contexts.workspaceContext;
     if (!current)
       throw new Error("The kubeconfig has no current context. Run Undrift: Connect to choose one.");
-    await this.contexts.settle(current);
+    await this.contexts.adoptCurrent(current);
     return current;
   }
 
   /** A cluster for the caller to use and close. Undefined if the user declined its login. */
   async open(context: string, closed?: AbortSignal): Promise<Cluster | undefined> {
     const { Cluster } = await loadClient();
-    const oversight = { closed, allows: (config: KubeConfig) => !this.#unconsented(config) };
+    const oversight = { closed, allows: (config: KubeConfig) => !unconsentedRisk(config, this.#settings) };
     const cluster = new Cluster({ kubeconfig: this.contexts.kubeconfig, context, oversight });
-    return (await this.#mayLogIn(cluster)) ? cluster : undefined;
+    return (await confirmLogin(cluster, this.#settings)) ? cluster : undefined;
   }
 
   /**
-   * Connects afresh, by default to the active file's context. A context that no file belongs to becomes
-   * the workspace's. Undefined if the user declined, or asked for something else meanwhile.
+   * Connects again, by default to the active file's context. A context that no file belongs to becomes the
+   * workspace's. Undefined if the user declined the login, or the attempt was closed meanwhile.
    */
-  async connect(named = this.contexts.active): Promise<Session | undefined> {
+  async connect(name = this.contexts.active): Promise<Session | undefined> {
     await loadClient();
-    const context = named ?? (await this.findHome());
+    const context = name ?? (await this.findHome());
     if (!this.#isInUse(context)) {
       const { names } = await this.choices();
       if (!names.includes(context)) throw new Error(`The kubeconfig has no context named "${context}".`);
       await this.contexts.pin(context);
     }
-    this.#wanted.add(context === this.contexts.home ? HOME : context);
-    const slot = this.#slots.get(context);
+    this.#requested.add(context === this.contexts.workspaceContext ? WORKSPACE_CONTEXT : context);
+    const attempt = this.#attempts.get(context);
     // A second click must not end a login that is waiting in a browser.
-    return (slot?.outlook.link.state === "connecting" ? slot : this.#start(context)).opened;
+    return (attempt?.state.link.state === "connecting" ? attempt : this.#start(context)).opened;
   }
 
-  /** It lasts through a reconnect, until a disconnect or a change of the settings that it was agreed under. */
+  /** Starts observing. That lasts through a reconnect, and ends with a disconnect or a change of settings. */
   observe(session: Session): void {
     session.observe();
     this.#observed.set(session.context, session.cluster.credentials.server.href);
   }
 
-  /** Ends one session, or all. What was last heard stays on show, with its age. */
+  /** Ends one session, or all. The views go on showing the last status, with its age. */
   disconnect(context?: string): void {
-    for (const [name, slot] of this.#slots) {
+    for (const [name, attempt] of this.#attempts) {
       if (context !== undefined && context !== name) continue;
-      slot.close();
+      attempt.close();
       this.#observed.delete(name);
-      this.#wanted.delete(name);
-      if (name === this.contexts.home) this.#wanted.delete(HOME);
+      this.#requested.delete(name);
+      if (name === this.contexts.workspaceContext) this.#requested.delete(WORKSPACE_CONTEXT);
     }
-    this.#announcer.now();
+    this.#changeThrottler.runNow();
   }
 
   dispose(): void {
-    for (const slot of this.#slots.values()) slot.close();
-    for (const timer of [this.#startUp, this.#ageTick]) clearTimeout(timer);
-    vscode.Disposable.from(this.#announcer, this.#changed, this.contexts).dispose();
+    for (const attempt of this.#attempts.values()) attempt.close();
+    for (const timer of [this.#startUpTimer, this.#ageTimer]) clearTimeout(timer);
+    vscode.Disposable.from(this.#changeThrottler, this.#changed, this.contexts).dispose();
   }
 
-  /** Closes what no file needs any more, and opens what is both on show and wanted. */
-  #review(): void {
-    this.contexts.tools.look();
-    const { kubeconfig, home, shown } = this.contexts;
-    const source = JSON.stringify([kubeconfig, this.agentNamespace, this.namespaces]);
-    for (const [context, slot] of this.#slots) {
-      if (source === this.#source && this.#isInUse(context)) continue;
-      slot.close();
-      this.#slots.delete(context);
+  /** Closes the sessions that no file needs any more, and opens those that visible files need. */
+  #reconcile(): void {
+    this.contexts.kubernetesTools.refresh();
+    const { kubeconfig, workspaceContext, visible } = this.contexts;
+    const settings = JSON.stringify([kubeconfig, this.agentNamespace, this.namespaces]);
+    for (const [context, attempt] of this.#attempts) {
+      if (settings === this.#appliedSettings && this.#isInUse(context)) continue;
+      attempt.close();
+      this.#attempts.delete(context);
       this.#observed.delete(context);
     }
-    if (source !== this.#source || home !== undefined) this.#hasSoughtHome = false;
-    this.#source = source;
+    if (settings !== this.#appliedSettings || workspaceContext !== undefined) this.#hasTriedToResolve = false;
+    this.#appliedSettings = settings;
 
-    for (const context of [...shown].filter((one) => this.#isWanted(one))) {
-      if (context === undefined) this.#seekHome();
-      else if (!this.#slots.has(context)) this.#start(context);
+    for (const context of [...visible].filter((one) => this.#shouldConnect(one))) {
+      if (context === undefined) this.#resolveOnce();
+      else if (!this.#attempts.has(context)) this.#start(context);
     }
-    this.#announcer.now();
+    this.#changeThrottler.runNow();
   }
 
   #isInUse(context: string): boolean {
-    return context === this.contexts.home || this.contexts.isMapped(context);
+    return context === this.contexts.workspaceContext || this.contexts.isMapped(context);
   }
 
-  #isWanted(context: string | undefined): boolean {
-    const isAskedFor =
-      (context === this.contexts.home && this.#wanted.has(HOME)) || this.#wanted.has(context ?? HOME);
-    return vscode.workspace.isTrusted && (isAskedFor || this.#settings.autoConnect);
+  #shouldConnect(context: string | undefined): boolean {
+    const isRequested =
+      (context === this.contexts.workspaceContext && this.#requested.has(WORKSPACE_CONTEXT)) ||
+      this.#requested.has(context ?? WORKSPACE_CONTEXT);
+    return vscode.workspace.isTrusted && (isRequested || this.#settings.autoConnect);
   }
 
-  /** Once, so that a missing kubeconfig is not reported at every change of editor. */
-  #seekHome(): void {
-    if (this.#hasSoughtHome) return;
-    this.#hasSoughtHome = true;
+  /** Tries only once, so that a missing kubeconfig is not reported at every change of editor. */
+  #resolveOnce(): void {
+    if (this.#hasTriedToResolve) return;
+    this.#hasTriedToResolve = true;
     this.findHome().catch(report);
   }
 
   #start(context: string): ConnectionAttempt {
-    this.#slots.get(context)?.close();
-    const slot = new ConnectionAttempt(
+    this.#attempts.get(context)?.close();
+    const attempt = new ConnectionAttempt(
       context,
       (closed) => this.#openSession(context, closed),
-      () => this.#announcer.soon(),
+      () => this.#changeThrottler.schedule(),
     );
-    this.#slots.set(context, slot);
-    this.#announcer.now();
-    return slot;
+    this.#attempts.set(context, attempt);
+    this.#changeThrottler.runNow();
+    return attempt;
   }
 
   async #openSession(context: string, closed: AbortSignal): Promise<Session | undefined> {
@@ -232,45 +240,22 @@ export class Connection implements vscode.Disposable {
     });
   }
 
-  async #mayLogIn({ credentials, context }: Cluster): Promise<boolean> {
-    const hazard = this.#unconsented(credentials.kubeConfig);
-    if (!hazard) return true;
-    const detail = [`This workspace's settings chose the kubeconfig. Connecting would ${hazard.effect}.`];
-    if (!(await confirm(`Connect to ${context} with this workspace's kubeconfig?`, detail, "Connect")))
-      return false;
-    await this.#settings.consent(hazard);
-    return true;
-  }
-
-  #unconsented(config: KubeConfig): Hazard | undefined {
-    const hazard = hazardOf(config.getCurrentUser(), config.getCurrentCluster());
-    return hazard && this.#settings.needsConsent(hazard) ? hazard : undefined;
-  }
-
-  #announce(): void {
-    this.contexts.tools.look();
-    clearTimeout(this.#ageTick);
-    // Ages go on growing when no news comes.
-    if (this.#slots.size > 0) this.#ageTick = setTimeout(() => this.#announcer.soon(), AGE_TICK_MS);
-    this.#setContextKeys();
-    this.#changed.fire();
-  }
-
-  /** Each is a message to the window, so none is sent again. */
-  #setContextKeys(): void {
-    const keys = {
+  #fireChange(): void {
+    this.contexts.kubernetesTools.refresh();
+    clearTimeout(this.#ageTimer);
+    // The views show ages such as "5s ago", so they are redrawn even when nothing changes.
+    if (this.#attempts.size > 0)
+      this.#ageTimer = setTimeout(() => this.#changeThrottler.schedule(), AGE_REFRESH_MS);
+    this.#contextKeys.set({
       link: this.outlook?.link.state,
       hasSessions: this.sessions.length > 0,
       observing: this.session?.isObserving ?? false,
-    };
-    if (JSON.stringify(keys) === this.#contextKeys) return;
-    this.#contextKeys = JSON.stringify(keys);
-    for (const [name, value] of Object.entries(keys))
-      void vscode.commands.executeCommand("setContext", `undrift.${name}`, value);
+    });
+    this.#changed.fire();
   }
 }
 
-/** The one way to a kubeconfig or a cluster. */
+/** Every use of a kubeconfig or a cluster goes through here, so this is where workspace trust is checked. */
 async function loadClient(): Promise<typeof import("./session")> {
   if (!vscode.workspace.isTrusted) {
     throw new Error("Undrift does not connect from an untrusted workspace. Manifests are still checked.");

@@ -1,22 +1,25 @@
 import * as vscode from "vscode";
 import { KubernetesTools } from "./kubernetes-tools";
 import { type PathRule, ruleFor } from "./path-rules";
-import type { Settings } from "./settings";
+import type { ExtensionSettings } from "./settings";
 
-/** Explanations, previews and samples belong to the file that they were opened from. */
+/**
+ * Only editors of these schemes change the active context. An explanation, a preview or a sample keeps the
+ * context of the file that it was opened from.
+ */
 const FILE_SCHEMES = ["file", "vscode-vfs"];
 
 /** Decides which context each file belongs to. It reads no kubeconfig and reaches no cluster. */
 export class Contexts implements vscode.Disposable {
   readonly #changed = new vscode.EventEmitter<void>();
   readonly onDidChange = this.#changed.event;
-  readonly tools = new KubernetesTools(() => this.#changed.fire());
-  readonly #settings: Settings;
+  readonly kubernetesTools = new KubernetesTools(() => this.#changed.fire());
+  readonly #settings: ExtensionSettings;
   readonly #rules = new Map<string, PathRule[]>();
   readonly #subscriptions: vscode.Disposable[];
   #activeFile = fileIn(vscode.window.activeTextEditor);
 
-  constructor(settings: Settings) {
+  constructor(settings: ExtensionSettings) {
     this.#settings = settings;
     const reread = (): void => {
       this.#rules.clear();
@@ -36,69 +39,75 @@ export class Contexts implements vscode.Disposable {
     ];
   }
 
-  /** The context of every file that no rule claims. Undefined until the kubeconfig has been read. */
-  get home(): string | undefined {
-    return this.#settings.context ?? (this.#follows ? this.tools.context : this.#settings.firstContext);
+  /** The context of every file that no rule matches. Undefined until the kubeconfig has been read. */
+  get workspaceContext(): string | undefined {
+    return (
+      this.#settings.context ??
+      (this.#followsKubernetesTools ? this.kubernetesTools.context : this.#settings.firstContext)
+    );
   }
 
-  /** That of the file that was last in the active editor. */
+  /** The context of the file that was last in the active editor. */
   get active(): string | undefined {
-    return this.#activeFile ? this.of(this.#activeFile) : this.home;
+    return this.#activeFile ? this.of(this.#activeFile) : this.workspaceContext;
   }
 
-  /** Why that is the active one, as a sentence. */
+  /** A sentence that says why `active` is the active context. */
   get reason(): string {
     const rule = this.activeRule;
     if (rule) return `The setting undrift.contexts gives ${rule.pattern} this context.`;
-    return this.#follows ? "The context follows Kubernetes Tools." : "This is the workspace's context.";
+    return this.#followsKubernetesTools
+      ? "The context follows Kubernetes Tools."
+      : "This is the workspace's context.";
   }
 
   get activeRule(): PathRule | undefined {
     return this.#activeFile && this.#ruleFor(this.#activeFile);
   }
 
-  get shown(): Set<string | undefined> {
+  /** The contexts of the files in visible editors. Undefined stands for a workspace context that is not known yet. */
+  get visible(): Set<string | undefined> {
     const files = vscode.window.visibleTextEditors.flatMap((editor) => fileIn(editor) ?? []);
     return new Set([this.active, ...files.map((file) => this.of(file))]);
   }
 
   get kubeconfig(): string | undefined {
-    return this.#follows ? this.tools.kubeconfig : this.#settings.kubeconfig;
+    return this.#followsKubernetesTools ? this.kubernetesTools.kubeconfig : this.#settings.kubeconfig;
   }
 
   get canFollow(): boolean {
-    return this.tools.kubeconfig !== undefined && this.#settings.leavesChoiceOpen;
+    return this.kubernetesTools.kubeconfig !== undefined && this.#settings.hasNoClusterSetting;
   }
 
   of(file: vscode.Uri): string | undefined {
-    return this.#ruleFor(file)?.context ?? this.home;
+    return this.#ruleFor(file)?.context ?? this.workspaceContext;
   }
 
-  /** Whether a rule in any workspace folder names it. */
+  /** Whether a rule of `undrift.contexts`, in any workspace folder, names this context. */
   isMapped(context: string): boolean {
     const rules = vscode.workspace.workspaceFolders?.flatMap((folder) => this.#rulesOf(folder)) ?? [];
     return rules.some((rule) => rule.context === context);
   }
 
-  /** The user's choice. Undefined takes it back. */
+  /** Stores the context that the user picked for the workspace. Undefined clears it. */
   async pin(context: string | undefined): Promise<void> {
     await this.#settings.pin(context, this.kubeconfig);
     this.#activeFile = fileIn(vscode.window.activeTextEditor);
     this.#changed.fire();
   }
 
-  /** Takes the kubeconfig's current context as the home. Unlike a pin, it gives way to Kubernetes Tools. */
-  async settle(context: string): Promise<void> {
-    if (this.#follows) this.tools.context = context;
+  /** Makes the kubeconfig's current context the workspace's. Unlike a pin, it gives way to Kubernetes Tools. */
+  async adoptCurrent(context: string): Promise<void> {
+    if (this.#followsKubernetesTools) this.kubernetesTools.context = context;
     else await this.#settings.rememberFirst(context);
     this.#changed.fire();
   }
 
   dispose(): void {
-    vscode.Disposable.from(this.#changed, this.tools, ...this.#subscriptions).dispose();
+    vscode.Disposable.from(this.#changed, this.kubernetesTools, ...this.#subscriptions).dispose();
   }
 
-  get #follows(): boolean {
+  get #followsKubernetesTools(): boolean {
     return this.canFollow && this.#settings.context === undefined;
   }
 

@@ -15,15 +15,15 @@ export function expandPaths(setting: string, home: string, folder = home): strin
   return paths.filter(Boolean).map(expand).join(delimiter) || undefined;
 }
 
-export interface Hazard {
-  /** What connecting would do, to follow "It would". */
+export interface LoginRisk {
+  /** What connecting would do, in words that complete "Connecting would". */
   effect: string;
   /** Changes with anything that changes the effect, so that one consent covers one login. */
   fingerprint: string;
 }
 
-/** A kubeconfig is a program: it can run a command, or send any file to a server of its choice. */
-export function hazardOf(user: User | null, cluster: Cluster | null): Hazard | undefined {
+/** What a login could do to this machine: a kubeconfig can run a command, or send any file to a server. */
+export function loginRiskOf(user: User | null, cluster: Cluster | null): LoginRisk | undefined {
   const { exec, authProvider, certFile, keyFile } = user ?? {};
   const provider = authProvider?.config ?? {};
   const plugin = exec ?? provider.exec;

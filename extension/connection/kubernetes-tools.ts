@@ -3,50 +3,53 @@ import * as vscode from "vscode";
 const EXTENSION_ID = "ms-kubernetes-tools.vscode-kubernetes-tools";
 
 /** The part of its `configuration` API, version `v1_1`, that is used here. */
-interface Configuration {
+interface ConfigurationApi {
   getKubeconfigPath(): { pathType: "host"; hostPath: string } | { pathType: "wsl" };
   onDidChangeKubeconfigPath: vscode.Event<unknown>;
   onDidChangeContext: vscode.Event<string | null>;
 }
 
-interface Broker {
-  get?(component: "configuration", version: "v1_1"): { available: boolean; api?: Configuration };
+interface ApiBroker {
+  get?(component: "configuration", version: "v1_1"): { available: boolean; api?: ConfigurationApi };
 }
 
-/** What the Kubernetes Tools extension is looking at. It is never activated, since it would start kubectl. */
+/**
+ * The kubeconfig and context of the Kubernetes Tools extension. This never activates it, because it would
+ * start kubectl.
+ */
 export class KubernetesTools implements vscode.Disposable {
-  /** It has no getter for this, so until it announces a change, the kubeconfig must be read. */
+  /** Its API has no getter for the context. Until it reports a change, the kubeconfig must be read. */
   context: string | undefined;
-  /** Undefined unless it is active. A kubeconfig inside WSL is out of reach, and counts as none. */
+  /** Undefined unless the extension is active. A kubeconfig inside WSL cannot be read, and counts as none. */
   kubeconfig: string | undefined;
   readonly #onChange: () => void;
-  #listening: vscode.Disposable | undefined;
+  #subscription: vscode.Disposable | undefined;
 
   constructor(onChange: () => void) {
     this.#onChange = onChange;
   }
 
   /** VS Code has no event for another extension's activation, so this is called now and then. */
-  look(): void {
-    const extension = vscode.extensions.getExtension<Broker | undefined>(EXTENSION_ID);
-    if (Boolean(extension?.isActive) === Boolean(this.#listening)) return;
+  refresh(): void {
+    const extension = vscode.extensions.getExtension<ApiBroker | undefined>(EXTENSION_ID);
+    if (Boolean(extension?.isActive) === Boolean(this.#subscription)) return;
     this.dispose();
-    const offer = extension?.isActive ? extension.exports?.get?.("configuration", "v1_1") : undefined;
-    const api = offer?.available ? offer.api : undefined;
-    this.#listening =
+    const result = extension?.isActive ? extension.exports?.get?.("configuration", "v1_1") : undefined;
+    const api = result?.available ? result.api : undefined;
+    this.#subscription =
       api &&
       vscode.Disposable.from(
-        api.onDidChangeKubeconfigPath(() => this.#move(pathIn(api), undefined)),
-        api.onDidChangeContext((context) => this.#move(pathIn(api), context ?? undefined)),
+        api.onDidChangeKubeconfigPath(() => this.#update(pathIn(api), undefined)),
+        api.onDidChangeContext((context) => this.#update(pathIn(api), context ?? undefined)),
       );
-    this.#move(api && pathIn(api), undefined);
+    this.#update(api && pathIn(api), undefined);
   }
 
   dispose(): void {
-    this.#listening?.dispose();
+    this.#subscription?.dispose();
   }
 
-  #move(kubeconfig: string | undefined, context: string | undefined): void {
+  #update(kubeconfig: string | undefined, context: string | undefined): void {
     if (kubeconfig === this.kubeconfig && context === this.context) return;
     this.kubeconfig = kubeconfig;
     this.context = context;
@@ -54,7 +57,7 @@ export class KubernetesTools implements vscode.Disposable {
   }
 }
 
-function pathIn(api: Configuration): string | undefined {
+function pathIn(api: ConfigurationApi): string | undefined {
   const path = api.getKubeconfigPath();
   return path.pathType === "host" ? path.hostPath : undefined;
 }

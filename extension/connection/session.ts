@@ -11,35 +11,38 @@ export { Cluster };
 
 export type SessionOptions = Omit<AgentClientOptions, "agentNamespaces">;
 
-/** One context, from connect to disconnect. A command holds on to it, so it writes where it said it would. */
+/**
+ * The connection to one context, from connect to disconnect. A command keeps its session, so that it writes
+ * to the context that its dialog named even if the active editor changes.
+ */
 export class Session {
   readonly context: string;
   readonly feed: StatusFeed;
   readonly requests: Requests;
   readonly cluster: Cluster;
-  readonly #contact: AgentClient;
+  readonly #client: AgentClient;
   #isClosed = false;
 
   /** `agentNamespace` may be a comma-separated list. Throws if a name cannot be a namespace's. */
   constructor(cluster: Cluster, agentNamespace: string, options: SessionOptions = {}) {
     this.cluster = cluster;
     this.context = cluster.context;
-    this.#contact = new AgentClient(cluster, {
+    this.#client = new AgentClient(cluster, {
       ...options,
       agentNamespaces: parseAgentNamespaces(agentNamespace),
       namespaces: parseNamespaces(options.namespaces ?? []),
     });
-    this.feed = this.#contact.feed;
-    this.requests = this.#contact.requests;
+    this.feed = this.#client.feed;
+    this.requests = this.#client.requests;
   }
 
   get isObserving(): boolean {
-    return this.#contact.isObserving;
+    return this.#client.isObserving;
   }
 
-  /** From now on `feed` and `requests` are those of an agent on this machine, which reads Secrets onto it. */
+  /** Switches `feed` and `requests` to an agent on this machine, which reads the cluster's Secrets into memory. */
   observe(): void {
-    this.#contact.observe();
+    this.#client.observe();
   }
 
   /** Whether the user ended it, as opposed to a failed login. */

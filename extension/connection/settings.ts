@@ -1,19 +1,22 @@
 import { homedir } from "node:os";
 import * as vscode from "vscode";
 import { DEFAULT_AGENT_NAMESPACE } from "../../shared/protocol/endpoint";
-import { expandPaths, type Hazard } from "./kubeconfig";
+import { expandPaths, type LoginRisk } from "./kubeconfig";
 import { type PathRule, readRules } from "./path-rules";
 
-interface Pin {
+interface StoredContext {
   context: string;
-  /** Kubernetes Tools' file, if the context was chosen from it. In another, the name may mean another cluster. */
+  /**
+   * Kubernetes Tools' kubeconfig, if the context was picked from it. In another file, the name may mean
+   * another cluster.
+   */
   kubeconfig?: string;
-  /** The settings that it was made under. Changing either one is a newer choice. */
+  /** `undrift.kubeconfig` and `undrift.context` when this was stored. A change to either overrides it. */
   settings: string;
 }
 
 /** The user's settings, and what they have chosen in this workspace. */
-export class Settings {
+export class ExtensionSettings {
   readonly #state: vscode.Memento;
 
   constructor(workspaceState: vscode.Memento) {
@@ -25,52 +28,62 @@ export class Settings {
   }
 
   get agentNamespace(): string {
-    return text("agentNamespace") || DEFAULT_AGENT_NAMESPACE;
+    return textSetting("agentNamespace") || DEFAULT_AGENT_NAMESPACE;
   }
 
-  /** What is no name is kept, to be refused: with no names, observing would read every namespace. */
+  /**
+   * An invalid entry is kept so that it is refused later. Dropping it could leave the list empty, and
+   * observing would then read every namespace.
+   */
   get namespaces(): string[] {
     return [configuration().get("namespaces") ?? []].flat().map(String);
   }
 
   get kubeconfig(): string | undefined {
-    return expandPaths(text("kubeconfig"), homedir(), firstFolder()) ?? this.#stored("pin")?.kubeconfig;
+    return (
+      expandPaths(textSetting("kubeconfig"), homedir(), firstFolder()) ?? this.#stored("pin")?.kubeconfig
+    );
   }
 
-  /** The one that the user chose for the workspace, by a pick or a setting. */
+  /** The context that the user chose for the workspace, with Connect or a setting. */
   get context(): string | undefined {
-    return this.#stored("pin")?.context ?? (text("context") || undefined);
+    return this.#stored("pin")?.context ?? (textSetting("context") || undefined);
   }
 
-  /** The one that was current at the first connect. */
+  /** The kubeconfig's current context at the first connect. */
   get firstContext(): string | undefined {
     return this.#stored("first")?.context;
   }
 
-  get leavesChoiceOpen(): boolean {
-    return !text("kubeconfig") && !text("context");
+  get hasNoClusterSetting(): boolean {
+    return !textSetting("kubeconfig") && !textSetting("context");
   }
 
   async pin(context: string | undefined, kubeconfig: string | undefined): Promise<void> {
-    const pin: Pin | undefined = context ? { context, kubeconfig, settings: pinnedSettings() } : undefined;
+    const pin: StoredContext | undefined = context
+      ? { context, kubeconfig, settings: clusterSettings() }
+      : undefined;
     await this.#state.update("pin", pin);
   }
 
-  /** From now on, `kubectl config use-context` in a terminal does not move this workspace. */
+  /** Stores `firstContext`, so that a later `kubectl config use-context` does not move this workspace. */
   async rememberFirst(context: string): Promise<void> {
-    await this.#state.update("first", { context, settings: pinnedSettings() } satisfies Pin);
+    await this.#state.update("first", { context, settings: clusterSettings() } satisfies StoredContext);
   }
 
   rulesIn(folder: vscode.Uri): PathRule[] {
     return readRules(configuration(folder).get("contexts"));
   }
 
-  /** Trusting a repository is a habit. Running the login that it brings along should be a decision. */
-  needsConsent({ fingerprint }: Hazard): boolean {
+  /**
+   * Whether to ask before a login. People trust workspaces readily, so trust alone is not enough to run a
+   * login from a kubeconfig that the workspace supplies.
+   */
+  needsConsent({ fingerprint }: LoginRisk): boolean {
     return isKubeconfigFromWorkspace() && !this.#consents.includes(fingerprint);
   }
 
-  async consent({ fingerprint }: Hazard): Promise<void> {
+  async consent({ fingerprint }: LoginRisk): Promise<void> {
     await this.#state.update("consents", [...this.#consents, fingerprint]);
   }
 
@@ -78,9 +91,9 @@ export class Settings {
     return this.#state.get("consents", []);
   }
 
-  #stored(key: "pin" | "first"): Pin | undefined {
-    const pin = this.#state.get<Pin>(key);
-    return pin?.settings === pinnedSettings() ? pin : undefined;
+  #stored(key: "pin" | "first"): StoredContext | undefined {
+    const pin = this.#state.get<StoredContext>(key);
+    return pin?.settings === clusterSettings() ? pin : undefined;
   }
 }
 
@@ -100,9 +113,9 @@ export function ownRules(folder: vscode.Uri): Record<string, unknown> {
 }
 
 function isKubeconfigFromWorkspace(): boolean {
-  const setting = text("kubeconfig");
+  const setting = textSetting("kubeconfig");
   if (!setting) return Boolean(vscode.workspace.getConfiguration().inspect("vs-kubernetes")?.workspaceValue);
-  // The user's own setting may be a relative path, which every repository can fill.
+  // A relative path in the user's own settings also points into the workspace.
   const isRelative = expandPaths(setting, homedir(), firstFolder()) !== expandPaths(setting, homedir());
   return isRelative || Boolean(configuration().inspect("kubeconfig")?.workspaceValue);
 }
@@ -115,11 +128,11 @@ function configuration(folder?: vscode.Uri): vscode.WorkspaceConfiguration {
   return vscode.workspace.getConfiguration("undrift", folder);
 }
 
-function text(name: string): string {
+function textSetting(name: string): string {
   const value = configuration().get(name);
   return typeof value === "string" ? value.trim() : "";
 }
 
-function pinnedSettings(): string {
-  return JSON.stringify([text("kubeconfig"), text("context")]);
+function clusterSettings(): string {
+  return JSON.stringify([textSetting("kubeconfig"), textSetting("context")]);
 }

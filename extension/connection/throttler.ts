@@ -1,41 +1,45 @@
-export interface Pace {
-  /** The shortest rest between two runs. */
-  leastMs: number;
-  /** The rest after a run, as a multiple of what that run took. */
-  restFactor: number;
+export interface ThrottleOptions {
+  /** The shortest delay between two runs. */
+  minDelayMs: number;
+  /** The delay after a run, as a multiple of the time that the run took. */
+  delayFactor: number;
 }
 
-/** A run that the machine held up must not leave old news on show for long. */
-const MAX_REST_MS = 2000;
+/** Caps the delay, so that one run on a busy machine does not leave a view out of date for long. */
+const MAX_DELAY_MS = 2000;
 
-/** Runs work as soon as it is asked for, unless it is resting from the last run. Requests meanwhile become one. */
-export class Pacer {
+/** Limits how often some work runs. Requests that come during the delay after a run are merged into one run. */
+export class Throttler {
   readonly #work: () => void;
-  readonly #pace: Pace;
+  readonly #options: ThrottleOptions;
   #timer: NodeJS.Timeout | undefined;
-  #restsUntil = 0;
+  #nextRunAt = 0;
   #isDisposed = false;
 
-  constructor(work: () => void, pace: Pace) {
+  constructor(work: () => void, options: ThrottleOptions) {
     this.#work = work;
-    this.#pace = pace;
+    this.#options = options;
   }
 
-  /** In a turn of its own, so that the costs of several pacers never add up to one long pause. */
-  soon(): void {
+  /**
+   * Runs the work after the delay. It always uses a timer, so that several throttlers never add up to one
+   * long pause.
+   */
+  schedule(): void {
     if (this.#isDisposed) return;
-    this.#timer ??= setTimeout(() => this.now(), Math.max(0, this.#restsUntil - performance.now()));
+    this.#timer ??= setTimeout(() => this.runNow(), Math.max(0, this.#nextRunAt - performance.now()));
   }
 
-  now(): void {
+  /** Runs the work at once, in place of a scheduled run. */
+  runNow(): void {
     if (this.#isDisposed) return;
     clearTimeout(this.#timer);
     this.#timer = undefined;
     const startedAt = performance.now();
     this.#work();
     const endedAt = performance.now();
-    const earnedMs = Math.max(this.#pace.leastMs, (endedAt - startedAt) * this.#pace.restFactor);
-    this.#restsUntil = endedAt + Math.min(earnedMs, MAX_REST_MS);
+    const delayMs = Math.max(this.#options.minDelayMs, (endedAt - startedAt) * this.#options.delayFactor);
+    this.#nextRunAt = endedAt + Math.min(delayMs, MAX_DELAY_MS);
   }
 
   dispose(): void {

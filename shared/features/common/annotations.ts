@@ -8,7 +8,7 @@ export const RESYNC_REQUESTED_AT = "undrift.dev/resync-requested-at";
 /** On the control ConfigMap, beside a token: resync this namespace, not every watcher. */
 export const RESYNC_NAMESPACE = "undrift.dev/resync-namespace";
 
-/** The stop button, on an object, a Namespace or the control ConfigMap. */
+/** Stops Undrift's writes. It goes on an object, a Namespace or the control ConfigMap. */
 export const PAUSED = "undrift.dev/paused";
 
 /** Holds a rollout between pods. */

@@ -1,7 +1,7 @@
 import { splitList, truncate } from "../../util/text";
 import type { Lint } from "./lint";
 
-/** A star after a name's own character, in an entry with no other sign of a regular expression. */
+/** Whether an entry has a star after a letter, a digit or a dash, and no other regular expression syntax. */
 function isGlob(entry: string): boolean {
   return /^[a-z0-9.*-]+$/.test(entry) && /[a-z0-9-]\*/.test(entry);
 }

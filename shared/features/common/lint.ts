@@ -1,6 +1,6 @@
 export type Severity = "error" | "warning" | "hint";
 
-/** An annotation that would cure a problem if it were added to the object's own metadata. */
+/** An annotation that would fix a problem if it were added to the object's own metadata. */
 export interface AnnotationFix {
   key: string;
   value: string;

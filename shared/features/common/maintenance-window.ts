@@ -15,12 +15,12 @@ const DAY_MINUTES = 24 * 60;
 
 /** Reads `Sat,Sun 22:00-04:00 Europe/Berlin`. The days and the zone are optional. */
 export function parseWindow(text: string): Window | { problem: string } {
-  const tidy = text
+  const normalized = text
     .slice(0, MAX_WINDOW_LENGTH)
     .trim()
     .replace(/\s+/g, " ")
     .replace(/ ?([,-]) ?/g, "$1");
-  const [match, dayList = "sun-sat", ...rest] = FORM.exec(tidy) ?? [];
+  const [match, dayList = "sun-sat", ...rest] = FORM.exec(normalized) ?? [];
   if (!match || text.length > MAX_WINDOW_LENGTH) return { problem: "it does not have the expected form" };
   const [opens = 0, closes = 0] = [0, 2].map((at) => Number(rest[at]) * 60 + Number(rest[at + 1]));
   const zone = rest[4] ?? "UTC";

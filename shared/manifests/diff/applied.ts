@@ -13,7 +13,7 @@ export function appliedParts(live: KubeObject): unknown[] {
     ({ operation, subresource }) => operation === "Apply" && !subresource,
   );
   return [
-    parsed(annotations?.[LAST_APPLIED]),
+    parseJson(annotations?.[LAST_APPLIED]),
     ...serverSide.map((entry) => ownedPart(live, fieldsOf(entry))),
   ].filter(isRecord);
 }
@@ -27,7 +27,10 @@ function fieldsOf(entry: unknown): unknown {
   return isRecord(entry) ? entry.fieldsV1 : undefined;
 }
 
-/** In a set of fields, `f:NAME` is a field and `k:{...}` a list's item. One with nothing in it is owned whole. */
+/**
+ * The part of a value that a `fieldsV1` set covers. In the set, `f:NAME` is a field and `k:{...}` is a list's
+ * item. An empty set owns the whole value.
+ */
 function ownedPart(value: unknown, fields: unknown): unknown {
   if (!isRecord(fields)) return undefined;
   const steps = Object.entries(fields);
@@ -39,7 +42,7 @@ function ownedPart(value: unknown, fields: unknown): unknown {
     );
   }
   return (Array.isArray(value) ? steps : []).flatMap(([step, inner]) => {
-    const keys = step.startsWith("k:") ? parsed(step.slice(2)) : undefined;
+    const keys = step.startsWith("k:") ? parseJson(step.slice(2)) : undefined;
     if (!isRecord(keys) || !Array.isArray(value)) return [];
     const item = value.find(
       (one) => isRecord(one) && Object.keys(keys).every((key) => one[key] === keys[key]),
@@ -48,7 +51,7 @@ function ownedPart(value: unknown, fields: unknown): unknown {
   });
 }
 
-function parsed(json: string | undefined): unknown {
+function parseJson(json: string | undefined): unknown {
   try {
     return JSON.parse(json ?? "");
   } catch {

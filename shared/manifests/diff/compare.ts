@@ -6,9 +6,9 @@ import { parseDuration } from "../../util/duration";
 import type { Path } from "../../util/values";
 import { isRecord, valueAt } from "../../util/values";
 import { familyOf } from "../parse/families";
-import { isUnknown } from "../parse/manifest";
+import { isUnknown, type RawObject } from "../parse/manifest";
 import { appliedParts, isScaledByOthers, LAST_APPLIED } from "./applied";
-import { conceal } from "./conceal";
+import { redact } from "./conceal";
 
 /** A field in which a manifest differs from the live object. */
 export interface FieldDifference {
@@ -18,16 +18,15 @@ export interface FieldDifference {
   field: string;
   /** `added` is in the manifest alone. `removed` was applied once, and is no longer in the manifest. */
   change: "changed" | "added" | "removed";
-  /** Never given for a Secret. In other kinds, what may be secret is concealed. */
+  /** The live value. It is absent for a Secret. In other kinds, values that may be secret are redacted. */
   live?: unknown;
 }
 
-type Value = Record<string, unknown>;
-type Place = Pick<FieldDifference, "path" | "field">;
+type FieldLocation = Pick<FieldDifference, "path" | "field">;
 
 export const DATA_FIELDS: readonly unknown[] = ["data", "binaryData", "stringData"];
 const UNCOMPARED = ["apiVersion", "kind", "status", "sops", "metadata"];
-/** A manifest that was exported from a cluster has these. The first repeats the whole object. */
+/** Annotations that a manifest has only because it was exported from a cluster. */
 const BOOKKEEPING = [
   LAST_APPLIED,
   "deployment.kubernetes.io/revision",
@@ -35,7 +34,7 @@ const BOOKKEEPING = [
 ];
 /** Each asks a controller to fill in `caBundle`, for which a manifest holds a placeholder. */
 const CA_INJECTION = /^cert-manager\.io\/inject-|\/inject-cabundle$/;
-/** Here an empty text is a value, and no text means the same as another. */
+/** Values under these fields are compared as exact text, and an empty text is a value like any other. */
 const FREE_TEXT: readonly unknown[] = [
   ...DATA_FIELDS,
   "labels",
@@ -43,11 +42,11 @@ const FREE_TEXT: readonly unknown[] = [
   "nodeSelector",
   "matchLabels",
 ];
-const QUANTITY_HOLDERS =
+const QUANTITY_PARENTS =
   /^(?:limits|requests|hard|capacity|overhead|max|min|default|defaultRequest|maxLimitRequestRatio|minAllowed|maxAllowed|podFixed)$/;
 const QUANTITIES = /^(?:sizeLimit|divisor|storage|averageValue)$/;
 const DURATIONS = /interval|timeout|duration|period|before/i;
-/** Here zero, or an empty list, asks for the default. */
+/** In these fields, zero or an empty list asks for the default. */
 const DEFAULTED =
   /^(?:nodePort|targetPort|policyTypes|(?:timeout|period)Seconds|(?:success|failure)Threshold)$/;
 /** Admission and controllers add to these lists. */
@@ -57,33 +56,34 @@ const OPEN_LISTS: readonly unknown[] = ["tolerations", "imagePullSecrets", "secr
  * What applying a manifest would change. Defaults, fields that others have added, other spellings of one value
  * and values that are not known yet are no difference. `isWhole` is false if overlays may add to the manifest.
  */
-export function compareWithLive(written: Value, live: KubeObject, isWhole = true): FieldDifference[] {
-  const wanted = comparedPart(written, live);
-  const top: Place = { path: [], field: "" };
+export function compareWithLive(written: RawObject, live: KubeObject, isWhole = true): FieldDifference[] {
+  const desired = comparedPart(written, live);
+  const top: FieldLocation = { path: [], field: "" };
   const isInjected = Object.keys(live.metadata.annotations ?? {}).some((key) => CA_INJECTION.test(key));
-  const found = [...differences(wanted, asWritten(live, written), top)].filter(
+  const found = [...differences(desired, withStringData(live, written), top)].filter(
     ({ path }) => !(isInjected && path.at(-1) === "caBundle"),
   );
-  const removed = isWhole ? removals(withoutStringData(wanted), lastApplied(wanted, live), live, top) : [];
+  const removed = isWhole ? removals(withoutStringData(desired), lastApplied(desired, live), live, top) : [];
   return [...found, ...removed].map(({ live: value, ...difference }) =>
     written.kind === "Secret" || value === undefined
       ? difference
-      : { ...difference, live: conceal(value, written, difference.path) },
+      : { ...difference, live: redact(value, written, difference.path) },
   );
 }
 
-/** The manifest without what says nothing of the object's content, or is another controller's to set. */
-export function comparedPart(written: Value, live?: KubeObject): Value {
-  const { labels, annotations } = isRecord(written.metadata) ? written.metadata : ({} as Value);
-  // A mirror's manifest holds placeholders at most.
-  const left = valueAt(annotations, [REFLECTS]) === undefined ? UNCOMPARED : [...UNCOMPARED, ...DATA_FIELDS];
+/** The part of a manifest that is compared. It leaves out status, bookkeeping and what another controller sets. */
+export function comparedPart(written: RawObject, live?: KubeObject): RawObject {
+  const { labels, annotations } = isRecord(written.metadata) ? written.metadata : ({} as RawObject);
+  // A mirror gets its data from its source, so any data in its manifest is a placeholder.
+  const skipped =
+    valueAt(annotations, [REFLECTS]) === undefined ? UNCOMPARED : [...UNCOMPARED, ...DATA_FIELDS];
   const metadata = {
     labels,
     annotations: isRecord(annotations) ? without(annotations, BOOKKEEPING) : annotations,
   };
-  const part = { metadata, ...without(written, left) } as Value;
+  const part = { metadata, ...without(written, skipped) } as RawObject;
   if (isRecord(part.spec) && live && isScaledByOthers(live)) part.spec = without(part.spec, ["replicas"]);
-  // Of a key in both, the server takes the one in `stringData`.
+  // If a key is in both, the server takes the one in `stringData`.
   if (isRecord(part.data) && isRecord(part.stringData))
     part.data = without(part.data, Object.keys(part.stringData));
   // Base64 may be folded over lines.
@@ -97,12 +97,12 @@ export function comparedPart(written: Value, live?: KubeObject): Value {
   return part;
 }
 
-function without(record: Value, keys: readonly unknown[]): Value {
+function without(record: RawObject, keys: readonly unknown[]): RawObject {
   return Object.fromEntries(Object.entries(record).filter(([key]) => !keys.includes(key)));
 }
 
-/** The server keeps a Secret's `stringData` in its `data`. */
-function asWritten(live: KubeObject, written: Value): Value {
+/** The server stores a Secret's `stringData` in `data`. This decodes it again, so that it can be compared. */
+function withStringData(live: KubeObject, written: RawObject): RawObject {
   if (written.kind !== "Secret" || !isRecord(live.data)) return live;
   const decoded = Object.entries(live.data).map(([key, value]) => [
     key,
@@ -111,33 +111,37 @@ function asWritten(live: KubeObject, written: Value): Value {
   return { ...live, stringData: Object.fromEntries(decoded) };
 }
 
-function withoutStringData({ stringData, ...rest }: Value): Value {
+function withoutStringData({ stringData, ...rest }: RawObject): RawObject {
   return isRecord(stringData)
     ? { ...rest, data: { ...(isRecord(rest.data) && rest.data), ...stringData } }
     : rest;
 }
 
-function* differences(written: unknown, live: unknown, place: Place): Iterable<FieldDifference> {
+function* differences(written: unknown, live: unknown, location: FieldLocation): Iterable<FieldDifference> {
   if (written === undefined || written === null || isUnknown(written)) return;
   if (isRecord(written) && (isRecord(live) || live === undefined || live === null)) {
     for (const [key, value] of Object.entries(written)) {
-      if (!isUnknown(key)) yield* differences(value, ownValue(live, key), within(place, key));
+      if (!isUnknown(key)) yield* differences(value, ownValue(live, key), childLocation(location, key));
     }
   } else if (live === undefined || live === null) {
     // Go leaves out what is empty or false.
-    if (!isZero(written) || isFreeText(place.path)) yield { ...place, change: "added" };
+    if (!isZero(written) || isFreeText(location.path)) yield { ...location, change: "added" };
   } else if (Array.isArray(written) && Array.isArray(live)) {
-    yield* listDifferences(written, live, place);
-  } else if (!meansTheSame(written, live, place.path)) {
-    yield { ...place, change: "changed", live };
+    yield* listDifferences(written, live, location);
+  } else if (!meansTheSame(written, live, location.path)) {
+    yield { ...location, change: "changed", live };
   }
 }
 
-function* listDifferences(written: unknown[], live: unknown[], place: Place): Iterable<FieldDifference> {
-  const list = String(place.path.at(-1));
-  const at = (index: number, name: string | number = index): Place => ({
-    path: [...place.path, index],
-    field: `${place.field}[${name}]`,
+function* listDifferences(
+  written: unknown[],
+  live: unknown[],
+  location: FieldLocation,
+): Iterable<FieldDifference> {
+  const list = String(location.path.at(-1));
+  const at = (index: number, name: string | number = index): FieldLocation => ({
+    path: [...location.path, index],
+    field: `${location.field}[${name}]`,
   });
   const names = written.map((item) => itemName(list, item));
   if (!names.includes(undefined) && new Set(names).size === names.length) {
@@ -149,20 +153,20 @@ function* listDifferences(written: unknown[], live: unknown[], place: Place): It
     }
   } else if (OPEN_LISTS.includes(list)) {
     for (const [index, item] of written.entries()) {
-      const isMet = live.some((other) => [...differences(item, other, at(index))].length === 0);
-      if (!isMet) yield { ...at(index), change: "added" };
+      const isPresent = live.some((other) => [...differences(item, other, at(index))].length === 0);
+      if (!isPresent) yield { ...at(index), change: "added" };
     }
   } else if (written.length === live.length) {
     for (const [index, item] of written.entries()) yield* differences(item, live[index], at(index));
   } else if (!written.some(isUnknown)) {
-    yield { ...place, change: "changed", live };
+    yield { ...location, change: "changed", live };
   }
 }
 
 function meansTheSame(written: unknown, live: unknown, path: Path): boolean {
   if (typeof written === "object" || typeof live === "object") return false;
   const [one, other] = [String(written), String(live)];
-  const [holder, name] = [String(path.at(-2)), String(path.at(-1))];
+  const [parent, name] = [String(path.at(-2)), String(path.at(-1))];
   if (one === other) return true;
   if (isFreeText(path)) return false;
   // An empty text asks for the default.
@@ -171,7 +175,7 @@ function meansTheSame(written: unknown, live: unknown, path: Path): boolean {
   // Kubernetes reads 0644 as octal.
   if (/mode$/i.test(name) && typeof written === "number") return Number.parseInt(one, 8) === live;
   const isQuantity =
-    QUANTITY_HOLDERS.test(holder) || QUANTITIES.test(name) || (holder === "target" && name === "value");
+    QUANTITY_PARENTS.test(parent) || QUANTITIES.test(name) || (parent === "target" && name === "value");
   const parse = isQuantity ? parseQuantity : DURATIONS.test(name) ? parseDuration : undefined;
   return parse?.(one) !== undefined && parse(one) === parse(other);
 }
@@ -180,12 +184,15 @@ function isFreeText(path: Path): boolean {
   return FREE_TEXT.includes(path.at(-2));
 }
 
-/** Of several clients that have applied the object, the manifest's is the one that shares most with it. */
-function lastApplied(wanted: Value, live: KubeObject): unknown {
+/**
+ * What was last applied from this manifest. If several clients have applied the object, it is the part that
+ * shares the most fields with the manifest.
+ */
+function lastApplied(desired: RawObject, live: KubeObject): unknown {
   const parts = appliedParts(live).filter(isRecord);
   const scored = parts
     .map((part) => withoutStringData(comparedPart(part, live)))
-    .map((part) => ({ part, shared: sharedFields(withoutStringData(wanted), part) }));
+    .map((part) => ({ part, shared: sharedFields(withoutStringData(desired), part) }));
   const [best] = scored.sort((a, b) => b.shared - a.shared);
   return best && best.shared > 0 ? best.part : undefined;
 }
@@ -203,12 +210,12 @@ function* removals(
   written: unknown,
   applied: unknown,
   live: unknown,
-  place: Place,
+  location: FieldLocation,
 ): Iterable<FieldDifference> {
   if (live === undefined || isUnknown(written)) return;
-  const name = String(place.path.at(-1));
+  const name = String(location.path.at(-1));
   if (isEmptied(name, written, applied) && !isZero(live)) {
-    yield { ...place, change: "changed", live };
+    yield { ...location, change: "changed", live };
   } else if (Array.isArray(applied) && Array.isArray(written) && Array.isArray(live)) {
     const names = written.map((item) => itemName(name, item));
     if (names.some((one) => one === undefined || isUnknown(one))) return;
@@ -216,29 +223,36 @@ function* removals(
     if (new Set(names).size < names.length) return;
     for (const item of applied) {
       const id = itemName(name, item);
-      const now = live.find((other) => itemName(name, other) === id);
-      if (id === undefined || now === undefined) continue;
+      const liveValue = live.find((other) => itemName(name, other) === id);
+      if (id === undefined || liveValue === undefined) continue;
       const index = names.indexOf(id);
       const at = {
-        path: [...place.path, index < 0 ? written.length : index],
-        field: `${place.field}[${id}]`,
+        path: [...location.path, index < 0 ? written.length : index],
+        field: `${location.field}[${id}]`,
       };
-      if (index < 0) yield { ...at, change: "removed", live: now };
-      else yield* removals(written[index], item, now, at);
+      if (index < 0) yield { ...at, change: "removed", live: liveValue };
+      else yield* removals(written[index], item, liveValue, at);
     }
   } else if (isRecord(applied) && !Object.keys(isRecord(written) ? written : {}).some(isUnknown)) {
     for (const [key, value] of Object.entries(applied)) {
       // Flux, Argo CD and Helm apply labels and annotations of their own with the manifest's.
       if ((name === "labels" || name === "annotations") && !familyOf(key)) continue;
-      const [kept, now, at] = [ownValue(written, key), ownValue(live, key), within(place, key)];
-      if (kept !== undefined || isRecord(value)) yield* removals(kept, value, now, at);
-      else if (value !== undefined && now !== undefined && !isZero(now))
-        yield { ...at, change: "removed", live: now };
+      const [kept, liveValue, at] = [
+        ownValue(written, key),
+        ownValue(live, key),
+        childLocation(location, key),
+      ];
+      if (kept !== undefined || isRecord(value)) yield* removals(kept, value, liveValue, at);
+      else if (value !== undefined && liveValue !== undefined && !isZero(liveValue))
+        yield { ...at, change: "removed", live: liveValue };
     }
   }
 }
 
-/** An empty list may be another's to fill, unless its items were applied. `null` is a list that was applied whole. */
+/**
+ * Whether the manifest empties a list that had items applied. Any other empty list may be there for a
+ * controller to fill. `null` stands for a list that was applied whole.
+ */
 function isEmptied(list: string, written: unknown, applied: unknown): boolean {
   const hadItems = Array.isArray(applied) ? applied.some((item) => !itemName(list, item)) : applied === null;
   return hadItems && Array.isArray(written) && written.length === 0 && !DEFAULTED.test(list);
@@ -248,6 +262,6 @@ function ownValue(record: unknown, key: string): unknown {
   return isRecord(record) && Object.hasOwn(record, key) ? record[key] : undefined;
 }
 
-function within({ path, field }: Place, key: string): Place {
+function childLocation({ path, field }: FieldLocation, key: string): FieldLocation {
   return { path: [...path, key], field: extendPath(field, key) };
 }

@@ -9,19 +9,19 @@ export const CONCEALED = "(the cluster's value)";
  * The live value at a manifest's path, without what may be secret: a variable of a container, the data of a
  * Secret that another kind holds, and whatever Flux or SOPS has filled in, which may come from a Secret.
  */
-export function conceal(live: unknown, manifest: unknown, path: Path): unknown {
+export function redact(live: unknown, manifest: unknown, path: Path): unknown {
   const isFilledIn = isEncrypted(manifest) || holdsUnknown(valueAt(manifest, path));
   const isInSecret = path.some((_, depth) => isSecret(valueAt(manifest, path.slice(0, depth))));
   return copy(live, path, isFilledIn || isInSecret);
 }
 
-function copy(value: unknown, path: Path, concealsAll: boolean): unknown {
-  if (Array.isArray(value)) return value.map((item, index) => copy(item, [...path, index], concealsAll));
-  if (!isRecord(value)) return concealsAll || isSecretField(path) ? CONCEALED : value;
+function copy(value: unknown, path: Path, redactsAll: boolean): unknown {
+  if (Array.isArray(value)) return value.map((item, index) => copy(item, [...path, index], redactsAll));
+  if (!isRecord(value)) return redactsAll || isSecretField(path) ? CONCEALED : value;
   return Object.fromEntries(
     Object.entries(value).map(([key, child]) => [
       key,
-      copy(child, [...path, key], concealsAll || isSecret(value)),
+      copy(child, [...path, key], redactsAll || isSecret(value)),
     ]),
   );
 }

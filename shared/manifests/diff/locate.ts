@@ -4,21 +4,21 @@ import type { Path } from "../../util/values";
 import { isRecord, valueAt } from "../../util/values";
 import type { Manifest } from "../parse/manifest";
 
-// Where in a manifest a field is that the agent names. Each gives a line, or undefined if it is not there.
+// Each function here finds the line of a field that a finding names, or undefined if the manifest lacks it.
 
-interface Field {
+interface SpecField {
   path: Path;
-  /** The same, with a list's items by their names. */
+  /** Like `path`, but a list's items go by name. */
   steps: Steps;
   value: unknown;
 }
 
-const known = new WeakMap<Manifest, Field[]>();
+const cache = new WeakMap<Manifest, SpecField[]>();
 
-/** `ending` is the end of a path. A field that has been removed is found by what held it. */
-export function lineOfField(manifest: Manifest, ending: string, group?: string): number | undefined {
+/** `suffix` is the end of a field path. For a field that has been removed, this gives the line of its parent. */
+export function lineOfField(manifest: Manifest, suffix: string, group?: string): number | undefined {
   const fields = fieldsOf(manifest).filter(({ steps }) => !group || steps.includes(group));
-  for (let wanted = stepsOf(ending); wanted.length > 0; wanted = wanted.slice(0, -1)) {
+  for (let wanted = stepsOf(suffix); wanted.length > 0; wanted = wanted.slice(0, -1)) {
     const found = fields.find(({ steps }) =>
       wanted.every((step, at) => steps.at(at - wanted.length) === step),
     );
@@ -44,10 +44,10 @@ export function lineOfReference(manifest: Manifest, { kind, name }: ObjectRef): 
 }
 
 /** Everything under `spec`, the shallowest first. */
-function fieldsOf(manifest: Manifest): Field[] {
-  const remembered = known.get(manifest);
-  if (remembered) return remembered;
-  const fields: Field[] = [{ path: ["spec"], steps: ["spec"], value: manifest.value.spec }];
+function fieldsOf(manifest: Manifest): SpecField[] {
+  const cached = cache.get(manifest);
+  if (cached) return cached;
+  const fields: SpecField[] = [{ path: ["spec"], steps: ["spec"], value: manifest.value.spec }];
   for (const { path, steps, value } of fields) {
     const children = Array.isArray(value) ? value.entries() : Object.entries(isRecord(value) ? value : {});
     for (const [step, child] of children) {
@@ -55,6 +55,6 @@ function fieldsOf(manifest: Manifest): Field[] {
       fields.push({ path: [...path, step], steps: [...steps, name], value: child });
     }
   }
-  known.set(manifest, fields);
+  cache.set(manifest, fields);
   return fields;
 }

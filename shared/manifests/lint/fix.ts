@@ -6,8 +6,8 @@ import { readAnnotations } from "../../kube/pod-template";
 import { type Path, valueAt } from "../../util/values";
 import { familyOf, featureOf } from "../parse/families";
 import { isEncrypted, type Manifest, rangeOf } from "../parse/manifest";
-import { annotationBlocks } from "../parse/sites";
-import type { Source, TextEdit } from "../parse/source";
+import { metadataBlocksOf } from "../parse/sites";
+import type { SourceText, TextEdit } from "../parse/source";
 import { keyOf } from "../parse/yaml-tree";
 
 export interface PlannedFix {
@@ -18,18 +18,18 @@ export interface PlannedFix {
   replaces: boolean;
 }
 
-/** What remains to be written: `value` under each of `keys` in turn. */
-interface Entry {
+/** A value to write, and the keys that lead to it from the current node. */
+interface NestedValue {
   keys: string[];
   value: string;
 }
 
 /**
  * The smallest edit that sets an annotation, in the file's own style. Undefined if it is set already,
- * or if the text is encrypted or too broken to edit safely. `near` is the path of the lint that asks for it.
+ * or if the text is encrypted or too broken to edit safely. `lintPath` is the path of the lint that asks for it.
  */
-export function planFix(manifest: Manifest, fix: AnnotationFix, near: Path = []): PlannedFix | undefined {
-  const path = [...blockFor(manifest, fix.key, near), fix.key];
+export function planFix(manifest: Manifest, fix: AnnotationFix, lintPath: Path = []): PlannedFix | undefined {
+  const path = [...blockFor(manifest, fix.key, lintPath), fix.key];
   const present = valueAt(manifest.value, path);
   if (!manifest.sound || isEncrypted(manifest.value) || present === fix.value) return undefined;
   const edit = setValue(manifest, manifest.node, { keys: path.map(String), value: fix.value });
@@ -37,11 +37,11 @@ export function planFix(manifest: Manifest, fix: AnnotationFix, near: Path = [])
   return edit && { edit, written, replaces: present !== undefined };
 }
 
-function blockFor(manifest: Manifest, key: string, near: Path): Path {
-  if (familyOf(String(near.at(-1)))) return near.slice(0, -1);
-  const template = annotationBlocks(manifest).find(({ path }) => path !== OWN_ANNOTATIONS);
-  if (!template || near[0] === "metadata") return OWN_ANNOTATIONS;
-  if (template.path.every((step, index) => step === near[index])) return template.path;
+function blockFor(manifest: Manifest, key: string, lintPath: Path): Path {
+  if (familyOf(String(lintPath.at(-1)))) return lintPath.slice(0, -1);
+  const template = metadataBlocksOf(manifest).find(({ path }) => path !== OWN_ANNOTATIONS);
+  if (!template || lintPath[0] === "metadata") return OWN_ANNOTATIONS;
+  if (template.path.every((step, index) => step === lintPath[index])) return template.path;
 
   const own = readAnnotations(valueAt(manifest.value, OWN_ANNOTATIONS));
   const onTemplate = template.keys.map(featureOf);
@@ -51,18 +51,18 @@ function blockFor(manifest: Manifest, key: string, near: Path): Path {
   return belongsThere ? template.path : OWN_ANNOTATIONS;
 }
 
-function setValue(manifest: Manifest, node: unknown, entry: Entry): TextEdit | undefined {
+function setValue(manifest: Manifest, node: unknown, nested: NestedValue): TextEdit | undefined {
   const { source, tree } = manifest;
   const map = tree.resolve(node);
-  const [key = "", ...keys] = entry.keys;
-  const inner = { keys, value: entry.value };
+  const [key = "", ...keys] = nested.keys;
+  const inner = { keys, value: nested.value };
   if (isSeq(map)) return setValue(manifest, tree.child(map, key)?.value, inner);
   if (!isMap(map)) return undefined;
   const own = map.items.findLast((pair) => keyOf(pair) === key);
 
-  if (keys.length === 0) return own ? replaceValue(source, own, inner) : addPair(source, map, entry);
+  if (keys.length === 0) return own ? replaceValue(source, own, inner) : addPair(source, map, nested);
   const child = tree.child(map, key);
-  if (!child) return addPair(source, map, entry);
+  if (!child) return addPair(source, map, nested);
   if (own && isScalar(own.value) && own.value.value === null) return replaceValue(source, own, inner);
   if (keys.length === 1 && isAlias(child.value)) {
     // Other objects may share the anchor, and must not get the annotation.
@@ -72,41 +72,44 @@ function setValue(manifest: Manifest, node: unknown, entry: Entry): TextEdit | u
   return setValue(manifest, child.value, inner);
 }
 
-function replaceValue(source: Source, pair: Pair, entry: Entry): TextEdit {
+function replaceValue(source: SourceText, pair: Pair, nested: NestedValue): TextEdit {
   const start = rangeOf(pair.key)[1];
   const old = source.text.slice(start, Math.max(start, rangeOf(pair.value)[1]));
-  return { ...source.span(start, start + old.trimEnd().length), text: `: ${flowValue(entry, isJson(pair))}` };
+  return {
+    ...source.span(start, start + old.trimEnd().length),
+    text: `: ${flowValue(nested, isJson(pair))}`,
+  };
 }
 
-function addPair(source: Source, map: YAMLMap, entry: Entry): TextEdit {
+function addPair(source: SourceText, map: YAMLMap, nested: NestedValue): TextEdit {
   const insert = (offset: number, text: string): TextEdit => ({ ...source.span(offset, offset), text });
-  const family = familyOf(entry.keys[0] ?? "");
+  const family = familyOf(nested.keys[0] ?? "");
   const neighbour =
     map.items.findLast((pair) => family && familyOf(keyOf(pair) ?? "") === family) ?? map.items.at(-1);
   if (!neighbour)
-    return insert(rangeOf(map)[0] + 1, flowPair(entry, source.text.trimStart().startsWith("{")));
+    return insert(rangeOf(map)[0] + 1, flowPair(nested, source.text.trimStart().startsWith("{")));
 
   const [start, keyEnd] = rangeOf(neighbour.key);
   const end = Math.max(keyEnd, rangeOf(neighbour.value)[1]);
-  const lead = source.lead(start);
+  const prefix = source.linePrefixAt(start);
   if (map.flow) {
-    const gap = lead.trim() === "" ? source.lineEnding + lead : " ";
-    return insert(end, `,${gap}${flowPair(entry, isJson(neighbour))}`);
+    const gap = prefix.trim() === "" ? source.lineEnding + prefix : " ";
+    return insert(end, `,${gap}${flowPair(nested, isJson(neighbour))}`);
   }
 
-  const indent = source.lead(rangeOf(map)[0]).length;
-  const lines = entry.keys.map((key, depth) => `${" ".repeat(indent + 2 * depth)}${scalar(key, false)}:`);
-  const text = `${source.lineEnding}${lines.join(source.lineEnding)} ${scalar(entry.value, false)}`;
+  const indent = source.linePrefixAt(rangeOf(map)[0]).length;
+  const lines = nested.keys.map((key, depth) => `${" ".repeat(indent + 2 * depth)}${scalar(key, false)}:`);
+  const text = `${source.lineEnding}${lines.join(source.lineEnding)} ${scalar(nested.value, false)}`;
   // A block value's range takes in its last line ending.
   return insert(source.endOfLine(end - 1), text);
 }
 
-function flowPair({ keys: [key = "", ...keys], value }: Entry, json: boolean): string {
+function flowPair({ keys: [key = "", ...keys], value }: NestedValue, json: boolean): string {
   return `${scalar(key, json)}: ${flowValue({ keys, value }, json)}`;
 }
 
-function flowValue(entry: Entry, json: boolean): string {
-  return entry.keys.length > 0 ? `{ ${flowPair(entry, json)} }` : scalar(entry.value, json);
+function flowValue(nested: NestedValue, json: boolean): string {
+  return nested.keys.length > 0 ? `{ ${flowPair(nested, json)} }` : scalar(nested.value, json);
 }
 
 function isJson(pair: Pair): boolean {

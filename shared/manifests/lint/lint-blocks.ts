@@ -4,18 +4,17 @@ import type { Lint, LintRule, Severity } from "../../features/common/lint";
 import { FEATURES } from "../../features/index";
 import type { Path } from "../../util/values";
 import { valueAt } from "../../util/values";
-import { isUnknown } from "../parse/manifest";
-import { apiGroupOf, type Block, blocksOf, isWorkload, SECRET_TEMPLATES } from "../parse/shapes";
+import { isUnknown, type RawObject } from "../parse/manifest";
+import { annotationBlocksOf, apiGroupOf, type Block, isWorkload, SECRET_TEMPLATES } from "../parse/shapes";
 
-type Value = Record<string, unknown>;
-type Problem = Omit<Lint, "path">;
+type PlacementLint = Omit<Lint, "path">;
 
 const SECRET_KEYS = FEATURES.flatMap(({ keysReadOn }) => keysReadOn?.secretOrConfigMap ?? []);
 const WORKLOAD_KEYS = FEATURES.flatMap(({ keysReadOn }) => keysReadOn?.workload ?? []);
 const WORKLOAD_METADATA_KEYS = FEATURES.flatMap(({ keysReadOn }) => keysReadOn?.workloadMetadataOnly ?? []);
 
 /** No controller passes on the annotations of an object in these groups. */
-const DEAD_END_GROUPS: readonly unknown[] = [
+const NON_PROPAGATING_GROUPS: readonly unknown[] = [
   "",
   "networking.k8s.io",
   "rbac.authorization.k8s.io",
@@ -23,9 +22,12 @@ const DEAD_END_GROUPS: readonly unknown[] = [
   "kustomize.toolkit.fluxcd.io",
 ];
 
-/** Checks annotations wherever they are in a manifest: their place, and their values in any shape. */
+/**
+ * Checks every block of annotations in a manifest, at any depth: whether each key is in the right place, and
+ * its value.
+ */
 export const lintBlocks: LintRule = (object) =>
-  blocksOf(object).flatMap((block) => [
+  annotationBlocksOf(object).flatMap((block) => [
     ...Object.keys(block.annotations).flatMap((key) => {
       const problem = helpFor(key)?.example === undefined ? undefined : misplaced(object, block, key);
       return problem ? { ...problem, path: [...block.path, key] } : [];
@@ -33,8 +35,8 @@ export const lintBlocks: LintRule = (object) =>
     ...valueLints(object, block),
   ]);
 
-/** What is wrong with these values, whatever object they land on. Each path is the key alone. */
-export function lintValues(annotations: Value): Lint[] {
+/** Checks the values of annotations whose object is not known. The path of each lint is only the key. */
+export function lintValues(annotations: Record<string, unknown>): Lint[] {
   const lints = FEATURES.flatMap((feature) => feature.lintAnnotations?.(annotations) ?? []).map((lint) => ({
     ...lint,
     path: lint.path.slice(-1),
@@ -42,28 +44,28 @@ export function lintValues(annotations: Value): Lint[] {
   return [...lintAnyKey(annotations), ...lints].filter(({ path }) => !isUnknown(valueAt(annotations, path)));
 }
 
-/** A chart may quote the value itself. */
-export function throughChart(lint: Lint): Lint {
+/** Makes an unquoted value a warning and not an error, because the chart may add the quotes. */
+export function softenForChart(lint: Lint): Lint {
   if (lint.code !== "UnquotedValue") return lint;
   const message = `The API server accepts only text in an annotation, and most charts pass a value on as it is; put the value of ${lint.path.at(-1)} in quotes.`;
   return { ...lint, severity: "warning", message };
 }
 
-function valueLints(object: Value, { path, shape, annotations }: Block): Lint[] {
+function valueLints(object: RawObject, { path, type, annotations }: Block): Lint[] {
   const within = (lint: Lint): Lint => ({ ...lint, path: [...path, ...lint.path] });
-  if (shape === "other" || shape === "helm-chart") return [];
-  if (shape === "own" || shape === "pod-template") return lintAnyKey(annotations).map(within);
+  if (type === "other" || type === "helm-chart") return [];
+  if (type === "own" || type === "pod-template") return lintAnyKey(annotations).map(within);
 
-  // Another file, or the object that they land on, may hold the annotation that seems to be missing.
-  const isWhole =
-    shape === "secret-template" ||
-    (shape === "helm-values" && object.kind === "HelmRelease" && !valueAt(object, ["spec", "valuesFrom"]));
+  // Another file, or the object that receives the block, may hold the annotation that seems to be missing.
+  const isComplete =
+    type === "secret-template" ||
+    (type === "helm-values" && object.kind === "HelmRelease" && !valueAt(object, ["spec", "valuesFrom"]));
   return lintValues(annotations)
-    .map((lint): Lint => (lint.code === "NoEffect" && !isWhole ? { ...lint, severity: "hint" } : lint))
-    .map((lint) => within(shape === "helm-values" ? throughChart(lint) : lint));
+    .map((lint): Lint => (lint.code === "NoEffect" && !isComplete ? { ...lint, severity: "hint" } : lint))
+    .map((lint) => within(type === "helm-values" ? softenForChart(lint) : lint));
 }
 
-function lintAnyKey(annotations: Value): Lint[] {
+function lintAnyKey(annotations: Record<string, unknown>): Lint[] {
   return Object.entries(annotations).flatMap(([key, value]): Lint | [] => {
     const example = helpFor(key)?.example;
     if (example !== undefined && (typeof value === "boolean" || typeof value === "number")) {
@@ -82,8 +84,8 @@ function lintAnyKey(annotations: Value): Lint[] {
   });
 }
 
-function misplaced(object: Value, { path, shape }: Block, key: string): Problem | undefined {
-  switch (shape) {
+function misplaced(object: RawObject, { path, type }: Block, key: string): PlacementLint | undefined {
+  switch (type) {
     case "own":
       return onWrongKind(object, key);
     case "pod-template":
@@ -105,7 +107,7 @@ function misplaced(object: Value, { path, shape }: Block, key: string): Problem 
   }
 }
 
-function onWrongKind(object: Value, key: string): Problem | undefined {
+function onWrongKind(object: RawObject, key: string): PlacementLint | undefined {
   const kind = String(object.kind);
   const template = SECRET_TEMPLATES.get(kind);
   if (template && SECRET_KEYS.includes(key)) {
@@ -119,26 +121,26 @@ function onWrongKind(object: Value, key: string): Problem | undefined {
   }
   if (key === PAUSED || kind === "Secret" || kind === "ConfigMap") return undefined;
   const group = apiGroupOf(object);
-  const isDeadEnd = isWorkload(object)
+  const isNeverRead = isWorkload(object)
     ? SECRET_KEYS.includes(key)
-    : DEAD_END_GROUPS.includes(group) || (group === "argoproj.io" && kind === "Application");
-  return isDeadEnd ? readElsewhere(key, `this ${kind}`) : undefined;
+    : NON_PROPAGATING_GROUPS.includes(group) || (group === "argoproj.io" && kind === "Application");
+  return isNeverRead ? readElsewhere(key, `this ${kind}`) : undefined;
 }
 
-/** Only the chart knows where a value lands, so its name gives no more than a doubt. */
-function inWrongValue(path: Path, key: string): Problem | undefined {
-  const doubt = (place: string): Problem => ({
+/** Only the chart knows which object gets a value, so a value's name can justify no more than a hint. */
+function inWrongValue(path: Path, key: string): PlacementLint | undefined {
+  const hint = (place: string): PlacementLint => ({
     severity: "hint",
     code: "MisplacedAnnotation",
     message: `The chart probably puts this on ${place}, but ${key} is read on ${helpFor(key)?.on}.`,
   });
   if (path.at(-1) === "podAnnotations" && WORKLOAD_METADATA_KEYS.includes(key))
-    return doubt("the pod template");
+    return hint("the pod template");
   const isNetwork = path.slice(-3).some((step) => /^(?:service|ingress)(?:Annotations)?$/.test(String(step)));
-  return isNetwork && WORKLOAD_KEYS.includes(key) ? doubt("a Service or an Ingress") : undefined;
+  return isNetwork && WORKLOAD_KEYS.includes(key) ? hint("a Service or an Ingress") : undefined;
 }
 
-function outsideAnnotations(object: Value, path: Path, key: string): Problem | undefined {
+function outsideAnnotations(object: RawObject, path: Path, key: string): PlacementLint | undefined {
   if (path.at(-1) === "metadata") return neverRead(`${key} is not under annotations; indent it there.`);
   if (!/^(?:labels|podLabels|commonLabels)$/.test(String(path.at(-1)))) return undefined;
   if (valueAt(object, [...path.slice(0, -1), "annotations", key]) !== undefined) return undefined;
@@ -148,10 +150,10 @@ function outsideAnnotations(object: Value, path: Path, key: string): Problem | u
   return { severity: isSure ? "warning" : "hint", code: "MisplacedAnnotation", message };
 }
 
-function readElsewhere(key: string, place: string, severity: Severity = "hint"): Problem {
+function readElsewhere(key: string, place: string, severity: Severity = "hint"): PlacementLint {
   return neverRead(`${key} is read on ${helpFor(key)?.on}, never on ${place}.`, severity);
 }
 
-function neverRead(message: string, severity: Severity = "warning"): Problem {
+function neverRead(message: string, severity: Severity = "warning"): PlacementLint {
   return { severity, code: "NeverRead", message };
 }

@@ -3,13 +3,13 @@ import { FEATURES } from "../../features/index";
 import { OWN_ANNOTATIONS } from "../../kube/objects";
 import { messageOf } from "../../util/text";
 import { valueAt } from "../../util/values";
-import type { Entry } from "../parse/annotation-keys";
+import type { KeyOccurrence } from "../parse/annotation-keys";
 import { familyOf } from "../parse/families";
 import type { Manifest } from "../parse/manifest";
 import type { ManifestFile } from "../parse/parse";
 import type { Span, TextEdit } from "../parse/source";
 import { checkSpelling } from "../parse/spelling";
-import { lintBlocks, lintValues, throughChart } from "./lint-blocks";
+import { lintBlocks, lintValues, softenForChart } from "./lint-blocks";
 
 /** Every rule that the editor and `undrift check` run. */
 const LINT_RULES: readonly LintRule[] = [...FEATURES.map(({ lint }) => lint), lintBlocks];
@@ -18,32 +18,32 @@ export interface Diagnostic extends Lint {
   span: Span;
   /** Absent if the text could not be read as a manifest. */
   manifest?: Manifest;
-  /** Puts the marked text right, where `fix` cannot: in a key, or in a template. */
+  /** An edit of the marked text, for what `fix` cannot correct: a misspelled key, or a value in a template. */
   correction?: TextEdit;
 }
 
 /** What is wrong with a file, in the order of its lines. */
 export function diagnose(file: ManifestFile, rules = LINT_RULES): Diagnostic[] {
-  const faults = file.faults.map((fault): Diagnostic => ({ ...fault, path: [], severity: "error" }));
+  const errors = file.errors.map((error): Diagnostic => ({ ...error, path: [], severity: "error" }));
   const lints = file.manifests
     .filter((manifest) => manifest.sound)
     .flatMap((manifest) =>
       lintsOf(manifest, rules)
         .filter((lint) => !isCiphertext(valueAt(manifest.value, lint.path)))
-        .map((lint) => weigh(lint, manifest, file))
+        .map((lint) => raiseUnlessCommon(lint, manifest, file))
         .map((lint) => ({ ...lint, span: manifest.spanOf(lint.path), manifest })),
     );
-  const all = distinct([...faults, ...lints, ...file.entries.flatMap(lintEntry)]);
+  const all = distinct([...errors, ...lints, ...file.keyOccurrences.flatMap(lintKeyOccurrence)]);
   return all.sort((a, b) => a.span.start.line - b.span.start.line);
 }
 
-const linted = new WeakMap<object, { rules: readonly LintRule[]; lints: Lint[] }>();
+const lintCache = new WeakMap<object, { rules: readonly LintRule[]; lints: Lint[] }>();
 
-/** A rule sees only the value, which an edit of another document leaves as it was. */
+/** Cached by the manifest's value. That is all that a rule sees, and an edit of another document keeps it. */
 function lintsOf(manifest: Manifest, rules: readonly LintRule[]): Lint[] {
-  const known = linted.get(manifest.value);
-  const lints = known?.rules === rules ? known.lints : rules.flatMap((rule) => run(rule, manifest));
-  linted.set(manifest.value, { rules, lints });
+  const cached = lintCache.get(manifest.value);
+  const lints = cached?.rules === rules ? cached.lints : rules.flatMap((rule) => runRule(rule, manifest));
+  lintCache.set(manifest.value, { rules, lints });
   return lints;
 }
 
@@ -51,8 +51,11 @@ function isCiphertext(value: unknown): boolean {
   return typeof value === "string" && value.startsWith("ENC[");
 }
 
-/** Rendered output has a common annotation on objects of every kind. On one kind alone, a person put it there. */
-function weigh(lint: Lint, manifest: Manifest, { manifests }: ManifestFile): Lint {
+/**
+ * Raises a NeverRead hint to a warning, unless objects of other kinds in the file have the annotation too.
+ * Then it is probably a common annotation in rendered output, and no mistake.
+ */
+function raiseUnlessCommon(lint: Lint, manifest: Manifest, { manifests }: ManifestFile): Lint {
   if (lint.code !== "NeverRead" || lint.severity !== "hint") return lint;
   const path = [...OWN_ANNOTATIONS, ...lint.path.slice(-1)];
   const isCommon = manifests.some(
@@ -61,27 +64,27 @@ function weigh(lint: Lint, manifest: Manifest, { manifests }: ManifestFile): Lin
   return isCommon ? lint : { ...lint, severity: "warning" };
 }
 
-function lintEntry({ key, span, scanned, frozen }: Entry): Diagnostic[] {
+function lintKeyOccurrence({ key, span, scannedValue, isReadOnly }: KeyOccurrence): Diagnostic[] {
   const misspelling = checkSpelling(key);
   if (misspelling) {
     const { meant, ...lint } = misspelling;
     return [
-      { ...lint, path: [key], span, correction: meant && !frozen ? { ...span, text: meant } : undefined },
+      { ...lint, path: [key], span, correction: meant && !isReadOnly ? { ...span, text: meant } : undefined },
     ];
   }
-  if (!scanned) return [];
-  // One line cannot show that another annotation is missing.
-  return lintValues({ [key]: scanned.value })
+  if (!scannedValue) return [];
+  // NoEffect means that another annotation is missing, which a single line cannot show.
+  return lintValues({ [key]: scannedValue.value })
     .filter(({ code }) => code !== "NoEffect")
-    .map(throughChart)
+    .map(softenForChart)
     .map(({ fix, ...lint }) => ({
       ...lint,
-      span: { start: span.start, end: scanned.span.end },
-      correction: fix && !frozen ? { ...scanned.span, text: JSON.stringify(fix.value) } : undefined,
+      span: { start: span.start, end: scannedValue.span.end },
+      correction: fix && !isReadOnly ? { ...scannedValue.span, text: JSON.stringify(fix.value) } : undefined,
     }));
 }
 
-/** Where two rules say the same of one annotation, the first stands, unless only the second has a cure. */
+/** Of two diagnostics with the same code on one annotation, keeps the first, unless the second has a correction. */
 function distinct(diagnostics: readonly Diagnostic[]): Diagnostic[] {
   const kept = new Map<unknown, Diagnostic>();
   for (const diagnostic of diagnostics) {
@@ -93,7 +96,7 @@ function distinct(diagnostics: readonly Diagnostic[]): Diagnostic[] {
   return [...kept.values()];
 }
 
-function run(rule: LintRule, manifest: Manifest): Lint[] {
+function runRule(rule: LintRule, manifest: Manifest): Lint[] {
   try {
     return rule(manifest.value);
   } catch (error) {

@@ -9,24 +9,24 @@ import { isPattern } from "../render/variables";
 import { type IndirectSite, indirectSitesOf, secretsOf } from "./indirect-sites";
 import { fits } from "./match";
 
-/** A live object whose manifest is wanted. `origin` and `feature` are those of its finding. */
-export interface Wanted {
+/** A live object whose manifest is searched for. `origin` and `feature` are those of its finding. */
+export interface ManifestQuery {
   object: ObjectRef;
   origin?: Origin;
   feature?: string;
 }
 
-/** A place in a file that stands behind a live object. */
-export interface Behind {
+/** A line in a file that defines a live object, or something that creates it. */
+export interface ManifestLocation {
   line: number;
   /** False for a guess. */
   exact: boolean;
-  /** The best have the lowest: the annotation itself, then the object's own manifest, then what only makes it. */
+  /** Lower is better: first the annotation itself, then the object's own manifest, then what creates the object. */
   rank: number;
 }
 
-/** A quick test, to spare most files a parse. */
-export function mayStandBehind(text: string, { object, origin }: Wanted): boolean {
+/** A quick test that saves parsing most files. */
+export function mayContainManifest(text: string, { object, origin }: ManifestQuery): boolean {
   const names = [object, ...makersOf(object, origin).map(({ maker }) => maker)].map(({ name }) => name);
   return (
     names.some((name) => text.includes(name)) ||
@@ -37,61 +37,63 @@ export function mayStandBehind(text: string, { object, origin }: Wanted): boolea
 }
 
 /**
- * The places in one file that stand behind an object: its own manifest, or the HelmRelease, Certificate,
- * Application, overlay or chart template that leads to it.
+ * The locations in one file that define an object, best first: its own manifest, or the HelmRelease,
+ * Certificate, Application, overlay or chart template that creates it.
  */
-export function placesBehind(
-  wanted: Wanted,
+export function findManifestLocations(
+  query: ManifestQuery,
   manifests: readonly Manifest[],
   placement = AS_WRITTEN,
-): Behind[] {
+): ManifestLocation[] {
   return manifests
-    .flatMap((manifest) => placesIn(manifest, wanted, placement))
+    .flatMap((manifest) => locationsIn(manifest, query, placement))
     .sort((a, b) => a.rank - b.rank);
 }
 
-function placesIn(manifest: Manifest, wanted: Wanted, placement: Placement): Behind[] {
-  const { object, origin, feature } = wanted;
+function locationsIn(manifest: Manifest, query: ManifestQuery, placement: Placement): ManifestLocation[] {
+  const { object, origin, feature } = query;
   const placed = manifest.writtenRef ? placement.of(manifest.writtenRef) : [];
-  const at = (line: number, closeness: number, exact: boolean | undefined): Behind[] =>
-    exact === undefined ? [] : [{ line, exact, rank: 2 * closeness + Number(!exact) }];
+  const at = (line: number, distance: number, exact: boolean | undefined): ManifestLocation[] =>
+    exact === undefined ? [] : [{ line, exact, rank: 2 * distance + Number(!exact) }];
 
   const own = siteFor(sitesOf(manifest), feature);
-  const itself = at(own.line, own.declared ? 0 : 1, sureness(placed, object));
+  const itself = at(own.line, own.declared ? 0 : 1, isExactMatch(placed, object));
   if (itself.length > 0) return itself;
 
-  const madeBy = (refs: readonly ObjectRef[]): boolean | undefined => {
-    const verdicts = makersOf(object, origin).flatMap(({ maker, weak }) => {
-      const exact = sureness(refs, maker);
+  const isCreatedBy = (refs: readonly ObjectRef[]): boolean | undefined => {
+    const matches = makersOf(object, origin).flatMap(({ maker, weak }) => {
+      const exact = isExactMatch(refs, maker);
       return exact === undefined ? [] : exact && !weak;
     });
-    return verdicts.length > 0 ? verdicts.includes(true) : undefined;
+    return matches.length > 0 ? matches.includes(true) : undefined;
   };
   const issued = SECRET_TEMPLATES.has(manifest.value.kind)
-    ? sureness(secretsOf(manifest, placement), object)
+    ? isExactMatch(secretsOf(manifest, placement), object)
     : undefined;
-  const reach = ({ landsOn }: IndirectSite): boolean | undefined => {
-    if (landsOn === "resources") return sureness(placement.workloads().flat(), object);
-    if (landsOn !== "released") return landsOn === "secret" ? issued : madeBy(placed);
+  const isReachedBy = ({ landsOn }: IndirectSite): boolean | undefined => {
+    if (landsOn === "resources") return isExactMatch(placement.workloads().flat(), object);
+    if (landsOn !== "released") return landsOn === "secret" ? issued : isCreatedBy(placed);
     const { refs = [], guessed } = placement.releases() ?? {};
     const exact = [undefined, object.kind].some((kind) => kind === manifest.value.kind)
-      ? madeBy(refs)
+      ? isCreatedBy(refs)
       : undefined;
     return exact && !guessed;
   };
 
-  const sites = indirectSitesOf(manifest).filter(({ features }) => !feature || features.includes(feature));
-  const site = sites.find(({ path }) => path.some((step) => step === partOf(origin))) ?? sites[0];
-  const annotated = site ? at(site.line, 0, reach(site)) : [];
+  const locations = indirectSitesOf(manifest).filter(
+    ({ features }) => !feature || features.includes(feature),
+  );
+  const location = locations.find(({ path }) => path.some((step) => step === partOf(origin))) ?? locations[0];
+  const annotated = location ? at(location.line, 0, isReachedBy(location)) : [];
   if (annotated.length > 0) return annotated;
-  // What only applies a folder is the last resort.
-  const closeness = ["Kustomization", "Application"].includes(String(manifest.value.kind)) ? 3 : 2;
-  return at(manifest.span.start.line, closeness, issued ?? madeBy(placed));
+  // A Kustomization or an Application only names a folder, so it ranks last.
+  const distance = ["Kustomization", "Application"].includes(String(manifest.value.kind)) ? 3 : 2;
+  return at(manifest.span.start.line, distance, issued ?? isCreatedBy(placed));
 }
 
 /** True if one of `refs` is the object, false if one may be, and undefined if none can. */
-function sureness(refs: readonly ObjectRef[], object: ObjectRef): boolean | undefined {
-  const fitting = refs.filter((ref) => fits(ref, object));
-  if (fitting.length === 0) return undefined;
-  return fitting.some((ref) => !isPattern(ref) && (ref.namespace !== undefined || !object.namespace));
+function isExactMatch(refs: readonly ObjectRef[], object: ObjectRef): boolean | undefined {
+  const candidates = refs.filter((ref) => fits(ref, object));
+  if (candidates.length === 0) return undefined;
+  return candidates.some((ref) => !isPattern(ref) && (ref.namespace !== undefined || !object.namespace));
 }

@@ -6,33 +6,39 @@ import type { Path } from "../../util/values";
 import { valueAt } from "../../util/values";
 import { featureOf } from "../parse/families";
 import { type Manifest, textAt } from "../parse/manifest";
-import { type Block, blocksOf, isKustomizeFile } from "../parse/shapes";
+import { annotationBlocksOf, type Block, isKustomizeFile } from "../parse/shapes";
 import type { Site } from "../parse/sites";
 import type { Placement } from "../render/layout";
 
-/** A block of annotations that lands on other objects than the manifest's own. */
+/** A block of annotations that ends up on other objects than the manifest's own. */
 export interface IndirectSite extends Site {
   /** Empty in a chart's template, whose lines are only scanned. */
   path: Path;
   keys: string[];
   /**
-   * The Secret that the manifest makes, other objects that it makes, the workloads among its resources, or
-   * what a release of its chart installs.
+   * Which objects get the annotations: the Secret that the manifest makes, other objects that it makes, the
+   * workloads among its resources, or what a release of its chart installs.
    */
   landsOn: "secret" | "made" | "resources" | "released";
 }
 
-const known = new WeakMap<Manifest, IndirectSite[]>();
+const cache = new WeakMap<Manifest, IndirectSite[]>();
 
-/** Remembered, since it walks the whole manifest and is asked for at each change in the cluster. */
+/** Cached, because it walks the whole manifest and is called at each change in the cluster. */
 export function indirectSitesOf(manifest: Manifest): IndirectSite[] {
-  const sites = known.get(manifest) ?? findSites(manifest).filter(({ features }) => features.length > 0);
-  known.set(manifest, sites);
-  return sites;
+  const locations =
+    cache.get(manifest) ?? findLocations(manifest).filter(({ features }) => features.length > 0);
+  cache.set(manifest, locations);
+  return locations;
 }
 
-function findSites(manifest: Manifest): IndirectSite[] {
-  const site = (line: number, path: Path, keys: string[], landsOn: IndirectSite["landsOn"]): IndirectSite => {
+function findLocations(manifest: Manifest): IndirectSite[] {
+  const location = (
+    line: number,
+    path: Path,
+    keys: string[],
+    landsOn: IndirectSite["landsOn"],
+  ): IndirectSite => {
     const asked = new Set(keys.flatMap((key) => featureOf(key) ?? []));
     // Of a kustomization's resources, only the workloads are known.
     if (landsOn === "resources") {
@@ -43,27 +49,27 @@ function findSites(manifest: Manifest): IndirectSite[] {
   const [first] = manifest.templateKeys;
   if (first) {
     const keys = manifest.templateKeys.map(({ key }) => key);
-    return [site(first.span.start.line, [], keys, "released")];
+    return [location(first.span.start.line, [], keys, "released")];
   }
-  return (manifest.sound ? blocksOf(manifest.value) : []).flatMap((block) => {
+  return (manifest.sound ? annotationBlocksOf(manifest.value) : []).flatMap((block) => {
     const { path, annotations } = block;
-    const landsOn = landingOf(manifest.value, block);
-    return landsOn ? site(manifest.spanOf(path).start.line, path, Object.keys(annotations), landsOn) : [];
+    const landsOn = targetOf(manifest.value, block);
+    return landsOn ? location(manifest.spanOf(path).start.line, path, Object.keys(annotations), landsOn) : [];
   });
 }
 
-function landingOf(object: Manifest["value"], { path, shape }: Block): IndirectSite["landsOn"] | undefined {
-  if (shape === "secret-template") return "secret";
-  if (shape === "own") {
+function targetOf(object: Manifest["value"], { path, type }: Block): IndirectSite["landsOn"] | undefined {
+  if (type === "secret-template") return "secret";
+  if (type === "own") {
     return object.kind === "ExternalSecret" && !valueAt(object, ["spec", "target", "template"])
       ? "secret"
       : undefined;
   }
-  if (isKustomizeFile(object)) return shape === "common" ? "resources" : undefined;
-  if (object.kind === undefined) return shape === "helm-values" ? "released" : undefined;
+  if (isKustomizeFile(object)) return type === "common" ? "resources" : undefined;
+  if (object.kind === undefined) return type === "helm-values" ? "released" : undefined;
   if (object.kind === "ApplicationSet") return undefined;
   const isOwnTemplate = path.join() === [...(podTemplatePath(object) ?? []), ...OWN_ANNOTATIONS].join();
-  return ["helm-values", "common", "operator"].includes(shape) && !isOwnTemplate ? "made" : undefined;
+  return ["helm-values", "common", "operator"].includes(type) && !isOwnTemplate ? "made" : undefined;
 }
 
 /** The Secret of a Certificate, an ExternalSecret or a SealedSecret, in each way that it is applied. */

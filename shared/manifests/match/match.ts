@@ -12,20 +12,20 @@ export type Match =
 export class Matcher {
   readonly #objects: readonly ObjectRef[];
 
-  /** Each question looks at all of them, so give it only the likely ones. They may repeat. */
+  /** Each match scans all of `objects`, so pass only the likely ones. Duplicates are allowed. */
   constructor(objects: Iterable<ObjectRef>) {
     this.#objects = [...objects];
   }
 
   /** Kustomize, Flux and `kubectl -n` supply a namespace later, so a missing one never means `default`. */
   match(written: ObjectRef): Match {
-    const fitting = this.#objects.filter((object) => fits(written, object));
+    const candidates = this.#objects.filter((object) => fits(written, object));
     // The API server ignores a namespace on a cluster-scoped object.
     const exact = isPattern(written)
       ? undefined
-      : (fitting.find(({ namespace }) => namespace === written.namespace) ??
-        fitting.find(({ namespace }) => !namespace));
-    return exact ? { type: "exact", object: exact } : among(fitting);
+      : (candidates.find(({ namespace }) => namespace === written.namespace) ??
+        candidates.find(({ namespace }) => !namespace));
+    return exact ? { type: "exact", object: exact } : matchAmong(candidates);
   }
 
   /** For a manifest that overlays apply in several ways, of which this cluster may have any. */
@@ -35,11 +35,11 @@ export class Matcher {
     const found = matches.flatMap((match) =>
       "object" in match ? match.object : "candidates" in match ? match.candidates : [],
     );
-    return among(found);
+    return matchAmong(found);
   }
 }
 
-function among(objects: readonly ObjectRef[]): Match {
+function matchAmong(objects: readonly ObjectRef[]): Match {
   const distinct = new Map(objects.map((object) => [qualifiedName(object), object]));
   const [only, second] = distinct.values();
   if (!only) return { type: "none" };
@@ -50,7 +50,7 @@ function among(objects: readonly ObjectRef[]): Match {
   };
 }
 
-/** Whether an object may be the one written. A missing namespace, on either side, fits any. */
+/** Whether a live object may be the one that a manifest names. A missing namespace on either side matches any. */
 export function fits(written: ObjectRef, object: ObjectRef): boolean {
   return (
     written.kind === object.kind &&
@@ -61,7 +61,7 @@ export function fits(written: ObjectRef, object: ObjectRef): boolean {
   );
 }
 
-/** The same for every object of one group, kind and name. */
+/** A key that is equal for all objects of one group, kind and name, whatever their namespace. */
 export function namesakeKey(ref: ObjectRef): string {
   return refKey({ ...ref, namespace: undefined });
 }

@@ -1,18 +1,18 @@
 import { isScalar, type Pair, parseDocument } from "yaml";
 import { rangeOf } from "./manifest";
-import type { Source, Span } from "./source";
+import type { SourceText, Span } from "./source";
 import { resemblesOurs } from "./spelling";
 import { keyOf, YAML_OPTIONS } from "./yaml-tree";
 
-/** A key that is or resembles one of ours, where it is written. */
-export interface Entry {
+/** One place in a file that has one of our annotation keys, or a possible misspelling of one. */
+export interface KeyOccurrence {
   key: string;
-  /** Without its quotes. */
+  /** The key itself, without its quotes. */
   span: Span;
-  /** A plain value that a scan of lines found. What the parser found is in its manifest. */
-  scanned?: { value: unknown; span: Span };
-  /** The text here must not be edited. */
-  frozen?: boolean;
+  /** Set only for a key that `scanLines` found. A parsed key has its value in the manifest. */
+  scannedValue?: { value: unknown; span: Span };
+  /** True in a file that a quick fix must not edit. */
+  isReadOnly?: boolean;
 }
 
 /** Helm, Argo CD and Kustomize take YAML as text under these keys. */
@@ -20,7 +20,7 @@ const EMBEDDING_KEY = /^(?:patch|values|valuesContent|values\.ya?ml)$/;
 const KEY_ON_LINE = /(?<=^|[\s{,])(["']?)([\w./-]{1,100})\1:(?=\s|$)/g;
 const MAX_LINE_LENGTH = 2000;
 
-export function entriesOf(pairs: readonly Pair[], source: Source): Entry[] {
+export function keysInPairs(pairs: readonly Pair[], source: SourceText): KeyOccurrence[] {
   return pairs.flatMap((pair) => {
     const key = keyOf(pair) ?? "";
     if (EMBEDDING_KEY.test(key) && isScalar(pair.value) && pair.value.type === "BLOCK_LITERAL") {
@@ -34,22 +34,22 @@ export function entriesOf(pairs: readonly Pair[], source: Source): Entry[] {
 }
 
 /** Finds keys in text that is not YAML yet, such as a chart's template. Nothing is rendered. */
-export function scanLines(source: Source, start: number, end: number): Entry[] {
-  const entries: Entry[] = [];
+export function scanLines(source: SourceText, start: number, end: number): KeyOccurrence[] {
+  const occurrences: KeyOccurrence[] = [];
   let offset = start;
   let inComment = false;
   for (const line of source.text.slice(start, end).split("\n")) {
     inComment ||= /\{\{-? ?\/\*/.test(line);
     if (!inComment && line.length <= MAX_LINE_LENGTH && resemblesOurs(line)) {
-      entries.push(...scanLine(source, line.replace(/(?:^|\s)#.*/s, "").trimEnd(), offset));
+      occurrences.push(...scanLine(source, line.replace(/(?:^|\s)#.*/s, "").trimEnd(), offset));
     }
     inComment &&= !line.includes("*/");
     offset += line.length + 1;
   }
-  return entries;
+  return occurrences;
 }
 
-function scanLine(source: Source, line: string, offset: number): Entry[] {
+function scanLine(source: SourceText, line: string, offset: number): KeyOccurrence[] {
   return [...line.matchAll(KEY_ON_LINE)].flatMap(({ 0: whole, 1: quote = "", 2: key = "", index }) => {
     if (!resemblesOurs(key)) return [];
     const start = offset + index + quote.length;
@@ -59,7 +59,7 @@ function scanLine(source: Source, line: string, offset: number): Entry[] {
     return {
       key,
       span: source.span(start, start + key.length),
-      scanned: value === undefined ? undefined : { value, span },
+      scannedValue: value === undefined ? undefined : { value, span },
     };
   });
 }

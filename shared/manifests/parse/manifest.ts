@@ -2,27 +2,30 @@ import { isAlias, isNode, isScalar } from "yaml";
 import type { ObjectRef } from "../../kube/objects";
 import type { Path } from "../../util/values";
 import { valueAt } from "../../util/values";
-import type { Source, Span } from "./source";
+import type { SourceText, Span } from "./source";
 import type { YamlTree } from "./yaml-tree";
 
+/** An object as its author wrote it, so any field may be missing or of any type. */
+export type RawObject = Record<string, unknown>;
+
 export interface ManifestParts {
-  source: Source;
+  source: SourceText;
   tree: YamlTree;
   node: unknown;
-  value: Record<string, unknown>;
+  value: RawObject;
   sound: boolean;
   template?: { keys: readonly { key: string; span: Span }[]; span: Span };
 }
 
-/** One Kubernetes object in a file: what it says, and where it says it. */
+/** One Kubernetes object in a file: its value, and the position of each field. */
 export class Manifest {
-  readonly source: Source;
+  readonly source: SourceText;
   readonly tree: YamlTree;
   readonly node: unknown;
-  readonly value: Record<string, unknown>;
+  readonly value: RawObject;
   /** False for a half-typed document or a template, whose value is only the parser's best guess. */
   readonly sound: boolean;
-  /** In a chart's template, whose name is not known until it is rendered: our keys, and where they are. */
+  /** Our annotation keys, if this is a chart's template whose object has no name until it is rendered. */
   readonly templateKeys: readonly { key: string; span: Span }[];
   readonly #span: Span | undefined;
 
@@ -39,10 +42,10 @@ export class Manifest {
   /** The object as the file names it. With no namespace, it may be cluster-scoped or be given one later. */
   get ref(): ObjectRef | undefined {
     const { writtenRef } = this;
-    return writtenRef && knownPartOf(writtenRef);
+    return writtenRef && withoutUnknowns(writtenRef);
   }
 
-  /** The same, with any variables still in it. */
+  /** Like `ref`, but with variables such as `${NAME}` left in. */
   get writtenRef(): ObjectRef | undefined {
     const { apiVersion, kind } = this.value;
     const name = textAt(this.value, "metadata", "name");
@@ -51,7 +54,7 @@ export class Manifest {
     return { apiVersion, kind, name, ...(namespace && { namespace }) };
   }
 
-  /** The whole object. */
+  /** The span of the whole object. */
   get span(): Span {
     const [start, end] = rangeOf(this.node);
     return this.#span ?? this.source.span(start, end);
@@ -62,14 +65,14 @@ export class Manifest {
    * ancestor that does. One that leads through an alias gives the alias, since an anchor has many users.
    */
   spanOf(path: Path): Span {
-    let place = { key: this.node, value: this.node };
+    let current = { key: this.node, value: this.node };
     for (const step of path) {
-      const child = this.tree.child(place.value, step);
-      if (!child || isAlias(place.value) || rangeOf(child.key)[0] < rangeOf(place.value)[0]) break;
-      place = child;
+      const child = this.tree.child(current.value, step);
+      if (!child || isAlias(current.value) || rangeOf(child.key)[0] < rangeOf(current.value)[0]) break;
+      current = child;
     }
-    const [start, keyEnd] = rangeOf(place.key);
-    const end = isScalar(place.value) || isAlias(place.value) ? rangeOf(place.value)[1] : keyEnd;
+    const [start, keyEnd] = rangeOf(current.key);
+    const end = isScalar(current.value) || isAlias(current.value) ? rangeOf(current.value)[1] : keyEnd;
     return this.source.span(start, Math.min(Math.max(end, keyEnd), this.source.endOfLine(start)));
   }
 }
@@ -98,7 +101,7 @@ export function textAt(root: unknown, ...path: string[]): string | undefined {
   return typeof value === "string" && value !== "" ? value : undefined;
 }
 
-/** An unknown namespace may be any. With an unknown name there is nothing to look for. */
-export function knownPartOf({ namespace, ...ref }: ObjectRef): ObjectRef | undefined {
+/** Drops a namespace that is not known yet, so that any matches. Undefined if the name is not known. */
+function withoutUnknowns({ namespace, ...ref }: ObjectRef): ObjectRef | undefined {
   return isLiteral(ref.name) ? { ...ref, ...(isLiteral(namespace) && { namespace }) } : undefined;
 }

@@ -1,11 +1,11 @@
 import { type Document, isAlias, parseAllDocuments } from "yaml";
 import { messageOf } from "../../util/text";
 import { isRecord } from "../../util/values";
-import { type Entry, entriesOf, scanLines } from "./annotation-keys";
+import { type KeyOccurrence, keysInPairs, scanLines } from "./annotation-keys";
 import { familyOf, mentionsAnnotation } from "./families";
 import { isEncrypted, Manifest, type ManifestParts, rangeOf } from "./manifest";
 import { isKustomizeFile } from "./shapes";
-import { type Source, type Span, sourcesOf } from "./source";
+import { type SourceText, type Span, splitDocuments } from "./source";
 import { resemblesOurs } from "./spelling";
 import { keyOf, YAML_OPTIONS, YamlTree } from "./yaml-tree";
 
@@ -15,109 +15,111 @@ export interface ManifestFile {
   manifests: Manifest[];
   /** Every line that sets one of our annotations, at any depth: in Helm values too. */
   annotations: { key: string; line: number }[];
-  /** The same keys, and those that may be misspellings of them. */
-  entries: Entry[];
+  /** The keys of `annotations`, and also those that may be misspellings of them. */
+  keyOccurrences: KeyOccurrence[];
   /** What could not be read, and why. */
-  faults: Fault[];
+  errors: ParseError[];
 }
 
-export interface Fault {
+export interface ParseError {
   span: Span;
   code: "InvalidYaml" | "FileTooLarge";
   message: string;
 }
 
-/** One YAML document, apart from where it is in its file. */
-interface Syntax {
+/** One YAML document. It holds no position in the file, so it stays valid when lines above it change. */
+interface ParsedDocument {
   document: Document.Parsed;
-  /** Absent if it is past the limits. */
+  /** Absent if the document is past the limits in yaml-tree.ts. */
   content?: { tree: YamlTree; value: unknown; sound: boolean };
-  fault?: { at: number; cause: string };
+  failure?: { at: number; cause: string };
 }
 
-/** What the last parse of a file found, by the text between two `---`. An edit then costs one document's parse. */
-export type ParseMemory = Map<string, Syntax[]>;
+/** The documents of a file's last parse, by their text. After an edit, only the changed one is parsed again. */
+export type ParseMemory = Map<string, ParsedDocument[]>;
 
 /** Reads YAML or JSON. It never throws, and a broken document does not hide the others. */
 export function parseManifests(
   text: string,
-  mostBytes = MAX_FILE_BYTES,
-  memory: ParseMemory = new Map(),
+  maxBytes = MAX_FILE_BYTES,
+  cache: ParseMemory = new Map(),
 ): ManifestFile {
-  const file: ManifestFile = { manifests: [], annotations: [], entries: [], faults: [] };
-  const before = new Map(memory);
-  memory.clear();
-  if (text.length > mostBytes) return concernsUs(text) ? tooLarge(mostBytes) : file;
-  if (!concernsUs(text) && !resemblesOurs(text) && !/^(?:resources|bases):/m.test(text)) return file;
+  const file: ManifestFile = { manifests: [], annotations: [], keyOccurrences: [], errors: [] };
+  const previous = new Map(cache);
+  cache.clear();
+  if (text.length > maxBytes) return mayBeManifest(text) ? tooLarge(maxBytes) : file;
+  if (!mayBeManifest(text) && !resemblesOurs(text) && !/^(?:resources|bases):/m.test(text)) return file;
 
-  for (const source of sourcesOf(text)) {
-    const documents = before.get(source.text) ?? parseAllDocuments(source.text, YAML_OPTIONS).map(syntaxOf);
-    memory.set(source.text, documents);
-    for (const [index, syntax] of documents.entries())
-      readDocument(syntax, documents[index + 1]?.document.range[0] ?? source.text.length, source, file);
+  for (const source of splitDocuments(text)) {
+    const documents =
+      previous.get(source.text) ?? parseAllDocuments(source.text, YAML_OPTIONS).map(readSyntax);
+    cache.set(source.text, documents);
+    for (const [index, parsed] of documents.entries())
+      readDocument(parsed, documents[index + 1]?.document.range[0] ?? source.text.length, source, file);
   }
-  file.annotations = file.entries
+  file.annotations = file.keyOccurrences
     .filter(({ key }) => familyOf(key) && !key.startsWith("f:"))
     .map(({ key, span }) => ({ key, line: span.start.line }));
   return file;
 }
 
-export function tooLarge(mostBytes: number): ManifestFile {
+export function tooLarge(maxBytes: number): ManifestFile {
   const start = { line: 0, character: 0 };
-  const message = `This file was not checked, because it is larger than ${mostBytes / 2 ** 20} MiB.`;
+  const message = `This file was not checked, because it is larger than ${maxBytes / 2 ** 20} MiB.`;
   return {
     manifests: [],
     annotations: [],
-    entries: [],
-    faults: [{ span: { start, end: start }, code: "FileTooLarge", message }],
+    keyOccurrences: [],
+    errors: [{ span: { start, end: start }, code: "FileTooLarge", message }],
   };
 }
 
-function concernsUs(text: string): boolean {
+function mayBeManifest(text: string): boolean {
   return (text.includes("apiVersion") && text.includes("kind")) || mentionsAnnotation(text);
 }
 
-function syntaxOf(document: Document.Parsed): Syntax {
+function readSyntax(document: Document.Parsed): ParsedDocument {
   const [error] = document.errors;
-  const fault = error && { at: error.pos[0], cause: `it is not valid YAML (${error.message})` };
+  const failure = error && { at: error.pos[0], cause: `it is not valid YAML (${error.message})` };
   try {
     const tree = new YamlTree(document.contents);
     const sound = !error && tree.pairs.every((pair) => keyOf(pair) !== undefined || isAlias(pair.key));
     // The tree has enforced limits that also cover merge keys.
-    return { document, fault, content: { tree, sound, value: document.toJS({ maxAliasCount: -1 }) } };
-  } catch (refusal) {
-    return { document, fault: fault ?? { at: rangeOf(document.contents)[0], cause: messageOf(refusal) } };
+    return { document, failure, content: { tree, sound, value: document.toJS({ maxAliasCount: -1 }) } };
+  } catch (error) {
+    return { document, failure: failure ?? { at: rangeOf(document.contents)[0], cause: messageOf(error) } };
   }
 }
 
 function readDocument(
-  { document, content, fault }: Syntax,
+  { document, content, failure }: ParsedDocument,
   end: number,
-  source: Source,
+  source: SourceText,
   file: ManifestFile,
 ): void {
   const [error] = document.errors;
-  let entries: Entry[] | undefined;
+  let occurrences: KeyOccurrence[] | undefined;
   const manifests: Manifest[] = [];
   if (content) {
     const { tree, value, sound } = content;
-    if (sound) entries = entriesOf(tree.pairs, source);
+    if (sound) occurrences = keysInPairs(tree.pairs, source);
     // An edit would break the signature of a file that SOPS has encrypted.
-    if (isEncrypted(value)) entries = entries?.map((entry) => ({ ...entry, frozen: true }));
-    collect({ source, tree, sound }, document.contents, value, manifests);
+    if (isEncrypted(value))
+      occurrences = occurrences?.map((occurrence) => ({ ...occurrence, isReadOnly: true }));
+    collectManifests({ source, tree, sound }, document.contents, value, manifests);
   }
-  entries ??= scanLines(source, document.range[0], end);
-  for (const entry of entries) file.entries.push(entry);
+  occurrences ??= scanLines(source, document.range[0], end);
+  for (const occurrence of occurrences) file.keyOccurrences.push(occurrence);
 
   const text = source.text.slice(document.range[0], document.range[2]);
-  const keys = entries.filter(({ key }) => familyOf(key));
+  const keys = occurrences.filter(({ key }) => familyOf(key));
   const template = keys.length > 0 && asTemplate(manifests, keys, source, document.range[0], end);
   for (const manifest of template ? [template] : manifests) file.manifests.push(manifest);
-  if (!fault || !concernsUs(text) || (error && isTemplate(text))) return;
-  file.faults.push({
-    span: source.span(fault.at, source.endOfLine(fault.at)),
+  if (!failure || !mayBeManifest(text) || (error && isTemplate(text))) return;
+  file.errors.push({
+    span: source.span(failure.at, source.endOfLine(failure.at)),
     code: "InvalidYaml",
-    message: `This document was not checked, because ${fault.cause}.`,
+    message: `This document was not checked, because ${failure.cause}.`,
   });
 }
 
@@ -126,11 +128,11 @@ function isTemplate(text: string): boolean {
   return text.includes("{{") || text.includes("{%");
 }
 
-/** A template that names no object yet is still one manifest, of the kind that its text gives. */
+/** Makes one manifest of a template whose object has no name yet. Its kind is read from the text. */
 function asTemplate(
   parsed: readonly Manifest[],
-  keys: Entry[],
-  source: Source,
+  keys: KeyOccurrence[],
+  source: SourceText,
   start: number,
   end: number,
 ): Manifest | undefined {
@@ -145,7 +147,7 @@ function asTemplate(
   return new Manifest({ ...parts, template: { keys, span: source.span(start, end) } });
 }
 
-function collect(
+function collectManifests(
   shared: Omit<ManifestParts, "node" | "value">,
   node: unknown,
   value: unknown,
@@ -153,9 +155,9 @@ function collect(
 ): void {
   if (!isRecord(value)) return;
   // A chart's values and Kustomize's own file need no kind.
-  const isWanted = (): boolean =>
+  const needsNoKind = (): boolean =>
     isKustomizeFile(value) || shared.tree.pairs.some((pair) => familyOf(keyOf(pair) ?? ""));
-  if (isRecord(value.kind) || Array.isArray(value.kind) || (typeof value.kind !== "string" && !isWanted()))
+  if (isRecord(value.kind) || Array.isArray(value.kind) || (typeof value.kind !== "string" && !needsNoKind()))
     return;
   if (!String(value.kind).endsWith("List") || !Array.isArray(value.items)) {
     manifests.push(new Manifest({ ...shared, node, value }));
@@ -163,6 +165,6 @@ function collect(
   }
   const items = shared.tree.child(node, "items")?.value;
   for (const [index, item] of value.items.entries()) {
-    collect(shared, shared.tree.child(items, index)?.value, item, manifests);
+    collectManifests(shared, shared.tree.child(items, index)?.value, item, manifests);
   }
 }

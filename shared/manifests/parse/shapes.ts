@@ -3,11 +3,10 @@ import { isWorkloadKind, podTemplatePath } from "../../kube/workloads";
 import type { Path } from "../../util/values";
 import { isRecord } from "../../util/values";
 import { familyOf } from "./families";
-
-type Value = Record<string, unknown>;
+import type { RawObject } from "./manifest";
 
 /** How the annotations at some path reach the cluster. */
-export type Shape =
+export type BlockType =
   /** The object's own, or those of a built-in workload's pod template. */
   | "own"
   | "pod-template"
@@ -27,10 +26,11 @@ export type Shape =
 /** A mapping, at any depth, that holds at least one of our keys. */
 export interface Block {
   path: Path;
-  shape: Shape;
-  annotations: Value;
+  type: BlockType;
+  annotations: RawObject;
 }
 
+/** For each kind that makes a Secret, where it holds the annotations that the Secret gets. */
 export const SECRET_TEMPLATES = new Map<unknown, Path>([
   ["Certificate", ["spec", "secretTemplate", "annotations"]],
   ["ExternalSecret", ["spec", "target", "template", "metadata", "annotations"]],
@@ -40,13 +40,13 @@ export const SECRET_TEMPLATES = new Map<unknown, Path>([
 const HELM_VALUES = /^(?:spec\.values|helmCharts\.\d+\.valuesInline)\.|\.helm\.valuesObject\./;
 const COMMON = /^(?:commonAnnotations|spec\.commonMetadata\.annotations)$|\.kustomize\.commonAnnotations$/;
 
-export function blocksOf(object: Value): Block[] {
-  // A policy's patterns look like annotations, and are none.
+export function annotationBlocksOf(object: RawObject): Block[] {
+  // The spec of a policy, such as Kyverno's, has patterns that only look like annotations.
   const isPolicy = String(object.kind).endsWith("Policy");
   const blocks: Block[] = [];
   const visit = (node: unknown, path: Path): void => {
     if (isRecord(node) && Object.keys(node).some(familyOf)) {
-      blocks.push({ path, shape: shapeAt(object, path), annotations: node });
+      blocks.push({ path, type: blockTypeAt(object, path), annotations: node });
     }
     for (const [step, child] of Array.isArray(node) ? node.entries() : Object.entries(node ?? {})) {
       const isSkipped = path.length === 0 && (step === "status" || (isPolicy && step === "spec"));
@@ -57,22 +57,22 @@ export function blocksOf(object: Value): Block[] {
   return blocks;
 }
 
-export function isWorkload({ kind }: Value): boolean {
+export function isWorkload({ kind }: RawObject): boolean {
   return isWorkloadKind(kind);
 }
 
-export function apiGroupOf({ apiVersion }: Value): string | undefined {
+export function apiGroupOf({ apiVersion }: RawObject): string | undefined {
   return typeof apiVersion === "string" ? groupOf(apiVersion) : undefined;
 }
 
-/** Kustomize's own file may leave out its kind. Flux has a kind of the same name. */
-export function isKustomizeFile(object: Value): boolean {
+/** Whether this is a kustomization.yaml, which may leave out its kind. Flux's Kustomization is not. */
+export function isKustomizeFile(object: RawObject): boolean {
   if (object.kind === undefined) return Array.isArray(object.resources ?? object.bases);
   const isNamed = object.kind === "Kustomization" || object.kind === "Component";
   return isNamed && (apiGroupOf(object) ?? "kustomize.config.k8s.io") === "kustomize.config.k8s.io";
 }
 
-function shapeAt(object: Value, path: Path): Shape {
+function blockTypeAt(object: RawObject, path: Path): BlockType {
   const dotted = path.join(".");
   if (dotted === OWN_ANNOTATIONS.join(".")) return "own";
   if (!/annotations/i.test(String(path.at(-1)))) return "other";

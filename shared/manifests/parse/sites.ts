@@ -7,23 +7,23 @@ import { familyOf, featureOf } from "./families";
 import type { Manifest } from "./manifest";
 import { apiGroupOf } from "./shapes";
 
-/** A block of annotations that holds at least one of ours. */
-export interface AnnotationBlock {
+/** The annotations of an object or of its pod template, with those keys that are ours. */
+export interface MetadataBlock {
   path: Path;
   keys: string[];
 }
 
-/** A place in a manifest where its live state belongs. */
+/** A line of a manifest at which the live state of some features is shown. */
 export interface Site {
   line: number;
   /** The features that the text here asks for. */
   features: string[];
-  /** False for the place on a manifest that asks for nothing, which is used only if it has findings. */
+  /** False if the manifest asks for no feature. The line is then used only if the object has findings. */
   declared: boolean;
 }
 
 /** The object's own block comes first, as Reloader reads it first. */
-export function annotationBlocks(manifest: Manifest): AnnotationBlock[] {
+export function metadataBlocksOf(manifest: Manifest): MetadataBlock[] {
   const template = podTemplatePath(manifest.value);
   const paths = template ? [OWN_ANNOTATIONS, [...template, ...OWN_ANNOTATIONS]] : [OWN_ANNOTATIONS];
   return paths.flatMap((path) => {
@@ -33,32 +33,32 @@ export function annotationBlocks(manifest: Manifest): AnnotationBlock[] {
   });
 }
 
-const known = new WeakMap<Manifest, readonly [Site, ...Site[]]>();
+const cache = new WeakMap<Manifest, readonly [Site, ...Site[]]>();
 
-/** Never empty. The first is the manifest's main site. */
+/** Never empty. The first is the manifest's main location. */
 export function sitesOf(manifest: Manifest): readonly [Site, ...Site[]] {
-  const sites = known.get(manifest) ?? findSites(manifest);
-  known.set(manifest, sites);
-  return sites;
+  const locations = cache.get(manifest) ?? findLocations(manifest);
+  cache.set(manifest, locations);
+  return locations;
 }
 
-function findSites(manifest: Manifest): [Site, ...Site[]] {
+function findLocations(manifest: Manifest): [Site, ...Site[]] {
   const lineOf = (path: Path): number => manifest.spanOf(path).start.line;
-  const blocks = annotationBlocks(manifest).map(({ path, keys }) => ({
+  const blocks = metadataBlocksOf(manifest).map(({ path, keys }) => ({
     line: lineOf(path),
     features: [...new Set(keys.flatMap((key) => featureOf(key) ?? []))],
     declared: true,
   }));
   const [first, ...rest] = blocks;
-  const head = manifest.span.start.line;
+  const firstLine = manifest.span.start.line;
   const feature = featureOfKind(manifest);
-  if (feature) return [{ line: head, features: [feature], declared: true }, ...blocks];
-  return first ? [first, ...rest] : [{ line: head, features: [], declared: false }];
+  if (feature) return [{ line: firstLine, features: [feature], declared: true }, ...blocks];
+  return first ? [first, ...rest] : [{ line: firstLine, features: [], declared: false }];
 }
 
-/** The site that speaks for a feature. */
-export function siteFor(sites: readonly [Site, ...Site[]], feature: string | undefined): Site {
-  return sites.find((site) => site.features.some((asked) => asked === feature)) ?? sites[0];
+/** The location that asks for a feature, or else the main one. */
+export function siteFor(locations: readonly [Site, ...Site[]], feature: string | undefined): Site {
+  return locations.find((location) => location.features.some((asked) => asked === feature)) ?? locations[0];
 }
 
 function featureOfKind({ value }: Manifest): string | undefined {

@@ -14,7 +14,7 @@ export interface TextEdit extends Span {
 }
 
 /** A file's text, or some whole lines of it, with offsets turned into positions in the file. */
-export class Source {
+export class SourceText {
   readonly text: string;
   readonly lineEnding: string;
   readonly #firstLine: number;
@@ -49,25 +49,25 @@ export class Source {
     return next - (this.text[next - 2] === "\r" ? 2 : 1);
   }
 
-  /** The text of the line before a position. */
+  /** The text from the start of a line up to a position in it. */
   before({ line, character }: Position): string {
-    return this.lead((this.#lineStarts[line - this.#firstLine] ?? 0) + character);
+    return this.linePrefixAt((this.#lineStarts[line - this.#firstLine] ?? 0) + character);
   }
 
-  /** The text of the line before `offset`. */
-  lead(offset: number): string {
+  /** The text from the start of a line up to an offset in it. */
+  linePrefixAt(offset: number): string {
     return this.text.slice(offset - this.positionAt(offset).character, offset);
   }
 }
 
 /** Cuts a file before each `---`. A directive belongs to the document after it, so a file with one stays whole. */
-export function sourcesOf(file: string): Source[] {
+export function splitDocuments(file: string): SourceText[] {
   // YAML counts a lone carriage return as a line ending, and the parser does not.
   const text = file.replace(/^\uFEFF/, "").replace(/\r(?!\n)/g, "\n");
   const lineEnding = text.includes("\r\n") ? "\r\n" : "\n";
   let line = 0;
   return (/^%/m.test(text) ? [text] : text.split(/(?<=\n)(?=---(?:[ \t\r\n]|$))/)).map((piece) => {
-    const source = new Source(piece, line, lineEnding);
+    const source = new SourceText(piece, line, lineEnding);
     line = source.positionAt(piece.length).line;
     return source;
   });

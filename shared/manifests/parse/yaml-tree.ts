@@ -6,7 +6,7 @@ export const MAX_ALIASES = 5000;
 export const MAX_ALIASED_NODES = 500_000;
 
 /** Kubernetes reads YAML 1.1, in which these words are booleans. */
-const OLD_BOOLEAN: ScalarTag = {
+const YAML_1_1_BOOLEAN: ScalarTag = {
   tag: "tag:yaml.org,2002:bool",
   default: true,
   test: /^(?:[YyNn]|[Yy]es|YES|[Nn]o|NO|[Oo]n|ON|[Oo]ff|OFF)$/,
@@ -14,7 +14,7 @@ const OLD_BOOLEAN: ScalarTag = {
 };
 
 export const YAML_OPTIONS = {
-  customTags: [OLD_BOOLEAN],
+  customTags: [YAML_1_1_BOOLEAN],
   merge: true,
   uniqueKeys: false,
   logLevel: "error" as const,
@@ -25,18 +25,18 @@ export const YAML_OPTIONS = {
 /** A document that would cost too much to read, or that cannot be read at all. */
 export class UnreadableError extends Error {}
 
-interface Extent {
-  /** With aliases expanded. */
+interface NodeSize {
+  /** The number of nodes, with aliases expanded. */
   nodes: number;
   depth: number;
 }
 
-/** One document's syntax tree, with its aliases resolved. Building it refuses a document past the limits. */
+/** One document's syntax tree, with its aliases resolved. The constructor throws if it is past the limits. */
 export class YamlTree {
-  /** Every pair as it is written, so an anchored one comes once, however often it is used. */
+  /** Every pair as it is written. A pair under an anchor is listed once, however many aliases use it. */
   readonly pairs: Pair[] = [];
   readonly #anchors = new Map<string, Node>();
-  readonly #extents = new Map<Node, Extent>();
+  readonly #sizes = new Map<Node, NodeSize>();
   readonly #targets = new Map<Alias, Node>();
   #aliasedNodes = 0;
 
@@ -69,45 +69,45 @@ export class YamlTree {
     return undefined;
   }
 
-  #measure(node: unknown, level: number): Extent {
-    const extent = isAlias(node) ? this.#follow(node) : { nodes: 1, depth: 0 };
-    if (level + extent.depth > MAX_DEPTH) {
+  #measure(node: unknown, level: number): NodeSize {
+    const size = isAlias(node) ? this.#follow(node) : { nodes: 1, depth: 0 };
+    if (level + size.depth > MAX_DEPTH) {
       throw new UnreadableError(`it is nested more than ${MAX_DEPTH} levels deep`);
     }
-    if (!isNode(node) || isAlias(node)) return extent;
+    if (!isNode(node) || isAlias(node)) return size;
 
     if (node.anchor) this.#anchors.set(node.anchor, node);
     for (const item of isCollection(node) ? node.items : []) {
       if (isPair(item)) this.pairs.push(item);
       for (const part of isPair(item) ? [item.key, item.value] : [item]) {
         const inner = this.#measure(part, level + 1);
-        extent.nodes += inner.nodes;
-        extent.depth = Math.max(extent.depth, inner.depth + 1);
+        size.nodes += inner.nodes;
+        size.depth = Math.max(size.depth, inner.depth + 1);
       }
     }
-    if (node.anchor) this.#extents.set(node, extent);
-    return extent;
+    if (node.anchor) this.#sizes.set(node, size);
+    return size;
   }
 
-  #follow(alias: Alias): Extent {
+  #follow(alias: Alias): NodeSize {
     const target = this.#anchors.get(alias.source);
     if (!target) throw new UnreadableError(`the alias *${alias.source} has no anchor`);
-    const extent = this.#extents.get(target);
-    if (!extent) throw new UnreadableError(`the alias *${alias.source} is inside its own anchor`);
+    const size = this.#sizes.get(target);
+    if (!size) throw new UnreadableError(`the alias *${alias.source} is inside its own anchor`);
 
     this.#targets.set(alias, target);
-    this.#aliasedNodes += extent.nodes;
+    this.#aliasedNodes += size.nodes;
     if (this.#targets.size > MAX_ALIASES) {
       throw new UnreadableError(`it has more than ${MAX_ALIASES} aliases`);
     }
     if (this.#aliasedNodes > MAX_ALIASED_NODES) {
       throw new UnreadableError(`its aliases expand to more than ${MAX_ALIASED_NODES} values`);
     }
-    return extent;
+    return size;
   }
 }
 
-/** A pair's key as text, or undefined if it is a collection, as `{{ .Values.name }}` makes it. */
+/** A pair's key as text. Undefined if the key is a collection, which is how YAML reads `{{ .Values.name }}`. */
 export function keyOf(pair: Pair): string | undefined {
   return isScalar(pair.key) ? (pair.key.source ?? String(pair.key.value)) : undefined;
 }

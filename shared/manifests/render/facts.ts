@@ -6,43 +6,46 @@ import { apiGroupOf, isKustomizeFile, isWorkload } from "../parse/shapes";
 import { HELM_RELEASE } from "./makers";
 
 /** What Kustomize, Flux or Argo CD does to the objects that pass through it. */
-export interface Change {
+export interface Transform {
   namespace?: string;
-  /** For an object that has none by then. */
+  /** Used only for an object that has no namespace yet. */
   defaultNamespace?: string;
   prefix?: string;
   suffix?: string;
-  /** It may change any field, as patches and image overrides do. */
+  /** True if it may change any field, as patches and image overrides do. */
   rewrites?: boolean;
 }
 
-export interface Overlay extends Change {
+export interface Overlay extends Transform {
   resources: string[];
 }
 
 /** A Flux Kustomization or an Argo CD Application. */
-export interface Applier extends Change {
+export interface Applier extends Transform {
   ref: ObjectRef;
-  /** From the root of a repository. */
+  /** The folder that it applies, from the root of a repository. */
   path: string;
-  /** Flux's `postBuild`. A source that is no ConfigMap has no name here. */
+  /** Flux's `postBuild`. `from` names each ConfigMap of `substituteFrom`, and has undefined for a Secret. */
   postBuild?: { values: Map<string, string>; from: (string | undefined)[] };
 }
 
-/** What one file says of how the repository is applied. */
+/** What one file tells about how the repository is applied. */
 export interface FileFacts {
   overlay?: Overlay;
   appliers: Applier[];
-  /** Helm releases of a chart that lies at `path` in a repository. No overlay moves a `target` namespace. */
+  /**
+   * Helm releases of a chart at `path` in a repository. `target` is the `targetNamespace`, which no overlay
+   * changes.
+   */
   releases: { path: string; release: ObjectRef; target?: string }[];
-  /** The entries that could be variables in a name. */
+  /** Each ConfigMap, with those of its entries that could be variables in a name. */
   configMaps: { name: string; values: Map<string, string> }[];
   workloads: ObjectRef[];
 }
 
-const KINDS_WITH_FACTS =
+const RELEVANT_KINDS =
   /^\s*(?:- )?["']?kind["']?: *["']?(?:Kustomization|Component|Application|HelmRelease|ConfigMap|Deployment|StatefulSet|DaemonSet|(?:Cron)?Job|Rollout)\b|^(?:resources|bases):|^\{/m;
-/** It is no YAML yet, and its many errors are slow to parse. */
+/** A chart's template is not valid YAML, and its many errors make it slow to parse. */
 const CHART_TEMPLATE = /^(?: {2}name: )?\{\{/m;
 const REWRITING_FIELDS = [
   ...["patches", "patchesStrategicMerge", "patchesJson6902", "replacements", "transformers", "components"],
@@ -55,12 +58,13 @@ const MAX_PIECE_LENGTH = 12_000;
 const DEPTHS = [8, 6, 4, 2];
 
 /**
- * Cuts a file into pieces that are each quick to parse and may hold facts. A long document loses its deepest
- * lines, such as a pod template or Helm values, and then its end, until it is short enough.
+ * Cuts a file into pieces that are each quick to parse, and skips those of no use to the layout. A long
+ * document loses its deepest lines, such as a pod template or Helm values, and then its end, until it is
+ * short enough.
  */
 export function* piecesWithFacts(text: string): Iterable<string> {
   for (let piece of text.split(/^(?=---(?:\s|$))/m)) {
-    if (!KINDS_WITH_FACTS.test(piece) || CHART_TEMPLATE.test(piece)) continue;
+    if (!RELEVANT_KINDS.test(piece) || CHART_TEMPLATE.test(piece)) continue;
     for (const depth of DEPTHS) {
       if (piece.length <= MAX_PIECE_LENGTH) break;
       piece = piece.replace(new RegExp(`^(?: {${depth + 1}}|.{${2 * MAX_NAME_LENGTH}}).*\\r?\\n?`, "gm"), "");
@@ -77,7 +81,7 @@ export function factsOf(manifests: readonly Manifest[]): FileFacts {
   const resources = [overlay?.resources, overlay?.bases, overlay?.components].flat().filter(isLiteral);
   const named = objects.flatMap(({ value, writtenRef: ref }) => (ref ? { value, ref } : []));
   return {
-    overlay: overlay && { ...changeOf(overlay, "namespace"), resources },
+    overlay: overlay && { ...transformOf(overlay, "namespace"), resources },
     appliers: named.flatMap(({ value, ref }) => appliersIn(value, ref)),
     releases: named.flatMap(({ value, ref }) =>
       ref.kind === "HelmRelease" ? releasesIn(value.spec, ref) : [],
@@ -101,13 +105,13 @@ export function joinFacts(parts: readonly FileFacts[]): FileFacts {
 
 function appliersIn(object: Manifest["value"], ref: ObjectRef): Applier[] {
   const { kind, spec } = object;
-  const at = (source: unknown, change: Omit<Applier, "ref" | "path">): Applier[] => {
+  const at = (source: unknown, transform: Omit<Applier, "ref" | "path">): Applier[] => {
     const path = textAt(source, "path");
-    return path ? [{ ...change, ref, path: posix.join("/", path, ".") }] : [];
+    return path ? [{ ...transform, ref, path: posix.join("/", path, ".") }] : [];
   };
   if (kind === "Kustomization" && apiGroupOf(object) === "kustomize.toolkit.fluxcd.io")
     return at(spec, {
-      ...changeOf(spec, "targetNamespace"),
+      ...transformOf(spec, "targetNamespace"),
       postBuild: postBuildOf(valueAt(spec, ["postBuild"])),
     });
   if (kind !== "Application" || apiGroupOf(object) !== "argoproj.io") return [];
@@ -115,7 +119,7 @@ function appliersIn(object: Manifest["value"], ref: ObjectRef): Applier[] {
   return [valueAt(spec, ["source"]), valueAt(spec, ["sources"])]
     .flat()
     .flatMap((source) =>
-      at(source, { ...changeOf(valueAt(source, ["kustomize"]), "namespace"), defaultNamespace }),
+      at(source, { ...transformOf(valueAt(source, ["kustomize"]), "namespace"), defaultNamespace }),
     );
 }
 
@@ -154,7 +158,7 @@ function variablesIn(data: unknown): Map<string, string> {
   );
 }
 
-function changeOf(settings: unknown, namespaceField: string): Change {
+function transformOf(settings: unknown, namespaceField: string): Transform {
   return {
     namespace: textAt(settings, namespaceField),
     prefix: textAt(settings, "namePrefix"),

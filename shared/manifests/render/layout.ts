@@ -2,94 +2,100 @@ import { posix } from "node:path";
 import { type ObjectRef, refKey } from "../../kube/objects";
 import { MultiMap } from "../../util/multimap";
 import { isLiteral } from "../parse/manifest";
-import type { Applier, Change, FileFacts, Overlay } from "./facts";
+import type { Applier, FileFacts, Overlay, Transform } from "./facts";
 import { HELM_RELEASE } from "./makers";
 import { namePattern, substitute, type Variables } from "./variables";
 
 /** Where one file's objects end up. */
 export interface Placement {
   /**
-   * Several if overlays apply the file in several ways. With no namespace if none is known, and with `*` in
-   * the name for a variable that is not known.
+   * The objects that a manifest becomes: several, if overlays apply the file in several ways. A namespace
+   * that is not known is left out, and a variable that is not known becomes `*` in the name.
    */
   of(written: ObjectRef): ObjectRef[];
-  /** The same for a name in one of the object's fields, which gets its namespace but no prefix or suffix. */
+  /**
+   * Like `of`, for an object that one of the manifest's fields names. It gets the namespace, but no prefix or
+   * suffix.
+   */
   within(written: ObjectRef, name: string): ObjectRef[];
-  /** For Kustomize's own file, the same for each workload that it reaches. */
+  /** For a kustomization.yaml: the result of `of` for each workload among its resources. */
   workloads(): ObjectRef[][];
   /** The Flux Kustomizations and Argo CD Applications that reach the file. */
   appliers(): ObjectRef[];
-  /** Whether something on the way may change any field, so that the file is not all that is applied. */
+  /** Whether an overlay or an applier may change any field, so that the file is not all that is applied. */
   isRewritten(): boolean;
-  /** For a chart's template or values: what installs the chart. With nothing known, a guess from its folder. */
+  /**
+   * For a chart's template or values: the releases of the chart. If none is known, one is guessed from its
+   * folder.
+   */
   releases(): { refs: ObjectRef[]; guessed: boolean } | undefined;
 }
 
 export const AS_WRITTEN: Placement = {
-  of: (written) => known([written]),
-  within: (written, name) => known([{ ...written, name }]),
+  of: (written) => withoutUnknowns([written]),
+  within: (written, name) => withoutUnknowns([{ ...written, name }]),
   workloads: () => [],
   appliers: () => [],
   isRewritten: () => false,
   releases: () => undefined,
 };
 
-/** Overlays can multiply, or form a loop. */
+/** Limits a walk through the overlays, which can multiply or form a loop. */
 const MAX_STEPS = 2000;
 
-/** One way from a file to the cluster. The outermost overlay comes last. */
-interface Route {
+/** The overlays that one build passes a file through, innermost first, and what applies the result. */
+interface OverlayChain {
   overlays: Overlay[];
   applier?: Applier;
   variables?: Variables;
 }
 
-type Written<Fact> = Fact & { file: string };
+type WithFile<Item> = Item & { file: string };
 
 /** How a workspace's files are applied. Paths are absolute, with forward slashes. */
 export class Layout {
   readonly #files = new Map<string, FileFacts>();
   readonly #overlays = new Map<string, Overlay>();
   /** From a file or a folder to the folders whose overlay lists it. */
-  readonly #users = new MultiMap<string>();
-  /** These hold the files that have such a fact, by its path or its name. */
+  readonly #includedBy = new MultiMap<string>();
+  /** These map an applied path, a chart's path or a ConfigMap's name to the files that declare it. */
   readonly #appliers = new MultiMap<string>();
   readonly #releases = new MultiMap<string>();
   readonly #configMaps = new MultiMap<string>();
 
   constructor(files: Iterable<[string, FileFacts]> = []) {
-    for (const [file, facts] of files) this.set(file, facts);
+    for (const [file, summary] of files) this.set(file, summary);
   }
 
   files(): string[] {
     return [...this.#files.keys()];
   }
 
-  /** Undefined forgets the file. */
-  set(file: string, facts: FileFacts | undefined): void {
+  /** Replaces what is known of a file. Undefined removes the file. */
+  set(file: string, summary: FileFacts | undefined): void {
     this.#index(file, "delete");
-    if (facts) this.#files.set(file, facts);
+    if (summary) this.#files.set(file, summary);
     else this.#files.delete(file);
     this.#index(file, "add");
   }
 
-  /** It remembers its answers, so ask for a new one after a change. */
+  /** The placement caches its results, so get a new one after `set`. */
   placementOf(file: string): Placement {
     const folder = posix.dirname(file);
-    const routes = once(() => this.#routesFrom(this.#entryOf(file)));
+    const chains = once(() => this.#chainsFrom(this.#entryOf(file)));
     return {
-      of: (written) => applied(routes(), written),
-      within: (written, name) => applied(routes(), written, name),
+      of: (written) => appliedRefs(chains(), written),
+      within: (written, name) => appliedRefs(chains(), written, name),
       workloads: once(() => {
         if (!isOverlayPath(file)) return [];
-        const onward = this.#routesFrom(folder);
-        return this.#built(folder, [], { steps: 0 }).map((ref) => applied(onward, ref));
+        const onward = this.#chainsFrom(folder);
+        return this.#workloadsIn(folder, [], { steps: 0 }).map((ref) => appliedRefs(onward, ref));
       }),
-      appliers: () => routes()?.flatMap(({ applier }) => applier?.ref ?? []) ?? [],
+      appliers: () => chains()?.flatMap(({ applier }) => applier?.ref ?? []) ?? [],
       isRewritten: () =>
         // A file that no overlay lists, beside one that rewrites, is likely its patch.
         Boolean(foldersAbove(file).flatMap((above) => this.#overlays.get(above) ?? [])[0]?.rewrites) ||
-        (routes()?.some(({ overlays, applier }) => [...overlays, applier].some((step) => step?.rewrites)) ??
+        (chains()?.some(({ overlays, applier }) => [...overlays, applier].some((step) => step?.rewrites)) ??
           true),
       releases: once(() => this.#releasesOf(file)),
     };
@@ -105,12 +111,12 @@ export class Layout {
     const resources = overlay.resources.map((resource) => posix.join(folder, resource, "."));
     if (how === "add") this.#overlays.set(folder, { ...overlay, resources });
     else this.#overlays.delete(folder);
-    for (const resource of resources) this.#users[how](resource, folder);
+    for (const resource of resources) this.#includedBy[how](resource, folder);
   }
 
   /** Flux applies every file under a folder that has no overlay, and so may Argo CD. */
   #entryOf(file: string): string {
-    if (this.#users.get(file).size > 0) return file;
+    if (this.#includedBy.get(file).size > 0) return file;
     for (const folder of foldersAbove(file)) {
       if (this.#overlays.has(folder)) break;
       if (this.#appliersOf(folder).length > 0) return folder;
@@ -118,48 +124,48 @@ export class Layout {
     return file;
   }
 
-  #appliersOf(folder: string): Written<Applier>[] {
-    return this.#at(folder, this.#appliers, ({ appliers }) => appliers);
+  #appliersOf(folder: string): WithFile<Applier>[] {
+    return this.#declaredFor(folder, this.#appliers, ({ appliers }) => appliers);
   }
 
-  /** The repository's root is not known, so a path fits any folder that ends in it. */
-  #at<Fact extends { path: string }>(
+  /** The repository's root is not known, so a path matches any folder that ends in it. */
+  #declaredFor<Item extends { path: string }>(
     folder: string,
     index: MultiMap<string>,
-    pick: (facts: FileFacts) => Fact[],
-  ): Written<Fact>[] {
-    const endings = Array.from(folder.matchAll(/\//g), (slash) => folder.slice(slash.index));
-    return endings.flatMap((path) =>
+    pick: (summary: FileFacts) => Item[],
+  ): WithFile<Item>[] {
+    const suffixes = Array.from(folder.matchAll(/\//g), (slash) => folder.slice(slash.index));
+    return suffixes.flatMap((path) =>
       [...index.get(path)].flatMap((file) => {
-        const facts = this.#files.get(file);
-        return (facts ? pick(facts) : [])
-          .filter((fact) => fact.path === path)
-          .map((fact) => ({ ...fact, file }));
+        const summary = this.#files.get(file);
+        return (summary ? pick(summary) : [])
+          .filter((item) => item.path === path)
+          .map((item) => ({ ...item, file }));
       }),
     );
   }
 
-  /** Undefined if there are too many. */
-  #routesFrom(start: string): Route[] | undefined {
-    const routes: Route[] = [];
+  /** Every chain that starts at a file or a folder. Undefined if there are too many. */
+  #chainsFrom(start: string): OverlayChain[] | undefined {
+    const chains: OverlayChain[] = [];
     const open = [{ path: start, overlays: [] as Overlay[] }];
     for (const { path, overlays } of open) {
       if (open.length > MAX_STEPS) return undefined;
-      const [appliers, users] = [this.#appliersOf(path), [...this.#users.get(path)]];
-      routes.push(
+      const [appliers, includers] = [this.#appliersOf(path), [...this.#includedBy.get(path)]];
+      chains.push(
         ...appliers.map((applier) => ({ overlays, applier, variables: this.#variablesOf(applier) })),
       );
-      if (appliers.length + users.length === 0) routes.push({ overlays });
-      for (const user of users) {
+      if (appliers.length + includers.length === 0) chains.push({ overlays });
+      for (const user of includers) {
         const overlay = this.#overlays.get(user);
         if (overlay) open.push({ path: user, overlays: [...overlays, overlay] });
       }
     }
-    return routes;
+    return chains;
   }
 
   /** A later source overrides an earlier one, and the Kustomization's own values override all. */
-  #variablesOf({ postBuild, file }: Written<Applier>): Variables | undefined {
+  #variablesOf({ postBuild, file }: WithFile<Applier>): Variables | undefined {
     if (!postBuild) return undefined;
     const sources = postBuild.from.map((name) =>
       name === undefined ? undefined : this.#configMap(name, file),
@@ -170,7 +176,10 @@ export class Layout {
     };
   }
 
-  /** Each cluster may have its own. The one nearest to its user is meant, and of two as near, neither is known. */
+  /**
+   * Each cluster may have its own ConfigMap of this name, so this takes the one nearest to the file that uses
+   * it. Undefined if two are equally near.
+   */
   #configMap(name: string, user: string): ReadonlyMap<string, string> | undefined {
     const files = [...this.#configMaps.get(name)];
     const shared =
@@ -185,43 +194,50 @@ export class Layout {
     const [, chart, part] = /^(.+)\/(templates\/.+|values\.ya?ml)$/.exec(file) ?? [];
     if (!chart) return undefined;
     const refs = [
-      ...this.#at(chart, this.#releases, ({ releases }) => releases).flatMap(
-        ({ release, target, file: home }) =>
-          this.placementOf(home)
+      ...this.#declaredFor(chart, this.#releases, ({ releases }) => releases).flatMap(
+        ({ release, target, file: releaseFile }) =>
+          this.placementOf(releaseFile)
             .within(release, release.name)
             .map((placed) => (isLiteral(target) ? { ...placed, namespace: target } : placed)),
       ),
-      ...known(this.#appliersOf(chart).map(({ ref }) => ref)).filter(({ kind }) => kind === "Application"),
+      ...withoutUnknowns(this.#appliersOf(chart).map(({ ref }) => ref)).filter(
+        ({ kind }) => kind === "Application",
+      ),
     ];
     if (refs.length > 0) return { refs, guessed: false };
     if (!part?.startsWith("templates/")) return undefined;
     return { refs: [{ ...HELM_RELEASE, name: posix.basename(chart) }], guessed: true };
   }
 
-  #built(path: string, above: readonly string[], spent: { steps: number }): ObjectRef[] {
+  #workloadsIn(path: string, above: readonly string[], budget: { steps: number }): ObjectRef[] {
     const overlay = this.#overlays.get(path);
     if (!overlay) return this.#files.get(path)?.workloads ?? [];
-    if (above.includes(path) || ++spent.steps > MAX_STEPS) return [];
+    if (above.includes(path) || ++budget.steps > MAX_STEPS) return [];
     return overlay.resources
-      .flatMap((resource) => this.#built(resource, [...above, path], spent))
-      .map((ref) => changed(ref, overlay));
+      .flatMap((resource) => this.#workloadsIn(resource, [...above, path], budget))
+      .map((ref) => transform(ref, overlay));
   }
 }
 
-function applied(routes: readonly Route[] | undefined, written: ObjectRef, fixedName?: string): ObjectRef[] {
-  if (!routes) return known([{ ...written, name: fixedName ?? written.name, namespace: undefined }]);
-  return known(
-    routes.map(({ overlays, applier, variables }) => {
-      const ref = [...overlays, applier ?? {}].reduce(changed, written);
+function appliedRefs(
+  chains: readonly OverlayChain[] | undefined,
+  written: ObjectRef,
+  fixedName?: string,
+): ObjectRef[] {
+  if (!chains)
+    return withoutUnknowns([{ ...written, name: fixedName ?? written.name, namespace: undefined }]);
+  return withoutUnknowns(
+    chains.map(({ overlays, applier, variables }) => {
+      const ref = [...overlays, applier ?? {}].reduce(transform, written);
       const filled = (text = ""): string => (variables ? substitute(text, variables) : text);
       return { ...ref, name: filled(fixedName ?? ref.name), namespace: filled(ref.namespace) };
     }),
   );
 }
 
-function changed(
+function transform(
   ref: ObjectRef,
-  { namespace, defaultNamespace, prefix = "", suffix = "" }: Change,
+  { namespace, defaultNamespace, prefix = "", suffix = "" }: Transform,
 ): ObjectRef {
   return {
     ...ref,
@@ -230,8 +246,8 @@ function changed(
   };
 }
 
-/** An unknown namespace may be any. */
-function known(refs: readonly ObjectRef[]): ObjectRef[] {
+/** Drops unknown namespaces, turns unknown variables into `*`, and removes duplicates. */
+function withoutUnknowns(refs: readonly ObjectRef[]): ObjectRef[] {
   const parts = refs.flatMap(({ namespace, ...ref }) => {
     const name = namePattern(ref.name);
     return name ? { ...ref, name, ...(isLiteral(namespace) && { namespace }) } : [];
@@ -239,7 +255,7 @@ function known(refs: readonly ObjectRef[]): ObjectRef[] {
   return parts.length < 2 ? parts : [...new Map(parts.map((ref) => [refKey(ref), ref])).values()];
 }
 
-/** The nearest first. */
+/** The folders that hold a file, nearest first. */
 function foldersAbove(file: string): string[] {
   const folder = posix.dirname(file);
   return folder === posix.dirname(folder) ? [] : [folder, ...foldersAbove(folder)];
@@ -249,8 +265,8 @@ function isOverlayPath(path: string): boolean {
   return /\/kustomization\.ya?ml$/.test(path);
 }
 
-function once<Value>(make: () => Value): () => Value {
-  let made: { value: Value } | undefined;
+function once<Result>(make: () => Result): () => Result {
+  let made: { value: Result } | undefined;
   return () => {
     made ??= { value: make() };
     return made.value;

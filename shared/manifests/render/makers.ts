@@ -7,34 +7,34 @@ import {
 } from "../../protocol/origin";
 import type { Path } from "../../util/values";
 
-/** An object that made another, by what the other's metadata says. */
-export interface Evidence {
+/** An object that created another, according to the other's labels, annotations or owner. */
+export interface CreatorRef {
   maker: ObjectRef;
-  /** The evidence is a label that any chart may set. */
+  /** True if this rests only on a label that any chart may set. */
   weak: boolean;
 }
 
-/** A live object, and an object that made it. */
-export interface Making extends Evidence {
+/** The finding of a live object, with one of the object's creators. */
+export interface Making extends CreatorRef {
   finding: Finding;
 }
 
-type Type = Pick<ObjectRef, "apiVersion" | "kind">;
+type TypeMeta = Pick<ObjectRef, "apiVersion" | "kind">;
 
 const FLUX_RELEASE = { apiVersion: "helm.toolkit.fluxcd.io/v2", kind: "HelmRelease" };
 const KUSTOMIZATION = { apiVersion: "kustomize.toolkit.fluxcd.io/v1", kind: "Kustomization" };
 const APPLICATION = { apiVersion: "argoproj.io/v1alpha1", kind: "Application" };
 const CERTIFICATE = { apiVersion: "cert-manager.io/v1", kind: "Certificate" };
-/** Helm's own releases are no objects, but are named like them. */
+/** A Helm release is not a Kubernetes object. This made-up type lets an ObjectRef name one. */
 export const HELM_RELEASE = { apiVersion: "helm.sh/v3", kind: "Release" };
 
-/** The nearest maker comes first. */
-export function makersOf(object: ObjectRef, origin: Origin | undefined): Evidence[] {
+/** What created an object, the most direct creator first. */
+export function makersOf(object: ObjectRef, origin: Origin | undefined): CreatorRef[] {
   if (!origin) return [];
   const { labels = {}, annotations = {}, owner } = origin;
-  const makers: Evidence[] = owner ? [{ maker: owner, weak: false }] : [];
-  const add = ({ apiVersion, kind }: Type, name?: string, namespace?: string, weak = false): void => {
-    if (name) makers.push({ maker: { apiVersion, kind, namespace, name }, weak });
+  const creators: CreatorRef[] = owner ? [{ maker: owner, weak: false }] : [];
+  const add = ({ apiVersion, kind }: TypeMeta, name?: string, namespace?: string, weak = false): void => {
+    if (name) creators.push({ maker: { apiVersion, kind, namespace, name }, weak });
   };
   if (owner?.kind !== CERTIFICATE.kind)
     add(CERTIFICATE, annotations[ANNOTATIONS.certificate], object.namespace);
@@ -45,13 +45,13 @@ export function makersOf(object: ObjectRef, origin: Origin | undefined): Evidenc
   // An Application outside Argo CD's own namespace is written NAMESPACE_NAME.
   const tracked = annotations[ANNOTATIONS.trackingId]?.split(":")[0];
   const instance = labels[LABELS.instance];
-  const [application, home] = (tracked ?? instance)?.split("_").reverse() ?? [];
-  add(APPLICATION, application, home, tracked === undefined);
+  const [application, applicationNamespace] = (tracked ?? instance)?.split("_").reverse() ?? [];
+  add(APPLICATION, application, applicationNamespace, tracked === undefined);
   if (tracked === undefined && !labels[LABELS.releaseName] && !annotations[ANNOTATIONS.releaseName]) {
     add(FLUX_RELEASE, instance, object.namespace, true);
     add(HELM_RELEASE, instance, object.namespace, true);
   }
-  return makers;
+  return creators;
 }
 
 /** The Certificate, ExternalSecret or other controller's object that gives a Secret or a ConfigMap its data. */
@@ -61,15 +61,15 @@ export function issuerOf(object: ObjectRef, origin: Origin | undefined): ObjectR
   return origin?.owner ?? (nearest?.maker.kind === CERTIFICATE.kind ? nearest.maker : undefined);
 }
 
-/** Which of a chart's parts an object is, if it says so. */
+/** Which component of its chart an object is, according to its labels. */
 export function partOf(origin: Origin | undefined): string | undefined {
   return origin?.labels?.[LABELS.controller] ?? origin?.labels?.[LABELS.component];
 }
 
-/** Of one maker's objects, those that the path of a value names, as `controllers.web` does. */
-export function narrowTo(path: Path, makings: readonly Making[]): readonly Making[] {
-  const named = makings.filter(({ finding }) => path.some((step) => step === partOf(finding.origin)));
+/** Narrows one creator's objects to the component that a value's path names, such as `controllers.web`. */
+export function narrowTo(path: Path, created: readonly Making[]): readonly Making[] {
+  const named = created.filter(({ finding }) => path.some((step) => step === partOf(finding.origin)));
   if (named.length > 0) return named;
-  // Another controller's workload must not answer for this one.
-  return path.includes("controllers") ? makings.filter(({ finding }) => !partOf(finding.origin)) : makings;
+  // A value under `controllers` must not be matched to the workload of another controller.
+  return path.includes("controllers") ? created.filter(({ finding }) => !partOf(finding.origin)) : created;
 }

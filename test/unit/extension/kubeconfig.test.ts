@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { delimiter, resolve } from "node:path";
-import { expandPaths, hazardOf } from "../../../extension/connection/kubeconfig";
+import { expandPaths, loginRiskOf } from "../../../extension/connection/kubeconfig";
 
 describe("the kubeconfig setting", () => {
   it("expands the home and workspace folders in each path", () => {
@@ -12,7 +12,7 @@ describe("the kubeconfig setting", () => {
 
   const cluster = { server: "https://k8s.example.com" };
   const exec = { command: "login", args: ["--now"] };
-  const hazards = [
+  const risks = [
     [{ exec }, "run login --now"],
     [{ authProvider: { name: "exec", config: { exec } } }, "run login --now"],
     [
@@ -26,16 +26,16 @@ describe("the kubeconfig setting", () => {
     [{ certFile: "/c", keyFile: "/k" }, `log in to ${cluster.server} with /c and /k`],
     [{ token: "inline" }, undefined],
   ];
-  for (const [user, effect] of hazards) {
+  for (const [user, effect] of risks) {
     it(`knows what ${JSON.stringify(user)} would do`, () =>
-      assert.equal(hazardOf(user, cluster)?.effect, effect));
+      assert.equal(loginRiskOf(user, cluster)?.effect, effect));
   }
 
   it("asks again if the command's environment or the server changes", () => {
     const logins = [
-      hazardOf({ exec }, cluster),
-      hazardOf({ exec: { ...exec, env: [{ name: "PATH", value: "." }] } }, cluster),
-      hazardOf({ exec }, { server: "https://other.example.com" }),
+      loginRiskOf({ exec }, cluster),
+      loginRiskOf({ exec: { ...exec, env: [{ name: "PATH", value: "." }] } }, cluster),
+      loginRiskOf({ exec }, { server: "https://other.example.com" }),
     ];
     assert.equal(new Set(logins.map(({ fingerprint }) => fingerprint)).size, 3);
   });

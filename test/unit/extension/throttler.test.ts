@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { mock } from "node:test";
-import { Pacer } from "../../../extension/connection/throttler";
+import { Throttler } from "../../../extension/connection/throttler";
 
-describe("a pacer", () => {
+describe("a throttler", () => {
   let now;
   let runs;
   beforeEach(() => {
@@ -12,44 +12,44 @@ describe("a pacer", () => {
   });
   afterEach(() => mock.reset());
 
-  function pacerCosting(ms) {
+  function throttlerCosting(ms) {
     const work = () => {
       runs.push(now);
       now += ms;
     };
-    return new Pacer(work, { leastMs: 25, restFactor: 3 });
+    return new Throttler(work, { minDelayMs: 25, delayFactor: 3 });
   }
-  function askUntil(pacer, end) {
+  function scheduleUntil(throttler, end) {
     while (now < end) {
-      pacer.soon();
+      throttler.schedule();
       now++;
       mock.timers.tick(1);
     }
   }
 
-  it("runs at once after a calm, and makes few runs of a burst", () => {
-    askUntil(pacerCosting(0), 60);
+  it("runs at once when idle, and merges a burst into few runs", () => {
+    scheduleUntil(throttlerCosting(0), 60);
     assert.deepEqual(runs, [1, 26, 51]);
   });
 
-  it("rests longer after work that took longer", () => {
-    askUntil(pacerCosting(20), 200);
+  it("waits longer after work that took longer", () => {
+    scheduleUntil(throttlerCosting(20), 200);
     assert.deepEqual(runs, [1, 81, 161]);
   });
 
-  it("never rests for more than two seconds", () => {
-    askUntil(pacerCosting(5000), 8000);
+  it("never waits for more than two seconds", () => {
+    scheduleUntil(throttlerCosting(5000), 8000);
     assert.deepEqual(runs, [1, 7001]);
   });
 
   it("drops what was waiting when it is run now, or disposed of", () => {
-    const pacer = pacerCosting(0);
-    pacer.soon();
-    pacer.now();
+    const throttler = throttlerCosting(0);
+    throttler.schedule();
+    throttler.runNow();
     mock.timers.tick(100);
-    pacer.soon();
-    pacer.dispose();
-    askUntil(pacer, 100);
+    throttler.schedule();
+    throttler.dispose();
+    scheduleUntil(throttler, 100);
     assert.deepEqual(runs, [0]);
   });
 });

@@ -62,7 +62,7 @@ function fixed(text) {
   );
 }
 
-describe("annotations in GitOps shapes", () => {
+describe("annotations in GitOps manifests", () => {
   const mistakes = [
     ["UnknownAnnotation", 'reloader.stakatar.com/auto: "true"', ON],
     ["UnknownAnnotation", '"reloader.stakater.com/Auto": "true"', `"${AUTO}": "true"`],
@@ -75,10 +75,10 @@ describe("annotations in GitOps shapes", () => {
       'secret.reloader.stakater.com/reload: "a,db-.*"',
     ],
   ];
-  for (const [shape, write] of Object.entries(SHAPES)) {
+  for (const [form, write] of Object.entries(SHAPES)) {
     const line = write(ON).split("\n").length - 2;
 
-    it(`are found in ${shape}, and left alone if right or unknown`, () => {
+    it(`are found in ${form}, and left alone if right or unknown`, () => {
       for (const value of ['"true"', `"${VARIABLE}"`, '"{{ .Values.on }}"', '"ENC[AES256_GCM,data:eA==]"']) {
         for (const ending of ["\n", "\r\n"]) {
           const text = write(`${AUTO}: ${value}`).replaceAll("\n", ending);
@@ -88,7 +88,7 @@ describe("annotations in GitOps shapes", () => {
       }
     });
 
-    it(`are checked and put right in ${shape}`, () => {
+    it(`are checked and put right in ${form}`, () => {
       for (const [code, wrong, right] of mistakes) {
         const found = diagnose(parseManifests(write(wrong)));
         assert.deepEqual(

@@ -185,7 +185,7 @@ describe("a live value that may be secret", () => {
     "what SOPS has decrypted": [{ sops: { mac: "x" }, spec: { a: "plain" } }, { spec: { a: "hush" } }],
   };
   for (const [name, [written, live]] of Object.entries(cases)) {
-    it(`is concealed in ${name}`, () => {
+    it(`is redacted in ${name}`, () => {
       const differences = compareWithLive(object(written), object(live));
       const sides = manifestAgainstLive({ value: object(written) }, object(live), true);
       assert.equal(differences.length, 1);

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { mayStandBehind, placesBehind } from "../../../shared/manifests/match/find-manifest";
+import { findManifestLocations, mayContainManifest } from "../../../shared/manifests/match/find-manifest";
 import { parseManifests } from "../../../shared/manifests/parse/parse";
 import { factsOf, joinFacts, piecesWithFacts } from "../../../shared/manifests/render/facts";
 import { Layout } from "../../../shared/manifests/render/layout";
@@ -89,7 +89,7 @@ describe("a workspace's layout", () => {
   });
 });
 
-describe("what stands behind an object", () => {
+describe("the manifest of a live object", () => {
   const AUTO = '{ reloader.stakater.com/auto: "true" }';
   const RELEASE = `apiVersion: helm.toolkit.fluxcd.io/v2
 kind: HelmRelease
@@ -151,7 +151,7 @@ spec:
     it(`is ${name}`, () => {
       const [[path, text]] = Object.entries(files);
       const wanted = { object: ref(object), origin: originOf(metadata), feature: "reload" };
-      const places = placesBehind(
+      const places = findManifestLocations(
         wanted,
         parseManifests(text).manifests,
         layoutOf(files).placementOf(`/repo/${path}`),
@@ -160,7 +160,7 @@ spec:
         places.map(({ line, exact, rank }) => [line, exact, rank]),
         expected,
       );
-      assert.ok(mayStandBehind(text, wanted));
+      assert.ok(mayContainManifest(text, wanted));
     });
   }
 });

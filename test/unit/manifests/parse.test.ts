@@ -19,11 +19,11 @@ metadata:
 `;
 
 const outline = (text) => {
-  const { manifests, annotations, faults } = parseManifests(text);
+  const { manifests, annotations, errors } = parseManifests(text);
   return {
     objects: manifests.map((manifest) => [manifest.ref?.name, ...sitesOf(manifest).map(({ line }) => line)]),
     annotations: annotations.map(({ line }) => line),
-    faults: faults.map(({ message }) => message),
+    errors: errors.map(({ message }) => message),
   };
 };
 
@@ -40,23 +40,23 @@ describe("reading manifests", () => {
   };
   for (const [form, text] of Object.entries(savedAs)) {
     it(`finds the same lines with ${form}`, () => {
-      assert.deepEqual(outline(text), { objects: [["web", 6]], annotations: [8], faults: [] });
+      assert.deepEqual(outline(text), { objects: [["web", 6]], annotations: [8], errors: [] });
     });
   }
 
   for (const broken of ['data: {a: "unclosed', "data: [1, 2", "data:\n\ta: 1\n b: 2: 3", "data: *nowhere"]) {
     it(`reads on after a document that ends in ${JSON.stringify(broken)}`, () => {
       const head = `apiVersion: v1\nkind: ConfigMap\n${broken}\n---\n`;
-      const { objects, faults } = outline(head + WEB);
+      const { objects, errors } = outline(head + WEB);
       assert.deepEqual(objects.at(-1), ["web", head.split("\n").length - 1 + 6]);
-      assert.equal(faults.length, 1);
+      assert.equal(errors.length, 1);
     });
   }
 
   it("does not quote a broken file, which may hold a Secret", () => {
-    const { faults } = outline('apiVersion: v1\nkind: Secret\nstringData:\n  password: "hunter2\n');
-    assert.match(faults[0], /not valid YAML/);
-    assert.doesNotMatch(faults[0], /hunter2/);
+    const { errors } = outline('apiVersion: v1\nkind: Secret\nstringData:\n  password: "hunter2\n');
+    assert.match(errors[0], /not valid YAML/);
+    assert.doesNotMatch(errors[0], /hunter2/);
   });
 
   it("reads each item of a List, in JSON with tabs", () => {
@@ -72,7 +72,7 @@ describe("reading manifests", () => {
     ]);
   });
 
-  it("resolves anchors and merge keys, puts a site at the use, and lists the line once", () => {
+  it("resolves anchors and merge keys, puts a location at the use, and lists the line once", () => {
     const text = `apiVersion: apps/v1
 kind: Deployment
 x-shared: &shared { ${AUTO}: "true", app: &app web }
@@ -86,7 +86,7 @@ spec:
         <<: *shared
     spec: {}
 `;
-    assert.deepEqual(outline(text), { objects: [["web", 5, 9]], annotations: [2], faults: [] });
+    assert.deepEqual(outline(text), { objects: [["web", 5, 9]], annotations: [2], errors: [] });
     const [manifest] = parseManifests(text).manifests;
     assert.equal(manifest.spanOf(["spec", "template", "metadata", "annotations", AUTO]).start.line, 9);
   });
@@ -98,7 +98,7 @@ spec:
     assert.equal(sitesOf(manifests[0])[0].declared, false);
   });
 
-  it("gives a Sensor a site with no annotation", () => {
+  it("gives a Sensor a location with no annotation", () => {
     const [sensor] = parseManifests("\napiVersion: argoproj.io/v1alpha1\nkind: Sensor\n").manifests;
     assert.deepEqual(sitesOf(sensor), [{ line: 1, features: ["trigger"], declared: true }]);
   });
@@ -131,19 +131,19 @@ spec:
   };
   for (const [what, [body, message]] of Object.entries(refused)) {
     it(`refuses ${what} and reads the next document`, () => {
-      const { objects, faults } = outline(`apiVersion: v1\nkind: X\n${body}\n---\n${WEB}`);
+      const { objects, errors } = outline(`apiVersion: v1\nkind: X\n${body}\n---\n${WEB}`);
       assert.deepEqual(
         objects.map(([name]) => name),
         ["web"],
       );
-      assert.match(faults[0], message);
+      assert.match(errors[0], message);
     });
   }
 
   it("refuses a large manifest, and passes over a large file that is none", () => {
     const padding = "#".repeat(2 ** 20);
-    assert.match(parseManifests(WEB + padding, 2 ** 20).faults[0].message, /larger than 1 MiB/);
-    assert.deepEqual(parseManifests(`a: 1\n${padding}`, 2 ** 20).faults, []);
+    assert.match(parseManifests(WEB + padding, 2 ** 20).errors[0].message, /larger than 1 MiB/);
+    assert.deepEqual(parseManifests(`a: 1\n${padding}`, 2 ** 20).errors, []);
   });
 
   it("never throws on a half-typed file", () => {

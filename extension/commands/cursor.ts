@@ -1,0 +1,39 @@
+import * as vscode from "vscode";
+import { sitesOf } from "../../shared/manifests/parse/sites";
+import { MANIFEST_FILES } from "../documents/documents";
+import { landingAt, type ManifestState } from "../documents/manifest-state";
+import type { Subject } from "../documents/subjects";
+import type { CommandContext } from "./command-context";
+
+export function manifestAtCursor({
+  documents,
+}: CommandContext): { state: ManifestState; line: number; context: string } | undefined {
+  const editor = vscode.window.activeTextEditor;
+  if (!editor || !vscode.languages.match(MANIFEST_FILES, editor.document)) return undefined;
+  const { line } = editor.selection.active;
+  const state = documents.readAt(editor.document, line);
+  const context = documents.outlookFor(editor.document)?.context;
+  return state && context ? { state, line, context } : undefined;
+}
+
+export function subjectAtCursor(ctx: CommandContext): Subject | undefined {
+  const cursor = manifestAtCursor(ctx);
+  if (!cursor) return undefined;
+  const { state, line, context } = cursor;
+  const annotationTarget = landingAt(state, line) ?? state.landings[0];
+  const [annotated, second] = annotationTarget?.objects ?? [];
+  if (annotationTarget && annotated && !second) {
+    return {
+      object: annotated,
+      context,
+      guessed: annotationTarget.match.type === "guess",
+      features: annotationTarget.site.features,
+    };
+  }
+  const { manifest, match } = state;
+  const features = sitesOf(manifest).flatMap((site) => site.features);
+  if ("object" in match) return { object: match.object, context, guessed: match.type === "guess", features };
+  // An overlay may supply the namespace of an object that has no finding.
+  const object = [state.target, manifest.ref].find((ref) => ref?.namespace);
+  return object && { object, context, features };
+}

@@ -1,0 +1,75 @@
+import * as vscode from "vscode";
+import { show, worstFirst } from "../../shared/client/status/view";
+import { describeRef, type ObjectRef, refKey } from "../../shared/kube/objects";
+import type { Session } from "../connection/session";
+import type { Subject } from "../documents/subjects";
+import { pick } from "../ui/dialogs";
+import type { CommandContext } from "./command-context";
+import { manifestAtCursor, subjectAtCursor } from "./cursor";
+
+const KIND_AND_NAME = /^([\w.-]+)\/(\w[\w.:-]*)$/;
+
+export function pickSubject({ connection }: CommandContext, subjects: readonly Subject[]): Promise<Subject> {
+  const items = subjects.map((subject) => {
+    const view = connection.outlookOf(subject.context)?.view;
+    const [worst] = view?.status.findingsOn(subject.object).sort(worstFirst) ?? [];
+    const description = view && worst ? show(worst, view).summary : "";
+    return { label: describeRef(subject.object), description, value: subject };
+  });
+  return pick("Choose a workload", items);
+}
+
+export async function pickObject(ctx: CommandContext): Promise<ObjectRef> {
+  const { outlook, session } = ctx.connection;
+  const view = outlook?.view;
+  if (!view) throw new Error("Undrift has not heard from an agent yet. Run Undrift: Connect first.");
+  const items = new Map<string, { label: string; description: string; value: ObjectRef }>();
+  for (const finding of [...view.status.findings.values()].sort(worstFirst)) {
+    const { object } = finding;
+    if (items.has(refKey(object))) continue;
+    items.set(refKey(object), {
+      label: describeRef(object),
+      description: show(finding, view).summary,
+      value: object,
+    });
+  }
+  const another = session ? [{ label: "Another object…", value: session }] : [];
+  // Events name only what has a problem, so any other object must be named by hand.
+  const picked = await pick<ObjectRef | Session>(`Choose an object in ${view.place}`, [
+    ...items.values(),
+    ...another,
+  ]);
+  return "cluster" in picked ? askForObject(ctx, picked) : picked;
+}
+
+async function askForObject(ctx: CommandContext, session: Session): Promise<ObjectRef> {
+  const written = manifestAtCursor(ctx)?.state.manifest.ref;
+  const typed = await vscode.window.showInputBox({
+    prompt: `An object in ${session.context}`,
+    placeHolder: "KIND/NAME, such as secret/db",
+    value: written && `${written.kind}/${written.name}`,
+    validateInput: (text) => (KIND_AND_NAME.test(text.trim()) ? undefined : "Write it as KIND/NAME."),
+  });
+  const [, word, name] = KIND_AND_NAME.exec(typed?.trim() ?? "") ?? [];
+  if (!word || !name) throw new vscode.CancellationError();
+  const { findKind } = await import("../../shared/client/cluster/kinds");
+  const { namespaced, ...kind } = await findKind(session.cluster, word);
+  return { ...kind, name, ...(namespaced && { namespace: await pickNamespace(ctx, session) }) };
+}
+
+/** Offers the namespaces that the agent reports on, because the user may have no right to list namespaces. */
+export async function pickNamespace(ctx: CommandContext, { context, feed }: Session): Promise<string> {
+  const { agent, findings } = feed.view?.status ?? {};
+  const known = [...(findings?.values() ?? [])].flatMap(({ object }) => object.namespace ?? []).sort();
+  const nearest = subjectAtCursor(ctx)?.object.namespace;
+  const names = new Set([...(nearest ? [nearest] : []), ...known, ...(agent?.scope ?? [])]);
+  const items = [
+    ...[...names].map((name) => ({ label: name, value: name })),
+    { label: "Another namespace…", value: "" },
+  ];
+  const name =
+    (await pick(`Choose a namespace in ${context}`, items)) ||
+    (await vscode.window.showInputBox({ placeHolder: `A namespace in ${context}` }))?.trim();
+  if (!name) throw new vscode.CancellationError();
+  return name;
+}
