@@ -16,7 +16,7 @@ export interface DiffSides {
   wanted: string;
 }
 
-type YamlTree = Record<string | number, unknown>;
+type DiffDocument = Record<string | number, unknown>;
 
 const SAME = "(same)";
 const UNKNOWN = "(not compared)";
@@ -26,10 +26,10 @@ const SECRET_NOTE = "A Secret's values are never shown.";
 /** Both sides are the manifest, and the left has the live values wherever they differ. */
 export function manifestAgainstLive({ value }: Manifest, live: KubeObject, isWhole: boolean): DiffSides {
   const isSecret = value.kind === "Secret";
-  const part = (): YamlTree =>
+  const part = (): DiffDocument =>
     copyOf(comparedPart(value, live), (leaf) =>
       !isSecret ? leaf : isUnknown(leaf) ? UNKNOWN : SAME,
-    ) as YamlTree;
+    ) as DiffDocument;
   const [actual, wanted] = [part(), part()];
   for (const difference of compareWithLive(value, live, isWhole)) {
     const { path, change } = difference;
@@ -54,7 +54,7 @@ export function mirrorAgainstSource(
   const given = contentOfSource(source, readSourceRules(source.metadata.annotations ?? {}));
   const held = mirror && contentOfMirror(mirror);
 
-  const [actual, wanted]: [YamlTree, YamlTree] = [{}, {}];
+  const [actual, wanted]: [DiffDocument, DiffDocument] = [{}, {}];
   for (const part of PARTS) {
     const inSource = new Map(Object.entries(given[part]));
     const inMirror = new Map(Object.entries(held?.[part] ?? {}));
@@ -64,7 +64,7 @@ export function mirrorAgainstSource(
       ? differing
       : [...new Set([...inSource.keys(), ...inMirror.keys()])].sort()) {
       const path = isMetadata ? ["metadata", part, key] : [part, key];
-      const add = (side: YamlTree, value: string | undefined, mask: string): void => {
+      const add = (side: DiffDocument, value: string | undefined, mask: string): void => {
         const concealed = differing.includes(key) ? mask : SAME;
         if (value !== undefined) put(side, { path, change: "changed" }, isSecret ? concealed : value);
       };
@@ -101,11 +101,11 @@ function copyOf(value: unknown, leafOf: (leaf: unknown) => unknown): unknown {
 }
 
 function put(
-  root: YamlTree,
+  root: DiffDocument,
   { path, change }: Pick<FieldDifference, "path" | "change">,
   value: unknown,
 ): void {
-  const set = (holder: YamlTree, key: string | number, child: unknown): void => {
+  const set = (holder: DiffDocument, key: string | number, child: unknown): void => {
     // A key from outside may be `__proto__`.
     Object.defineProperty(holder, key, {
       value: child,
@@ -118,14 +118,14 @@ function put(
   for (const step of path.slice(0, -1)) {
     const child = Object.hasOwn(holder, step) ? holder[step] : undefined;
     if (typeof child !== "object" || child === null) set(holder, step, {});
-    holder = holder[step] as YamlTree;
+    holder = holder[step] as DiffDocument;
   }
   if (Array.isArray(holder) && change === "removed") holder.push(value);
   else set(holder, path.at(-1) ?? "", value);
 }
 
-function toYaml(notes: readonly string[], tree: YamlTree): string {
-  const { metadata, ...rest } = copyOf(tree, (leaf) => leaf) as YamlTree;
+function toYaml(notes: readonly string[], tree: DiffDocument): string {
+  const { metadata, ...rest } = copyOf(tree, (leaf) => leaf) as DiffDocument;
   const shown = Object.keys(metadata ?? {}).length > 0 ? { metadata, ...rest } : rest;
   return (
     notes.map((note) => `# ${note}\n`).join("") +

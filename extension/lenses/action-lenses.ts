@@ -11,16 +11,16 @@ import type { FilePosition, LensCommand } from "./lens";
 
 /** Show Drift, Resync and the actions that the findings offer. */
 export function actionLenses(
-  subject: Subject,
+  argument: Subject,
   findings: readonly Finding[],
   view: StatusView,
 ): LensCommand[] {
   if (findings.length === 0) return [];
   const lens = (title: string, name: string): LensCommand => ({
     title,
-    tooltip: escapeMarkup(`${title}: ${describeRef(subject.object)} in ${view.place}`),
+    tooltip: escapeMarkup(`${title}: ${describeRef(argument.object)} in ${view.place}`),
     command: `undrift.${name}`,
-    arguments: [subject],
+    arguments: [argument],
   });
   return [
     ...(findings.some((finding) => driftsOf(finding, view.status).length > 0)

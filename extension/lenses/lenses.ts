@@ -82,12 +82,12 @@ function linesOf(lensContext: LensContext): LensLine[] {
   ];
   if (!target) return lines;
 
-  const subject: Subject = { object: target, context: connection.context, guessed: match.type === "guess" };
+  const argument: Subject = { object: target, context: connection.context, guessed: match.type === "guess" };
   const differing = optionalLens(diffTitle(manifestState, view), "showDrift", {
-    ...subject,
+    ...argument,
     manifest: { uri, line: head },
   });
-  const impact = optionalLens(impactTitle(manifestState, view), "explain", subject);
+  const impact = optionalLens(impactTitle(manifestState, view), "explain", argument);
   const rates = optionalLens(ratesTitle([target], findings, view), "showRates");
   const [main = { line: head, state: [], notes: [], actions: [] }, ...others] = lines;
   // Hide "not tracked" when another lens already gives the reason.
@@ -131,12 +131,12 @@ function targetLine(target: AnnotationTarget, lensContext: LensContext): LensLin
   if (!object) {
     const [searchedFor = manifestState.target] = target.missing;
     const title = noTargetTitle(target, manifestState, view);
-    const subject = searchedFor && {
+    const argument = searchedFor && {
       object: searchedFor,
       context: connection.context,
       features: site.features,
     };
-    const state = subject ? lensCommand(title, "explain", subject) : lensCommand(title, "status.focus");
+    const state = argument ? lensCommand(title, "explain", argument) : lensCommand(title, "status.focus");
     return {
       line: site.line,
       state: [state],
@@ -182,7 +182,7 @@ function objectLine(
   { site, match, object, findings, title, position }: MatchedObject,
   { connection, view }: LensContext,
 ): LensLine {
-  const subject: Subject = {
+  const argument: Subject = {
     object,
     context: connection.context,
     guessed: match.type === "guess",
@@ -193,10 +193,10 @@ function objectLine(
   const tooltip = [title.tooltip, ...noticesFor(view.status.agent), "Click to explain."].join(" ");
   return {
     line: site.line,
-    state: [lensCommand({ ...title, text, tooltip }, "explain", subject)],
+    state: [lensCommand({ ...title, text, tooltip }, "explain", argument)],
     notes: [],
     actions: [
-      ...(view.live ? actionLenses(subject, findings, view) : [connectionLens(connection)]),
+      ...(view.live ? actionLenses(argument, findings, view) : [connectionLens(connection)]),
       ...changeMatchLenses(match, position),
     ],
   };

@@ -96,7 +96,6 @@ const Delta = v.object({
 export type Delta = v.InferOutput<typeof Delta>;
 
 const Heartbeat = v.object({ ...envelope, type: v.literal("heartbeat") });
-export type Heartbeat = v.InferOutput<typeof Heartbeat>;
 
 const Message = v.variant("type", [Snapshot, Delta, Heartbeat]);
 export type Message = v.InferOutput<typeof Message>;

@@ -13,10 +13,8 @@ export const ORIGIN_LABELS = {
   component: "app.kubernetes.io/component",
 } as const;
 
-export const TRACKING_ID = "argocd.argoproj.io/tracking-id";
-
 export const ORIGIN_ANNOTATIONS = {
-  trackingId: TRACKING_ID,
+  trackingId: "argocd.argoproj.io/tracking-id",
   releaseName: "meta.helm.sh/release-name",
   releaseNamespace: "meta.helm.sh/release-namespace",
   certificate: "cert-manager.io/certificate-name",

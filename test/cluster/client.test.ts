@@ -36,7 +36,7 @@ describe("the status client", function () {
 
   function connect({ kubeconfig = lab.kubeconfig, namespace = agent.namespace, silenceMs = 30_000 } = {}) {
     const cluster = new Cluster({ kubeconfig });
-    const timing = { silenceMs, firstRetryMs: 100, longestRetryMs: 500 };
+    const timing = { silenceMs, firstRetryMs: 100, maxRetryMs: 500 };
     const feed = new StatusFeed(portForwardRoute(cluster, namespace), timing);
     lab.defer(() => {
       feed.stop();

@@ -31,7 +31,7 @@ export interface LiveLinks {
 
 type Neighbor = Pick<ChainLink, "object" | "rule">;
 
-export const NO_LIVE_LINKS: LiveLinks = { issued: [], pods: [] };
+const NO_LIVE_LINKS: LiveLinks = { issued: [], pods: [] };
 const MAX_LINKS = 200;
 const AUTOMATIC_MIRROR_RULE = "its source asks for an automatic mirror in this namespace";
 

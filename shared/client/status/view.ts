@@ -3,4 +3,4 @@ export { besideState, show } from "./display";
 export { noticesFor } from "./notices";
 export { problemsIn, worstFirst } from "./problems";
 export { describeAge, type StatusView, timeSince } from "./status-view";
-export { describeStale, laggingWatchers } from "./watchers";
+export { laggingWatchers } from "./watchers";

@@ -4,7 +4,7 @@ import { AGENT_POD_SELECTOR, DEFAULT_STATUS_PORT, STATUS_PORT_NAME } from "../..
 import { type Cluster, REQUEST_TIMEOUT_MS } from "../cluster/cluster";
 import { NoAgentError } from "../cluster/failures";
 
-export const PODS: Resource = { apiVersion: "v1", kind: "Pod", plural: "pods", namespaced: true };
+const PODS: Resource = { apiVersion: "v1", kind: "Pod", plural: "pods", namespaced: true };
 
 export interface PodPort {
   namespace: string;

@@ -2,7 +2,7 @@ import type { ResyncAnswer } from "../../protocol/messages";
 import { formatDuration } from "../../util/duration";
 import type { StatusFeed } from "./feed";
 
-export const ANSWER_TIMEOUT_MS = 60_000;
+const ANSWER_TIMEOUT_MS = 60_000;
 
 /** Waits for the agent's answer to a resync. Later snapshots repeat it, so a reconnect does not lose it. */
 export async function answerTo(

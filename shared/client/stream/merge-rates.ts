@@ -2,7 +2,7 @@ import { refKey } from "../../kube/objects";
 import type { History, Rates } from "../../protocol/rates";
 import { sumOf } from "../../util/maps";
 
-type RequestCounts = { recent: number; total: number };
+type WindowCounts = { recent: number; total: number };
 
 /** Takes the longest window. An agent with a shorter one has just started, and sent nothing before that. */
 export function mergeRates(all: readonly Rates[]): Rates {
@@ -39,7 +39,7 @@ export function mergeRates(all: readonly Rates[]): Rates {
   };
 }
 
-function addCounts<Row extends RequestCounts>(a: Row, b: Row): Row {
+function addCounts<Row extends WindowCounts>(a: Row, b: Row): Row {
   return { ...a, recent: a.recent + b.recent, total: a.total + b.total };
 }
 

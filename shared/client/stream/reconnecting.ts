@@ -11,13 +11,13 @@ export interface FeedTiming {
   /** How long the agent may stay silent before the connection counts as dead. */
   silenceMs: number;
   firstRetryMs: number;
-  longestRetryMs: number;
+  maxRetryMs: number;
 }
 
 const TIMING: FeedTiming = {
   silenceMs: 2.5 * HEARTBEAT_INTERVAL_MS,
   firstRetryMs: 500,
-  longestRetryMs: 15_000,
+  maxRetryMs: 15_000,
 };
 
 /** A source that reconnects with a backoff, and stops at a failure that only the user can fix. */
@@ -59,7 +59,7 @@ export abstract class ReconnectingSource implements StatusSource {
   }
 
   async #run(signal: AbortSignal): Promise<void> {
-    const { silenceMs, firstRetryMs, longestRetryMs } = this.timing;
+    const { silenceMs, firstRetryMs, maxRetryMs } = this.timing;
     let failures = 0;
     // A token that used to work may have expired, so one new login is allowed.
     let mayRenewLogin = false;
@@ -78,7 +78,7 @@ export abstract class ReconnectingSource implements StatusSource {
       failures = wasLive && Date.now() - startedAt > silenceMs ? 1 : failures + 1;
       const cause = failureCauseOf(error);
       this.setHealth({ state: "retrying", problem, ...(cause && { cause }) });
-      await sleep(backoffMs(failures, firstRetryMs, longestRetryMs), undefined, { signal }).catch(() => {});
+      await sleep(backoffMs(failures, firstRetryMs, maxRetryMs), undefined, { signal }).catch(() => {});
     }
   }
 

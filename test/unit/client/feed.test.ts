@@ -17,7 +17,7 @@ describe("the status feed", () => {
     feed = new StatusFeed(route(directRoute(agent.address)), {
       silenceMs,
       firstRetryMs: 5,
-      longestRetryMs: 20,
+      maxRetryMs: 20,
     });
     problems = [];
     feed.onChange(() => feed.link.problem && problems.push(feed.link.problem));

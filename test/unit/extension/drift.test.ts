@@ -119,7 +119,7 @@ describe("lenses on the live object", () => {
     assert.match(lensesFor("file:///a.yaml", states, connection)[0].command.title, /No agent found in prod$/);
   });
 
-  it("name the context in every subject", () => {
+  it("name the context in every command's argument", () => {
     const { lenses } = open(WEB, { findings }, present({ replicas: 3 }));
     assert.deepEqual(
       lenses.map((lens) => lens.arguments[0].context),
