@@ -9,7 +9,7 @@ const OTHERS = "(others)";
 /** No rate is given for a shorter time than this. */
 const MIN_SPAN_MS = 1000;
 
-export interface RequestCounts {
+interface RequestCounts {
   requests: number;
   writes: number;
   /** Answered with an error. */
@@ -18,7 +18,7 @@ export interface RequestCounts {
   unchangedAtLeast: number;
 }
 
-export interface TimeSpan {
+interface TimeSpan {
   from: string;
   to: string;
   seconds: number;
@@ -30,7 +30,7 @@ export interface PerSecond {
   writesPerSecond: number | null;
 }
 
-export interface AuditedObject extends RequestCounts {
+interface AuditedObject extends RequestCounts {
   resource: string;
   namespace?: string;
   name?: string;

@@ -7,7 +7,7 @@ import { count } from "../../util/text";
 import { parseCountingSchemaName, type ServiceAccountRef } from "./flow-schemas";
 import type { ServerSample } from "./sample";
 
-export interface AccountRate extends ServiceAccountRef {
+interface AccountRate extends ServiceAccountRef {
   perSecond: number;
   writesPerSecond: number;
 }
