@@ -3,6 +3,7 @@ import { describeRef } from "../../shared/kube/objects";
 import { DEFAULT_AGENT_NAMESPACE } from "../../shared/protocol/endpoint";
 import { type Finding, isProblem } from "../../shared/protocol/findings";
 import { count } from "../../shared/util/text";
+import type { DueWrite } from "../engine/findings/due-write";
 import { type HandOver, planHandOver } from "../migrate/argo";
 import { scopeOf } from "../migrate/predecessor";
 import { findPredecessors, listArgoObjects } from "../migrate/survey";
@@ -67,7 +68,7 @@ function describeHandOver({ objects, steps, wayBack }: HandOver): string[] {
   ];
 }
 
-function writesAndProblems(findings: readonly Finding[]) {
+function writesAndProblems(findings: readonly (Finding & { dueWrite?: DueWrite })[]) {
   // A source's finding only sums up those of its mirrors.
   const parents = new Set(
     findings.flatMap(({ parent, feature }) => (parent ? [`${feature} ${describeRef(parent)}`] : [])),
@@ -80,10 +81,10 @@ function writesAndProblems(findings: readonly Finding[]) {
   return {
     writes: due
       .filter(({ reason }) => reason === "DryRun")
-      .map(({ object, feature, message }) => ({
+      .map(({ object, feature, dueWrite, message }) => ({
         object,
         feature,
-        action: /^Undrift did not (.*), because /.exec(message)?.[1] ?? message,
+        action: dueWrite?.action ?? message,
       })),
     problems: due
       .filter(({ reason }) => reason !== "DryRun")
