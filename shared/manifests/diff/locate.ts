@@ -6,14 +6,14 @@ import type { Manifest } from "../parse/manifest";
 
 // Each function here finds the line of a field that a finding names, or undefined if the manifest lacks it.
 
-interface SpecField {
+interface ManifestField {
   path: Path;
   /** Like `path`, but a list's items go by name. */
   steps: Steps;
   value: unknown;
 }
 
-const cache = new WeakMap<Manifest, SpecField[]>();
+const cache = new WeakMap<Manifest, ManifestField[]>();
 
 /** `suffix` is the end of a field path. For a field that has been removed, this gives the line of its parent. */
 export function lineOfField(manifest: Manifest, suffix: string, group?: string): number | undefined {
@@ -44,10 +44,10 @@ export function lineOfReference(manifest: Manifest, { kind, name }: ObjectRef): 
 }
 
 /** Everything under `spec`, the shallowest first. */
-function fieldsOf(manifest: Manifest): SpecField[] {
+function fieldsOf(manifest: Manifest): ManifestField[] {
   const cached = cache.get(manifest);
   if (cached) return cached;
-  const fields: SpecField[] = [{ path: ["spec"], steps: ["spec"], value: manifest.value.spec }];
+  const fields: ManifestField[] = [{ path: ["spec"], steps: ["spec"], value: manifest.value.spec }];
   for (const { path, steps, value } of fields) {
     const children = Array.isArray(value) ? value.entries() : Object.entries(isRecord(value) ? value : {});
     for (const [step, child] of children) {

@@ -21,14 +21,14 @@ export interface ManifestFile {
   errors: ParseError[];
 }
 
-export interface ParseError {
+interface ParseError {
   span: Span;
   code: "InvalidYaml" | "FileTooLarge";
   message: string;
 }
 
 /** One YAML document. It holds no position in the file, so it stays valid when lines above it change. */
-interface ParsedDocument {
+interface CachedDocument {
   document: Document.Parsed;
   /** Absent if the document is past the limits in yaml-tree.ts. */
   content?: { tree: YamlTree; value: unknown; sound: boolean };
@@ -36,7 +36,7 @@ interface ParsedDocument {
 }
 
 /** The documents of a file's last parse, by their text. After an edit, only the changed one is parsed again. */
-export type ParseMemory = Map<string, ParsedDocument[]>;
+export type ParseMemory = Map<string, CachedDocument[]>;
 
 /** Reads YAML or JSON. It never throws, and a broken document does not hide the others. */
 export function parseManifests(
@@ -78,7 +78,7 @@ function mayBeManifest(text: string): boolean {
   return (text.includes("apiVersion") && text.includes("kind")) || mentionsAnnotation(text);
 }
 
-function readSyntax(document: Document.Parsed): ParsedDocument {
+function readSyntax(document: Document.Parsed): CachedDocument {
   const [error] = document.errors;
   const failure = error && { at: error.pos[0], cause: `it is not valid YAML (${error.message})` };
   try {
@@ -92,7 +92,7 @@ function readSyntax(document: Document.Parsed): ParsedDocument {
 }
 
 function readDocument(
-  { document, content, failure }: ParsedDocument,
+  { document, content, failure }: CachedDocument,
   end: number,
   source: SourceText,
   file: ManifestFile,

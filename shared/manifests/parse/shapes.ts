@@ -6,7 +6,7 @@ import { familyOf } from "./families";
 import type { RawObject } from "./manifest";
 
 /** How the annotations at some path reach the cluster. */
-export type BlockType =
+type BlockType =
   /** The object's own, or those of a built-in workload's pod template. */
   | "own"
   | "pod-template"

@@ -1,9 +1,9 @@
 import type { Node, Pair, ScalarTag, YAMLMap } from "yaml";
 import { type Alias, isAlias, isCollection, isMap, isNode, isPair, isScalar, isSeq } from "yaml";
 
-export const MAX_DEPTH = 100;
-export const MAX_ALIASES = 5000;
-export const MAX_ALIASED_NODES = 500_000;
+const MAX_DEPTH = 100;
+const MAX_ALIASES = 5000;
+const MAX_ALIASED_NODES = 500_000;
 
 /** Kubernetes reads YAML 1.1, in which these words are booleans. */
 const YAML_1_1_BOOLEAN: ScalarTag = {
@@ -21,9 +21,6 @@ export const YAML_OPTIONS = {
   // A pretty error would quote the file, which may be a Secret.
   prettyErrors: false,
 };
-
-/** A document that would cost too much to read, or that cannot be read at all. */
-export class UnreadableError extends Error {}
 
 interface NodeSize {
   /** The number of nodes, with aliases expanded. */
@@ -72,7 +69,7 @@ export class YamlTree {
   #measure(node: unknown, level: number): NodeSize {
     const size = isAlias(node) ? this.#follow(node) : { nodes: 1, depth: 0 };
     if (level + size.depth > MAX_DEPTH) {
-      throw new UnreadableError(`it is nested more than ${MAX_DEPTH} levels deep`);
+      throw new Error(`it is nested more than ${MAX_DEPTH} levels deep`);
     }
     if (!isNode(node) || isAlias(node)) return size;
 
@@ -91,17 +88,17 @@ export class YamlTree {
 
   #follow(alias: Alias): NodeSize {
     const target = this.#anchors.get(alias.source);
-    if (!target) throw new UnreadableError(`the alias *${alias.source} has no anchor`);
+    if (!target) throw new Error(`the alias *${alias.source} has no anchor`);
     const size = this.#sizes.get(target);
-    if (!size) throw new UnreadableError(`the alias *${alias.source} is inside its own anchor`);
+    if (!size) throw new Error(`the alias *${alias.source} is inside its own anchor`);
 
     this.#targets.set(alias, target);
     this.#aliasedNodes += size.nodes;
     if (this.#targets.size > MAX_ALIASES) {
-      throw new UnreadableError(`it has more than ${MAX_ALIASES} aliases`);
+      throw new Error(`it has more than ${MAX_ALIASES} aliases`);
     }
     if (this.#aliasedNodes > MAX_ALIASED_NODES) {
-      throw new UnreadableError(`its aliases expand to more than ${MAX_ALIASED_NODES} values`);
+      throw new Error(`its aliases expand to more than ${MAX_ALIASED_NODES} values`);
     }
     return size;
   }

@@ -27,7 +27,7 @@ const deployment = object("apps/v1", "Deployment");
 const service = object("v1", "Service");
 const OWN = "metadata.annotations";
 
-const SHAPES = {
+const FORMS = {
   "a HelmRelease": (line) => release("spec.values.controllers.web.annotations", line),
   "a list in Helm values": (line) => release("spec.values.workers", `- podAnnotations: { ${line} }`),
   "a values file": (line) => nest("podAnnotations", line),
@@ -75,7 +75,7 @@ describe("annotations in GitOps manifests", () => {
       'secret.reloader.stakater.com/reload: "a,db-.*"',
     ],
   ];
-  for (const [form, write] of Object.entries(SHAPES)) {
+  for (const [form, write] of Object.entries(FORMS)) {
     const line = write(ON).split("\n").length - 2;
 
     it(`are found in ${form}, and left alone if right or unknown`, () => {
@@ -104,7 +104,7 @@ describe("annotations in GitOps manifests", () => {
     "the HelmChart's metadata": [release("spec.chart.metadata.annotations", ON), "warning NeverRead"],
     "the HelmRelease's own metadata": [release(OWN, ON), "warning NeverRead"],
     "a Service's values": [release("spec.values.service.annotations", ON), "hint MisplacedAnnotation"],
-    "a boolean that a chart may quote": [SHAPES["a HelmRelease"](`${AUTO}: true`), "warning UnquotedValue"],
+    "a boolean that a chart may quote": [FORMS["a HelmRelease"](`${AUTO}: true`), "warning UnquotedValue"],
     "half of a pair in a values file": [nest("annotations", `${AUTO_ENABLED}: "true"`), "hint NoEffect"],
     "a Certificate's own metadata": [certificate(OWN, `${ALLOWED}: "true"`), "warning NeverRead"],
     "a Certificate's template": [

@@ -3,7 +3,6 @@ import { join } from "node:path";
 import { compileFunction } from "node:vm";
 import { build } from "esbuild";
 
-const ROOT = join(__dirname, "../../..");
 const SCHEDULE = "backup.example.com/schedule";
 const KEEP = "undrift.dev/backup-keep";
 
@@ -30,14 +29,6 @@ const backup = {
 
 /** Builds the clients' code as it is, except that the list in shared/features/index.ts has one more entry. */
 async function clientsWith(feature) {
-  const modules = [
-    "extension/authoring/help",
-    "shared/features/annotation-help",
-    "shared/manifests/lint/lint",
-    "shared/manifests/match/indirect-sites",
-    "shared/manifests/parse/parse",
-    "shared/manifests/parse/sites",
-  ];
   const addToList = (bundler) =>
     bundler.onLoad({ filter: /features[\\/]index\.ts$/ }, ({ suffix }) =>
       suffix
@@ -48,7 +39,7 @@ async function clientsWith(feature) {
           },
     );
   const { outputFiles } = await build({
-    stdin: { contents: modules.map((path) => `export * from "./${path}";`).join("\n"), resolveDir: ROOT },
+    entryPoints: [join(__dirname, "client-api.ts")],
     bundle: true,
     platform: "node",
     write: false,
@@ -109,13 +100,13 @@ describe("a feature that is only added to the list", () => {
   });
 
   it("is asked for by its keys and by its kind", () => {
-    const locationsIn = (text) => summarize(clients.sitesOf(manifestOf(text)));
+    const locationsIn = (text) => summarize(clients.featureLocationsOf(manifestOf(text)));
     assert.deepEqual(locationsIn(object(`${SCHEDULE}: daily`)), ["4 backup"]);
     assert.deepEqual(locationsIn(object(`${KEEP}: "3"`)), ["4 backup"]);
     assert.deepEqual(locationsIn(object("a: b", "example.com/v2", "Backup")), ["0 backup"]);
     assert.deepEqual(locationsIn(object("a: b", "velero.io/v1", "Backup")), ["0 "]);
     const values = manifestOf(`annotations:\n  ${SCHEDULE}: daily\n`);
-    assert.deepEqual(summarize(clients.indirectSitesOf(values)), ["0 backup"]);
+    assert.deepEqual(summarize(clients.indirectLocationsOf(values)), ["0 backup"]);
   });
 
   it("is in the list that `check` prints, and in the one behind the reference page", () => {
