@@ -230,10 +230,10 @@ export class Connection implements vscode.Disposable {
   }
 
   async #openSession(context: string, closed: AbortSignal): Promise<Session | undefined> {
-    const { Session } = await loadClient();
+    const client = await loadClient();
     const cluster = closed.aborted ? undefined : await this.open(context, closed);
     if (!cluster || closed.aborted) return undefined;
-    return new Session(cluster, this.agentNamespace, {
+    return new client.Session(cluster, this.agentNamespace, {
       namespaces: this.namespaces,
       agentProgram: this.#agentProgram,
       observe: this.#observed.get(context) === cluster.credentials.server.href,
