@@ -20,8 +20,8 @@ export function pickSubject({ connection }: CommandContext, subjects: readonly S
 }
 
 export async function pickObject(ctx: CommandContext): Promise<ObjectRef> {
-  const { outlook, session } = ctx.connection;
-  const view = outlook?.view;
+  const { session } = ctx.connection;
+  const view = ctx.connection.outlook?.view;
   if (!view) throw new Error("Undrift has not heard from an agent yet. Run Undrift: Connect first.");
   const items = new Map<string, { label: string; description: string; value: ObjectRef }>();
   for (const finding of [...view.status.findings.values()].sort(worstFirst)) {
