@@ -1,7 +1,7 @@
 import { truncate } from "../util/text";
 import type { StringMap } from "./objects";
 
-export interface Requirement {
+interface Requirement {
   key: string;
   /** `==` is read as `=`. */
   operator: "=" | "!=" | "in" | "notin" | "exists" | "!" | ">" | "<";

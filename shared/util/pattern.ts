@@ -1,7 +1,7 @@
 import { RE2JS } from "re2js";
 import { messageOf } from "./text";
 
-export const MAX_PATTERN_LENGTH = 4096;
+const MAX_PATTERN_LENGTH = 4096;
 /** Matching takes time in proportion to this, and counted repeats can make a short pattern large. */
 const MAX_PROGRAM_SIZE = 20_000;
 

@@ -5,7 +5,7 @@ import type { KubeObject } from "../../../shared/kube/objects";
 import { isRecord } from "../../../shared/util/values";
 
 /** Everything in this file is stored in clusters, so a change needs a new version and a migration. */
-export const LEDGER_VERSION = 1;
+const LEDGER_VERSION = 1;
 export const ROOT_NAME = "undrift-ledger";
 const DATA_KEY = "ledger.json";
 const SHARDS_PER_SECTION = 16;

@@ -10,7 +10,7 @@ import type { Watcher } from "./watcher";
 export type Projection<Value> = (object: KubeObject, meta: Meta) => Value | undefined;
 
 export interface Change<Value> {
-  /** For a deletion, the object as we last knew it. */
+  /** For a deletion, the last version that was seen. */
   meta: Meta;
   before: Value | undefined;
   after: Value | undefined;

@@ -10,7 +10,7 @@ import { sleep } from "../../../shared/util/sleep";
 import type { Findings } from "../findings/findings";
 import { explainFailure } from "./write-result";
 
-export const LEASE_NAME = "undrift";
+const LEASE_NAME = "undrift";
 const LEASES: Resource = {
   apiVersion: "coordination.k8s.io/v1",
   kind: "Lease",

@@ -10,7 +10,7 @@ import { MIN_PAGE_SIZE, nextPageSize } from "./paging";
 import { Transport } from "./transport";
 
 export type WriteVerb = "create" | "update" | "patch" | "delete";
-export type Verb = "get" | "list" | "watch" | WriteVerb;
+type Verb = "get" | "list" | "watch" | WriteVerb;
 export type PatchType =
   "merge-patch+json" | "strategic-merge-patch+json" | "json-patch+json" | "apply-patch+yaml";
 

@@ -21,7 +21,7 @@ export interface ClusterChoice {
  * Limits logins in an editor, which stays open while its user is away. With it, a failed exec plugin is not
  * run again.
  */
-export interface LoginSupervisor {
+interface LoginSupervisor {
   /** Ends a login that is under way or waiting for its turn. */
   closed?: AbortSignal;
   /** Whether the login in a kubeconfig that was read again may be used without asking the user. */

@@ -48,7 +48,7 @@ describe("--enable-ha", () => {
     await follows(second);
   });
 
-  it("takes over from a leader that hangs, which writes nothing when it wakes and then stands by", async () => {
+  it("takes over from a leader that hangs, which writes nothing but the Lease when it wakes, and then stands by", async () => {
     process.kill(first.pid, "SIGSTOP");
     lab.defer(() => first.running && process.kill(first.pid, "SIGCONT"));
     await change("second");
@@ -59,7 +59,7 @@ describe("--enable-ha", () => {
     await until(() =>
       first.logs.some((line) => line.includes(`role=standby leader=${second.setup.podName}`)),
     );
-    assert.deepEqual(await mark.writes(first, { resource: "secrets" }), []);
+    assert.deepEqual(await mark.writes(first, ({ resource }) => resource !== "leases"), []);
     assert.ok(first.running);
   });
 });
