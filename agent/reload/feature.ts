@@ -1,25 +1,25 @@
+import { ConfigDependencies } from "../../shared/features/reload/model/dependency-index";
+import { parseRecordKey, WorkloadRecord } from "../../shared/features/reload/model/record";
 import type { ObjectRef } from "../../shared/kube/objects";
 import { WORKLOAD_API_VERSIONS, type WorkloadKind } from "../../shared/kube/workloads";
 import type { Engine } from "../engine/engine";
 import type { Feature } from "../engine/feature";
 import type { Requests } from "../replace/requests";
-import { ConfigDependencies } from "./dependencies";
 import { flags } from "./flags";
+import { Scope } from "./namespace-filter";
 import { ReloadEventRecorder } from "./notify/event-recorder";
-import { callWebhookOnChange } from "./notify/webhook";
-import { endPausePeriods } from "./pause-period";
-import { WorkloadReconciler } from "./reconciler";
-import { parseRecordKey, WorkloadRecord } from "./record";
-import { reportOnSources } from "./report/sources";
+import { RestartLimiter } from "./pacing/restart-limiter";
+import { endPausePeriods } from "./pause-reconciler";
 import { CronJobRestarter } from "./restart/cron-jobs";
 import { JobRestarter } from "./restart/jobs";
+import { rolloutRestarters, stampingRestarters } from "./restart/patch";
 import { NO_TEMPLATE } from "./restart/restarter";
-import { rolloutRestarters, stampingRestarters } from "./restart/stamping";
-import { RestartLimiter } from "./restart-limiter";
-import { Scope } from "./scope";
 import type { Services } from "./services";
 import { type ReloadSettings, readSettings } from "./settings";
+import { reportOnSources } from "./source-reconciler";
 import { Sources } from "./sources/sources";
+import { callWebhookOnChange } from "./webhook-reconciler";
+import { WorkloadReconciler } from "./workload-reconciler";
 
 type Wake = (workload: ObjectRef) => void;
 

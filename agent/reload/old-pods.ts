@@ -1,12 +1,12 @@
 import * as v from "valibot";
+import { POD } from "../../shared/features/common/replace/pod";
+import type { Progress } from "../../shared/features/reload/model/progress";
+import type { WorkloadRecord } from "../../shared/features/reload/model/record";
+import type { ReloadTargetKind, Workload } from "../../shared/features/reload/model/workload";
 import { hasStatus } from "../../shared/kube/errors";
 import type { KubeObject, ObjectMeta } from "../../shared/kube/objects";
 import { count } from "../../shared/util/text";
 import type { Engine } from "../engine/engine";
-import { POD } from "../replace/pod";
-import type { Progress } from "./progress";
-import type { WorkloadRecord } from "./record";
-import type { ReloadTargetKind, Workload } from "./workload";
 
 // A workload's status does not count pods that are terminating, so the end of a reload needs a look at them.
 

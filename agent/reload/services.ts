@@ -1,11 +1,11 @@
+import type { ConfigDependencies } from "../../shared/features/reload/model/dependency-index";
+import type { WorkloadRecord } from "../../shared/features/reload/model/record";
 import type { Engine } from "../engine/engine";
 import type { LedgerSection } from "../engine/ledger/section";
 import type { Requests } from "../replace/requests";
-import type { ConfigDependencies } from "./dependencies";
+import type { Scope } from "./namespace-filter";
 import type { ReloadEventRecorder } from "./notify/event-recorder";
-import type { WorkloadRecord } from "./record";
-import type { RestartLimiter } from "./restart-limiter";
-import type { Scope } from "./scope";
+import type { RestartLimiter } from "./pacing/restart-limiter";
 import type { ReloadSettings } from "./settings";
 import type { Sources } from "./sources/sources";
 

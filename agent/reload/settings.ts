@@ -4,10 +4,10 @@ import {
   type ReloaderKeys,
   type ReloadWindow,
 } from "../../shared/features/reload/annotations";
+import type { ReloadTargetKind } from "../../shared/features/reload/model/workload";
 import type { Selector } from "../../shared/kube/selector";
 import { type FlagValues, UsageError } from "../engine/flags";
 import type { flags, Strategy } from "./flags";
-import type { ReloadTargetKind } from "./workload";
 
 export interface ReloadSettings {
   keys: ReloaderKeys;

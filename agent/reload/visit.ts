@@ -1,3 +1,29 @@
+import type { ConfigDependency } from "../../shared/features/reload/model/dependency-index";
+import { formatMarker } from "../../shared/features/reload/model/marker";
+import type { Progress } from "../../shared/features/reload/model/progress";
+import { parseSourceKeys, recordKey, type WorkloadRecord } from "../../shared/features/reload/model/record";
+import { stampsFor } from "../../shared/features/reload/model/stamps";
+import type { Workload } from "../../shared/features/reload/model/workload";
+import { followHandover, handOver, handsOver, needsOptIn } from "../../shared/features/reload/plan/eviction";
+import {
+  afterRestart,
+  changeOf,
+  describeContents,
+  type Plan,
+  planReload,
+  type Situation,
+} from "../../shared/features/reload/plan/update-record";
+import {
+  awaitingRepair,
+  debouncing,
+  flapping,
+  gated,
+  ledgerFull,
+  restartFor,
+  settingsWait,
+  storingBaseline,
+} from "../../shared/features/reload/plan/waits";
+import { reportOn } from "../../shared/features/reload/report/workload-report";
 import { ApiError } from "../../shared/kube/errors";
 import { formatDuration } from "../../shared/util/duration";
 import type { ReconcileResult } from "../engine/controller";
@@ -9,28 +35,9 @@ import {
   type Unwritten,
   type WriteResult,
 } from "../engine/write/write-result";
-import type { ConfigDependency } from "./dependencies";
-import { followHandover, handOver, handsOver, needsOptIn } from "./handover";
-import { formatMarker } from "./marker";
 import { oldPodsPollMs } from "./old-pods";
-import { afterRestart, changeOf, describeContents, type Plan, planReload, type Situation } from "./plan";
-import type { Progress } from "./progress";
-import { parseSourceKeys, recordKey, type WorkloadRecord } from "./record";
-import { reportOn } from "./report/report";
-import {
-  awaitingRepair,
-  debouncing,
-  flapping,
-  gated,
-  ledgerFull,
-  restartFor,
-  settingsWait,
-  storingBaseline,
-} from "./report/waits";
 import type { Restarter } from "./restart/restarter";
 import type { Services } from "./services";
-import { stampsFor } from "./stamps";
-import type { Workload } from "./workload";
 import type { WorkloadState } from "./workload-state";
 
 /** At start, the rollouts that are under way must be counted before any other may begin. */

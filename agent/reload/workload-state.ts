@@ -1,7 +1,7 @@
-import type { ConfigDependency } from "./dependencies";
-import type { OwnRollout } from "./plan";
-import type { Progress } from "./progress";
-import { RestartDebouncer } from "./restart-debouncer";
+import type { ConfigDependency } from "../../shared/features/reload/model/dependency-index";
+import type { Progress } from "../../shared/features/reload/model/progress";
+import type { OwnRollout } from "../../shared/features/reload/plan/update-record";
+import { RestartDebouncer } from "./pacing/restart-debouncer";
 
 /** A watch that was reopened first replays what it missed. This is ample time for that. */
 const REPLAY_MS = 5000;

@@ -1,4 +1,6 @@
 import * as v from "valibot";
+import type { Attempt } from "../../shared/features/common/replace/plan";
+import type { Pod } from "../../shared/features/common/replace/pod";
 import { ApiError, hasStatus } from "../../shared/kube/errors";
 import { type ObjectRef, refOf } from "../../shared/kube/objects";
 import { exponentialMs } from "../../shared/util/backoff";
@@ -10,8 +12,6 @@ import {
   type Unwritten,
   type WriteResult,
 } from "../engine/write/write-result";
-import type { Attempt } from "./plan";
-import type { Pod } from "./pod";
 
 /** The API server gives up on a request after a minute. */
 export const DOUBT_MS = 60_000;

@@ -1,8 +1,8 @@
+import { type Attempt, evicted, type Plan, plan } from "../../shared/features/common/replace/plan";
+import type { Member, Roll, Situation, Wait } from "../../shared/features/common/replace/roll";
 import { exponentialMs } from "../../shared/util/backoff";
 import type { WriteResult } from "../engine/write/write-result";
 import { DOUBT_MS, judgeRefusal } from "./eviction";
-import { type Attempt, evicted, type Plan, plan } from "./plan";
-import type { Member, Roll, Situation, Wait } from "./roll";
 
 /** All that the machine does to the world. */
 export interface Ports {

@@ -1,10 +1,10 @@
 import { Counter } from "prom-client";
+import type { Plan } from "../../shared/features/common/replace/plan";
+import type { Member } from "../../shared/features/common/replace/roll";
+import type { Owner } from "../../shared/features/rollout/model/owner";
 import type { Report } from "../../shared/protocol/report";
 import { listOf } from "../../shared/util/text";
 import type { Engine } from "../engine/engine";
-import type { Plan } from "../replace/plan";
-import type { Member } from "../replace/roll";
-import type { Owner } from "./owner";
 
 /** Tells of a roll in Events, the log and a metric. */
 export class RolloutEventRecorder {

@@ -1,13 +1,13 @@
+import { profileKind } from "../../shared/features/rollout/model/profile-kind";
+import { WORKLOAD_KINDS } from "../../shared/features/rollout/model/workload-kinds";
 import type { Feature } from "../engine/feature";
 import { flag } from "../engine/flags";
 import { Evictor } from "../replace/eviction";
 import type { Requests } from "../replace/requests";
 import { RolloutEventRecorder } from "./event-recorder";
+import { Reconciler } from "./owner-reconciler";
+import { Records } from "./owner-records";
 import { loadProfiles } from "./profile-file";
-import { profileKind } from "./profile-kind";
-import { Reconciler } from "./reconciler";
-import { Records } from "./records";
-import { WORKLOAD_KINDS } from "./workload-kinds";
 
 const flags = {
   "rollout-profiles": {

@@ -1,14 +1,14 @@
+import { controllerOf } from "../../shared/features/common/replace/pod";
+import { type OwnedPod, readOwnedPod } from "../../shared/features/rollout/model/owned-pod";
+import type { Child, Owner, OwnerKind, Source } from "../../shared/features/rollout/model/owner";
+import { REVISION_LABEL } from "../../shared/features/rollout/model/workload-kinds";
+import type { Observation } from "../../shared/features/rollout/plan/assess";
 import { type KubeObject, type ObjectRef, refKey } from "../../shared/kube/objects";
 import type { Condition } from "../../shared/protocol/report";
 import { Emitter } from "../../shared/util/emitter";
 import type { Engine } from "../engine/engine";
 import type { Cache, Index } from "../engine/watch/cache";
 import { metaOf } from "../engine/watch/meta";
-import { controllerOf } from "../replace/pod";
-import type { Observation } from "./assess";
-import { type OwnedPod, readOwnedPod } from "./owned-pod";
-import type { Child, Owner, OwnerKind, Source } from "./owner";
-import { REVISION_LABEL } from "./workload-kinds";
 
 interface Indexed<Value> {
   cache: Cache<Value>;

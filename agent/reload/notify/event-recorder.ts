@@ -1,12 +1,12 @@
 import { Counter } from "prom-client";
+import type { ConfigDependency } from "../../../shared/features/reload/model/dependency-index";
+import { sourceRef } from "../../../shared/features/reload/model/source";
+import type { Workload } from "../../../shared/features/reload/model/workload";
 import { describeSource } from "../../../shared/features/reload/references";
 import { describeRef } from "../../../shared/kube/objects";
 import { Semaphore } from "../../../shared/util/semaphore";
 import { listOf, messageOf } from "../../../shared/util/text";
 import type { Engine } from "../../engine/engine";
-import type { ConfigDependency } from "../dependencies";
-import { sourceRef } from "../sources/source";
-import type { Workload } from "../workload";
 import { type AlertSettings, alertFor, readAlertSettings } from "./alerts";
 import { post } from "./post";
 

@@ -1,14 +1,19 @@
 import { createHash } from "node:crypto";
 import { RELOADED } from "../../../shared/features/reload/annotations";
+import { type Marker, parseMarker } from "../../../shared/features/reload/model/marker";
+import { fieldsAt, templateOf, withStamps } from "../../../shared/features/reload/model/template";
+import {
+  controllerOf,
+  hasFinished,
+  STAMP_MANAGER,
+  type Workload,
+} from "../../../shared/features/reload/model/workload";
 import { hasStatus } from "../../../shared/kube/errors";
 import type { KubeObject, ObjectRef, OwnerReference } from "../../../shared/kube/objects";
 import type { Condition } from "../../../shared/protocol/report";
 import type { Engine } from "../../engine/engine";
 import type { Cache, Index } from "../../engine/watch/cache";
 import type { WriteResult } from "../../engine/write/write-result";
-import { type Marker, parseMarker } from "../marker";
-import { fieldsAt, templateOf, withStamps } from "../template";
-import { controllerOf, hasFinished, STAMP_MANAGER, type Workload } from "../workload";
 import { readWhole } from "./live";
 import type { Restarter, Restarters, RestartOrder } from "./restarter";
 

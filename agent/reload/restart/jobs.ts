@@ -1,5 +1,13 @@
 import * as v from "valibot";
 import { RELOADED } from "../../../shared/features/reload/annotations";
+import { parseRecordKey, recordKey } from "../../../shared/features/reload/model/record";
+import {
+  type Fields,
+  fieldsAt,
+  templateOf,
+  withStamps,
+} from "../../../shared/features/reload/model/template";
+import { STAMP_MANAGER, type Workload } from "../../../shared/features/reload/model/workload";
 import { ApiError, hasStatus } from "../../../shared/kube/errors";
 import type { KubeObject, ObjectRef } from "../../../shared/kube/objects";
 import type { Condition } from "../../../shared/protocol/report";
@@ -10,9 +18,6 @@ import type { Engine } from "../../engine/engine";
 import type { LedgerSection } from "../../engine/ledger/section";
 import { explainUnwritten, type WriteResult } from "../../engine/write/write-result";
 import { DOUBT_MS } from "../../replace/eviction";
-import { parseRecordKey, recordKey } from "../record";
-import { type Fields, fieldsAt, templateOf, withStamps } from "../template";
-import { STAMP_MANAGER, type Workload } from "../workload";
 import { readLive, readWhole } from "./live";
 import { type Restarter, type Restarters, type RestartOrder, writeTo } from "./restarter";
 

@@ -1,7 +1,7 @@
+import type { Workload } from "../../../shared/features/reload/model/workload";
 import { ApiError } from "../../../shared/kube/errors";
 import type { KubeObject, ObjectRef } from "../../../shared/kube/objects";
 import type { Engine } from "../../engine/engine";
-import type { Workload } from "../workload";
 
 export async function readLive(
   { client, discovery }: Engine,

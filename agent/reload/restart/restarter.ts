@@ -1,12 +1,12 @@
+import type { Marker } from "../../../shared/features/reload/model/marker";
+import type { Progress } from "../../../shared/features/reload/model/progress";
+import type { Stamp } from "../../../shared/features/reload/model/stamps";
+import { STAMP_MANAGER, type Workload } from "../../../shared/features/reload/model/workload";
 import type { ObjectRef } from "../../../shared/kube/objects";
 import type { Condition } from "../../../shared/protocol/report";
 import type { ReconcileResult } from "../../engine/controller";
 import type { WriteResult } from "../../engine/write/write-result";
 import type { Write } from "../../engine/write/writer";
-import type { Marker } from "../marker";
-import type { Progress } from "../progress";
-import type { Stamp } from "../stamps";
-import { STAMP_MANAGER, type Workload } from "../workload";
 
 export interface RestartOrder {
   workload: Workload;

@@ -1,5 +1,7 @@
 import * as v from "valibot";
 import { readMarks } from "../../../shared/features/reload/annotations";
+import { type Content, contentOf, type Entry } from "../../../shared/features/reload/model/content";
+import { CSI_API_VERSION, isAnnotated, type Source } from "../../../shared/features/reload/model/source";
 import { type KubeObject, qualifiedName } from "../../../shared/kube/objects";
 import { matchesSelector } from "../../../shared/kube/selector";
 import { Emitter } from "../../../shared/util/emitter";
@@ -8,8 +10,6 @@ import type { Cache, Index } from "../../engine/watch/cache";
 import { isNewer, type Meta } from "../../engine/watch/meta";
 import type { Origin } from "../../engine/watch/store";
 import type { ReloadSettings } from "../settings";
-import { type Content, contentOf, type Entry } from "./content";
-import { CSI_API_VERSION, isAnnotated, type Source } from "./source";
 import type { SourceChange, SourceStore } from "./sources";
 
 const MountStatus = v.object({

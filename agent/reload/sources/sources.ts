@@ -4,6 +4,8 @@ import {
   SOURCE_KINDS,
   type SourceKind,
 } from "../../../shared/features/reload/annotations";
+import { changedKeys, contentOfKeys } from "../../../shared/features/reload/model/content";
+import { projectSource, type Source } from "../../../shared/features/reload/model/source";
 import type { SourceName } from "../../../shared/features/reload/references";
 import type { ObjectRef } from "../../../shared/kube/objects";
 import type { Condition } from "../../../shared/protocol/report";
@@ -14,9 +16,7 @@ import type { Engine } from "../../engine/engine";
 import type { Cache, View } from "../../engine/watch/cache";
 import type { Origin } from "../../engine/watch/store";
 import type { ReloadSettings } from "../settings";
-import { changedKeys, contentOfKeys } from "./content";
 import { ProviderClasses } from "./provider-classes";
-import { projectSource, type Source } from "./source";
 
 export interface SourceChange {
   meta: ObjectRef;

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import fc from "fast-check";
-import { changedKeys, contentOf } from "../../../agent/reload/sources/content";
-import { variableName } from "../../../agent/reload/stamps";
-import { shapeOf, withStamps } from "../../../agent/reload/template";
+import { changedKeys, contentOf } from "../../../shared/features/reload/model/content";
+import { variableName } from "../../../shared/features/reload/model/stamps";
+import { shapeOf, withStamps } from "../../../shared/features/reload/model/template";
 import { configMap, deployment, secret } from "../../lab/builders";
 import { sourceOf } from "./world";
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { withoutData } from "../../../agent/engine/write/redact";
-import { progressOf } from "../../../agent/reload/progress";
+import { progressOf } from "../../../shared/features/reload/model/progress";
 
 describe("reload: a refusal that quotes the stamp of a Secret", () => {
   const image = `app@sha256:${"0a".repeat(32)}`;

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { RestartDebouncer } from "../../../agent/reload/restart-debouncer";
-import { RestartLimiter } from "../../../agent/reload/restart-limiter";
+import { RestartDebouncer } from "../../../agent/reload/pacing/restart-debouncer";
+import { RestartLimiter } from "../../../agent/reload/pacing/restart-limiter";
 
 /** The times at which a workload restarts, if its source changes at these times. */
 function restartTimes(changes, debounceMs, keyOf = (_index) => "ConfigMap/a") {

@@ -1,10 +1,14 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { formatMarker } from "../../../agent/reload/marker";
-import { afterRestart, describeContents, planReload } from "../../../agent/reload/plan";
-import { digestOf } from "../../../agent/reload/sources/content";
-import { stampsFor } from "../../../agent/reload/stamps";
-import { withStamps } from "../../../agent/reload/template";
+import { digestOf } from "../../../shared/features/reload/model/content";
+import { formatMarker } from "../../../shared/features/reload/model/marker";
+import { stampsFor } from "../../../shared/features/reload/model/stamps";
+import { withStamps } from "../../../shared/features/reload/model/template";
+import {
+  afterRestart,
+  describeContents,
+  planReload,
+} from "../../../shared/features/reload/plan/update-record";
 import { configMap, deployment } from "../../lab/builders";
 import { linksOf, settingsOf, workloadOf } from "./world";
 

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { mayRunOn, podSelectorOf } from "../../../agent/reload/old-pods";
-import { progressOf } from "../../../agent/reload/progress";
-import { awaitingRepair } from "../../../agent/reload/report/waits";
 import { WorkloadState } from "../../../agent/reload/workload-state";
+import { progressOf } from "../../../shared/features/reload/model/progress";
+import { awaitingRepair } from "../../../shared/features/reload/plan/waits";
 
 const TWO = { replicas: 2, updatedReplicas: 2, availableReplicas: 2 };
 const QUOTA = { type: "ReplicaFailure", status: "True", reason: "FailedCreate", message: "exceeded quota" };

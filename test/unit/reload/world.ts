@@ -1,10 +1,10 @@
 import { parseFlags } from "../../../agent/engine/flags";
 import { metaOf } from "../../../agent/engine/watch/meta";
-import { ConfigDependencies } from "../../../agent/reload/dependencies";
 import { flags } from "../../../agent/reload/flags";
 import { readSettings } from "../../../agent/reload/settings";
-import { projectSource } from "../../../agent/reload/sources/source";
-import { workloadProjector } from "../../../agent/reload/workload";
+import { ConfigDependencies } from "../../../shared/features/reload/model/dependency-index";
+import { projectSource } from "../../../shared/features/reload/model/source";
+import { workloadProjector } from "../../../shared/features/reload/model/workload";
 
 export function settingsOf(args = [], clusterWide = true) {
   return readSettings(parseFlags(flags, args), clusterWide);

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { Evictor, judgeRefusal } from "../../../agent/replace/eviction";
-import { availableAt, readPod } from "../../../agent/replace/pod";
+import { availableAt, readPod } from "../../../shared/features/common/replace/pod";
 import { ApiError, ConnectionError } from "../../../shared/kube/errors";
 import { cluster, podOf, withState } from "./fixtures";
 

@@ -1,8 +1,8 @@
 import { metaOf } from "../../../agent/engine/watch/meta";
-import { assess } from "../../../agent/rollout/assess";
-import { readOwnedPod } from "../../../agent/rollout/owned-pod";
 import { loadProfiles } from "../../../agent/rollout/profile-file";
-import { profileKind } from "../../../agent/rollout/profile-kind";
+import { readOwnedPod } from "../../../shared/features/rollout/model/owned-pod";
+import { profileKind } from "../../../shared/features/rollout/model/profile-kind";
+import { assess } from "../../../shared/features/rollout/plan/assess";
 import { natsCluster } from "../../lab/builders";
 import { natsPod } from "../../lab/nats-pod";
 

@@ -1,12 +1,12 @@
 import assert from "node:assert/strict";
 import { Evictor } from "../../../agent/replace/eviction";
-import { gatesStand } from "../../../agent/rollout/gates";
-import { readOwnedPod } from "../../../agent/rollout/owned-pod";
-import { profileKind } from "../../../agent/rollout/profile-kind";
-import { reportOn } from "../../../agent/rollout/report";
-import { Roller } from "../../../agent/rollout/roller";
-import { WORKLOAD_KINDS } from "../../../agent/rollout/workload-kinds";
+import { Roller } from "../../../agent/rollout/owner-rollout";
+import { readOwnedPod } from "../../../shared/features/rollout/model/owned-pod";
+import { profileKind } from "../../../shared/features/rollout/model/profile-kind";
+import { WORKLOAD_KINDS } from "../../../shared/features/rollout/model/workload-kinds";
+import { gatesStand } from "../../../shared/features/rollout/plan/gates";
 import { parseProfiles } from "../../../shared/features/rollout/profile";
+import { reportOn } from "../../../shared/features/rollout/report/owner-report";
 import { cluster, NATS, ownerOf, podOf, RAY, withState } from "./fixtures";
 import { PACING } from "./world";
 

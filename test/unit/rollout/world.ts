@@ -1,7 +1,7 @@
 import * as v from "valibot";
-import { readOwnedPod } from "../../../agent/rollout/owned-pod";
-import { OwnerRecord } from "../../../agent/rollout/record";
-import { Roller } from "../../../agent/rollout/roller";
+import { Roller } from "../../../agent/rollout/owner-rollout";
+import { readOwnedPod } from "../../../shared/features/rollout/model/owned-pod";
+import { OwnerRecord } from "../../../shared/features/rollout/plan/record";
 import { ApiError, ConnectionError } from "../../../shared/kube/errors";
 import { isReady } from "../../lab/builders";
 import { cluster, NATS, ownerOf, podOf, withState } from "./fixtures";

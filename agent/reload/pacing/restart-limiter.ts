@@ -1,0 +1,106 @@
+import { type ObjectRef, refKey, refOf } from "../../../shared/kube/objects";
+import { MultiMap } from "../../../shared/util/multimap";
+
+/** When this many reloads for one change have stalled, the change is the likely cause. */
+export const STALLS_TO_HOLD = 3;
+
+export type Gate =
+  { gate: "stalls"; stalled: ObjectRef[] } | { gate: "cap" } | { gate: "rate"; requeueAfterMs: number };
+
+/** What one workload's rollout means for the others. */
+export type Standing = "idle" | "rolling" | { stalledOn: readonly string[] };
+
+interface Limits {
+  /** Restarts a second, or 0. */
+  rate: number;
+  /** Or 0. */
+  maxRolling: number;
+}
+
+/** The limits that all workloads share. A stalled rollout gives up its place, so it cannot block the rest. */
+export class RestartLimiter {
+  readonly #limits: Limits;
+  readonly #wake: (workload: ObjectRef) => void;
+  readonly #rolling = new Set<string>();
+  readonly #stalled = new Map<string, { ref: ObjectRef; changes: readonly string[] }>();
+  readonly #stalledOn = new MultiMap<ObjectRef>();
+  readonly #held = new Map<string, ObjectRef>();
+  readonly #queued = new Map<string, ObjectRef>();
+  readonly #turns = new Map<string, number>();
+  #nextTurnAt = 0;
+
+  constructor(limits: Limits, wake: (workload: ObjectRef) => void) {
+    this.#limits = limits;
+    this.#wake = wake;
+  }
+
+  /** Counts the workload as rolling, or says what keeps it. It is woken when that may have passed. */
+  admit(workload: ObjectRef, changes: readonly string[], now: number): Gate | undefined {
+    const key = refKey(workload);
+    const stalled = changes
+      .map((change) => this.#stalledOn.get(change))
+      .find(({ size }) => size >= STALLS_TO_HOLD);
+    if (stalled) {
+      this.withdraw(workload);
+      this.#held.set(key, workload);
+      return { gate: "stalls", stalled: [...stalled] };
+    }
+    if (!this.#hasRoom() && !this.#rolling.has(key)) {
+      this.#turns.delete(key);
+      this.#queued.set(key, workload);
+      return { gate: "cap" };
+    }
+    const turnAt = this.#turns.get(key) ?? this.#takeTurn(key, now);
+    if (turnAt > now) return { gate: "rate", requeueAfterMs: turnAt - now };
+    this.#rolling.add(key);
+    this.withdraw(workload);
+    return undefined;
+  }
+
+  /** The workload no longer waits for its turn. */
+  withdraw(workload: ObjectRef): void {
+    const key = refKey(workload);
+    this.#held.delete(key);
+    this.#turns.delete(key);
+    if (this.#queued.delete(key)) this.#wakeNext();
+  }
+
+  /** A workload that cannot be looked at gives up its place, in the line or among those that roll. */
+  standAside(workload: ObjectRef): void {
+    this.withdraw(workload);
+    if (this.#rolling.delete(refKey(workload))) this.#wakeNext();
+  }
+
+  report(workload: ObjectRef, standing: Standing): void {
+    const key = refKey(workload);
+    if (standing === "rolling") this.#rolling.add(key);
+    else if (this.#rolling.delete(key)) this.#wakeNext();
+
+    const before = this.#stalled.get(key);
+    const changes = typeof standing === "object" ? standing.stalledOn : [];
+    if (changes.join() === (before?.changes ?? []).join()) return;
+    if (before) for (const change of before.changes) this.#stalledOn.delete(change, before.ref);
+    const ref = refOf(workload);
+    for (const change of changes) this.#stalledOn.add(change, ref);
+    if (changes.length > 0) this.#stalled.set(key, { ref, changes });
+    else this.#stalled.delete(key);
+    // Those that wait learn at once that they are now held, or no longer.
+    for (const waiting of [...this.#held.values(), ...this.#queued.values()]) this.#wake(waiting);
+  }
+
+  #hasRoom(): boolean {
+    return this.#limits.maxRolling === 0 || this.#rolling.size < this.#limits.maxRolling;
+  }
+
+  #takeTurn(key: string, now: number): number {
+    const turnAt = Math.max(now, this.#nextTurnAt);
+    this.#nextTurnAt = this.#limits.rate > 0 ? turnAt + 1000 / this.#limits.rate : 0;
+    this.#turns.set(key, turnAt);
+    return turnAt;
+  }
+
+  #wakeNext(): void {
+    const [next] = this.#queued.values();
+    if (next && this.#hasRoom()) this.#wake(next);
+  }
+}

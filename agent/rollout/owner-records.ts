@@ -1,0 +1,85 @@
+import * as v from "valibot";
+import { newRoll } from "../../shared/features/common/replace/roll";
+import { isSameKind } from "../../shared/features/rollout/built-in";
+import type { Owner, OwnerKind } from "../../shared/features/rollout/model/owner";
+import { OwnerRecord } from "../../shared/features/rollout/plan/record";
+import { type ObjectRef, refKey } from "../../shared/kube/objects";
+import type { Condition } from "../../shared/protocol/report";
+import { Emitter } from "../../shared/util/emitter";
+import { MultiMap } from "../../shared/util/multimap";
+import type { Ledger } from "../engine/ledger/ledger";
+import type { LedgerSection } from "../engine/ledger/section";
+
+/**
+ * Keeps a record of every owner: in the ledger while it has opted in, and otherwise in memory, so that a
+ * removed field shows as drift without a write, and still rolls after the opt-in.
+ */
+export class Records {
+  /** The ledger has a record of this owner, which may be gone by now. */
+  readonly found = new Emitter<[owner: ObjectRef]>();
+  readonly #section: LedgerSection<OwnerRecord>;
+  readonly #unstored = new Map<string, OwnerRecord>();
+  /** From an owner's name to the UIDs that have a record under it. */
+  readonly #uids = new MultiMap<string>();
+
+  constructor(ledger: Ledger, kinds: readonly OwnerKind[]) {
+    this.#section = ledger.section("rollout", OwnerRecord);
+    ledger.replaced.listen(() => {
+      for (const uid of this.#section.keys()) {
+        const owner = this.#section.get(uid)?.owner;
+        // The records of a kind whose profile is missing are kept, so that its halts outlive a slip in the flags.
+        if (!owner || !kinds.some(({ type }) => isSameKind(owner, type))) continue;
+        this.#uids.add(refKey(owner), uid);
+        this.found.emit(owner);
+      }
+    });
+  }
+
+  obstacle({ uid, settings }: Owner): Condition | undefined {
+    return settings.optedIn ? this.#section.obstacle(uid) : undefined;
+  }
+
+  get({ uid, settings }: Owner): OwnerRecord | undefined {
+    const record = this.#stored(uid) ?? this.#unstored.get(uid);
+    if (!record || settings.optedIn) return record;
+    return { ...record, request: undefined, roll: newRoll({ revision: "", retry: settings.retry }) };
+  }
+
+  save(owner: Owner, record: OwnerRecord): void {
+    this.#uids.add(refKey(owner.ref), owner.uid);
+    if (owner.settings.optedIn) {
+      this.#section.set(owner.uid, canonical(record));
+      this.#unstored.delete(owner.uid);
+    } else {
+      this.#delete(owner.uid);
+      this.#unstored.set(owner.uid, record);
+    }
+  }
+
+  commit(owner: Owner, record: OwnerRecord): Promise<void> {
+    this.save(owner, record);
+    return this.#section.commit(owner.uid, canonical(record));
+  }
+
+  /** Deletes the records under this name, except that of the UID that has it now. */
+  forget(ref: ObjectRef, except?: string): void {
+    for (const uid of [...this.#uids.get(refKey(ref))].filter((one) => one !== except)) {
+      this.#delete(uid);
+      this.#uids.delete(refKey(ref), uid);
+    }
+  }
+
+  #stored(uid: string): OwnerRecord | undefined {
+    return this.#section.obstacle(uid) ? undefined : this.#section.get(uid);
+  }
+
+  #delete(uid: string): void {
+    this.#unstored.delete(uid);
+    if (this.#stored(uid)) this.#section.set(uid, undefined);
+  }
+}
+
+/** The ledger compares text, so the same record must always have its keys in the same order. */
+function canonical(record: OwnerRecord): OwnerRecord {
+  return v.parse(OwnerRecord, record);
+}

@@ -1,0 +1,100 @@
+import { count } from "../../../util/text";
+import { ROLLOUT_RETRY } from "../annotations";
+import { availableAt, conditionOf } from "./pod";
+import type { Member, Roll, Situation, Wait } from "./roll";
+
+export type Choice = { victim: Member } | { wait: Wait } | undefined;
+
+/** The pod to evict now, or why there is none. Undefined if none is outdated. */
+export function choose(roll: Roll, situation: Situation, now: number): Choice {
+  const { pods, sizes, minSize, hold, timings } = situation;
+  const outdated = pods.filter((pod) => pod.outdated.length > 0 && pod.group !== undefined);
+  if (outdated.length === 0) return undefined;
+  if (hold) return { wait: hold };
+
+  const made = new Set(roll.made);
+  const candidates = outdated.filter((pod) => !made.has(pod.uid)).sort(inOrder);
+  if (candidates.length === 0) return { wait: alreadyReplaced(outdated) };
+
+  const unavailable = pods.filter((pod) => availableAt(pod, timings.minReadyMs) > now);
+  const miscount = findMiscount(situation);
+  // A pod that serves nothing can go at no cost, which lets a corrected spec replace a broken canary.
+  const broken = candidates.filter(
+    (pod) => !pod.ready && !pod.terminating && (pod.pending || (unavailable.length === 1 && !miscount)),
+  );
+  const stuck = broken.find((pod) => pod.since + timings.stuckAfterMs <= now);
+  if (stuck) return { victim: stuck };
+
+  const until = [
+    ...broken.map((pod) => pod.since + timings.stuckAfterMs),
+    ...unavailable.map((pod) => availableAt(pod, timings.minReadyMs)),
+  ].reduce((a, b) => Math.min(a, b), Infinity);
+  const worst = unavailable.find((pod) => !pod.ready) ?? unavailable[0];
+  if (worst) return { wait: { ...waitingFor(worst), until } };
+  if (miscount) return { wait: miscount };
+
+  const victim = candidates.find((pod) => (sizes.get(pod.group ?? "") ?? 0) >= minSize);
+  return victim ? { victim } : { wait: NEEDS_DOWNTIME };
+}
+
+export function sizeOf({ sizes }: Situation): number {
+  return [...sizes.values()].reduce((sum, size) => sum + size, 0);
+}
+
+/** The leader goes last, so that it has to be elected only once. */
+function inOrder(a: Member, b: Member): number {
+  return (
+    Number(a.leader) - Number(b.leader) ||
+    b.ordinal - a.ordinal ||
+    b.createdAt - a.createdAt ||
+    (a.name < b.name ? 1 : -1)
+  );
+}
+
+function findMiscount({ pods, sizes, unsized }: Situation): Wait | undefined {
+  for (const [group, size] of sizes) {
+    const present = pods.filter((pod) => pod.group === group).length;
+    if (present === size) continue;
+    const holder = group ? `The group ${group}` : "The owner";
+    if (present < size && unsized.includes(group)) {
+      return {
+        state: "blocked",
+        reason: "WaitingForPods",
+        summary: `had ${count(size, "pod")}, found ${present}`,
+        message: `${holder} states no size and has ${present} of the ${count(size, "pod")} that it had, so Undrift evicts none; if it was scaled down, set ${ROLLOUT_RETRY} to a new value.`,
+      };
+    }
+    return {
+      state: "pending",
+      reason: "WaitingForPods",
+      summary: `waiting for ${count(size, "pod")}, found ${present}`,
+      message: `${holder} has ${count(present, "pod")} and should have ${size}, so Undrift evicts none until its controller has caught up.`,
+    };
+  }
+  return undefined;
+}
+
+function waitingFor(pod: Member): Wait {
+  return {
+    state: pod.ready || pod.terminating ? "pending" : "blocked",
+    reason: "PodUnavailable",
+    summary: `${pod.name} is ${conditionOf(pod)}`,
+    message: `Undrift evicts a pod only while all are available, and ${pod.name} is ${conditionOf(pod)}.`,
+  };
+}
+
+function alreadyReplaced([pod]: readonly Member[]): Wait {
+  return {
+    state: "blocked",
+    reason: "NoEffect",
+    summary: "already replaced once",
+    message: `${pod?.name} was made for this very spec, so Undrift does not replace it again until you retry.`,
+  };
+}
+
+const NEEDS_DOWNTIME: Wait = {
+  state: "blocked",
+  reason: "NeedsDowntime",
+  summary: "rolling means downtime",
+  message: "Too few pods would remain during a roll.",
+};

@@ -1,0 +1,99 @@
+import * as v from "valibot";
+import type { Condition } from "../../../protocol/report";
+import type { Pod } from "./pod";
+
+/** One pod on its way out, and another on its way in. It is stored before the eviction is sent. */
+const Step = v.object({
+  victim: v.object({
+    uid: v.string(),
+    name: v.string(),
+    group: v.optional(v.string()),
+    slot: v.string(),
+    graceMs: v.number(),
+  }),
+  /** The other pods of its slot. Any pod there that is not among them is the replacement. */
+  peers: v.array(v.string()),
+  revision: v.string(),
+  /** Why the victim goes. */
+  fields: v.array(v.string()),
+  /** If the canary has the victim's likeness, replacing pods does not help. */
+  likeness: v.optional(v.string()),
+  startedAt: v.number(),
+  /** Undefined until the victim is known to be going. */
+  evictedAt: v.optional(v.number()),
+});
+export type Step = v.InferOutput<typeof Step>;
+
+const Halt = v.object({
+  reason: v.picklist(["NoEffect", "NotRecreated", "NotReady", "Flapping"]),
+  message: v.string(),
+});
+export type Halt = v.InferOutput<typeof Halt>;
+
+/** All that must outlive a crash. It is stored in clusters, so every release has to go on reading it. */
+export const Roll = v.object({
+  revision: v.string(),
+  step: v.optional(Step),
+  halt: v.optional(Halt),
+  /** The replacements made for this revision. None is evicted for it again. */
+  made: v.array(v.string()),
+  /** How many pods this roll has replaced. While that is none, the next is the canary. */
+  replaced: v.number(),
+  /** When pods were evicted, for about the last hour. */
+  evictions: v.array(v.number()),
+  retry: v.optional(v.string()),
+});
+export type Roll = v.InferOutput<typeof Roll>;
+
+export interface Timings {
+  minReadyMs: number;
+  canaryMs: number;
+  timeoutMs: number;
+  /** An outdated pod that has been unready this long is replaced first. */
+  stuckAfterMs: number;
+}
+
+export interface Member extends Pod {
+  /** Undefined for a pod that must be available but is never evicted. */
+  group: string | undefined;
+  /** Where its replacement will appear: in its group, or on its node. */
+  slot: string;
+  /** The fields in which it is outdated. */
+  outdated: readonly string[];
+  /** Equal for pods that were made from the same spec. Given only where `outdated` is a guess. */
+  likeness?: string;
+  leader: boolean;
+  ordinal: number;
+}
+
+/** Why no pod is evicted just now. */
+export interface Wait extends Condition {
+  /** When time alone may end it. */
+  until?: number;
+}
+
+/** What a feature tells the machine of one owner. */
+export interface Situation {
+  /** Changes when the pods are to be something else, and not when their number is. */
+  revision: string;
+  pods: readonly Member[];
+  sizes: ReadonlyMap<string, number>;
+  /** The groups whose size is only how many pods they had. */
+  unsized: readonly string[];
+  /** A group that is smaller than this is not rolled. */
+  minSize: number;
+  /** Stops new evictions. The open step is still followed. */
+  hold: Wait | undefined;
+  /** What the owner's controller has yet to do. Until it has, no replacement can be judged. */
+  unsettled: string | undefined;
+  retry: string | undefined;
+  timings: Timings;
+}
+
+export function newRoll({ revision, retry }: Pick<Situation, "revision" | "retry">): Roll {
+  return { revision, retry, made: [], replaced: 0, evictions: [] };
+}
+
+export function isReplacement(step: Step, pod: Pick<Member, "uid" | "slot">): boolean {
+  return pod.slot === step.victim.slot && pod.uid !== step.victim.uid && !step.peers.includes(pod.uid);
+}

@@ -1,0 +1,144 @@
+import * as v from "valibot";
+import { withoutHashes } from "../../../../agent/engine/write/redact";
+import type { KubeObject } from "../../../kube/objects";
+import { isRecord } from "../../../util/values";
+import type { ReloadTargetKind } from "./workload";
+
+/** How far a workload has come with its present template, by its own status. */
+export type Progress =
+  | { state: "complete" }
+  /** `deadline` says whether the workload's controller will itself report a stall. */
+  | { state: "rolling"; detail: string; deadline: boolean }
+  | { state: "stalled"; cause: string }
+  /** It waits for a person, by the workload's own settings. */
+  | { state: "waiting"; reason: string; summary: string; cause: string };
+
+export const COMPLETE: Progress = { state: "complete" };
+
+const amount = (absent: number) => v.fallback(v.number(), absent);
+const optionalAmount = v.fallback(v.optional(v.number()), undefined);
+const text = v.fallback(v.string(), "");
+const prose = v.pipe(text, v.transform(withoutHashes));
+const part = <Entries extends v.ObjectEntries>(entries: Entries) =>
+  v.pipe(
+    v.optional(v.unknown(), {}),
+    v.transform((value): unknown => (isRecord(value) ? value : {})),
+    v.object(entries),
+  );
+
+/** The fields of every kind. An Argo Rollout may hold anything, so one of the wrong shape counts as absent. */
+const Workload = v.object({
+  spec: part({
+    replicas: amount(1),
+    paused: v.fallback(v.boolean(), false),
+    restartAt: text,
+    updateStrategy: part({ type: text, rollingUpdate: part({ partition: amount(0) }) }),
+  }),
+  status: part({
+    observedGeneration: v.fallback(v.union([v.number(), v.string()]), 0),
+    replicas: amount(0),
+    updatedReplicas: amount(0),
+    readyReplicas: amount(0),
+    availableReplicas: optionalAmount,
+    terminatingReplicas: amount(0),
+    desiredNumberScheduled: amount(0),
+    updatedNumberScheduled: amount(0),
+    numberAvailable: amount(0),
+    phase: text,
+    message: prose,
+    restartedAt: text,
+    conditions: v.fallback(v.array(v.object({ type: text, status: text, reason: text, message: prose })), []),
+  }),
+});
+type Workload = v.InferOutput<typeof Workload>;
+
+export function progressOf(kind: ReloadTargetKind, object: KubeObject): Progress {
+  if (kind === "Job" || kind === "CronJob" || kind === "Owner") return COMPLETE;
+  const workload = v.parse(Workload, object);
+  if (!(Number(workload.status.observedGeneration) >= (object.metadata.generation ?? 0))) {
+    return { state: "rolling", detail: "its controller has not begun", deadline: false };
+  }
+  return { Deployment: ofDeployment, StatefulSet: ofStatefulSet, DaemonSet: ofDaemonSet, Rollout: ofRollout }[
+    kind
+  ](workload);
+}
+
+interface Pods {
+  wanted: number;
+  updated: number;
+  available: number;
+  /** Old ones too. */
+  all: number;
+}
+
+function byCount({ wanted, updated, available, all }: Pods, deadline: boolean): Progress {
+  if (updated >= wanted && available >= wanted && all <= updated) return COMPLETE;
+  return {
+    state: "rolling",
+    detail: `${updated} of ${wanted} pods updated, ${available} available`,
+    deadline,
+  };
+}
+
+function replicasOf({ spec, status }: Workload): Pods {
+  return {
+    wanted: spec.replicas,
+    updated: status.updatedReplicas,
+    available: status.availableReplicas ?? 0,
+    all: status.replicas + status.terminatingReplicas,
+  };
+}
+
+function ofDeployment(workload: Workload): Progress {
+  const progress = byCount(replicasOf(workload), true);
+  if (progress.state === "complete") return progress;
+  if (workload.spec.paused) return waiting("WorkloadPaused", "its rollout is paused", "spec.paused is true");
+
+  const { conditions } = workload.status;
+  const failure =
+    conditions.find(({ type, status }) => type === "ReplicaFailure" && status === "True") ??
+    conditions.find(({ type, reason }) => type === "Progressing" && reason === "ProgressDeadlineExceeded");
+  return failure ? { state: "stalled", cause: `${failure.reason}: ${failure.message}` } : progress;
+}
+
+function ofStatefulSet(workload: Workload): Progress {
+  const { spec, status } = workload;
+  // Clusters before 1.22 do not count available pods.
+  const pods = { ...replicasOf(workload), available: status.availableReplicas ?? status.readyReplicas };
+  const { partition } = spec.updateStrategy.rollingUpdate;
+  if (partition > 0 && pods.updated < pods.wanted && pods.updated >= pods.wanted - partition) {
+    return waiting("Partitioned", "held by its partition", `its update strategy has partition ${partition}`);
+  }
+  return byStrategy(workload, pods);
+}
+
+function ofDaemonSet(workload: Workload): Progress {
+  const {
+    desiredNumberScheduled: wanted,
+    updatedNumberScheduled: updated,
+    numberAvailable,
+  } = workload.status;
+  return byStrategy(workload, { wanted, updated, available: numberAvailable, all: updated });
+}
+
+function byStrategy({ spec }: Workload, pods: Pods): Progress {
+  if (spec.updateStrategy.type !== "OnDelete" || pods.updated >= pods.wanted) return byCount(pods, false);
+  return waiting("OnDelete", "old pods must be deleted", "its update strategy is OnDelete");
+}
+
+function ofRollout(workload: Workload): Progress {
+  const { spec, status } = workload;
+  if (status.phase === "Degraded") return { state: "stalled", cause: status.message || "it is Degraded" };
+  if (status.phase === "Paused") {
+    return waiting("WorkloadPaused", "its rollout is paused", `it waits to be promoted (${status.message})`);
+  }
+  if (Date.parse(spec.restartAt) > (Date.parse(status.restartedAt) || 0)) {
+    return { state: "rolling", detail: "its pods are being restarted", deadline: false };
+  }
+  if (status.phase === "Healthy") return COMPLETE;
+  return { state: "rolling", detail: status.message || "it is not yet Healthy", deadline: true };
+}
+
+function waiting(reason: string, summary: string, cause: string): Progress {
+  return { state: "waiting", reason, summary, cause };
+}

@@ -1,0 +1,84 @@
+import * as v from "valibot";
+import type { ObjectRef, StringMap } from "../../../kube/objects";
+import { WORKLOAD_API_VERSIONS } from "../../../kube/workloads";
+import { SOURCE_KINDS } from "../annotations";
+import type { SourceName } from "../references";
+
+// Everything in this file is stored in clusters. Fields may be added, but none may change its meaning.
+
+/** In place of a digest: the source did not exist when the workload was first seen to name it. */
+export const ABSENT = "absent";
+/** In place of a digest: the pods were started after the source's deletion. */
+export const DELETED = "deleted";
+/** In place of a digest: the pods were started on a version that the agent did not live to store. */
+export const UNKNOWN = "unknown";
+
+/** The version of one source that a workload's pods are taken to run. */
+export const Baseline = v.object({
+  content: v.string(),
+  /** For used keys only: a digest of which keys the pods use, and one of their values. */
+  used: v.optional(v.tuple([v.string(), v.string()])),
+  /** The start of the hash that the template held for it. */
+  stamp: v.optional(v.string()),
+  /** The same, for each stamp of a strategy that is not ours. */
+  otherStamps: v.optional(v.array(v.string())),
+  /** A change to it restarted nothing, so neither does its deletion. */
+  muted: v.optional(v.literal(true)),
+  /** At first sight its stamp was for other content, so an earlier change may have been missed. */
+  doubted: v.optional(v.literal(true)),
+  /** It was a true copy of the source that it mirrors. */
+  mirrored: v.optional(v.literal(true)),
+});
+export type Baseline = v.InferOutput<typeof Baseline>;
+
+const Reload = v.object({
+  /** Source keys. */
+  causes: v.array(v.string()),
+  at: v.number(),
+  /** `undone` means that the template was put back before the pods had been replaced. */
+  phase: v.picklist(["rolling", "done", "undone"]),
+  /** The workload's shape at the time. */
+  shape: v.string(),
+  /** If the workload's own rollout is the restart: the shape of the old pods. A return to it keeps them. */
+  oldShape: v.optional(v.string()),
+  /** The place and a digest of a stamp that was written, for as long as it stands. */
+  stamp: v.optional(v.tuple([v.string(), v.string()])),
+  /** Set if the pods are evicted in place of a stamp. It names that request. */
+  token: v.optional(v.string()),
+  /** Names the changes in a way that all workloads share. Kept only while it rolls. */
+  changes: v.optional(v.array(v.string())),
+});
+export type Reload = v.InferOutput<typeof Reload>;
+
+export const WorkloadRecord = v.object({
+  uid: v.string(),
+  /** The counter of the last marker that was taken into account. */
+  count: v.number(),
+  /** A digest of its patterns. While that stays, a source that newly matches was newly created. */
+  patterns: v.optional(v.string()),
+  sources: v.record(v.string(), Baseline),
+  last: v.optional(Reload),
+  /** How many stamps in a row were removed, and by whom. */
+  reverts: v.optional(v.object({ count: v.number(), by: v.optional(v.string()) })),
+});
+export type WorkloadRecord = v.InferOutput<typeof WorkloadRecord>;
+
+export function recordKey({ kind, namespace, name }: ObjectRef): string {
+  return `${kind}/${namespace}/${name}`;
+}
+
+export function parseRecordKey(
+  key: string,
+  apiVersions: StringMap = WORKLOAD_API_VERSIONS,
+): ObjectRef | undefined {
+  const [kind = "", namespace, name] = key.split("/");
+  const apiVersion = Object.entries(apiVersions).find(([known]) => known === kind)?.[1];
+  return apiVersion && name ? { apiVersion, kind, namespace, name } : undefined;
+}
+
+export function parseSourceKeys(keys: readonly string[]): SourceName[] {
+  return keys.flatMap((key) => {
+    const kind = SOURCE_KINDS.find((known) => key.startsWith(`${known}/`));
+    return kind ? { kind, name: key.slice(kind.length + 1) } : [];
+  });
+}

@@ -1,0 +1,71 @@
+import type { Meta } from "../../../../agent/engine/watch/meta";
+import type { ReloadSettings } from "../../../../agent/reload/settings";
+import type { KubeObject, ObjectRef, StringMap } from "../../../kube/objects";
+import { matchesSelector } from "../../../kube/selector";
+import { LEDGER_SECRET_TYPE } from "../../common/annotations";
+import { REFLECT_KEYS, readMirrorClaim } from "../../reflect/annotations";
+import { type ReloaderKeys, readMarks, type SourceKind, type SourceMarks } from "../annotations";
+import type { SourceName } from "../references";
+import { type Content, contentOf, type Entry } from "./content";
+
+export interface Source extends Content, SourceMarks {
+  meta: ObjectRef & Pick<Meta, "writer">;
+  /** It passes `--resource-label-selector`. */
+  selected: boolean;
+  /** It carries one of Reloader's annotations, and so gets a finding. */
+  annotated: boolean;
+  /** If it is a mirror, of what. */
+  mirrorOf?: { namespace: string; name: string };
+  /** The globs of the keys that its own mirrors get, if not all. */
+  mirroredKeys?: string;
+  /** For a SecretProviderClass: this is what a pod started on, and no rotation. */
+  firstMount?: boolean;
+  /** The keys that its last change touched, if the agent saw that change. */
+  changedKeys?: readonly string[];
+}
+
+export const CSI_API_VERSION = "secrets-store.csi.x-k8s.io/v1";
+
+export function sourceRef({ kind, name }: SourceName, namespace: string | undefined): ObjectRef {
+  return { apiVersion: kind === "SecretProviderClass" ? CSI_API_VERSION : "v1", kind, namespace, name };
+}
+
+export function projectSource(
+  kind: Exclude<SourceKind, "SecretProviderClass">,
+  object: KubeObject,
+  meta: Meta,
+  { keys, sourceSelector }: Pick<ReloadSettings, "keys" | "sourceSelector">,
+): Source | undefined {
+  if (object.type === LEDGER_SECRET_TYPE) return undefined;
+  const { annotations = {}, labels } = object.metadata;
+  const claim = readMirrorClaim(annotations);
+  const { hash, content, keyDigests } = contentOf(entriesOf(kind, object));
+  const { match, ignore } = readMarks(annotations, keys);
+  return {
+    meta,
+    hash,
+    content,
+    keyDigests,
+    match,
+    ignore,
+    selected: matchesSelector(sourceSelector, labels),
+    annotated: isAnnotated(annotations, keys),
+    mirrorOf: claim && "source" in claim ? claim.source : undefined,
+    mirroredKeys: annotations[REFLECT_KEYS],
+    changedKeys: undefined,
+  };
+}
+
+export function isAnnotated(annotations: StringMap, keys: ReloaderKeys): boolean {
+  return [keys.match, keys.ignore, keys.auto].some((key) => annotations[key] !== undefined);
+}
+
+/** Reloader hashes a Secret's decoded bytes, but a ConfigMap's `binaryData` as base64. */
+function entriesOf(kind: SourceKind, object: KubeObject): Entry[] {
+  const { data, binaryData } = object as { data?: StringMap; binaryData?: StringMap };
+  const encoding = kind === "Secret" ? "base64" : "utf8";
+  return Object.entries({ ...data, ...binaryData }).map(([key, value]) => [
+    key,
+    Buffer.from(value ?? "", encoding),
+  ]);
+}

@@ -1,0 +1,149 @@
+import type { Meta } from "../../../../agent/engine/watch/meta";
+import { podSelectorOf } from "../../../../agent/reload/old-pods";
+import type { ReloadSettings } from "../../../../agent/reload/settings";
+import { lastWriteOf } from "../../../kube/managed-fields";
+import type { KubeObject, ObjectMeta, OwnerReference, StringMap } from "../../../kube/objects";
+import { readAnnotations, readPodSpec } from "../../../kube/pod-template";
+import type { WorkloadKind } from "../../../kube/workloads";
+import { type Origin, originOf } from "../../../protocol/origin";
+import { isRecord } from "../../../util/values";
+import { isOptedIn } from "../../rollout/annotations";
+import {
+  type BySourceKind,
+  parseBool,
+  parseReloadWindow,
+  RELOAD_USED_KEYS_ONLY,
+  RELOAD_WINDOW,
+  RELOADED,
+  type ReloadWindow,
+  ROLLOUT_STRATEGY,
+  readRules,
+  type SourceRules,
+  workloadKeys,
+} from "../annotations";
+import { configMapsInArguments } from "../arguments";
+import { isPausedByAnother } from "../pause";
+import { type Reference, referencesOf, type SourceName, unmountedSources } from "../references";
+import { findOversight, type Oversight } from "../unwatched";
+import { type Marker, parseMarker } from "./marker";
+import { type Progress, progressOf } from "./progress";
+import { readStamps } from "./stamps";
+import { shapeOf, templateOf } from "./template";
+
+/** `Owner` stands for every custom resource whose operator makes bare pods. */
+export type ReloadTargetKind = WorkloadKind | "Owner";
+
+/** Reloader's name, because GitOps ignore rules refer to it. */
+export const STAMP_MANAGER = "Reloader";
+
+/** What is kept of a workload that takes part in reloading. */
+export interface Workload {
+  meta: Meta;
+  kind: ReloadTargetKind;
+  /** False if only `--auto-reload-all` brings it in. */
+  annotated: boolean;
+  rules: BySourceKind<SourceRules>;
+  references: readonly Reference[];
+  unmounted: readonly SourceName[];
+  oversight: Oversight | undefined;
+  firstContainer: string | undefined;
+  usedKeysOnly: boolean;
+  window: ReloadWindow | { problem: string } | undefined;
+  /** A digest of the pod template without its stamps. */
+  shape: string;
+  stamps: StringMap;
+  marker: Marker | undefined;
+  progress: Progress;
+  podSelector: string | undefined;
+  owner: OwnerReference | undefined;
+  origin: Origin | undefined;
+  /** Who last wrote its manifest, and so probably removed a stamp that is gone. */
+  author: string | undefined;
+  /** A Deployment's `spec.paused`, or a CronJob's `spec.suspend`. */
+  suspended: boolean;
+  pausePeriod: string | undefined;
+  /** Undefined if it is left over from an earlier pause than the present one. */
+  pausedAt: string | undefined;
+  /** A Job that has ended. */
+  finished: boolean;
+  /** A CronJob that allows no two Jobs at once. */
+  exclusive: boolean;
+  /** An Argo Rollout that is restarted by `spec.restartAt`. */
+  restartsInPlace: boolean;
+  restartAt: string | undefined;
+  /** It has opted in to rollout. */
+  evictable: boolean;
+}
+
+export type Projector = (kind: ReloadTargetKind, object: KubeObject, meta: Meta) => Workload | undefined;
+
+/** Gives undefined for a workload that has nothing to do with reloading. */
+export function workloadProjector({ keys, autoReloadAll, usedKeysOnly, window }: ReloadSettings): Projector {
+  const relevantKeys = [...workloadKeys(keys), keys.pausedAt, keys.match, keys.ignore];
+  return (kind, object, meta) => {
+    const template = templateOf(object);
+    const own = object.metadata.annotations ?? {};
+    const inner = readAnnotations(isRecord(template.metadata) && template.metadata.annotations);
+    const annotated = relevantKeys.some((key) => (own[key] ?? inner[key]) !== undefined);
+    if (!annotated && (!autoReloadAll || kind === "Owner")) return undefined;
+
+    const pod = readPodSpec(template.spec);
+    const references = referencesOf(pod);
+    if (!annotated && references.length === 0) return undefined;
+    const rules = readRules(own, inner, keys);
+    const spec = isRecord(object.spec) ? object.spec : {};
+    return {
+      meta,
+      kind,
+      annotated,
+      rules,
+      references,
+      unmounted: unmountedSources(pod),
+      oversight: findOversight(configMapsInArguments(pod, meta.namespace), references, rules.ConfigMap, keys),
+      firstContainer: pod.containers[0]?.name,
+      usedKeysOnly: parseBool(own[RELOAD_USED_KEYS_ONLY]) ?? usedKeysOnly,
+      window: parseReloadWindow(own[RELOAD_WINDOW] ?? "") ?? window,
+      shape: shapeOf(template),
+      stamps: readStamps(inner, pod),
+      marker: parseMarker(own[RELOADED]),
+      progress: progressOf(kind, object),
+      podSelector: podSelectorOf(kind, object),
+      owner: controllerOf(object.metadata),
+      origin: originOf(object.metadata),
+      author: authorOf(object.metadata),
+      suspended: (spec.paused ?? spec.suspend) === true,
+      pausePeriod: kind === "Deployment" ? own[keys.pausePeriod] : undefined,
+      pausedAt:
+        kind === "Deployment" && !isPausedByAnother(object, keys.pausedAt) ? own[keys.pausedAt] : undefined,
+      finished: kind === "Job" && hasFinished(object),
+      exclusive: spec.concurrencyPolicy === "Forbid" || spec.concurrencyPolicy === "Replace",
+      restartsInPlace: kind === "Rollout" && own[ROLLOUT_STRATEGY] === "restart",
+      restartAt: typeof spec.restartAt === "string" ? spec.restartAt : undefined,
+      evictable: isOptedIn(own),
+    };
+  };
+}
+
+export function controllerOf({ ownerReferences }: ObjectMeta): OwnerReference | undefined {
+  return ownerReferences?.find(({ controller }) => controller);
+}
+
+export function hasFinished(job: KubeObject): boolean {
+  const { conditions = [] } = (job.status ?? {}) as { conditions?: { type: string; status: string }[] };
+  const endings = ["Complete", "Failed", "SuccessCriteriaMet", "FailureTarget"];
+  return conditions.some(({ type, status }) => status === "True" && endings.includes(type));
+}
+
+/** A write that only removes fields leaves no time in `managedFields`, so this is a good guess and no more. */
+function authorOf({ managedFields = [] }: ObjectMeta): string | undefined {
+  const bystanders = [
+    STAMP_MANAGER,
+    "undrift",
+    "kube-controller-manager",
+    "kubectl-annotate",
+    "kubectl-rollout",
+  ];
+  return lastWriteOf(
+    managedFields.filter(({ manager = "", subresource }) => !subresource && !bystanders.includes(manager)),
+  )?.manager;
+}

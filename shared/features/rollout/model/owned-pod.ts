@@ -1,0 +1,52 @@
+import type { KubeObject } from "../../../kube/objects";
+import { type Pod, readPod } from "../../common/replace/pod";
+import { digest, flatten, type Leaves, TooLargeError } from "../leaves";
+import type { OwnerKind } from "./owner";
+import { REVISION_LABEL, revisionLeaves } from "./workload-kinds";
+
+export interface OwnedPod extends Pod {
+  /** Its labels, annotations and spec as JSON, which is the most compact form. Only where fields are compared. */
+  body?: string;
+  likeness?: string;
+  /** Its resources were changed in place. */
+  resized: boolean;
+}
+
+/** Two pods made from one spec differ in these. */
+const INDIVIDUAL =
+  /^spec\|nodeName$|\|volumes\|(kube-api-access|[^|]*-token)-|\|\/var\/run\/secrets\/kubernetes\.io\//;
+
+export function readOwnedPod(object: KubeObject, { judgedBy }: OwnerKind): OwnedPod | undefined {
+  const pod = readPod(object);
+  if (!pod) return undefined;
+  const { labels, annotations, managedFields = [] } = object.metadata;
+  const body = { metadata: { labels, annotations }, spec: object.spec };
+  return {
+    ...pod,
+    body: judgedBy === "fields" ? JSON.stringify(body) : undefined,
+    likeness: judgedBy === "age" ? likenessOf(leavesIn(body), pod.name) : undefined,
+    resized: managedFields.some(({ subresource }) => subresource === "resize"),
+  };
+}
+
+/** Undefined for a pod that is too large to compare. */
+export function leavesOf({ body, labels }: OwnedPod): Leaves | undefined {
+  return body === undefined ? revisionLeaves(labels[REVISION_LABEL]) : leavesIn(JSON.parse(body));
+}
+
+function leavesIn(body: unknown): Leaves | undefined {
+  try {
+    return flatten(body, { steps: [], source: "" });
+  } catch (error) {
+    if (error instanceof TooLargeError) return undefined;
+    throw error;
+  }
+}
+
+function likenessOf(leaves: Leaves | undefined, name: string): string | undefined {
+  if (!leaves) return undefined;
+  const lines = [...leaves]
+    .filter(([key]) => !INDIVIDUAL.test(key))
+    .map(([key, { value }]) => `${key}=${value}`.replaceAll(name, ""));
+  return digest(lines.sort().join("\n"));
+}

@@ -1,0 +1,97 @@
+import type { Meta } from "../../../../agent/engine/watch/meta";
+import { type KubeObject, type ObjectRef, refOf } from "../../../kube/objects";
+import type { Selector } from "../../../kube/selector";
+import { type Origin, originOf } from "../../../protocol/origin";
+import type { Condition } from "../../../protocol/report";
+import type { Lint } from "../../common/lint";
+import { type RolloutSettings, readRolloutSettings } from "../annotations";
+import { lintOwner } from "../lint";
+import type { Group } from "./desired";
+
+/** What rollout keeps of an object that has pods. */
+export interface Owner {
+  ref: ObjectRef;
+  uid: string;
+  origin: Origin | undefined;
+  deleting: boolean;
+  /** By `undrift.dev/paused`. */
+  stopped: boolean;
+  settings: RolloutSettings;
+  lints: Lint[];
+  groups: Group[];
+  /** Why its pods cannot be judged by its spec. */
+  unsupported?: Condition;
+  /** Its controller keeps its pods on its spec, so they are replaced only on request. */
+  onRequestOnly?: boolean;
+  /** The field by which its operator is paused. */
+  pausedBy?: string;
+  /** What its controller has yet to do. */
+  unsettled?: string;
+  readyMembers?: readonly unknown[];
+  /** Pods outside its groups, without which a replacement has nothing to join. */
+  needs?: readonly { name: string; selector: Selector }[];
+  minReadyMs?: number;
+  /** Taking any pod down means downtime. */
+  fragile?: boolean;
+}
+
+/** A ControllerRevision or a ReplicaSet. */
+export interface Child {
+  uid: string;
+  controllerUid: string;
+  revision: number;
+  hash: string | undefined;
+}
+
+export interface Source {
+  type: { apiVersion: string; kind: string };
+  labelSelector: string | undefined;
+  /** The selector is too wide to be watched in namespaces that have no owner. */
+  perNamespace: boolean;
+  metadataOnly?: boolean;
+}
+
+/** How to read one kind of owner, and where to find its pods. */
+export interface OwnerKind {
+  type: { apiVersion: string; kind: string };
+  /** Changes with the way in which pods are judged, which makes their history void. */
+  fingerprint: string;
+  pods: Source;
+  children?: Source;
+  /** How pods are compared: by their fields, by the hash in a label, or by their age alone. */
+  judgedBy: "fields" | "template" | "age";
+  /** The pod label that names a pod's group. */
+  groupLabel?: string;
+  onePerNode?: boolean;
+  settleMs?: number;
+  minSize: number;
+  strictMinSize?: boolean;
+  leader?: Selector;
+  ignore: readonly string[];
+  /** Undefined for an object that is none of rollout's business. */
+  read(object: KubeObject, meta: Meta): Owner | undefined;
+  /** For a kind with no pod template. */
+  podSpecOf?(object: KubeObject): unknown;
+  /** Adds what only the owner's children tell. */
+  complete?(owner: Owner, children: readonly Child[]): Owner;
+}
+
+export function readCommon(object: KubeObject, meta: Meta): Omit<Owner, "groups"> {
+  const settings = readRolloutSettings(object.metadata.annotations);
+  const { apiVersion, kind, uid, deleting, paused } = meta;
+  // The items of a list come without their kind.
+  const lints = lintOwner({ ...object, apiVersion, kind }, settings);
+  return {
+    ref: refOf(meta),
+    uid,
+    origin: originOf(object.metadata),
+    deleting,
+    stopped: paused,
+    settings,
+    lints,
+  };
+}
+
+export function unsupported(summary: string, message: string): Condition {
+  return { state: "inactive", reason: "Unsupported", summary, message };
+}

@@ -1,0 +1,76 @@
+import { holds, isZero, valueAtPath } from "../../../kube/field-path";
+import type { KubeObject } from "../../../kube/objects";
+import { parseSelector } from "../../../kube/selector";
+import { parseDuration } from "../../../util/duration";
+import { POD } from "../../common/replace/pod";
+import { digest, TooLargeError } from "../leaves";
+import type { Profile } from "../profile";
+import { firstHolding, groupsOf, settingAt } from "./desired";
+import { type Owner, type OwnerKind, readCommon, unsupported } from "./owner";
+import { sketchPodSpec } from "./partial-pod-spec";
+
+/** Long enough for an operator that rolls its own pods to begin. */
+const GENERIC_SETTLE_MS = 30_000;
+
+/** A custom resource, as a profile describes it. */
+export function profileKind(profile: Profile): OwnerKind {
+  const { apiVersion, kind, podSelector, fields, groups, defaults, minSize, strictMinSize, ignore } = profile;
+  const isGeneric = fields.length === 0;
+  const leader = profile.leader === undefined ? undefined : parseSelector(profile.leader);
+  return {
+    type: { apiVersion, kind },
+    fingerprint: digest(JSON.stringify([fields, groups, defaults])),
+    pods: { type: POD, labelSelector: podSelector, perNamespace: podSelector === undefined },
+    judgedBy: isGeneric ? "age" : "fields",
+    groupLabel: groups?.label,
+    settleMs: parseDuration(profile.settle ?? "") ?? (isGeneric ? GENERIC_SETTLE_MS : undefined),
+    minSize,
+    strictMinSize,
+    leader: leader && "selector" in leader ? leader.selector : undefined,
+    ignore,
+    podSpecOf: (object) => sketchPodSpec(profile, object),
+    read: (object, meta) => ({ ...readCommon(object, meta), ...readSpec(profile, object) }),
+  };
+}
+
+function readSpec(profile: Profile, object: KubeObject): Pick<Owner, "groups"> & Partial<Owner> {
+  const condition = firstHolding(profile.unsupportedWhen, profile, object);
+  if (condition) {
+    const message = `Undrift does not roll the pods of a ${profile.kind} with ${condition}.`;
+    return { groups: [], unsupported: unsupported(`not rolled with ${condition}`, message) };
+  }
+  try {
+    const members =
+      profile.readyMembers === undefined ? undefined : [valueAtPath(object, profile.readyMembers)];
+    return {
+      groups: groupsOf(profile, object),
+      pausedBy: profile.paused && holds(profile.paused, object) ? profile.paused : undefined,
+      unsettled: findUnsettled(profile, object),
+      readyMembers: members?.flat(),
+      needs: profile.needs.flatMap(({ name, selector, when }) => {
+        const parsed = parseSelector(selector);
+        return "selector" in parsed && when.every((condition) => holds(condition, object))
+          ? { name, selector: parsed.selector }
+          : [];
+      }),
+      fragile: firstHolding(profile.downtimeWhen, profile, object) !== undefined,
+    };
+  } catch (error) {
+    if (!(error instanceof TooLargeError)) throw error;
+    const message = `Undrift cannot compare pods with this spec, because it ${error.message}.`;
+    return {
+      groups: [],
+      unsupported: { state: "error", reason: "TooLarge", summary: "spec too large", message },
+    };
+  }
+}
+
+function findUnsettled(profile: Profile, object: KubeObject): string | undefined {
+  // Operators write the version `v2.1.9` back as `2.1.9`.
+  const textAt = (path: string): string =>
+    JSON.stringify(settingAt(profile, object, path) ?? "").replace(/^"v(?=\d)/, '"');
+  const pair = profile.settled.find(
+    ([wanted, reached]) => !isZero(valueAtPath(object, reached)) && textAt(wanted) !== textAt(reached),
+  );
+  return pair && `${pair[1]} has not reached ${pair[0]}`;
+}

@@ -1,0 +1,91 @@
+import type { Meta } from "../../../../agent/engine/watch/meta";
+import type { KubeObject } from "../../../kube/objects";
+import { POD } from "../../common/replace/pod";
+import { ROLLOUT } from "../annotations";
+import { flatten, type Leaves } from "../leaves";
+import type { Group } from "./desired";
+import { type Child, type Owner, type OwnerKind, readCommon } from "./owner";
+
+export const REVISION_LABEL = "controller-revision-hash";
+
+interface WorkloadFields {
+  spec?: {
+    replicas?: number;
+    paused?: boolean;
+    minReadySeconds?: number;
+    updateStrategy?: { type?: string };
+  };
+  status?: {
+    observedGeneration?: number;
+    updateRevision?: string;
+    desiredNumberScheduled?: number;
+    updatedReplicas?: number;
+    updatedNumberScheduled?: number;
+  };
+}
+
+const common = { fingerprint: "", judgedBy: "template", minSize: 2, ignore: [], read: readWorkload } as const;
+const apps = (kind: string) => ({ apiVersion: "apps/v1", kind });
+
+/** Each selector names a label that the kind's controller puts on all its pods, and no other does. */
+export const WORKLOAD_KINDS: readonly OwnerKind[] = [
+  {
+    ...common,
+    type: apps("StatefulSet"),
+    pods: { type: POD, labelSelector: "statefulset.kubernetes.io/pod-name", perNamespace: false },
+  },
+  {
+    ...common,
+    type: apps("DaemonSet"),
+    pods: { type: POD, labelSelector: "pod-template-generation", perNamespace: false },
+    children: { type: apps("ControllerRevision"), labelSelector: REVISION_LABEL, perNamespace: false },
+    onePerNode: true,
+    complete: withLatestRevision,
+  },
+  {
+    ...common,
+    type: apps("Deployment"),
+    pods: { type: POD, labelSelector: "pod-template-hash", perNamespace: true },
+    children: { type: apps("ReplicaSet"), labelSelector: undefined, perNamespace: true, metadataOnly: true },
+  },
+];
+
+/** The one leaf by which a workload's pods are judged. */
+export function revisionLeaves(hash: string | undefined): Leaves {
+  return flatten(hash, { steps: ["metadata", "labels", REVISION_LABEL], source: "spec.template" });
+}
+
+function readWorkload(object: KubeObject, meta: Meta): Owner | undefined {
+  const { spec = {}, status = {} } = object as WorkloadFields;
+  const { annotations = {}, generation = 0 } = object.metadata;
+  const isOnDelete = spec.updateStrategy?.type === "OnDelete";
+  if (!isOnDelete && !Object.keys(annotations).some((key) => key.startsWith(ROLLOUT))) return undefined;
+
+  const size = meta.kind === "DaemonSet" ? (status.desiredNumberScheduled ?? 0) : (spec.replicas ?? 1);
+  const isBehind = (status.observedGeneration ?? 0) < generation;
+  const isRolling = !isOnDelete && (status.updatedReplicas ?? status.updatedNumberScheduled ?? 0) < size;
+  return {
+    ...readCommon(object, meta),
+    // `currentRevision` equals this after a revert, although pods of the revision between remain.
+    groups: [groupOf(size, isOnDelete ? status.updateRevision : undefined)],
+    onRequestOnly: !isOnDelete,
+    pausedBy: spec.paused ? "spec.paused" : undefined,
+    unsettled: isBehind
+      ? "its controller has not seen the last change"
+      : isRolling
+        ? "its own rollout is under way"
+        : undefined,
+    minReadyMs: (spec.minReadySeconds ?? 0) * 1000,
+  };
+}
+
+function withLatestRevision(owner: Owner, revisions: readonly Child[]): Owner {
+  if (owner.onRequestOnly) return owner;
+  const [latest] = revisions.toSorted((a, b) => b.revision - a.revision);
+  if (!latest) return { ...owner, unsettled: "it has no ControllerRevision yet" };
+  return { ...owner, groups: [groupOf(owner.groups[0]?.size, latest.hash)] };
+}
+
+function groupOf(size: number | undefined, hash: string | undefined): Group {
+  return { name: "", size, leaves: revisionLeaves(hash), exact: [] };
+}

@@ -1,0 +1,216 @@
+import type { Request } from "../../../../agent/replace/requests";
+import { startsWith, stepsOf } from "../../../kube/field-path";
+import { matchesSelector } from "../../../kube/selector";
+import { isReplacement, type Member, newRoll, type Step } from "../../common/replace/roll";
+import { digest } from "../leaves";
+import { type Group, HASHED, hashedLeaf } from "../model/desired";
+import { leavesOf, type OwnedPod } from "../model/owned-pod";
+import type { Owner, OwnerKind } from "../model/owner";
+import { compare, type Difference } from "./compare";
+import { type Arrivals, type History, updateHistory } from "./history";
+import type { OwnerRecord } from "./record";
+
+export interface Observation {
+  owner: Owner;
+  pods: readonly OwnedPod[];
+  request?: Request;
+}
+
+export interface JudgedPod extends Member {
+  /** What replacing it would cure. */
+  due: Difference[];
+  /** What replacing a pod did not cure. */
+  muted: Difference[];
+  /** What something else than its owner changed. */
+  altered: Difference[];
+  /** It could not be compared. */
+  tooLarge: boolean;
+}
+
+export interface Assessment {
+  record: OwnerRecord;
+  revision: string;
+  pods: JudgedPod[];
+  sizes: Map<string, number>;
+}
+
+type Clock = Pick<Arrivals, "now" | "settleMs">;
+
+const RESTART = "rollout-restart";
+/** The differences that ask for new pods as such, and not for new content in them. */
+const DEMANDED = [HASHED + RESTART, `${HASHED}request`];
+
+/** A pod's projection is replaced when it changes, so one event does not compare all the others again. */
+const compared = new WeakMap<OwnedPod, { revisions: string; differences: Difference[] | undefined }>();
+
+/** Judges each pod of an owner. The record's roll is left as it was. */
+export function assess(
+  kind: OwnerKind,
+  { owner, pods, request: asked }: Observation,
+  stored: OwnerRecord | undefined,
+  clock: Clock,
+): Assessment {
+  const { settings } = owner;
+  const restart = owner.onRequestOnly ? undefined : (settings.restart ?? stored?.restart);
+  const groups = owner.groups.map((group) => withRestart(group, restart));
+  const ignored = [...kind.ignore, ...settings.ignore].map(stepsOf);
+  const counts = (source: string): boolean => !ignored.some((prefix) => startsWith(stepsOf(source), prefix));
+  const placed = pods.map((pod) => ({ pod, member: place(kind, owner, pod) }));
+  const evictable = placed.filter(({ member }) => member.group !== undefined).map(({ pod }) => pod);
+  const request = takeOn(asked, stored?.request, evictable);
+  const revision = revisionOf(groups, counts, request?.token);
+
+  const roll = stored?.roll ?? newRoll({ revision, retry: settings.retry });
+  const isRetried = settings.retry !== undefined && settings.retry !== roll.retry;
+  const known = stored?.profile === kind.fingerprint ? stored.histories : [];
+  const step = roll.step?.revision === revision ? roll.step : undefined;
+  const histories = groups
+    .map((group) => trace(group, known, placed, step, clock))
+    .map((history) => (isRetried ? { ...history, muted: {} } : history));
+
+  const requested = new Set(request?.pods);
+  const judged = placed.map(({ pod, member }): JudgedPod => {
+    const index = groups.findIndex(({ name }) => name === member.group);
+    const found = owner.onRequestOnly ? [] : differencesOf(pod, groups[index], histories[index]);
+    const differences = (found ?? [])
+      .filter(({ source }) => counts(source))
+      // A template's hash tells what a pod was made from, even if that template came and went unseen.
+      .map((one) => (kind.judgedBy === "template" ? { ...one, due: true } : one));
+    const demanded = request && requested.has(pod.uid) ? [demandOf(request.cause)] : [];
+    const mutes = histories[index]?.muted ?? {};
+    return { ...judge(member, [...differences, ...demanded], mutes), tooLarge: found === undefined };
+  });
+
+  const isRolling = roll.step !== undefined || judged.some(({ due }) => due.length > 0);
+  // Counting while a step is open would take the missing pod for a shrink, and let a second one go.
+  const keepsCounts = roll.step !== undefined || (isRolling && !isRetried);
+  const counted = countUnsized(groups, judged, keepsCounts ? stored?.counts : undefined, !roll.step);
+  const record = { owner: owner.ref, profile: kind.fingerprint, histories, restart, request, roll };
+  return {
+    record: { ...record, counts: isRolling && counted.size > 0 ? [...counted] : undefined },
+    revision,
+    pods: judged,
+    sizes: new Map(groups.map(({ name, size }) => [name, size ?? counted.get(name) ?? 0])),
+  };
+}
+
+function trace(
+  group: Group,
+  known: readonly History[],
+  placed: readonly { pod: OwnedPod; member: Member }[],
+  step: Step | undefined,
+  clock: Clock,
+): History {
+  const own = placed.filter(({ member }) => member.group === group.name);
+  const replacing = step && {
+    victim: step.victim.uid,
+    replacements: own.filter(({ member }) => isReplacement(step, member)).map(({ pod }) => pod.uid),
+  };
+  const before = known.find((history) => history.group === group.name);
+  return updateHistory(
+    before,
+    group,
+    own.map(({ pod }) => pod),
+    { ...clock, replacing },
+  );
+}
+
+function withRestart(group: Group, token: string | undefined): Group {
+  if (token === undefined) return group;
+  return { ...group, leaves: new Map([...group.leaves, hashedLeaf(RESTART, token)]) };
+}
+
+/** A new request is for the pods that there are now, so no two clocks have to agree. */
+function takeOn(
+  asked: Request | undefined,
+  stored: OwnerRecord["request"],
+  pods: readonly OwnedPod[],
+): OwnerRecord["request"] {
+  const present = pods.map(({ uid }) => uid).sort();
+  if (asked && asked.token !== stored?.token)
+    return { token: asked.token, cause: asked.cause, pods: present };
+  const left = new Set(present);
+  return stored && { ...stored, pods: stored.pods.filter((uid) => left.has(uid)) };
+}
+
+function revisionOf(groups: readonly Group[], counts: (source: string) => boolean, token = ""): string {
+  const lines = groups.flatMap(({ name, leaves }) =>
+    [...leaves]
+      .filter(([, { source }]) => counts(source))
+      .map(([key, { value }]) => `${name} ${key}=${value}`),
+  );
+  return digest([...lines.sort(), token].join("\n"));
+}
+
+function place(kind: OwnerKind, owner: Owner, pod: OwnedPod): Member {
+  const name = kind.groupLabel === undefined ? "" : pod.labels[kind.groupLabel];
+  const group = owner.groups.some((one) => one.name === name) ? name : undefined;
+  const leader = owner.settings.leader ?? kind.leader;
+  // nats-operator counts in hexadecimal, which keeps decimal ordinals in order too.
+  const suffix = pod.name.startsWith(`${owner.ref.name}-`) ? pod.name.slice(owner.ref.name.length + 1) : "";
+  return {
+    ...pod,
+    group,
+    slot: kind.onePerNode ? `node ${pod.node}` : `group ${name}`,
+    outdated: [],
+    leader: leader !== undefined && matchesSelector(leader, pod.labels),
+    ordinal: /^[\da-f]{1,4}$/.test(suffix) ? Number.parseInt(suffix, 16) : 0,
+  };
+}
+
+/** Undefined for a pod that is too large to compare. */
+function differencesOf(
+  pod: OwnedPod,
+  group: Group | undefined,
+  history: History | undefined,
+): Difference[] | undefined {
+  if (!group || !history) return [];
+  const made = history.pods[pod.uid] ?? "";
+  const revisions = `${history.current} ${made}`;
+  const memo = compared.get(pod);
+  if (memo?.revisions === revisions) return memo.differences;
+
+  const leaves = leavesOf(pod);
+  const [wanted = {}, past = {}] = [history.revisions[history.current], history.revisions[made]];
+  const differences = leaves && compare(group, wanted, leaves, past);
+  compared.set(pod, { revisions, differences });
+  return differences;
+}
+
+function demandOf(cause: string): Difference {
+  const detail = `${cause}: changed since the pod was made`;
+  return { key: `${HASHED}request`, source: "", field: cause, detail, due: true };
+}
+
+function judge(
+  member: Member,
+  differences: readonly Difference[],
+  mutes: History["muted"],
+): Omit<JudgedPod, "tooLarge"> {
+  const isMuted = ({ key }: Difference): boolean => Object.hasOwn(mutes, key);
+  const due = differences.filter((one) => one.due && !isMuted(one));
+  return {
+    ...member,
+    outdated: [...new Set(due.map(({ field }) => field))],
+    likeness: due.some(({ key }) => DEMANDED.includes(key)) ? undefined : member.likeness,
+    due,
+    muted: differences.filter((one) => one.due && isMuted(one)),
+    altered: differences.filter((one) => !one.due),
+  };
+}
+
+/** More pods than before are a new size. Fewer may be a pod that is lost, so they are not. */
+function countUnsized(
+  groups: readonly Group[],
+  pods: readonly Member[],
+  frozen: OwnerRecord["counts"],
+  mayGrow: boolean,
+): Map<string, number> {
+  const before = new Map(frozen);
+  const countOf = (name: string): number =>
+    pods.filter(({ group, terminating }) => group === name && !terminating).length;
+  const unsized = groups.filter(({ size }) => size === undefined);
+  const sizeOf = (name: string): number =>
+    mayGrow ? Math.max(before.get(name) ?? 0, countOf(name)) : (before.get(name) ?? countOf(name));
+  return new Map(unsized.map(({ name }) => [name, sizeOf(name)]));
+}

@@ -1,0 +1,172 @@
+import { truncate } from "../../../util/text";
+import { digest, isUnder, type Leaf, type Leaves, SEPARATOR } from "../leaves";
+import { type Group, HASHED, PRESENT } from "../model/desired";
+
+/** What a pod was made from: for each leaf, the digest of its value and its path in the owner. */
+export type Past = Record<string, [digest: string, source: string]>;
+
+export interface Difference {
+  key: string;
+  /** The path in the owner. */
+  source: string;
+  /** `limits.memory` */
+  field: string;
+  /** `limits.memory: pod 512Mi, spec 700Mi` */
+  detail: string;
+  /** The owner has changed since the pod was made. Otherwise something else changed the pod. */
+  due: boolean;
+}
+
+const LIMIT_RANGER = ["metadata", "annotations", "kubernetes.io/limit-ranger"].join(SEPARATOR);
+const RESOURCE = /^spec\|(containers|initContainers)\|([^|]+)\|resources\|(limits|requests)\|([^|]+)$/;
+/** People put credentials in all of these. */
+const PRIVATE = /\|(env|command|args|httpHeaders|annotations|options)(\||$)/;
+/** Only in these is an empty string a value. Elsewhere it asks for the default. */
+const FREE_TEXT = /\|(labels|annotations|nodeSelector)\||\|value$/;
+/** These cannot hold 0 either. The API server puts its default there. */
+const PROBE_DEFAULTS = new Map([
+  ["timeoutSeconds", "1"],
+  ["periodSeconds", "10"],
+  ["successThreshold", "1"],
+  ["failureThreshold", "3"],
+]);
+const MAX_VALUE_LENGTH = 80;
+
+export function pastOf({ leaves }: Group): Past {
+  const keys = [...leaves.keys()].sort();
+  return Object.fromEntries(
+    keys.map((key) => [key, [digest(leaves.get(key)?.value ?? ""), leaves.get(key)?.source ?? ""]]),
+  );
+}
+
+/** The digest of what the pod has for a mapped leaf. */
+export function carriedBy(pod: Leaves, key: string): string | undefined {
+  if (key.startsWith(PRESENT)) return hasPart(pod, key.slice(PRESENT.length)) ? digest("on") : undefined;
+  const leaf = pod.get(key);
+  return leaf && digest(leaf.value);
+}
+
+/**
+ * How a pod differs from what its owner asks for. `wanted` is `pastOf(group)`. For a pod that `isNew`, `past` is
+ * only what it may have been made from.
+ */
+export function compare(group: Group, wanted: Past, pod: Leaves, past: Past, isNew = false): Difference[] {
+  const differences = new Map<string, Difference>();
+  const add = (key: string, source: string): void => {
+    const due = past[key]?.[0] !== wanted[key]?.[0];
+    differences.set(key, { key, source, ...describe(key, source, pod, group.leaves.get(key)), due });
+  };
+
+  for (const [key, leaf] of group.leaves) {
+    const made = past[key]?.[0];
+    if (key.startsWith(HASHED) ? made !== wanted[key]?.[0] : !satisfies(pod, key, leaf, made, isNew))
+      add(key, leaf.source);
+  }
+  for (const [key, [made, source]] of Object.entries(past)) {
+    if (group.leaves.has(key)) continue;
+    if (key.startsWith(HASHED) || (carriedBy(pod, key) === made && !isExcused(group, pod, key)))
+      add(key, source);
+  }
+  for (const { key: block, source } of group.exact) {
+    for (const path of ["limits.cpu", "limits.memory", "requests.cpu", "requests.memory"]) {
+      const key = [block, ...path.split(".")].join(SEPARATOR);
+      if (pod.has(key) && !group.leaves.has(key) && !isExcused(group, pod, key))
+        add(key, `${source}.${path}`);
+    }
+  }
+  return [...differences.values()];
+}
+
+export function isResource(key: string): boolean {
+  return RESOURCE.test(key);
+}
+
+function satisfies(pod: Leaves, key: string, leaf: Leaf, made: string | undefined, isNew: boolean): boolean {
+  if (key.startsWith(PRESENT)) return carriedBy(pod, key) !== undefined;
+  const actual = pod.get(key);
+  if (!actual) return leaf.zero || hasItem(pod, key, leaf);
+  if (actual.value === leaf.value || (leaf.value === "" && !FREE_TEXT.test(key))) return true;
+  if (leaf.zero && actual.value === defaultFor(pod, key)) return true;
+  // A webhook may point an image at a mirror. It has not if the pod has just what the owner once named.
+  const isImage = /^spec\|\w*[cC]ontainers\|[^|]+\|image$/.test(key);
+  if (!isImage || made === digest(actual.value)) return false;
+  // A rewritten image may have lost the very part that the owner has changed since.
+  const hasChanged = !isNew && made !== undefined && made !== digest(leaf.value);
+  return !hasChanged && isSameImage(actual.value, leaf.value);
+}
+
+/** What the API server makes of a zero at this key, if it does not keep it. */
+function defaultFor(pod: Leaves, key: string): string | undefined {
+  const setting = /\|(?:liveness|readiness|startup)Probe\|(\w+)$/.exec(key)?.[1];
+  if (setting) return PROBE_DEFAULTS.get(setting);
+  const isOnHost = key.endsWith("|hostPort") && pod.get("spec|hostNetwork")?.value === "true";
+  return isOnHost ? pod.get(key.replace(/hostPort$/, "containerPort"))?.value : undefined;
+}
+
+/** Whether some item of the pod's list holds all that this one does. */
+function hasItem(pod: Leaves, key: string, { parts }: Leaf): boolean {
+  if (!parts) return false;
+  const list = key.slice(0, key.lastIndexOf(SEPARATOR));
+  return [...pod].some(
+    ([own, item]) => isUnder(own, list) && parts.every((part) => item.parts?.includes(part)),
+  );
+}
+
+function hasPart(leaves: Leaves, prefix: string): boolean {
+  return [...leaves].some(([key, { zero }]) => !zero && isUnder(key, prefix));
+}
+
+/** Apart from the registry, and from a digest that only the pod pins. */
+function isSameImage(actual: string, wanted: string): boolean {
+  const [has, wants] = [actual, wanted].map((image) =>
+    /^([^:@]*)(?::([^@]*))?(?:@(.*))?$/.exec(image.slice(image.lastIndexOf("/") + 1)),
+  );
+  if (!has || !wants || has[1] !== wants[1]) return false;
+  if (wants[3]) return has[3] === wants[3];
+  return (has[2] ?? "latest") === (wants[2] ?? "latest") || (has[2] === undefined && has[3] !== undefined);
+}
+
+/** Whether a new pod would have this too, although the owner does not name it. */
+function isExcused(group: Group, pod: Leaves, key: string): boolean {
+  if (key.startsWith(PRESENT)) return hasPart(group.leaves, key.slice(PRESENT.length));
+  if (group.leaves.has(PRESENT + key)) return true;
+  const [, list, container, side, resource = ""] = RESOURCE.exec(key) ?? [];
+  if (!side) return false;
+  const limit = pod.get(key.replace("|requests|", "|limits|"));
+  if (side === "requests" && limit?.value === pod.get(key)?.value) return true;
+
+  // "LimitRanger plugin set: cpu, memory request for container a; cpu limit for init container b"
+  const ending = ` ${side.slice(0, -1)} for ${list === "containers" ? "" : "init "}container ${container}`;
+  const clauses = pod.get(LIMIT_RANGER)?.value.split(/[:;] /) ?? [];
+  return clauses.some(
+    (clause) => clause.endsWith(ending) && clause.slice(0, -ending.length).split(", ").includes(resource),
+  );
+}
+
+function describe(
+  key: string,
+  source: string,
+  pod: Leaves,
+  leaf: Leaf | undefined,
+): Pick<Difference, "field" | "detail"> {
+  const field = fieldName(source);
+  if (key.startsWith(HASHED))
+    return { field, detail: `${field}: ${leaf ? "changed" : "removed"} since the pod was made` };
+  if (key.startsWith(PRESENT))
+    return { field, detail: `${field}: ${leaf ? "pod off, spec on" : "pod on, spec off"}` };
+
+  const actual = pod.get(key);
+  const isPrivate = PRIVATE.test(key) || ((actual ?? leaf)?.parts && !key.includes("|tolerations|"));
+  if (isPrivate && actual && leaf) return { field, detail: `${field}: the values differ` };
+  const show = (one: Leaf | undefined): string =>
+    one ? (isPrivate ? "set" : truncate(one.text, MAX_VALUE_LENGTH) || '""') : "none";
+  return { field, detail: `${field}: pod ${show(actual)}, spec ${show(leaf)}` };
+}
+
+/** The end of a path, which is enough to find it. */
+function fieldName(source: string): string {
+  return source
+    .replace(/^spec\.(\w+\[[^\]]*\]\.)?/, "")
+    .replace(/^template\.(spec|metadata)\./, "")
+    .replace(/^(pod\.)?resources\./, "");
+}

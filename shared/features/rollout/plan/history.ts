@@ -1,0 +1,121 @@
+import * as v from "valibot";
+import { digest, type Leaves } from "../leaves";
+import { type Group, HASHED } from "../model/desired";
+import { leavesOf, type OwnedPod } from "../model/owned-pod";
+import { carriedBy, compare, isResource, type Past, pastOf } from "./compare";
+
+/**
+ * What each pod of one group was made from, in digests and never in values. It tells a changed spec from
+ * a changed pod. It is stored in clusters, so every release has to go on reading it.
+ */
+export const History = v.object({
+  group: v.string(),
+  current: v.string(),
+  previous: v.optional(v.string()),
+  changedAt: v.number(),
+  revisions: v.record(v.string(), v.record(v.string(), v.tuple([v.string(), v.string()]))),
+  /** From a pod's UID to its revision. */
+  pods: v.record(v.string(), v.string()),
+  /** Leaves that a replacement did not take on, each with the digest of the value that it should have. */
+  muted: v.record(v.string(), v.string()),
+});
+export type History = v.InferOutput<typeof History>;
+
+export interface Arrivals {
+  now: number;
+  /** An operator may go on making pods from the old spec for this long. */
+  settleMs: number;
+  /** The open step, if it is for the present spec. */
+  replacing?: { victim: string; replacements: readonly string[] };
+}
+
+/** Takes in the group as it is now. With nothing new, the result equals `known`. */
+export function updateHistory(
+  known: History | undefined,
+  group: Group,
+  pods: readonly OwnedPod[],
+  arrivals: Arrivals,
+): History {
+  const { replacing } = arrivals;
+  const revisions = { ...known?.revisions };
+  const store = (past: Past): string => {
+    const id = digest(JSON.stringify(sorted(past)));
+    revisions[id] ??= sorted(past);
+    return id;
+  };
+  const wanted = pastOf(group);
+  const current = store(wanted);
+  const outgoing = known && known.current !== current ? known.current : undefined;
+  const previous = outgoing ?? known?.previous;
+  const changedAt = outgoing ? arrivals.now : (known?.changedAt ?? 0);
+
+  const admit = (pod: OwnedPod): Past => {
+    const leaves = leavesOf(pod);
+    if (!leaves) return wanted;
+    const victim = replacing?.replacements.includes(pod.uid) ? known?.pods[replacing.victim] : undefined;
+    const before = known && (revisions[victim ?? previous ?? current] ?? wanted);
+    const mayBeOld = !victim && before && pod.createdAt < changedAt + arrivals.settleMs;
+    const past = mayBeOld
+      ? { ...pick(wanted, isMapped), ...pick(before, (key) => !isMapped(key)) }
+      : { ...wanted };
+    for (const { key, source, due } of compare(group, wanted, leaves, before ?? wanted, true)) {
+      // At first sight, whatever differs is taken for older drift, unless the pod is known to be resized.
+      const isOwed = before ? due : !(pod.resized && isResource(key));
+      if (isOwed && isMapped(key)) note(past, key, source, leaves);
+    }
+    return past;
+  };
+  const revisionOf = (pod: OwnedPod): string => {
+    const id = known?.pods[pod.uid];
+    if (id === undefined) return store(admit(pod));
+    return outgoing ? store(caughtUp(revisions[id] ?? {}, revisions[outgoing] ?? {}, leavesOf(pod))) : id;
+  };
+
+  // The victim outlives its pod here, because its replacement is judged by what it lacked.
+  const victim = pick(known?.pods ?? {}, (uid) => uid === replacing?.victim);
+  const byPod = sorted({ ...victim, ...Object.fromEntries(pods.map((pod) => [pod.uid, revisionOf(pod)])) });
+  const inUse = new Set([current, previous, ...Object.values(byPod)]);
+  return {
+    group: group.name,
+    current,
+    previous,
+    changedAt,
+    revisions: sorted(pick(revisions, (id) => inUse.has(id))),
+    pods: byPod,
+    muted: pick(known?.muted ?? {}, (key) => known?.muted[key] === (wanted[key]?.[0] ?? "")),
+  };
+}
+
+/** Mutes the leaves until the owner gives them other values. */
+export function mute(history: History, keys: readonly string[]): History {
+  const wanted = history.revisions[history.current] ?? {};
+  const muted = Object.fromEntries(keys.map((key) => [key, wanted[key]?.[0] ?? ""]));
+  return { ...history, muted: { ...history.muted, ...muted } };
+}
+
+/** Where a pod agreed with the spec that has just been left, it counts as made from it, however it got there. */
+function caughtUp(past: Past, outgoing: Past, pod: Leaves | undefined): Past {
+  const result = { ...past };
+  for (const [key, [, source]] of Object.entries({ ...past, ...outgoing })) {
+    if (pod && isMapped(key) && carriedBy(pod, key) === outgoing[key]?.[0]) note(result, key, source, pod);
+  }
+  return result;
+}
+
+function note(past: Past, key: string, source: string, pod: Leaves): void {
+  const carried = carriedBy(pod, key);
+  if (carried === undefined) delete past[key];
+  else past[key] = [carried, source];
+}
+
+function isMapped(key: string): boolean {
+  return !key.startsWith(HASHED);
+}
+
+function pick<Value>(record: Record<string, Value>, keep: (key: string) => boolean): Record<string, Value> {
+  return Object.fromEntries(Object.entries(record).filter(([key]) => keep(key)));
+}
+
+function sorted<Value>(record: Record<string, Value>): Record<string, Value> {
+  return Object.fromEntries(Object.entries(record).sort(([a], [b]) => (a < b ? -1 : 1)));
+}

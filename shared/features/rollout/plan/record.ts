@@ -1,0 +1,20 @@
+import * as v from "valibot";
+import { ObjectRef } from "../../../kube/objects";
+import { Roll } from "../../common/replace/roll";
+import { History } from "./history";
+
+/** The ledger's record of one owner, under its UID. Every release has to go on reading it. */
+export const OwnerRecord = v.object({
+  owner: ObjectRef,
+  /** The fingerprint of the profile that `histories` was made with. */
+  profile: v.string(),
+  histories: v.array(History),
+  /** The last `rollout-restart` token. It is kept, so that removing the annotation restarts nothing. */
+  restart: v.optional(v.string()),
+  /** The last request from another feature, and those of its pods that are left. */
+  request: v.optional(v.object({ token: v.string(), cause: v.string(), pods: v.array(v.string()) })),
+  /** For groups that do not state their size: how many pods each had when the change was seen. */
+  counts: v.optional(v.array(v.tuple([v.string(), v.number()]))),
+  roll: Roll,
+});
+export type OwnerRecord = v.InferOutput<typeof OwnerRecord>;

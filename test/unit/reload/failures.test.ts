@@ -1,0 +1,90 @@
+import assert from "node:assert/strict";
+import { RestartLimiter } from "../../../agent/reload/pacing/restart-limiter";
+import { JobRestarter } from "../../../agent/reload/restart/jobs";
+import { WorkloadReconciler } from "../../../agent/reload/workload-reconciler";
+import { ApiError, ConnectionError } from "../../../shared/kube/errors";
+import { settingsOf } from "./world";
+
+const SILENT = { listen() {} };
+
+describe("reload: a workload whose record cannot be read", () => {
+  const [a, b, c] = ["a", "b", "c"].map((name) => ({
+    apiVersion: "apps/v1",
+    kind: "Deployment",
+    namespace: "shop",
+    name,
+  }));
+
+  it("gives up its place among those that roll, and in the line", async () => {
+    const woken = [];
+    const fleet = new RestartLimiter({ rate: 0, maxRolling: 1 }, ({ name }) => woken.push(name));
+    const engine = {
+      watches: { cache: () => ({ changed: SILENT, blindSpot() {}, get: () => ({}) }) },
+      controller: (spec) => spec,
+      ledger: { replaced: SILENT },
+    };
+    const { controller } = new WorkloadReconciler(
+      "Deployment",
+      {},
+      {
+        engine,
+        fleet,
+        settings: settingsOf(),
+        sources: { views: [] },
+        scope: { views: [], changed: SILENT },
+        records: { obstacle: () => ({ reason: "LedgerUnavailable" }) },
+      },
+    );
+    for (const one of [a, b, c]) fleet.admit(one, [], 0);
+    for (const one of [a, b]) await controller.reconcile(one);
+    assert.deepEqual(woken, ["b", "c"]);
+  });
+});
+
+describe("reload: a Job whose delete fails", () => {
+  /** Gives the writes that follow if the Job is still there at the next look, and gone at the one after. */
+  async function writesAfter(error, version = "1") {
+    const meta = {
+      apiVersion: "batch/v1",
+      kind: "Job",
+      namespace: "shop",
+      name: "run",
+      uid: "old",
+      resourceVersion: "1",
+    };
+    const [saved, stopping, verbs] = [new Map(), new AbortController(), []];
+    const set = (key, value) => saved.set(key, value);
+    let live = { metadata: meta };
+    const send = async ({ verb }) => {
+      verbs.push(verb);
+      return verb === "delete" ? { outcome: "failed", error } : { outcome: "written" };
+    };
+    const engine = {
+      stopping: stopping.signal,
+      ledger: {
+        replaced: SILENT,
+        section: () => ({ obstacle() {}, get: (key) => saved.get(key), set, commit: set }),
+      },
+      discovery: { resolve() {} },
+      client: { get: () => live },
+      watches: { metaOf() {} },
+      writer: { send },
+    };
+    const restarter = new JobRestarter(engine, () => {});
+    await restarter.restart({ workload: { meta }, marker: "1.a", stamps: [] });
+    for (live of [{ metadata: { ...meta, resourceVersion: version } }, undefined])
+      await restarter.recover(meta);
+    stopping.abort();
+    return verbs;
+  }
+
+  it("is created again if the delete is carried out late", async () => {
+    for (const error of [new ConnectionError("no reply"), new ApiError(504, {})])
+      assert.deepEqual(await writesAfter(error), ["delete", "create"]);
+  });
+
+  it("stays deleted if that cannot have been our delete", async () => {
+    assert.deepEqual(await writesAfter(new ApiError(403, {})), ["delete"]);
+    assert.deepEqual(await writesAfter(new ConnectionError("no reply"), "2"), ["delete"]);
+  });
+});
