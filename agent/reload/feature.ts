@@ -1,12 +1,12 @@
-import { ConfigDependencies } from "../../shared/features/reload/model/dependency-index";
+import { DependencyIndex } from "../../shared/features/reload/model/dependency-index";
 import { parseRecordKey, WorkloadRecord } from "../../shared/features/reload/model/record";
 import type { ObjectRef } from "../../shared/kube/objects";
 import { WORKLOAD_API_VERSIONS, type WorkloadKind } from "../../shared/kube/workloads";
 import type { Engine } from "../engine/engine";
 import type { Feature } from "../engine/feature";
-import type { Requests } from "../replace/requests";
+import type { ReplacementRequests } from "../replace/requests";
 import { flags } from "./flags";
-import { Scope } from "./namespace-filter";
+import { NamespaceFilter } from "./namespace-filter";
 import { ReloadEventRecorder } from "./notify/event-recorder";
 import { RestartLimiter } from "./pacing/restart-limiter";
 import { endPausePeriods } from "./pause-reconciler";
@@ -14,7 +14,7 @@ import { CronJobRestarter } from "./restart/cron-jobs";
 import { JobRestarter } from "./restart/jobs";
 import { rolloutRestarters, stampingRestarters } from "./restart/patch";
 import { NO_TEMPLATE } from "./restart/restarter";
-import type { Services } from "./services";
+import type { ReloadServices } from "./services";
 import { type ReloadSettings, readSettings } from "./settings";
 import { reportOnSources } from "./source-reconciler";
 import { Sources } from "./sources/sources";
@@ -23,7 +23,7 @@ import { WorkloadReconciler } from "./workload-reconciler";
 
 type Wake = (workload: ObjectRef) => void;
 
-export const reload = (requests: Requests): Feature<typeof flags> => ({
+export const reload = (requests: ReplacementRequests): Feature<typeof flags> => ({
   name: "reload",
   flags,
   setUp(engine, values) {
@@ -32,7 +32,7 @@ export const reload = (requests: Requests): Feature<typeof flags> => ({
     const services = openServices(engine, settings, requests, wake);
     const byKind = openKeepers(services, wake);
     const keepers = new Map(Object.entries(byKind));
-    const { sources, links, records } = services;
+    const { sources, dependencyIndex, records } = services;
 
     const apiVersions: Record<string, string> = { ...WORKLOAD_API_VERSIONS };
     requests.progressed.listen(wake);
@@ -43,10 +43,10 @@ export const reload = (requests: Requests): Feature<typeof flags> => ({
     });
 
     sources.changed.listen((source, { meta: { namespace }, before, after }) => {
-      if (!before) links.offer(source, namespace);
-      for (const workload of links.dependentsOf(source, namespace))
+      if (!before) dependencyIndex.offer(source, namespace);
+      for (const workload of dependencyIndex.dependentsOf(source, namespace))
         keepers.get(workload.kind)?.sourceChanged(workload);
-      if (!after) links.withdraw(source, namespace);
+      if (!after) dependencyIndex.withdraw(source, namespace);
     });
     // The record of a workload that was deleted while the agent was down has nothing else to wake it.
     engine.ledger.replaced.listen(() => {
@@ -60,23 +60,28 @@ export const reload = (requests: Requests): Feature<typeof flags> => ({
   },
 });
 
-function openServices(engine: Engine, settings: ReloadSettings, requests: Requests, wake: Wake): Services {
+function openServices(
+  engine: Engine,
+  settings: ReloadSettings,
+  requests: ReplacementRequests,
+  wake: Wake,
+): ReloadServices {
   const sources = new Sources(engine, settings);
   return {
     engine,
     settings,
     sources,
     requests,
-    scope: new Scope(engine, settings),
-    links: new ConfigDependencies(sources, settings),
-    fleet: new RestartLimiter(settings, wake),
+    namespaces: new NamespaceFilter(engine, settings),
+    dependencyIndex: new DependencyIndex(sources, settings),
+    limiter: new RestartLimiter(settings, wake),
     records: engine.ledger.section("reload", WorkloadRecord),
-    announcer: new ReloadEventRecorder(engine, process.env),
+    recorder: new ReloadEventRecorder(engine, process.env),
   };
 }
 
 /** A kind that is off is watched too, so that its workloads can be told why nothing happens. */
-function openKeepers(services: Services, wake: Wake): Record<WorkloadKind, WorkloadReconciler> {
+function openKeepers(services: ReloadServices, wake: Wake): Record<WorkloadKind, WorkloadReconciler> {
   const { engine, settings } = services;
   const stamping = stampingRestarters(engine, settings.keys);
   const cronJobs = new CronJobRestarter(engine, wake);

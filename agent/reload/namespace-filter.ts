@@ -7,7 +7,7 @@ import { NAMESPACE } from "../engine/write/control";
 import type { ReloadSettings } from "./settings";
 
 /** Reloader's two namespace filters. They narrow reloading only, never a watch. */
-export class Scope {
+export class NamespaceFilter {
   /** A namespace has come into scope, or left it. */
   readonly changed = new Emitter<[namespace: string]>();
   readonly views: readonly View[];

@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { POD } from "../../shared/features/common/replace/pod";
-import type { Progress } from "../../shared/features/reload/model/progress";
+import type { WorkloadProgress } from "../../shared/features/reload/model/progress";
 import type { WorkloadRecord } from "../../shared/features/reload/model/record";
 import type { ReloadTargetKind, Workload } from "../../shared/features/reload/model/workload";
 import { hasStatus } from "../../shared/kube/errors";
@@ -60,7 +60,7 @@ export function seemsReloaded(
 export async function followOldPods(
   { client, discovery }: Engine,
   workload: Workload,
-): Promise<Progress | undefined> {
+): Promise<WorkloadProgress | undefined> {
   const { meta, podSelector: labelSelector } = workload;
   const query = { labelSelector, fieldSelector: "status.phase!=Succeeded,status.phase!=Failed" };
   let old = 0;

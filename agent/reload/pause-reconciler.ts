@@ -5,7 +5,7 @@ import type { ReconcileResult } from "../engine/controller";
 import type { Cache } from "../engine/watch/cache";
 import { explainUnwritten } from "../engine/write/write-result";
 import { timestamp, writeTo } from "./restart/restarter";
-import type { Services } from "./services";
+import type { ReloadServices } from "./services";
 
 /** The latest time that a `Date` can show with a year of four digits. */
 const FAR_FUTURE = Date.UTC(9999, 0);
@@ -23,7 +23,10 @@ export function pauseEndsAt({ pausedAt, pausePeriod, suspended, marker }: Worklo
 }
 
 /** It needs neither the ledger nor the sources, so no fault in those leaves a Deployment paused. */
-export function endPausePeriods(deployments: Cache<Workload>, { engine, settings, scope }: Services): void {
+export function endPausePeriods(
+  deployments: Cache<Workload>,
+  { engine, settings, namespaces: scope }: ReloadServices,
+): void {
   const reconcile = async (object: ObjectRef): Promise<ReconcileResult> => {
     const workload = deployments.get(object);
     const endsAt = workload && !scope.excludes(object.namespace) ? pauseEndsAt(workload) : undefined;

@@ -1,24 +1,29 @@
 import { SOURCE_KINDS } from "../../shared/features/reload/annotations";
-import { type Source, sourceRef } from "../../shared/features/reload/model/source";
+import { type ConfigSource, sourceRef } from "../../shared/features/reload/model/source";
 import type { Workload } from "../../shared/features/reload/model/workload";
-import { type SourceName, sourceKey } from "../../shared/features/reload/references";
+import { type LocalSourceRef, sourceKey } from "../../shared/features/reload/references";
 import { restarts } from "../../shared/features/reload/restart-rules";
 import type { ObjectRef } from "../../shared/kube/objects";
 import type { Condition, Report } from "../../shared/protocol/report";
 import { count } from "../../shared/util/text";
 import type { Cache } from "../engine/watch/cache";
-import type { Services } from "./services";
+import type { ReloadServices } from "./services";
 
 /** Gives each source that carries one of Reloader's annotations a finding that says what comes of it. */
-export function reportOnSources(caches: ReadonlyMap<string, Cache<Workload>>, services: Services): void {
-  const { engine, sources, links, scope } = services;
+export function reportOnSources(
+  caches: ReadonlyMap<string, Cache<Workload>>,
+  services: ReloadServices,
+): void {
+  const { engine, sources, dependencyIndex, namespaces: scope } = services;
 
-  const restartedBy = (source: SourceName, namespace: string | undefined): ObjectRef[] =>
-    links.dependentsOf(source, namespace).filter((ref) => {
+  const restartedBy = (source: LocalSourceRef, namespace: string | undefined): ObjectRef[] =>
+    dependencyIndex.dependentsOf(source, namespace).filter((ref) => {
       const workload = caches.get(ref.kind)?.get(ref);
       return (
         workload &&
-        links.of(workload).some((link) => link.key === sourceKey(source) && restarts(link.decision))
+        dependencyIndex
+          .of(workload)
+          .some((dependency) => dependency.key === sourceKey(source) && restarts(dependency.decision))
       );
     });
 
@@ -42,16 +47,23 @@ export function reportOnSources(caches: ReadonlyMap<string, Cache<Workload>>, se
   scope.changed.listen(() => controller.enqueueAll());
   for (const cache of caches.values()) {
     cache.changed.listen(({ meta: { namespace }, before, after }) => {
-      if (before?.shape === after?.shape && JSON.stringify(before?.rules) === JSON.stringify(after?.rules))
+      if (
+        before?.templateHash === after?.templateHash &&
+        JSON.stringify(before?.rules) === JSON.stringify(after?.rules)
+      )
         return;
-      for (const source of [...(before?.references ?? []), ...(after ? links.of(after) : [])]) {
+      for (const source of [...(before?.references ?? []), ...(after ? dependencyIndex.of(after) : [])]) {
         if (sources.get(source, namespace)?.annotated) controller.enqueue(sourceRef(source, namespace));
       }
     });
   }
 }
 
-function verdictOn(source: Source, workloads: number, { settings: { keys }, scope }: Services): Condition {
+function verdictOn(
+  source: ConfigSource,
+  workloads: number,
+  { settings: { keys }, namespaces: scope }: ReloadServices,
+): Condition {
   const nothing = (reason: string, because: string): Condition => ({
     state: "inactive",
     reason,

@@ -1,6 +1,6 @@
 import type { ConfigDependency } from "../../shared/features/reload/model/dependency-index";
 import { formatMarker } from "../../shared/features/reload/model/marker";
-import type { Progress } from "../../shared/features/reload/model/progress";
+import type { WorkloadProgress } from "../../shared/features/reload/model/progress";
 import { parseSourceKeys, recordKey, type WorkloadRecord } from "../../shared/features/reload/model/record";
 import { stampsFor } from "../../shared/features/reload/model/stamps";
 import type { Workload } from "../../shared/features/reload/model/workload";
@@ -9,9 +9,9 @@ import {
   afterRestart,
   changeOf,
   describeContents,
-  type Plan,
-  planReload,
-  type Situation,
+  type RecordUpdate,
+  type ReloadInput,
+  updateRecord,
 } from "../../shared/features/reload/plan/update-record";
 import {
   awaitingRepair,
@@ -37,32 +37,32 @@ import {
 } from "../engine/write/write-result";
 import { oldPodsPollMs } from "./old-pods";
 import type { Restarter } from "./restart/restarter";
-import type { Services } from "./services";
+import type { ReloadServices } from "./services";
 import type { WorkloadState } from "./workload-state";
 
 /** At start, the rollouts that are under way must be counted before any other may begin. */
 const LOADING_POLL_MS = 100;
 
-const BEGUN: Progress = { state: "rolling", detail: "", deadline: true };
+const BEGUN: WorkloadProgress = { state: "rolling", detail: "", deadline: true };
 
 /** One look at one workload: it plans, stores the record, restarts the workload if it may, and reports. */
 export class Visit {
   readonly #workload: Workload;
   readonly #restarter: Restarter;
   readonly #memory: WorkloadState;
-  readonly #services: Services;
+  readonly #services: ReloadServices;
   readonly #key: string;
   readonly #stored: WorkloadRecord | undefined;
-  readonly #situation: Situation;
-  readonly #oldPods: Progress | undefined;
+  readonly #input: ReloadInput;
+  readonly #oldPods: WorkloadProgress | undefined;
 
   /** `oldPods` overrules a status that is complete. */
   constructor(
     workload: Workload,
     restarter: Restarter,
     memory: WorkloadState,
-    services: Services,
-    oldPods: Progress | undefined,
+    services: ReloadServices,
+    oldPods: WorkloadProgress | undefined,
   ) {
     const { records, settings, engine } = services;
     this.#workload = workload;
@@ -73,12 +73,15 @@ export class Visit {
     this.#key = recordKey(workload.meta);
     this.#stored = records.get(this.#key);
 
-    const links = services.links.of(workload, parseSourceKeys(Object.keys(this.#stored?.sources ?? {})));
-    this.#situation = {
+    const dependencies = services.dependencyIndex.of(
+      workload,
+      parseSourceKeys(Object.keys(this.#stored?.sources ?? {})),
+    );
+    this.#input = {
       workload,
       settings,
-      links,
-      digest: engine.ledger.digest(`${this.#key} ${describeContents(links)}`),
+      dependencies,
+      digest: engine.ledger.digest(`${this.#key} ${describeContents(dependencies)}`),
       marker: restarter.marker ? restarter.marker(workload) : workload.marker,
       progress:
         followHandover(workload, this.#stored, services.requests) ??
@@ -101,70 +104,70 @@ export class Visit {
     } catch (error) {
       if (!(error instanceof LedgerFullError)) throw error;
       const { meta: object, origin } = this.#workload;
-      this.#services.fleet.standAside(object);
+      this.#services.limiter.release(object);
       return { findings: [{ object, origin, ...ledgerFull(error) }], retry: true };
     }
   }
 
   /** Stores and logs all that needs no restart. */
-  #plan(): Plan {
-    const { records, announcer, requests } = this.#services;
+  #plan(): RecordUpdate {
+    const { records, recorder: announcer, requests } = this.#services;
     const declined = this.#restarter.declines?.(this.#workload);
-    const plan = planReload(this.#stored, this.#situation);
+    const plan = updateRecord(this.#stored, this.#input);
     const [excused, due] = declined ? [plan.due, []] : [[], plan.due];
-    let record = afterRestart(plan.record, excused, this.#situation);
+    let record = afterRestart(plan.record, excused, this.#input);
     // The opt-in may come only after a stamp has been undone.
     if (record.last?.phase === "undone" && this.#handsOver) {
       record = handOver(record, `${record.count}.${record.last.at}`);
-      this.#situation.progress = followHandover(this.#workload, record, requests) ?? BEGUN;
+      this.#input.progress = followHandover(this.#workload, record, requests) ?? BEGUN;
     }
     records.set(this.#key, record);
 
-    for (const { link, reason } of plan.passedOver) announcer.passedOver(this.#workload, link, reason);
-    for (const link of excused) announcer.passedOver(this.#workload, link, declined?.reason ?? "");
+    for (const { dependency, reason } of plan.skipped) announcer.skipped(this.#workload, dependency, reason);
+    for (const dependency of excused) announcer.skipped(this.#workload, dependency, declined?.reason ?? "");
     // A write that seemed to fail has reached the cluster after all.
     if (this.#memory.failure && this.#memory.failure.count <= record.count) {
-      this.#noteRestart(this.#situation.links.filter(({ key }) => record.last?.causes.includes(key)));
+      this.#noteRestart(this.#input.dependencies.filter(({ key }) => record.last?.causes.includes(key)));
     }
-    this.#memory.pace.observe(due, this.#situation.now);
+    this.#memory.debouncer.observe(due, this.#input.now);
     return { ...plan, record, due };
   }
 
   /** With nothing to wait for, a workload that is due counts as rolling from here on. */
-  #waitOf(plan: Plan): Requeue | undefined {
-    const { fleet, settings } = this.#services;
+  #waitOf(plan: RecordUpdate): Requeue | undefined {
+    const { limiter: fleet, settings } = this.#services;
     const { meta } = this.#workload;
     const own = this.#ownWait(plan);
     if (own || plan.due.length === 0) {
       fleet.withdraw(meta);
       return own;
     }
-    const changes = plan.due.map((link) => changeOf(link, meta.namespace));
-    const gate = fleet.admit(meta, changes, this.#situation.now);
+    const changes = plan.due.map((dependency) => changeOf(dependency, meta.namespace));
+    const gate = fleet.admit(meta, changes, this.#input.now);
     return gate && gated(gate, plan.due, settings);
   }
 
   /** The next visit sees the workload as the write left it. */
   #reportBegun(record: WorkloadRecord): ReconcileResult {
-    this.#situation.progress = BEGUN;
+    this.#input.progress = BEGUN;
     return { ...this.#report(record), requeueAfterMs: 0 };
   }
 
   #report(record: WorkloadRecord, setback?: Requeue): ReconcileResult {
-    const { links, settings } = this.#services;
+    const { dependencyIndex, settings } = this.#services;
     const { progress, stallsInMs } = this.#judgeProgress(record);
     this.#tellFleet(record, progress);
 
     const facts = {
-      ...this.#situation,
+      ...this.#input,
       settings,
       record,
       progress,
-      matchers: links.matchersOf(this.#workload),
+      matchers: dependencyIndex.matchersOf(this.#workload),
     };
     const findings = reportOn(facts, setback?.condition ?? this.#restarter.declines?.(this.#workload));
     if (setback?.retry) return { findings, retry: true, requeueAfterMs: setback.requeueAfterMs };
-    const pollMs = this.#oldPods && oldPodsPollMs(record, this.#situation.now);
+    const pollMs = this.#oldPods && oldPodsPollMs(record, this.#input.now);
     const delays = [setback?.requeueAfterMs, stallsInMs, pollMs].filter((ms) => ms !== undefined);
     return { findings, requeueAfterMs: delays.length > 0 ? Math.min(...delays) : undefined };
   }
@@ -174,8 +177,8 @@ export class Visit {
   }
 
   /** A StatefulSet or a DaemonSet never says that it has stalled, so the agent keeps the time. */
-  #judgeProgress({ last }: WorkloadRecord): { progress: Progress; stallsInMs?: number } {
-    const { progress, now } = this.#situation;
+  #judgeProgress({ last }: WorkloadRecord): { progress: WorkloadProgress; stallsInMs?: number } {
+    const { progress, now } = this.#input;
     const { stallAfterMs } = this.#services.settings;
     const idleMs = this.#memory.idleMs(last?.phase === "rolling" ? progress : undefined, now);
     if (idleMs === undefined || progress.state !== "rolling") return { progress };
@@ -188,18 +191,18 @@ export class Visit {
     };
   }
 
-  #tellFleet({ last }: WorkloadRecord, { state }: Progress): void {
+  #tellFleet({ last }: WorkloadRecord, { state }: WorkloadProgress): void {
     const underWay = last?.phase === "rolling";
     const standing =
       state === "stalled" ? { stalledOn: last?.changes ?? [] } : state === "rolling" ? state : "idle";
-    this.#services.fleet.report(this.#workload.meta, underWay ? standing : "idle");
+    this.#services.limiter.report(this.#workload.meta, underWay ? standing : "idle");
   }
 
   /** What keeps this workload from restarting, whatever the others do. */
-  #ownWait({ due, awaitingRepair: mirrors }: Plan): Requeue | undefined {
+  #ownWait({ due, awaitingRepair: mirrors }: RecordUpdate): Requeue | undefined {
     const { engine, settings } = this.#services;
     const { meta } = this.#workload;
-    const { now } = this.#situation;
+    const { now } = this.#input;
     const awaitedMs = this.#memory.awaitedRepairMs(mirrors.length > 0, now);
     if (mirrors.length > 0) return awaitingRepair(mirrors, due, awaitedMs);
     if (due.length === 0) return this.#baselineWait();
@@ -209,7 +212,7 @@ export class Visit {
     if (hold) return explainUnwritten({ outcome: "held", ...hold }, restartFor(due));
     const bySettings = settingsWait(this.#workload, due, now);
     if (bySettings) return bySettings;
-    const delay = this.#memory.pace.delay(due, settings.debounceMs, now);
+    const delay = this.#memory.debouncer.delay(due, settings.debounceMs, now);
     if (delay.ms > 0) return delay.flapping ? flapping(delay.flapping, delay.ms) : debouncing(due, delay.ms);
     return engine.loaded ? undefined : debouncing(due, LOADING_POLL_MS);
   }
@@ -218,9 +221,9 @@ export class Visit {
   #baselineWait(): Requeue | undefined {
     const { engine, records } = this.#services;
     const isNew = this.#stored?.uid !== this.#workload.meta.uid;
-    this.#memory.unstored =
-      (this.#memory.unstored || (isNew && engine.loaded)) && !records.isStored(this.#key);
-    return this.#memory.unstored ? storingBaseline() : undefined;
+    this.#memory.baselinePending =
+      (this.#memory.baselinePending || (isNew && engine.loaded)) && !records.isStored(this.#key);
+    return this.#memory.baselinePending ? storingBaseline() : undefined;
   }
 
   async #restart(
@@ -229,7 +232,7 @@ export class Visit {
   ): Promise<WorkloadRecord | Requeue> {
     const { records, settings } = this.#services;
     const [workload, count] = [this.#workload, record.count + 1];
-    const marker = formatMarker({ count, digest: this.#situation.digest });
+    const marker = formatMarker({ count, digest: this.#input.digest });
     const stamps = stampsFor({ workload, causes, strategy: settings.strategy, marker, now: Date.now() });
 
     this.#memory.ownMarker = marker;
@@ -241,7 +244,7 @@ export class Visit {
     this.#noteRestart(causes);
     // A Job lives on under another UID.
     const uid = result.object?.kind === workload.kind ? result.object.metadata.uid : record.uid;
-    const restarted = { ...afterRestart(record, causes, this.#situation, { count, stamps }), uid };
+    const restarted = { ...afterRestart(record, causes, this.#input, { count, stamps }), uid };
     const next = this.#handsOver ? handOver(restarted, marker) : restarted;
     // No write to the workload will wake it, so the request goes out here.
     followHandover(workload, next, this.#services.requests);
@@ -251,8 +254,8 @@ export class Visit {
 
   #noteRestart(causes: readonly ConfigDependency[]): void {
     this.#memory.failure = undefined;
-    this.#memory.pace.restarted(Date.now());
-    this.#services.announcer.reloaded(this.#workload, causes);
+    this.#memory.debouncer.restarted(Date.now());
+    this.#services.recorder.reloaded(this.#workload, causes);
   }
 
   #noteSetback(result: Unwritten, causes: readonly ConfigDependency[], count: number): Requeue {
@@ -261,7 +264,7 @@ export class Visit {
     // A conflict passes by itself, and a failure is announced once, however often it is tried again.
     if (result.outcome === "failed" && state !== "pending" && this.#memory.failure?.reason !== reason) {
       this.#memory.failure = { count, reason };
-      this.#services.announcer.failed(this.#workload, causes, message);
+      this.#services.recorder.failed(this.#workload, causes, message);
     }
     return setback;
   }

@@ -3,14 +3,17 @@ import { messageOf } from "../../shared/util/text";
 import type { ReconcileResult } from "../engine/controller";
 import { explainUnwritten } from "../engine/write/write-result";
 import { post } from "./notify/post";
-import type { Services } from "./services";
+import type { ReloadServices } from "./services";
 import type { ReloadSettings } from "./settings";
 import type { SourceChange } from "./sources/sources";
 
 const LETTER = { contentType: "application/json", body: '{"webhook":"update successful"}' };
 
 /** With `--webhook-url`, each change to a source in scope is posted there, whatever its annotations. */
-export function callWebhookOnChange(url: URL, { engine, sources, scope, settings }: Services): void {
+export function callWebhookOnChange(
+  url: URL,
+  { engine, sources, namespaces: scope, settings }: ReloadServices,
+): void {
   const due = new Set<string>();
 
   const reconcile = async (object: ObjectRef): Promise<ReconcileResult> => {

@@ -13,10 +13,10 @@ import { WORKLOAD_API_VERSIONS, type WorkloadKind } from "../../shared/kube/work
 import type { Condition } from "../../shared/protocol/report";
 import type { Controller, ReconcileResult } from "../engine/controller";
 import type { Cache, Change, View } from "../engine/watch/cache";
-import type { ServedKind } from "../replace/requests";
+import type { EvictableKind } from "../replace/requests";
 import { followOldPods, seemsReloaded } from "./old-pods";
 import type { Restarters } from "./restart/restarter";
-import type { Services } from "./services";
+import type { ReloadServices } from "./services";
 import { Visit } from "./visit";
 import { WorkloadState } from "./workload-state";
 
@@ -28,17 +28,17 @@ export class WorkloadReconciler {
   readonly controller: Controller;
   readonly #kind: ReloadTargetKind;
   readonly #restarters: Restarters;
-  readonly #services: Services;
+  readonly #services: ReloadServices;
   readonly #memories = new Map<string, WorkloadState>();
 
   constructor(
-    served: WorkloadKind | ServedKind,
+    served: WorkloadKind | EvictableKind,
     restarters: Restarters,
-    services: Services,
+    services: ReloadServices,
     alsoDependsOn: readonly View[] = [],
   ) {
-    const { engine, settings, sources, scope } = services;
-    const { type, podSpecOf }: ServedKind =
+    const { engine, settings, sources, namespaces: scope } = services;
+    const { type, podSpecOf }: EvictableKind =
       typeof served === "string"
         ? { type: { apiVersion: WORKLOAD_API_VERSIONS[served], kind: served } }
         : served;
@@ -81,23 +81,23 @@ export class WorkloadReconciler {
   }
 
   #onWorkload({ meta, before, after, origin }: Change<Workload>): void {
-    const { links } = this.#services;
-    if (after) links.track(after);
-    else links.forget(meta);
+    const { dependencyIndex } = this.#services;
+    if (after) dependencyIndex.track(after);
+    else dependencyIndex.forget(meta);
     this.controller.enqueue(meta);
     if (!after) return;
 
     const memory = this.#memoryOf(after);
     if (before && after.marker && after.marker.count !== before.marker?.count) {
-      memory.overtaken ||= formatMarker(after.marker) !== memory.ownMarker;
+      memory.restartedByOther ||= formatMarker(after.marker) !== memory.ownMarker;
     }
     // A CronJob's new template starts no pod, and neither does an operator's new spec.
     const rolls =
       before?.meta.uid === meta.uid &&
-      before.shape !== after.shape &&
+      before.templateHash !== after.templateHash &&
       !["CronJob", "Owner"].includes(this.#kind);
     if (rolls && origin === "event")
-      memory.sawNewTemplate(after.shape, links.of(after), this.workloads.epoch, Date.now());
+      memory.sawNewTemplate(after.templateHash, dependencyIndex.of(after), this.workloads.epoch, Date.now());
     // Reloader restarts an Argo Rollout in place with no stamp, and so does a person. We do it with a marker.
     else if (
       origin === "event" &&
@@ -105,8 +105,13 @@ export class WorkloadReconciler {
       before.restartAt !== after.restartAt &&
       before.marker?.count === after.marker?.count
     )
-      memory.sawRestart(Date.parse(after.restartAt ?? ""), links.of(after), this.workloads.epoch, Date.now());
-    if (after.progress.state === "complete") memory.sawSettled(after.shape);
+      memory.sawRestart(
+        Date.parse(after.restartAt ?? ""),
+        dependencyIndex.of(after),
+        this.workloads.epoch,
+        Date.now(),
+      );
+    if (after.progress.state === "complete") memory.sawComplete(after.templateHash);
   }
 
   #memoryOf({ meta }: Workload): WorkloadState {
@@ -130,14 +135,14 @@ export class WorkloadReconciler {
     try {
       next = await this.#prepare(object);
     } finally {
-      if (!(next instanceof Visit)) this.#services.fleet.standAside(object);
+      if (!(next instanceof Visit)) this.#services.limiter.release(object);
     }
     return next instanceof Visit ? next.run() : next;
   }
 
   /** Gives an outcome if the workload cannot be visited. */
   async #prepare(object: ObjectRef): Promise<Visit | ReconcileResult> {
-    const { engine, records, scope, settings } = this.#services;
+    const { engine, records, namespaces: scope, settings } = this.#services;
     if (this.workloads.blindSpot(object.namespace)) return NOTHING;
     const obstacle = records.obstacle(recordKey(object)) ?? scope.blindSpot();
     if (obstacle) return this.workloads.get(object) ? { findings: [{ object, ...obstacle }] } : NOTHING;
@@ -159,19 +164,19 @@ export class WorkloadReconciler {
     if (this.workloads.get(object) !== workload) return this.#prepare(object);
 
     const memory = this.#memoryOf(workload);
-    if (memory.overtaken) return this.#catchUp(workload, memory);
+    if (memory.restartedByOther) return this.#catchUp(workload, memory);
     memory.sawSources(this.#liveEpoch(object), Date.now());
     return new Visit(workload, this.#restarters.for(workload), memory, this.#services, oldPods);
   }
 
   /** Planning from our own view could restart the workload again, on the older version. */
   async #catchUp(workload: Workload, memory: WorkloadState): Promise<Visit | ReconcileResult> {
-    const { engine, links } = this.#services;
+    const { engine, dependencyIndex } = this.#services;
     const { meta } = workload;
-    const sources = links.of(workload).map((link) => sourceRef(link, meta.namespace));
+    const sources = dependencyIndex.of(workload).map((dependency) => sourceRef(dependency, meta.namespace));
     await Promise.all(sources.map((source) => engine.watches.reread(source, meta)));
     // A restart that was seen meanwhile may be for a version later than these reads.
-    memory.overtaken = this.workloads.get(meta)?.marker?.count !== workload.marker?.count;
+    memory.restartedByOther = this.workloads.get(meta)?.marker?.count !== workload.marker?.count;
     return this.#prepare(meta);
   }
 
@@ -182,7 +187,7 @@ export class WorkloadReconciler {
   }
 
   #forget(workload: ObjectRef): void {
-    const { records, fleet, requests } = this.#services;
+    const { records, limiter: fleet, requests } = this.#services;
     records.set(recordKey(workload), undefined);
     requests.withdraw(workload);
     fleet.withdraw(workload);

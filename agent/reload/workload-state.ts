@@ -1,5 +1,5 @@
 import type { ConfigDependency } from "../../shared/features/reload/model/dependency-index";
-import type { Progress } from "../../shared/features/reload/model/progress";
+import type { WorkloadProgress } from "../../shared/features/reload/model/progress";
 import type { OwnRollout } from "../../shared/features/reload/plan/update-record";
 import { RestartDebouncer } from "./pacing/restart-debouncer";
 
@@ -11,17 +11,17 @@ const CLOCK_SKEW_MS = 5000;
 /** What the agent has noticed of one workload. Losing it in a crash costs at most one restart too many. */
 export class WorkloadState {
   readonly uid: string;
-  readonly pace = new RestartDebouncer();
+  readonly debouncer = new RestartDebouncer();
   /** Why the restart with this counter was last announced as failed. */
   failure: { count: number; reason: string } | undefined;
   /** Its first record has not reached the cluster yet. */
-  unstored = false;
+  baselinePending = false;
   /** The marker of the last restart that this process sent. */
   ownMarker: string | undefined;
   /** Another agent has restarted it, perhaps for a version of a source that has not reached us yet. */
-  overtaken = false;
+  restartedByOther = false;
   #ownRollout: OwnRollout | undefined;
-  #settledShape: string | undefined;
+  #completeTemplateHash: string | undefined;
   /** From when, in this epoch of the workload's watch, a new template is known to follow the sources. */
   #order: { epoch: number; from: number } | undefined;
   #progress: { detail: string; since: number } | undefined;
@@ -40,21 +40,26 @@ export class WorkloadState {
     if (epoch !== this.#order?.epoch) this.sawSourceChange(epoch, now + REPLAY_MS);
   }
 
-  sawSettled(shape: string): void {
-    this.#settledShape = shape;
+  sawComplete(templateHash: string): void {
+    this.#completeTemplateHash = templateHash;
   }
 
   /** Watches share no order, so a template takes a change in only if it surely came after. */
-  sawNewTemplate(shape: string, links: readonly ConfigDependency[], epoch: number, now: number): void {
+  sawNewTemplate(
+    templateHash: string,
+    dependencies: readonly ConfigDependency[],
+    epoch: number,
+    now: number,
+  ): void {
     // A return to the last template that was rolled out keeps whichever of its pods are left.
-    if (this.#follows(epoch, now) && shape !== this.#settledShape)
-      this.#ownRollout = { links, oldShape: this.#settledShape };
+    if (this.#follows(epoch, now) && templateHash !== this.#completeTemplateHash)
+      this.#ownRollout = { dependencies, oldTemplateHash: this.#completeTemplateHash };
   }
 
   /** Someone else has asked for all pods from before `restartAt` to be replaced. */
-  sawRestart(restartAt: number, links: readonly ConfigDependency[], epoch: number, now: number): void {
+  sawRestart(restartAt: number, dependencies: readonly ConfigDependency[], epoch: number, now: number): void {
     if (this.#follows(epoch, now) && Math.abs(now - restartAt) < CLOCK_SKEW_MS)
-      this.#ownRollout = { links, oldShape: undefined };
+      this.#ownRollout = { dependencies, oldTemplateHash: undefined };
   }
 
   takeOwnRollout(): OwnRollout | undefined {
@@ -64,7 +69,7 @@ export class WorkloadState {
   }
 
   /** For how long a rollout has not moved. Undefined unless it is one that nobody else gives a deadline. */
-  idleMs(progress: Progress | undefined, now: number): number | undefined {
+  idleMs(progress: WorkloadProgress | undefined, now: number): number | undefined {
     if (progress?.state !== "rolling" || progress.deadline) this.#progress = undefined;
     else if (progress.detail !== this.#progress?.detail)
       this.#progress = { detail: progress.detail, since: now };

@@ -1,6 +1,6 @@
 import * as v from "valibot";
-import type { Attempt } from "../../shared/features/common/replace/plan";
-import type { Pod } from "../../shared/features/common/replace/pod";
+import type { EvictionAttempt } from "../../shared/features/common/replace/plan";
+import type { PodState } from "../../shared/features/common/replace/pod";
 import { ApiError, hasStatus } from "../../shared/kube/errors";
 import { type ObjectRef, refOf } from "../../shared/kube/objects";
 import { exponentialMs } from "../../shared/util/backoff";
@@ -14,7 +14,7 @@ import {
 } from "../engine/write/write-result";
 
 /** The API server gives up on a request after a minute. */
-export const DOUBT_MS = 60_000;
+export const REQUEST_DEADLINE_MS = 60_000;
 const FIRST_BUDGET_WAIT_MS = 5000;
 const FIRST_RETRY_MS = 1000;
 const MAX_WAIT_MS = 60_000;
@@ -32,7 +32,7 @@ export class Evictor {
   }
 
   /** The UID spares a newer pod of the same name. `stillDue` is asked just before the request leaves. */
-  async evict(pod: Pod, owner: ObjectRef, stillDue: () => boolean): Promise<WriteResult> {
+  async evict(pod: PodState, owner: ObjectRef, stillDue: () => boolean): Promise<WriteResult> {
     this.#apiVersion ??= await this.#findApiVersion();
     const { name, namespace, uid } = pod;
     return this.#engine.writer.send({
@@ -54,7 +54,12 @@ export class Evictor {
 }
 
 /** What an eviction that did not succeed means for the next. `failures` counts this one. */
-export function judgeRefusal(result: Unwritten, pod: Pod, failures: number, now: number): Attempt {
+export function attemptAfterFailure(
+  result: Unwritten,
+  pod: PodState,
+  failures: number,
+  now: number,
+): EvictionAttempt {
   const action = `evict ${pod.name}`;
   const doubled = (firstMs: number): number => exponentialMs(failures, firstMs, MAX_WAIT_MS);
   if (result.outcome === "held") {
@@ -81,13 +86,13 @@ export function judgeRefusal(result: Unwritten, pod: Pod, failures: number, now:
   const isUnanswered = !(error instanceof ApiError) || error.status > 500;
   if (isUnanswered || hasStatus(error, 404, 409)) {
     const refusal = { ...condition, until: now + doubled(FIRST_RETRY_MS) };
-    return { inDoubtUntil: isUnanswered ? now + DOUBT_MS : 0, refusal };
+    return { inDoubtUntil: isUnanswered ? now + REQUEST_DEADLINE_MS : 0, refusal };
   }
   const until = now + MAX_WAIT_MS;
   if (condition.reason === "Forbidden") return { inDoubtUntil: 0, refusal: { ...condition, until } };
   const message = `The API server refuses to evict ${pod.name}: ${messageOf(error).replace(/\.$/, "")}.`;
   return {
-    inDoubtUntil: hasStatus(error, 500) ? now + DOUBT_MS : 0,
+    inDoubtUntil: hasStatus(error, 500) ? now + REQUEST_DEADLINE_MS : 0,
     refusal: { state: "blocked", reason: "EvictionRefused", summary: "eviction refused", message, until },
   };
 }

@@ -1,21 +1,31 @@
-import { type Attempt, evicted, type Plan, plan } from "../../shared/features/common/replace/plan";
-import type { Member, Roll, Situation, Wait } from "../../shared/features/common/replace/roll";
+import {
+  type EvictionAttempt,
+  evicted,
+  planReplacement,
+  type ReplacementPlan,
+} from "../../shared/features/common/replace/plan";
+import type {
+  EvictionWait,
+  ReplacementInput,
+  Roll,
+  RollPod,
+} from "../../shared/features/common/replace/roll";
 import { exponentialMs } from "../../shared/util/backoff";
 import type { WriteResult } from "../engine/write/write-result";
-import { DOUBT_MS, judgeRefusal } from "./eviction";
+import { attemptAfterFailure, REQUEST_DEADLINE_MS } from "./eviction";
 
 /** All that the machine does to the world. */
-export interface Ports {
+export interface ReplacerPorts {
   now(): number;
   /** Stores the roll soon. */
   save(roll: Roll): void;
   /** Resolves once the roll is stored. */
   commit(roll: Roll): Promise<void>;
-  /** The situation as the API server has it now. Undefined if the owner is gone or has opted out. */
-  reread(): Promise<Situation | undefined>;
-  evict(pod: Member): Promise<WriteResult>;
+  /** The input as the API server has it now. Undefined if the owner is gone or has opted out. */
+  reread(): Promise<ReplacementInput | undefined>;
+  evict(pod: RollPod): Promise<WriteResult>;
   /** Why the eviction would not be sent, such as a dry run. */
-  holdFor(pod: Member): Wait | undefined;
+  holdFor(pod: RollPod): EvictionWait | undefined;
 }
 
 const FIRST_LAG_MS = 250;
@@ -26,36 +36,41 @@ const MAX_LAG_MS = 10_000;
  * rest is in the roll, so a new machine carries on where a crashed one stopped.
  */
 export class PodReplacer {
-  #attempt: Attempt | undefined;
+  #attempt: EvictionAttempt | undefined;
   #failures = 0;
   #lags = 0;
 
   /** Calls must not overlap. */
-  async advance(stored: Roll, situation: Situation, ports: Ports): Promise<Plan> {
+  async advance(stored: Roll, input: ReplacementInput, ports: ReplacerPorts): Promise<ReplacementPlan> {
     // An earlier process may have sent the eviction just before it died.
-    this.#attempt ??= { inDoubtUntil: stored.step ? ports.now() + DOUBT_MS : 0 };
-    const planned = plan(stored, situation, this.#attempt, ports.now());
+    this.#attempt ??= { inDoubtUntil: stored.step ? ports.now() + REQUEST_DEADLINE_MS : 0 };
+    const planned = planReplacement(stored, input, this.#attempt, ports.now());
     if (planned.phase !== "evicting") {
       this.#attempt = { inDoubtUntil: 0 };
       this.#failures = 0;
     }
     const victim = planned.evict;
-    const wait = victim && (ports.holdFor(victim) ?? (await this.#confirm(stored, situation, victim, ports)));
-    if (victim && !wait) return this.#evict(planned, victim, situation, ports);
+    const wait = victim && (ports.holdFor(victim) ?? (await this.#confirm(stored, input, victim, ports)));
+    if (victim && !wait) return this.#evict(planned, victim, input, ports);
 
-    const held = wait && plan(stored, { ...situation, hold: wait }, this.#attempt, ports.now());
+    const held = wait && planReplacement(stored, { ...input, hold: wait }, this.#attempt, ports.now());
     ports.save((held ?? planned).roll);
     return held ?? planned;
   }
 
   /** A cache may be stale, so a live read has to lead to the same eviction. */
-  async #confirm(stored: Roll, cached: Situation, victim: Member, ports: Ports): Promise<Wait | undefined> {
+  async #confirm(
+    stored: Roll,
+    cached: ReplacementInput,
+    victim: RollPod,
+    ports: ReplacerPorts,
+  ): Promise<EvictionWait | undefined> {
     const live = await ports.reread();
     const agrees =
       live?.revision === cached.revision &&
       live.retry === cached.retry &&
-      rosterOf(live) === rosterOf(cached) &&
-      plan(stored, live, { inDoubtUntil: 0 }, ports.now()).evict?.uid === victim.uid;
+      podUidsOf(live) === podUidsOf(cached) &&
+      planReplacement(stored, live, { inDoubtUntil: 0 }, ports.now()).evict?.uid === victim.uid;
     this.#lags = agrees ? 0 : this.#lags + 1;
     if (agrees) return undefined;
     return {
@@ -67,7 +82,12 @@ export class PodReplacer {
     };
   }
 
-  async #evict({ roll }: Plan, victim: Member, situation: Situation, ports: Ports): Promise<Plan> {
+  async #evict(
+    { roll }: ReplacementPlan,
+    victim: RollPod,
+    input: ReplacementInput,
+    ports: ReplacerPorts,
+  ): Promise<ReplacementPlan> {
     const inDoubtUntil = this.#attempt?.inDoubtUntil ?? 0;
     await ports.commit(roll);
     const result = await ports.evict(victim);
@@ -76,18 +96,18 @@ export class PodReplacer {
     if (result.outcome === "written") {
       this.#attempt = { inDoubtUntil: 0 };
     } else {
-      const attempt = judgeRefusal(result, victim, ++this.#failures, now);
+      const attempt = attemptAfterFailure(result, victim, ++this.#failures, now);
       // That this request was refused says nothing of an earlier one that got no reply.
       this.#attempt = { ...attempt, inDoubtUntil: Math.max(attempt.inDoubtUntil, inDoubtUntil) };
     }
     const after = result.outcome === "written" && roll.step ? evicted(roll, roll.step, now) : roll;
-    const planned = plan(after, situation, this.#attempt, now);
+    const planned = planReplacement(after, input, this.#attempt, now);
     ports.save(planned.roll);
     return planned;
   }
 }
 
-function rosterOf({ pods }: Situation): string {
+function podUidsOf({ pods }: ReplacementInput): string {
   return pods
     .map(({ uid }) => uid)
     .sort()

@@ -1,7 +1,7 @@
 import { Counter } from "prom-client";
-import type { Plan } from "../../shared/features/common/replace/plan";
-import type { Member } from "../../shared/features/common/replace/roll";
-import type { Owner } from "../../shared/features/rollout/model/owner";
+import type { ReplacementPlan } from "../../shared/features/common/replace/plan";
+import type { RollPod } from "../../shared/features/common/replace/roll";
+import type { PodOwner } from "../../shared/features/rollout/model/owner";
 import type { Report } from "../../shared/protocol/report";
 import { listOf } from "../../shared/util/text";
 import type { Engine } from "../engine/engine";
@@ -21,7 +21,7 @@ export class RolloutEventRecorder {
     });
   }
 
-  evicted(owner: Owner, pod: Member): void {
+  evicted(owner: PodOwner, pod: RollPod): void {
     const fields = listOf(pod.outdated);
     this.#evictions.inc({ kind: owner.ref.kind });
     this.#engine.journal.record({
@@ -37,12 +37,12 @@ export class RolloutEventRecorder {
   }
 
   /** Called when the roll has entered another phase. */
-  entered(owner: Owner, { phase }: Plan, { reason, summary, message }: Report): void {
+  entered(owner: PodOwner, { phase }: ReplacementPlan, { reason, summary, message }: Report): void {
     if (phase === "current") this.#record(owner, "Normal", "Current", `The roll is over: ${summary}.`);
     else this.#record(owner, phase === "halted" ? "Warning" : "Normal", reason, `${message} (${summary})`);
   }
 
-  #record({ ref, uid }: Owner, type: "Normal" | "Warning", reason: string, message: string): void {
+  #record({ ref, uid }: PodOwner, type: "Normal" | "Warning", reason: string, message: string): void {
     this.#engine.events.record({ object: { ...ref, uid }, type, reason, message });
   }
 }

@@ -1,12 +1,12 @@
 import { profileKind } from "../../shared/features/rollout/model/profile-kind";
-import { WORKLOAD_KINDS } from "../../shared/features/rollout/model/workload-kinds";
+import { APPS_OWNER_KINDS } from "../../shared/features/rollout/model/workload-kinds";
 import type { Feature } from "../engine/feature";
 import { flag } from "../engine/flags";
 import { Evictor } from "../replace/eviction";
-import type { Requests } from "../replace/requests";
+import type { ReplacementRequests } from "../replace/requests";
 import { RolloutEventRecorder } from "./event-recorder";
-import { Reconciler } from "./owner-reconciler";
-import { Records } from "./owner-records";
+import { OwnerReconciler } from "./owner-reconciler";
+import { OwnerRecords } from "./owner-records";
 import { loadProfiles } from "./profile-file";
 
 const flags = {
@@ -22,18 +22,18 @@ const flags = {
 };
 
 /** Finds the pods that are behind their owner's spec, and replaces them where the owner has opted in. */
-export function rollout(requests: Requests): Feature<typeof flags> {
+export function rollout(requests: ReplacementRequests): Feature<typeof flags> {
   return {
     name: "rollout",
     flags,
     setUp(engine, values) {
-      const kinds = [...values["rollout-profiles"].map(profileKind), ...WORKLOAD_KINDS];
+      const kinds = [...values["rollout-profiles"].map(profileKind), ...APPS_OWNER_KINDS];
       const services = {
         engine,
         requests,
-        records: new Records(engine.ledger, kinds),
+        records: new OwnerRecords(engine.ledger, kinds),
         evictor: new Evictor(engine),
-        announcer: new RolloutEventRecorder(engine),
+        recorder: new RolloutEventRecorder(engine),
         pacing: {
           settleMs: values["rollout-settle"],
           minReadyMs: values["rollout-min-ready"],
@@ -42,7 +42,7 @@ export function rollout(requests: Requests): Feature<typeof flags> {
           stuckAfterMs: values["rollout-stuck-after"],
         },
       };
-      for (const kind of kinds) new Reconciler(kind, services).connect();
+      for (const kind of kinds) new OwnerReconciler(kind, services).connect();
     },
   };
 }

@@ -1,9 +1,9 @@
-import type { Plan } from "../../shared/features/common/replace/plan";
+import type { ReplacementPlan } from "../../shared/features/common/replace/plan";
 import { isSameKind } from "../../shared/features/rollout/built-in";
-import { type Owner, type OwnerKind, unsupported } from "../../shared/features/rollout/model/owner";
-import type { Observation } from "../../shared/features/rollout/plan/assess";
-import { gatesStand } from "../../shared/features/rollout/plan/gates";
-import { reportOn, reportVerdict } from "../../shared/features/rollout/report/owner-report";
+import { type OwnerKind, type PodOwner, unsupported } from "../../shared/features/rollout/model/owner";
+import type { ObservedOwner } from "../../shared/features/rollout/plan/assess";
+import { isStillAllowed } from "../../shared/features/rollout/plan/gates";
+import { reportCondition, reportOnOwner } from "../../shared/features/rollout/report/owner-report";
 import { type ObjectRef, refKey } from "../../shared/kube/objects";
 import type { Condition, Report } from "../../shared/protocol/report";
 import type { ReconcileResult } from "../engine/controller";
@@ -13,26 +13,26 @@ import { LedgerFullError } from "../engine/ledger/shard";
 import type { Cache } from "../engine/watch/cache";
 import { explainUnwritten } from "../engine/write/write-result";
 import type { Evictor } from "../replace/eviction";
-import type { Requests } from "../replace/requests";
+import type { ReplacementRequests } from "../replace/requests";
 import type { RolloutEventRecorder } from "./event-recorder";
-import type { Records } from "./owner-records";
-import { type Pacing, type Result, Roller, type RollerPorts } from "./owner-rollout";
+import type { OwnerRecords } from "./owner-records";
+import { OwnerRollout, type RolloutPorts, type RolloutResult, type RolloutTimings } from "./owner-rollout";
 import { PodInformers } from "./pod-informers";
 
-export interface Services {
+export interface RolloutServices {
   engine: Engine;
-  records: Records;
-  requests: Requests;
+  records: OwnerRecords;
+  requests: ReplacementRequests;
   evictor: Evictor;
-  announcer: RolloutEventRecorder;
-  pacing: Pacing;
+  recorder: RolloutEventRecorder;
+  pacing: RolloutTimings;
 }
 
-interface Run {
+interface OwnerState {
   uid: string;
-  roller: Roller;
+  rollout: OwnerRollout;
   /** The phase of which the last Event told. */
-  announced?: string;
+  recordedStage?: string;
 }
 
 const ROLLS_ITSELF = unsupported(
@@ -41,18 +41,18 @@ const ROLLS_ITSELF = unsupported(
 );
 
 /** Looks after the owners of one kind. */
-export class Reconciler {
+export class OwnerReconciler {
   readonly #kind: OwnerKind;
-  readonly #services: Services;
-  readonly #owners: Cache<Owner>;
-  readonly #fleets: PodInformers;
-  readonly #runs = new Map<string, Run>();
+  readonly #services: RolloutServices;
+  readonly #owners: Cache<PodOwner>;
+  readonly #pods: PodInformers;
+  readonly #runs = new Map<string, OwnerState>();
 
-  constructor(kind: OwnerKind, services: Services) {
+  constructor(kind: OwnerKind, services: RolloutServices) {
     this.#kind = kind;
     this.#services = services;
     this.#owners = services.engine.watches.cache({ type: kind.type, project: kind.read });
-    this.#fleets = new PodInformers(services.engine, kind);
+    this.#pods = new PodInformers(services.engine, kind);
   }
 
   connect(): void {
@@ -67,13 +67,13 @@ export class Reconciler {
     const byUid = this.#owners.index(({ uid }) => [uid]);
     this.#owners.changed.listen(({ meta, after }) => {
       // Following at once makes the agent wait for the first list of pods before it says that it is ready.
-      if (after && !after.unsupported && !after.onRequestOnly) this.#fleets.follow(after.ref);
+      if (after && !after.unsupported && !after.onRequestOnly) this.#pods.follow(after.ref);
       controller.enqueue(meta);
     });
-    this.#fleets.changed.listen((uid) => {
+    this.#pods.changed.listen((uid) => {
       for (const { ref } of byUid.get(uid)) controller.enqueue(ref);
     });
-    for (const source of [this.#fleets.sightChanged, records.found, requests.asked]) {
+    for (const source of [this.#pods.sightChanged, records.found, requests.asked]) {
       source.listen((ref) => isSameKind(ref, type) && controller.enqueue(ref));
     }
     requests.serve(this.#kind);
@@ -96,7 +96,7 @@ export class Reconciler {
       if (!owner.settings.optedIn) records.forget(ref);
       return this.#stopAt(owner, ROLLS_ITSELF, true);
     }
-    const seen = this.#fleets.observe(owner);
+    const seen = this.#pods.observe(owner);
     if (!("pods" in seen)) return this.#stopAt(owner, seen);
     return this.#advance(seen).catch((error: unknown) => {
       if (!(error instanceof LedgerConflictError || error instanceof LedgerFullError)) throw error;
@@ -111,21 +111,24 @@ export class Reconciler {
     });
   }
 
-  async #advance(seen: Observation): Promise<ReconcileResult> {
+  async #advance(seen: ObservedOwner): Promise<ReconcileResult> {
     const { records, requests } = this.#services;
     const { owner } = seen;
     const run = this.#runOf(owner);
     const stored = records.get(owner);
     const request = owner.settings.optedIn ? requests.requestFor(owner.ref) : undefined;
-    const result = await run.roller.advance({ ...seen, request }, stored, this.#portsFor(seen));
-    const report = { ...reportOn(this.#kind, owner, result), watchers: this.#fleets.watcherIds(owner.ref) };
+    const result = await run.rollout.advance({ ...seen, request }, stored, this.#portsFor(seen));
+    const report = {
+      ...reportOnOwner(this.#kind, owner, result),
+      watchers: this.#pods.watcherIds(owner.ref),
+    };
 
     const { plan } = result;
     // After a restart, the phase that a stored roll is found in has been announced before.
-    run.announced ??= plan && stored?.roll.revision === result.revision ? stageOf(plan) : "current";
-    if (plan && stageOf(plan) !== run.announced && plan.wait?.reason !== "CacheBehind") {
-      run.announced = stageOf(plan);
-      this.#services.announcer.entered(owner, plan, report);
+    run.recordedStage ??= plan && stored?.roll.revision === result.revision ? stageOf(plan) : "current";
+    if (plan && stageOf(plan) !== run.recordedStage && plan.wait?.reason !== "CacheBehind") {
+      run.recordedStage = stageOf(plan);
+      this.#services.recorder.entered(owner, plan, report);
     }
     this.#answer(owner, result, report);
     const wakeAt = owner.onRequestOnly && !this.#hasWork(owner) ? 0 : (plan?.wakeAt ?? Infinity);
@@ -135,35 +138,35 @@ export class Reconciler {
     };
   }
 
-  #portsFor(seen: Observation): RollerPorts {
+  #portsFor(seen: ObservedOwner): RolloutPorts {
     const { owner } = seen;
-    const { engine, records, evictor, announcer } = this.#services;
+    const { engine, records, evictor, recorder } = this.#services;
     return {
       now: Date.now,
       save: (record) => records.save(owner, record),
       commit: (record) => records.commit(owner, record),
-      reread: () => this.#fleets.reread(owner.ref),
+      reread: () => this.#pods.reread(owner.ref),
       holdFor: (pod) => {
         const hold = engine.writer.holdFor({ target: pod, cause: owner.ref });
         return hold && explainUnwritten({ outcome: "held", ...hold }, `evict ${pod.name}`).condition;
       },
       evict: async (pod) => {
         const result = await evictor.evict(pod, owner.ref, () => this.#isStillAs(seen));
-        if (result.outcome === "written") announcer.evicted(owner, pod);
+        if (result.outcome === "written") recorder.evicted(owner, pod);
         return result;
       },
     };
   }
 
   /** Storing the step and waiting for the writer can take long, and the gates may close meanwhile. */
-  #isStillAs(seen: Observation): boolean {
+  #isStillAs(seen: ObservedOwner): boolean {
     const owner = this.#owners.get(seen.owner.ref);
-    const latest = owner && this.#fleets.observe(owner);
-    return latest !== undefined && "pods" in latest && gatesStand(seen, latest, Date.now());
+    const latest = owner && this.#pods.observe(owner);
+    return latest !== undefined && "pods" in latest && isStillAllowed(seen, latest, Date.now());
   }
 
   /** Whether a request is new or unfinished. */
-  #hasWork(owner: Owner): boolean {
+  #hasWork(owner: PodOwner): boolean {
     if (!owner.settings.optedIn) return false;
     const asked = this.#services.requests.requestFor(owner.ref);
     const { request, roll } = this.#services.records.get(owner) ?? {};
@@ -172,7 +175,7 @@ export class Reconciler {
     );
   }
 
-  #answer(owner: Owner, { record: { request, roll } }: Result, condition: Report): void {
+  #answer(owner: PodOwner, { record: { request, roll } }: RolloutResult, condition: Report): void {
     const { state, reason, summary, message } = condition;
     const done = request?.pods.length === 0 && !roll.step;
     this.#services.requests.report(owner.ref, {
@@ -183,28 +186,29 @@ export class Reconciler {
   }
 
   /** Reports on an owner whose pods are not looked at, also to whoever has asked for them to be replaced. */
-  #stopAt(owner: Owner, condition: Condition, done = false): ReconcileResult {
+  #stopAt(owner: PodOwner, condition: Condition, done = false): ReconcileResult {
     const { requests } = this.#services;
     const token = owner.settings.optedIn ? requests.requestFor(owner.ref)?.token : undefined;
     requests.report(owner.ref, { token, done, condition });
     return {
-      findings: [{ ...reportVerdict(owner, condition), watchers: this.#fleets.watcherIds(owner.ref) }],
+      findings: [{ ...reportCondition(owner, condition), watchers: this.#pods.watcherIds(owner.ref) }],
     };
   }
 
-  #runOf({ ref, uid }: Owner): Run {
+  #runOf({ ref, uid }: PodOwner): OwnerState {
     const known = this.#runs.get(refKey(ref));
-    const run = known?.uid === uid ? known : { uid, roller: new Roller(this.#kind, this.#services.pacing) };
+    const run =
+      known?.uid === uid ? known : { uid, rollout: new OwnerRollout(this.#kind, this.#services.pacing) };
     this.#runs.set(refKey(ref), run);
     return run;
   }
 
   #rest(ref: ObjectRef): void {
-    this.#fleets.release(ref);
+    this.#pods.release(ref);
     this.#runs.delete(refKey(ref));
   }
 }
 
-function stageOf({ phase, roll }: Plan): string {
+function stageOf({ phase, roll }: ReplacementPlan): string {
   return phase === "halted" ? `halted ${roll.halt?.reason}` : phase;
 }

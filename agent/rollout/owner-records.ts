@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { newRoll } from "../../shared/features/common/replace/roll";
 import { isSameKind } from "../../shared/features/rollout/built-in";
-import type { Owner, OwnerKind } from "../../shared/features/rollout/model/owner";
+import type { OwnerKind, PodOwner } from "../../shared/features/rollout/model/owner";
 import { OwnerRecord } from "../../shared/features/rollout/plan/record";
 import { type ObjectRef, refKey } from "../../shared/kube/objects";
 import type { Condition } from "../../shared/protocol/report";
@@ -14,7 +14,7 @@ import type { LedgerSection } from "../engine/ledger/section";
  * Keeps a record of every owner: in the ledger while it has opted in, and otherwise in memory, so that a
  * removed field shows as drift without a write, and still rolls after the opt-in.
  */
-export class Records {
+export class OwnerRecords {
   /** The ledger has a record of this owner, which may be gone by now. */
   readonly found = new Emitter<[owner: ObjectRef]>();
   readonly #section: LedgerSection<OwnerRecord>;
@@ -35,17 +35,17 @@ export class Records {
     });
   }
 
-  obstacle({ uid, settings }: Owner): Condition | undefined {
+  obstacle({ uid, settings }: PodOwner): Condition | undefined {
     return settings.optedIn ? this.#section.obstacle(uid) : undefined;
   }
 
-  get({ uid, settings }: Owner): OwnerRecord | undefined {
+  get({ uid, settings }: PodOwner): OwnerRecord | undefined {
     const record = this.#stored(uid) ?? this.#unstored.get(uid);
     if (!record || settings.optedIn) return record;
     return { ...record, request: undefined, roll: newRoll({ revision: "", retry: settings.retry }) };
   }
 
-  save(owner: Owner, record: OwnerRecord): void {
+  save(owner: PodOwner, record: OwnerRecord): void {
     this.#uids.add(refKey(owner.ref), owner.uid);
     if (owner.settings.optedIn) {
       this.#section.set(owner.uid, canonical(record));
@@ -56,7 +56,7 @@ export class Records {
     }
   }
 
-  commit(owner: Owner, record: OwnerRecord): Promise<void> {
+  commit(owner: PodOwner, record: OwnerRecord): Promise<void> {
     this.save(owner, record);
     return this.#section.commit(owner.uid, canonical(record));
   }

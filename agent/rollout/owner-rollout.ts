@@ -1,41 +1,45 @@
-import type { Plan } from "../../shared/features/common/replace/plan";
-import type { Roll, Situation, Timings } from "../../shared/features/common/replace/roll";
+import type { ReplacementPlan } from "../../shared/features/common/replace/plan";
+import type { ReplacementInput, Roll, RollTimings } from "../../shared/features/common/replace/roll";
 import type { OwnerKind } from "../../shared/features/rollout/model/owner";
-import { type Assessment, assess, type Observation } from "../../shared/features/rollout/plan/assess";
+import { type Assessment, assess, type ObservedOwner } from "../../shared/features/rollout/plan/assess";
 import { findHold, findMissing, findTooLarge } from "../../shared/features/rollout/plan/gates";
 import { mute } from "../../shared/features/rollout/plan/history";
 import type { OwnerRecord } from "../../shared/features/rollout/plan/record";
-import { PodReplacer, type Ports } from "../replace/pod-replacer";
+import { PodReplacer, type ReplacerPorts } from "../replace/pod-replacer";
 
-export interface Pacing extends Timings {
+export interface RolloutTimings extends RollTimings {
   settleMs: number;
 }
 
-export interface RollerPorts extends Pick<Ports, "now" | "evict" | "holdFor"> {
+export interface RolloutPorts extends Pick<ReplacerPorts, "now" | "evict" | "holdFor"> {
   save(record: OwnerRecord): void;
   commit(record: OwnerRecord): Promise<void>;
-  reread(): Promise<Observation | undefined>;
+  reread(): Promise<ObservedOwner | undefined>;
 }
 
-export interface Result extends Assessment {
+export interface RolloutResult extends Assessment {
   /** Undefined for an owner that has not opted in. */
-  plan?: Plan;
+  plan?: ReplacementPlan;
 }
 
 /** Joins detection to the machine, for one owner. All I/O goes through ports, so a model can drive it. */
-export class Roller {
+export class OwnerRollout {
   readonly #kind: OwnerKind;
-  readonly #pacing: Pacing;
-  readonly #machine = new PodReplacer();
+  readonly #pacing: RolloutTimings;
+  readonly #replacer = new PodReplacer();
   #still = { shape: "", since: 0 };
 
-  constructor(kind: OwnerKind, pacing: Pacing) {
+  constructor(kind: OwnerKind, pacing: RolloutTimings) {
     this.#kind = kind;
     this.#pacing = { ...pacing, settleMs: kind.settleMs ?? pacing.settleMs };
   }
 
-  async advance(seen: Observation, stored: OwnerRecord | undefined, ports: RollerPorts): Promise<Result> {
-    const look = (observation: Observation, record: OwnerRecord | undefined): Assessment =>
+  async advance(
+    seen: ObservedOwner,
+    stored: OwnerRecord | undefined,
+    ports: RolloutPorts,
+  ): Promise<RolloutResult> {
+    const look = (observation: ObservedOwner, record: OwnerRecord | undefined): Assessment =>
       assess(this.#kind, observation, record, { now: ports.now(), settleMs: this.#pacing.settleMs });
     const assessment = look(seen, stored);
     const shape = shapeOf(assessment);
@@ -46,9 +50,9 @@ export class Roller {
     }
 
     const recordWith = (roll: Roll): OwnerRecord => withMutes(assessment, roll);
-    const plan = await this.#machine.advance(
+    const plan = await this.#replacer.advance(
       assessment.record.roll,
-      this.#situation(seen, assessment, ports.now()),
+      this.#input(seen, assessment, ports.now()),
       {
         ...ports,
         save: (roll) => ports.save(recordWith(roll)),
@@ -57,7 +61,7 @@ export class Roller {
           const live = await ports.reread();
           if (!live?.owner.settings.optedIn || live.owner.uid !== seen.owner.uid) return undefined;
           const fresh = look(live, assessment.record);
-          return shapeOf(fresh) === shape ? this.#situation(live, fresh, ports.now()) : undefined;
+          return shapeOf(fresh) === shape ? this.#input(live, fresh, ports.now()) : undefined;
         },
       },
     );
@@ -66,7 +70,7 @@ export class Roller {
     return { ...assessment, record: recordWith(plan.roll), plan: { ...plan, wakeAt } };
   }
 
-  #situation({ owner }: Observation, { revision, pods, sizes }: Assessment, now: number): Situation {
+  #input({ owner }: ObservedOwner, { revision, pods, sizes }: Assessment, now: number): ReplacementInput {
     const { minSize, strictMinSize } = this.#kind;
     const { settleMs, minReadyMs } = this.#pacing;
     const hasConsent = owner.settings.allowDowntime && !strictMinSize;
@@ -75,12 +79,12 @@ export class Roller {
       pods,
       sizes,
       unsized: owner.groups.flatMap(({ name, size }) => (size === undefined ? name : [])),
-      minSize: hasConsent ? 0 : owner.fragile ? Infinity : minSize,
+      minSize: hasConsent ? 0 : owner.needsDowntime ? Infinity : minSize,
       hold:
         findHold(owner, pods, { since: this.#still.since, settleMs }, now) ??
         findMissing(owner, pods) ??
         findTooLarge(pods),
-      unsettled: owner.unsettled,
+      controllerBusy: owner.controllerBusy,
       retry: owner.settings.retry,
       timings: { ...this.#pacing, minReadyMs: Math.max(minReadyMs, owner.minReadyMs ?? 0) },
     };

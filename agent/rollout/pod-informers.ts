@@ -1,8 +1,13 @@
-import { controllerOf } from "../../shared/features/common/replace/pod";
+import { controllerUidOf } from "../../shared/features/common/replace/pod";
 import { type OwnedPod, readOwnedPod } from "../../shared/features/rollout/model/owned-pod";
-import type { Child, Owner, OwnerKind, Source } from "../../shared/features/rollout/model/owner";
+import type {
+  OwnedResource,
+  OwnedRevision,
+  OwnerKind,
+  PodOwner,
+} from "../../shared/features/rollout/model/owner";
 import { REVISION_LABEL } from "../../shared/features/rollout/model/workload-kinds";
-import type { Observation } from "../../shared/features/rollout/plan/assess";
+import type { ObservedOwner } from "../../shared/features/rollout/plan/assess";
 import { type KubeObject, type ObjectRef, refKey } from "../../shared/kube/objects";
 import type { Condition } from "../../shared/protocol/report";
 import { Emitter } from "../../shared/util/emitter";
@@ -10,16 +15,16 @@ import type { Engine } from "../engine/engine";
 import type { Cache, Index } from "../engine/watch/cache";
 import { metaOf } from "../engine/watch/meta";
 
-interface Indexed<Value> {
+interface IndexedCache<Value> {
   cache: Cache<Value>;
   byController: Index<Value>;
 }
 
 /** The caches that the owners of one kind share, in one namespace or in all. */
-interface Share {
+interface InformerSet {
   owners: Map<string, ObjectRef>;
-  pods: Indexed<OwnedPod>;
-  children: Indexed<Child> | undefined;
+  pods: IndexedCache<OwnedPod>;
+  children: IndexedCache<OwnedRevision> | undefined;
 }
 
 /** Finds the pods of one kind's owners. It watches pods only while some owner is followed. */
@@ -29,57 +34,61 @@ export class PodInformers {
   readonly sightChanged = new Emitter<[owner: ObjectRef]>();
   readonly #engine: Engine;
   readonly #kind: OwnerKind;
-  readonly #shares = new Map<string | undefined, Share>();
+  readonly #informers = new Map<string | undefined, InformerSet>();
 
   constructor(engine: Engine, kind: OwnerKind) {
     this.#engine = engine;
     this.#kind = kind;
   }
 
-  follow(owner: ObjectRef): Share {
+  follow(owner: ObjectRef): InformerSet {
     const namespace = this.#scopeOf(owner);
-    const share = this.#shares.get(namespace) ?? this.#open(namespace);
-    this.#shares.set(namespace, share);
-    share.owners.set(refKey(owner), owner);
-    return share;
+    const informers = this.#informers.get(namespace) ?? this.#open(namespace);
+    this.#informers.set(namespace, informers);
+    informers.owners.set(refKey(owner), owner);
+    return informers;
   }
 
   release(owner: ObjectRef): void {
-    const share = this.#shares.get(this.#scopeOf(owner));
-    if (!share?.owners.delete(refKey(owner)) || share.owners.size > 0) return;
-    for (const cache of cachesOf(share)) cache.close();
-    this.#shares.delete(this.#scopeOf(owner));
+    const informers = this.#informers.get(this.#scopeOf(owner));
+    if (!informers?.owners.delete(refKey(owner)) || informers.owners.size > 0) return;
+    for (const cache of cachesOf(informers)) cache.close();
+    this.#informers.delete(this.#scopeOf(owner));
   }
 
   watcherIds(owner: ObjectRef): string[] {
-    const share = this.#shares.get(this.#scopeOf(owner));
-    return share ? cachesOf(share).flatMap((cache) => cache.watcherIds(owner.namespace)) : [];
+    const informers = this.#informers.get(this.#scopeOf(owner));
+    return informers ? cachesOf(informers).flatMap((cache) => cache.watcherIds(owner.namespace)) : [];
   }
 
   /** The owner and its pods as the caches have them, or why they cannot say. */
-  observe(owner: Owner): Observation | Condition {
-    const share = this.follow(owner.ref);
-    const [blindSpot] = cachesOf(share).flatMap((cache) => cache.blindSpot(owner.ref.namespace) ?? []);
+  observe(owner: PodOwner): ObservedOwner | Condition {
+    const informers = this.follow(owner.ref);
+    const [blindSpot] = cachesOf(informers).flatMap((cache) => cache.blindSpot(owner.ref.namespace) ?? []);
     if (blindSpot) return blindSpot;
-    const children = [...(share.children?.byController.get(owner.uid) ?? [])];
-    return this.#join(owner, children, (uid) => [...share.pods.byController.get(uid)]);
+    const children = [...(informers.children?.byController.get(owner.uid) ?? [])];
+    return this.#join(owner, children, (uid) => [...informers.pods.byController.get(uid)]);
   }
 
   /** The same, from the API server. The pods are read last, since they change most. */
-  async reread(ref: ObjectRef): Promise<Observation | undefined> {
+  async reread(ref: ObjectRef): Promise<ObservedOwner | undefined> {
     const { client, discovery } = this.#engine;
     const resource = await discovery.resolve(this.#kind.type);
     const object = await client.get({ resource, namespace: ref.namespace, name: ref.name, cause: ref });
     const owner = object && this.#kind.read(object, metaOf(object, resource));
     if (!owner || owner.unsupported) return undefined;
 
-    const children = this.#kind.children ? await this.#list(this.#kind.children, ref, readChild) : [];
+    const children = this.#kind.children ? await this.#list(this.#kind.children, ref, readRevision) : [];
     const pods = await this.#list(this.#kind.pods, ref, (pod) => readOwnedPod(pod, this.#kind));
     const own = children.filter(({ controllerUid }) => controllerUid === owner.uid);
     return this.#join(owner, own, (uid) => pods.filter(({ controllerUid }) => controllerUid === uid));
   }
 
-  #join(owner: Owner, children: readonly Child[], podsOf: (uid: string) => OwnedPod[]): Observation {
+  #join(
+    owner: PodOwner,
+    children: readonly OwnedRevision[],
+    podsOf: (uid: string) => OwnedPod[],
+  ): ObservedOwner {
     const pods = [owner, ...children]
       .flatMap(({ uid }) => podsOf(uid))
       .sort((a, b) => (a.name < b.name ? -1 : 1));
@@ -87,7 +96,7 @@ export class PodInformers {
   }
 
   async #list<Value>(
-    source: Source,
+    source: OwnedResource,
     cause: ObjectRef,
     read: (object: KubeObject) => Value | undefined,
   ): Promise<Value[]> {
@@ -106,15 +115,15 @@ export class PodInformers {
     return this.#kind.pods.perNamespace ? owner.namespace : undefined;
   }
 
-  #open(namespace: string | undefined): Share {
+  #open(namespace: string | undefined): InformerSet {
     const { pods, children } = this.#kind;
-    const share: Share = {
+    const informers: InformerSet = {
       owners: new Map(),
       pods: this.#watch(pods, namespace, (object) => readOwnedPod(object, this.#kind)),
-      children: children && this.#watch(children, namespace, readChild),
+      children: children && this.#watch(children, namespace, readRevision),
     };
     // A Deployment's pods name their ReplicaSet.
-    const childrenByUid = share.children?.cache.index(({ uid }) => [uid]);
+    const childrenByUid = informers.children?.cache.index(({ uid }) => [uid]);
     const announce = ({
       before,
       after,
@@ -124,34 +133,34 @@ export class PodInformers {
         this.changed.emit(child?.controllerUid ?? uid);
       }
     };
-    share.pods.cache.changed.listen(announce);
-    share.children?.cache.changed.listen(announce);
-    for (const cache of cachesOf(share)) {
+    informers.pods.cache.changed.listen(announce);
+    informers.children?.cache.changed.listen(announce);
+    for (const cache of cachesOf(informers)) {
       cache.sightChanged.listen(() => {
-        for (const owner of share.owners.values()) this.sightChanged.emit(owner);
+        for (const owner of informers.owners.values()) this.sightChanged.emit(owner);
       });
     }
-    return share;
+    return informers;
   }
 
   #watch<Value extends { controllerUid: string }>(
-    { type, labelSelector, metadataOnly }: Source,
+    { type, labelSelector, metadataOnly }: OwnedResource,
     namespace: string | undefined,
     project: (object: KubeObject) => Value | undefined,
-  ): Indexed<Value> {
+  ): IndexedCache<Value> {
     const scope = namespace === undefined ? undefined : [namespace];
     const cache = this.#engine.watches.cache({ type, labelSelector, metadataOnly, scope, project });
     return { cache, byController: cache.index(({ controllerUid }) => [controllerUid]) };
   }
 }
 
-function cachesOf({ pods, children }: Share): (Cache<OwnedPod> | Cache<Child>)[] {
+function cachesOf({ pods, children }: InformerSet): (Cache<OwnedPod> | Cache<OwnedRevision>)[] {
   return children ? [pods.cache, children.cache] : [pods.cache];
 }
 
-function readChild(object: KubeObject): Child | undefined {
+function readRevision(object: KubeObject): OwnedRevision | undefined {
   const { uid, labels } = object.metadata;
-  const controllerUid = controllerOf(object);
+  const controllerUid = controllerUidOf(object);
   const revision = typeof object.revision === "number" ? object.revision : 0;
   return controllerUid === undefined
     ? undefined

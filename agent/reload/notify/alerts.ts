@@ -1,8 +1,8 @@
-import type { SourceName } from "../../../shared/features/reload/references";
+import type { LocalSourceRef } from "../../../shared/features/reload/references";
 import type { ObjectRef } from "../../../shared/kube/objects";
 import { messageOf } from "../../../shared/util/text";
 import { UsageError } from "../../engine/flags";
-import { type Letter, parseHttpUrl } from "./post";
+import { type HttpPost, parseHttpUrl } from "./post";
 
 export interface AlertSettings {
   url: URL;
@@ -30,14 +30,14 @@ export function readAlertSettings(env: NodeJS.ProcessEnv): AlertSettings | undef
 }
 
 /** Reloader's text and bodies, because people filter on them. */
-export function alertFor(source: SourceName, workload: ObjectRef, settings: AlertSettings): Letter {
+export function alertFor(source: LocalSourceRef, workload: ObjectRef, settings: AlertSettings): HttpPost {
   const { url, proxy, sink, additionalInfo } = settings;
   const where = `in namespace *${workload.namespace}*`;
   const detected = `Reloader detected changes in *${source.name}* of type *${source.kind.toUpperCase()}* ${where}.`;
   const reloaded = `Hence reloaded *${workload.name}* of type *${workload.kind}* ${where}`;
   const text = `${additionalInfo ? `${additionalInfo} : ` : ""}${detected} ${reloaded}`;
 
-  const json = (body: object): Letter => ({
+  const json = (body: object): HttpPost => ({
     url,
     proxy,
     contentType: "application/json",

@@ -41,7 +41,7 @@ export class ReloadEventRecorder {
   }
 
   reloaded(workload: Workload, causes: readonly ConfigDependency[]): void {
-    for (const link of causes) this.#note("reloaded", workload, link, link.decision);
+    for (const dependency of causes) this.#note("reloaded", workload, dependency, dependency.decision);
     this.#record(workload, causes, true, `Restarted, because ${listOf(causes.map(describeSource))} changed`);
     if (causes[0]) void this.#alert(workload, causes[0]);
   }
@@ -50,19 +50,19 @@ export class ReloadEventRecorder {
     this.#record(workload, causes, false, message);
   }
 
-  passedOver(workload: Workload, link: ConfigDependency, reason: string): void {
-    this.#note("not reloaded", workload, link, reason);
+  skipped(workload: Workload, dependency: ConfigDependency, reason: string): void {
+    this.#note("not reloaded", workload, dependency, reason);
   }
 
-  #note(action: string, { meta }: Workload, link: ConfigDependency, reason: string): void {
+  #note(action: string, { meta }: Workload, dependency: ConfigDependency, reason: string): void {
     this.#engine.journal.record({
       feature: "reload",
       action,
-      source: sourceRef(link, meta.namespace),
+      source: sourceRef(dependency, meta.namespace),
       target: meta,
-      keys: link.source?.changedKeys,
-      manager: link.source?.meta.writer,
-      reason: link.source ? reason : "Deleted",
+      keys: dependency.source?.changedKeys,
+      manager: dependency.source?.meta.writer,
+      reason: dependency.source ? reason : "Deleted",
     });
   }
 
@@ -87,10 +87,10 @@ export class ReloadEventRecorder {
   /** An alert is a courtesy, so one that fails is not sent again. */
   async #alert({ meta }: Workload, cause: ConfigDependency): Promise<void> {
     if (!this.#alerts) return;
-    const letter = alertFor(cause, meta, this.#alerts);
+    const request = alertFor(cause, meta, this.#alerts);
     try {
       if (++this.#waitingAlerts > MAX_WAITING_ALERTS) throw new Error("too many alerts are waiting");
-      const status = await this.#slots.run(() => post(letter));
+      const status = await this.#slots.run(() => post(request));
       if (status >= 300) throw new Error(`the sink answered ${status}`);
     } catch (error) {
       this.#engine.log.warn("alert not sent", { target: describeRef(meta), error: messageOf(error) });

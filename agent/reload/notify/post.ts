@@ -2,7 +2,7 @@ import { request as httpRequest } from "node:http";
 import { request as httpsRequest } from "node:https";
 import { HttpProxyAgent, HttpsProxyAgent } from "hpagent";
 
-export interface Letter {
+export interface HttpPost {
   url: URL;
   contentType: string;
   body: string;
@@ -20,7 +20,7 @@ export function parseHttpUrl(text: string): URL {
 }
 
 /** Resolves to the status code. It follows no redirect, and reads no reply. */
-export function post({ url, contentType, body, proxy }: Letter): Promise<number> {
+export function post({ url, contentType, body, proxy }: HttpPost): Promise<number> {
   const [request, ProxyAgent] =
     url.protocol === "https:" ? [httpsRequest, HttpsProxyAgent] : [httpRequest, HttpProxyAgent];
   const options = {

@@ -4,23 +4,23 @@ import { exponentialMs } from "../../../shared/util/backoff";
 /** However long the sources go on changing, debouncing delays a restart by no more than this. */
 const MAX_DEBOUNCE_MS = 10_000;
 /** Changes to a source that are this close together belong to one run. */
-const RUN_GAP_MS = 30_000;
+const BURST_GAP_MS = 30_000;
 /** A person may correct a mistake twice. */
 const FREE_CHANGES = 3;
 const FIRST_BRAKE_MS = 10_000;
 const MAX_BRAKE_MS = 300_000;
 /** A run is over after twice its last interval, within these bounds, and its last value is then rolled out. */
-const MIN_CALM_MS = 5000;
-const MAX_CALM_MS = 45_000;
+const MIN_QUIET_MS = 5000;
+const MAX_QUIET_MS = 45_000;
 
-interface Run {
+interface ChangeBurst {
   content: string | undefined;
   changes: number;
   lastAt: number;
   intervalMs: number;
 }
 
-export interface Delay {
+export interface DebounceDelay {
   ms: number;
   /** The source that keeps changing, if that is the cause. */
   flapping?: ConfigDependency;
@@ -28,7 +28,7 @@ export interface Delay {
 
 /** When one workload may restart: after its sources have settled, and ever less often if they never do. */
 export class RestartDebouncer {
-  readonly #runs = new Map<string, Run>();
+  readonly #runs = new Map<string, ChangeBurst>();
   #dueSince: number | undefined;
   #restartedAt = Number.NEGATIVE_INFINITY;
   #brakedRestarts = 0;
@@ -37,39 +37,39 @@ export class RestartDebouncer {
   observe(due: readonly ConfigDependency[], now: number): void {
     this.#dueSince = due.length > 0 ? (this.#dueSince ?? now) : undefined;
     for (const [key, run] of this.#runs) {
-      if (due.some((link) => link.key === key)) continue;
+      if (due.some((dependency) => dependency.key === key)) continue;
       run.content = undefined;
-      if (now - run.lastAt > RUN_GAP_MS) this.#runs.delete(key);
+      if (now - run.lastAt > BURST_GAP_MS) this.#runs.delete(key);
     }
     for (const { key, source } of due) {
       const [run, content] = [this.#runs.get(key), source?.content ?? ""];
       if (run?.content === content) continue;
       const intervalMs = now - (run?.lastAt ?? now);
-      const changes = run && intervalMs <= RUN_GAP_MS ? run.changes + 1 : 1;
+      const changes = run && intervalMs <= BURST_GAP_MS ? run.changes + 1 : 1;
       this.#runs.set(key, { content, changes, lastAt: now, intervalMs });
     }
     if (!this.#isBraking()) this.#brakedRestarts = 0;
   }
 
-  delay(due: readonly ConfigDependency[], debounceMs: number, now: number): Delay {
+  delay(due: readonly ConfigDependency[], debounceMs: number, now: number): DebounceDelay {
     const since = this.#dueSince ?? now;
-    const runs = due.flatMap((link) => {
-      const run = this.#runs.get(link.key);
-      return run ? { link, ...run } : [];
+    const runs = due.flatMap((dependency) => {
+      const run = this.#runs.get(dependency.key);
+      return run ? { dependency, ...run } : [];
     });
     const quietAt = Math.max(...runs.map(({ lastAt }) => lastAt)) + debounceMs;
     const settledAt = Math.min(quietAt, since + Math.max(debounceMs, MAX_DEBOUNCE_MS));
 
     const flapping = runs.find(({ changes }) => changes > FREE_CHANGES);
     if (!flapping) return { ms: Math.max(0, settledAt - now) };
-    const calmMs = Math.min(Math.max(2 * flapping.intervalMs, MIN_CALM_MS), MAX_CALM_MS);
+    const calmMs = Math.min(Math.max(2 * flapping.intervalMs, MIN_QUIET_MS), MAX_QUIET_MS);
     const brakeMs = exponentialMs(this.#brakedRestarts + 1, FIRST_BRAKE_MS, MAX_BRAKE_MS);
     const from = since - this.#restartedAt < MAX_BRAKE_MS ? this.#restartedAt : since;
     const releasedAt = Math.min(flapping.lastAt + calmMs, from + brakeMs);
     const isBusy = releasedAt > now || flapping.intervalMs < debounceMs;
     return {
       ms: Math.max(0, settledAt - now, releasedAt - now),
-      flapping: isBusy ? flapping.link : undefined,
+      flapping: isBusy ? flapping.dependency : undefined,
     };
   }
 

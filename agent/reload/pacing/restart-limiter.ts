@@ -4,13 +4,13 @@ import { MultiMap } from "../../../shared/util/multimap";
 /** When this many reloads for one change have stalled, the change is the likely cause. */
 export const STALLS_TO_HOLD = 3;
 
-export type Gate =
+export type RestartLimit =
   { gate: "stalls"; stalled: ObjectRef[] } | { gate: "cap" } | { gate: "rate"; requeueAfterMs: number };
 
 /** What one workload's rollout means for the others. */
-export type Standing = "idle" | "rolling" | { stalledOn: readonly string[] };
+export type ReloadActivity = "idle" | "rolling" | { stalledOn: readonly string[] };
 
-interface Limits {
+interface RestartLimits {
   /** Restarts a second, or 0. */
   rate: number;
   /** Or 0. */
@@ -19,7 +19,7 @@ interface Limits {
 
 /** The limits that all workloads share. A stalled rollout gives up its place, so it cannot block the rest. */
 export class RestartLimiter {
-  readonly #limits: Limits;
+  readonly #limits: RestartLimits;
   readonly #wake: (workload: ObjectRef) => void;
   readonly #rolling = new Set<string>();
   readonly #stalled = new Map<string, { ref: ObjectRef; changes: readonly string[] }>();
@@ -29,13 +29,13 @@ export class RestartLimiter {
   readonly #turns = new Map<string, number>();
   #nextTurnAt = 0;
 
-  constructor(limits: Limits, wake: (workload: ObjectRef) => void) {
+  constructor(limits: RestartLimits, wake: (workload: ObjectRef) => void) {
     this.#limits = limits;
     this.#wake = wake;
   }
 
   /** Counts the workload as rolling, or says what keeps it. It is woken when that may have passed. */
-  admit(workload: ObjectRef, changes: readonly string[], now: number): Gate | undefined {
+  admit(workload: ObjectRef, changes: readonly string[], now: number): RestartLimit | undefined {
     const key = refKey(workload);
     const stalled = changes
       .map((change) => this.#stalledOn.get(change))
@@ -66,12 +66,12 @@ export class RestartLimiter {
   }
 
   /** A workload that cannot be looked at gives up its place, in the line or among those that roll. */
-  standAside(workload: ObjectRef): void {
+  release(workload: ObjectRef): void {
     this.withdraw(workload);
     if (this.#rolling.delete(refKey(workload))) this.#wakeNext();
   }
 
-  report(workload: ObjectRef, standing: Standing): void {
+  report(workload: ObjectRef, standing: ReloadActivity): void {
     const key = refKey(workload);
     if (standing === "rolling") this.#rolling.add(key);
     else if (this.#rolling.delete(key)) this.#wakeNext();

@@ -15,12 +15,12 @@ import type { Engine } from "../../engine/engine";
 import type { Cache, Index } from "../../engine/watch/cache";
 import type { WriteResult } from "../../engine/write/write-result";
 import { readWhole } from "./live";
-import type { Restarter, Restarters, RestartOrder } from "./restarter";
+import type { Restarter, Restarters, RestartRequest } from "./restarter";
 
 const JOB = { apiVersion: "batch/v1", kind: "Job" } as const;
 
 /** A Job of a CronJob. */
-interface Run {
+interface CronJobRun {
   name: string;
   owner: OwnerReference;
   finished: boolean;
@@ -30,9 +30,9 @@ interface Run {
 /** Starts a Job from the stamped template and leaves the CronJob as it is, so the marker goes on the Job. */
 export class CronJobRestarter implements Restarter, Restarters {
   readonly stampsTemplate = false;
-  readonly runs: Cache<Run>;
+  readonly runs: Cache<CronJobRun>;
   readonly #engine: Engine;
-  readonly #runsOf: Index<Run>;
+  readonly #runsOf: Index<CronJobRun>;
 
   constructor(engine: Engine, wake: (cronJob: ObjectRef) => void) {
     this.#engine = engine;
@@ -65,7 +65,7 @@ export class CronJobRestarter implements Restarter, Restarters {
     return markers.sort((a, b) => b.count - a.count)[0];
   }
 
-  declines({ meta, suspended, exclusive }: Workload): Condition | undefined {
+  declines({ meta, suspended, forbidsConcurrency: exclusive }: Workload): Condition | undefined {
     const condition = (reason: string, summary: string, because: string): Condition => ({
       state: "inactive",
       reason,
@@ -84,7 +84,7 @@ export class CronJobRestarter implements Restarter, Restarters {
     return condition("ConcurrencyForbidden", "running: a change starts no Job", because);
   }
 
-  async restart(order: RestartOrder): Promise<WriteResult> {
+  async restart(order: RestartRequest): Promise<WriteResult> {
     const { meta } = order.workload;
     const name = jobName(meta.name, order.marker);
     const result = await this.#engine.writer.send({
@@ -105,7 +105,7 @@ function jobName(cronJob: string, marker: string): string {
   return `${cronJob}-${createHash("sha256").update(marker).digest("hex").slice(0, 10)}`;
 }
 
-function jobOf(cronJob: KubeObject, name: string, { workload, marker, stamps }: RestartOrder): object {
+function jobOf(cronJob: KubeObject, name: string, { workload, marker, stamps }: RestartRequest): object {
   const { apiVersion, kind, uid } = workload.meta;
   const jobTemplate = fieldsAt(cronJob, "spec", "jobTemplate");
   const annotations = fieldsAt(jobTemplate, "metadata", "annotations");

@@ -2,8 +2,8 @@ import * as v from "valibot";
 import { RELOADED } from "../../../shared/features/reload/annotations";
 import { parseRecordKey, recordKey } from "../../../shared/features/reload/model/record";
 import {
-  type Fields,
   fieldsAt,
+  type ObjectFields,
   templateOf,
   withStamps,
 } from "../../../shared/features/reload/model/template";
@@ -17,16 +17,16 @@ import type { ReconcileResult } from "../../engine/controller";
 import type { Engine } from "../../engine/engine";
 import type { LedgerSection } from "../../engine/ledger/section";
 import { explainUnwritten, type WriteResult } from "../../engine/write/write-result";
-import { DOUBT_MS } from "../../replace/eviction";
+import { REQUEST_DEADLINE_MS } from "../../replace/eviction";
 import { readLive, readWhole } from "./live";
-import { type Restarter, type Restarters, type RestartOrder, writeTo } from "./restarter";
+import { type Restarter, type Restarters, type RestartRequest, writeTo } from "./restarter";
 
 /** Stored before the Job with this UID is deleted, and until its successor exists. */
 const SavedJob = v.object({
   uid: v.string(),
   /** The version that the delete names. It can remove no other. */
   version: v.optional(v.string()),
-  manifest: v.custom<Fields>(isRecord),
+  manifest: v.custom<ObjectFields>(isRecord),
 });
 
 const GENERATED_LABELS = ["controller-uid", "job-name"].flatMap((key) => [key, `batch.kubernetes.io/${key}`]);
@@ -64,7 +64,7 @@ export class JobRestarter implements Restarter, Restarters {
     return { state: "inactive", reason: "JobFinished", summary: "finished: not run again", message };
   }
 
-  async restart(order: RestartOrder): Promise<WriteResult> {
+  async restart(order: RestartRequest): Promise<WriteResult> {
     const { workload } = order;
     const manifest = successorOf(await readWhole(this.#engine, workload), order);
     await this.#saved.commit(recordKey(workload.meta), {
@@ -118,16 +118,16 @@ export class JobRestarter implements Restarter, Restarters {
   }
 
   #doubt(job: ObjectRef): void {
-    const [key, until] = [recordKey(job), performance.now() + DOUBT_MS];
+    const [key, until] = [recordKey(job), performance.now() + REQUEST_DEADLINE_MS];
     this.#doubts.set(key, until);
-    void sleep(DOUBT_MS, this.#engine.stopping).then(() => {
+    void sleep(REQUEST_DEADLINE_MS, this.#engine.stopping).then(() => {
       if (this.#doubts.get(key) !== until || this.#engine.stopping.aborted) return;
       this.#doubts.delete(key);
       this.#wake(job);
     });
   }
 
-  async #create(job: ObjectRef, body: Fields): Promise<WriteResult> {
+  async #create(job: ObjectRef, body: ObjectFields): Promise<WriteResult> {
     const query = { fieldManager: STAMP_MANAGER };
     const result = await this.#engine.writer.send({ verb: "create", target: job, cause: job, query, body });
     const namespaceIsGone = result.outcome === "failed" && hasStatus(result.error, 404);
@@ -141,13 +141,13 @@ function isRefusal(error: unknown): boolean {
   return error instanceof ApiError && error.status < 500;
 }
 
-function successorOf(job: KubeObject, { marker, stamps }: RestartOrder): Fields {
+function successorOf(job: KubeObject, { marker, stamps }: RestartRequest): ObjectFields {
   const { name, labels, annotations, ownerReferences, finalizers } = job.metadata;
   const spec = fieldsAt(job, "spec");
   const template = withStamps(templateOf(job), stamps);
   const metadata = fieldsAt(template, "metadata");
   // With a manual selector, the selector and the labels are the author's own.
-  const own = (all: Fields = {}): Fields =>
+  const own = (all: ObjectFields = {}): ObjectFields =>
     Object.fromEntries(
       Object.entries(all).filter(([key]) => spec.manualSelector || !GENERATED_LABELS.includes(key)),
     );

@@ -1,5 +1,5 @@
 import type { Marker } from "../../../shared/features/reload/model/marker";
-import type { Progress } from "../../../shared/features/reload/model/progress";
+import type { WorkloadProgress } from "../../../shared/features/reload/model/progress";
 import type { Stamp } from "../../../shared/features/reload/model/stamps";
 import { STAMP_MANAGER, type Workload } from "../../../shared/features/reload/model/workload";
 import type { ObjectRef } from "../../../shared/kube/objects";
@@ -8,7 +8,7 @@ import type { ReconcileResult } from "../../engine/controller";
 import type { WriteResult } from "../../engine/write/write-result";
 import type { Write } from "../../engine/write/writer";
 
-export interface RestartOrder {
+export interface RestartRequest {
   workload: Workload;
   /** The value for `undrift.dev/reloaded`. */
   marker: string;
@@ -20,11 +20,11 @@ export interface Restarter {
   /** Whether the stamps go on the workload's own template, where others can remove them. */
   readonly stampsTemplate: boolean;
   /** The write that begins the restart must also record the marker, where `marker` will find it. */
-  restart(order: RestartOrder): Promise<WriteResult>;
+  restart(order: RestartRequest): Promise<WriteResult>;
   /** The last marker that reached the cluster. By default, the one on the workload. */
   marker?(workload: Workload): Marker | undefined;
   /** How far the last restart has come. By default, what the workload's status says. */
-  progress?(workload: Workload): Progress;
+  progress?(workload: Workload): WorkloadProgress;
   /** Why a change needs no restart now. The change is then passed over. */
   declines?(workload: Workload): Condition | undefined;
 }

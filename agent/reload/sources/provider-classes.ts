@@ -1,7 +1,15 @@
 import * as v from "valibot";
-import { readMarks } from "../../../shared/features/reload/annotations";
-import { type Content, contentOf, type Entry } from "../../../shared/features/reload/model/content";
-import { CSI_API_VERSION, isAnnotated, type Source } from "../../../shared/features/reload/model/source";
+import { readSourceAnnotations } from "../../../shared/features/reload/annotations";
+import {
+  type ContentDigests,
+  contentOf,
+  type DataEntry,
+} from "../../../shared/features/reload/model/content";
+import {
+  type ConfigSource,
+  CSI_API_VERSION,
+  isAnnotated,
+} from "../../../shared/features/reload/model/source";
 import { type KubeObject, qualifiedName } from "../../../shared/kube/objects";
 import { matchesSelector } from "../../../shared/kube/selector";
 import { Emitter } from "../../../shared/util/emitter";
@@ -21,7 +29,7 @@ const MountStatus = v.object({
 });
 
 /** What the driver has mounted into one pod. */
-interface Mount extends Content {
+interface PodMount extends ContentDigests {
   meta: Meta;
   /** The class's `namespace/name`. */
   of: string;
@@ -30,7 +38,7 @@ interface Mount extends Content {
   rotated: boolean;
 }
 
-type ProviderClass = Pick<Source, "meta" | "match" | "ignore" | "annotated">;
+type ProviderClass = Pick<ConfigSource, "meta" | "match" | "ignore" | "annotated">;
 
 /**
  * The Secrets Store CSI driver reports versions for each pod, and rotates one pod after another.
@@ -38,18 +46,18 @@ type ProviderClass = Pick<Source, "meta" | "match" | "ignore" | "annotated">;
  */
 export class ProviderClasses implements SourceStore {
   readonly changed = new Emitter<[SourceChange]>();
-  readonly caches: readonly [Cache<ProviderClass>, Cache<Mount>];
-  readonly #mounts: Index<Mount>;
+  readonly caches: readonly [Cache<ProviderClass>, Cache<PodMount>];
+  readonly #mounts: Index<PodMount>;
   readonly #classesIn: Index<ProviderClass>;
-  readonly #latest = new Map<string, Mount>();
-  readonly #sources = new Map<string, Source>();
+  readonly #latest = new Map<string, PodMount>();
+  readonly #sources = new Map<string, ConfigSource>();
 
   constructor({ watches }: Engine, { keys, sourceSelector }: ReloadSettings) {
     const classes = watches.cache<ProviderClass>({
       type: { apiVersion: CSI_API_VERSION, kind: "SecretProviderClass" },
       project: ({ metadata: { annotations = {} } }, meta) => ({
         meta,
-        ...readMarks(annotations, keys),
+        ...readSourceAnnotations(annotations, keys),
         annotated: isAnnotated(annotations, keys),
       }),
     });
@@ -70,7 +78,7 @@ export class ProviderClasses implements SourceStore {
     });
   }
 
-  get(object: { namespace?: string; name: string }): Source | undefined {
+  get(object: { namespace?: string; name: string }): ConfigSource | undefined {
     return this.#sources.get(qualifiedName(object));
   }
 
@@ -80,7 +88,7 @@ export class ProviderClasses implements SourceStore {
       .map(({ meta }) => meta.name);
   }
 
-  #offer(mount: Mount): void {
+  #offer(mount: PodMount): void {
     const latest = this.#latest.get(mount.of);
     if (!latest || supersedes(mount, latest)) this.#latest.set(mount.of, mount);
   }
@@ -108,19 +116,19 @@ export class ProviderClasses implements SourceStore {
   }
 }
 
-function isLater(mount: Mount, than: Mount): boolean {
+function isLater(mount: PodMount, than: PodMount): boolean {
   return isNewer(mount.meta.resourceVersion, than.meta.resourceVersion);
 }
 
-function supersedes(mount: Mount, latest: Mount): boolean {
+function supersedes(mount: PodMount, latest: PodMount): boolean {
   if (mount.rotated !== latest.rotated) return mount.rotated;
   return mount.rotated ? isLater(mount, latest) : isLater(latest, mount);
 }
 
 function sourceOf(
   providerClass: ProviderClass,
-  { hash, content, keyDigests, selected, rotated, meta }: Mount,
-): Source {
+  { hash, content, keyDigests, selected, rotated, meta }: PodMount,
+): ConfigSource {
   return {
     ...providerClass,
     meta: { ...providerClass.meta, writer: meta.writer },
@@ -132,11 +140,11 @@ function sourceOf(
   };
 }
 
-function projectMount({ metadata, status }: KubeObject, meta: Meta, selected: boolean): Mount | undefined {
+function projectMount({ metadata, status }: KubeObject, meta: Meta, selected: boolean): PodMount | undefined {
   const parsed = v.safeParse(MountStatus, status);
   if (!parsed.success) return undefined;
   const { secretProviderClassName: name, objects } = parsed.output;
-  const entries = objects.map(({ id, version }): Entry => [id, Buffer.from(version)]);
+  const entries = objects.map(({ id, version }): DataEntry => [id, Buffer.from(version)]);
   const content = contentOf([...entries, ["SecretProviderClassName", Buffer.from(name)]]);
   // The kind has no status subresource, so each change to the status counts as a generation.
   const rotated = (metadata.generation ?? 1) > 1;

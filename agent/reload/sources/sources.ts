@@ -5,8 +5,8 @@ import {
   type SourceKind,
 } from "../../../shared/features/reload/annotations";
 import { changedKeys, contentOfKeys } from "../../../shared/features/reload/model/content";
-import { projectSource, type Source } from "../../../shared/features/reload/model/source";
-import type { SourceName } from "../../../shared/features/reload/references";
+import { type ConfigSource, projectSource } from "../../../shared/features/reload/model/source";
+import type { LocalSourceRef } from "../../../shared/features/reload/references";
 import type { ObjectRef } from "../../../shared/kube/objects";
 import type { Condition } from "../../../shared/protocol/report";
 import { Emitter } from "../../../shared/util/emitter";
@@ -20,8 +20,8 @@ import { ProviderClasses } from "./provider-classes";
 
 export interface SourceChange {
   meta: ObjectRef;
-  before: Source | undefined;
-  after: Source | undefined;
+  before: ConfigSource | undefined;
+  after: ConfigSource | undefined;
   origin: Origin;
 }
 
@@ -29,13 +29,13 @@ export interface SourceChange {
 export interface SourceStore {
   readonly caches: readonly (View & Pick<Cache<unknown>, "blindSpot">)[];
   readonly changed: { listen(listener: (change: SourceChange) => void): unknown };
-  get(object: { namespace?: string; name: string }): Source | undefined;
+  get(object: { namespace?: string; name: string }): ConfigSource | undefined;
   namesIn(namespace: string): string[];
 }
 
 /** Every ConfigMap, Secret and SecretProviderClass of the kinds that the agent follows. */
 export class Sources {
-  readonly changed = new Emitter<[SourceName, SourceChange]>();
+  readonly changed = new Emitter<[LocalSourceRef, SourceChange]>();
   readonly views: readonly View[];
   readonly #stores: BySourceKind<SourceStore | undefined>;
 
@@ -56,7 +56,7 @@ export class Sources {
     }
   }
 
-  get({ kind, name }: SourceName, namespace: string | undefined): Source | undefined {
+  get({ kind, name }: LocalSourceRef, namespace: string | undefined): ConfigSource | undefined {
     return this.#stores[kind]?.get({ namespace, name });
   }
 
@@ -69,7 +69,7 @@ export class Sources {
   }
 
   /** Whether a mirror holds what its source gives it. Undefined if it is no mirror, or its source is unseen. */
-  mirrorInSync(kind: SourceKind, { mirrorOf, content }: Source): boolean | undefined {
+  mirrorInSync(kind: SourceKind, { mirrorOf, content }: ConfigSource): boolean | undefined {
     const original = mirrorOf && this.#stores[kind]?.get(mirrorOf);
     if (!original) return undefined;
     if (original.mirroredKeys === undefined) return content === original.content;

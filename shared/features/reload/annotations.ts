@@ -60,7 +60,7 @@ export const RELOAD_USED_KEYS_ONLY = "undrift.dev/reload-used-keys-only";
 export const RELOAD_WINDOW = "undrift.dev/reload-window";
 
 /** What a workload asks for, for one kind of source. */
-export interface SourceRules {
+export interface ReloadRules {
   /** Undefined if neither `auto` key has a value, which leaves the choice to `--auto-reload-all`. */
   auto: boolean | undefined;
   search: boolean;
@@ -70,7 +70,7 @@ export interface SourceRules {
 }
 
 /** What a source says of itself. */
-export interface SourceMarks {
+export interface SourceAnnotations {
   match: boolean;
   ignore: boolean;
 }
@@ -114,7 +114,7 @@ export function readRules(
   own: StringMap,
   template: StringMap,
   keys: ReloaderKeys,
-): BySourceKind<SourceRules> {
+): BySourceKind<ReloadRules> {
   return bySourceKind((kind) => {
     const level = readsOwnLevel(own, keys, kind) ? own : template;
     const autos = [level[keys.auto], level[keys.typedAuto[kind]]].filter(Boolean);
@@ -127,7 +127,7 @@ export function readRules(
   });
 }
 
-export function readMarks(annotations: StringMap, keys: ReloaderKeys): SourceMarks {
+export function readSourceAnnotations(annotations: StringMap, keys: ReloaderKeys): SourceAnnotations {
   return { match: annotations[keys.match] === "true", ignore: annotations[keys.ignore] === "true" };
 }
 

@@ -24,10 +24,10 @@ import { configMapsInArguments } from "./arguments";
 import { compileNames } from "./names";
 import { invalidDuration, invalidWindow, skippedEntry } from "./problems";
 import { referencesOf } from "./references";
-import { findOversight, NOTHING_TO_WATCH } from "./unwatched";
+import { findUnwatched, NOTHING_TO_WATCH } from "./unwatched";
 
 type Path = Lint["path"];
-type Problem = Omit<Lint, "path">;
+type AnnotationLint = Omit<Lint, "path">;
 
 const AUTO_KEYS = [KEYS.auto, ...Object.values(KEYS.typedAuto)];
 const SOURCE_KEYS = [KEYS.match, KEYS.ignore];
@@ -46,7 +46,11 @@ export const lintReloader: LintRule = (manifest) => {
   ];
 };
 
-function lintBlock(manifest: unknown, path: Path, misplaced: (key: string) => Problem | undefined): Lint[] {
+function lintBlock(
+  manifest: unknown,
+  path: Path,
+  misplaced: (key: string) => AnnotationLint | undefined,
+): Lint[] {
   const block = valueAt(manifest, path);
   return Object.entries(isRecord(block) ? block : {})
     .filter(([key]) => WORKLOAD_KEYS.includes(key) || SOURCE_KEYS.includes(key))
@@ -58,14 +62,14 @@ function lintBlock(manifest: unknown, path: Path, misplaced: (key: string) => Pr
 }
 
 /** A key with no value is applied as an empty one. */
-function notText(key: string, value: unknown): Problem | undefined {
+function notText(key: string, value: unknown): AnnotationLint | undefined {
   if (value === null) return undefined;
   const message = `The API server accepts only text in an annotation; put the value of ${key} in quotes.`;
   const fix = typeof value === "object" ? undefined : { key, value: String(value) };
   return { severity: "error", code: "UnquotedValue", message, fix };
 }
 
-function badValue(key: string, value: string): Problem | undefined {
+function badValue(key: string, value: string): AnnotationLint | undefined {
   // Helm or Flux will fill it in.
   if (/\{\{|\$\{/.test(value)) return undefined;
   if (key === KEYS.pausePeriod && parsePausePeriod(value) === undefined) {
@@ -87,7 +91,7 @@ function badValue(key: string, value: string): Problem | undefined {
   return notTrue(key, value);
 }
 
-function notTrue(key: string, value: string): Problem | undefined {
+function notTrue(key: string, value: string): AnnotationLint | undefined {
   const isBool = AUTO_KEYS.includes(key) || key === RELOAD_USED_KEYS_ONLY;
   if (!isBool && key !== KEYS.search && !SOURCE_KEYS.includes(key)) return undefined;
   const meansTrue = isBool ? parseBool(value) : value === "true";
@@ -98,7 +102,7 @@ function notTrue(key: string, value: string): Problem | undefined {
 }
 
 /** Kustomize and Helm put common annotations on every object, and operators pass theirs on, so other kinds pass. */
-function misplacedOnObject(key: string, kind: string): Problem | undefined {
+function misplacedOnObject(key: string, kind: string): AnnotationLint | undefined {
   if (SOURCE_KINDS.some((source) => source === kind) && WORKLOAD_KEYS.includes(key)) {
     return neverRead(`${key} is read on the workload, never on a ${kind}.`, "hint");
   }
@@ -109,7 +113,7 @@ function misplacedOnObject(key: string, kind: string): Problem | undefined {
   return only && only !== kind ? neverRead(`${key} is read on a ${only}, never on a ${kind}.`) : undefined;
 }
 
-function misplacedOnTemplate(key: string, own: StringMap): Problem | undefined {
+function misplacedOnTemplate(key: string, own: StringMap): AnnotationLint | undefined {
   // Charts often put the same annotations on both levels, which does no harm.
   if (own[key] !== undefined) return undefined;
   if (SOURCE_KEYS.includes(key))
@@ -123,7 +127,7 @@ function misplacedOnTemplate(key: string, own: StringMap): Problem | undefined {
   );
 }
 
-function neverRead(message: string, severity: Lint["severity"] = "warning"): Problem {
+function neverRead(message: string, severity: Lint["severity"] = "warning"): AnnotationLint {
   return { severity, code: "NeverRead", message };
 }
 
@@ -144,14 +148,14 @@ function lintAuto(manifest: unknown, templatePath: Path): Lint[] {
   const references = referencesOf(pod);
   const namespace = valueAt(manifest, ["metadata", "namespace"]);
   const mentions = configMapsInArguments(pod, typeof namespace === "string" ? namespace : undefined);
-  const oversight = findOversight(mentions, references, rules.ConfigMap, KEYS);
+  const unwatched = findUnwatched(mentions, references, rules.ConfigMap, KEYS);
   const watches = SOURCE_KINDS.some(
     (each) =>
       rules[each].patterns.length > 0 ||
       references.some((one) => one.kind === each && (rules[each].auto || rules[each].search)),
   );
   const code = watches ? "OnlyInArguments" : "NothingToWatch";
-  if (oversight) return [{ path, severity: "warning", code, message: oversight.message, fix: oversight.fix }];
+  if (unwatched) return [{ path, severity: "warning", code, message: unwatched.message, fix: unwatched.fix }];
   return watches ? [] : [{ path, severity: "hint", code, message: NOTHING_TO_WATCH }];
 }
 

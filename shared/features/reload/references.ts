@@ -2,39 +2,39 @@ import type { Container, PodSpec, Volume } from "../../kube/pod-template";
 import type { SourceKind } from "./annotations";
 
 /** A source, within the namespace of the workload that names it. */
-export interface SourceName {
+export interface LocalSourceRef {
   kind: SourceKind;
   name: string;
 }
 
 /** A source that the pods mount, or read into their environment. */
-export interface Reference extends SourceName {
+export interface SourceReference extends LocalSourceRef {
   /** The container that gets the stamp. */
   container: string;
   /** The keys that the pods use. Undefined if they use all. */
   keys: readonly string[] | undefined;
 }
 
-interface Site {
+interface SourceUse {
   kind: SourceKind;
   name: string | undefined;
   keys?: (string | undefined)[];
 }
 
 /** `ConfigMap/settings`. It is stored in the ledger. */
-export function sourceKey({ kind, name }: SourceName): string {
+export function sourceKey({ kind, name }: LocalSourceRef): string {
   return `${kind}/${name}`;
 }
 
 /** `ConfigMap settings` */
-export function describeSource({ kind, name }: SourceName): string {
+export function describeSource({ kind, name }: LocalSourceRef): string {
   return `${kind} ${name}`;
 }
 
 /** Sites are visited in the order in which Reloader picks the container to stamp. */
-export function referencesOf({ containers, initContainers, volumes }: PodSpec): Reference[] {
-  const references = new Map<string, Reference>();
-  const add = ({ kind, name, keys }: Site, container: Container | undefined): void => {
+export function referencesOf({ containers, initContainers, volumes }: PodSpec): SourceReference[] {
+  const references = new Map<string, SourceReference>();
+  const add = ({ kind, name, keys }: SourceUse, container: Container | undefined): void => {
     if (!name || !container) return;
     const earlier = references.get(sourceKey({ kind, name })) ?? { container: container.name, keys: [] };
     const used = earlier.keys && keys && [...new Set([...earlier.keys, ...keys.flatMap((key) => key ?? [])])];
@@ -45,30 +45,30 @@ export function referencesOf({ containers, initContainers, volumes }: PodSpec): 
       keys: used?.sort(),
     });
   };
-  const visit = (sitesOf: (container: Container) => Site[]): void => {
+  const visit = (sitesOf: (container: Container) => SourceUse[]): void => {
     for (const container of containers) for (const site of sitesOf(container)) add(site, container);
     for (const container of initContainers) for (const site of sitesOf(container)) add(site, containers[0]);
   };
 
-  for (const volume of volumes) visit((container) => mountSites(volume, container));
-  visit(envSites);
+  for (const volume of volumes) visit((container) => mountUses(volume, container));
+  visit(envUses);
   return [...references.values()];
 }
 
 /** Sources that a volume names and that no container mounts or reads. */
-export function unmountedSources(spec: PodSpec): SourceName[] {
+export function unmountedSources(spec: PodSpec): LocalSourceRef[] {
   const referenced = new Set(referencesOf(spec).map(sourceKey));
   return spec.volumes
-    .flatMap(volumeSites)
+    .flatMap(volumeUses)
     .flatMap(({ kind, name }) => (name && !referenced.has(sourceKey({ kind, name })) ? { kind, name } : []));
 }
 
-function mountSites(volume: Volume, container: Container): Site[] {
+function mountUses(volume: Volume, container: Container): SourceUse[] {
   return container.volumeMounts
     .filter((mount) => mount.name === volume.name)
     .flatMap(({ subPath }) =>
       // Without `items`, each key is a file of the same name, and `subPath` mounts one of them.
-      volumeSites(volume).map((site) => (site.keys || !isKey(subPath) ? site : { ...site, keys: [subPath] })),
+      volumeUses(volume).map((site) => (site.keys || !isKey(subPath) ? site : { ...site, keys: [subPath] })),
     );
 }
 
@@ -76,8 +76,8 @@ function isKey(subPath: string | undefined): subPath is string {
   return subPath !== undefined && /^\.?[\w-][\w.-]*$/.test(subPath);
 }
 
-function volumeSites({ configMap, secret, projected, csi }: Volume): Site[] {
-  const site = (kind: SourceKind, name: string | undefined, items: { key?: string }[] = []): Site => ({
+function volumeUses({ configMap, secret, projected, csi }: Volume): SourceUse[] {
+  const site = (kind: SourceKind, name: string | undefined, items: { key?: string }[] = []): SourceUse => ({
     kind,
     name,
     keys: items.length > 0 ? items.map(({ key }) => key) : undefined,
@@ -93,13 +93,13 @@ function volumeSites({ configMap, secret, projected, csi }: Volume): Site[] {
   ];
 }
 
-function envSites({ env, envFrom }: Container): Site[] {
+function envUses({ env, envFrom }: Container): SourceUse[] {
   return [
-    ...env.flatMap(({ valueFrom: { configMapKeyRef, secretKeyRef } = {} }): Site[] => [
+    ...env.flatMap(({ valueFrom: { configMapKeyRef, secretKeyRef } = {} }): SourceUse[] => [
       { kind: "ConfigMap", name: configMapKeyRef?.name, keys: [configMapKeyRef?.key] },
       { kind: "Secret", name: secretKeyRef?.name, keys: [secretKeyRef?.key] },
     ]),
-    ...envFrom.flatMap(({ configMapRef, secretRef }): Site[] => [
+    ...envFrom.flatMap(({ configMapRef, secretRef }): SourceUse[] => [
       { kind: "ConfigMap", name: configMapRef?.name },
       { kind: "Secret", name: secretRef?.name },
     ]),

@@ -1,12 +1,12 @@
-import type { ReloaderKeys, SourceMarks, SourceRules } from "./annotations";
-import type { SourceName } from "./references";
+import type { ReloaderKeys, ReloadRules, SourceAnnotations } from "./annotations";
+import type { LocalSourceRef } from "./references";
 
 /** Whether a change to a source restarts a workload, and by which row of the table. */
-export type Decision = (typeof RESTARTING)[number] | Refusal;
+export type RestartDecision = (typeof RESTARTING)[number] | NoRestartDecision;
 
 const RESTARTING = ["Named", "Matched", "Auto", "AutoReloadAll"] as const;
 
-type Refusal =
+type NoRestartDecision =
   | "SourceKindOff"
   | "SourceNotSelected"
   | "SourceIgnored"
@@ -17,10 +17,10 @@ type Refusal =
   | "NotAsked";
 
 /** All that the table asks about one workload and one source. */
-export interface Pairing {
+export interface RestartRuleInput {
   name: string;
-  rules: SourceRules;
-  marks: SourceMarks;
+  rules: ReloadRules;
+  marks: SourceAnnotations;
   /** An entry of the `reload` key matches the name. */
   named: boolean;
   referenced: boolean;
@@ -32,7 +32,7 @@ export interface Pairing {
 }
 
 /** The first row that applies wins. */
-export function decide({ name, rules, marks, ...pairing }: Pairing): Decision {
+export function decideRestart({ name, rules, marks, ...pairing }: RestartRuleInput): RestartDecision {
   if (!pairing.kindOn) return "SourceKindOff";
   if (!pairing.selected) return "SourceNotSelected";
   if (marks.ignore) return "SourceIgnored";
@@ -46,17 +46,21 @@ export function decide({ name, rules, marks, ...pairing }: Pairing): Decision {
   return rules.auto === false ? "AutoOff" : "NotAsked";
 }
 
-export function restarts(decision: Decision): boolean {
+export function restarts(decision: RestartDecision): boolean {
   return RESTARTING.some((row) => row === decision);
 }
 
 /** Completes "A change restarts it, because" or "A change restarts nothing, because". */
-export function explainDecision(decision: Decision, { kind }: SourceName, keys: ReloaderKeys): string {
+export function explainDecision(
+  decision: RestartDecision,
+  { kind }: LocalSourceRef,
+  keys: ReloaderKeys,
+): string {
   const kindOff =
     kind === "SecretProviderClass"
       ? "the agent runs without --enable-csi-integration"
       : `--resources-to-ignore lists ${kind}s`;
-  const reasons: Record<Decision, string> = {
+  const reasons: Record<RestartDecision, string> = {
     Named: `${keys.reload[kind]} names it`,
     Matched: `it has ${keys.match} and the workload has ${keys.search}`,
     Auto: "the pods use it and auto is true",

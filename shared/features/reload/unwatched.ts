@@ -1,12 +1,12 @@
 import { listOf } from "../../util/text";
 import type { AnnotationFix } from "../common/lint";
-import type { ReloaderKeys, SourceRules } from "./annotations";
+import type { ReloaderKeys, ReloadRules } from "./annotations";
 import type { ArgumentMention } from "./arguments";
 import { compileNames, matchesName } from "./names";
-import type { SourceName } from "./references";
+import type { LocalSourceRef } from "./references";
 
 /** ConfigMaps that `auto` seems to cover and does not. The agent and the editor say the same of them. */
-export interface Oversight {
+export interface UnwatchedConfigMaps {
   names: string[];
   /** `ConfigMap nginx` */
   subject: string;
@@ -17,12 +17,12 @@ export interface Oversight {
 export const NOTHING_TO_WATCH =
   "auto has nothing to watch, because no container mounts a ConfigMap or a Secret that it covers, or reads one into its environment.";
 
-export function findOversight(
+export function findUnwatched(
   mentions: readonly ArgumentMention[],
-  references: readonly SourceName[],
-  rules: SourceRules,
+  references: readonly LocalSourceRef[],
+  rules: ReloadRules,
   keys: ReloaderKeys,
-): Oversight | undefined {
+): UnwatchedConfigMaps | undefined {
   if (!rules.auto || mentions.length === 0) return undefined;
   const named = compileNames(rules.patterns);
   const missed = mentions.filter(

@@ -2,7 +2,7 @@ import { groupOf } from "../../kube/objects";
 import { isRecord } from "../../util/values";
 import type { ProfileInput } from "./profile";
 
-type Fields = NonNullable<ProfileInput["fields"]>;
+type ProfileFields = NonNullable<ProfileInput["fields"]>;
 
 export const NATS_RESERVED_LABELS = ["app", "nats_cluster", "nats_version"];
 
@@ -11,7 +11,7 @@ const METRICS = "spec.pod.enableMetrics";
 const RELOADER = "spec.pod.enableConfigReload";
 const BOOTCONFIG = "spec.pod.advertiseExternalIP";
 
-const NATS_TEMPLATE: Fields = [
+const NATS_TEMPLATE: ProfileFields = [
   {
     from: "spec.template.spec",
     to: "spec",
@@ -44,15 +44,17 @@ const NATS_TEMPLATE: Fields = [
   },
 ];
 
-const NATS_METRICS_ANNOTATIONS: Fields = ["prometheus.io/scrape", "prometheus.io/port"].flatMap((key) => {
-  const to = `metadata.annotations[${key}]`;
-  return [
-    { from: `spec.pod.annotations[${key}]`, to, rule: "subset", when: [`!${METRICS}`] },
-    { from: METRICS, to, rule: "present" },
-  ];
-});
+const NATS_METRICS_ANNOTATIONS: ProfileFields = ["prometheus.io/scrape", "prometheus.io/port"].flatMap(
+  (key) => {
+    const to = `metadata.annotations[${key}]`;
+    return [
+      { from: `spec.pod.annotations[${key}]`, to, rule: "subset", when: [`!${METRICS}`] },
+      { from: METRICS, to, rule: "present" },
+    ];
+  },
+);
 
-const NATS_POD_POLICY: Fields = [
+const NATS_POD_POLICY: ProfileFields = [
   { from: "spec.pod.resources", to: `${SERVER}.resources`, rule: "resources", when: ["spec.pod"] },
   { from: "spec.pod.labels", to: "metadata.labels", rule: "subset", except: NATS_RESERVED_LABELS },
   {
@@ -72,7 +74,7 @@ const NATS_POD_POLICY: Fields = [
   { from: BOOTCONFIG, to: "spec.initContainers[bootconfig]", rule: "present" },
 ];
 
-const NATS_HASHED: Fields = [
+const NATS_HASHED: ProfileFields = [
   { from: "spec.pod.reloader*", rule: "hash", when: [RELOADER] },
   { from: "spec.pod.metrics*", rule: "hash", when: [METRICS] },
   { from: "spec.pod.bootconfig*", rule: "hash", when: [BOOTCONFIG] },

@@ -28,7 +28,7 @@ const MAX_PART_LENGTH = 1000;
 
 export class TooLargeError extends Error {}
 
-export interface Place {
+export interface LeafPosition {
   /** Where the value is, or lands. */
   steps: Steps;
   source: string;
@@ -42,7 +42,7 @@ export function digest(text: string): string {
 }
 
 /** Absent, null, `{}` and `[]` give no leaf, and the order of keys and of named items makes no difference. */
-export function flatten(value: unknown, place: Place, leaves: Leaves = new Map()): Leaves {
+export function flatten(value: unknown, place: LeafPosition, leaves: Leaves = new Map()): Leaves {
   const { steps, source } = place;
   if (steps.length > MAX_DEPTH) throw new TooLargeError(`is nested more than ${MAX_DEPTH} deep`);
   if (leaves.size > MAX_LEAVES) throw new TooLargeError(`has more than ${MAX_LEAVES} values`);
@@ -64,7 +64,7 @@ export function flatten(value: unknown, place: Place, leaves: Leaves = new Map()
   return leaves;
 }
 
-function flattenList(items: readonly unknown[], place: Place, leaves: Leaves): void {
+function flattenList(items: readonly unknown[], place: LeafPosition, leaves: Leaves): void {
   const { steps, source, opaque } = place;
   const list = steps.at(-1);
   // Of two variables with one name, a container sees the last.
@@ -90,7 +90,7 @@ function flattenList(items: readonly unknown[], place: Place, leaves: Leaves): v
 }
 
 /** A long value gives way to its digest, since each list around it would double its escapes. */
-function partsOf(item: unknown, place: Place, keepZeros = false): string[] {
+function partsOf(item: unknown, place: LeafPosition, keepZeros = false): string[] {
   const steps = [...place.steps, ""];
   const start = steps.join(SEPARATOR).length + 1;
   return [...flatten(item, { ...place, steps })]

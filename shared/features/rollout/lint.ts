@@ -14,7 +14,7 @@ import { BUILT_IN_PROFILES, isSameKind } from "./built-in";
 import { lintNatsBudget, lintNatsCluster } from "./lint-nats";
 import { lintResources } from "./lint-resources";
 
-type Manifest = Record<string, unknown>;
+type OwnerManifest = Record<string, unknown>;
 
 const ANNOTATIONS = ["metadata", "annotations"];
 
@@ -38,18 +38,18 @@ export const lintRollout: LintRule = (manifest) => {
 };
 
 /** What the agent checks too. An error stops the roll. */
-export function lintOwner(owner: Manifest, settings: RolloutSettings): Lint[] {
+export function lintOwner(owner: OwnerManifest, settings: RolloutSettings): Lint[] {
   const isNats = isSameKind(owner, { apiVersion: "nats.io/v1alpha2", kind: "NatsCluster" });
   return [
     ...settings.problems,
     ...lintKeys(owner),
     ...lintResources(owner.spec, ["spec"]),
     ...(isNats ? lintNatsCluster(owner) : []),
-    ...(settings.optedIn ? [...lintSize(owner, settings), ...lintRival(owner)] : []),
+    ...(settings.optedIn ? [...lintSize(owner, settings), ...lintOtherRoller(owner)] : []),
   ];
 }
 
-function lintKeys(owner: Manifest): Lint[] {
+function lintKeys(owner: OwnerManifest): Lint[] {
   const known = ROLLOUT_KEYS.map((key) => key.slice(key.indexOf("/") + 1)).join(", ");
   return Object.keys(recordAt(owner, "metadata.annotations"))
     .filter((key) => key.startsWith(ROLLOUT) && !ROLLOUT_KEYS.includes(key))
@@ -61,7 +61,7 @@ function lintKeys(owner: Manifest): Lint[] {
     }));
 }
 
-function lintQuoting(manifest: Manifest): Lint[] {
+function lintQuoting(manifest: OwnerManifest): Lint[] {
   return Object.entries(recordAt(manifest, "metadata.annotations"))
     .filter(([key, value]) => ROLLOUT_KEYS.includes(key) && ["boolean", "number"].includes(typeof value))
     .map(([key, value]) => ({
@@ -73,7 +73,7 @@ function lintQuoting(manifest: Manifest): Lint[] {
     }));
 }
 
-function lintPlacement(manifest: Manifest): Lint[] {
+function lintPlacement(manifest: OwnerManifest): Lint[] {
   if (!holds("spec.template.spec.containers", manifest)) return [];
   return Object.keys(recordAt(manifest, "spec.template.metadata.annotations"))
     .filter((key) => ROLLOUT_KEYS.includes(key))
@@ -85,7 +85,7 @@ function lintPlacement(manifest: Manifest): Lint[] {
     }));
 }
 
-function lintSize(owner: Manifest, { allowDowntime }: RolloutSettings): Lint[] {
+function lintSize(owner: OwnerManifest, { allowDowntime }: RolloutSettings): Lint[] {
   const field = ["size", "replicas"].find((name) => valueAtPath(owner, `spec.${name}`) === 1);
   if (!field || allowDowntime) return [];
   const message = `Replacing the only pod means downtime, so Undrift waits for ${ROLLOUT_ALLOW_DOWNTIME}.`;
@@ -94,7 +94,7 @@ function lintSize(owner: Manifest, { allowDowntime }: RolloutSettings): Lint[] {
 }
 
 /** Two controllers that each take one pod down take two. */
-function lintRival(owner: Manifest): Lint[] {
+function lintOtherRoller(owner: OwnerManifest): Lint[] {
   if (owner.kind !== "StatefulSet") return [];
   const owners = valueAtPath(owner, "metadata.ownerReferences");
   const isEck = Array.isArray(owners) && owners.some((one) => holds("kind=Elasticsearch", one));
@@ -107,11 +107,11 @@ function atOptIn(severity: Lint["severity"], code: string, message: string): Lin
   return { path: [...ANNOTATIONS, ROLLOUT], severity, code, message };
 }
 
-function isTemplated(manifest: Manifest, [top, , key = ""]: Lint["path"]): boolean {
+function isTemplated(manifest: OwnerManifest, [top, , key = ""]: Lint["path"]): boolean {
   return top === "metadata" && /\{\{|\$\{/.test(String(recordAt(manifest, "metadata.annotations")[key]));
 }
 
-function recordAt(manifest: Manifest, path: string): Record<string, unknown> {
+function recordAt(manifest: OwnerManifest, path: string): Record<string, unknown> {
   const value = valueAtPath(manifest, path);
   return isRecord(value) ? value : {};
 }

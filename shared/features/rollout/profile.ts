@@ -49,14 +49,14 @@ const MappedField = v.strictObject({
 });
 const HashedField = v.strictObject({ ...source, rule: v.literal("hash") });
 
-const Field = v.pipe(
+const ProfileField = v.pipe(
   v.variant("rule", [MappedField, HashedField]),
   v.forward(
     v.check(({ rule, from }) => rule === "hash" || !from.includes("*"), "only the rule hash takes a *"),
     ["from"],
   ),
 );
-export type Field = v.InferOutput<typeof Field>;
+export type ProfileField = v.InferOutput<typeof ProfileField>;
 
 const Groups = v.strictObject({
   from: described("The list of groups. `size` and `fields` are then read in each item.", Path),
@@ -67,7 +67,7 @@ const Groups = v.strictObject({
   suspended: v.optional(described("While this is true, the group has no pods.", Path)),
 });
 
-const Companion = v.strictObject({
+const RequiredPod = v.strictObject({
   name: described(
     "What to call it, such as head.",
     v.pipe(v.string(), v.nonEmpty("expected a name such as head")),
@@ -83,7 +83,7 @@ export const Profile = v.strictObject({
   podSelector: v.optional(described("Labels that all pods of this kind have. Narrows the watch.", Selector)),
   groups: v.optional(Groups),
   needs: v.optional(
-    described("Pods that must be there before any other is evicted.", v.array(Companion)),
+    described("Pods that must be there before any other is evicted.", v.array(RequiredPod)),
     [],
   ),
   size: v.optional(described("How many pods the operator keeps.", Path)),
@@ -117,7 +117,7 @@ export const Profile = v.strictObject({
     ),
     {},
   ),
-  fields: v.optional(described("Without fields, any change to the spec counts.", v.array(Field)), []),
+  fields: v.optional(described("Without fields, any change to the spec counts.", v.array(ProfileField)), []),
 });
 export type Profile = v.InferOutput<typeof Profile>;
 export type ProfileInput = v.InferInput<typeof Profile>;

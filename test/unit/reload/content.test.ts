@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import fc from "fast-check";
 import { changedKeys, contentOf } from "../../../shared/features/reload/model/content";
 import { variableName } from "../../../shared/features/reload/model/stamps";
-import { shapeOf, withStamps } from "../../../shared/features/reload/model/template";
+import { templateHashOf, withStamps } from "../../../shared/features/reload/model/template";
 import { configMap, deployment, secret } from "../../lab/builders";
 import { sourceOf } from "./world";
 
@@ -51,16 +51,16 @@ describe("reload: hashes and stamps", () => {
     assert.equal(variableName({ kind: "Secret", name: "db.tls--v2" }), "STAKATER_DB_TLS_V2_SECRET");
   });
 
-  it("gives a template the same shape with and without stamps, and another with a new image", () => {
+  it("gives a template the same templateHash with and without stamps, and another with a new image", () => {
     const { template } = deployment("a/web").spec;
     const stamps = [
       { container: "app", name: "STAKATER_A_SECRET", value: "hash" },
       { name: "undrift.dev/reloaded", value: "1.x" },
     ];
-    assert.equal(shapeOf(withStamps(template, stamps)), shapeOf(template));
+    assert.equal(templateHashOf(withStamps(template, stamps)), templateHashOf(template));
     assert.notEqual(
-      shapeOf(deployment("a/web", { container: { image: "new" } }).spec.template),
-      shapeOf(template),
+      templateHashOf(deployment("a/web", { container: { image: "new" } }).spec.template),
+      templateHashOf(template),
     );
   });
 });

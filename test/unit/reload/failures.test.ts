@@ -17,7 +17,7 @@ describe("reload: a workload whose record cannot be read", () => {
 
   it("gives up its place among those that roll, and in the line", async () => {
     const woken = [];
-    const fleet = new RestartLimiter({ rate: 0, maxRolling: 1 }, ({ name }) => woken.push(name));
+    const limiter = new RestartLimiter({ rate: 0, maxRolling: 1 }, ({ name }) => woken.push(name));
     const engine = {
       watches: { cache: () => ({ changed: SILENT, blindSpot() {}, get: () => ({}) }) },
       controller: (spec) => spec,
@@ -28,14 +28,14 @@ describe("reload: a workload whose record cannot be read", () => {
       {},
       {
         engine,
-        fleet,
+        limiter: limiter,
         settings: settingsOf(),
         sources: { views: [] },
-        scope: { views: [], changed: SILENT },
+        namespaces: { views: [], changed: SILENT },
         records: { obstacle: () => ({ reason: "LedgerUnavailable" }) },
       },
     );
-    for (const one of [a, b, c]) fleet.admit(one, [], 0);
+    for (const one of [a, b, c]) limiter.admit(one, [], 0);
     for (const one of [a, b]) await controller.reconcile(one);
     assert.deepEqual(woken, ["b", "c"]);
   });

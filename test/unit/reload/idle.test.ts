@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { atRest } from "../../../shared/features/reload/report/idle";
+import { idleCondition } from "../../../shared/features/reload/report/idle";
 import { deployment, secret } from "../../lab/builders";
-import { linksOf, settingsOf, workloadOf } from "./world";
+import { dependenciesOf, settingsOf, workloadOf } from "./world";
 
 describe("reload: a workload at rest", () => {
   const certificate = secret("shop/admission", { cert: "one" });
@@ -15,7 +15,7 @@ describe("reload: a workload at rest", () => {
     it(title, () => {
       const annotations = { "reloader.stakater.com/auto": "true" };
       const workload = workloadOf(deployment("shop/web", { annotations, mounts, container }));
-      const { state, reason } = atRest(workload, linksOf(workload, mounts), settingsOf());
+      const { state, reason } = idleCondition(workload, dependenciesOf(workload, mounts), settingsOf());
       assert.equal(`${state} ${reason}`, expected);
     });
   }

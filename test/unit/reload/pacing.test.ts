@@ -4,16 +4,16 @@ import { RestartLimiter } from "../../../agent/reload/pacing/restart-limiter";
 
 /** The times at which a workload restarts, if its source changes at these times. */
 function restartTimes(changes, debounceMs, keyOf = (_index) => "ConfigMap/a") {
-  const pace = new RestartDebouncer();
+  const debouncer = new RestartDebouncer();
   const due = new Map();
   const restarts = [];
   for (let now = 0; now <= changes.at(-1) + 400_000; now += 50) {
     const index = changes.indexOf(now);
     if (index >= 0) due.set(keyOf(index), { key: keyOf(index), source: { content: String(now) } });
-    pace.observe([...due.values()], now);
-    if (due.size === 0 || pace.delay([...due.values()], debounceMs, now).ms > 0) continue;
+    debouncer.observe([...due.values()], now);
+    if (due.size === 0 || debouncer.delay([...due.values()], debounceMs, now).ms > 0) continue;
     restarts.push(now);
-    pace.restarted(now);
+    debouncer.restarted(now);
     due.clear();
   }
   return restarts;
@@ -56,34 +56,34 @@ describe("reload: limits that workloads share", () => {
   }));
 
   it("gives out turns at the rate, and keeps each one's turn", () => {
-    const fleet = new RestartLimiter({ rate: 10, maxRolling: 0 }, () => {});
+    const limiter = new RestartLimiter({ rate: 10, maxRolling: 0 }, () => {});
     assert.deepEqual(
-      [a, b, c, b].map((one) => fleet.admit(one, [], 1000)?.requeueAfterMs),
+      [a, b, c, b].map((one) => limiter.admit(one, [], 1000)?.requeueAfterMs),
       [undefined, 100, 200, 100],
     );
-    assert.equal(fleet.admit(b, [], 1100), undefined);
+    assert.equal(limiter.admit(b, [], 1100), undefined);
   });
 
   it("passes a free place on when the next in line no longer wants it", () => {
     const woken = [];
-    const fleet = new RestartLimiter({ rate: 0, maxRolling: 1 }, ({ name }) => woken.push(name));
+    const limiter = new RestartLimiter({ rate: 0, maxRolling: 1 }, ({ name }) => woken.push(name));
     assert.deepEqual(
-      [a, b, c].map((one) => fleet.admit(one, [], 0)?.gate),
+      [a, b, c].map((one) => limiter.admit(one, [], 0)?.gate),
       [undefined, "cap", "cap"],
     );
-    fleet.report(a, "idle");
-    fleet.withdraw(b);
+    limiter.report(a, "idle");
+    limiter.withdraw(b);
     assert.deepEqual(woken, ["b", "c"]);
   });
 
   it("holds only the change on which three have stalled, and only while they have", () => {
     const woken = [];
-    const fleet = new RestartLimiter({ rate: 0, maxRolling: 0 }, ({ name }) => woken.push(name));
-    for (const one of [a, b, c]) fleet.report(one, { stalledOn: ["bad"] });
-    assert.equal(fleet.admit(d, ["good"], 0), undefined);
-    assert.deepEqual(fleet.admit(d, ["good", "bad"], 0), { gate: "stalls", stalled: [a, b, c] });
-    fleet.report(a, "idle");
+    const limiter = new RestartLimiter({ rate: 0, maxRolling: 0 }, ({ name }) => woken.push(name));
+    for (const one of [a, b, c]) limiter.report(one, { stalledOn: ["bad"] });
+    assert.equal(limiter.admit(d, ["good"], 0), undefined);
+    assert.deepEqual(limiter.admit(d, ["good", "bad"], 0), { gate: "stalls", stalled: [a, b, c] });
+    limiter.report(a, "idle");
     assert.deepEqual(woken, ["d"]);
-    assert.equal(fleet.admit(d, ["bad"], 0), undefined);
+    assert.equal(limiter.admit(d, ["bad"], 0), undefined);
   });
 });

@@ -7,10 +7,10 @@ import { withStamps } from "../../../shared/features/reload/model/template";
 import {
   afterRestart,
   describeContents,
-  planReload,
+  updateRecord,
 } from "../../../shared/features/reload/plan/update-record";
 import { configMap, deployment } from "../../lab/builders";
-import { linksOf, settingsOf, workloadOf } from "./world";
+import { dependenciesOf, settingsOf, workloadOf } from "./world";
 
 /** The first two share a stamp variable. */
 const NAMES = ["a.b", "a-b", "c"];
@@ -40,12 +40,12 @@ class Model {
   situation() {
     const { settings, ownRollout } = this;
     const workload = workloadOf(this.object, settings);
-    const links = linksOf(workload, this.sources(), settings);
-    const digest = digestOf(describeContents(links));
+    const dependencies = dependenciesOf(workload, this.sources(), settings);
+    const digest = digestOf(describeContents(dependencies));
     return {
       workload,
       settings,
-      links,
+      dependencies,
       digest,
       marker: workload.marker,
       progress: workload.progress,
@@ -71,12 +71,12 @@ class Model {
       ...template,
       metadata: { ...template.metadata, labels: { release: `${template.metadata.labels.release}+` } },
     });
-    this.ownRollout = { links: this.situation().links };
+    this.ownRollout = { dependencies: this.situation().dependencies };
   }
 
   visit({ replyLost = false } = {}) {
     const situation = this.situation();
-    const { record, due } = planReload(this.record, situation);
+    const { record, due } = updateRecord(this.record, situation);
     [this.record, this.ownRollout] = [record, undefined];
     if (due.length === 0) return;
 
@@ -149,7 +149,7 @@ describe("reload: the planner under random histories", () => {
   it("leaves a change alone that Reloader has already stamped", () => {
     const model = new Model(settingsOf());
     model.edit(2, "1");
-    const { hash } = model.situation().links.at(-1).source;
+    const { hash } = model.situation().dependencies.at(-1).source;
     model.setTemplate(
       withStamps(model.object.spec.template, [
         { container: "app", name: "STAKATER_C_CONFIGMAP", value: hash },
@@ -168,7 +168,7 @@ describe("reload: the planner under random histories", () => {
       const model = new Model(settingsOf([`--reload-strategy=${ours}`]));
       model.edit(2, "1");
       const situation = model.situation();
-      const stamps = stampsFor({ ...situation, causes: situation.links.slice(-1), strategy: theirs });
+      const stamps = stampsFor({ ...situation, causes: situation.dependencies.slice(-1), strategy: theirs });
       model.setTemplate(withStamps(model.object.spec.template, stamps));
       const restarts = ["1", "2", "1"].map((value) => {
         model.edit(2, value);

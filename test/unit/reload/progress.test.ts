@@ -44,36 +44,36 @@ describe("reload: progress from a workload's status", () => {
 });
 
 describe("reload: whether a new template took a change in", () => {
-  function tookIn(before, { shape = "new", epoch = 1, at = 100 } = {}) {
-    const memory = new WorkloadState("uid");
-    memory.sawSettled("old");
-    before(memory);
-    memory.sawNewTemplate(shape, [], epoch, at);
-    return memory.takeOwnRollout() !== undefined;
+  function tookIn(before, { templateHash = "new", epoch = 1, at = 100 } = {}) {
+    const state = new WorkloadState("uid");
+    state.sawComplete("old");
+    before(state);
+    state.sawNewTemplate(templateHash, [], epoch, at);
+    return state.takeOwnRollout() !== undefined;
   }
-  const changed = (memory) => memory.sawSourceChange(1, 0);
+  const changed = (state) => state.sawSourceChange(1, 0);
 
   it("did if it followed on the same live watch", () => assert.ok(tookIn(changed)));
 
   it("did not if the watch was down or was reopened between", () => {
-    assert.ok(!tookIn((memory) => memory.sawSourceChange(undefined, 0)));
+    assert.ok(!tookIn((state) => state.sawSourceChange(undefined, 0)));
     assert.ok(!tookIn(changed, { epoch: 2 }));
   });
 
   it("did not if it is a return to the template of the old pods", () =>
-    assert.ok(!tookIn(changed, { shape: "old" })));
+    assert.ok(!tookIn(changed, { templateHash: "old" })));
 
   it("did for an older change only once a reopened watch has had time to replay", () => {
-    const found = (memory) => memory.sawSources(1, 0);
+    const found = (state) => state.sawSources(1, 0);
     assert.deepEqual([tookIn(found), tookIn(found, { at: 6000 })], [false, true]);
   });
 
   it("is the same for another client's restartAt, if that is now", () => {
     const restartTookIn = (restartAt, epoch = 1) => {
-      const memory = new WorkloadState("uid");
-      changed(memory);
-      memory.sawRestart(restartAt, [], epoch, 60_000);
-      return memory.takeOwnRollout() !== undefined;
+      const state = new WorkloadState("uid");
+      changed(state);
+      state.sawRestart(restartAt, [], epoch, 60_000);
+      return state.takeOwnRollout() !== undefined;
     };
     assert.deepEqual(
       [59_000, 0, 120_000, Number.NaN].map((at) => restartTookIn(at)),
@@ -116,19 +116,19 @@ describe("reload: old pods", () => {
 
 describe("reload: a mirror that is not repaired", () => {
   it("blocks after a minute without a break, and names the restart that it holds", () => {
-    const memory = new WorkloadState("uid");
-    const verdictAt = (now) =>
+    const state = new WorkloadState("uid");
+    const conditionAt = (now) =>
       awaitingRepair(
         [{ kind: "Secret", name: "tls" }],
         [{ kind: "ConfigMap", name: "app" }],
-        memory.awaitedRepairMs(true, now),
+        state.awaitedRepairMs(true, now),
       ).condition;
     assert.deepEqual(
-      [0, 59_000, 60_000].map((now) => verdictAt(now).state),
+      [0, 59_000, 60_000].map((now) => conditionAt(now).state),
       ["pending", "pending", "blocked"],
     );
-    assert.match(verdictAt(61_000).message, /the restart for ConfigMap app is held/);
-    memory.awaitedRepairMs(false, 62_000);
-    assert.equal(verdictAt(63_000).state, "pending");
+    assert.match(conditionAt(61_000).message, /the restart for ConfigMap app is held/);
+    state.awaitedRepairMs(false, 62_000);
+    assert.equal(conditionAt(63_000).state, "pending");
   });
 });

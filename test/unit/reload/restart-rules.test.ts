@@ -4,7 +4,7 @@ import { compileNames, matchesName } from "../../../shared/features/reload/names
 import { referencesOf, unmountedSources } from "../../../shared/features/reload/references";
 import { readPodSpec } from "../../../shared/kube/pod-template";
 import { configMap, deployment } from "../../lab/builders";
-import { linksOf, settingsOf, workloadOf } from "./world";
+import { dependenciesOf, settingsOf, workloadOf } from "./world";
 
 const R = "reloader.stakater.com";
 const AUTO = { [`${R}/auto`]: "true" };
@@ -46,8 +46,8 @@ describe("reload: the decision table", () => {
       const config = configMap("shop/app", {}, { annotations: marks });
       const object = deployment("shop/web", { annotations: own, mounts: mounted ? [config] : [] });
       object.spec.template.metadata.annotations = inner;
-      const links = linksOf(workloadOf(object, settings), [config], settings);
-      assert.equal(links.find(({ name }) => name === "app")?.decision, decision);
+      const dependencies = dependenciesOf(workloadOf(object, settings), [config], settings);
+      assert.equal(dependencies.find(({ name }) => name === "app")?.decision, decision);
     });
   }
 

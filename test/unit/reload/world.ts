@@ -2,7 +2,7 @@ import { parseFlags } from "../../../agent/engine/flags";
 import { metaOf } from "../../../agent/engine/watch/meta";
 import { flags } from "../../../agent/reload/flags";
 import { readSettings } from "../../../agent/reload/settings";
-import { ConfigDependencies } from "../../../shared/features/reload/model/dependency-index";
+import { DependencyIndex } from "../../../shared/features/reload/model/dependency-index";
 import { projectSource } from "../../../shared/features/reload/model/source";
 import { workloadProjector } from "../../../shared/features/reload/model/workload";
 
@@ -23,10 +23,10 @@ export function workloadOf(object, settings = settingsOf()) {
   return workloadProjector(settings)(object.kind, object, metaFor(object));
 }
 
-/** The links of a workload to these ConfigMaps and Secrets. */
-export function linksOf(workload, objects, settings = settingsOf()) {
+/** The dependencies of a workload to these ConfigMaps and Secrets. */
+export function dependenciesOf(workload, objects, settings = settingsOf()) {
   const ofKind = (kind) => objects.filter((object) => object.kind === kind);
-  const links = new ConfigDependencies(
+  const dependencies = new DependencyIndex(
     {
       get: ({ kind, name }) =>
         ofKind(kind).flatMap((one) => (one.metadata.name === name ? sourceOf(one, settings) : []))[0],
@@ -35,6 +35,7 @@ export function linksOf(workload, objects, settings = settingsOf()) {
     },
     settings,
   );
-  links.track(workload);
-  return links.of(workload);
+  dependencies.track(workload);
+  return dependencies.of(workload);
 }
+export { dependenciesOf as linksOf };

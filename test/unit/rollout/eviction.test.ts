@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { Evictor, judgeRefusal } from "../../../agent/replace/eviction";
+import { attemptAfterFailure, Evictor } from "../../../agent/replace/eviction";
 import { availableAt, readPod } from "../../../shared/features/common/replace/pod";
 import { ApiError, ConnectionError } from "../../../shared/kube/errors";
 import { cluster, podOf, withState } from "./fixtures";
@@ -39,7 +39,7 @@ describe("an eviction", () => {
   ];
   for (const [cause, error, failures, reason, seconds, isInDoubt] of REPLIES) {
     it(`that fails on ${cause} is sent again after ${seconds} s`, () => {
-      const { refusal, inDoubtUntil } = judgeRefusal({ outcome: "failed", error }, pod, failures, 0);
+      const { refusal, inDoubtUntil } = attemptAfterFailure({ outcome: "failed", error }, pod, failures, 0);
       assert.deepEqual(
         [refusal.reason, refusal.until / 1000, inDoubtUntil > 0],
         [reason, seconds, isInDoubt],

@@ -1,12 +1,12 @@
 import assert from "node:assert/strict";
 import { Evictor } from "../../../agent/replace/eviction";
-import { Roller } from "../../../agent/rollout/owner-rollout";
+import { OwnerRollout } from "../../../agent/rollout/owner-rollout";
 import { readOwnedPod } from "../../../shared/features/rollout/model/owned-pod";
 import { profileKind } from "../../../shared/features/rollout/model/profile-kind";
-import { WORKLOAD_KINDS } from "../../../shared/features/rollout/model/workload-kinds";
-import { gatesStand } from "../../../shared/features/rollout/plan/gates";
+import { APPS_OWNER_KINDS } from "../../../shared/features/rollout/model/workload-kinds";
+import { isStillAllowed } from "../../../shared/features/rollout/plan/gates";
 import { parseProfiles } from "../../../shared/features/rollout/profile";
-import { reportOn } from "../../../shared/features/rollout/report/owner-report";
+import { reportOnOwner } from "../../../shared/features/rollout/report/owner-report";
 import { cluster, NATS, ownerOf, podOf, RAY, withState } from "./fixtures";
 import { PACING } from "./world";
 
@@ -21,7 +21,7 @@ const see = (kind, object, pods) => ({
 
 /** Shows a `Roller` one state after another, each twice so that it settles. */
 function driver(kind) {
-  const roller = new Roller(kind, PACING);
+  const rollout = new OwnerRollout(kind, PACING);
   const state = { now: 0, evicted: [], record: undefined };
   const save = (record) => Object.assign(state, { record });
   const evict = async ({ name }) => {
@@ -33,10 +33,10 @@ function driver(kind) {
     const ports = { now: () => state.now, save, commit: save, evict, holdFor() {}, reread: async () => seen };
     const advance = () => {
       state.now += 40_000;
-      return roller.advance(seen, state.record, ports);
+      return rollout.advance(seen, state.record, ports);
     };
     await advance();
-    return reportOn(kind, seen.owner, await advance());
+    return reportOnOwner(kind, seen.owner, await advance());
   };
   return state;
 }
@@ -44,7 +44,7 @@ function driver(kind) {
 describe("an eviction that has waited its turn", () => {
   const pods = podsOf(sized("1Gi"));
   const seen = see(NATS, sized("2Gi"), pods);
-  const stands = (object, latest = pods) => gatesStand(seen, see(NATS, object, latest), 0);
+  const stands = (object, latest = pods) => isStillAllowed(seen, see(NATS, object, latest), 0);
 
   it("is checked again by the writer", async () => {
     const engine = { client: { getPath: async () => ({}) }, writer: { send: (write) => write.stillDue() } };
@@ -66,7 +66,7 @@ describe("an eviction that has waited its turn", () => {
   it("is dropped once the window has closed", () => {
     const timed = see(NATS, sized("2Gi", { ...OPT_IN, "undrift.dev/rollout-window": "00:00-01:00" }), pods);
     assert.deepEqual(
-      [0, 3_600_000].map((now) => gatesStand(timed, timed, now)),
+      [0, 3_600_000].map((now) => isStillAllowed(timed, timed, now)),
       [true, false],
     );
   });
@@ -202,7 +202,7 @@ describe("a replacement that fails and is recreated without end", () => {
 });
 
 describe("a StatefulSet", () => {
-  const [kind] = WORKLOAD_KINDS;
+  const [kind] = APPS_OWNER_KINDS;
   const set = (type) => ({
     metadata: cluster({}).metadata,
     spec: { replicas: 2, updateStrategy: { type } },

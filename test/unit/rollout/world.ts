@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { Roller } from "../../../agent/rollout/owner-rollout";
+import { OwnerRollout } from "../../../agent/rollout/owner-rollout";
 import { readOwnedPod } from "../../../shared/features/rollout/model/owned-pod";
 import { OwnerRecord } from "../../../shared/features/rollout/plan/record";
 import { ApiError, ConnectionError } from "../../../shared/kube/errors";
@@ -33,7 +33,7 @@ export class World {
   evicted = [];
   writes = 0;
   result;
-  #roller = new Roller(NATS, PACING);
+  #rollout = new OwnerRollout(NATS, PACING);
   #stored;
   #batched;
   #inFlight = [];
@@ -55,7 +55,7 @@ export class World {
       this.#runCluster();
       await this.#runAgent().catch((error) => {
         if (!(error instanceof Crash)) throw error;
-        [this.#roller, this.#batched, this.crashIn] = [new Roller(NATS, PACING), undefined, Infinity];
+        [this.#rollout, this.#batched, this.crashIn] = [new OwnerRollout(NATS, PACING), undefined, Infinity];
       });
     }
   }
@@ -118,7 +118,7 @@ export class World {
     };
     const json = this.#batched ?? this.#stored;
     const cached = see(this.frozen.owner ?? this.owner, this.frozen.pods ?? this.pods);
-    this.result = await this.#roller.advance(cached, json && JSON.parse(json), {
+    this.result = await this.#rollout.advance(cached, json && JSON.parse(json), {
       now: () => this.now,
       holdFor: () => undefined,
       save,

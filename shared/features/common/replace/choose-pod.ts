@@ -1,13 +1,13 @@
 import { count } from "../../../util/text";
 import { ROLLOUT_RETRY } from "../annotations";
-import { availableAt, conditionOf } from "./pod";
-import type { Member, Roll, Situation, Wait } from "./roll";
+import { availableAt, describeReadiness } from "./pod";
+import type { EvictionWait, ReplacementInput, Roll, RollPod } from "./roll";
 
-export type Choice = { victim: Member } | { wait: Wait } | undefined;
+export type PodChoice = { victim: RollPod } | { wait: EvictionWait } | undefined;
 
 /** The pod to evict now, or why there is none. Undefined if none is outdated. */
-export function choose(roll: Roll, situation: Situation, now: number): Choice {
-  const { pods, sizes, minSize, hold, timings } = situation;
+export function choosePod(roll: Roll, input: ReplacementInput, now: number): PodChoice {
+  const { pods, sizes, minSize, hold, timings } = input;
   const outdated = pods.filter((pod) => pod.outdated.length > 0 && pod.group !== undefined);
   if (outdated.length === 0) return undefined;
   if (hold) return { wait: hold };
@@ -17,10 +17,10 @@ export function choose(roll: Roll, situation: Situation, now: number): Choice {
   if (candidates.length === 0) return { wait: alreadyReplaced(outdated) };
 
   const unavailable = pods.filter((pod) => availableAt(pod, timings.minReadyMs) > now);
-  const miscount = findMiscount(situation);
+  const wrongCount = findWrongCount(input);
   // A pod that serves nothing can go at no cost, which lets a corrected spec replace a broken canary.
   const broken = candidates.filter(
-    (pod) => !pod.ready && !pod.terminating && (pod.pending || (unavailable.length === 1 && !miscount)),
+    (pod) => !pod.ready && !pod.terminating && (pod.pending || (unavailable.length === 1 && !wrongCount)),
   );
   const stuck = broken.find((pod) => pod.since + timings.stuckAfterMs <= now);
   if (stuck) return { victim: stuck };
@@ -31,18 +31,18 @@ export function choose(roll: Roll, situation: Situation, now: number): Choice {
   ].reduce((a, b) => Math.min(a, b), Infinity);
   const worst = unavailable.find((pod) => !pod.ready) ?? unavailable[0];
   if (worst) return { wait: { ...waitingFor(worst), until } };
-  if (miscount) return { wait: miscount };
+  if (wrongCount) return { wait: wrongCount };
 
   const victim = candidates.find((pod) => (sizes.get(pod.group ?? "") ?? 0) >= minSize);
   return victim ? { victim } : { wait: NEEDS_DOWNTIME };
 }
 
-export function sizeOf({ sizes }: Situation): number {
+export function sizeOf({ sizes }: ReplacementInput): number {
   return [...sizes.values()].reduce((sum, size) => sum + size, 0);
 }
 
 /** The leader goes last, so that it has to be elected only once. */
-function inOrder(a: Member, b: Member): number {
+function inOrder(a: RollPod, b: RollPod): number {
   return (
     Number(a.leader) - Number(b.leader) ||
     b.ordinal - a.ordinal ||
@@ -51,7 +51,7 @@ function inOrder(a: Member, b: Member): number {
   );
 }
 
-function findMiscount({ pods, sizes, unsized }: Situation): Wait | undefined {
+function findWrongCount({ pods, sizes, unsized }: ReplacementInput): EvictionWait | undefined {
   for (const [group, size] of sizes) {
     const present = pods.filter((pod) => pod.group === group).length;
     if (present === size) continue;
@@ -74,16 +74,16 @@ function findMiscount({ pods, sizes, unsized }: Situation): Wait | undefined {
   return undefined;
 }
 
-function waitingFor(pod: Member): Wait {
+function waitingFor(pod: RollPod): EvictionWait {
   return {
     state: pod.ready || pod.terminating ? "pending" : "blocked",
     reason: "PodUnavailable",
-    summary: `${pod.name} is ${conditionOf(pod)}`,
-    message: `Undrift evicts a pod only while all are available, and ${pod.name} is ${conditionOf(pod)}.`,
+    summary: `${pod.name} is ${describeReadiness(pod)}`,
+    message: `Undrift evicts a pod only while all are available, and ${pod.name} is ${describeReadiness(pod)}.`,
   };
 }
 
-function alreadyReplaced([pod]: readonly Member[]): Wait {
+function alreadyReplaced([pod]: readonly RollPod[]): EvictionWait {
   return {
     state: "blocked",
     reason: "NoEffect",
@@ -92,7 +92,7 @@ function alreadyReplaced([pod]: readonly Member[]): Wait {
   };
 }
 
-const NEEDS_DOWNTIME: Wait = {
+const NEEDS_DOWNTIME: EvictionWait = {
   state: "blocked",
   reason: "NeedsDowntime",
   summary: "rolling means downtime",

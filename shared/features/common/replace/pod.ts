@@ -1,7 +1,7 @@
 import type { KubeObject, ObjectRef, StringMap } from "../../../kube/objects";
 
 /** What it takes to decide whether a pod may go, or has come. Times are in milliseconds since the epoch. */
-export interface Pod extends ObjectRef {
+export interface PodState extends ObjectRef {
   uid: string;
   controllerUid: string;
   labels: StringMap;
@@ -14,7 +14,7 @@ export interface Pod extends ObjectRef {
   /** Since when it has been ready with no restart, or not ready. */
   since: number;
   /** Why it is not ready, in Kubernetes' own word: `Unschedulable`, `CrashLoopBackOff`. */
-  trouble: string | undefined;
+  notReadyReason: string | undefined;
 }
 
 interface ContainerStatus {
@@ -23,7 +23,7 @@ interface ContainerStatus {
 }
 
 interface PodFields {
-  spec?: { nodeName?: string; terminationGracePeriodSeconds?: number; affinity?: NodePin };
+  spec?: { nodeName?: string; terminationGracePeriodSeconds?: number; affinity?: NodeNameAffinity };
   status?: {
     phase?: string;
     conditions?: { type: string; status: string; reason?: string; lastTransitionTime?: string }[];
@@ -33,7 +33,7 @@ interface PodFields {
 }
 
 /** How a DaemonSet's pod names its node before it is scheduled. */
-interface NodePin {
+interface NodeNameAffinity {
   nodeAffinity?: {
     requiredDuringSchedulingIgnoredDuringExecution?: {
       nodeSelectorTerms?: { matchFields?: { values?: string[] }[] }[];
@@ -44,10 +44,10 @@ interface NodePin {
 export const POD = { apiVersion: "v1", kind: "Pod" } as const;
 
 /** Undefined for a pod that has no controller, or has finished and so serves nothing. */
-export function readPod(object: KubeObject): Pod | undefined {
+export function readPod(object: KubeObject): PodState | undefined {
   const { metadata } = object;
   const { spec = {}, status = {} } = object as PodFields;
-  const controllerUid = controllerOf(object);
+  const controllerUid = controllerUidOf(object);
   if (!controllerUid || status.phase === "Succeeded" || status.phase === "Failed") return undefined;
 
   const condition = (name: string) => status.conditions?.find(({ type }) => type === name);
@@ -72,28 +72,28 @@ export function readPod(object: KubeObject): Pod | undefined {
     graceMs: (spec.terminationGracePeriodSeconds ?? 30) * 1000,
     ready,
     since: Math.max(...changes.map(timeOf)),
-    trouble:
+    notReadyReason:
       condition("PodScheduled")?.reason ??
       containers.find(({ state }) => state?.waiting)?.state?.waiting?.reason,
   };
 }
 
-export function controllerOf({ metadata }: KubeObject): string | undefined {
+export function controllerUidOf({ metadata }: KubeObject): string | undefined {
   return metadata.ownerReferences?.find(({ controller }) => controller)?.uid;
 }
 
 /** When the pod will have been ready for long enough, if nothing changes. */
-export function availableAt(pod: Pod, minReadyMs: number): number {
+export function availableAt(pod: PodState, minReadyMs: number): number {
   if (!pod.ready || pod.terminating) return Infinity;
   // Kubernetes cuts times to whole seconds, so the pod may have turned ready up to a second later.
   return minReadyMs === 0 ? 0 : pod.since + 1000 + minReadyMs;
 }
 
 /** Completes "bus-1 is". */
-export function conditionOf({ terminating, ready, pending, trouble }: Pod): string {
+export function describeReadiness({ terminating, ready, pending, notReadyReason }: PodState): string {
   if (terminating) return "terminating";
   if (ready) return "only just ready";
-  return `${pending ? "Pending" : "not ready"}${trouble ? ` (${trouble})` : ""}`;
+  return `${pending ? "Pending" : "not ready"}${notReadyReason ? ` (${notReadyReason})` : ""}`;
 }
 
 function timeOf(timestamp: string | undefined): number {

@@ -1,9 +1,9 @@
 import * as v from "valibot";
 import type { Condition } from "../../../protocol/report";
-import type { Pod } from "./pod";
+import type { PodState } from "./pod";
 
 /** One pod on its way out, and another on its way in. It is stored before the eviction is sent. */
-const Step = v.object({
+const ReplacementStep = v.object({
   victim: v.object({
     uid: v.string(),
     name: v.string(),
@@ -22,19 +22,19 @@ const Step = v.object({
   /** Undefined until the victim is known to be going. */
   evictedAt: v.optional(v.number()),
 });
-export type Step = v.InferOutput<typeof Step>;
+export type ReplacementStep = v.InferOutput<typeof ReplacementStep>;
 
-const Halt = v.object({
+const RollHalt = v.object({
   reason: v.picklist(["NoEffect", "NotRecreated", "NotReady", "Flapping"]),
   message: v.string(),
 });
-export type Halt = v.InferOutput<typeof Halt>;
+export type RollHalt = v.InferOutput<typeof RollHalt>;
 
 /** All that must outlive a crash. It is stored in clusters, so every release has to go on reading it. */
 export const Roll = v.object({
   revision: v.string(),
-  step: v.optional(Step),
-  halt: v.optional(Halt),
+  step: v.optional(ReplacementStep),
+  halt: v.optional(RollHalt),
   /** The replacements made for this revision. None is evicted for it again. */
   made: v.array(v.string()),
   /** How many pods this roll has replaced. While that is none, the next is the canary. */
@@ -45,7 +45,7 @@ export const Roll = v.object({
 });
 export type Roll = v.InferOutput<typeof Roll>;
 
-export interface Timings {
+export interface RollTimings {
   minReadyMs: number;
   canaryMs: number;
   timeoutMs: number;
@@ -53,7 +53,7 @@ export interface Timings {
   stuckAfterMs: number;
 }
 
-export interface Member extends Pod {
+export interface RollPod extends PodState {
   /** Undefined for a pod that must be available but is never evicted. */
   group: string | undefined;
   /** Where its replacement will appear: in its group, or on its node. */
@@ -61,39 +61,39 @@ export interface Member extends Pod {
   /** The fields in which it is outdated. */
   outdated: readonly string[];
   /** Equal for pods that were made from the same spec. Given only where `outdated` is a guess. */
-  likeness?: string;
+  specHash?: string;
   leader: boolean;
   ordinal: number;
 }
 
 /** Why no pod is evicted just now. */
-export interface Wait extends Condition {
+export interface EvictionWait extends Condition {
   /** When time alone may end it. */
   until?: number;
 }
 
 /** What a feature tells the machine of one owner. */
-export interface Situation {
+export interface ReplacementInput {
   /** Changes when the pods are to be something else, and not when their number is. */
   revision: string;
-  pods: readonly Member[];
+  pods: readonly RollPod[];
   sizes: ReadonlyMap<string, number>;
   /** The groups whose size is only how many pods they had. */
   unsized: readonly string[];
   /** A group that is smaller than this is not rolled. */
   minSize: number;
   /** Stops new evictions. The open step is still followed. */
-  hold: Wait | undefined;
+  hold: EvictionWait | undefined;
   /** What the owner's controller has yet to do. Until it has, no replacement can be judged. */
-  unsettled: string | undefined;
+  controllerBusy: string | undefined;
   retry: string | undefined;
-  timings: Timings;
+  timings: RollTimings;
 }
 
-export function newRoll({ revision, retry }: Pick<Situation, "revision" | "retry">): Roll {
+export function newRoll({ revision, retry }: Pick<ReplacementInput, "revision" | "retry">): Roll {
   return { revision, retry, made: [], replaced: 0, evictions: [] };
 }
 
-export function isReplacement(step: Step, pod: Pick<Member, "uid" | "slot">): boolean {
+export function isReplacement(step: ReplacementStep, pod: Pick<RollPod, "uid" | "slot">): boolean {
   return pod.slot === step.victim.slot && pod.uid !== step.victim.uid && !step.peers.includes(pod.uid);
 }

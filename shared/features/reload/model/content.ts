@@ -1,7 +1,7 @@
 import { createHash, hash } from "node:crypto";
 
 /** All that is kept of a source's data. None of it may leave the agent, but for `hash` in a stamp. */
-export interface Content {
+export interface ContentDigests {
   /** Reloader's SHA-1. Different data can give the same one, so it never decides anything. */
   hash: string;
   /** Tells any two versions apart. */
@@ -10,7 +10,7 @@ export interface Content {
   keyDigests: string;
 }
 
-export type Entry = readonly [key: string, value: Buffer];
+export type DataEntry = readonly [key: string, value: Buffer];
 
 const DIGEST_LENGTH = 16;
 
@@ -18,7 +18,7 @@ export function digestOf(data: string | Buffer): string {
   return hash("sha256", data, "base64url").slice(0, DIGEST_LENGTH);
 }
 
-export function contentOf(entries: readonly Entry[]): Content {
+export function contentOf(entries: readonly DataEntry[]): ContentDigests {
   const keyDigests = entries
     .map(([key, value]) => `${key}${digestOf(value)}`)
     .sort()
@@ -27,7 +27,7 @@ export function contentOf(entries: readonly Entry[]): Content {
 }
 
 /** Reloader sorts whole `key=value` strings. No key holds `=`, so the values never affect the order. */
-function reloaderHash(entries: readonly Entry[]): string {
+function reloaderHash(entries: readonly DataEntry[]): string {
   const sha1 = createHash("sha1");
   const parts = entries
     .map(([key, value]) => [Buffer.from(`${key}=`), value] as const)
@@ -40,7 +40,7 @@ function reloaderHash(entries: readonly Entry[]): string {
 }
 
 /** The `content` that the source would have with only the chosen keys. */
-export function contentOfKeys({ keyDigests }: Content, isChosen: (key: string) => boolean): string {
+export function contentOfKeys({ keyDigests }: ContentDigests, isChosen: (key: string) => boolean): string {
   return digestOf(
     linesOf(keyDigests)
       .filter((line) => isChosen(keyOf(line)))
@@ -49,7 +49,7 @@ export function contentOfKeys({ keyDigests }: Content, isChosen: (key: string) =
 }
 
 /** The keys that were added, changed or removed. */
-export function changedKeys(before: Content, after: Content): string[] {
+export function changedKeys(before: ContentDigests, after: ContentDigests): string[] {
   const [old, current] = [new Set(linesOf(before.keyDigests)), new Set(linesOf(after.keyDigests))];
   const differing = [...old, ...current].filter((line) => old.has(line) !== current.has(line));
   return [...new Set(differing.map(keyOf))].sort();

@@ -4,18 +4,18 @@ import { type ObjectRef, refKey, refOf } from "../../../kube/objects";
 import { MultiMap } from "../../../util/multimap";
 import { type BySourceKind, bySourceKind, SOURCE_KINDS } from "../annotations";
 import { compileNames, matchesName, type NameMatcher } from "../names";
-import { type Reference, type SourceName, sourceKey } from "../references";
-import { type Decision, decide } from "../restart-rules";
-import type { Source } from "./source";
+import { type LocalSourceRef, type SourceReference, sourceKey } from "../references";
+import { decideRestart, type RestartDecision } from "../restart-rules";
+import type { ConfigSource } from "./source";
 import type { Workload } from "./workload";
 
 /** A source that a workload references or names, and what a change to it would do. */
-export interface ConfigDependency extends SourceName {
+export interface ConfigDependency extends LocalSourceRef {
   key: string;
   /** Undefined if it does not exist. */
-  source: Source | undefined;
-  reference: Reference | undefined;
-  decision: Decision;
+  source: ConfigSource | undefined;
+  reference: SourceReference | undefined;
+  decision: RestartDecision;
   /** The container that gets its stamp. */
   container: string;
   /** Whether it holds what its own source gives it. Undefined unless it is a mirror of something in sight. */
@@ -28,7 +28,7 @@ interface Dependent {
   signature: string;
   matchers: BySourceKind<NameMatcher>;
   /** By source key. */
-  names: Map<string, SourceName>;
+  names: Map<string, LocalSourceRef>;
   /** The keys that need no pattern, and so stay whether or not the source exists. */
   spelledOut: ReadonlySet<string>;
 }
@@ -39,7 +39,7 @@ const UNMARKED = { match: false, ignore: false };
  * Which workloads depend on which sources. A namespace is searched only when a workload gets a new
  * pattern, so a change to a source costs one look-up.
  */
-export class ConfigDependencies {
+export class DependencyIndex {
   readonly #sources: Sources;
   readonly #settings: ReloadSettings;
   readonly #dependents = new Map<string, Dependent>();
@@ -87,14 +87,14 @@ export class ConfigDependencies {
   }
 
   /** Call this for each source that appears. */
-  offer(source: SourceName, namespace: string | undefined): void {
+  offer(source: LocalSourceRef, namespace: string | undefined): void {
     for (const dependent of this.#withPatterns.get(namespace ?? "")) {
       if (matchesName(dependent.matchers[source.kind], source.name)) this.#add(dependent, source);
     }
   }
 
   /** Call this for each source that goes. Names with a hash in them would otherwise pile up. */
-  withdraw(source: SourceName, namespace: string | undefined): void {
+  withdraw(source: LocalSourceRef, namespace: string | undefined): void {
     for (const dependent of this.#withPatterns.get(namespace ?? "")) {
       if (dependent.spelledOut.has(sourceKey(source))) continue;
       dependent.names.delete(sourceKey(source));
@@ -102,7 +102,7 @@ export class ConfigDependencies {
     }
   }
 
-  dependentsOf(source: SourceName, namespace: string | undefined): ObjectRef[] {
+  dependentsOf(source: LocalSourceRef, namespace: string | undefined): ObjectRef[] {
     return Array.from(this.#bySource.get(indexKey(source, namespace)), ({ ref }) => ref);
   }
 
@@ -111,25 +111,25 @@ export class ConfigDependencies {
   }
 
   /** `remembered` are sources with a baseline, which stay linked after their deletion while a pattern matches. */
-  of(workload: Workload, remembered: readonly SourceName[] = []): ConfigDependency[] {
+  of(workload: Workload, remembered: readonly LocalSourceRef[] = []): ConfigDependency[] {
     const dependent = this.#dependents.get(refKey(workload.meta));
     if (!dependent) return [];
-    const isNamed = ({ kind, name }: SourceName): boolean => matchesName(dependent.matchers[kind], name);
+    const isNamed = ({ kind, name }: LocalSourceRef): boolean => matchesName(dependent.matchers[kind], name);
     const gone = remembered.filter((name) => !dependent.names.has(sourceKey(name)) && isNamed(name));
     const references = new Map(workload.references.map((reference) => [sourceKey(reference), reference]));
     return [...dependent.names.values(), ...gone]
-      .map((name) => this.#link(workload, name, references.get(sourceKey(name)), isNamed(name)))
+      .map((name) => this.#dependency(workload, name, references.get(sourceKey(name)), isNamed(name)))
       .sort((a, b) => (a.key < b.key ? -1 : 1));
   }
 
-  #link(
+  #dependency(
     workload: Workload,
-    { kind, name }: SourceName,
-    reference: Reference | undefined,
+    { kind, name }: LocalSourceRef,
+    reference: SourceReference | undefined,
     named: boolean,
   ): ConfigDependency {
     const source = this.#sources.get({ kind, name }, workload.meta.namespace);
-    const decision = decide({
+    const decision = decideRestart({
       name,
       rules: workload.rules[kind],
       marks: source ?? UNMARKED,
@@ -152,12 +152,12 @@ export class ConfigDependencies {
     };
   }
 
-  #add(dependent: Dependent, { kind, name }: SourceName): void {
+  #add(dependent: Dependent, { kind, name }: LocalSourceRef): void {
     dependent.names.set(sourceKey({ kind, name }), { kind, name });
     this.#bySource.add(indexKey({ kind, name }, dependent.ref.namespace), dependent);
   }
 }
 
-function indexKey(source: SourceName, namespace: string | undefined): string {
+function indexKey(source: LocalSourceRef, namespace: string | undefined): string {
   return `${namespace}/${sourceKey(source)}`;
 }

@@ -5,7 +5,7 @@ import { isRecord } from "../../../util/values";
 import type { ReloadTargetKind } from "./workload";
 
 /** How far a workload has come with its present template, by its own status. */
-export type Progress =
+export type WorkloadProgress =
   | { state: "complete" }
   /** `deadline` says whether the workload's controller will itself report a stall. */
   | { state: "rolling"; detail: string; deadline: boolean }
@@ -13,7 +13,7 @@ export type Progress =
   /** It waits for a person, by the workload's own settings. */
   | { state: "waiting"; reason: string; summary: string; cause: string };
 
-export const COMPLETE: Progress = { state: "complete" };
+export const COMPLETE: WorkloadProgress = { state: "complete" };
 
 const amount = (absent: number) => v.fallback(v.number(), absent);
 const optionalAmount = v.fallback(v.optional(v.number()), undefined);
@@ -27,7 +27,7 @@ const part = <Entries extends v.ObjectEntries>(entries: Entries) =>
   );
 
 /** The fields of every kind. An Argo Rollout may hold anything, so one of the wrong shape counts as absent. */
-const Workload = v.object({
+const ProgressFields = v.object({
   spec: part({
     replicas: amount(1),
     paused: v.fallback(v.boolean(), false),
@@ -50,11 +50,11 @@ const Workload = v.object({
     conditions: v.fallback(v.array(v.object({ type: text, status: text, reason: text, message: prose })), []),
   }),
 });
-type Workload = v.InferOutput<typeof Workload>;
+type ProgressFields = v.InferOutput<typeof ProgressFields>;
 
-export function progressOf(kind: ReloadTargetKind, object: KubeObject): Progress {
+export function progressOf(kind: ReloadTargetKind, object: KubeObject): WorkloadProgress {
   if (kind === "Job" || kind === "CronJob" || kind === "Owner") return COMPLETE;
-  const workload = v.parse(Workload, object);
+  const workload = v.parse(ProgressFields, object);
   if (!(Number(workload.status.observedGeneration) >= (object.metadata.generation ?? 0))) {
     return { state: "rolling", detail: "its controller has not begun", deadline: false };
   }
@@ -63,7 +63,7 @@ export function progressOf(kind: ReloadTargetKind, object: KubeObject): Progress
   ](workload);
 }
 
-interface Pods {
+interface PodCounts {
   wanted: number;
   updated: number;
   available: number;
@@ -71,7 +71,7 @@ interface Pods {
   all: number;
 }
 
-function byCount({ wanted, updated, available, all }: Pods, deadline: boolean): Progress {
+function byCount({ wanted, updated, available, all }: PodCounts, deadline: boolean): WorkloadProgress {
   if (updated >= wanted && available >= wanted && all <= updated) return COMPLETE;
   return {
     state: "rolling",
@@ -80,7 +80,7 @@ function byCount({ wanted, updated, available, all }: Pods, deadline: boolean): 
   };
 }
 
-function replicasOf({ spec, status }: Workload): Pods {
+function replicasOf({ spec, status }: ProgressFields): PodCounts {
   return {
     wanted: spec.replicas,
     updated: status.updatedReplicas,
@@ -89,7 +89,7 @@ function replicasOf({ spec, status }: Workload): Pods {
   };
 }
 
-function ofDeployment(workload: Workload): Progress {
+function ofDeployment(workload: ProgressFields): WorkloadProgress {
   const progress = byCount(replicasOf(workload), true);
   if (progress.state === "complete") return progress;
   if (workload.spec.paused) return waiting("WorkloadPaused", "its rollout is paused", "spec.paused is true");
@@ -101,7 +101,7 @@ function ofDeployment(workload: Workload): Progress {
   return failure ? { state: "stalled", cause: `${failure.reason}: ${failure.message}` } : progress;
 }
 
-function ofStatefulSet(workload: Workload): Progress {
+function ofStatefulSet(workload: ProgressFields): WorkloadProgress {
   const { spec, status } = workload;
   // Clusters before 1.22 do not count available pods.
   const pods = { ...replicasOf(workload), available: status.availableReplicas ?? status.readyReplicas };
@@ -112,7 +112,7 @@ function ofStatefulSet(workload: Workload): Progress {
   return byStrategy(workload, pods);
 }
 
-function ofDaemonSet(workload: Workload): Progress {
+function ofDaemonSet(workload: ProgressFields): WorkloadProgress {
   const {
     desiredNumberScheduled: wanted,
     updatedNumberScheduled: updated,
@@ -121,12 +121,12 @@ function ofDaemonSet(workload: Workload): Progress {
   return byStrategy(workload, { wanted, updated, available: numberAvailable, all: updated });
 }
 
-function byStrategy({ spec }: Workload, pods: Pods): Progress {
+function byStrategy({ spec }: ProgressFields, pods: PodCounts): WorkloadProgress {
   if (spec.updateStrategy.type !== "OnDelete" || pods.updated >= pods.wanted) return byCount(pods, false);
   return waiting("OnDelete", "old pods must be deleted", "its update strategy is OnDelete");
 }
 
-function ofRollout(workload: Workload): Progress {
+function ofRollout(workload: ProgressFields): WorkloadProgress {
   const { spec, status } = workload;
   if (status.phase === "Degraded") return { state: "stalled", cause: status.message || "it is Degraded" };
   if (status.phase === "Paused") {
@@ -139,6 +139,6 @@ function ofRollout(workload: Workload): Progress {
   return { state: "rolling", detail: status.message || "it is not yet Healthy", deadline: true };
 }
 
-function waiting(reason: string, summary: string, cause: string): Progress {
+function waiting(reason: string, summary: string, cause: string): WorkloadProgress {
   return { state: "waiting", reason, summary, cause };
 }

@@ -2,7 +2,7 @@ import * as v from "valibot";
 import type { ObjectRef, StringMap } from "../../../kube/objects";
 import { WORKLOAD_API_VERSIONS } from "../../../kube/workloads";
 import { SOURCE_KINDS } from "../annotations";
-import type { SourceName } from "../references";
+import type { LocalSourceRef } from "../references";
 
 // Everything in this file is stored in clusters. Fields may be added, but none may change its meaning.
 
@@ -31,7 +31,7 @@ export const Baseline = v.object({
 });
 export type Baseline = v.InferOutput<typeof Baseline>;
 
-const Reload = v.object({
+const ReloadRecord = v.object({
   /** Source keys. */
   causes: v.array(v.string()),
   at: v.number(),
@@ -48,7 +48,7 @@ const Reload = v.object({
   /** Names the changes in a way that all workloads share. Kept only while it rolls. */
   changes: v.optional(v.array(v.string())),
 });
-export type Reload = v.InferOutput<typeof Reload>;
+export type ReloadRecord = v.InferOutput<typeof ReloadRecord>;
 
 export const WorkloadRecord = v.object({
   uid: v.string(),
@@ -57,7 +57,7 @@ export const WorkloadRecord = v.object({
   /** A digest of its patterns. While that stays, a source that newly matches was newly created. */
   patterns: v.optional(v.string()),
   sources: v.record(v.string(), Baseline),
-  last: v.optional(Reload),
+  last: v.optional(ReloadRecord),
   /** How many stamps in a row were removed, and by whom. */
   reverts: v.optional(v.object({ count: v.number(), by: v.optional(v.string()) })),
 });
@@ -76,7 +76,7 @@ export function parseRecordKey(
   return apiVersion && name ? { apiVersion, kind, namespace, name } : undefined;
 }
 
-export function parseSourceKeys(keys: readonly string[]): SourceName[] {
+export function parseSourceKeys(keys: readonly string[]): LocalSourceRef[] {
   return keys.flatMap((key) => {
     const kind = SOURCE_KINDS.find((known) => key.startsWith(`${known}/`));
     return kind ? { kind, name: key.slice(kind.length + 1) } : [];

@@ -4,11 +4,16 @@ import type { KubeObject, ObjectRef, StringMap } from "../../../kube/objects";
 import { matchesSelector } from "../../../kube/selector";
 import { LEDGER_SECRET_TYPE } from "../../common/annotations";
 import { REFLECT_KEYS, readMirrorClaim } from "../../reflect/annotations";
-import { type ReloaderKeys, readMarks, type SourceKind, type SourceMarks } from "../annotations";
-import type { SourceName } from "../references";
-import { type Content, contentOf, type Entry } from "./content";
+import {
+  type ReloaderKeys,
+  readSourceAnnotations,
+  type SourceAnnotations,
+  type SourceKind,
+} from "../annotations";
+import type { LocalSourceRef } from "../references";
+import { type ContentDigests, contentOf, type DataEntry } from "./content";
 
-export interface Source extends Content, SourceMarks {
+export interface ConfigSource extends ContentDigests, SourceAnnotations {
   meta: ObjectRef & Pick<Meta, "writer">;
   /** It passes `--resource-label-selector`. */
   selected: boolean;
@@ -26,7 +31,7 @@ export interface Source extends Content, SourceMarks {
 
 export const CSI_API_VERSION = "secrets-store.csi.x-k8s.io/v1";
 
-export function sourceRef({ kind, name }: SourceName, namespace: string | undefined): ObjectRef {
+export function sourceRef({ kind, name }: LocalSourceRef, namespace: string | undefined): ObjectRef {
   return { apiVersion: kind === "SecretProviderClass" ? CSI_API_VERSION : "v1", kind, namespace, name };
 }
 
@@ -35,12 +40,12 @@ export function projectSource(
   object: KubeObject,
   meta: Meta,
   { keys, sourceSelector }: Pick<ReloadSettings, "keys" | "sourceSelector">,
-): Source | undefined {
+): ConfigSource | undefined {
   if (object.type === LEDGER_SECRET_TYPE) return undefined;
   const { annotations = {}, labels } = object.metadata;
   const claim = readMirrorClaim(annotations);
   const { hash, content, keyDigests } = contentOf(entriesOf(kind, object));
-  const { match, ignore } = readMarks(annotations, keys);
+  const { match, ignore } = readSourceAnnotations(annotations, keys);
   return {
     meta,
     hash,
@@ -61,7 +66,7 @@ export function isAnnotated(annotations: StringMap, keys: ReloaderKeys): boolean
 }
 
 /** Reloader hashes a Secret's decoded bytes, but a ConfigMap's `binaryData` as base64. */
-function entriesOf(kind: SourceKind, object: KubeObject): Entry[] {
+function entriesOf(kind: SourceKind, object: KubeObject): DataEntry[] {
   const { data, binaryData } = object as { data?: StringMap; binaryData?: StringMap };
   const encoding = kind === "Secret" ? "base64" : "utf8";
   return Object.entries({ ...data, ...binaryData }).map(([key, value]) => [

@@ -3,7 +3,7 @@ import type { Strategy } from "../../../../agent/reload/flags";
 import type { StringMap } from "../../../kube/objects";
 import type { PodSpec } from "../../../kube/pod-template";
 import { LAST_RELOADED_FROM, RELOADED } from "../annotations";
-import type { SourceName } from "../references";
+import type { LocalSourceRef } from "../references";
 import type { ConfigDependency } from "./dependency-index";
 import type { Workload } from "./workload";
 
@@ -24,7 +24,7 @@ const LastReloadedFrom = v.pipe(
   v.object({ type: v.string(), name: v.string(), hash: v.string() }),
 );
 
-export function variableName({ kind, name }: SourceName): string {
+export function variableName({ kind, name }: LocalSourceRef): string {
   const words = name.toUpperCase().replace(/[^A-Z0-9]+/g, "_");
   return `STAKATER_${words}_${kind.toUpperCase()}`;
 }
@@ -38,12 +38,12 @@ export function isStampAnnotation(key: string): boolean {
 }
 
 /** Where a stamp is in its template. */
-export function placeOf({ container, name }: Omit<Stamp, "value">): string {
+export function stampKey({ container, name }: Omit<Stamp, "value">): string {
   return container === undefined ? name : `${container}:${name}`;
 }
 
 /** What a stamp says, without the time at which it was written. */
-export function gistOf({ name, value }: Stamp): string | undefined {
+export function comparableValueOf({ name, value }: Stamp): string | undefined {
   const parsed = name === LAST_RELOADED_FROM ? v.safeParse(LastReloadedFrom, value) : undefined;
   return parsed?.success ? `${parsed.output.type}/${parsed.output.name}=${parsed.output.hash}` : value;
 }
@@ -58,24 +58,24 @@ export function readStamps(annotations: StringMap, { containers }: PodSpec): Str
       env.flatMap(({ name, value }) => (isStampVariable(name) ? { container, name, value } : [])),
     ),
   ];
-  return Object.fromEntries(stamps.map((stamp) => [placeOf(stamp), gistOf(stamp) ?? ""]));
+  return Object.fromEntries(stamps.map((stamp) => [stampKey(stamp), comparableValueOf(stamp) ?? ""]));
 }
 
 /** The hash that the template holds for a source, by the strategy in use. */
 export function stampedHash(
   { stamps }: Workload,
-  link: ConfigDependency,
+  dependency: ConfigDependency,
   strategy: Strategy,
 ): string | undefined {
   if (strategy === "env-vars")
-    return stamps[placeOf({ container: link.container, name: variableName(link) })];
+    return stamps[stampKey({ container: dependency.container, name: variableName(dependency) })];
   const [source, hash] = stamps[LAST_RELOADED_FROM]?.split("=") ?? [];
-  return strategy === "annotations" && source === `${link.kind.toUpperCase()}/${link.name}`
+  return strategy === "annotations" && source === `${dependency.kind.toUpperCase()}/${dependency.name}`
     ? hash
     : undefined;
 }
 
-export interface Stamping {
+export interface StampInput {
   workload: Workload;
   causes: readonly ConfigDependency[];
   strategy: Strategy;
@@ -84,15 +84,15 @@ export interface Stamping {
 }
 
 /** Reloader's stamps, byte for byte. The `opaque` strategy has none. */
-export function reloaderStamps({ workload, causes, strategy, now }: Omit<Stamping, "marker">): Stamp[] {
+export function reloaderStamps({ workload, causes, strategy, now }: Omit<StampInput, "marker">): Stamp[] {
   if (strategy === "env-vars") {
-    const stamps = causes.map((link) => ({
-      container: link.container,
-      name: variableName(link),
-      value: link.source?.hash,
+    const stamps = causes.map((dependency) => ({
+      container: dependency.container,
+      name: variableName(dependency),
+      value: dependency.source?.hash,
     }));
     // The sources `a.b` and `a-b` share a variable.
-    return [...new Map(stamps.map((stamp) => [placeOf(stamp), stamp])).values()];
+    return [...new Map(stamps.map((stamp) => [stampKey(stamp), stamp])).values()];
   }
   const last = causes.at(-1);
   if (!last || strategy === "opaque") return [];
@@ -108,8 +108,10 @@ export function reloaderStamps({ workload, causes, strategy, now }: Omit<Stampin
 }
 
 /** Edits that are sure to change the template, since only that restarts pods. */
-export function stampsFor(stamping: Stamping): Stamp[] {
+export function stampsFor(stamping: StampInput): Stamp[] {
   const stamps = reloaderStamps(stamping);
-  const changes = stamps.some((stamp) => gistOf(stamp) !== stamping.workload.stamps[placeOf(stamp)]);
+  const changes = stamps.some(
+    (stamp) => comparableValueOf(stamp) !== stamping.workload.stamps[stampKey(stamp)],
+  );
   return changes ? stamps : [...stamps, { name: RELOADED, value: stamping.marker }];
 }

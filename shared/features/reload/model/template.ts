@@ -2,26 +2,26 @@ import { isRecord } from "../../../util/values";
 import { digestOf } from "./content";
 import { isStampAnnotation, isStampVariable, type Stamp } from "./stamps";
 
-export type Fields = Record<string, unknown>;
+export type ObjectFields = Record<string, unknown>;
 
-export function fieldsAt(root: unknown, ...path: string[]): Fields {
+export function fieldsAt(root: unknown, ...path: string[]): ObjectFields {
   const value = path.reduce((outer, key) => (isRecord(outer) ? outer[key] : undefined), root);
   return isRecord(value) ? value : {};
 }
 
-function listAt(fields: Fields, key: string): Fields[] {
+function listAt(fields: ObjectFields, key: string): ObjectFields[] {
   const value = fields[key];
   return Array.isArray(value) ? value.filter(isRecord) : [];
 }
 
 /** A workload's pod template, whole. Empty for an Argo Rollout that borrows another workload's. */
-export function templateOf(workload: Fields): Fields {
+export function templateOf(workload: ObjectFields): ObjectFields {
   const spec = fieldsAt(workload, "spec");
   return spec.jobTemplate ? fieldsAt(spec, "jobTemplate", "spec", "template") : fieldsAt(spec, "template");
 }
 
 /** Equal for templates that differ only in their stamps. */
-export function shapeOf(template: Fields): string {
+export function templateHashOf(template: ObjectFields): string {
   const { metadata, spec } = { metadata: fieldsAt(template, "metadata"), spec: fieldsAt(template, "spec") };
   const annotations = Object.entries(fieldsAt(metadata, "annotations")).filter(
     ([key]) => !isStampAnnotation(key),
@@ -34,7 +34,7 @@ export function shapeOf(template: Fields): string {
 }
 
 /** A copy of the template with the stamps on it. */
-export function withStamps(template: Fields, stamps: readonly Stamp[]): Fields {
+export function withStamps(template: ObjectFields, stamps: readonly Stamp[]): ObjectFields {
   const { metadata, spec } = { metadata: fieldsAt(template, "metadata"), spec: fieldsAt(template, "spec") };
   const containers = listAt(spec, "containers").map((container) => {
     const own = stamps.filter((stamp) => stamp.container === container.name);
@@ -47,7 +47,7 @@ export function withStamps(template: Fields, stamps: readonly Stamp[]): Fields {
 }
 
 /** The stamps as a strategic merge patch of a template. */
-export function stampPatch(stamps: readonly Stamp[]): Fields {
+export function stampPatch(stamps: readonly Stamp[]): ObjectFields {
   const names = new Set(stamps.flatMap(({ container }) => container ?? []));
   const containers = [...names].map((name) => ({
     name,
@@ -62,13 +62,13 @@ export function stampPatch(stamps: readonly Stamp[]): Fields {
   };
 }
 
-function annotationsOf(stamps: readonly Stamp[]): Fields {
+function annotationsOf(stamps: readonly Stamp[]): ObjectFields {
   return Object.fromEntries(
     stamps.flatMap(({ container, name, value }) => (container === undefined ? [[name, value]] : [])),
   );
 }
 
-function withVariable(env: Fields[], { name, value }: Stamp): Fields[] {
+function withVariable(env: ObjectFields[], { name, value }: Stamp): ObjectFields[] {
   const index = env.findIndex((entry) => entry.name === name);
   return env.toSpliced(index < 0 ? env.length : index, 1, ...(value === undefined ? [] : [{ name, value }]));
 }

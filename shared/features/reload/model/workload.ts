@@ -15,20 +15,20 @@ import {
   RELOAD_USED_KEYS_ONLY,
   RELOAD_WINDOW,
   RELOADED,
+  type ReloadRules,
   type ReloadWindow,
   ROLLOUT_STRATEGY,
   readRules,
-  type SourceRules,
   workloadKeys,
 } from "../annotations";
 import { configMapsInArguments } from "../arguments";
 import { isPausedByAnother } from "../pause";
-import { type Reference, referencesOf, type SourceName, unmountedSources } from "../references";
-import { findOversight, type Oversight } from "../unwatched";
+import { type LocalSourceRef, referencesOf, type SourceReference, unmountedSources } from "../references";
+import { findUnwatched, type UnwatchedConfigMaps } from "../unwatched";
 import { type Marker, parseMarker } from "./marker";
-import { type Progress, progressOf } from "./progress";
+import { progressOf, type WorkloadProgress } from "./progress";
 import { readStamps } from "./stamps";
-import { shapeOf, templateOf } from "./template";
+import { templateHashOf, templateOf } from "./template";
 
 /** `Owner` stands for every custom resource whose operator makes bare pods. */
 export type ReloadTargetKind = WorkloadKind | "Owner";
@@ -42,23 +42,23 @@ export interface Workload {
   kind: ReloadTargetKind;
   /** False if only `--auto-reload-all` brings it in. */
   annotated: boolean;
-  rules: BySourceKind<SourceRules>;
-  references: readonly Reference[];
-  unmounted: readonly SourceName[];
-  oversight: Oversight | undefined;
+  rules: BySourceKind<ReloadRules>;
+  references: readonly SourceReference[];
+  unmounted: readonly LocalSourceRef[];
+  unwatched: UnwatchedConfigMaps | undefined;
   firstContainer: string | undefined;
   usedKeysOnly: boolean;
   window: ReloadWindow | { problem: string } | undefined;
   /** A digest of the pod template without its stamps. */
-  shape: string;
+  templateHash: string;
   stamps: StringMap;
   marker: Marker | undefined;
-  progress: Progress;
+  progress: WorkloadProgress;
   podSelector: string | undefined;
   owner: OwnerReference | undefined;
   origin: Origin | undefined;
   /** Who last wrote its manifest, and so probably removed a stamp that is gone. */
-  author: string | undefined;
+  lastManager: string | undefined;
   /** A Deployment's `spec.paused`, or a CronJob's `spec.suspend`. */
   suspended: boolean;
   pausePeriod: string | undefined;
@@ -67,12 +67,12 @@ export interface Workload {
   /** A Job that has ended. */
   finished: boolean;
   /** A CronJob that allows no two Jobs at once. */
-  exclusive: boolean;
+  forbidsConcurrency: boolean;
   /** An Argo Rollout that is restarted by `spec.restartAt`. */
   restartsInPlace: boolean;
   restartAt: string | undefined;
   /** It has opted in to rollout. */
-  evictable: boolean;
+  optedInToRollout: boolean;
 }
 
 export type Projector = (kind: ReloadTargetKind, object: KubeObject, meta: Meta) => Workload | undefined;
@@ -99,27 +99,27 @@ export function workloadProjector({ keys, autoReloadAll, usedKeysOnly, window }:
       rules,
       references,
       unmounted: unmountedSources(pod),
-      oversight: findOversight(configMapsInArguments(pod, meta.namespace), references, rules.ConfigMap, keys),
+      unwatched: findUnwatched(configMapsInArguments(pod, meta.namespace), references, rules.ConfigMap, keys),
       firstContainer: pod.containers[0]?.name,
       usedKeysOnly: parseBool(own[RELOAD_USED_KEYS_ONLY]) ?? usedKeysOnly,
       window: parseReloadWindow(own[RELOAD_WINDOW] ?? "") ?? window,
-      shape: shapeOf(template),
+      templateHash: templateHashOf(template),
       stamps: readStamps(inner, pod),
       marker: parseMarker(own[RELOADED]),
       progress: progressOf(kind, object),
       podSelector: podSelectorOf(kind, object),
       owner: controllerOf(object.metadata),
       origin: originOf(object.metadata),
-      author: authorOf(object.metadata),
+      lastManager: lastManagerOf(object.metadata),
       suspended: (spec.paused ?? spec.suspend) === true,
       pausePeriod: kind === "Deployment" ? own[keys.pausePeriod] : undefined,
       pausedAt:
         kind === "Deployment" && !isPausedByAnother(object, keys.pausedAt) ? own[keys.pausedAt] : undefined,
       finished: kind === "Job" && hasFinished(object),
-      exclusive: spec.concurrencyPolicy === "Forbid" || spec.concurrencyPolicy === "Replace",
+      forbidsConcurrency: spec.concurrencyPolicy === "Forbid" || spec.concurrencyPolicy === "Replace",
       restartsInPlace: kind === "Rollout" && own[ROLLOUT_STRATEGY] === "restart",
       restartAt: typeof spec.restartAt === "string" ? spec.restartAt : undefined,
-      evictable: isOptedIn(own),
+      optedInToRollout: isOptedIn(own),
     };
   };
 }
@@ -135,7 +135,7 @@ export function hasFinished(job: KubeObject): boolean {
 }
 
 /** A write that only removes fields leaves no time in `managedFields`, so this is a good guess and no more. */
-function authorOf({ managedFields = [] }: ObjectMeta): string | undefined {
+function lastManagerOf({ managedFields = [] }: ObjectMeta): string | undefined {
   const bystanders = [
     STAMP_MANAGER,
     "undrift",

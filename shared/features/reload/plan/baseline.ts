@@ -2,36 +2,36 @@ import type { ReloadSettings } from "../../../../agent/reload/settings";
 import { contentOfKeys, digestOf } from "../model/content";
 import type { ConfigDependency } from "../model/dependency-index";
 import { ABSENT, type Baseline, DELETED } from "../model/record";
-import type { Source } from "../model/source";
+import type { ConfigSource } from "../model/source";
 import { stampedHash, variableName } from "../model/stamps";
 import type { Workload } from "../model/workload";
-import { type Decision, restarts } from "../restart-rules";
+import { type RestartDecision, restarts } from "../restart-rules";
 
-export interface Context {
+export interface BaselineContext {
   workload: Workload;
-  links: readonly ConfigDependency[];
+  dependencies: readonly ConfigDependency[];
   settings: Pick<ReloadSettings, "strategy" | "onCreate" | "onDelete" | "follows">;
 }
 
 /** Why a change restarts nothing. */
-export type PassedOver = Decision | "Created" | "FirstMount" | "UnusedKeys" | "AlreadyStamped";
+export type SkipReason = RestartDecision | "Created" | "FirstMount" | "UnusedKeys" | "AlreadyStamped";
 
-export interface Comparison {
+export interface BaselineComparison {
   /** What to store. It moves on only for a change that needs no restart. */
   baseline: Baseline | undefined;
-  outcome?: "due" | "awaits-repair" | { passedOver: PassedOver };
+  outcome?: "due" | "awaits-repair" | { skipped: SkipReason };
 }
 
 const STAMP_PREFIX = 8;
 
 /** The baseline of pods that start now. */
 export function baselineOf(
-  link: ConfigDependency,
-  { workload, settings }: Context,
+  dependency: ConfigDependency,
+  { workload, settings }: BaselineContext,
   before?: Baseline,
 ): Baseline {
-  const { source, reference, decision, mirrorInSync } = link;
-  const otherStamps = otherStampsOf(link, { workload, settings });
+  const { source, reference, decision, mirrorInSync } = dependency;
+  const otherStamps = otherStampsOf(dependency, { workload, settings });
   if (!source) {
     if (!before || before.content === ABSENT) return { content: ABSENT };
     return settings.onDelete ? { content: DELETED, otherStamps } : before;
@@ -41,7 +41,7 @@ export function baselineOf(
   return {
     content: source.content,
     used: keys && [digestOf(keys.join()), contentOfKeys(source, (key) => keys.includes(key))],
-    stamp: stampPrefix(stampedHash(workload, link, settings.strategy)),
+    stamp: stampPrefix(stampedHash(workload, dependency, settings.strategy)),
     otherStamps,
     muted: restarts(decision) ? undefined : true,
     mirrored: mirrorInSync || (source.mirrorOf && before?.mirrored) || undefined,
@@ -54,78 +54,85 @@ export function stampPrefix(hash: string | undefined): string | undefined {
 
 /** Reloader may run, or have run, with another strategy than ours. */
 export function otherStampsOf(
-  link: ConfigDependency,
-  { workload, settings }: Omit<Context, "links">,
+  dependency: ConfigDependency,
+  { workload, settings }: Omit<BaselineContext, "dependencies">,
 ): string[] | undefined {
   const stamps = (["env-vars", "annotations"] as const)
     .filter((strategy) => strategy !== settings.strategy)
-    .flatMap((strategy) => stampPrefix(stampedHash(workload, link, strategy)) ?? []);
+    .flatMap((strategy) => stampPrefix(stampedHash(workload, dependency, strategy)) ?? []);
   return stamps.length > 0 ? stamps : undefined;
 }
 
 /** `samePatterns` says that the workload would have had a baseline for any source that its patterns match. */
-export function compare(
-  link: ConfigDependency,
+export function compareWithBaseline(
+  dependency: ConfigDependency,
   before: Baseline | undefined,
-  context: Context,
+  context: BaselineContext,
   samePatterns: boolean,
-): Comparison {
-  if (link.decision === "SourceKindOff") return { baseline: undefined };
-  if (!link.source) return compareAbsent(link, before, context);
-  if (before && before.content !== ABSENT) return comparePresent(link, link.source, before, context);
+): BaselineComparison {
+  if (dependency.decision === "SourceKindOff") return { baseline: undefined };
+  if (!dependency.source) return compareAbsent(dependency, before, context);
+  if (before && before.content !== ABSENT)
+    return comparePresent(dependency, dependency.source, before, context);
 
   const created =
-    link.kind !== "SecretProviderClass" && (before !== undefined || (samePatterns && !link.reference));
-  if (created && context.settings.onCreate && restarts(link.decision))
+    dependency.kind !== "SecretProviderClass" &&
+    (before !== undefined || (samePatterns && !dependency.reference));
+  if (created && context.settings.onCreate && restarts(dependency.decision))
     return { baseline: before, outcome: "due" };
-  const baseline = baselineOf(link, context);
-  if (created) return { baseline, outcome: { passedOver: "Created" } };
-  return { baseline: { ...baseline, doubted: stampDiffers(baseline, link.source) } };
+  const baseline = baselineOf(dependency, context);
+  if (created) return { baseline, outcome: { skipped: "Created" } };
+  return { baseline: { ...baseline, doubted: stampDiffers(baseline, dependency.source) } };
 }
 
-function stampDiffers({ stamp }: Baseline, { hash }: Source): true | undefined {
+function stampDiffers({ stamp }: Baseline, { hash }: ConfigSource): true | undefined {
   return (stamp !== undefined && stamp !== stampPrefix(hash)) || undefined;
 }
 
 function compareAbsent(
-  link: ConfigDependency,
+  dependency: ConfigDependency,
   before: Baseline | undefined,
-  { workload, settings }: Context,
-): Comparison {
+  { workload, settings }: BaselineContext,
+): BaselineComparison {
   if (!before) return { baseline: { content: ABSENT } };
   const existed = before.content !== ABSENT && before.content !== DELETED;
   // Its `match` annotation went with it.
-  const wanted = !before.muted && (restarts(link.decision) || link.decision === "NoMatch");
-  const removable = settings.strategy !== "env-vars" || stampedHash(workload, link, "env-vars") !== undefined;
-  const due = settings.onDelete && link.kind !== "SecretProviderClass" && existed && wanted && removable;
+  const wanted = !before.muted && (restarts(dependency.decision) || dependency.decision === "NoMatch");
+  const removable =
+    settings.strategy !== "env-vars" || stampedHash(workload, dependency, "env-vars") !== undefined;
+  const due =
+    settings.onDelete && dependency.kind !== "SecretProviderClass" && existed && wanted && removable;
   return { baseline: before, outcome: due ? "due" : undefined };
 }
 
 function comparePresent(
-  link: ConfigDependency,
-  source: Source,
+  dependency: ConfigDependency,
+  source: ConfigSource,
   before: Baseline,
-  context: Context,
-): Comparison {
-  const now = baselineOf(link, context, before);
-  const passOver = (passedOver: PassedOver): Comparison => ({ baseline: now, outcome: { passedOver } });
+  context: BaselineContext,
+): BaselineComparison {
+  const now = baselineOf(dependency, context, before);
+  const skip = (skipped: SkipReason): BaselineComparison => ({ baseline: now, outcome: { skipped } });
   if (before.content === now.content)
     return { baseline: { ...now, doubted: before.doubted && stampDiffers(now, source) } };
-  if (!restarts(link.decision)) return passOver(link.decision);
+  if (!restarts(dependency.decision)) return skip(dependency.decision);
   // A provider may give each pod a version of its own, and each restart would then call for the next.
-  if (source.firstMount) return passOver("FirstMount");
-  if (before.mirrored && link.mirrorInSync === false) return { baseline: before, outcome: "awaits-repair" };
-  if (now.used && now.used.join() === before.used?.join()) return passOver("UnusedKeys");
+  if (source.firstMount) return skip("FirstMount");
+  if (before.mirrored && dependency.mirrorInSync === false)
+    return { baseline: before, outcome: "awaits-repair" };
+  if (now.used && now.used.join() === before.used?.join()) return skip("UnusedKeys");
   // A stamp that was there before the change is from an earlier time that the source held this content.
   const holdsHash = ({ stamp, otherStamps = [] }: Baseline): boolean =>
     [stamp, ...otherStamps].includes(stampPrefix(source.hash));
   const isStamped = holdsHash(now) && !holdsHash(before);
-  return isStamped && !sharesVariable(link, context)
-    ? passOver("AlreadyStamped")
+  return isStamped && !sharesVariable(dependency, context)
+    ? skip("AlreadyStamped")
     : { baseline: before, outcome: "due" };
 }
 
 /** The stamp of `a.b` may have been written for `a-b`. */
-function sharesVariable(link: ConfigDependency, { links }: Context): boolean {
-  return links.some((other) => other.key !== link.key && variableName(other) === variableName(link));
+function sharesVariable(dependency: ConfigDependency, { dependencies }: BaselineContext): boolean {
+  return dependencies.some(
+    (other) => other.key !== dependency.key && variableName(other) === variableName(dependency),
+  );
 }

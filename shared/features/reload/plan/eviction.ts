@@ -1,10 +1,10 @@
-import type { Requests } from "../../../../agent/replace/requests";
+import type { ReplacementRequests } from "../../../../agent/replace/requests";
 import { isAppsKind } from "../../../kube/workloads";
 import type { Condition } from "../../../protocol/report";
 import type { AnnotationFix } from "../../common/lint";
 import { ROLLOUT } from "../../rollout/annotations";
 import type { ConfigDependency } from "../model/dependency-index";
-import { COMPLETE, type Progress } from "../model/progress";
+import { COMPLETE, type WorkloadProgress } from "../model/progress";
 import { parseSourceKeys, type WorkloadRecord } from "../model/record";
 import type { Workload } from "../model/workload";
 import { describeSources } from "./waits";
@@ -15,7 +15,10 @@ const OPT_IN: AnnotationFix = { key: ROLLOUT, value: "true" };
 const EVICTING = { state: "rolling", detail: "its pods are being evicted", deadline: true } as const;
 const STALLS = ["NotReady", "NotRecreated"];
 
-export function handsOver({ meta, evictable }: Workload, requests: Requests): boolean {
+export function handsOver(
+  { meta, optedInToRollout: evictable }: Workload,
+  requests: ReplacementRequests,
+): boolean {
   return evictable && requests.isServed(meta);
 }
 
@@ -30,9 +33,9 @@ export function handOver(record: WorkloadRecord, token: string): WorkloadRecord 
 export function followHandover(
   workload: Workload,
   record: WorkloadRecord | undefined,
-  requests: Requests,
-): Progress | undefined {
-  const { meta, kind, shape } = workload;
+  requests: ReplacementRequests,
+): WorkloadProgress | undefined {
+  const { meta, kind, templateHash: shape } = workload;
   const last = record?.uid === meta.uid ? record.last : undefined;
   const isOpen = last?.token !== undefined && last.phase === "rolling";
   if (!isOpen || !handsOver(workload, requests)) {
@@ -80,7 +83,7 @@ export function needsOptIn(due: readonly ConfigDependency[]): Condition & { fix:
 /** Adds the way out to a condition on a stamp that replaced no pods. */
 export function suggestOptIn(
   condition: Condition,
-  { kind, evictable }: Workload,
+  { kind, optedInToRollout: evictable }: Workload,
 ): Condition & { fix?: AnnotationFix } {
   const helps = ["RestartUndone", "Reverted", "OnDelete", "NeedsOptIn"].includes(condition.reason);
   if (!helps || evictable || !isAppsKind(kind)) return condition;

@@ -3,24 +3,31 @@ import { RELOADED, SOURCE_KINDS } from "../annotations";
 import { digestOf } from "../model/content";
 import type { ConfigDependency } from "../model/dependency-index";
 import { formatMarker, type Marker } from "../model/marker";
-import type { Progress } from "../model/progress";
-import { type Reload, UNKNOWN, type WorkloadRecord } from "../model/record";
-import { gistOf, placeOf, reloaderStamps, type Stamp, stampedHash } from "../model/stamps";
+import type { WorkloadProgress } from "../model/progress";
+import { type ReloadRecord, UNKNOWN, type WorkloadRecord } from "../model/record";
+import { comparableValueOf, reloaderStamps, type Stamp, stampedHash, stampKey } from "../model/stamps";
 import { restarts } from "../restart-rules";
-import { baselineOf, type Context, compare, otherStampsOf, type PassedOver, stampPrefix } from "./baseline";
+import {
+  type BaselineContext,
+  baselineOf,
+  compareWithBaseline,
+  otherStampsOf,
+  type SkipReason,
+  stampPrefix,
+} from "./baseline";
 
 export interface OwnRollout {
   /** The sources as they were when its new template arrived. */
-  links: readonly ConfigDependency[];
-  oldShape: string | undefined;
+  dependencies: readonly ConfigDependency[];
+  oldTemplateHash: string | undefined;
 }
 
-export interface Situation extends Context {
+export interface ReloadInput extends BaselineContext {
   /** The keyed digest that a marker written now would have. */
   digest: string;
   /** The last marker that reached the cluster. */
   marker: Marker | undefined;
-  progress: Progress;
+  progress: WorkloadProgress;
   /** Whether a restart leaves its stamps on the workload's own template. */
   stampsTemplate: boolean;
   /** A rollout of the workload's own that has begun since the last plan. */
@@ -28,39 +35,42 @@ export interface Situation extends Context {
   now: number;
 }
 
-export interface Plan {
+export interface RecordUpdate {
   record: WorkloadRecord;
   /** The sources that call for a restart. */
   due: ConfigDependency[];
   /** Mirrors that someone has changed. The pods keep what they have until these are repaired. */
   awaitingRepair: ConfigDependency[];
-  passedOver: { link: ConfigDependency; reason: PassedOver | "OwnRollout" }[];
+  skipped: { dependency: ConfigDependency; reason: SkipReason | "OwnRollout" }[];
 }
 
 /** Baselines of deleted sources that only a pattern names. */
 const MAX_REMEMBERED = 50;
 
 /** The text that a marker's digest is made from. */
-export function describeContents(links: readonly ConfigDependency[]): string {
-  return links
+export function describeContents(dependencies: readonly ConfigDependency[]): string {
+  return dependencies
     .flatMap(({ key, source, decision }) => (source && restarts(decision) ? `${key}=${source.content}` : []))
     .join();
 }
 
 /** Works out what is due. With no record, or another workload's, all that it sees is the baseline. */
-export function planReload(stored: WorkloadRecord | undefined, situation: Situation): Plan {
-  const known = stored && continues(stored, situation) ? catchUp(stored, situation) : undefined;
-  const { uid } = situation.workload.meta;
-  const start = { ...(known ?? { count: situation.marker?.count ?? 0, sources: {} }), uid };
-  const { record, tookIn } = takeInOwnRollout(start, situation);
-  const plan = compareAll(record, situation);
+export function updateRecord(stored: WorkloadRecord | undefined, input: ReloadInput): RecordUpdate {
+  const known = stored && continues(stored, input) ? catchUp(stored, input) : undefined;
+  const { uid } = input.workload.meta;
+  const start = { ...(known ?? { count: input.marker?.count ?? 0, sources: {} }), uid };
+  const { record, tookIn } = takeInOwnRollout(start, input);
+  const plan = compareAll(record, input);
   // Pods that someone else's stamp restarts are followed like ours.
   const stamped = alreadyStamped(plan);
-  const last = stamped.length > 0 ? begin(stamped, situation) : plan.record.last;
+  const last = stamped.length > 0 ? begin(stamped, input) : plan.record.last;
   return {
     ...plan,
-    record: followRollout({ ...plan.record, last }, situation),
-    passedOver: [...tookIn.map((link) => ({ link, reason: "OwnRollout" as const })), ...plan.passedOver],
+    record: followRollout({ ...plan.record, last }, input),
+    skipped: [
+      ...tookIn.map((dependency) => ({ dependency, reason: "OwnRollout" as const })),
+      ...plan.skipped,
+    ],
   };
 }
 
@@ -68,19 +78,19 @@ export function planReload(stored: WorkloadRecord | undefined, situation: Situat
 export function afterRestart(
   record: WorkloadRecord,
   causes: readonly ConfigDependency[],
-  situation: Situation,
+  input: ReloadInput,
   restart?: { count: number; stamps: readonly Stamp[] },
 ): WorkloadRecord {
   const written = Object.fromEntries(
-    ((situation.stampsTemplate && restart?.stamps) || []).map((stamp) => [
-      placeOf(stamp),
-      gistOf(stamp) ?? "",
+    ((input.stampsTemplate && restart?.stamps) || []).map((stamp) => [
+      stampKey(stamp),
+      comparableValueOf(stamp) ?? "",
     ]),
   );
-  const workload = { ...situation.workload, stamps: { ...situation.workload.stamps, ...written } };
+  const workload = { ...input.workload, stamps: { ...input.workload.stamps, ...written } };
   const sources = { ...record.sources };
-  for (const link of causes)
-    sources[link.key] = baselineOf(link, { ...situation, workload }, sources[link.key]);
+  for (const dependency of causes)
+    sources[dependency.key] = baselineOf(dependency, { ...input, workload }, sources[dependency.key]);
   if (!restart) return { ...record, sources };
 
   const stamp = Object.entries(written).findLast(([, gist]) => gist !== "");
@@ -88,7 +98,7 @@ export function afterRestart(
     ...record,
     count: restart.count,
     sources,
-    last: { ...begin(causes, situation), stamp: stamp && [stamp[0], digestOf(stamp[1])] },
+    last: { ...begin(causes, input), stamp: stamp && [stamp[0], digestOf(stamp[1])] },
     // A stamp that lasted until the next one ends the run of reverts.
     reverts: record.last?.stamp ? undefined : record.reverts,
   };
@@ -99,31 +109,31 @@ export function changeOf({ kind, name, source }: ConfigDependency, namespace: st
   return digestOf(`${kind} ${qualifiedName(source?.mirrorOf ?? { namespace, name })} ${source?.content}`);
 }
 
-function alreadyStamped({ passedOver }: Plan): ConfigDependency[] {
-  return passedOver.flatMap(({ link, reason }) => (reason === "AlreadyStamped" ? link : []));
+function alreadyStamped({ skipped }: RecordUpdate): ConfigDependency[] {
+  return skipped.flatMap(({ dependency, reason }) => (reason === "AlreadyStamped" ? dependency : []));
 }
 
-function begin(causes: readonly ConfigDependency[], { workload, now }: Situation): Reload {
+function begin(causes: readonly ConfigDependency[], { workload, now }: ReloadInput): ReloadRecord {
   return {
     causes: causes.map(({ key }) => key),
     at: now,
     phase: "rolling",
-    shape: workload.shape,
-    changes: causes.map((link) => changeOf(link, workload.meta.namespace)),
+    shape: workload.templateHash,
+    changes: causes.map((dependency) => changeOf(dependency, workload.meta.namespace)),
   };
 }
 
 /** A Job is restarted by creating it again, so its successor has another UID and the next marker. */
-function continues(record: WorkloadRecord, { workload, marker }: Situation): boolean {
+function continues(record: WorkloadRecord, { workload, marker }: ReloadInput): boolean {
   return record.uid === workload.meta.uid || (workload.kind === "Job" && marker?.count === record.count + 1);
 }
 
 /** Takes in a restart that reached the cluster but not the ledger. */
-function catchUp(record: WorkloadRecord, situation: Situation): WorkloadRecord {
-  const { marker, digest, links, workload, settings, now } = situation;
+function catchUp(record: WorkloadRecord, input: ReloadInput): WorkloadRecord {
+  const { marker, digest, dependencies, workload, settings, now } = input;
   if (!marker || marker.count <= record.count) return record;
 
-  const plan = compareAll(record, situation);
+  const plan = compareAll(record, input);
   if (marker.digest === digest) {
     const causes = [...plan.due, ...alreadyStamped(plan)];
     const token = { name: RELOADED, value: formatMarker(marker) };
@@ -131,23 +141,25 @@ function catchUp(record: WorkloadRecord, situation: Situation): WorkloadRecord {
       ...reloaderStamps({ workload, causes, strategy: settings.strategy, now }),
       ...(workload.stamps[RELOADED] === token.value ? [token] : []),
     ];
-    return afterRestart(record, causes, situation, { count: marker.count, stamps });
+    return afterRestart(record, causes, input, { count: marker.count, stamps });
   }
 
   // The sources have changed since. If they are back at their baselines, the pods still run what came between.
-  const watched = links.filter(({ source, decision }) => source && restarts(decision));
+  const watched = dependencies.filter(({ source, decision }) => source && restarts(decision));
   const restamped = watched.filter(
-    (link) => stampPrefix(stampedHash(workload, link, settings.strategy)) !== record.sources[link.key]?.stamp,
+    (dependency) =>
+      stampPrefix(stampedHash(workload, dependency, settings.strategy)) !==
+      record.sources[dependency.key]?.stamp,
   );
   const outdated = restamped.filter(
-    (link) => stampedHash(workload, link, settings.strategy) !== link.source?.hash,
+    (dependency) => stampedHash(workload, dependency, settings.strategy) !== dependency.source?.hash,
   );
   const sources = { ...record.sources };
-  for (const link of outdated.length > 0 || plan.due.length > 0 ? outdated : watched) {
-    sources[link.key] = {
+  for (const dependency of outdated.length > 0 || plan.due.length > 0 ? outdated : watched) {
+    sources[dependency.key] = {
       content: UNKNOWN,
-      otherStamps: otherStampsOf(link, situation),
-      stamp: stampPrefix(stampedHash(workload, link, settings.strategy)),
+      otherStamps: otherStampsOf(dependency, input),
+      stamp: stampPrefix(stampedHash(workload, dependency, settings.strategy)),
     };
   }
   return { ...record, count: marker.count, sources };
@@ -155,67 +167,68 @@ function catchUp(record: WorkloadRecord, situation: Situation): WorkloadRecord {
 
 function takeInOwnRollout(
   record: WorkloadRecord,
-  situation: Situation,
+  input: ReloadInput,
 ): { record: WorkloadRecord; tookIn: ConfigDependency[] } {
-  const { links = [], oldShape } = situation.ownRollout ?? {};
+  const { dependencies = [], oldTemplateHash } = input.ownRollout ?? {};
   const sources = { ...record.sources };
   const tookIn: ConfigDependency[] = [];
-  for (const link of links) {
-    const before = sources[link.key];
+  for (const dependency of dependencies) {
+    const before = sources[dependency.key];
     if (!before) continue;
-    if (compare(link, before, situation, false).outcome === "due") tookIn.push(link);
-    sources[link.key] = baselineOf(link, situation, before);
+    if (compareWithBaseline(dependency, before, input, false).outcome === "due") tookIn.push(dependency);
+    sources[dependency.key] = baselineOf(dependency, input, before);
   }
-  const last = tookIn.length > 0 ? { ...begin(tookIn, situation), oldShape } : record.last;
+  const last = tookIn.length > 0 ? { ...begin(tookIn, input), oldShape: oldTemplateHash } : record.last;
   return { record: { ...record, sources, last }, tookIn };
 }
 
-function compareAll(record: WorkloadRecord, situation: Situation): Plan {
-  const { workload, settings, links } = situation;
+function compareAll(record: WorkloadRecord, input: ReloadInput): RecordUpdate {
+  const { workload, settings, dependencies } = input;
   const entries = SOURCE_KINDS.map((kind) => (settings.follows[kind] ? workload.rules[kind].patterns : []));
   const patterns = entries.flat().length > 0 ? digestOf(JSON.stringify(entries)) : undefined;
-  const plan: Plan = {
+  const plan: RecordUpdate = {
     record: { ...record, patterns, sources: {} },
     due: [],
     awaitingRepair: [],
-    passedOver: [],
+    skipped: [],
   };
 
   let remembered = 0;
-  for (const link of links) {
-    const { baseline, outcome } = compare(
-      link,
-      record.sources[link.key],
-      situation,
+  for (const dependency of dependencies) {
+    const { baseline, outcome } = compareWithBaseline(
+      dependency,
+      record.sources[dependency.key],
+      input,
       patterns === record.patterns,
     );
-    const surplus = !link.source && !link.reference && outcome === undefined && ++remembered > MAX_REMEMBERED;
-    if (baseline && !surplus) plan.record.sources[link.key] = baseline;
-    if (outcome === "due") plan.due.push(link);
-    else if (outcome === "awaits-repair") plan.awaitingRepair.push(link);
-    else if (outcome) plan.passedOver.push({ link, reason: outcome.passedOver });
+    const surplus =
+      !dependency.source && !dependency.reference && outcome === undefined && ++remembered > MAX_REMEMBERED;
+    if (baseline && !surplus) plan.record.sources[dependency.key] = baseline;
+    if (outcome === "due") plan.due.push(dependency);
+    else if (outcome === "awaits-repair") plan.awaitingRepair.push(dependency);
+    else if (outcome) plan.skipped.push({ dependency, reason: outcome.skipped });
   }
   return plan;
 }
 
 /** Notes that the last reload has finished, or that its stamp is gone. A stamp is never written twice. */
-function followRollout(record: WorkloadRecord, { workload, progress, now }: Situation): WorkloadRecord {
+function followRollout(record: WorkloadRecord, { workload, progress, now }: ReloadInput): WorkloadRecord {
   let { last, reverts } = record;
   if (!last) return record;
 
-  const sameShape = workload.shape === last.shape;
+  const sameTemplate = workload.templateHash === last.shape;
   if (last.stamp && digestOf(workload.stamps[last.stamp[0]] ?? "") !== last.stamp[1]) {
     // The old template is back, and with it the old pods, if any were left.
-    if (sameShape) reverts = { count: (reverts?.count ?? 0) + 1, by: workload.author };
+    if (sameTemplate) reverts = { count: (reverts?.count ?? 0) + 1, by: workload.lastManager };
     last = {
       ...last,
       stamp: undefined,
-      phase: sameShape && last.phase === "rolling" ? "undone" : last.phase,
+      phase: sameTemplate && last.phase === "rolling" ? "undone" : last.phase,
     };
   }
-  if (last.phase === "rolling" && workload.shape === last.oldShape) {
-    last = { ...last, phase: "undone", shape: workload.shape };
-  } else if (last.phase === "undone" && !sameShape) {
+  if (last.phase === "rolling" && workload.templateHash === last.oldShape) {
+    last = { ...last, phase: "undone", shape: workload.templateHash };
+  } else if (last.phase === "undone" && !sameTemplate) {
     last = { ...last, phase: "rolling", at: now, oldShape: last.shape };
   }
   if (last.phase === "rolling" && progress.state === "complete") {

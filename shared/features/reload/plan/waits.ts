@@ -1,5 +1,5 @@
 import type { Requeue } from "../../../../agent/engine/write/write-result";
-import type { Gate } from "../../../../agent/reload/pacing/restart-limiter";
+import type { RestartLimit } from "../../../../agent/reload/pacing/restart-limiter";
 import type { ReloadSettings } from "../../../../agent/reload/settings";
 import { describeRef } from "../../../kube/objects";
 import type { Condition } from "../../../protocol/report";
@@ -8,7 +8,7 @@ import { isOpen } from "../../common/maintenance-window";
 import { parsePausePeriod } from "../annotations";
 import type { ConfigDependency } from "../model/dependency-index";
 import type { Workload } from "../model/workload";
-import { describeSource, type SourceName } from "../references";
+import { describeSource, type LocalSourceRef } from "../references";
 
 // Why a restart that is due has not begun.
 
@@ -19,7 +19,7 @@ const REPAIR_TIMEOUT_MS = 60_000;
 const LEDGER_POLL_MS = 250;
 const MINUTE_MS = 60_000;
 
-export function describeSources(sources: readonly SourceName[]): string {
+export function describeSources(sources: readonly LocalSourceRef[]): string {
   return listOf(sources.map(describeSource)) || "its config";
 }
 
@@ -42,10 +42,10 @@ export function debouncing(due: readonly ConfigDependency[], requeueAfterMs: num
   return { condition: waiting("RestartDue", summary, due, "in a moment"), requeueAfterMs };
 }
 
-export function flapping(link: ConfigDependency, requeueAfterMs: number): Requeue {
-  const writer = link.source?.meta.writer ?? "another client";
-  const summary = `braked: ${writer} keeps changing ${describeSource(link)}`;
-  const message = `${writer} keeps changing ${describeSource(link)}, so restarts come ever less often; its last value is rolled out once it stops.`;
+export function flapping(dependency: ConfigDependency, requeueAfterMs: number): Requeue {
+  const writer = dependency.source?.meta.writer ?? "another client";
+  const summary = `braked: ${writer} keeps changing ${describeSource(dependency)}`;
+  const message = `${writer} keeps changing ${describeSource(dependency)}, so restarts come ever less often; its last value is rolled out once it stops.`;
   return { condition: { state: "blocked", reason: "SourceKeepsChanging", summary, message }, requeueAfterMs };
 }
 
@@ -75,7 +75,11 @@ export function awaitingRepair(
   return { condition, requeueAfterMs: REPAIR_POLL_MS };
 }
 
-export function gated(gate: Gate, due: readonly ConfigDependency[], { maxRolling }: ReloadSettings): Requeue {
+export function gated(
+  gate: RestartLimit,
+  due: readonly ConfigDependency[],
+  { maxRolling }: ReloadSettings,
+): Requeue {
   if (gate.gate === "rate") return debouncing(due, gate.requeueAfterMs);
   if (gate.gate === "cap") {
     const when = `when fewer than ${count(maxRolling, "workload")} roll, as --reload-max-rolling says`;

@@ -42,15 +42,15 @@ export function exemptionOf(
   return undefined;
 }
 
-export function atRest(
+export function idleCondition(
   workload: Workload,
-  links: readonly ConfigDependency[],
+  dependencies: readonly ConfigDependency[],
   { keys, strategy }: ReloadSettings,
 ): Condition & Pick<Report, "fix" | "assumed"> {
-  const watched = links.filter(({ decision }) => restarts(decision));
-  const { oversight, rules } = workload;
-  if (oversight) {
-    const { subject, message, fix, names } = oversight;
+  const watched = dependencies.filter(({ decision }) => restarts(decision));
+  const { unwatched, rules } = workload;
+  if (unwatched) {
+    const { subject, message, fix, names } = unwatched;
     const where = `${names.length === 1 ? "is" : "are"} only in its arguments`;
     const [reason, summary] =
       watched.length === 0
@@ -64,8 +64,8 @@ export function atRest(
     const what = present.length === 1 ? describeSources(present) : count(present.length, "source");
     const message = `No change is outstanding; it restarts for changes to ${describeSources(present)}.`;
     const assumed = present
-      .filter((link) => stampedHash(workload, link, strategy) !== link.source?.hash)
-      .map((link) => sourceRef(link, workload.meta.namespace));
+      .filter((dependency) => stampedHash(workload, dependency, strategy) !== dependency.source?.hash)
+      .map((dependency) => sourceRef(dependency, workload.meta.namespace));
     return { state: "in-sync", reason: "Watching", summary: `watching ${what}`, message, assumed };
   }
   if (watched.length > 0) {
@@ -73,10 +73,10 @@ export function atRest(
     return inactive("SourceMissing", `not found: ${describeSources(watched)}`, message);
   }
 
-  const [first] = links;
+  const [first] = dependencies;
   if (first) {
     const message = `A change to ${describeSource(first)} restarts nothing, because ${explainDecision(first.decision, first, keys)}.`;
-    return inactive(first.decision, `a change to ${describeSources(links)} restarts nothing`, message);
+    return inactive(first.decision, `a change to ${describeSources(dependencies)} restarts nothing`, message);
   }
   const asks = SOURCE_KINDS.map((kind) => rules[kind]);
   if (asks.some(({ patterns }) => patterns.length > 0)) {
@@ -102,15 +102,16 @@ export function atRest(
 /** A line for each source: what a change to it does, and why. */
 export function describeLinks(
   { unmounted }: Workload,
-  links: readonly ConfigDependency[],
+  dependencies: readonly ConfigDependency[],
   { keys }: ReloadSettings,
 ): string[] {
-  const unlinked = unmounted.filter(
-    ({ kind, name }) => !links.some((link) => link.kind === kind && link.name === name),
+  const unused = unmounted.filter(
+    ({ kind, name }) =>
+      !dependencies.some((dependency) => dependency.kind === kind && dependency.name === name),
   );
   const rows = [
-    ...links,
-    ...unlinked.map((name) => ({ ...name, decision: "NotReferenced" as const, source: true })),
+    ...dependencies,
+    ...unused.map((name) => ({ ...name, decision: "NotReferenced" as const, source: true })),
   ];
   return rows.map((row) => {
     const effect = restarts(row.decision) ? "restarts it" : "restarts nothing";

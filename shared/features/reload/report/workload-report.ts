@@ -6,7 +6,7 @@ import type { Condition, Report } from "../../../protocol/report";
 import { ROLLOUT } from "../../rollout/annotations";
 import { type BySourceKind, parsePausePeriod, SOURCE_KINDS } from "../annotations";
 import type { ConfigDependency } from "../model/dependency-index";
-import type { Progress } from "../model/progress";
+import type { WorkloadProgress } from "../model/progress";
 import { parseSourceKeys, type WorkloadRecord } from "../model/record";
 import { sourceRef } from "../model/source";
 import { STAMP_MANAGER, type Workload } from "../model/workload";
@@ -15,14 +15,14 @@ import { suggestOptIn } from "../plan/eviction";
 import { describeSources } from "../plan/waits";
 import { invalidDuration, invalidWindow, skippedEntry } from "../problems";
 import { restarts } from "../restart-rules";
-import { atRest, describeLinks } from "./idle";
+import { describeLinks, idleCondition } from "./idle";
 
 export interface Facts {
   workload: Workload;
-  links: readonly ConfigDependency[];
+  dependencies: readonly ConfigDependency[];
   matchers: BySourceKind<NameMatcher> | undefined;
   record: WorkloadRecord;
-  progress: Progress;
+  progress: WorkloadProgress;
   settings: ReloadSettings;
 }
 
@@ -30,15 +30,16 @@ const REVERTS_TO_REPORT = 2;
 
 /** The workload's own finding comes first. `wait` says why a restart has not begun, if one is due. */
 export function reportOn(facts: Facts, wait: Condition | undefined): Report[] {
-  const { workload, links, settings } = facts;
-  const condition = wait ?? ofLastReload(facts) ?? ofDoubts(facts) ?? atRest(workload, links, settings);
+  const { workload, dependencies, settings } = facts;
+  const condition =
+    wait ?? ofLastReload(facts) ?? ofDoubts(facts) ?? idleCondition(workload, dependencies, settings);
   if (!workload.annotated && condition.state === "inactive") return [];
 
-  const missed = workload.oversight?.names.map((name) => ({ kind: "ConfigMap" as const, name })) ?? [];
+  const missed = workload.unwatched?.names.map((name) => ({ kind: "ConfigMap" as const, name })) ?? [];
   const main: Report = {
     object: workload.meta,
     ...suggestOptIn(condition, workload),
-    related: [...links, ...missed].map((source) => sourceRef(source, workload.meta.namespace)),
+    related: [...dependencies, ...missed].map((source) => sourceRef(source, workload.meta.namespace)),
     origin: workload.origin,
     details: describeEffects(facts),
     actions: actionsFor(workload, condition),
@@ -53,13 +54,14 @@ export function reportOn(facts: Facts, wait: Condition | undefined): Report[] {
 }
 
 /** The table's decision on each source, with what else decides whether a change really restarts the pods. */
-function describeEffects({ workload, links, settings }: Facts): string[] {
-  return describeLinks(workload, links, settings).map((line, index) => {
-    const link = links[index];
-    if (!link || !restarts(link.decision)) return line;
-    if (workload.kind === "Owner" && !workload.evictable)
-      return withoutRestart(link, `its pods can only be evicted, and it lacks ${ROLLOUT}: "true"`);
-    const keys = workload.usedKeysOnly && link.decision !== "Named" ? link.reference?.keys : undefined;
+function describeEffects({ workload, dependencies, settings }: Facts): string[] {
+  return describeLinks(workload, dependencies, settings).map((line, index) => {
+    const dependency = dependencies[index];
+    if (!dependency || !restarts(dependency.decision)) return line;
+    if (workload.kind === "Owner" && !workload.optedInToRollout)
+      return withoutRestart(dependency, `its pods can only be evicted, and it lacks ${ROLLOUT}: "true"`);
+    const keys =
+      workload.usedKeysOnly && dependency.decision !== "Named" ? dependency.reference?.keys : undefined;
     return keys ? withOnlyKeys(line, keys) : line;
   });
 }
@@ -76,7 +78,7 @@ function ofLastReload({ record: { last }, progress, workload }: Facts): Conditio
   if (!last || last.phase === "done") return undefined;
   const causes = describeSources(parseSourceKeys(last.causes));
   if (last.phase === "undone") {
-    const message = `${workload.author ?? "Another client"} put the pod template back before the restart for ${causes} had finished, so old pods may still run; restart it by hand, as Undrift does not write a stamp twice.`;
+    const message = `${workload.lastManager ?? "Another client"} put the pod template back before the restart for ${causes} had finished, so old pods may still run; restart it by hand, as Undrift does not write a stamp twice.`;
     return {
       state: "drifted",
       reason: "RestartUndone",
@@ -111,8 +113,10 @@ function ofLastReload({ record: { last }, progress, workload }: Facts): Conditio
   };
 }
 
-function ofDoubts({ links, record }: Facts): Condition | undefined {
-  const sources = links.filter(({ key, decision }) => restarts(decision) && record.sources[key]?.doubted);
+function ofDoubts({ dependencies, record }: Facts): Condition | undefined {
+  const sources = dependencies.filter(
+    ({ key, decision }) => restarts(decision) && record.sources[key]?.doubted,
+  );
   if (sources.length === 0) return undefined;
   const doubted = describeSources(sources);
   const message = `Its stamp is for an earlier version of ${doubted}, so a change may have been missed before Undrift first saw it; restart it if its pods are older than that change.`;

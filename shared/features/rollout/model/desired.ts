@@ -1,7 +1,7 @@
 import { expandPath, holds, isZero, stepsOf, valueAtPath, without } from "../../../kube/field-path";
 import { isRecord } from "../../../util/values";
 import { flatten, isUnder, type Leaf, type Leaves, SEPARATOR } from "../leaves";
-import type { Field, Profile } from "../profile";
+import type { Profile, ProfileField } from "../profile";
 
 /** Begins the key of a leaf that cannot be found in a pod. Only history tells whether a pod has it. */
 export const HASHED = "#";
@@ -9,7 +9,7 @@ export const HASHED = "#";
 export const PRESENT = "?";
 
 /** What an owner asks of some of its pods. */
-export interface Group {
+export interface PodGroup {
   /** Empty where all pods are alike. */
   name: string;
   /** Undefined if the owner does not say. */
@@ -23,9 +23,9 @@ export interface Group {
 const SCALING_KEYS = ["replicas", "minReplicas", "maxReplicas", "size", "paused", "suspend"];
 
 /** Throws `TooLargeError`. */
-export function groupsOf(profile: Profile, owner: unknown): Group[] {
+export function groupsOf(profile: Profile, owner: unknown): PodGroup[] {
   return scopesOf(profile, owner).map(({ name, root, source }) => {
-    const group: Group = { name, size: sizeOf(profile, root), leaves: new Map(), exact: [] };
+    const group: PodGroup = { name, size: sizeOf(profile, root), leaves: new Map(), exact: [] };
     const scope = { profile, root, source };
     if (profile.fields.length === 0) addWholeSpec(group, scope);
     for (const field of profile.fields) {
@@ -53,7 +53,7 @@ export function hashedLeaf(source: string, value: string): [string, Leaf] {
   return [HASHED + source, { value, text: "", source, zero: false }];
 }
 
-interface Scope {
+interface GroupScope {
   profile: Profile;
   /** The owner, or one item of its list of groups. */
   root: unknown;
@@ -85,7 +85,7 @@ function sizeOf(profile: Profile, root: unknown): number | undefined {
   return Math.min(Math.max(wanted, numberAt(groups?.least) ?? 0), numberAt(groups?.most) ?? Infinity);
 }
 
-function addWholeSpec(group: Group, { profile, root, source }: Scope): void {
+function addWholeSpec(group: PodGroup, { profile, root, source }: GroupScope): void {
   const [spec, path] = profile.groups ? [root, source.slice(0, -1)] : [valueAtPath(root, "spec"), "spec"];
   const place = { steps: [`${HASHED}spec`], source: path, opaque: true };
   // This refuses a spec that is too deep before anything else walks it.
@@ -102,7 +102,7 @@ function withoutScaling(value: unknown): unknown {
   return Object.fromEntries(kept.map(([key, child]) => [key, withoutScaling(child)]));
 }
 
-function addHashed(group: Group, field: Field, { profile, root, source }: Scope): void {
+function addHashed(group: PodGroup, field: ProfileField, { profile, root, source }: GroupScope): void {
   const isMapped = (path: string): boolean =>
     profile.fields.some(({ rule, from }) => rule !== "hash" && from === path);
   for (const path of expandPath(root, field.from)) {
@@ -113,7 +113,7 @@ function addHashed(group: Group, field: Field, { profile, root, source }: Scope)
   }
 }
 
-function addMapped(group: Group, field: Exclude<Field, { rule: "hash" }>, scope: Scope): void {
+function addMapped(group: PodGroup, field: Exclude<ProfileField, { rule: "hash" }>, scope: GroupScope): void {
   const value = trimmed(settingAt(scope.profile, scope.root, field.from), field);
   const steps = stepsOf(field.to);
   const key = steps.join(SEPARATOR);
@@ -135,6 +135,6 @@ function addMapped(group: Group, field: Exclude<Field, { rule: "hash" }>, scope:
   if (field.rule === "resources") group.exact.push({ key, source });
 }
 
-function trimmed(value: unknown, { except }: Field): unknown {
+function trimmed(value: unknown, { except }: ProfileField): unknown {
   return except.reduce((rest, path) => without(rest, stepsOf(path)), value);
 }

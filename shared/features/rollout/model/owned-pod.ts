@@ -1,22 +1,22 @@
 import type { KubeObject } from "../../../kube/objects";
-import { type Pod, readPod } from "../../common/replace/pod";
+import { type PodState, readPod } from "../../common/replace/pod";
 import { digest, flatten, type Leaves, TooLargeError } from "../leaves";
 import type { OwnerKind } from "./owner";
 import { REVISION_LABEL, revisionLeaves } from "./workload-kinds";
 
-export interface OwnedPod extends Pod {
+export interface OwnedPod extends PodState {
   /** Its labels, annotations and spec as JSON, which is the most compact form. Only where fields are compared. */
   body?: string;
-  likeness?: string;
+  specHash?: string;
   /** Its resources were changed in place. */
   resized: boolean;
 }
 
 /** Two pods made from one spec differ in these. */
-const INDIVIDUAL =
+const PER_POD_KEYS =
   /^spec\|nodeName$|\|volumes\|(kube-api-access|[^|]*-token)-|\|\/var\/run\/secrets\/kubernetes\.io\//;
 
-export function readOwnedPod(object: KubeObject, { judgedBy }: OwnerKind): OwnedPod | undefined {
+export function readOwnedPod(object: KubeObject, { comparedBy: judgedBy }: OwnerKind): OwnedPod | undefined {
   const pod = readPod(object);
   if (!pod) return undefined;
   const { labels, annotations, managedFields = [] } = object.metadata;
@@ -24,7 +24,7 @@ export function readOwnedPod(object: KubeObject, { judgedBy }: OwnerKind): Owned
   return {
     ...pod,
     body: judgedBy === "fields" ? JSON.stringify(body) : undefined,
-    likeness: judgedBy === "age" ? likenessOf(leavesIn(body), pod.name) : undefined,
+    specHash: judgedBy === "age" ? specHashOf(leavesIn(body), pod.name) : undefined,
     resized: managedFields.some(({ subresource }) => subresource === "resize"),
   };
 }
@@ -43,10 +43,10 @@ function leavesIn(body: unknown): Leaves | undefined {
   }
 }
 
-function likenessOf(leaves: Leaves | undefined, name: string): string | undefined {
+function specHashOf(leaves: Leaves | undefined, name: string): string | undefined {
   if (!leaves) return undefined;
   const lines = [...leaves]
-    .filter(([key]) => !INDIVIDUAL.test(key))
+    .filter(([key]) => !PER_POD_KEYS.test(key))
     .map(([key, { value }]) => `${key}=${value}`.replaceAll(name, ""));
   return digest(lines.sort().join("\n"));
 }

@@ -6,19 +6,19 @@ import type { Condition } from "../../../protocol/report";
 import type { Lint } from "../../common/lint";
 import { type RolloutSettings, readRolloutSettings } from "../annotations";
 import { lintOwner } from "../lint";
-import type { Group } from "./desired";
+import type { PodGroup } from "./desired";
 
 /** What rollout keeps of an object that has pods. */
-export interface Owner {
+export interface PodOwner {
   ref: ObjectRef;
   uid: string;
   origin: Origin | undefined;
   deleting: boolean;
   /** By `undrift.dev/paused`. */
-  stopped: boolean;
+  paused: boolean;
   settings: RolloutSettings;
   lints: Lint[];
-  groups: Group[];
+  groups: PodGroup[];
   /** Why its pods cannot be judged by its spec. */
   unsupported?: Condition;
   /** Its controller keeps its pods on its spec, so they are replaced only on request. */
@@ -26,24 +26,24 @@ export interface Owner {
   /** The field by which its operator is paused. */
   pausedBy?: string;
   /** What its controller has yet to do. */
-  unsettled?: string;
+  controllerBusy?: string;
   readyMembers?: readonly unknown[];
   /** Pods outside its groups, without which a replacement has nothing to join. */
   needs?: readonly { name: string; selector: Selector }[];
   minReadyMs?: number;
   /** Taking any pod down means downtime. */
-  fragile?: boolean;
+  needsDowntime?: boolean;
 }
 
 /** A ControllerRevision or a ReplicaSet. */
-export interface Child {
+export interface OwnedRevision {
   uid: string;
   controllerUid: string;
   revision: number;
   hash: string | undefined;
 }
 
-export interface Source {
+export interface OwnedResource {
   type: { apiVersion: string; kind: string };
   labelSelector: string | undefined;
   /** The selector is too wide to be watched in namespaces that have no owner. */
@@ -56,10 +56,10 @@ export interface OwnerKind {
   type: { apiVersion: string; kind: string };
   /** Changes with the way in which pods are judged, which makes their history void. */
   fingerprint: string;
-  pods: Source;
-  children?: Source;
+  pods: OwnedResource;
+  children?: OwnedResource;
   /** How pods are compared: by their fields, by the hash in a label, or by their age alone. */
-  judgedBy: "fields" | "template" | "age";
+  comparedBy: "fields" | "template" | "age";
   /** The pod label that names a pod's group. */
   groupLabel?: string;
   onePerNode?: boolean;
@@ -69,14 +69,14 @@ export interface OwnerKind {
   leader?: Selector;
   ignore: readonly string[];
   /** Undefined for an object that is none of rollout's business. */
-  read(object: KubeObject, meta: Meta): Owner | undefined;
+  read(object: KubeObject, meta: Meta): PodOwner | undefined;
   /** For a kind with no pod template. */
   podSpecOf?(object: KubeObject): unknown;
   /** Adds what only the owner's children tell. */
-  complete?(owner: Owner, children: readonly Child[]): Owner;
+  complete?(owner: PodOwner, children: readonly OwnedRevision[]): PodOwner;
 }
 
-export function readCommon(object: KubeObject, meta: Meta): Omit<Owner, "groups"> {
+export function readCommon(object: KubeObject, meta: Meta): Omit<PodOwner, "groups"> {
   const settings = readRolloutSettings(object.metadata.annotations);
   const { apiVersion, kind, uid, deleting, paused } = meta;
   // The items of a list come without their kind.
@@ -86,7 +86,7 @@ export function readCommon(object: KubeObject, meta: Meta): Omit<Owner, "groups"
     uid,
     origin: originOf(object.metadata),
     deleting,
-    stopped: paused,
+    paused: paused,
     settings,
     lints,
   };

@@ -9,7 +9,7 @@ const LISTS = ["containers", "initContainers", "volumes"];
  * As much of a pod's spec as it takes to find the Secrets and ConfigMaps that an owner gives its pods.
  * A real pod would not do: it also mounts the operator's own config, which changes whenever a pod is replaced.
  */
-export function sketchPodSpec(profile: Profile, owner: unknown): Record<string, unknown[]> {
+export function partialPodSpec(profile: Profile, owner: unknown): Record<string, unknown[]> {
   const parts = scopesOf(profile, owner).flatMap(({ root }) => [
     mountsOf(
       profile.secrets.flatMap((path) => expandPath(root, path)).map((path) => valueAtPath(root, path)),

@@ -6,8 +6,8 @@ import { POD } from "../../common/replace/pod";
 import { digest, TooLargeError } from "../leaves";
 import type { Profile } from "../profile";
 import { firstHolding, groupsOf, settingAt } from "./desired";
-import { type Owner, type OwnerKind, readCommon, unsupported } from "./owner";
-import { sketchPodSpec } from "./partial-pod-spec";
+import { type OwnerKind, type PodOwner, readCommon, unsupported } from "./owner";
+import { partialPodSpec } from "./partial-pod-spec";
 
 /** Long enough for an operator that rolls its own pods to begin. */
 const GENERIC_SETTLE_MS = 30_000;
@@ -21,19 +21,19 @@ export function profileKind(profile: Profile): OwnerKind {
     type: { apiVersion, kind },
     fingerprint: digest(JSON.stringify([fields, groups, defaults])),
     pods: { type: POD, labelSelector: podSelector, perNamespace: podSelector === undefined },
-    judgedBy: isGeneric ? "age" : "fields",
+    comparedBy: isGeneric ? "age" : "fields",
     groupLabel: groups?.label,
     settleMs: parseDuration(profile.settle ?? "") ?? (isGeneric ? GENERIC_SETTLE_MS : undefined),
     minSize,
     strictMinSize,
     leader: leader && "selector" in leader ? leader.selector : undefined,
     ignore,
-    podSpecOf: (object) => sketchPodSpec(profile, object),
+    podSpecOf: (object) => partialPodSpec(profile, object),
     read: (object, meta) => ({ ...readCommon(object, meta), ...readSpec(profile, object) }),
   };
 }
 
-function readSpec(profile: Profile, object: KubeObject): Pick<Owner, "groups"> & Partial<Owner> {
+function readSpec(profile: Profile, object: KubeObject): Pick<PodOwner, "groups"> & Partial<PodOwner> {
   const condition = firstHolding(profile.unsupportedWhen, profile, object);
   if (condition) {
     const message = `Undrift does not roll the pods of a ${profile.kind} with ${condition}.`;
@@ -45,7 +45,7 @@ function readSpec(profile: Profile, object: KubeObject): Pick<Owner, "groups"> &
     return {
       groups: groupsOf(profile, object),
       pausedBy: profile.paused && holds(profile.paused, object) ? profile.paused : undefined,
-      unsettled: findUnsettled(profile, object),
+      controllerBusy: findControllerBusy(profile, object),
       readyMembers: members?.flat(),
       needs: profile.needs.flatMap(({ name, selector, when }) => {
         const parsed = parseSelector(selector);
@@ -53,7 +53,7 @@ function readSpec(profile: Profile, object: KubeObject): Pick<Owner, "groups"> &
           ? { name, selector: parsed.selector }
           : [];
       }),
-      fragile: firstHolding(profile.downtimeWhen, profile, object) !== undefined,
+      needsDowntime: firstHolding(profile.downtimeWhen, profile, object) !== undefined,
     };
   } catch (error) {
     if (!(error instanceof TooLargeError)) throw error;
@@ -65,7 +65,7 @@ function readSpec(profile: Profile, object: KubeObject): Pick<Owner, "groups"> &
   }
 }
 
-function findUnsettled(profile: Profile, object: KubeObject): string | undefined {
+function findControllerBusy(profile: Profile, object: KubeObject): string | undefined {
   // Operators write the version `v2.1.9` back as `2.1.9`.
   const textAt = (path: string): string =>
     JSON.stringify(settingAt(profile, object, path) ?? "").replace(/^"v(?=\d)/, '"');

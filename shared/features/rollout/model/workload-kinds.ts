@@ -3,8 +3,8 @@ import type { KubeObject } from "../../../kube/objects";
 import { POD } from "../../common/replace/pod";
 import { ROLLOUT } from "../annotations";
 import { flatten, type Leaves } from "../leaves";
-import type { Group } from "./desired";
-import { type Child, type Owner, type OwnerKind, readCommon } from "./owner";
+import type { PodGroup } from "./desired";
+import { type OwnedRevision, type OwnerKind, type PodOwner, readCommon } from "./owner";
 
 export const REVISION_LABEL = "controller-revision-hash";
 
@@ -24,11 +24,17 @@ interface WorkloadFields {
   };
 }
 
-const common = { fingerprint: "", judgedBy: "template", minSize: 2, ignore: [], read: readWorkload } as const;
+const common = {
+  fingerprint: "",
+  comparedBy: "template",
+  minSize: 2,
+  ignore: [],
+  read: readWorkload,
+} as const;
 const apps = (kind: string) => ({ apiVersion: "apps/v1", kind });
 
 /** Each selector names a label that the kind's controller puts on all its pods, and no other does. */
-export const WORKLOAD_KINDS: readonly OwnerKind[] = [
+export const APPS_OWNER_KINDS: readonly OwnerKind[] = [
   {
     ...common,
     type: apps("StatefulSet"),
@@ -55,7 +61,7 @@ export function revisionLeaves(hash: string | undefined): Leaves {
   return flatten(hash, { steps: ["metadata", "labels", REVISION_LABEL], source: "spec.template" });
 }
 
-function readWorkload(object: KubeObject, meta: Meta): Owner | undefined {
+function readWorkload(object: KubeObject, meta: Meta): PodOwner | undefined {
   const { spec = {}, status = {} } = object as WorkloadFields;
   const { annotations = {}, generation = 0 } = object.metadata;
   const isOnDelete = spec.updateStrategy?.type === "OnDelete";
@@ -70,7 +76,7 @@ function readWorkload(object: KubeObject, meta: Meta): Owner | undefined {
     groups: [groupOf(size, isOnDelete ? status.updateRevision : undefined)],
     onRequestOnly: !isOnDelete,
     pausedBy: spec.paused ? "spec.paused" : undefined,
-    unsettled: isBehind
+    controllerBusy: isBehind
       ? "its controller has not seen the last change"
       : isRolling
         ? "its own rollout is under way"
@@ -79,13 +85,13 @@ function readWorkload(object: KubeObject, meta: Meta): Owner | undefined {
   };
 }
 
-function withLatestRevision(owner: Owner, revisions: readonly Child[]): Owner {
+function withLatestRevision(owner: PodOwner, revisions: readonly OwnedRevision[]): PodOwner {
   if (owner.onRequestOnly) return owner;
   const [latest] = revisions.toSorted((a, b) => b.revision - a.revision);
-  if (!latest) return { ...owner, unsettled: "it has no ControllerRevision yet" };
+  if (!latest) return { ...owner, controllerBusy: "it has no ControllerRevision yet" };
   return { ...owner, groups: [groupOf(owner.groups[0]?.size, latest.hash)] };
 }
 
-function groupOf(size: number | undefined, hash: string | undefined): Group {
+function groupOf(size: number | undefined, hash: string | undefined): PodGroup {
   return { name: "", size, leaves: revisionLeaves(hash), exact: [] };
 }

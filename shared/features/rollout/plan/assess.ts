@@ -1,28 +1,28 @@
-import type { Request } from "../../../../agent/replace/requests";
+import type { ReplacementRequest } from "../../../../agent/replace/requests";
 import { startsWith, stepsOf } from "../../../kube/field-path";
 import { matchesSelector } from "../../../kube/selector";
-import { isReplacement, type Member, newRoll, type Step } from "../../common/replace/roll";
+import { isReplacement, newRoll, type ReplacementStep, type RollPod } from "../../common/replace/roll";
 import { digest } from "../leaves";
-import { type Group, HASHED, hashedLeaf } from "../model/desired";
+import { HASHED, hashedLeaf, type PodGroup } from "../model/desired";
 import { leavesOf, type OwnedPod } from "../model/owned-pod";
-import type { Owner, OwnerKind } from "../model/owner";
-import { compare, type Difference } from "./compare";
-import { type Arrivals, type History, updateHistory } from "./history";
+import type { OwnerKind, PodOwner } from "../model/owner";
+import { comparePod, type FieldDrift } from "./compare";
+import { type GroupHistory, type HistoryContext, updateHistory } from "./history";
 import type { OwnerRecord } from "./record";
 
-export interface Observation {
-  owner: Owner;
+export interface ObservedOwner {
+  owner: PodOwner;
   pods: readonly OwnedPod[];
-  request?: Request;
+  request?: ReplacementRequest;
 }
 
-export interface JudgedPod extends Member {
+export interface AssessedPod extends RollPod {
   /** What replacing it would cure. */
-  due: Difference[];
+  due: FieldDrift[];
   /** What replacing a pod did not cure. */
-  muted: Difference[];
+  muted: FieldDrift[];
   /** What something else than its owner changed. */
-  altered: Difference[];
+  altered: FieldDrift[];
   /** It could not be compared. */
   tooLarge: boolean;
 }
@@ -30,34 +30,34 @@ export interface JudgedPod extends Member {
 export interface Assessment {
   record: OwnerRecord;
   revision: string;
-  pods: JudgedPod[];
+  pods: AssessedPod[];
   sizes: Map<string, number>;
 }
 
-type Clock = Pick<Arrivals, "now" | "settleMs">;
+type AssessmentTime = Pick<HistoryContext, "now" | "settleMs">;
 
 const RESTART = "rollout-restart";
 /** The differences that ask for new pods as such, and not for new content in them. */
-const DEMANDED = [HASHED + RESTART, `${HASHED}request`];
+const RESTART_KEYS = [HASHED + RESTART, `${HASHED}request`];
 
 /** A pod's projection is replaced when it changes, so one event does not compare all the others again. */
-const compared = new WeakMap<OwnedPod, { revisions: string; differences: Difference[] | undefined }>();
+const compared = new WeakMap<OwnedPod, { revisions: string; differences: FieldDrift[] | undefined }>();
 
 /** Judges each pod of an owner. The record's roll is left as it was. */
 export function assess(
   kind: OwnerKind,
-  { owner, pods, request: asked }: Observation,
+  { owner, pods, request: asked }: ObservedOwner,
   stored: OwnerRecord | undefined,
-  clock: Clock,
+  clock: AssessmentTime,
 ): Assessment {
   const { settings } = owner;
   const restart = owner.onRequestOnly ? undefined : (settings.restart ?? stored?.restart);
   const groups = owner.groups.map((group) => withRestart(group, restart));
   const ignored = [...kind.ignore, ...settings.ignore].map(stepsOf);
   const counts = (source: string): boolean => !ignored.some((prefix) => startsWith(stepsOf(source), prefix));
-  const placed = pods.map((pod) => ({ pod, member: place(kind, owner, pod) }));
+  const placed = pods.map((pod) => ({ pod, member: toRollPod(kind, owner, pod) }));
   const evictable = placed.filter(({ member }) => member.group !== undefined).map(({ pod }) => pod);
-  const request = takeOn(asked, stored?.request, evictable);
+  const request = acceptRequest(asked, stored?.request, evictable);
   const revision = revisionOf(groups, counts, request?.token);
 
   const roll = stored?.roll ?? newRoll({ revision, retry: settings.retry });
@@ -65,42 +65,42 @@ export function assess(
   const known = stored?.profile === kind.fingerprint ? stored.histories : [];
   const step = roll.step?.revision === revision ? roll.step : undefined;
   const histories = groups
-    .map((group) => trace(group, known, placed, step, clock))
+    .map((group) => historyOf(group, known, placed, step, clock))
     .map((history) => (isRetried ? { ...history, muted: {} } : history));
 
   const requested = new Set(request?.pods);
-  const judged = placed.map(({ pod, member }): JudgedPod => {
+  const assessed = placed.map(({ pod, member }): AssessedPod => {
     const index = groups.findIndex(({ name }) => name === member.group);
     const found = owner.onRequestOnly ? [] : differencesOf(pod, groups[index], histories[index]);
     const differences = (found ?? [])
       .filter(({ source }) => counts(source))
       // A template's hash tells what a pod was made from, even if that template came and went unseen.
-      .map((one) => (kind.judgedBy === "template" ? { ...one, due: true } : one));
-    const demanded = request && requested.has(pod.uid) ? [demandOf(request.cause)] : [];
+      .map((one) => (kind.comparedBy === "template" ? { ...one, due: true } : one));
+    const demanded = request && requested.has(pod.uid) ? [requestedDrift(request.cause)] : [];
     const mutes = histories[index]?.muted ?? {};
-    return { ...judge(member, [...differences, ...demanded], mutes), tooLarge: found === undefined };
+    return { ...classify(member, [...differences, ...demanded], mutes), tooLarge: found === undefined };
   });
 
-  const isRolling = roll.step !== undefined || judged.some(({ due }) => due.length > 0);
+  const isRolling = roll.step !== undefined || assessed.some(({ due }) => due.length > 0);
   // Counting while a step is open would take the missing pod for a shrink, and let a second one go.
   const keepsCounts = roll.step !== undefined || (isRolling && !isRetried);
-  const counted = countUnsized(groups, judged, keepsCounts ? stored?.counts : undefined, !roll.step);
+  const counted = countUnsized(groups, assessed, keepsCounts ? stored?.counts : undefined, !roll.step);
   const record = { owner: owner.ref, profile: kind.fingerprint, histories, restart, request, roll };
   return {
     record: { ...record, counts: isRolling && counted.size > 0 ? [...counted] : undefined },
     revision,
-    pods: judged,
+    pods: assessed,
     sizes: new Map(groups.map(({ name, size }) => [name, size ?? counted.get(name) ?? 0])),
   };
 }
 
-function trace(
-  group: Group,
-  known: readonly History[],
-  placed: readonly { pod: OwnedPod; member: Member }[],
-  step: Step | undefined,
-  clock: Clock,
-): History {
+function historyOf(
+  group: PodGroup,
+  known: readonly GroupHistory[],
+  placed: readonly { pod: OwnedPod; member: RollPod }[],
+  step: ReplacementStep | undefined,
+  clock: AssessmentTime,
+): GroupHistory {
   const own = placed.filter(({ member }) => member.group === group.name);
   const replacing = step && {
     victim: step.victim.uid,
@@ -115,14 +115,14 @@ function trace(
   );
 }
 
-function withRestart(group: Group, token: string | undefined): Group {
+function withRestart(group: PodGroup, token: string | undefined): PodGroup {
   if (token === undefined) return group;
   return { ...group, leaves: new Map([...group.leaves, hashedLeaf(RESTART, token)]) };
 }
 
 /** A new request is for the pods that there are now, so no two clocks have to agree. */
-function takeOn(
-  asked: Request | undefined,
+function acceptRequest(
+  asked: ReplacementRequest | undefined,
   stored: OwnerRecord["request"],
   pods: readonly OwnedPod[],
 ): OwnerRecord["request"] {
@@ -133,7 +133,7 @@ function takeOn(
   return stored && { ...stored, pods: stored.pods.filter((uid) => left.has(uid)) };
 }
 
-function revisionOf(groups: readonly Group[], counts: (source: string) => boolean, token = ""): string {
+function revisionOf(groups: readonly PodGroup[], counts: (source: string) => boolean, token = ""): string {
   const lines = groups.flatMap(({ name, leaves }) =>
     [...leaves]
       .filter(([, { source }]) => counts(source))
@@ -142,7 +142,7 @@ function revisionOf(groups: readonly Group[], counts: (source: string) => boolea
   return digest([...lines.sort(), token].join("\n"));
 }
 
-function place(kind: OwnerKind, owner: Owner, pod: OwnedPod): Member {
+function toRollPod(kind: OwnerKind, owner: PodOwner, pod: OwnedPod): RollPod {
   const name = kind.groupLabel === undefined ? "" : pod.labels[kind.groupLabel];
   const group = owner.groups.some((one) => one.name === name) ? name : undefined;
   const leader = owner.settings.leader ?? kind.leader;
@@ -161,9 +161,9 @@ function place(kind: OwnerKind, owner: Owner, pod: OwnedPod): Member {
 /** Undefined for a pod that is too large to compare. */
 function differencesOf(
   pod: OwnedPod,
-  group: Group | undefined,
-  history: History | undefined,
-): Difference[] | undefined {
+  group: PodGroup | undefined,
+  history: GroupHistory | undefined,
+): FieldDrift[] | undefined {
   if (!group || !history) return [];
   const made = history.pods[pod.uid] ?? "";
   const revisions = `${history.current} ${made}`;
@@ -172,27 +172,27 @@ function differencesOf(
 
   const leaves = leavesOf(pod);
   const [wanted = {}, past = {}] = [history.revisions[history.current], history.revisions[made]];
-  const differences = leaves && compare(group, wanted, leaves, past);
+  const differences = leaves && comparePod(group, wanted, leaves, past);
   compared.set(pod, { revisions, differences });
   return differences;
 }
 
-function demandOf(cause: string): Difference {
+function requestedDrift(cause: string): FieldDrift {
   const detail = `${cause}: changed since the pod was made`;
   return { key: `${HASHED}request`, source: "", field: cause, detail, due: true };
 }
 
-function judge(
-  member: Member,
-  differences: readonly Difference[],
-  mutes: History["muted"],
-): Omit<JudgedPod, "tooLarge"> {
-  const isMuted = ({ key }: Difference): boolean => Object.hasOwn(mutes, key);
+function classify(
+  member: RollPod,
+  differences: readonly FieldDrift[],
+  mutes: GroupHistory["muted"],
+): Omit<AssessedPod, "tooLarge"> {
+  const isMuted = ({ key }: FieldDrift): boolean => Object.hasOwn(mutes, key);
   const due = differences.filter((one) => one.due && !isMuted(one));
   return {
     ...member,
     outdated: [...new Set(due.map(({ field }) => field))],
-    likeness: due.some(({ key }) => DEMANDED.includes(key)) ? undefined : member.likeness,
+    specHash: due.some(({ key }) => RESTART_KEYS.includes(key)) ? undefined : member.specHash,
     due,
     muted: differences.filter((one) => one.due && isMuted(one)),
     altered: differences.filter((one) => !one.due),
@@ -201,8 +201,8 @@ function judge(
 
 /** More pods than before are a new size. Fewer may be a pod that is lost, so they are not. */
 function countUnsized(
-  groups: readonly Group[],
-  pods: readonly Member[],
+  groups: readonly PodGroup[],
+  pods: readonly RollPod[],
   frozen: OwnerRecord["counts"],
   mayGrow: boolean,
 ): Map<string, number> {

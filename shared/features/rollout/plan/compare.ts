@@ -1,11 +1,11 @@
 import { truncate } from "../../../util/text";
 import { digest, isUnder, type Leaf, type Leaves, SEPARATOR } from "../leaves";
-import { type Group, HASHED, PRESENT } from "../model/desired";
+import { HASHED, type PodGroup, PRESENT } from "../model/desired";
 
 /** What a pod was made from: for each leaf, the digest of its value and its path in the owner. */
-export type Past = Record<string, [digest: string, source: string]>;
+export type SpecDigests = Record<string, [digest: string, source: string]>;
 
-export interface Difference {
+export interface FieldDrift {
   key: string;
   /** The path in the owner. */
   source: string;
@@ -32,7 +32,7 @@ const PROBE_DEFAULTS = new Map([
 ]);
 const MAX_VALUE_LENGTH = 80;
 
-export function pastOf({ leaves }: Group): Past {
+export function specDigestsOf({ leaves }: PodGroup): SpecDigests {
   const keys = [...leaves.keys()].sort();
   return Object.fromEntries(
     keys.map((key) => [key, [digest(leaves.get(key)?.value ?? ""), leaves.get(key)?.source ?? ""]]),
@@ -40,7 +40,7 @@ export function pastOf({ leaves }: Group): Past {
 }
 
 /** The digest of what the pod has for a mapped leaf. */
-export function carriedBy(pod: Leaves, key: string): string | undefined {
+export function digestInPod(pod: Leaves, key: string): string | undefined {
   if (key.startsWith(PRESENT)) return hasPart(pod, key.slice(PRESENT.length)) ? digest("on") : undefined;
   const leaf = pod.get(key);
   return leaf && digest(leaf.value);
@@ -50,8 +50,14 @@ export function carriedBy(pod: Leaves, key: string): string | undefined {
  * How a pod differs from what its owner asks for. `wanted` is `pastOf(group)`. For a pod that `isNew`, `past` is
  * only what it may have been made from.
  */
-export function compare(group: Group, wanted: Past, pod: Leaves, past: Past, isNew = false): Difference[] {
-  const differences = new Map<string, Difference>();
+export function comparePod(
+  group: PodGroup,
+  wanted: SpecDigests,
+  pod: Leaves,
+  past: SpecDigests,
+  isNew = false,
+): FieldDrift[] {
+  const differences = new Map<string, FieldDrift>();
   const add = (key: string, source: string): void => {
     const due = past[key]?.[0] !== wanted[key]?.[0];
     differences.set(key, { key, source, ...describe(key, source, pod, group.leaves.get(key)), due });
@@ -64,13 +70,13 @@ export function compare(group: Group, wanted: Past, pod: Leaves, past: Past, isN
   }
   for (const [key, [made, source]] of Object.entries(past)) {
     if (group.leaves.has(key)) continue;
-    if (key.startsWith(HASHED) || (carriedBy(pod, key) === made && !isExcused(group, pod, key)))
+    if (key.startsWith(HASHED) || (digestInPod(pod, key) === made && !isDefaulted(group, pod, key)))
       add(key, source);
   }
   for (const { key: block, source } of group.exact) {
     for (const path of ["limits.cpu", "limits.memory", "requests.cpu", "requests.memory"]) {
       const key = [block, ...path.split(".")].join(SEPARATOR);
-      if (pod.has(key) && !group.leaves.has(key) && !isExcused(group, pod, key))
+      if (pod.has(key) && !group.leaves.has(key) && !isDefaulted(group, pod, key))
         add(key, `${source}.${path}`);
     }
   }
@@ -82,7 +88,7 @@ export function isResource(key: string): boolean {
 }
 
 function satisfies(pod: Leaves, key: string, leaf: Leaf, made: string | undefined, isNew: boolean): boolean {
-  if (key.startsWith(PRESENT)) return carriedBy(pod, key) !== undefined;
+  if (key.startsWith(PRESENT)) return digestInPod(pod, key) !== undefined;
   const actual = pod.get(key);
   if (!actual) return leaf.zero || hasItem(pod, key, leaf);
   if (actual.value === leaf.value || (leaf.value === "" && !FREE_TEXT.test(key))) return true;
@@ -127,7 +133,7 @@ function isSameImage(actual: string, wanted: string): boolean {
 }
 
 /** Whether a new pod would have this too, although the owner does not name it. */
-function isExcused(group: Group, pod: Leaves, key: string): boolean {
+function isDefaulted(group: PodGroup, pod: Leaves, key: string): boolean {
   if (key.startsWith(PRESENT)) return hasPart(group.leaves, key.slice(PRESENT.length));
   if (group.leaves.has(PRESENT + key)) return true;
   const [, list, container, side, resource = ""] = RESOURCE.exec(key) ?? [];
@@ -148,7 +154,7 @@ function describe(
   source: string,
   pod: Leaves,
   leaf: Leaf | undefined,
-): Pick<Difference, "field" | "detail"> {
+): Pick<FieldDrift, "field" | "detail"> {
   const field = fieldName(source);
   if (key.startsWith(HASHED))
     return { field, detail: `${field}: ${leaf ? "changed" : "removed"} since the pod was made` };

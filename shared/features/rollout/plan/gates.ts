@@ -3,15 +3,15 @@ import { matchesSelector } from "../../../kube/selector";
 import { formatDuration } from "../../../util/duration";
 import { PAUSED, ROLLOUT_PAUSED } from "../../common/annotations";
 import { isOpen } from "../../common/maintenance-window";
-import type { Pod } from "../../common/replace/pod";
-import type { Wait } from "../../common/replace/roll";
+import type { PodState } from "../../common/replace/pod";
+import type { EvictionWait } from "../../common/replace/roll";
 import { MAX_LEAVES } from "../leaves";
-import type { Owner } from "../model/owner";
-import type { JudgedPod, Observation } from "./assess";
+import type { PodOwner } from "../model/owner";
+import type { AssessedPod, ObservedOwner } from "./assess";
 
 const MINUTE_MS = 60_000;
 
-export interface Stillness {
+export interface LastSpecChange {
   /** When the revision or a size last changed. */
   since: number;
   settleMs: number;
@@ -19,16 +19,22 @@ export interface Stillness {
 
 /** What it is about the owner that keeps a new eviction from starting. */
 export function findHold(
-  owner: Owner,
-  pods: readonly Pod[],
-  still: Stillness,
+  owner: PodOwner,
+  pods: readonly PodState[],
+  still: LastSpecChange,
   now: number,
-): Wait | undefined {
-  return findStop(owner) ?? findClosedWindow(owner, now) ?? findUnrest(owner, pods, still, now);
+): EvictionWait | undefined {
+  return findStop(owner) ?? findClosedWindow(owner, now) ?? findUnsettled(owner, pods, still, now);
 }
 
 /** What stops a roll until a person acts. */
-export function findStop({ deleting, stopped, settings, lints, pausedBy }: Owner): Wait | undefined {
+export function findStop({
+  deleting,
+  paused: stopped,
+  settings,
+  lints,
+  pausedBy,
+}: PodOwner): EvictionWait | undefined {
   const error = lints.find(({ severity }) => severity === "error");
   if (deleting) return wait("pending", "OwnerDeleting", "being deleted", "The owner is being deleted.");
   if (error) return wait("error", error.code, `invalid ${error.path.at(-1)}`, error.message);
@@ -46,7 +52,10 @@ export function findStop({ deleting, stopped, settings, lints, pausedBy }: Owner
 }
 
 /** No size counts a pod that is in no group, so nothing else would miss it. */
-export function findMissing({ needs = [] }: Owner, pods: readonly JudgedPod[]): Wait | undefined {
+export function findMissing(
+  { needs = [] }: PodOwner,
+  pods: readonly AssessedPod[],
+): EvictionWait | undefined {
   const others = pods.filter(({ group }) => group === undefined);
   const missing = needs.find(
     ({ selector }) => !others.some(({ labels }) => matchesSelector(selector, labels)),
@@ -57,7 +66,7 @@ export function findMissing({ needs = [] }: Owner, pods: readonly JudgedPod[]): 
 }
 
 /** A pod that cannot be compared may be outdated, or a canary that lacks the change. */
-export function findTooLarge(pods: readonly JudgedPod[]): Wait | undefined {
+export function findTooLarge(pods: readonly AssessedPod[]): EvictionWait | undefined {
   const pod = pods.find(({ tooLarge }) => tooLarge);
   if (!pod) return undefined;
   const message = `Undrift cannot compare ${pod.name} with the spec and so evicts no pod; it compares pods of up to ${MAX_LEAVES} values.`;
@@ -65,7 +74,7 @@ export function findTooLarge(pods: readonly JudgedPod[]): Wait | undefined {
 }
 
 /** Whether an eviction that was allowed by what was `seen` is allowed still. */
-export function gatesStand(seen: Observation, latest: Observation, now: number): boolean {
+export function isStillAllowed(seen: ObservedOwner, latest: ObservedOwner, now: number): boolean {
   const [before, after] = [seen, latest].map(({ owner, pods }) => ({
     owner,
     pods: pods.map(({ uid, labels, ready, since, terminating }) => [uid, labels, ready, since, terminating]),
@@ -73,36 +82,37 @@ export function gatesStand(seen: Observation, latest: Observation, now: number):
   return isDeepStrictEqual(before, after) && !findClosedWindow(latest.owner, now);
 }
 
-function findClosedWindow({ settings: { window } }: Owner, now: number): Wait | undefined {
+function findClosedWindow({ settings: { window } }: PodOwner, now: number): EvictionWait | undefined {
   if (!window || isOpen(window, now)) return undefined;
   const message = `Undrift evicts pods only in the window ${window.text}.`;
   const until = now - (now % MINUTE_MS) + MINUTE_MS;
   return { ...wait("pending", "WindowClosed", "waiting for the window", message), until };
 }
 
-function findUnrest(
-  owner: Owner,
-  pods: readonly Pod[],
-  { since, settleMs }: Stillness,
+function findUnsettled(
+  owner: PodOwner,
+  pods: readonly PodState[],
+  { since, settleMs }: LastSpecChange,
   now: number,
-): Wait | undefined {
+): EvictionWait | undefined {
   if (now < since + settleMs) {
     const message = `Undrift begins once the spec has been still for ${formatDuration(settleMs)}.`;
     return { ...wait("pending", "Settling", "about to roll", message), until: since + settleMs };
   }
   // A pod that is not ready is left to the machine, which may have to replace it first.
-  const stranger =
+  const unlisted =
     owner.readyMembers && pods.find(({ name, ready }) => ready && !owner.readyMembers?.includes(name));
-  const unsettled = owner.unsettled ?? (stranger && `it does not list ${stranger.name} as a ready member`);
-  if (!unsettled) return undefined;
+  const controllerBusy =
+    owner.controllerBusy ?? (unlisted && `it does not list ${unlisted.name} as a ready member`);
+  if (!controllerBusy) return undefined;
   return wait(
     "pending",
     "OperatorBusy",
     "waiting for the operator",
-    `Undrift evicts no pod yet, because ${unsettled}.`,
+    `Undrift evicts no pod yet, because ${controllerBusy}.`,
   );
 }
 
-function wait(state: Wait["state"], reason: string, summary: string, message: string): Wait {
+function wait(state: EvictionWait["state"], reason: string, summary: string, message: string): EvictionWait {
   return { state, reason, summary, message };
 }

@@ -1,14 +1,14 @@
 import * as v from "valibot";
 import { digest, type Leaves } from "../leaves";
-import { type Group, HASHED } from "../model/desired";
+import { HASHED, type PodGroup } from "../model/desired";
 import { leavesOf, type OwnedPod } from "../model/owned-pod";
-import { carriedBy, compare, isResource, type Past, pastOf } from "./compare";
+import { comparePod, digestInPod, isResource, type SpecDigests, specDigestsOf } from "./compare";
 
 /**
  * What each pod of one group was made from, in digests and never in values. It tells a changed spec from
  * a changed pod. It is stored in clusters, so every release has to go on reading it.
  */
-export const History = v.object({
+export const GroupHistory = v.object({
   group: v.string(),
   current: v.string(),
   previous: v.optional(v.string()),
@@ -19,9 +19,9 @@ export const History = v.object({
   /** Leaves that a replacement did not take on, each with the digest of the value that it should have. */
   muted: v.record(v.string(), v.string()),
 });
-export type History = v.InferOutput<typeof History>;
+export type GroupHistory = v.InferOutput<typeof GroupHistory>;
 
-export interface Arrivals {
+export interface HistoryContext {
   now: number;
   /** An operator may go on making pods from the old spec for this long. */
   settleMs: number;
@@ -31,25 +31,25 @@ export interface Arrivals {
 
 /** Takes in the group as it is now. With nothing new, the result equals `known`. */
 export function updateHistory(
-  known: History | undefined,
-  group: Group,
+  known: GroupHistory | undefined,
+  group: PodGroup,
   pods: readonly OwnedPod[],
-  arrivals: Arrivals,
-): History {
+  arrivals: HistoryContext,
+): GroupHistory {
   const { replacing } = arrivals;
   const revisions = { ...known?.revisions };
-  const store = (past: Past): string => {
+  const store = (past: SpecDigests): string => {
     const id = digest(JSON.stringify(sorted(past)));
     revisions[id] ??= sorted(past);
     return id;
   };
-  const wanted = pastOf(group);
+  const wanted = specDigestsOf(group);
   const current = store(wanted);
   const outgoing = known && known.current !== current ? known.current : undefined;
   const previous = outgoing ?? known?.previous;
   const changedAt = outgoing ? arrivals.now : (known?.changedAt ?? 0);
 
-  const admit = (pod: OwnedPod): Past => {
+  const admit = (pod: OwnedPod): SpecDigests => {
     const leaves = leavesOf(pod);
     if (!leaves) return wanted;
     const victim = replacing?.replacements.includes(pod.uid) ? known?.pods[replacing.victim] : undefined;
@@ -58,7 +58,7 @@ export function updateHistory(
     const past = mayBeOld
       ? { ...pick(wanted, isMapped), ...pick(before, (key) => !isMapped(key)) }
       : { ...wanted };
-    for (const { key, source, due } of compare(group, wanted, leaves, before ?? wanted, true)) {
+    for (const { key, source, due } of comparePod(group, wanted, leaves, before ?? wanted, true)) {
       // At first sight, whatever differs is taken for older drift, unless the pod is known to be resized.
       const isOwed = before ? due : !(pod.resized && isResource(key));
       if (isOwed && isMapped(key)) note(past, key, source, leaves);
@@ -87,23 +87,23 @@ export function updateHistory(
 }
 
 /** Mutes the leaves until the owner gives them other values. */
-export function mute(history: History, keys: readonly string[]): History {
+export function mute(history: GroupHistory, keys: readonly string[]): GroupHistory {
   const wanted = history.revisions[history.current] ?? {};
   const muted = Object.fromEntries(keys.map((key) => [key, wanted[key]?.[0] ?? ""]));
   return { ...history, muted: { ...history.muted, ...muted } };
 }
 
 /** Where a pod agreed with the spec that has just been left, it counts as made from it, however it got there. */
-function caughtUp(past: Past, outgoing: Past, pod: Leaves | undefined): Past {
+function caughtUp(past: SpecDigests, outgoing: SpecDigests, pod: Leaves | undefined): SpecDigests {
   const result = { ...past };
   for (const [key, [, source]] of Object.entries({ ...past, ...outgoing })) {
-    if (pod && isMapped(key) && carriedBy(pod, key) === outgoing[key]?.[0]) note(result, key, source, pod);
+    if (pod && isMapped(key) && digestInPod(pod, key) === outgoing[key]?.[0]) note(result, key, source, pod);
   }
   return result;
 }
 
-function note(past: Past, key: string, source: string, pod: Leaves): void {
-  const carried = carriedBy(pod, key);
+function note(past: SpecDigests, key: string, source: string, pod: Leaves): void {
+  const carried = digestInPod(pod, key);
   if (carried === undefined) delete past[key];
   else past[key] = [carried, source];
 }

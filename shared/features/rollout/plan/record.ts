@@ -1,14 +1,14 @@
 import * as v from "valibot";
 import { ObjectRef } from "../../../kube/objects";
 import { Roll } from "../../common/replace/roll";
-import { History } from "./history";
+import { GroupHistory } from "./history";
 
 /** The ledger's record of one owner, under its UID. Every release has to go on reading it. */
 export const OwnerRecord = v.object({
   owner: ObjectRef,
   /** The fingerprint of the profile that `histories` was made with. */
   profile: v.string(),
-  histories: v.array(History),
+  histories: v.array(GroupHistory),
   /** The last `rollout-restart` token. It is kept, so that removing the annotation restarts nothing. */
   restart: v.optional(v.string()),
   /** The last request from another feature, and those of its pods that are left. */

@@ -1,20 +1,20 @@
-import type { Result } from "../../../../agent/rollout/owner-rollout";
+import type { RolloutResult } from "../../../../agent/rollout/owner-rollout";
 import type { FindingAction } from "../../../protocol/findings";
 import type { Condition, Report } from "../../../protocol/report";
 import { count, listOf } from "../../../util/text";
-import type { Plan } from "../../common/replace/plan";
-import { conditionOf } from "../../common/replace/pod";
-import type { Halt, Step, Wait } from "../../common/replace/roll";
+import type { ReplacementPlan } from "../../common/replace/plan";
+import { describeReadiness } from "../../common/replace/pod";
+import type { EvictionWait, ReplacementStep, RollHalt } from "../../common/replace/roll";
 import { ROLLOUT, ROLLOUT_ALLOW_DOWNTIME } from "../annotations";
-import type { Owner, OwnerKind } from "../model/owner";
-import type { JudgedPod } from "../plan/assess";
-import type { Difference } from "../plan/compare";
+import type { OwnerKind, PodOwner } from "../model/owner";
+import type { AssessedPod } from "../plan/assess";
+import type { FieldDrift } from "../plan/compare";
 import { findStop, findTooLarge } from "../plan/gates";
 
-type Sort = "due" | "muted" | "altered";
-type Body = Condition & Pick<Report, "fix" | "actions">;
+type DriftKind = "due" | "muted" | "altered";
+type ReportBody = Condition & Pick<Report, "fix" | "actions">;
 
-const HALTS: Record<Halt["reason"], string> = {
+const HALTS: Record<RollHalt["reason"], string> = {
   NoEffect: "replacing pods does not help",
   NotRecreated: "the pod was not recreated",
   NotReady: "the new pod is not ready",
@@ -22,10 +22,10 @@ const HALTS: Record<Halt["reason"], string> = {
 };
 
 /** The finding on an owner whose pods have been judged. */
-export function reportOn(kind: OwnerKind, owner: Owner, result: Result): Report {
+export function reportOnOwner(kind: OwnerKind, owner: PodOwner, result: RolloutResult): Report {
   const { plan, pods } = result;
   const body =
-    (plan ? describeRoll(kind, owner, plan, pods) : describeDrift(owner, pods)) ?? describeRest(owner, pods);
+    (plan ? describeRoll(kind, owner, plan, pods) : describeDrift(owner, pods)) ?? describeIdle(owner, pods);
   const differing = pods.filter((pod) => differencesOf(pod).length > 0);
   const related = [...new Set([...(plan?.pod ? [plan.pod] : []), ...differing, ...pods])];
   const unread = pods.filter(({ tooLarge }) => tooLarge).map(({ name }) => `${name}: too large to compare`);
@@ -33,20 +33,20 @@ export function reportOn(kind: OwnerKind, owner: Owner, result: Result): Report 
 }
 
 /** The finding on an owner whose pods are not looked at. */
-export function reportVerdict(owner: Owner, condition: Condition): Report {
+export function reportCondition(owner: PodOwner, condition: Condition): Report {
   const stop = findStop(owner);
   return withCommon(owner, stop?.state === "error" ? stop : condition);
 }
 
-function fieldsOf(pods: readonly JudgedPod[], sort: Sort): string[] {
+function fieldsOf(pods: readonly AssessedPod[], sort: DriftKind): string[] {
   return [...new Set(pods.flatMap((pod) => pod[sort].map(({ field }) => field)))];
 }
 
-function withCommon(owner: Owner, body: Body & Pick<Report, "related" | "details">): Report {
+function withCommon(owner: PodOwner, body: ReportBody & Pick<Report, "related" | "details">): Report {
   const { state, reason, summary, message, fix, related } = body;
   const lints = owner.lints.map((lint) => lint.message).filter((line) => line !== message);
   const details = [...(body.details ?? []), ...lints];
-  const isPaused = owner.stopped || owner.settings.paused;
+  const isPaused = owner.paused || owner.settings.paused;
   const others = (body.actions ?? []).filter((action) => !(isPaused && action === "pause"));
   const actions: FindingAction[] = isPaused ? ["resume", ...others] : others;
   return {
@@ -63,8 +63,8 @@ function withCommon(owner: Owner, body: Body & Pick<Report, "related" | "details
   };
 }
 
-function describeDrift(owner: Owner, pods: readonly JudgedPod[]): Body | undefined {
-  const drift = tally(pods, "due");
+function describeDrift(owner: PodOwner, pods: readonly AssessedPod[]): ReportBody | undefined {
+  const drift = summarize(pods, "due");
   if (!drift || owner.settings.problems.length > 0) return undefined;
   return {
     state: "drifted",
@@ -77,16 +77,16 @@ function describeDrift(owner: Owner, pods: readonly JudgedPod[]): Body | undefin
 
 function describeRoll(
   kind: OwnerKind,
-  owner: Owner,
-  plan: Plan,
-  pods: readonly JudgedPod[],
-): Body | undefined {
+  owner: PodOwner,
+  plan: ReplacementPlan,
+  pods: readonly AssessedPod[],
+): ReportBody | undefined {
   const { halt, step } = plan.roll;
-  const drift = tally(pods, "due") ?? tally(pods, "muted");
+  const drift = summarize(pods, "due") ?? summarize(pods, "muted");
   if (halt && (drift || halt.reason !== "NoEffect")) {
     const cause =
       halt.reason === "NotReady" && plan.pod
-        ? `${plan.pod.name} is ${conditionOf(plan.pod)}`
+        ? `${plan.pod.name} is ${describeReadiness(plan.pod)}`
         : HALTS[halt.reason];
     const summary = [`halted: ${cause}`, drift].filter(Boolean).join("; ");
     return { state: "blocked", reason: halt.reason, summary, message: halt.message, actions: ["retry"] };
@@ -95,7 +95,7 @@ function describeRoll(
   return step && describeStep(owner, plan, step, pods);
 }
 
-function describeWait(kind: OwnerKind, wait: Wait, drift: string | undefined): Body {
+function describeWait(kind: OwnerKind, wait: EvictionWait, drift: string | undefined): ReportBody {
   const cause = wait.reason === "DryRun" ? "observe only" : wait.summary;
   const body = { ...wait, summary: [drift, cause].filter(Boolean).join("; ") };
   if (wait.reason === "NoEffect" || (wait.reason === "WaitingForPods" && wait.state === "blocked"))
@@ -113,15 +113,15 @@ function describeWait(kind: OwnerKind, wait: Wait, drift: string | undefined): B
 }
 
 function describeStep(
-  owner: Owner,
-  { phase, pod, roll }: Plan,
-  step: Step,
-  pods: readonly JudgedPod[],
-): Body {
+  owner: PodOwner,
+  { phase, pod, roll }: ReplacementPlan,
+  step: ReplacementStep,
+  pods: readonly AssessedPod[],
+): ReportBody {
   const { name, uid } = step.victim;
   const left = pods.filter((one) => one.due.length > 0 && one.uid !== uid).length;
   const progress = `rolling ${roll.replaced + 1} of ${roll.replaced + 1 + left}`;
-  const isPaused = owner.stopped || owner.settings.paused;
+  const isPaused = owner.paused || owner.settings.paused;
   const summary = `${progress}: ${listOf(step.fields, 2)}${isPaused ? "; paused after this pod" : ""}`;
   const common = { state: "pending" as const, summary, actions: ["pause" as const] };
   if (phase === "evicting") return { ...common, reason: "Evicting", message: `Undrift is evicting ${name}.` };
@@ -135,17 +135,17 @@ function describeStep(
   return {
     ...common,
     reason: "Verifying",
-    summary: pod.trouble ? `${summary}; ${pod.name} is ${conditionOf(pod)}` : summary,
-    message: `The ${role} ${pod.name} is ${conditionOf(pod)}, and Undrift goes on once it has stayed ready.`,
+    summary: pod.notReadyReason ? `${summary}; ${pod.name} is ${describeReadiness(pod)}` : summary,
+    message: `The ${role} ${pod.name} is ${describeReadiness(pod)}, and Undrift goes on once it has stayed ready.`,
   };
 }
 
 /** There is nothing for a roll to do. */
-function describeRest(owner: Owner, pods: readonly JudgedPod[]): Body {
+function describeIdle(owner: PodOwner, pods: readonly AssessedPod[]): ReportBody {
   const stop = findStop(owner);
   const error = stop?.state === "error" ? stop : findTooLarge(pods);
   if (error) return error;
-  const muted = tally(pods, "muted");
+  const muted = summarize(pods, "muted");
   if (muted) {
     const message =
       "A replacement came back without this change, so Undrift replaces no more pods for it; check that the operator applies it, then retry.";
@@ -157,21 +157,21 @@ function describeRest(owner: Owner, pods: readonly JudgedPod[]): Body {
       actions: ["retry"],
     };
   }
-  const altered = tally(pods, "altered");
+  const altered = summarize(pods, "altered");
   if (altered) {
     const message =
       "The spec has not changed, so a webhook, an autoscaler or a person changed these pods, and Undrift leaves them running.";
     return { state: "drifted", reason: "PodsAltered", summary: altered, message };
   }
-  const judged = pods.filter(({ group }) => group !== undefined).length;
-  if (judged === 0) {
+  const assessed = pods.filter(({ group }) => group !== undefined).length;
+  if (assessed === 0) {
     const message = `No pod that Undrift could roll names this ${owner.ref.kind} as its controller.`;
     return { state: "inactive", reason: "NoPods", summary: "no pods", message };
   }
   const next = owner.settings.optedIn
     ? "Undrift replaces those that fall behind"
     : `without ${ROLLOUT}: "true" Undrift only reports drift`;
-  const summary = `${count(judged, "pod")} current${stop?.reason === "Paused" ? "; paused" : ""}`;
+  const summary = `${count(assessed, "pod")} current${stop?.reason === "Paused" ? "; paused" : ""}`;
   return {
     state: "in-sync",
     reason: "PodsCurrent",
@@ -181,18 +181,18 @@ function describeRest(owner: Owner, pods: readonly JudgedPod[]): Body {
 }
 
 /** `2 of 3 pods outdated: limits.memory` */
-function tally(pods: readonly JudgedPod[], sort: Sort): string | undefined {
+function summarize(pods: readonly AssessedPod[], sort: DriftKind): string | undefined {
   const affected = pods.filter((pod) => pod[sort].length > 0).length;
   const all = count(pods.filter(({ group }) => group !== undefined).length, "pod");
   const word = sort === "altered" ? "altered" : "outdated";
   return affected > 0 ? `${affected} of ${all} ${word}: ${listOf(fieldsOf(pods, sort), 2)}` : undefined;
 }
 
-function differencesOf({ due, muted, altered }: JudgedPod): Difference[] {
+function differencesOf({ due, muted, altered }: AssessedPod): FieldDrift[] {
   return [...due, ...muted, ...altered];
 }
 
-function detailsOf(pods: readonly JudgedPod[]): string[] {
+function detailsOf(pods: readonly AssessedPod[]): string[] {
   return [
     ...new Set(
       pods.flatMap((pod) =>
