@@ -205,14 +205,14 @@ describe("drift of a NatsCluster's pod", () => {
 
 describe("reading an owner", () => {
   it("waits for a version change, after the operator's defaults", () => {
-    const unsettled = (spec, currentVersion) =>
-      Boolean(ownerOf(NATS, { ...cluster(spec), status: { currentVersion } }).unsettled);
+    const controllerBusy = (spec, currentVersion) =>
+      Boolean(ownerOf(NATS, { ...cluster(spec), status: { currentVersion } }).controllerBusy);
     assert.deepEqual(
       [
-        unsettled({}, "2.1.9"),
-        unsettled({ version: "v2.2.0" }, "2.2.0"),
-        unsettled({}, ""),
-        unsettled({}, "2.0.0"),
+        controllerBusy({}, "2.1.9"),
+        controllerBusy({ version: "v2.2.0" }, "2.2.0"),
+        controllerBusy({}, ""),
+        controllerBusy({}, "2.0.0"),
       ],
       [false, false, false, true],
     );

@@ -128,7 +128,7 @@ describe("a profile file", () => {
       "containers[0].workingDir: pod none, spec /w",
     ]);
     assert.deepEqual(
-      [{}, { storeDir: "/data" }].map((config) => ownerOf(kind, stan(config)).fragile),
+      [{}, { storeDir: "/data" }].map((config) => ownerOf(kind, stan(config)).needsDowntime),
       [true, false],
     );
   });
