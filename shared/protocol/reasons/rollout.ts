@@ -1,0 +1,230 @@
+import type { ReasonCatalog } from "./catalog";
+
+const INVALID_QUANTITY = {
+  meaning: "A request or a limit is not a quantity, as in `1GB`, so no replacement pod could be created.",
+  remedy: "Write a quantity such as `500m`, `512Mi` or `1G`.",
+};
+const REQUEST_ABOVE_LIMIT = {
+  meaning: "A request is above its limit, so no replacement pod could be created.",
+  remedy: "Lower the request, or raise the limit.",
+};
+const INVALID_WINDOW = {
+  meaning: "`undrift.dev/rollout-window` cannot be read, so no pod is evicted.",
+  remedy: "Write it as in `Sat,Sun 22:00-04:00 Europe/Berlin`.",
+};
+const INVALID_SELECTOR = {
+  meaning: "`undrift.dev/rollout-leader` is not a label selector, so no pod is evicted.",
+  remedy: "Write it as in `role=primary`.",
+};
+const INVALID_PATH = {
+  meaning:
+    "`undrift.dev/rollout-ignore` has an entry that is not a path under `spec`, or has over 100 entries. No pod is evicted.",
+  remedy: "Write it as in `spec.pod.labels, spec.pod.natsEnv[DEBUG]`.",
+};
+const INVALID_SWITCH = {
+  meaning:
+    "`undrift.dev/rollout`, `undrift.dev/rollout-paused` or `undrift.dev/rollout-allow-downtime` is neither true nor false, so no pod is evicted.",
+  remedy: 'Write `"true"` or `"false"`.',
+};
+const OPERATOR_ROLLS = {
+  meaning: "ECK or Zalando's operator already rolls this StatefulSet, so Undrift evicts none of its pods.",
+  remedy: "Remove `undrift.dev/rollout`.",
+};
+
+export const ROLLOUT_REASONS = {
+  title: "Rollout",
+  findings: {
+    PodsCurrent: { states: ["in-sync"], meaning: "Every pod matches its owner's spec." },
+    NoPods: {
+      states: ["inactive"],
+      meaning: "No pod that Undrift could roll names this object as its controller.",
+    },
+    Unsupported: {
+      states: ["inactive"],
+      meaning:
+        "Undrift does not compare these pods with their spec. Either Kubernetes rolls the workload itself, or one of the profile's `unsupportedWhen` conditions holds, as for a Ray group that spans hosts.",
+    },
+    PodsOutdated: {
+      states: ["drifted"],
+      meaning: "Pods differ from their owner's spec, and nothing replaces them.",
+      remedy: 'Set `undrift.dev/rollout: "true"` on the owner.',
+    },
+    PodsAltered: {
+      states: ["drifted"],
+      meaning:
+        "The spec has not changed, but a webhook, an autoscaler or a person has changed a pod. Undrift leaves it running.",
+      remedy:
+        "List the field in `undrift.dev/rollout-ignore`, or set `undrift.dev/rollout-restart` to a new value to replace the pods.",
+    },
+    Settling: {
+      states: ["pending"],
+      meaning:
+        "The spec or the size has just changed. The roll begins once they have stayed the same for `--rollout-settle`.",
+    },
+    OperatorBusy: {
+      states: ["pending", "blocked"],
+      meaning:
+        "The owner's controller has work of its own to finish. The state is `blocked` once an open step has passed `--rollout-timeout`.",
+      remedy: "If it lasts, check the operator.",
+    },
+    WaitingForPods: {
+      states: ["pending", "blocked"],
+      meaning:
+        "The owner has more or fewer pods than its size. The state is `blocked` if it states no size and has fewer pods than it had.",
+      remedy:
+        "If you scaled down an owner that states no size, set `undrift.dev/rollout-retry` to a new value.",
+    },
+    WindowClosed: {
+      states: ["pending"],
+      meaning: "The next eviction waits for the window in `undrift.dev/rollout-window`.",
+    },
+    CacheBehind: {
+      states: ["pending"],
+      meaning: "A live read before the eviction differed from the agent's cache. The agent checks again.",
+    },
+    OwnerDeleting: { states: ["pending"], meaning: "The owner is being deleted, so no pod is evicted." },
+    Evicting: { states: ["pending"], meaning: "Undrift is evicting a pod." },
+    Replacing: { states: ["pending"], meaning: "A pod was evicted, and Undrift waits for its replacement." },
+    Verifying: {
+      states: ["pending"],
+      meaning: "The replacement exists. The roll goes on once it has stayed ready for long enough.",
+    },
+    Paused: {
+      states: ["blocked"],
+      meaning:
+        "An eviction is due, but `undrift.dev/rollout-paused` is set on the owner, or `undrift.dev/paused` on the owner, its namespace or the agent.",
+      remedy: "Run `undrift resume` for the object that is paused.",
+    },
+    OperatorPaused: {
+      states: ["blocked"],
+      meaning:
+        "The owner's own field, such as `spec.paused`, pauses its controller. An evicted pod might not be recreated.",
+      remedy: "Clear the field that the message names.",
+    },
+    PodUnavailable: {
+      states: ["pending", "blocked"],
+      meaning:
+        "Undrift evicts only while all pods are available. The state is `pending` if a pod is terminating or has only just become ready, and `blocked` if one is not ready, or one that the profile `needs` is missing.",
+      remedy: "Repair the pod that the message names.",
+    },
+    NeedsDowntime: {
+      states: ["blocked"],
+      meaning: "Too few pods would remain during a roll.",
+      remedy:
+        'Scale up, or set `undrift.dev/rollout-allow-downtime: "true"`. A profile with `strictMinSize` allows only the first.',
+    },
+    DisruptionBudget: {
+      states: ["blocked"],
+      meaning:
+        "A PodDisruptionBudget refuses the eviction. The agent tries again after 5 s, and doubles that wait up to a minute.",
+      remedy: "Loosen the budget, or make more pods available.",
+    },
+    EvictionRefused: {
+      states: ["blocked"],
+      meaning:
+        "The API server refuses the eviction, for example because two budgets cover the pod. The agent tries again each minute.",
+      remedy: "Correct what the message names.",
+    },
+    NoEffect: {
+      states: ["blocked"],
+      meaning:
+        "A replacement came back without the change, so the roll has halted. Those fields replace no more pods until their values change.",
+      remedy: "Make the operator apply the change, then set `undrift.dev/rollout-retry` to a new value.",
+    },
+    NotRecreated: {
+      states: ["blocked"],
+      meaning:
+        "The evicted pod did not terminate or was not replaced within `--rollout-timeout`, so the roll has halted. It goes on if the replacement appears.",
+      remedy: "Check the pod's finalizers, its node and the operator.",
+    },
+    NotReady: {
+      states: ["blocked"],
+      meaning:
+        "The replacement did not become available within `--rollout-timeout`, so the roll has halted. It goes on if the pod becomes available.",
+      remedy: "Correct the spec, or find out what holds the pod up.",
+    },
+    Flapping: {
+      states: ["blocked"],
+      meaning:
+        "The evictions within one hour reached 10, or three times the owner's size if that is more, so the roll has halted.",
+      remedy: "Find what keeps changing the spec, then set `undrift.dev/rollout-retry` to a new value.",
+    },
+    TooLarge: {
+      states: ["error"],
+      meaning:
+        "The spec or a pod is past [the limits](rollout.md#limits) of what Undrift compares, so no pod is evicted.",
+      remedy: "Make the spec smaller, or replace the pods by hand.",
+    },
+    InvalidQuantity: { states: ["error"], ...INVALID_QUANTITY },
+    RequestAboveLimit: { states: ["error"], ...REQUEST_ABOVE_LIMIT },
+    InvalidWindow: { states: ["error"], ...INVALID_WINDOW },
+    InvalidSelector: { states: ["error"], ...INVALID_SELECTOR },
+    InvalidPath: { states: ["error"], ...INVALID_PATH },
+    InvalidSwitch: { states: ["error"], ...INVALID_SWITCH },
+    OperatorRolls: { states: ["error"], ...OPERATOR_ROLLS },
+  },
+  activity: {
+    Outdated: { meaning: "The pod was evicted, because it was out of date in the fields that `keys` names." },
+  },
+  events: {
+    Evicting: { meaning: "Undrift has evicted the pod that the message names." },
+    Current: {
+      meaning:
+        "A roll is over. Each earlier phase of it has an Event with the reason of the owner's finding.",
+    },
+  },
+  diagnostics: {
+    InvalidQuantity: INVALID_QUANTITY,
+    RequestAboveLimit: REQUEST_ABOVE_LIMIT,
+    InvalidWindow: INVALID_WINDOW,
+    InvalidSelector: INVALID_SELECTOR,
+    InvalidPath: INVALID_PATH,
+    InvalidSwitch: INVALID_SWITCH,
+    OperatorRolls: OPERATOR_ROLLS,
+    UnquotedValue: {
+      meaning:
+        "The value of a rollout annotation is a boolean or a number, and the API server accepts only text.",
+      remedy: "Put the value in quotes.",
+    },
+    UnknownAnnotation: {
+      meaning: "The key begins with `undrift.dev/rollout`, but Undrift does not know it.",
+      remedy: "Use one of the keys that the message lists.",
+    },
+    MisplacedAnnotation: {
+      meaning: "A rollout annotation does nothing on a pod template.",
+      remedy: "Move it to the object's own metadata.",
+    },
+    CpuInCores: {
+      meaning: "A value such as `cpu: 400` asks for 400 cores.",
+      remedy: "Write `400m` if you mean millicores.",
+    },
+    MemoryUnit: {
+      meaning: "A memory value is under 1Mi or ends in `m`, which means thousandths of a byte.",
+      remedy: "Write a unit such as `512Mi`.",
+    },
+    NeedsDowntime: {
+      meaning: "The owner has one pod, so replacing it means downtime.",
+      remedy: 'Scale up, or set `undrift.dev/rollout-allow-downtime: "true"`.',
+    },
+    IgnoredByOperator: {
+      meaning: "nats-operator ignores this field.",
+      remedy: "Use the field that the message names, or remove it.",
+    },
+    NoConfigReloader: {
+      meaning: "Running NATS servers miss changes to `natsConfig` and `auth`.",
+      remedy: "Set `spec.pod.enableConfigReload: true`.",
+    },
+    BudgetNeedsScale: {
+      meaning:
+        "A NatsCluster has no scale subresource, so this PodDisruptionBudget would refuse every eviction.",
+      remedy: "Use a whole number in `minAvailable`.",
+    },
+    NeedsProfile: {
+      meaning: "The object has `undrift.dev/rollout`, but Undrift has no built-in profile for its kind.",
+      remedy: "Describe the kind in the agent's [`--rollout-profiles` file](rollout.md#profiles).",
+    },
+  },
+} as const satisfies ReasonCatalog;
+
+export type RolloutReason = keyof typeof ROLLOUT_REASONS.findings;
+export type RolloutEventReason = keyof typeof ROLLOUT_REASONS.events;
