@@ -1,96 +1,133 @@
+import type { EvictableKind } from "../../shared/features/common/replace/request";
 import { DependencyIndex } from "../../shared/features/reload/model/dependency-index";
 import { parseRecordKey, WorkloadRecord } from "../../shared/features/reload/model/record";
-import type { ObjectRef } from "../../shared/kube/objects";
-import { WORKLOAD_API_VERSIONS, type WorkloadKind } from "../../shared/kube/workloads";
+import type { ReloadSettings } from "../../shared/features/reload/model/settings";
+import { groupOf, type ObjectRef } from "../../shared/kube/objects";
+import { WORKLOAD_API_VERSIONS, WORKLOAD_KINDS, type WorkloadKind } from "../../shared/kube/workloads";
 import type { Engine } from "../engine/engine";
 import type { Feature } from "../engine/feature";
+import type { FlagValues } from "../engine/flags";
 import type { ReplacementRequests } from "../replace/requests";
 import { flags } from "./flags";
 import { NamespaceFilter } from "./namespace-filter";
 import { ReloadEventRecorder } from "./notify/event-recorder";
 import { RestartLimiter } from "./pacing/restart-limiter";
-import { endPausePeriods } from "./pause-reconciler";
+import { setUpPauseReconciler } from "./pause-reconciler";
 import { CronJobRestarter } from "./restart/cron-jobs";
 import { JobRestarter } from "./restart/jobs";
-import { rolloutRestarters, stampingRestarters } from "./restart/patch";
-import { NO_TEMPLATE } from "./restart/restarter";
+import { appsRestarter, argoRolloutRestarter } from "./restart/patch";
+import { NO_TEMPLATE, type Restarter } from "./restart/restarter";
 import type { ReloadServices } from "./services";
-import { type ReloadSettings, readSettings } from "./settings";
-import { reportOnSources } from "./source-reconciler";
-import { Sources } from "./sources/sources";
-import { callWebhookOnChange } from "./webhook-reconciler";
-import { WorkloadReconciler } from "./workload-reconciler";
+import { readSettings } from "./settings";
+import { setUpSourceReconciler } from "./source-reconciler";
+import { SourceCaches } from "./sources/source-caches";
+import { setUpWebhookReconciler } from "./webhook-reconciler";
+import { type ReconciledKind, WorkloadReconciler } from "./workload-reconciler";
 
-type Wake = (workload: ObjectRef) => void;
+type EnqueueWorkload = (workload: ObjectRef) => void;
 
-export const reload = (requests: ReplacementRequests): Feature<typeof flags> => ({
-  name: "reload",
-  flags,
-  setUp(engine, values) {
-    const settings = readSettings(values, engine.settings.scope === undefined);
-    const wake: Wake = (workload) => keepers.get(workload.kind)?.controller.enqueue(workload);
-    const services = openServices(engine, settings, requests, wake);
-    const byKind = openKeepers(services, wake);
-    const keepers = new Map(Object.entries(byKind));
-    const { sources, dependencyIndex, records } = services;
+/**
+ * Restarts workloads when their config changes. `evictableKinds` reads from the flags which kinds rollout can
+ * evict pods for, so reload knows all its kinds whether it is set up before rollout or after.
+ */
+export function reload<OtherFlags>(
+  requests: ReplacementRequests,
+  evictableKinds: (values: OtherFlags) => readonly EvictableKind[],
+): Feature<typeof flags> {
+  return {
+    name: "reload",
+    flags,
+    setUp(engine, values: FlagValues<typeof flags> & OtherFlags) {
+      const settings = readSettings(values, engine.settings.scope === undefined);
+      setUpReconcilers(engine, settings, requests, evictableKinds(values));
+    },
+  };
+}
 
-    const apiVersions: Record<string, string> = { ...WORKLOAD_API_VERSIONS };
-    requests.progressed.listen(wake);
-    requests.served.listen((kind) => {
-      if (keepers.has(kind.type.kind)) return;
-      keepers.set(kind.type.kind, new WorkloadReconciler(kind, NO_TEMPLATE, services));
-      apiVersions[kind.type.kind] = kind.type.apiVersion;
-    });
-
-    sources.changed.listen((source, { meta: { namespace }, before, after }) => {
-      if (!before) dependencyIndex.offer(source, namespace);
-      for (const workload of dependencyIndex.dependentsOf(source, namespace))
-        keepers.get(workload.kind)?.sourceChanged(workload);
-      if (!after) dependencyIndex.withdraw(source, namespace);
-    });
-    // The record of a workload that was deleted while the agent was down has nothing else to wake it.
-    engine.ledger.replaced.listen(() => {
-      for (const workload of records.keys().flatMap((key) => parseRecordKey(key, apiVersions) ?? []))
-        wake(workload);
-    });
-
-    endPausePeriods(byKind.Deployment.workloads, services);
-    reportOnSources(new Map([...keepers].map(([kind, { workloads }]) => [kind, workloads])), services);
-    if (settings.webhook) callWebhookOnChange(settings.webhook, services);
-  },
-});
-
-function openServices(
+function setUpReconcilers(
   engine: Engine,
   settings: ReloadSettings,
   requests: ReplacementRequests,
-  wake: Wake,
-): ReloadServices {
-  const sources = new Sources(engine, settings);
-  return {
+  evictable: readonly EvictableKind[],
+): void {
+  const reconcilers = new Map<string, WorkloadReconciler>();
+  const enqueue: EnqueueWorkload = (workload) => reconcilers.get(workload.kind)?.controller.enqueue(workload);
+  const sources = new SourceCaches(engine, settings);
+  const dependencyIndex = new DependencyIndex(sources, settings);
+  const services: ReloadServices = {
     engine,
     settings,
     sources,
     requests,
+    dependencyIndex,
     namespaces: new NamespaceFilter(engine, settings),
-    dependencyIndex: new DependencyIndex(sources, settings),
-    limiter: new RestartLimiter(settings, wake),
+    limiter: new RestartLimiter(settings, enqueue),
     records: engine.ledger.section("reload", WorkloadRecord),
     recorder: new ReloadEventRecorder(engine, process.env),
   };
+
+  const apiVersions: Record<string, string> = {};
+  for (const kind of reconciledKinds(services, evictable, enqueue)) {
+    // A record's key has no API group, so only the first kind of each name is reloaded.
+    if (reconcilers.has(kind.type.kind)) continue;
+    const reconciler = new WorkloadReconciler(kind, services);
+    reconcilers.set(kind.type.kind, reconciler);
+    apiVersions[kind.type.kind] = kind.type.apiVersion;
+    if (kind.kind === "Deployment") setUpPauseReconciler(reconciler.informer.cache, services);
+  }
+  setUpSourceReconciler(services);
+  if (settings.webhook) setUpWebhookReconciler(settings.webhook, services);
+
+  sources.changed.listen((source, { meta: { namespace }, before, after }) => {
+    if (!before) dependencyIndex.addSource(source, namespace);
+    for (const { meta } of dependencyIndex.dependentsOf(source, namespace)) {
+      reconcilers.get(meta.kind)?.informer.noteSourceChange(meta);
+      enqueue(meta);
+    }
+    if (!after) dependencyIndex.removeSource(source, namespace);
+  });
+  requests.changed.listen((workload, part) => part === "status" && enqueue(workload));
+  // No event comes for a workload that was deleted while the agent was down, and its record must be removed.
+  engine.ledger.replaced.listen(() => {
+    for (const workload of services.records.keys().flatMap((key) => parseRecordKey(key, apiVersions) ?? []))
+      enqueue(workload);
+  });
 }
 
-/** A kind that is off is watched too, so that its workloads can be told why nothing happens. */
-function openKeepers(services: ReloadServices, wake: Wake): Record<WorkloadKind, WorkloadReconciler> {
-  const { engine, settings } = services;
-  const stamping = stampingRestarters(engine, settings.keys);
-  const cronJobs = new CronJobRestarter(engine, wake);
-  return {
-    Deployment: new WorkloadReconciler("Deployment", stamping, services),
-    StatefulSet: new WorkloadReconciler("StatefulSet", stamping, services),
-    DaemonSet: new WorkloadReconciler("DaemonSet", stamping, services),
-    CronJob: new WorkloadReconciler("CronJob", cronJobs, services, [cronJobs.runs]),
-    Job: new WorkloadReconciler("Job", new JobRestarter(engine, wake), services),
-    Rollout: new WorkloadReconciler("Rollout", rolloutRestarters(engine), services),
+/** A kind that a flag turns off is watched too, so that its workloads get a finding that says so. */
+function reconciledKinds(
+  { engine, settings }: ReloadServices,
+  evictable: readonly EvictableKind[],
+  enqueue: EnqueueWorkload,
+): ReconciledKind[] {
+  const apps = appsRestarter(engine, settings.keys);
+  const restarters: Record<WorkloadKind, Restarter> = {
+    Deployment: apps,
+    StatefulSet: apps,
+    DaemonSet: apps,
+    CronJob: new CronJobRestarter(engine, enqueue),
+    Job: new JobRestarter(engine, enqueue),
+    Rollout: argoRolloutRestarter(engine),
   };
+  const workloads = WORKLOAD_KINDS.map((kind): ReconciledKind => {
+    const apiVersion = WORKLOAD_API_VERSIONS[kind];
+    return {
+      kind,
+      type: { apiVersion, kind },
+      restarter: restarters[kind],
+      evictable: evictable.some(
+        ({ type }) => type.kind === kind && groupOf(type.apiVersion) === groupOf(apiVersion),
+      ),
+    };
+  });
+  const owners = evictable.map(
+    ({ type, podSpecOf }): ReconciledKind => ({
+      kind: "Owner",
+      type,
+      podSpecOf,
+      restarter: NO_TEMPLATE,
+      evictable: true,
+    }),
+  );
+  return [...workloads, ...owners];
 }

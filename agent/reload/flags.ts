@@ -1,11 +1,9 @@
 import { parseBool, parseReloadWindow, RELOADER_KEYS } from "../../shared/features/reload/annotations";
+import { STRATEGIES } from "../../shared/features/reload/model/settings";
 import { parseSelector, type Selector } from "../../shared/kube/selector";
 import { splitList } from "../../shared/util/text";
 import { type Flag, flag } from "../engine/flags";
 import { parseHttpUrl } from "./notify/post";
-
-export const STRATEGIES = ["env-vars", "annotations", "opaque"] as const;
-export type Strategy = (typeof STRATEGIES)[number];
 
 /** Reloader reads lists as CSV, and its chart relies on that to remove quotes. */
 function entriesOf(text: string): string[] {

@@ -1,10 +1,10 @@
+import type { ReloadSettings } from "../../shared/features/reload/model/settings";
 import { matchesSelector } from "../../shared/kube/selector";
 import type { Condition } from "../../shared/protocol/report";
 import { Emitter } from "../../shared/util/emitter";
 import type { Engine } from "../engine/engine";
 import type { Cache, View } from "../engine/watch/cache";
 import { NAMESPACE } from "../engine/write/control";
-import type { ReloadSettings } from "./settings";
 
 /** Reloader's two namespace filters. They narrow reloading only, never a watch. */
 export class NamespaceFilter {

@@ -1,53 +1,19 @@
-import * as v from "valibot";
 import { POD } from "../../shared/features/common/replace/pod";
 import type { WorkloadProgress } from "../../shared/features/reload/model/progress";
 import type { WorkloadRecord } from "../../shared/features/reload/model/record";
-import type { ReloadTargetKind, Workload } from "../../shared/features/reload/model/workload";
+import type { Workload } from "../../shared/features/reload/model/workload";
 import { hasStatus } from "../../shared/kube/errors";
-import type { KubeObject, ObjectMeta } from "../../shared/kube/objects";
+import type { ObjectMeta } from "../../shared/kube/objects";
 import { count } from "../../shared/util/text";
 import type { Engine } from "../engine/engine";
 
-// A workload's status does not count pods that are terminating, so the end of a reload needs a look at them.
-
-const OPERATORS = { In: "in", NotIn: "notin", Exists: "", DoesNotExist: "!" };
-const Selecting = v.object({
-  manualSelector: v.optional(v.boolean()),
-  selector: v.object({
-    matchLabels: v.optional(v.record(v.string(), v.string()), {}),
-    matchExpressions: v.optional(
-      v.array(
-        v.object({
-          key: v.string(),
-          operator: v.picklist(["In", "NotIn", "Exists", "DoesNotExist"]),
-          values: v.optional(v.array(v.string()), []),
-        }),
-      ),
-      [],
-    ),
-  }),
-});
+// A workload's status does not count pods that are terminating, so the agent lists the pods before it calls a reload complete.
 
 const MIN_POLL_MS = 500;
 const MAX_POLL_MS = 15_000;
 
-/** Selects the workload's pods, and for a Job those of the one before it too. */
-export function podSelectorOf(kind: ReloadTargetKind, { metadata, spec }: KubeObject): string | undefined {
-  const { success, output } = v.safeParse(Selecting, spec);
-  if (!success) return undefined;
-  if (kind === "Job" && !output.manualSelector) return `job-name=${metadata.name}`;
-  const { matchLabels, matchExpressions } = output.selector;
-  const terms = [
-    ...Object.entries(matchLabels).map(([key, value]) => `${key}=${value}`),
-    ...matchExpressions.map(({ key, operator, values }) =>
-      values.length > 0 ? `${key} ${OPERATORS[operator]} (${values})` : OPERATORS[operator] + key,
-    ),
-  ];
-  return terms.join() || undefined;
-}
-
 /** Whether the workload's status alone would now end a reload. */
-export function seemsReloaded(
+export function isCompleteByStatus(
   { progress, podSelector, marker }: Workload,
   record: WorkloadRecord | undefined,
 ): boolean {
@@ -56,8 +22,8 @@ export function seemsReloaded(
   return (last?.phase === "rolling" && last.token === undefined) || (marker?.count ?? 0) > count;
 }
 
-/** Undefined if no old pod is left, or if the agent has no way to tell. */
-export async function followOldPods(
+/** The progress to report while old pods still run. Undefined if none is left, or if the agent may not list them. */
+export async function findOldPods(
   { client, discovery }: Engine,
   workload: Workload,
 ): Promise<WorkloadProgress | undefined> {
@@ -73,20 +39,20 @@ export async function followOldPods(
       query,
     };
     await client.list(call, ({ metadata }) => {
-      if (mayRunOn(metadata, workload, Date.now())) old++;
+      if (mayStillRun(metadata, workload, Date.now())) old++;
     });
   } catch (error) {
     return hasStatus(error, 400, 403)
       ? undefined
-      : { state: "rolling", detail: "its pods could not be listed", deadline: false };
+      : { state: "rolling", detail: "its pods could not be listed", hasDeadline: false };
   }
   return old > 0
-    ? { state: "rolling", detail: `${count(old, "old pod")} still terminating`, deadline: true }
+    ? { state: "rolling", detail: `${count(old, "old pod")} still terminating`, hasDeadline: true }
     : undefined;
 }
 
 /** A pod's containers are killed at its `deletionTimestamp`, though a finalizer may keep the object. */
-export function mayRunOn(
+export function mayStillRun(
   { deletionTimestamp, ownerReferences = [] }: ObjectMeta,
   { meta }: Workload,
   now: number,
@@ -98,7 +64,7 @@ export function mayRunOn(
   );
 }
 
-/** No watch tells when old pods have gone. The longer a reload has taken, the less often they are looked for. */
+/** Reload does not watch pods, so it polls for the old ones: less often, the longer the reload has taken. */
 export function oldPodsPollMs({ last }: WorkloadRecord, now: number): number {
   return Math.min(Math.max((now - (last?.at ?? now)) / 10, MIN_POLL_MS), MAX_POLL_MS);
 }

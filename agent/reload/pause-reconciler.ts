@@ -14,7 +14,7 @@ const FAR_FUTURE = Date.UTC(9999, 0);
  * When a pause that we or Reloader began is over. It is read from the Deployment alone, so it survives a
  * restart. Undefined if there is none to end, or if its length cannot be read.
  */
-export function pauseEndsAt({ pausedAt, pausePeriod, suspended, marker }: Workload): number | undefined {
+function pauseEndsAt({ pausedAt, pausePeriod, suspended, marker }: Workload): number | undefined {
   if (pausedAt === undefined) return undefined;
   // After a resume by hand, the annotation would make the next pause by hand look like ours.
   if (!suspended) return marker ? 0 : undefined;
@@ -22,14 +22,14 @@ export function pauseEndsAt({ pausedAt, pausePeriod, suspended, marker }: Worklo
   return period === undefined ? undefined : Math.min((Date.parse(pausedAt) || 0) + period, FAR_FUTURE);
 }
 
-/** It needs neither the ledger nor the sources, so no fault in those leaves a Deployment paused. */
-export function endPausePeriods(
+/** Ends pause periods. It needs neither the ledger nor the sources, so a fault in those leaves no Deployment paused. */
+export function setUpPauseReconciler(
   deployments: Cache<Workload>,
-  { engine, settings, namespaces: scope }: ReloadServices,
+  { engine, settings, namespaces }: ReloadServices,
 ): void {
   const reconcile = async (object: ObjectRef): Promise<ReconcileResult> => {
     const workload = deployments.get(object);
-    const endsAt = workload && !scope.excludes(object.namespace) ? pauseEndsAt(workload) : undefined;
+    const endsAt = workload && !namespaces.excludes(object.namespace) ? pauseEndsAt(workload) : undefined;
     if (!workload || endsAt === undefined) return { findings: [] };
     if (endsAt > Date.now()) {
       const message = `Its rollout is paused to gather further changes, and resumes at ${timestamp(endsAt)}.`;
@@ -53,12 +53,12 @@ export function endPausePeriods(
     return { findings: [{ object, ...condition }], ...next };
   };
 
-  const dependsOn = [deployments, ...scope.views];
+  const dependsOn = [deployments, ...namespaces.views];
   const controller = engine.controller({ name: "reload-pause", feature: "reload", dependsOn, reconcile });
   deployments.changed.listen(({ meta, before, after }) => {
     if ((before?.pausedAt ?? after?.pausedAt) !== undefined) controller.enqueue(meta);
   });
-  scope.changed.listen((namespace) => {
+  namespaces.changed.listen((namespace) => {
     for (const { meta, pausedAt } of deployments.values()) {
       if (pausedAt !== undefined && meta.namespace === namespace) controller.enqueue(meta);
     }

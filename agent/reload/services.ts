@@ -1,20 +1,20 @@
 import type { DependencyIndex } from "../../shared/features/reload/model/dependency-index";
 import type { WorkloadRecord } from "../../shared/features/reload/model/record";
+import type { ReloadSettings } from "../../shared/features/reload/model/settings";
 import type { Engine } from "../engine/engine";
 import type { LedgerSection } from "../engine/ledger/section";
 import type { ReplacementRequests } from "../replace/requests";
 import type { NamespaceFilter } from "./namespace-filter";
 import type { ReloadEventRecorder } from "./notify/event-recorder";
 import type { RestartLimiter } from "./pacing/restart-limiter";
-import type { ReloadSettings } from "./settings";
-import type { Sources } from "./sources/sources";
+import type { SourceCaches } from "./sources/source-caches";
 
-/** What all kinds of workload share. */
+/** What all of reload's reconcilers share. */
 export interface ReloadServices {
   engine: Engine;
   settings: ReloadSettings;
   namespaces: NamespaceFilter;
-  sources: Sources;
+  sources: SourceCaches;
   dependencyIndex: DependencyIndex;
   limiter: RestartLimiter;
   records: LedgerSection<WorkloadRecord>;

@@ -1,34 +1,7 @@
-import {
-  type BySourceKind,
-  RELOADER_KEYS,
-  type ReloaderKeys,
-  type ReloadWindow,
-} from "../../shared/features/reload/annotations";
-import type { ReloadTargetKind } from "../../shared/features/reload/model/workload";
-import type { Selector } from "../../shared/kube/selector";
+import { RELOADER_KEYS, type ReloaderKeys } from "../../shared/features/reload/annotations";
+import type { ReloadSettings } from "../../shared/features/reload/model/settings";
 import { type FlagValues, UsageError } from "../engine/flags";
-import type { flags, Strategy } from "./flags";
-
-export interface ReloadSettings {
-  keys: ReloaderKeys;
-  strategy: Strategy;
-  autoReloadAll: boolean;
-  onCreate: boolean;
-  onDelete: boolean;
-  usedKeysOnly: boolean;
-  follows: BySourceKind<boolean>;
-  /** For each kind of workload that is off, why. */
-  kindsOff: Partial<Record<ReloadTargetKind, string>>;
-  ignoredNamespaces: readonly string[];
-  namespaceSelector: Selector;
-  sourceSelector: Selector;
-  webhook: URL | undefined;
-  window: ReloadWindow | undefined;
-  debounceMs: number;
-  rate: number;
-  maxRolling: number;
-  stallAfterMs: number;
-}
+import type { flags } from "./flags";
 
 /** As in Reloader, the two namespace filters apply only to an agent that watches the whole cluster. */
 export function readSettings(values: FlagValues<typeof flags>, clusterWide: boolean): ReloadSettings {

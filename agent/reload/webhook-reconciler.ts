@@ -1,23 +1,23 @@
+import type { ReloadSettings } from "../../shared/features/reload/model/settings";
 import { describeRef, type ObjectRef, refKey } from "../../shared/kube/objects";
 import { messageOf } from "../../shared/util/text";
 import type { ReconcileResult } from "../engine/controller";
 import { explainUnwritten } from "../engine/write/write-result";
 import { post } from "./notify/post";
 import type { ReloadServices } from "./services";
-import type { ReloadSettings } from "./settings";
-import type { SourceChange } from "./sources/sources";
+import type { SourceChange } from "./sources/source-store";
 
-const LETTER = { contentType: "application/json", body: '{"webhook":"update successful"}' };
+const PAYLOAD = { contentType: "application/json", body: '{"webhook":"update successful"}' };
 
 /** With `--webhook-url`, each change to a source in scope is posted there, whatever its annotations. */
-export function callWebhookOnChange(
+export function setUpWebhookReconciler(
   url: URL,
-  { engine, sources, namespaces: scope, settings }: ReloadServices,
+  { engine, sources, namespaces, settings }: ReloadServices,
 ): void {
   const due = new Set<string>();
 
   const reconcile = async (object: ObjectRef): Promise<ReconcileResult> => {
-    if (scope.excludes(object.namespace)) due.delete(refKey(object));
+    if (namespaces.excludes(object.namespace)) due.delete(refKey(object));
     if (!due.has(refKey(object))) return { findings: [] };
     const hold = engine.writer.holdFor({ target: object, cause: object });
     if (hold) {
@@ -29,7 +29,7 @@ export function callWebhookOnChange(
     try {
       engine.log.info("called the webhook", {
         source: describeRef(object),
-        status: await post({ ...LETTER, url }),
+        status: await post({ ...PAYLOAD, url }),
       });
       return { findings: [] };
     } catch (error) {
@@ -42,16 +42,16 @@ export function callWebhookOnChange(
     }
   };
 
-  const dependsOn = [...sources.views, ...scope.views];
+  const dependsOn = [...sources.views, ...namespaces.views];
   const controller = engine.controller({ name: "reload-webhook", feature: "reload", dependsOn, reconcile });
   sources.changed.listen((_, change) => {
-    if (!counts(change, settings)) return;
+    if (!isReportedChange(change, settings)) return;
     due.add(refKey(change.meta));
     controller.enqueue(change.meta);
   });
 }
 
-function counts(
+function isReportedChange(
   { meta, before, after, origin }: SourceChange,
   { onCreate, onDelete }: ReloadSettings,
 ): boolean {

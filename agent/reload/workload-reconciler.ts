@@ -1,183 +1,267 @@
 import { SOURCE_KINDS } from "../../shared/features/reload/annotations";
-import { formatMarker } from "../../shared/features/reload/model/marker";
-import { recordKey } from "../../shared/features/reload/model/record";
+import type { ConfigDependency } from "../../shared/features/reload/model/dependency-index";
+import type { WorkloadProgress } from "../../shared/features/reload/model/progress";
+import { parseSourceKeys, recordKey, type WorkloadRecord } from "../../shared/features/reload/model/record";
 import { sourceRef } from "../../shared/features/reload/model/source";
+import type { Workload } from "../../shared/features/reload/model/workload";
+import { replacementRequestOf } from "../../shared/features/reload/plan/eviction";
+import { exemptionOf } from "../../shared/features/reload/plan/exemptions";
 import {
-  type ReloadTargetKind,
-  type Workload,
-  workloadProjector,
-} from "../../shared/features/reload/model/workload";
-import { exemptionOf } from "../../shared/features/reload/report/idle";
-import { type ObjectRef, qualifiedName } from "../../shared/kube/objects";
-import { WORKLOAD_API_VERSIONS, type WorkloadKind } from "../../shared/kube/workloads";
+  type PlannedRestart,
+  planReload,
+  type ReloadInput,
+  type ReloadPlan,
+  type ReloadStatus,
+} from "../../shared/features/reload/plan/plan";
+import { describeContents } from "../../shared/features/reload/plan/update-record";
+import { reportOnWorkload } from "../../shared/features/reload/report/workload-report";
+import type { ObjectRef } from "../../shared/kube/objects";
 import type { Condition } from "../../shared/protocol/report";
 import type { Controller, ReconcileResult } from "../engine/controller";
-import type { Cache, Change, View } from "../engine/watch/cache";
-import type { EvictableKind } from "../replace/requests";
-import { followOldPods, seemsReloaded } from "./old-pods";
-import type { Restarters } from "./restart/restarter";
+import { LedgerConflictError } from "../engine/ledger/section";
+import { LedgerFullError } from "../engine/ledger/shard";
+import type { Requeue } from "../engine/write/write-result";
+import { findOldPods, isCompleteByStatus, oldPodsPollMs } from "./old-pods";
+import {
+  explainNotRestarted,
+  type NotRestarted,
+  type Restarter,
+  type RestartResult,
+} from "./restart/restarter";
+import { RestartPacer } from "./restart-pacer";
 import type { ReloadServices } from "./services";
-import { Visit } from "./visit";
-import { WorkloadState } from "./workload-state";
+import { type WatchedKind, WorkloadInformer } from "./workload-informer";
+import type { WorkloadState } from "./workload-state";
 
-const NOTHING: ReconcileResult = { findings: [] };
+export interface ReconciledKind extends WatchedKind {
+  restarter: Restarter;
+  /** Rollout runs, and can evict the pods of this kind. */
+  evictable: boolean;
+}
 
-/** Keeps the workloads of one kind on their current config. */
+/** A workload that can be planned for. */
+interface FetchedWorkload {
+  workload: Workload;
+  state: WorkloadState;
+  oldPods: WorkloadProgress | undefined;
+}
+
+const NO_FINDINGS: ReconcileResult = { findings: [] };
+
+/** Keeps the pods of one kind of workload on their current config. `#reconcile` lists the stages. */
 export class WorkloadReconciler {
-  readonly workloads: Cache<Workload>;
+  readonly informer: WorkloadInformer;
   readonly controller: Controller;
-  readonly #kind: ReloadTargetKind;
-  readonly #restarters: Restarters;
+  readonly #kind: ReconciledKind;
   readonly #services: ReloadServices;
-  readonly #memories = new Map<string, WorkloadState>();
+  readonly #pacer: RestartPacer;
 
-  constructor(
-    served: WorkloadKind | EvictableKind,
-    restarters: Restarters,
-    services: ReloadServices,
-    alsoDependsOn: readonly View[] = [],
-  ) {
-    const { engine, settings, sources, namespaces: scope } = services;
-    const { type, podSpecOf }: EvictableKind =
-      typeof served === "string"
-        ? { type: { apiVersion: WORKLOAD_API_VERSIONS[served], kind: served } }
-        : served;
-    const kind = typeof served === "string" ? served : "Owner";
+  constructor(kind: ReconciledKind, services: ReloadServices) {
+    const { engine, sources, namespaces } = services;
     this.#kind = kind;
-    this.#restarters = restarters;
     this.#services = services;
-
-    const project = workloadProjector(settings);
-    this.workloads = engine.watches.cache({
-      type,
-      project: (object, meta) =>
-        project(
-          kind,
-          podSpecOf ? { ...object, spec: { template: { spec: podSpecOf(object) } } } : object,
-          meta,
-        ),
-    });
+    this.#pacer = new RestartPacer(services);
+    this.informer = new WorkloadInformer(kind, services);
+    const { cache } = this.informer;
     this.controller = engine.controller({
-      name: `reload-${type.kind.toLowerCase()}`,
+      name: `reload-${kind.type.kind.toLowerCase()}`,
       feature: "reload",
-      dependsOn: [this.workloads, ...sources.views, ...scope.views, ...alsoDependsOn],
+      dependsOn: [cache, ...sources.views, ...namespaces.views, ...(kind.restarter.views ?? [])],
       reconcile: (object) => this.#reconcile(object),
     });
-    this.workloads.changed.listen((change) => this.#onWorkload(change));
 
     const enqueueIn = (namespace?: string): void => {
-      for (const { meta } of this.workloads.values()) {
+      for (const { meta } of cache.values()) {
         if ((namespace ?? meta.namespace) === meta.namespace) this.controller.enqueue(meta);
       }
     };
-    scope.changed.listen(enqueueIn);
-    // A workload that only `--auto-reload-all` brings in may have no finding to be run again by.
+    cache.changed.listen(({ meta }) => this.controller.enqueue(meta));
+    namespaces.changed.listen(enqueueIn);
+    // The engine enqueues only keys that have a finding, and under `--auto-reload-all` a workload may have none.
     engine.ledger.replaced.listen(() => enqueueIn());
   }
 
-  sourceChanged(workload: ObjectRef): void {
-    this.#memories.get(qualifiedName(workload))?.sawSourceChange(this.#liveEpoch(workload), Date.now());
-    this.controller.enqueue(workload);
-  }
-
-  #onWorkload({ meta, before, after, origin }: Change<Workload>): void {
-    const { dependencyIndex } = this.#services;
-    if (after) dependencyIndex.track(after);
-    else dependencyIndex.forget(meta);
-    this.controller.enqueue(meta);
-    if (!after) return;
-
-    const memory = this.#memoryOf(after);
-    if (before && after.marker && after.marker.count !== before.marker?.count) {
-      memory.restartedByOther ||= formatMarker(after.marker) !== memory.ownMarker;
-    }
-    // A CronJob's new template starts no pod, and neither does an operator's new spec.
-    const rolls =
-      before?.meta.uid === meta.uid &&
-      before.templateHash !== after.templateHash &&
-      !["CronJob", "Owner"].includes(this.#kind);
-    if (rolls && origin === "event")
-      memory.sawNewTemplate(after.templateHash, dependencyIndex.of(after), this.workloads.epoch, Date.now());
-    // Reloader restarts an Argo Rollout in place with no stamp, and so does a person. We do it with a marker.
-    else if (
-      origin === "event" &&
-      before &&
-      before.restartAt !== after.restartAt &&
-      before.marker?.count === after.marker?.count
-    )
-      memory.sawRestart(
-        Date.parse(after.restartAt ?? ""),
-        dependencyIndex.of(after),
-        this.workloads.epoch,
-        Date.now(),
-      );
-    if (after.progress.state === "complete") memory.sawComplete(after.templateHash);
-  }
-
-  #memoryOf({ meta }: Workload): WorkloadState {
-    const known = this.#memories.get(qualifiedName(meta));
-    // A Job that we create again is the same workload, and its restarts must go on being braked.
-    const memory =
-      known && (known.uid === meta.uid || this.#kind === "Job") ? known : new WorkloadState(meta.uid);
-    this.#memories.set(qualifiedName(meta), memory);
-    return memory;
-  }
-
-  #liveEpoch(workload: ObjectRef): number | undefined {
-    const isLive = this.#services.engine.watches
-      .covering(workload)
-      .every(({ health }) => health.state === "live");
-    return isLive ? this.workloads.epoch : undefined;
-  }
-
   async #reconcile(object: ObjectRef): Promise<ReconcileResult> {
-    let next: Visit | ReconcileResult | undefined;
-    try {
-      next = await this.#prepare(object);
-    } finally {
-      if (!(next instanceof Visit)) this.#services.limiter.release(object);
+    const { limiter } = this.#services;
+    // Fetch the workload. One that cannot be planned for must not keep others waiting for its place.
+    const fetched = await this.#fetch(object).catch((error: unknown) => {
+      limiter.release(object);
+      throw error;
+    });
+    if ("findings" in fetched) {
+      limiter.release(object);
+      return fetched;
     }
-    return next instanceof Visit ? next.run() : next;
+    const { workload, state } = fetched;
+
+    // Observe its sources and its record, and plan.
+    const input = this.#observe(fetched);
+    const plan = planReload(input);
+    try {
+      // Store and log all that needs no restart.
+      this.#store(input, plan, state);
+
+      // Wait for holds, the debounce and the limits that workloads share.
+      const wait = this.#pacer.admit(input, plan, state);
+      if (wait || !plan.restart) return this.#report(input, plan.status, state, wait);
+
+      // Restart. The write is the commit, and the ledger follows it.
+      const result = await this.#restart(input, plan.status, plan.restart, state);
+      if (result.outcome !== "restarted")
+        return this.#report(input, plan.status, state, this.#noteFailure(input, plan.status, result, state));
+      const { statusAfter } = plan.restart;
+      this.#noteRestart(input, plan.status.due, state);
+      this.#saveRecord(input, { ...statusAfter.record, uid: result.newUid ?? statusAfter.record.uid });
+
+      // Report, and reconcile again with the workload as the write left it.
+      return { ...this.#report(input, statusAfter, state), requeueAfterMs: 0 };
+    } catch (error) {
+      if (!(error instanceof LedgerFullError)) throw error;
+      limiter.release(object);
+      return { findings: [{ object, origin: workload.origin, ...ledgerFull(error) }], retry: true };
+    }
   }
 
-  /** Gives an outcome if the workload cannot be visited. */
-  async #prepare(object: ObjectRef): Promise<Visit | ReconcileResult> {
-    const { engine, records, namespaces: scope, settings } = this.#services;
-    if (this.workloads.blindSpot(object.namespace)) return NOTHING;
-    const obstacle = records.obstacle(recordKey(object)) ?? scope.blindSpot();
-    if (obstacle) return this.workloads.get(object) ? { findings: [{ object, ...obstacle }] } : NOTHING;
-    const recovery = await this.#restarters.recover?.(object);
+  /** Returns a result in place of the workload if it is gone, is exempt, or something that it needs is unseen. */
+  async #fetch(object: ObjectRef): Promise<FetchedWorkload | ReconcileResult> {
+    const { engine, records, namespaces, settings } = this.#services;
+    const { cache } = this.informer;
+    if (cache.blindSpot(object.namespace)) return NO_FINDINGS;
+    const obstacle = records.obstacle(recordKey(object)) ?? namespaces.blindSpot();
+    if (obstacle) return cache.get(object) ? { findings: [{ object, ...obstacle }] } : NO_FINDINGS;
+    const recovery = await this.#kind.restarter.recover?.(object);
     if (recovery) return recovery;
 
-    const workload = this.workloads.get(object);
-    const exemption = workload && exemptionOf(workload, settings, scope.excludes(object.namespace));
+    const workload = cache.get(object);
+    const exemption = workload && exemptionOf(workload, settings, namespaces.excludes(object.namespace));
     if (!workload || exemption) {
       this.#forget(object);
-      return workload?.annotated && exemption ? { findings: [{ object, ...exemption }] } : NOTHING;
+      return workload?.annotated && exemption ? { findings: [{ object, ...exemption }] } : NO_FINDINGS;
     }
     const blindSpot = this.#sourceBlindSpot(workload);
     if (blindSpot) return { findings: [{ object, ...blindSpot }] };
 
-    const oldPods = seemsReloaded(workload, records.get(recordKey(object)))
-      ? await followOldPods(engine, workload)
-      : undefined;
-    if (this.workloads.get(object) !== workload) return this.#prepare(object);
+    const isEnding = isCompleteByStatus(workload, records.get(recordKey(object)));
+    const oldPods = isEnding ? await findOldPods(engine, workload) : undefined;
+    if (cache.get(object) !== workload) return this.#fetch(object);
 
-    const memory = this.#memoryOf(workload);
-    if (memory.restartedByOther) return this.#catchUp(workload, memory);
-    memory.sawSources(this.#liveEpoch(object), Date.now());
-    return new Visit(workload, this.#restarters.for(workload), memory, this.#services, oldPods);
+    const state = this.informer.stateOf(workload);
+    if (!state.restartedByOther) return { workload, state, oldPods };
+    await this.#rereadSources(workload, state);
+    return this.#fetch(object);
   }
 
-  /** Planning from our own view could restart the workload again, on the older version. */
-  async #catchUp(workload: Workload, memory: WorkloadState): Promise<Visit | ReconcileResult> {
+  #observe({ workload, state, oldPods }: FetchedWorkload): ReloadInput {
+    const { engine, records, dependencyIndex, requests, settings } = this.#services;
+    const { meta } = workload;
+    const now = Date.now();
+    const stored = records.get(recordKey(meta));
+    const dependencies = dependencyIndex.of(workload, parseSourceKeys(Object.keys(stored?.sources ?? {})));
+    state.sawSources(this.informer.liveEpoch(meta), now);
+    return {
+      workload,
+      settings,
+      stored,
+      dependencies,
+      patternProblems: dependencyIndex.patternProblemsOf(workload),
+      digest: engine.ledger.digest(`${recordKey(meta)} ${describeContents(dependencies)}`),
+      marker: workload.marker,
+      ...this.#kind.restarter.observe?.(workload),
+      oldPods,
+      kindIsEvictable: this.#kind.evictable,
+      replacement: requests.statusOf(meta),
+      ownRollout: state.takeOwnRollout(),
+      awaitsRepairSince: state.awaitsRepairSince,
+      now,
+    };
+  }
+
+  #store(input: ReloadInput, { status, skipped, awaitsRepairSince }: ReloadPlan, state: WorkloadState): void {
+    const { record } = status;
+    this.#saveRecord(input, record);
+    state.awaitsRepairSince = awaitsRepairSince;
+    for (const { dependency, reason } of skipped)
+      this.#services.recorder.skipped(input.workload, dependency, reason);
+    // The marker shows that a write which seemed to fail has reached the cluster after all.
+    if (state.failure && state.failure.count <= record.count) {
+      const causes = input.dependencies.filter(({ key }) => record.last?.causes.includes(key));
+      this.#noteRestart(input, causes, state);
+    }
+  }
+
+  async #restart(
+    { workload }: ReloadInput,
+    { record }: ReloadStatus,
+    { method, marker, stamps }: PlannedRestart,
+    state: WorkloadState,
+  ): Promise<RestartResult> {
+    // An eviction needs no write of ours: saving the next record is what asks rollout for it.
+    if (method === "evict") return { outcome: "restarted" };
+    const { records } = this.#services;
+    const key = recordKey(workload.meta);
+    state.ownMarker = marker;
+    try {
+      // After a crash, the marker is compared with the record that it follows, so that must be stored first.
+      if (!records.isStored(key)) await records.commit(key, record);
+      return await this.#kind.restarter.restart({ workload, marker, stamps });
+    } catch (error) {
+      return error instanceof LedgerConflictError
+        ? { outcome: "stale", cause: error.message }
+        : { outcome: "failed", error };
+    }
+  }
+
+  #report(input: ReloadInput, status: ReloadStatus, state: WorkloadState, wait?: Requeue): ReconcileResult {
+    const { progress, stallsInMs } = this.#pacer.trackProgress(input, status, state);
+    const findings = reportOnWorkload(input, { ...status, progress }, wait?.condition);
+    if (wait?.retry) return { findings, retry: true, requeueAfterMs: wait.requeueAfterMs };
+    const pollMs = input.oldPods && oldPodsPollMs(status.record, input.now);
+    const delays = [wait?.requeueAfterMs, stallsInMs, pollMs].filter((ms) => ms !== undefined);
+    return { findings, requeueAfterMs: delays.length > 0 ? Math.min(...delays) : undefined };
+  }
+
+  /** The request to rollout follows from the record, so it is made again after a restart of the agent. */
+  #saveRecord(input: ReloadInput, record: WorkloadRecord): void {
+    const { records, requests } = this.#services;
+    const { meta } = input.workload;
+    requests.setSpec(meta, replacementRequestOf(record, input));
+    records.set(recordKey(meta), record);
+  }
+
+  #noteRestart({ workload }: ReloadInput, causes: readonly ConfigDependency[], state: WorkloadState): void {
+    state.failure = undefined;
+    state.debouncer.restarted(Date.now());
+    this.#services.recorder.reloaded(workload, causes);
+  }
+
+  #noteFailure(
+    { workload }: ReloadInput,
+    { due, record }: ReloadStatus,
+    result: NotRestarted,
+    state: WorkloadState,
+  ): Requeue {
+    const requeue = explainNotRestarted(result, due);
+    const { reason, message } = requeue.condition;
+    // A conflict passes by itself. Any other failure gets one Event, however often it is tried again.
+    if (
+      result.outcome === "failed" &&
+      requeue.condition.state !== "pending" &&
+      state.failure?.reason !== reason
+    ) {
+      state.failure = { count: record.count + 1, reason };
+      this.#services.recorder.failed(workload, due, message);
+    }
+    return requeue;
+  }
+
+  /** Another agent may have restarted the workload for newer sources than our caches hold. We must not undo that. */
+  async #rereadSources(workload: Workload, state: WorkloadState): Promise<void> {
     const { engine, dependencyIndex } = this.#services;
     const { meta } = workload;
     const sources = dependencyIndex.of(workload).map((dependency) => sourceRef(dependency, meta.namespace));
     await Promise.all(sources.map((source) => engine.watches.reread(source, meta)));
     // A restart that was seen meanwhile may be for a version later than these reads.
-    memory.restartedByOther = this.workloads.get(meta)?.marker?.count !== workload.marker?.count;
-    return this.#prepare(meta);
+    state.restartedByOther = this.informer.cache.get(meta)?.marker?.count !== workload.marker?.count;
   }
 
   #sourceBlindSpot({ meta, references, rules }: Workload): Condition | undefined {
@@ -187,11 +271,20 @@ export class WorkloadReconciler {
   }
 
   #forget(workload: ObjectRef): void {
-    const { records, limiter: fleet, requests } = this.#services;
+    const { records, limiter, requests } = this.#services;
     records.set(recordKey(workload), undefined);
-    requests.withdraw(workload);
-    fleet.withdraw(workload);
-    fleet.report(workload, "idle");
-    this.#memories.delete(qualifiedName(workload));
+    requests.setSpec(workload, undefined);
+    limiter.withdraw(workload);
+    limiter.report(workload, "idle");
+    this.informer.forgetState(workload);
   }
+}
+
+function ledgerFull({ message }: Error): Condition {
+  return {
+    state: "blocked",
+    reason: "LedgerFull",
+    summary: "ledger full",
+    message: `Its baselines cannot be stored, because ${message}; narrow its patterns.`,
+  };
 }

@@ -1,31 +1,33 @@
 import type { ConfigDependency } from "../../shared/features/reload/model/dependency-index";
 import type { WorkloadProgress } from "../../shared/features/reload/model/progress";
 import type { OwnRollout } from "../../shared/features/reload/plan/update-record";
+import type { Condition } from "../../shared/protocol/report";
 import { RestartDebouncer } from "./pacing/restart-debouncer";
 
 /** A watch that was reopened first replays what it missed. This is ample time for that. */
 const REPLAY_MS = 5000;
-/** A restart as of any other time than now may leave old pods running. */
+/** A `restartAt` that is further than this from now may leave old pods running. */
 const CLOCK_SKEW_MS = 5000;
 
-/** What the agent has noticed of one workload. Losing it in a crash costs at most one restart too many. */
+/** What the agent keeps in memory of one workload. Losing it in a crash costs at most one restart too many. */
 export class WorkloadState {
   readonly uid: string;
   readonly debouncer = new RestartDebouncer();
-  /** Why the restart with this counter was last announced as failed. */
-  failure: { count: number; reason: string } | undefined;
+  /** The counter of the restart that has failed, and the reason that its last Event gave. */
+  failure: { count: number; reason: Condition["reason"] } | undefined;
   /** Its first record has not reached the cluster yet. */
   baselinePending = false;
   /** The marker of the last restart that this process sent. */
   ownMarker: string | undefined;
   /** Another agent has restarted it, perhaps for a version of a source that has not reached us yet. */
   restartedByOther = false;
+  /** Since when the workload has waited for a mirror to be repaired. */
+  awaitsRepairSince: number | undefined;
   #ownRollout: OwnRollout | undefined;
   #completeTemplateHash: string | undefined;
   /** From when, in this epoch of the workload's watch, a new template is known to follow the sources. */
   #order: { epoch: number; from: number } | undefined;
   #progress: { detail: string; since: number } | undefined;
-  #awaitsRepairSince: number | undefined;
 
   constructor(uid: string) {
     this.uid = uid;
@@ -44,7 +46,7 @@ export class WorkloadState {
     this.#completeTemplateHash = templateHash;
   }
 
-  /** Watches share no order, so a template takes a change in only if it surely came after. */
+  /** Two watches have no common order, so a new template counts only if it surely came after the change. */
   sawNewTemplate(
     templateHash: string,
     dependencies: readonly ConfigDependency[],
@@ -52,13 +54,13 @@ export class WorkloadState {
     now: number,
   ): void {
     // A return to the last template that was rolled out keeps whichever of its pods are left.
-    if (this.#follows(epoch, now) && templateHash !== this.#completeTemplateHash)
+    if (this.#isAfterSources(epoch, now) && templateHash !== this.#completeTemplateHash)
       this.#ownRollout = { dependencies, oldTemplateHash: this.#completeTemplateHash };
   }
 
   /** Someone else has asked for all pods from before `restartAt` to be replaced. */
   sawRestart(restartAt: number, dependencies: readonly ConfigDependency[], epoch: number, now: number): void {
-    if (this.#follows(epoch, now) && Math.abs(now - restartAt) < CLOCK_SKEW_MS)
+    if (this.#isAfterSources(epoch, now) && Math.abs(now - restartAt) < CLOCK_SKEW_MS)
       this.#ownRollout = { dependencies, oldTemplateHash: undefined };
   }
 
@@ -68,21 +70,15 @@ export class WorkloadState {
     return rollout;
   }
 
-  /** For how long a rollout has not moved. Undefined unless it is one that nobody else gives a deadline. */
+  /** How long a rollout has made no progress. Undefined if there is none, or if it has a deadline of its own. */
   idleMs(progress: WorkloadProgress | undefined, now: number): number | undefined {
-    if (progress?.state !== "rolling" || progress.deadline) this.#progress = undefined;
+    if (progress?.state !== "rolling" || progress.hasDeadline) this.#progress = undefined;
     else if (progress.detail !== this.#progress?.detail)
       this.#progress = { detail: progress.detail, since: now };
     return this.#progress && now - this.#progress.since;
   }
 
-  /** For how long some mirror of the workload's has been out of true. */
-  awaitedRepairMs(isAwaited: boolean, now: number): number {
-    this.#awaitsRepairSince = isAwaited ? (this.#awaitsRepairSince ?? now) : undefined;
-    return now - (this.#awaitsRepairSince ?? now);
-  }
-
-  #follows(epoch: number, now: number): boolean {
+  #isAfterSources(epoch: number, now: number): boolean {
     return this.#order?.epoch === epoch && now >= this.#order.from;
   }
 }

@@ -53,7 +53,7 @@ export class Evictor {
   }
 }
 
-/** What an eviction that did not succeed means for the next. `failures` counts this one. */
+/** When to send a failed eviction again, and until when it may still take effect. `failures` includes this one. */
 export function attemptAfterFailure(
   result: Unwritten,
   pod: PodState,

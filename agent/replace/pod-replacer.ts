@@ -14,31 +14,31 @@ import { exponentialMs } from "../../shared/util/backoff";
 import type { WriteResult } from "../engine/write/write-result";
 import { attemptAfterFailure, REQUEST_DEADLINE_MS } from "./eviction";
 
-/** All that the machine does to the world. */
+/** All the I/O that a `PodReplacer` needs. */
 export interface ReplacerPorts {
   now(): number;
   /** Stores the roll soon. */
   save(roll: Roll): void;
   /** Resolves once the roll is stored. */
   commit(roll: Roll): Promise<void>;
-  /** The input as the API server has it now. Undefined if the owner is gone or has opted out. */
+  /** The input, read afresh from the API server. Undefined if the owner is gone or has opted out. */
   reread(): Promise<ReplacementInput | undefined>;
   evict(pod: RollPod): Promise<WriteResult>;
   /** Why the eviction would not be sent, such as a dry run. */
   holdFor(pod: RollPod): EvictionWait | undefined;
 }
 
-const FIRST_LAG_MS = 250;
-const MAX_LAG_MS = 10_000;
+const FIRST_RECHECK_MS = 250;
+const MAX_RECHECK_MS = 10_000;
 
 /**
- * Replaces one owner's outdated pods, one at a time. It remembers only how its last request fared. The
- * rest is in the roll, so a new machine carries on where a crashed one stopped.
+ * Replaces one owner's outdated pods, one at a time. It keeps only the result of its last request in memory.
+ * The rest is in the stored roll, so after a crash a new replacer goes on where the old one stopped.
  */
 export class PodReplacer {
   #attempt: EvictionAttempt | undefined;
   #failures = 0;
-  #lags = 0;
+  #staleReads = 0;
 
   /** Calls must not overlap. */
   async advance(stored: Roll, input: ReplacementInput, ports: ReplacerPorts): Promise<ReplacementPlan> {
@@ -71,14 +71,14 @@ export class PodReplacer {
       live.retry === cached.retry &&
       podUidsOf(live) === podUidsOf(cached) &&
       planReplacement(stored, live, { inDoubtUntil: 0 }, ports.now()).evict?.uid === victim.uid;
-    this.#lags = agrees ? 0 : this.#lags + 1;
+    this.#staleReads = agrees ? 0 : this.#staleReads + 1;
     if (agrees) return undefined;
     return {
       state: "pending",
       reason: "CacheBehind",
       summary: "checking again",
       message: "The owner or its pods have just changed, so Undrift waits until its watches show the same.",
-      until: ports.now() + exponentialMs(this.#lags + 1, FIRST_LAG_MS, MAX_LAG_MS),
+      until: ports.now() + exponentialMs(this.#staleReads + 1, FIRST_RECHECK_MS, MAX_RECHECK_MS),
     };
   }
 

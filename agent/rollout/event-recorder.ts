@@ -2,11 +2,12 @@ import { Counter } from "prom-client";
 import type { ReplacementPlan } from "../../shared/features/common/replace/plan";
 import type { RollPod } from "../../shared/features/common/replace/roll";
 import type { PodOwner } from "../../shared/features/rollout/model/owner";
+import type { RolloutEventReason } from "../../shared/protocol/reasons/rollout";
 import type { Report } from "../../shared/protocol/report";
 import { listOf } from "../../shared/util/text";
 import type { Engine } from "../engine/engine";
 
-/** Tells of a roll in Events, the log and a metric. */
+/** Records a roll in Events, the log and a metric. */
 export class RolloutEventRecorder {
   readonly #engine: Engine;
   readonly #evictions: Counter<"kind">;
@@ -42,7 +43,12 @@ export class RolloutEventRecorder {
     else this.#record(owner, phase === "halted" ? "Warning" : "Normal", reason, `${message} (${summary})`);
   }
 
-  #record({ ref, uid }: PodOwner, type: "Normal" | "Warning", reason: string, message: string): void {
+  #record(
+    { ref, uid }: PodOwner,
+    type: "Normal" | "Warning",
+    reason: Report["reason"] | RolloutEventReason,
+    message: string,
+  ): void {
     this.#engine.events.record({ object: { ...ref, uid }, type, reason, message });
   }
 }

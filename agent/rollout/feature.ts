@@ -1,7 +1,8 @@
+import type { OwnerKind } from "../../shared/features/rollout/model/owner";
 import { profileKind } from "../../shared/features/rollout/model/profile-kind";
 import { APPS_OWNER_KINDS } from "../../shared/features/rollout/model/workload-kinds";
 import type { Feature } from "../engine/feature";
-import { flag } from "../engine/flags";
+import { type FlagValues, flag } from "../engine/flags";
 import { Evictor } from "../replace/eviction";
 import type { ReplacementRequests } from "../replace/requests";
 import { RolloutEventRecorder } from "./event-recorder";
@@ -27,14 +28,14 @@ export function rollout(requests: ReplacementRequests): Feature<typeof flags> {
     name: "rollout",
     flags,
     setUp(engine, values) {
-      const kinds = [...values["rollout-profiles"].map(profileKind), ...APPS_OWNER_KINDS];
+      const kinds = ownerKinds(values);
       const services = {
         engine,
         requests,
         records: new OwnerRecords(engine.ledger, kinds),
         evictor: new Evictor(engine),
         recorder: new RolloutEventRecorder(engine),
-        pacing: {
+        timings: {
           settleMs: values["rollout-settle"],
           minReadyMs: values["rollout-min-ready"],
           canaryMs: values["rollout-canary"],
@@ -42,7 +43,18 @@ export function rollout(requests: ReplacementRequests): Feature<typeof flags> {
           stuckAfterMs: values["rollout-stuck-after"],
         },
       };
-      for (const kind of kinds) new OwnerReconciler(kind, services).connect();
+      for (const kind of kinds) new OwnerReconciler(kind, services).setUp();
     },
   };
+}
+
+/** The kinds whose pods are replaced on request. There are none unless rollout runs. */
+export function evictableKinds(
+  values: FlagValues<typeof flags> & { features: readonly string[] },
+): OwnerKind[] {
+  return values.features.includes("rollout") ? ownerKinds(values) : [];
+}
+
+function ownerKinds(values: FlagValues<typeof flags>): OwnerKind[] {
+  return [...values["rollout-profiles"].map(profileKind), ...APPS_OWNER_KINDS];
 }

@@ -3,6 +3,7 @@ import { isSameKind } from "../../shared/features/rollout/built-in";
 import { type OwnerKind, type PodOwner, unsupported } from "../../shared/features/rollout/model/owner";
 import type { ObservedOwner } from "../../shared/features/rollout/plan/assess";
 import { isStillAllowed } from "../../shared/features/rollout/plan/gates";
+import type { RolloutResult, RolloutTimings } from "../../shared/features/rollout/plan/roll";
 import { reportCondition, reportOnOwner } from "../../shared/features/rollout/report/owner-report";
 import { type ObjectRef, refKey } from "../../shared/kube/objects";
 import type { Condition, Report } from "../../shared/protocol/report";
@@ -16,7 +17,7 @@ import type { Evictor } from "../replace/eviction";
 import type { ReplacementRequests } from "../replace/requests";
 import type { RolloutEventRecorder } from "./event-recorder";
 import type { OwnerRecords } from "./owner-records";
-import { OwnerRollout, type RolloutPorts, type RolloutResult, type RolloutTimings } from "./owner-rollout";
+import { OwnerRollout, type RolloutPorts } from "./owner-rollout";
 import { PodInformers } from "./pod-informers";
 
 export interface RolloutServices {
@@ -25,13 +26,13 @@ export interface RolloutServices {
   requests: ReplacementRequests;
   evictor: Evictor;
   recorder: RolloutEventRecorder;
-  pacing: RolloutTimings;
+  timings: RolloutTimings;
 }
 
 interface OwnerState {
   uid: string;
   rollout: OwnerRollout;
-  /** The phase of which the last Event told. */
+  /** The phase that the last Event was recorded for. */
   recordedStage?: string;
 }
 
@@ -40,13 +41,13 @@ const ROLLS_ITSELF = unsupported(
   "Kubernetes rolls this workload when its spec changes, so Undrift evicts its pods only for a reload that cannot change the template.",
 );
 
-/** Looks after the owners of one kind. */
+/** Compares the pods of one kind of owner with its spec, and replaces them if the owner has opted in. */
 export class OwnerReconciler {
   readonly #kind: OwnerKind;
   readonly #services: RolloutServices;
   readonly #owners: Cache<PodOwner>;
   readonly #pods: PodInformers;
-  readonly #runs = new Map<string, OwnerState>();
+  readonly #states = new Map<string, OwnerState>();
 
   constructor(kind: OwnerKind, services: RolloutServices) {
     this.#kind = kind;
@@ -55,7 +56,7 @@ export class OwnerReconciler {
     this.#pods = new PodInformers(services.engine, kind);
   }
 
-  connect(): void {
+  setUp(): void {
     const { engine, records, requests } = this.#services;
     const { type } = this.#kind;
     const controller = engine.controller({
@@ -66,17 +67,17 @@ export class OwnerReconciler {
     });
     const byUid = this.#owners.index(({ uid }) => [uid]);
     this.#owners.changed.listen(({ meta, after }) => {
-      // Following at once makes the agent wait for the first list of pods before it says that it is ready.
+      // Watching the pods at once makes the agent wait for the first list of pods before it says that it is ready.
       if (after && !after.unsupported && !after.onRequestOnly) this.#pods.follow(after.ref);
       controller.enqueue(meta);
     });
     this.#pods.changed.listen((uid) => {
       for (const { ref } of byUid.get(uid)) controller.enqueue(ref);
     });
-    for (const source of [this.#pods.sightChanged, records.found, requests.asked]) {
-      source.listen((ref) => isSameKind(ref, type) && controller.enqueue(ref));
-    }
-    requests.serve(this.#kind);
+    const enqueueIfOwn = (ref: ObjectRef) => isSameKind(ref, type) && controller.enqueue(ref);
+    this.#pods.sightChanged.listen(enqueueIfOwn);
+    records.found.listen(enqueueIfOwn);
+    requests.changed.listen((ref, part) => part === "spec" && enqueueIfOwn(ref));
   }
 
   async #reconcile(ref: ObjectRef): Promise<ReconcileResult> {
@@ -84,20 +85,20 @@ export class OwnerReconciler {
     const owner = this.#owners.get(ref);
     if (owner || !this.#owners.blindSpot(ref.namespace)) records.forget(ref, owner?.uid);
     if (!owner || owner.unsupported) {
-      this.#rest(ref);
+      this.#release(ref);
       if (owner && !owner.settings.optedIn) records.forget(ref);
-      return owner?.unsupported ? this.#stopAt(owner, owner.unsupported) : { findings: [] };
+      return owner?.unsupported ? this.#reportOnly(owner, owner.unsupported) : { findings: [] };
     }
 
     const obstacle = records.obstacle(owner);
-    if (obstacle) return this.#stopAt(owner, obstacle);
+    if (obstacle) return this.#reportOnly(owner, obstacle);
     if (owner.onRequestOnly && !this.#hasWork(owner)) {
-      this.#rest(ref);
+      this.#release(ref);
       if (!owner.settings.optedIn) records.forget(ref);
-      return this.#stopAt(owner, ROLLS_ITSELF, true);
+      return this.#reportOnly(owner, ROLLS_ITSELF, true);
     }
     const seen = this.#pods.observe(owner);
-    if (!("pods" in seen)) return this.#stopAt(owner, seen);
+    if (!("pods" in seen)) return this.#reportOnly(owner, seen);
     return this.#advance(seen).catch((error: unknown) => {
       if (!(error instanceof LedgerConflictError || error instanceof LedgerFullError)) throw error;
       const message = `Undrift evicts no pod before it has stored the step, and ${error.message}.`;
@@ -107,30 +108,30 @@ export class OwnerReconciler {
         summary: "ledger unavailable",
         message,
       } as const;
-      return { ...this.#stopAt(owner, condition), retry: true };
+      return { ...this.#reportOnly(owner, condition), retry: true };
     });
   }
 
   async #advance(seen: ObservedOwner): Promise<ReconcileResult> {
     const { records, requests } = this.#services;
     const { owner } = seen;
-    const run = this.#runOf(owner);
+    const state = this.#stateOf(owner);
     const stored = records.get(owner);
-    const request = owner.settings.optedIn ? requests.requestFor(owner.ref) : undefined;
-    const result = await run.rollout.advance({ ...seen, request }, stored, this.#portsFor(seen));
+    const request = owner.settings.optedIn ? requests.specOf(owner.ref) : undefined;
+    const result = await state.rollout.advance({ ...seen, request }, stored, this.#portsFor(seen));
     const report = {
       ...reportOnOwner(this.#kind, owner, result),
       watchers: this.#pods.watcherIds(owner.ref),
     };
 
     const { plan } = result;
-    // After a restart, the phase that a stored roll is found in has been announced before.
-    run.recordedStage ??= plan && stored?.roll.revision === result.revision ? stageOf(plan) : "current";
-    if (plan && stageOf(plan) !== run.recordedStage && plan.wait?.reason !== "CacheBehind") {
-      run.recordedStage = stageOf(plan);
+    // After a restart, the phase that a stored roll is found in has had its Event already.
+    state.recordedStage ??= plan && stored?.roll.revision === result.revision ? stageOf(plan) : "current";
+    if (plan && stageOf(plan) !== state.recordedStage && plan.wait?.reason !== "CacheBehind") {
+      state.recordedStage = stageOf(plan);
       this.#services.recorder.entered(owner, plan, report);
     }
-    this.#answer(owner, result, report);
+    this.#updateRequest(owner, result, report);
     const wakeAt = owner.onRequestOnly && !this.#hasWork(owner) ? 0 : (plan?.wakeAt ?? Infinity);
     return {
       findings: [report],
@@ -151,7 +152,7 @@ export class OwnerReconciler {
         return hold && explainUnwritten({ outcome: "held", ...hold }, `evict ${pod.name}`).condition;
       },
       evict: async (pod) => {
-        const result = await evictor.evict(pod, owner.ref, () => this.#isStillAs(seen));
+        const result = await evictor.evict(pod, owner.ref, () => this.#isStillAllowed(seen));
         if (result.outcome === "written") recorder.evicted(owner, pod);
         return result;
       },
@@ -159,7 +160,7 @@ export class OwnerReconciler {
   }
 
   /** Storing the step and waiting for the writer can take long, and the gates may close meanwhile. */
-  #isStillAs(seen: ObservedOwner): boolean {
+  #isStillAllowed(seen: ObservedOwner): boolean {
     const owner = this.#owners.get(seen.owner.ref);
     const latest = owner && this.#pods.observe(owner);
     return latest !== undefined && "pods" in latest && isStillAllowed(seen, latest, Date.now());
@@ -168,44 +169,49 @@ export class OwnerReconciler {
   /** Whether a request is new or unfinished. */
   #hasWork(owner: PodOwner): boolean {
     if (!owner.settings.optedIn) return false;
-    const asked = this.#services.requests.requestFor(owner.ref);
+    const asked = this.#services.requests.specOf(owner.ref);
     const { request, roll } = this.#services.records.get(owner) ?? {};
     return Boolean(
       (asked && asked.token !== request?.token) || request?.pods.length || roll?.step || roll?.halt,
     );
   }
 
-  #answer(owner: PodOwner, { record: { request, roll } }: RolloutResult, condition: Report): void {
+  #updateRequest(owner: PodOwner, { record: { request, roll } }: RolloutResult, condition: Report): void {
     const { state, reason, summary, message } = condition;
     const done = request?.pods.length === 0 && !roll.step;
-    this.#services.requests.report(owner.ref, {
+    this.#services.requests.setStatus(owner.ref, {
       token: request?.token,
       done,
       condition: { state, reason, summary, message },
     });
   }
 
-  /** Reports on an owner whose pods are not looked at, also to whoever has asked for them to be replaced. */
-  #stopAt(owner: PodOwner, condition: Condition, done = false): ReconcileResult {
-    const { requests } = this.#services;
-    const token = owner.settings.optedIn ? requests.requestFor(owner.ref)?.token : undefined;
-    requests.report(owner.ref, { token, done, condition });
+  /** Reports a condition without looking at the pods, in the finding and in the status of any open request. */
+  #reportOnly(owner: PodOwner, condition: Condition, done = false): ReconcileResult {
+    const { records, requests } = this.#services;
+    const token = owner.settings.optedIn ? requests.specOf(owner.ref)?.token : undefined;
+    requests.setStatus(owner.ref, { token, done, condition });
     return {
-      findings: [{ ...reportCondition(owner, condition), watchers: this.#pods.watcherIds(owner.ref) }],
+      findings: [
+        {
+          ...reportCondition(owner, condition, records.get(owner)?.roll),
+          watchers: this.#pods.watcherIds(owner.ref),
+        },
+      ],
     };
   }
 
-  #runOf({ ref, uid }: PodOwner): OwnerState {
-    const known = this.#runs.get(refKey(ref));
-    const run =
-      known?.uid === uid ? known : { uid, rollout: new OwnerRollout(this.#kind, this.#services.pacing) };
-    this.#runs.set(refKey(ref), run);
-    return run;
+  #stateOf({ ref, uid }: PodOwner): OwnerState {
+    const known = this.#states.get(refKey(ref));
+    const state =
+      known?.uid === uid ? known : { uid, rollout: new OwnerRollout(this.#kind, this.#services.timings) };
+    this.#states.set(refKey(ref), state);
+    return state;
   }
 
-  #rest(ref: ObjectRef): void {
+  #release(ref: ObjectRef): void {
     this.#pods.release(ref);
-    this.#runs.delete(refKey(ref));
+    this.#states.delete(refKey(ref));
   }
 }
 

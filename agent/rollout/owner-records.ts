@@ -27,7 +27,7 @@ export class OwnerRecords {
     ledger.replaced.listen(() => {
       for (const uid of this.#section.keys()) {
         const owner = this.#section.get(uid)?.owner;
-        // The records of a kind whose profile is missing are kept, so that its halts outlive a slip in the flags.
+        // The records of a kind whose profile is missing are kept, so that its halts survive a mistake in the flags.
         if (!owner || !kinds.some(({ type }) => isSameKind(owner, type))) continue;
         this.#uids.add(refKey(owner), uid);
         this.found.emit(owner);

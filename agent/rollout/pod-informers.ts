@@ -70,7 +70,7 @@ export class PodInformers {
     return this.#join(owner, children, (uid) => [...informers.pods.byController.get(uid)]);
   }
 
-  /** The same, from the API server. The pods are read last, since they change most. */
+  /** The same as `observe`, but read from the API server. The pods are read last, since they change most. */
   async reread(ref: ObjectRef): Promise<ObservedOwner | undefined> {
     const { client, discovery } = this.#engine;
     const resource = await discovery.resolve(this.#kind.type);
@@ -124,7 +124,7 @@ export class PodInformers {
     };
     // A Deployment's pods name their ReplicaSet.
     const childrenByUid = informers.children?.cache.index(({ uid }) => [uid]);
-    const announce = ({
+    const emitOwner = ({
       before,
       after,
     }: Record<"before" | "after", { controllerUid: string } | undefined>): void => {
@@ -133,8 +133,8 @@ export class PodInformers {
         this.changed.emit(child?.controllerUid ?? uid);
       }
     };
-    informers.pods.cache.changed.listen(announce);
-    informers.children?.cache.changed.listen(announce);
+    informers.pods.cache.changed.listen(emitOwner);
+    informers.children?.cache.changed.listen(emitOwner);
     for (const cache of cachesOf(informers)) {
       cache.sightChanged.listen(() => {
         for (const owner of informers.owners.values()) this.sightChanged.emit(owner);

@@ -29,7 +29,7 @@ export function readAlertSettings(env: NodeJS.ProcessEnv): AlertSettings | undef
   };
 }
 
-/** Reloader's text and bodies, because people filter on them. */
+/** The text and the body are Reloader's, because people filter on them. */
 export function alertFor(source: LocalSourceRef, workload: ObjectRef, settings: AlertSettings): HttpPost {
   const { url, proxy, sink, additionalInfo } = settings;
   const where = `in namespace *${workload.namespace}*`;

@@ -4,6 +4,7 @@ import { sourceRef } from "../../../shared/features/reload/model/source";
 import type { Workload } from "../../../shared/features/reload/model/workload";
 import { describeSource } from "../../../shared/features/reload/references";
 import { describeRef } from "../../../shared/kube/objects";
+import type { ReloadActivityReason, ReloadReason } from "../../../shared/protocol/reasons/reload";
 import { Semaphore } from "../../../shared/util/semaphore";
 import { listOf, messageOf } from "../../../shared/util/text";
 import type { Engine } from "../../engine/engine";
@@ -19,13 +20,13 @@ const WATCHED_RESOURCES = {
 const CONCURRENT_ALERTS = 4;
 const MAX_WAITING_ALERTS = 1000;
 
-/** Tells of what was done and not done: in the log, in Events, in Reloader's metrics and in alerts. */
+/** Records restarts, failures and skipped changes: in the log, in Events, in Reloader's metrics and in alerts. */
 export class ReloadEventRecorder {
   readonly #engine: Engine;
   readonly #alerts: AlertSettings | undefined;
   readonly #executed: Counter<"success">;
   readonly #byNamespace: Counter<"success" | "namespace"> | undefined;
-  readonly #slots = new Semaphore(CONCURRENT_ALERTS);
+  readonly #alertSemaphore = new Semaphore(CONCURRENT_ALERTS);
   #waitingAlerts = 0;
 
   constructor(engine: Engine, env: NodeJS.ProcessEnv) {
@@ -41,7 +42,7 @@ export class ReloadEventRecorder {
   }
 
   reloaded(workload: Workload, causes: readonly ConfigDependency[]): void {
-    for (const dependency of causes) this.#note("reloaded", workload, dependency, dependency.decision);
+    for (const dependency of causes) this.#log("reloaded", workload, dependency, dependency.decision);
     this.#record(workload, causes, true, `Restarted, because ${listOf(causes.map(describeSource))} changed`);
     if (causes[0]) void this.#alert(workload, causes[0]);
   }
@@ -50,11 +51,20 @@ export class ReloadEventRecorder {
     this.#record(workload, causes, false, message);
   }
 
-  skipped(workload: Workload, dependency: ConfigDependency, reason: string): void {
-    this.#note("not reloaded", workload, dependency, reason);
+  skipped(
+    workload: Workload,
+    dependency: ConfigDependency,
+    reason: ReloadReason | ReloadActivityReason,
+  ): void {
+    this.#log("not reloaded", workload, dependency, reason);
   }
 
-  #note(action: string, { meta }: Workload, dependency: ConfigDependency, reason: string): void {
+  #log(
+    action: string,
+    { meta }: Workload,
+    dependency: ConfigDependency,
+    reason: ReloadReason | ReloadActivityReason,
+  ): void {
     this.#engine.journal.record({
       feature: "reload",
       action,
@@ -84,13 +94,13 @@ export class ReloadEventRecorder {
     });
   }
 
-  /** An alert is a courtesy, so one that fails is not sent again. */
+  /** An alert that fails is logged, and is not sent again. */
   async #alert({ meta }: Workload, cause: ConfigDependency): Promise<void> {
     if (!this.#alerts) return;
     const request = alertFor(cause, meta, this.#alerts);
     try {
       if (++this.#waitingAlerts > MAX_WAITING_ALERTS) throw new Error("too many alerts are waiting");
-      const status = await this.#slots.run(() => post(request));
+      const status = await this.#alertSemaphore.run(() => post(request));
       if (status >= 300) throw new Error(`the sink answered ${status}`);
     } catch (error) {
       this.#engine.log.warn("alert not sent", { target: describeRef(meta), error: messageOf(error) });

@@ -3,13 +3,13 @@ import { exponentialMs } from "../../../shared/util/backoff";
 
 /** However long the sources go on changing, debouncing delays a restart by no more than this. */
 const MAX_DEBOUNCE_MS = 10_000;
-/** Changes to a source that are this close together belong to one run. */
+/** Changes to a source that are this close together belong to one burst. */
 const BURST_GAP_MS = 30_000;
-/** A person may correct a mistake twice. */
-const FREE_CHANGES = 3;
+/** So many changes in a burst are not braked, so that a person can correct a mistake twice. */
+const MAX_UNBRAKED_CHANGES = 3;
 const FIRST_BRAKE_MS = 10_000;
 const MAX_BRAKE_MS = 300_000;
-/** A run is over after twice its last interval, within these bounds, and its last value is then rolled out. */
+/** A burst is over after twice its last interval, within these bounds, and its last value is then rolled out. */
 const MIN_QUIET_MS = 5000;
 const MAX_QUIET_MS = 45_000;
 
@@ -26,49 +26,49 @@ export interface DebounceDelay {
   flapping?: ConfigDependency;
 }
 
-/** When one workload may restart: after its sources have settled, and ever less often if they never do. */
+/** Delays one workload's restart until its sources are quiet, and backs off if they keep changing. */
 export class RestartDebouncer {
-  readonly #runs = new Map<string, ChangeBurst>();
+  readonly #bursts = new Map<string, ChangeBurst>();
   #dueSince: number | undefined;
   #restartedAt = Number.NEGATIVE_INFINITY;
   #brakedRestarts = 0;
 
-  /** Call this each time with all that is due, also when nothing is. */
+  /** Call this on every reconcile with all the sources that are due, even if there are none. */
   observe(due: readonly ConfigDependency[], now: number): void {
     this.#dueSince = due.length > 0 ? (this.#dueSince ?? now) : undefined;
-    for (const [key, run] of this.#runs) {
+    for (const [key, burst] of this.#bursts) {
       if (due.some((dependency) => dependency.key === key)) continue;
-      run.content = undefined;
-      if (now - run.lastAt > BURST_GAP_MS) this.#runs.delete(key);
+      burst.content = undefined;
+      if (now - burst.lastAt > BURST_GAP_MS) this.#bursts.delete(key);
     }
     for (const { key, source } of due) {
-      const [run, content] = [this.#runs.get(key), source?.content ?? ""];
-      if (run?.content === content) continue;
-      const intervalMs = now - (run?.lastAt ?? now);
-      const changes = run && intervalMs <= BURST_GAP_MS ? run.changes + 1 : 1;
-      this.#runs.set(key, { content, changes, lastAt: now, intervalMs });
+      const [burst, content] = [this.#bursts.get(key), source?.content ?? ""];
+      if (burst?.content === content) continue;
+      const intervalMs = now - (burst?.lastAt ?? now);
+      const changes = burst && intervalMs <= BURST_GAP_MS ? burst.changes + 1 : 1;
+      this.#bursts.set(key, { content, changes, lastAt: now, intervalMs });
     }
     if (!this.#isBraking()) this.#brakedRestarts = 0;
   }
 
   delay(due: readonly ConfigDependency[], debounceMs: number, now: number): DebounceDelay {
     const since = this.#dueSince ?? now;
-    const runs = due.flatMap((dependency) => {
-      const run = this.#runs.get(dependency.key);
-      return run ? { dependency, ...run } : [];
+    const bursts = due.flatMap((dependency) => {
+      const burst = this.#bursts.get(dependency.key);
+      return burst ? { dependency, ...burst } : [];
     });
-    const quietAt = Math.max(...runs.map(({ lastAt }) => lastAt)) + debounceMs;
-    const settledAt = Math.min(quietAt, since + Math.max(debounceMs, MAX_DEBOUNCE_MS));
+    const quietAt = Math.max(...bursts.map(({ lastAt }) => lastAt)) + debounceMs;
+    const debouncedAt = Math.min(quietAt, since + Math.max(debounceMs, MAX_DEBOUNCE_MS));
 
-    const flapping = runs.find(({ changes }) => changes > FREE_CHANGES);
-    if (!flapping) return { ms: Math.max(0, settledAt - now) };
-    const calmMs = Math.min(Math.max(2 * flapping.intervalMs, MIN_QUIET_MS), MAX_QUIET_MS);
+    const flapping = bursts.find(({ changes }) => changes > MAX_UNBRAKED_CHANGES);
+    if (!flapping) return { ms: Math.max(0, debouncedAt - now) };
+    const quietMs = Math.min(Math.max(2 * flapping.intervalMs, MIN_QUIET_MS), MAX_QUIET_MS);
     const brakeMs = exponentialMs(this.#brakedRestarts + 1, FIRST_BRAKE_MS, MAX_BRAKE_MS);
     const from = since - this.#restartedAt < MAX_BRAKE_MS ? this.#restartedAt : since;
-    const releasedAt = Math.min(flapping.lastAt + calmMs, from + brakeMs);
+    const releasedAt = Math.min(flapping.lastAt + quietMs, from + brakeMs);
     const isBusy = releasedAt > now || flapping.intervalMs < debounceMs;
     return {
-      ms: Math.max(0, settledAt - now, releasedAt - now),
+      ms: Math.max(0, debouncedAt - now, releasedAt - now),
       flapping: isBusy ? flapping.dependency : undefined,
     };
   }
@@ -80,6 +80,6 @@ export class RestartDebouncer {
   }
 
   #isBraking(): boolean {
-    return [...this.#runs.values()].some(({ changes }) => changes > FREE_CHANGES);
+    return [...this.#bursts.values()].some(({ changes }) => changes > MAX_UNBRAKED_CHANGES);
   }
 }

@@ -5,22 +5,22 @@ import { MultiMap } from "../../../shared/util/multimap";
 export const STALLS_TO_HOLD = 3;
 
 export type RestartLimit =
-  { gate: "stalls"; stalled: ObjectRef[] } | { gate: "cap" } | { gate: "rate"; requeueAfterMs: number };
+  { type: "stalls"; stalled: ObjectRef[] } | { type: "cap" } | { type: "rate"; requeueAfterMs: number };
 
-/** What one workload's rollout means for the others. */
+/** What the limiter needs to know of one workload's reload. `stalledOn` holds the ids of its changes. */
 export type ReloadActivity = "idle" | "rolling" | { stalledOn: readonly string[] };
 
 interface RestartLimits {
-  /** Restarts a second, or 0. */
+  /** Restarts a second, or 0 for no limit. */
   rate: number;
-  /** Or 0. */
+  /** Workloads that may roll at once, or 0 for no limit. */
   maxRolling: number;
 }
 
 /** The limits that all workloads share. A stalled rollout gives up its place, so it cannot block the rest. */
 export class RestartLimiter {
   readonly #limits: RestartLimits;
-  readonly #wake: (workload: ObjectRef) => void;
+  readonly #enqueue: (workload: ObjectRef) => void;
   readonly #rolling = new Set<string>();
   readonly #stalled = new Map<string, { ref: ObjectRef; changes: readonly string[] }>();
   readonly #stalledOn = new MultiMap<ObjectRef>();
@@ -29,12 +29,12 @@ export class RestartLimiter {
   readonly #turns = new Map<string, number>();
   #nextTurnAt = 0;
 
-  constructor(limits: RestartLimits, wake: (workload: ObjectRef) => void) {
+  constructor(limits: RestartLimits, enqueue: (workload: ObjectRef) => void) {
     this.#limits = limits;
-    this.#wake = wake;
+    this.#enqueue = enqueue;
   }
 
-  /** Counts the workload as rolling, or says what keeps it. It is woken when that may have passed. */
+  /** Counts the workload as rolling, or returns the limit that it must wait for. It is enqueued when that may have ended. */
   admit(workload: ObjectRef, changes: readonly string[], now: number): RestartLimit | undefined {
     const key = refKey(workload);
     const stalled = changes
@@ -43,15 +43,15 @@ export class RestartLimiter {
     if (stalled) {
       this.withdraw(workload);
       this.#held.set(key, workload);
-      return { gate: "stalls", stalled: [...stalled] };
+      return { type: "stalls", stalled: [...stalled] };
     }
     if (!this.#hasRoom() && !this.#rolling.has(key)) {
       this.#turns.delete(key);
       this.#queued.set(key, workload);
-      return { gate: "cap" };
+      return { type: "cap" };
     }
     const turnAt = this.#turns.get(key) ?? this.#takeTurn(key, now);
-    if (turnAt > now) return { gate: "rate", requeueAfterMs: turnAt - now };
+    if (turnAt > now) return { type: "rate", requeueAfterMs: turnAt - now };
     this.#rolling.add(key);
     this.withdraw(workload);
     return undefined;
@@ -62,30 +62,30 @@ export class RestartLimiter {
     const key = refKey(workload);
     this.#held.delete(key);
     this.#turns.delete(key);
-    if (this.#queued.delete(key)) this.#wakeNext();
+    if (this.#queued.delete(key)) this.#enqueueNext();
   }
 
-  /** A workload that cannot be looked at gives up its place, in the line or among those that roll. */
+  /** Frees the place of a workload that cannot be reconciled, whether it waits or rolls. */
   release(workload: ObjectRef): void {
     this.withdraw(workload);
-    if (this.#rolling.delete(refKey(workload))) this.#wakeNext();
+    if (this.#rolling.delete(refKey(workload))) this.#enqueueNext();
   }
 
-  report(workload: ObjectRef, standing: ReloadActivity): void {
+  report(workload: ObjectRef, activity: ReloadActivity): void {
     const key = refKey(workload);
-    if (standing === "rolling") this.#rolling.add(key);
-    else if (this.#rolling.delete(key)) this.#wakeNext();
+    if (activity === "rolling") this.#rolling.add(key);
+    else if (this.#rolling.delete(key)) this.#enqueueNext();
 
     const before = this.#stalled.get(key);
-    const changes = typeof standing === "object" ? standing.stalledOn : [];
+    const changes = typeof activity === "object" ? activity.stalledOn : [];
     if (changes.join() === (before?.changes ?? []).join()) return;
     if (before) for (const change of before.changes) this.#stalledOn.delete(change, before.ref);
     const ref = refOf(workload);
     for (const change of changes) this.#stalledOn.add(change, ref);
     if (changes.length > 0) this.#stalled.set(key, { ref, changes });
     else this.#stalled.delete(key);
-    // Those that wait learn at once that they are now held, or no longer.
-    for (const waiting of [...this.#held.values(), ...this.#queued.values()]) this.#wake(waiting);
+    // Each workload that waits may now be held by stalls, or no longer be.
+    for (const waiting of [...this.#held.values(), ...this.#queued.values()]) this.#enqueue(waiting);
   }
 
   #hasRoom(): boolean {
@@ -99,8 +99,8 @@ export class RestartLimiter {
     return turnAt;
   }
 
-  #wakeNext(): void {
+  #enqueueNext(): void {
     const [next] = this.#queued.values();
-    if (next && this.#hasRoom()) this.#wake(next);
+    if (next && this.#hasRoom()) this.#enqueue(next);
   }
 }

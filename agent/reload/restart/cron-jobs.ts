@@ -8,14 +8,19 @@ import {
   STAMP_MANAGER,
   type Workload,
 } from "../../../shared/features/reload/model/workload";
+import type { ReloadInput } from "../../../shared/features/reload/plan/plan";
 import { hasStatus } from "../../../shared/kube/errors";
 import type { KubeObject, ObjectRef, OwnerReference } from "../../../shared/kube/objects";
-import type { Condition } from "../../../shared/protocol/report";
 import type { Engine } from "../../engine/engine";
-import type { Cache, Index } from "../../engine/watch/cache";
-import type { WriteResult } from "../../engine/write/write-result";
-import { readWhole } from "./live";
-import type { Restarter, Restarters, RestartRequest } from "./restarter";
+import type { Index, View } from "../../engine/watch/cache";
+import { readPlannedVersion } from "./live";
+import {
+  type Restarter,
+  type RestartRequest,
+  type RestartResult,
+  restartResultOf,
+  WORKLOAD_CHANGED,
+} from "./restarter";
 
 const JOB = { apiVersion: "batch/v1", kind: "Job" } as const;
 
@@ -28,15 +33,14 @@ interface CronJobRun {
 }
 
 /** Starts a Job from the stamped template and leaves the CronJob as it is, so the marker goes on the Job. */
-export class CronJobRestarter implements Restarter, Restarters {
-  readonly stampsTemplate = false;
-  readonly runs: Cache<CronJobRun>;
+export class CronJobRestarter implements Restarter {
+  readonly views: readonly View[];
   readonly #engine: Engine;
   readonly #runsOf: Index<CronJobRun>;
 
-  constructor(engine: Engine, wake: (cronJob: ObjectRef) => void) {
+  constructor(engine: Engine, enqueue: (cronJob: ObjectRef) => void) {
     this.#engine = engine;
-    this.runs = engine.watches.cache({
+    const runs = engine.watches.cache({
       type: JOB,
       project: (job, { name }) => {
         const owner = controllerOf(job.metadata);
@@ -49,54 +53,40 @@ export class CronJobRestarter implements Restarter, Restarters {
         };
       },
     });
-    this.#runsOf = this.runs.index(({ owner }) => [owner.uid]);
-    this.runs.changed.listen(({ meta, before, after }) => {
+    this.views = [runs];
+    this.#runsOf = runs.index(({ owner }) => [owner.uid]);
+    runs.changed.listen(({ meta, before, after }) => {
       const owner = (after ?? before)?.owner;
-      if (owner) wake({ ...owner, namespace: meta.namespace });
+      if (owner) enqueue({ ...owner, namespace: meta.namespace });
     });
   }
 
-  for(): Restarter {
-    return this;
+  observe({ meta }: Workload): Pick<ReloadInput, "marker" | "runningJob" | "standingBy"> {
+    const runs = [...this.#runsOf.get(meta.uid)];
+    return {
+      marker: runs.flatMap(({ marker }) => marker ?? []).sort((a, b) => b.count - a.count)[0],
+      // `status.active` would not do, because it lacks the Jobs that were started outside the schedule.
+      runningJob: runs.find(({ finished }) => !finished)?.name,
+      standingBy: this.#engine.writer.holdFor({ target: meta, cause: meta })?.reason === "StandingBy",
+    };
   }
 
-  marker({ meta }: Workload): Marker | undefined {
-    const markers = [...this.#runsOf.get(meta.uid)].flatMap(({ marker }) => marker ?? []);
-    return markers.sort((a, b) => b.count - a.count)[0];
-  }
-
-  declines({ meta, suspended, forbidsConcurrency: exclusive }: Workload): Condition | undefined {
-    const condition = (reason: string, summary: string, because: string): Condition => ({
-      state: "inactive",
-      reason,
-      summary,
-      message: `A change starts no Job, because ${because}; the next scheduled run reads the new config.`,
-    });
-    if (suspended)
-      return condition("CronJobSuspended", "suspended: a change starts no Job", "the CronJob is suspended");
-    // Reloader leaves no stamp on a CronJob, so a change that stayed due would run it a second time.
-    if (this.#engine.writer.holdFor({ target: meta, cause: meta })?.reason === "StandingBy")
-      return condition("LeftToReloader", "left to Reloader", "Reloader still runs and starts its own");
-    // A Job that was started out of turn is not in the CronJob's own list of active ones.
-    const running = exclusive && [...this.#runsOf.get(meta.uid)].find(({ finished }) => !finished);
-    if (!running) return undefined;
-    const because = `${running.name} is running and concurrencyPolicy allows no other`;
-    return condition("ConcurrencyForbidden", "running: a change starts no Job", because);
-  }
-
-  async restart(order: RestartRequest): Promise<WriteResult> {
-    const { meta } = order.workload;
-    const name = jobName(meta.name, order.marker);
+  async restart(request: RestartRequest): Promise<RestartResult> {
+    const { meta } = request.workload;
+    const cronJob = await readPlannedVersion(this.#engine, request.workload);
+    if (!cronJob) return WORKLOAD_CHANGED;
+    const name = jobName(meta.name, request.marker);
     const result = await this.#engine.writer.send({
       verb: "create",
       target: { ...JOB, namespace: meta.namespace, name },
       cause: meta,
       query: { fieldManager: STAMP_MANAGER },
-      body: jobOf(await readWhole(this.#engine, order.workload), name, order),
+      body: jobOf(cronJob, name, request),
     });
+    // The name is made from the marker, so a Job of that name is this very restart, from an earlier attempt.
     const existed =
       result.outcome === "failed" && hasStatus(result.error, 409) && result.error.reason === "AlreadyExists";
-    return existed ? { outcome: "written", object: undefined } : result;
+    return existed ? { outcome: "restarted" } : restartResultOf(result);
   }
 }
 

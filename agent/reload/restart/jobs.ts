@@ -7,10 +7,9 @@ import {
   templateOf,
   withStamps,
 } from "../../../shared/features/reload/model/template";
-import { STAMP_MANAGER, type Workload } from "../../../shared/features/reload/model/workload";
+import { STAMP_MANAGER } from "../../../shared/features/reload/model/workload";
 import { ApiError, hasStatus } from "../../../shared/kube/errors";
 import type { KubeObject, ObjectRef } from "../../../shared/kube/objects";
-import type { Condition } from "../../../shared/protocol/report";
 import { sleep } from "../../../shared/util/sleep";
 import { isRecord } from "../../../shared/util/values";
 import type { ReconcileResult } from "../../engine/controller";
@@ -18,13 +17,19 @@ import type { Engine } from "../../engine/engine";
 import type { LedgerSection } from "../../engine/ledger/section";
 import { explainUnwritten, type WriteResult } from "../../engine/write/write-result";
 import { REQUEST_DEADLINE_MS } from "../../replace/eviction";
-import { readLive, readWhole } from "./live";
-import { type Restarter, type Restarters, type RestartRequest, writeTo } from "./restarter";
+import { readLive, readPlannedVersion } from "./live";
+import {
+  type Restarter,
+  type RestartRequest,
+  type RestartResult,
+  WORKLOAD_CHANGED,
+  writeTo,
+} from "./restarter";
 
 /** Stored before the Job with this UID is deleted, and until its successor exists. */
 const SavedJob = v.object({
   uid: v.string(),
-  /** The version that the delete names. It can remove no other. */
+  /** The resourceVersion in the precondition of the delete, which can therefore remove no other. */
   version: v.optional(v.string()),
   manifest: v.custom<ObjectFields>(isRecord),
 });
@@ -33,40 +38,31 @@ const GENERATED_LABELS = ["controller-uid", "job-name"].flatMap((key) => [key, `
 const DELETION_POLL_MS = 2000;
 
 /** A Job's template cannot be changed, so a running Job is deleted and created again. */
-export class JobRestarter implements Restarter, Restarters {
-  readonly stampsTemplate = false;
+export class JobRestarter implements Restarter {
   readonly #engine: Engine;
   readonly #saved: LedgerSection<v.InferOutput<typeof SavedJob>>;
-  readonly #wake: (job: ObjectRef) => void;
+  readonly #enqueue: (job: ObjectRef) => void;
   /** By record key, until when a delete that was never answered may yet be carried out. */
-  readonly #doubts = new Map<string, number>();
+  readonly #unansweredDeletes = new Map<string, number>();
 
-  constructor(engine: Engine, wake: (job: ObjectRef) => void) {
+  constructor(engine: Engine, enqueue: (job: ObjectRef) => void) {
     this.#engine = engine;
-    this.#wake = wake;
+    this.#enqueue = enqueue;
     this.#saved = engine.ledger.section("jobs", SavedJob);
     // An earlier process may have sent the delete just before it died.
     engine.ledger.replaced.listen(() => {
       for (const job of this.#saved.keys().flatMap((key) => parseRecordKey(key) ?? [])) {
-        this.#doubt(job);
-        wake(job);
+        this.#noteUnansweredDelete(job);
+        enqueue(job);
       }
     });
   }
 
-  for(): Restarter {
-    return this;
-  }
-
-  declines({ finished }: Workload): Condition | undefined {
-    if (!finished) return undefined;
-    const message = "This Job has finished, so a change does not run it again.";
-    return { state: "inactive", reason: "JobFinished", summary: "finished: not run again", message };
-  }
-
-  async restart(order: RestartRequest): Promise<WriteResult> {
-    const { workload } = order;
-    const manifest = successorOf(await readWhole(this.#engine, workload), order);
+  async restart(request: RestartRequest): Promise<RestartResult> {
+    const { workload } = request;
+    const job = await readPlannedVersion(this.#engine, workload);
+    if (!job) return WORKLOAD_CHANGED;
+    const manifest = successorOf(job, request);
     await this.#saved.commit(recordKey(workload.meta), {
       uid: workload.meta.uid,
       version: workload.meta.resourceVersion,
@@ -78,8 +74,11 @@ export class JobRestarter implements Restarter, Restarters {
       query: undefined,
       body: { propagationPolicy: "Background" },
     });
-    if (deletion.outcome === "failed" && !isRefusal(deletion.error)) this.#doubt(workload.meta);
-    return deletion.outcome === "written" ? this.#create(workload.meta, manifest) : deletion;
+    if (deletion.outcome === "failed" && !isRefusal(deletion.error))
+      this.#noteUnansweredDelete(workload.meta);
+    const result = deletion.outcome === "written" ? await this.#create(workload.meta, manifest) : deletion;
+    if (result.outcome !== "written") return result;
+    return { outcome: "restarted", newUid: result.object?.metadata.uid };
   }
 
   async recover(job: ObjectRef): Promise<ReconcileResult | undefined> {
@@ -92,7 +91,7 @@ export class JobRestarter implements Restarter, Restarters {
     // The cache may not know yet of a deletion whose reply was lost.
     const live = await readLive(this.#engine, job);
     if (live?.metadata.uid === saved.uid && !live.metadata.deletionTimestamp) {
-      const mayYetGo = this.#doubts.has(key) && live.metadata.resourceVersion === saved.version;
+      const mayYetGo = this.#unansweredDeletes.has(key) && live.metadata.resourceVersion === saved.version;
       if (!mayYetGo) await this.#saved.commit(key, undefined);
       return undefined;
     }
@@ -117,13 +116,13 @@ export class JobRestarter implements Restarter, Restarters {
     return { findings: [{ object: job, ...condition }], requeueAfterMs: DELETION_POLL_MS };
   }
 
-  #doubt(job: ObjectRef): void {
+  #noteUnansweredDelete(job: ObjectRef): void {
     const [key, until] = [recordKey(job), performance.now() + REQUEST_DEADLINE_MS];
-    this.#doubts.set(key, until);
+    this.#unansweredDeletes.set(key, until);
     void sleep(REQUEST_DEADLINE_MS, this.#engine.stopping).then(() => {
-      if (this.#doubts.get(key) !== until || this.#engine.stopping.aborted) return;
-      this.#doubts.delete(key);
-      this.#wake(job);
+      if (this.#unansweredDeletes.get(key) !== until || this.#engine.stopping.aborted) return;
+      this.#unansweredDeletes.delete(key);
+      this.#enqueue(job);
     });
   }
 
@@ -136,7 +135,7 @@ export class JobRestarter implements Restarter, Restarters {
   }
 }
 
-/** A timeout or a proxy's error says nothing of what the API server goes on to do. */
+/** Whether the request surely had no effect. After a timeout or a proxy's error, it may still be carried out. */
 function isRefusal(error: unknown): boolean {
   return error instanceof ApiError && error.status < 500;
 }

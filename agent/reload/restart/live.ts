@@ -1,5 +1,4 @@
 import type { Workload } from "../../../shared/features/reload/model/workload";
-import { ApiError } from "../../../shared/kube/errors";
 import type { KubeObject, ObjectRef } from "../../../shared/kube/objects";
 import type { Engine } from "../../engine/engine";
 
@@ -11,9 +10,11 @@ export async function readLive(
   return client.get({ resource: await discovery.resolve(object), namespace, name, cause: object });
 }
 
-/** The whole of a workload, of which only a projection is kept. It must be the version that was planned for. */
-export async function readWhole(engine: Engine, { meta }: Workload): Promise<KubeObject> {
+/** Reads the whole of a workload. Undefined if it is no longer the version that the plan was made from. */
+export async function readPlannedVersion(
+  engine: Engine,
+  { meta }: Workload,
+): Promise<KubeObject | undefined> {
   const live = await readLive(engine, meta);
-  if (live?.metadata.resourceVersion === meta.resourceVersion) return live;
-  throw new ApiError(409, { message: "it has changed meanwhile" });
+  return live?.metadata.resourceVersion === meta.resourceVersion ? live : undefined;
 }

@@ -1,11 +1,17 @@
-import type { Marker } from "../../../shared/features/reload/model/marker";
-import type { WorkloadProgress } from "../../../shared/features/reload/model/progress";
+import type { ConfigDependency } from "../../../shared/features/reload/model/dependency-index";
 import type { Stamp } from "../../../shared/features/reload/model/stamps";
 import { STAMP_MANAGER, type Workload } from "../../../shared/features/reload/model/workload";
+import type { ReloadInput } from "../../../shared/features/reload/plan/plan";
+import { describeSources } from "../../../shared/features/reload/references";
 import type { ObjectRef } from "../../../shared/kube/objects";
-import type { Condition } from "../../../shared/protocol/report";
 import type { ReconcileResult } from "../../engine/controller";
-import type { WriteResult } from "../../engine/write/write-result";
+import type { View } from "../../engine/watch/cache";
+import {
+  explainUnwritten,
+  type Requeue,
+  type Unwritten,
+  type WriteResult,
+} from "../../engine/write/write-result";
 import type { Write } from "../../engine/write/writer";
 
 export interface RestartRequest {
@@ -15,34 +21,41 @@ export interface RestartRequest {
   stamps: readonly Stamp[];
 }
 
-/** One way to give a workload new pods. When and why is decided elsewhere, the same for all of them. */
-export interface Restarter {
-  /** Whether the stamps go on the workload's own template, where others can remove them. */
-  readonly stampsTemplate: boolean;
-  /** The write that begins the restart must also record the marker, where `marker` will find it. */
-  restart(order: RestartRequest): Promise<WriteResult>;
-  /** The last marker that reached the cluster. By default, the one on the workload. */
-  marker?(workload: Workload): Marker | undefined;
-  /** How far the last restart has come. By default, what the workload's status says. */
-  progress?(workload: Workload): WorkloadProgress;
-  /** Why a change needs no restart now. The change is then passed over. */
-  declines?(workload: Workload): Condition | undefined;
-}
+/** `stale` means that something which the plan was made from has changed, so no write was sent. */
+export type NotRestarted = Unwritten | { outcome: "stale"; cause: string };
 
-/** Picks the restarters of one kind of workload. */
-export interface Restarters {
-  for(workload: Workload): Restarter;
-  /** Finishes a restart that was cut short. With an outcome, nothing else is done for the workload. */
+/** `newUid` is set for a Job, which is restarted by creating it again. */
+export type RestartResult = { outcome: "restarted"; newUid?: string } | NotRestarted;
+
+/** Makes the write that gives one kind of workload new pods. The planner decides whether that is due. */
+export interface Restarter {
+  /** The caches that it reads. */
+  readonly views?: readonly View[];
+  /** The write that begins the restart must also carry the marker. */
+  restart(request: RestartRequest): Promise<RestartResult>;
+  /** What the planner needs to know of this kind, and cannot read on the workload itself. */
+  observe?(workload: Workload): Pick<ReloadInput, "marker" | "runningJob" | "standingBy">;
+  /** Finishes a restart that was cut short. If it returns a result, the reconcile ends with that. */
   recover?(workload: ObjectRef): Promise<ReconcileResult | undefined>;
 }
 
-/** For an operator's bare pods, which are reloaded by eviction or not at all. */
-export const NO_TEMPLATE: Restarters = {
-  for: () => ({
-    stampsTemplate: false,
-    restart: () => Promise.reject(new Error("there is no template to stamp")),
-  }),
+/** For an operator's bare pods. The planner reloads them by eviction or not at all, and so never calls this. */
+export const NO_TEMPLATE: Restarter = {
+  restart: () => Promise.reject(new Error("there is no template to stamp")),
 };
+
+export const WORKLOAD_CHANGED: NotRestarted = { outcome: "stale", cause: "it has changed meanwhile" };
+
+export function restartResultOf(result: WriteResult): RestartResult {
+  return result.outcome === "written" ? { outcome: "restarted" } : result;
+}
+
+export function explainNotRestarted(result: NotRestarted, due: readonly ConfigDependency[]): Requeue {
+  const action = `restart it for the change to ${describeSources(due)}`;
+  if (result.outcome !== "stale") return explainUnwritten(result, action);
+  const message = `Undrift could not ${action}: ${result.cause}.`;
+  return { condition: { state: "pending", reason: "Conflict", summary: "retrying", message }, retry: true };
+}
 
 /** What every write to a workload has in common. The version makes a repeated write harmless. */
 export function writeTo({ meta }: Workload): Pick<Write, "target" | "cause" | "expect" | "query"> {

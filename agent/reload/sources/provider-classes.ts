@@ -5,6 +5,7 @@ import {
   contentOf,
   type DataEntry,
 } from "../../../shared/features/reload/model/content";
+import type { ReloadSettings } from "../../../shared/features/reload/model/settings";
 import {
   type ConfigSource,
   CSI_API_VERSION,
@@ -17,8 +18,7 @@ import type { Engine } from "../../engine/engine";
 import type { Cache, Index } from "../../engine/watch/cache";
 import { isNewer, type Meta } from "../../engine/watch/meta";
 import type { Origin } from "../../engine/watch/store";
-import type { ReloadSettings } from "../settings";
-import type { SourceChange, SourceStore } from "./sources";
+import type { SourceChange, SourceStore } from "./source-store";
 
 const MountStatus = v.object({
   secretProviderClassName: v.string(),
@@ -72,7 +72,7 @@ export class ProviderClasses implements SourceStore {
 
     classes.changed.listen(({ meta, origin }) => this.#update(qualifiedName(meta), origin));
     mounts.changed.listen(({ before, after, origin }) => {
-      if (after && after.content !== before?.content) this.#offer(after);
+      if (after && after.content !== before?.content) this.#noteMount(after);
       const key = (after ?? before)?.of;
       if (key) this.#update(key, origin);
     });
@@ -88,21 +88,21 @@ export class ProviderClasses implements SourceStore {
       .map(({ meta }) => meta.name);
   }
 
-  #offer(mount: PodMount): void {
+  #noteMount(mount: PodMount): void {
     const latest = this.#latest.get(mount.of);
     if (!latest || supersedes(mount, latest)) this.#latest.set(mount.of, mount);
   }
 
-  /** A version stands for as long as any pod from its time is left. */
-  #retire(key: string): void {
+  /** Keeps the latest version for as long as a pod from its time is left, and then picks among the newer ones. */
+  #dropOutdated(key: string): void {
     const [latest, mounts] = [this.#latest.get(key), [...this.#mounts.get(key)]];
     if (!latest || !mounts.every((mount) => isLater(mount, latest))) return;
     this.#latest.delete(key);
-    for (const mount of mounts) this.#offer(mount);
+    for (const mount of mounts) this.#noteMount(mount);
   }
 
   #update(key: string, origin: Origin): void {
-    this.#retire(key);
+    this.#dropOutdated(key);
     const [before, mount, providerClass] = [
       this.#sources.get(key),
       this.#latest.get(key),

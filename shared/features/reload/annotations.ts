@@ -69,7 +69,7 @@ export interface ReloadRules {
   excluded: readonly string[];
 }
 
-/** What a source says of itself. */
+/** Reloader's annotations on a source. */
 export interface SourceAnnotations {
   match: boolean;
   ignore: boolean;

@@ -2,7 +2,7 @@ import { OWN_ANNOTATIONS, type StringMap } from "../../kube/objects";
 import { readAnnotations, readPodSpec } from "../../kube/pod-template";
 import { isWorkloadKind, podTemplatePath } from "../../kube/workloads";
 import { splitList, truncate } from "../../util/text";
-import { isRecord, valueAt } from "../../util/values";
+import { isRecord, type Path, valueAt } from "../../util/values";
 import type { Lint, LintRule } from "../common/lint";
 import { lintGlob } from "../common/lint-glob";
 import {
@@ -26,7 +26,6 @@ import { invalidDuration, invalidWindow, skippedEntry } from "./problems";
 import { referencesOf } from "./references";
 import { findUnwatched, NOTHING_TO_WATCH } from "./unwatched";
 
-type Path = Lint["path"];
 type AnnotationLint = Omit<Lint, "path">;
 
 const AUTO_KEYS = [KEYS.auto, ...Object.values(KEYS.typedAuto)];

@@ -1,7 +1,7 @@
 import { truncate } from "../../util/text";
 import { RELOAD_WINDOW } from "./annotations";
 
-// The agent and the editor say the same of a value that cannot be read.
+// The messages for annotations that cannot be read. The agent and the editor both use them.
 
 export function skippedEntry(key: string, problem: string): string {
   return `An entry of ${key} is skipped: ${problem}.`;

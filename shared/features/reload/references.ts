@@ -1,4 +1,5 @@
 import type { Container, PodSpec, Volume } from "../../kube/pod-template";
+import { listOf } from "../../util/text";
 import type { SourceKind } from "./annotations";
 
 /** A source, within the namespace of the workload that names it. */
@@ -31,7 +32,12 @@ export function describeSource({ kind, name }: LocalSourceRef): string {
   return `${kind} ${name}`;
 }
 
-/** Sites are visited in the order in which Reloader picks the container to stamp. */
+/** `ConfigMap settings and Secret tls`. A long list is cut short. */
+export function describeSources(sources: readonly LocalSourceRef[]): string {
+  return listOf(sources.map(describeSource)) || "its config";
+}
+
+/** The uses of sources are visited in the order in which Reloader picks the container to stamp. */
 export function referencesOf({ containers, initContainers, volumes }: PodSpec): SourceReference[] {
   const references = new Map<string, SourceReference>();
   const add = ({ kind, name, keys }: SourceUse, container: Container | undefined): void => {
@@ -45,9 +51,9 @@ export function referencesOf({ containers, initContainers, volumes }: PodSpec): 
       keys: used?.sort(),
     });
   };
-  const visit = (sitesOf: (container: Container) => SourceUse[]): void => {
-    for (const container of containers) for (const site of sitesOf(container)) add(site, container);
-    for (const container of initContainers) for (const site of sitesOf(container)) add(site, containers[0]);
+  const visit = (usesOf: (container: Container) => SourceUse[]): void => {
+    for (const container of containers) for (const use of usesOf(container)) add(use, container);
+    for (const container of initContainers) for (const use of usesOf(container)) add(use, containers[0]);
   };
 
   for (const volume of volumes) visit((container) => mountUses(volume, container));
@@ -58,9 +64,10 @@ export function referencesOf({ containers, initContainers, volumes }: PodSpec): 
 /** Sources that a volume names and that no container mounts or reads. */
 export function unmountedSources(spec: PodSpec): LocalSourceRef[] {
   const referenced = new Set(referencesOf(spec).map(sourceKey));
-  return spec.volumes
+  const unmounted = spec.volumes
     .flatMap(volumeUses)
     .flatMap(({ kind, name }) => (name && !referenced.has(sourceKey({ kind, name })) ? { kind, name } : []));
+  return [...new Map(unmounted.map((source) => [sourceKey(source), source])).values()];
 }
 
 function mountUses(volume: Volume, container: Container): SourceUse[] {
@@ -68,7 +75,7 @@ function mountUses(volume: Volume, container: Container): SourceUse[] {
     .filter((mount) => mount.name === volume.name)
     .flatMap(({ subPath }) =>
       // Without `items`, each key is a file of the same name, and `subPath` mounts one of them.
-      volumeUses(volume).map((site) => (site.keys || !isKey(subPath) ? site : { ...site, keys: [subPath] })),
+      volumeUses(volume).map((use) => (use.keys || !isKey(subPath) ? use : { ...use, keys: [subPath] })),
     );
 }
 
@@ -77,18 +84,18 @@ function isKey(subPath: string | undefined): subPath is string {
 }
 
 function volumeUses({ configMap, secret, projected, csi }: Volume): SourceUse[] {
-  const site = (kind: SourceKind, name: string | undefined, items: { key?: string }[] = []): SourceUse => ({
+  const use = (kind: SourceKind, name: string | undefined, items: { key?: string }[] = []): SourceUse => ({
     kind,
     name,
     keys: items.length > 0 ? items.map(({ key }) => key) : undefined,
   });
   return [
-    site("ConfigMap", configMap?.name, configMap?.items),
-    site("Secret", secret?.secretName, secret?.items),
-    site("SecretProviderClass", csi?.volumeAttributes?.secretProviderClass),
+    use("ConfigMap", configMap?.name, configMap?.items),
+    use("Secret", secret?.secretName, secret?.items),
+    use("SecretProviderClass", csi?.volumeAttributes?.secretProviderClass),
     ...(projected?.sources ?? []).flatMap((source) => [
-      site("ConfigMap", source.configMap?.name, source.configMap?.items),
-      site("Secret", source.secret?.name, source.secret?.items),
+      use("ConfigMap", source.configMap?.name, source.configMap?.items),
+      use("Secret", source.secret?.name, source.secret?.items),
     ]),
   ];
 }

@@ -1,12 +1,14 @@
 import type { ReloaderKeys, ReloadRules, SourceAnnotations } from "./annotations";
 import type { LocalSourceRef } from "./references";
 
-/** Whether a change to a source restarts a workload, and by which row of the table. */
+// The rules that say whether a change to a source restarts a workload. When it does is decided in plan/.
+
+/** The rule that applies to one workload and one source. It is also the reason in the log. */
 export type RestartDecision = (typeof RESTARTING)[number] | NoRestartDecision;
 
 const RESTARTING = ["Named", "Matched", "Auto", "AutoReloadAll"] as const;
 
-type NoRestartDecision =
+export type NoRestartDecision =
   | "SourceKindOff"
   | "SourceNotSelected"
   | "SourceIgnored"
@@ -16,11 +18,11 @@ type NoRestartDecision =
   | "AutoOff"
   | "NotAsked";
 
-/** All that the table asks about one workload and one source. */
+/** What the rules need to know of one workload and one source. */
 export interface RestartRuleInput {
   name: string;
   rules: ReloadRules;
-  marks: SourceAnnotations;
+  source: SourceAnnotations;
   /** An entry of the `reload` key matches the name. */
   named: boolean;
   referenced: boolean;
@@ -31,23 +33,23 @@ export interface RestartRuleInput {
   autoReloadAll: boolean;
 }
 
-/** The first row that applies wins. */
-export function decideRestart({ name, rules, marks, ...pairing }: RestartRuleInput): RestartDecision {
-  if (!pairing.kindOn) return "SourceKindOff";
-  if (!pairing.selected) return "SourceNotSelected";
-  if (marks.ignore) return "SourceIgnored";
+/** The first rule that applies wins. */
+export function decideRestart({ name, rules, source, ...input }: RestartRuleInput): RestartDecision {
+  if (!input.kindOn) return "SourceKindOff";
+  if (!input.selected) return "SourceNotSelected";
+  if (source.ignore) return "SourceIgnored";
   if (rules.excluded.includes(name)) return "SourceExcluded";
-  if (pairing.named) return "Named";
-  if (!pairing.referenced) return "NotReferenced";
-  if (rules.search && marks.match) return "Matched";
+  if (input.named) return "Named";
+  if (!input.referenced) return "NotReferenced";
+  if (rules.search && source.match) return "Matched";
   if (rules.auto) return "Auto";
-  if (rules.auto === undefined && pairing.autoReloadAll) return "AutoReloadAll";
+  if (rules.auto === undefined && input.autoReloadAll) return "AutoReloadAll";
   if (rules.search) return "NoMatch";
   return rules.auto === false ? "AutoOff" : "NotAsked";
 }
 
-export function restarts(decision: RestartDecision): boolean {
-  return RESTARTING.some((row) => row === decision);
+export function restarts(decision: RestartDecision): decision is (typeof RESTARTING)[number] {
+  return RESTARTING.some((rule) => rule === decision);
 }
 
 /** Completes "A change restarts it, because" or "A change restarts nothing, because". */

@@ -5,7 +5,7 @@ import type { ArgumentMention } from "./arguments";
 import { compileNames, matchesName } from "./names";
 import type { LocalSourceRef } from "./references";
 
-/** ConfigMaps that `auto` seems to cover and does not. The agent and the editor say the same of them. */
+/** ConfigMaps that `auto` seems to cover and does not. The agent and the editor both report them. */
 export interface UnwatchedConfigMaps {
   names: string[];
   /** `ConfigMap nginx` */

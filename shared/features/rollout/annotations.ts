@@ -1,6 +1,7 @@
 import { PATH_SYNTAX } from "../../kube/field-path";
 import type { StringMap } from "../../kube/objects";
 import { parseSelector, type Selector } from "../../kube/selector";
+import type { RolloutReason } from "../../protocol/reasons/rollout";
 import { truncate } from "../../util/text";
 import { ROLLOUT_PAUSED, ROLLOUT_RETRY } from "../common/annotations";
 import type { Lint } from "../common/lint";
@@ -29,6 +30,11 @@ export const ROLLOUT_KEYS = [
   ROLLOUT_RESTART,
 ];
 
+/** An error stops the roll, and its code is then the reason of the owner's finding. */
+export type OwnerProblem = Omit<Lint, "path"> &
+  ({ severity: "error"; code: RolloutReason } | { severity: "warning" | "hint" });
+export type OwnerLint = OwnerProblem & Pick<Lint, "path">;
+
 export interface RolloutSettings {
   /** Whether the object has any of these annotations. */
   mentioned: boolean;
@@ -41,7 +47,7 @@ export interface RolloutSettings {
   retry: string | undefined;
   restart: string | undefined;
   /** What could not be read. An error here stops the roll. */
-  problems: Lint[];
+  problems: OwnerLint[];
 }
 
 const MAX_TOKEN_LENGTH = 256;
@@ -53,8 +59,8 @@ export function isOptedIn(annotations: StringMap): boolean {
 
 /** Takes annotations as a manifest has them, so a value may be of any type. */
 export function readRolloutSettings(annotations: Readonly<Record<string, unknown>> = {}): RolloutSettings {
-  const problems: Lint[] = [];
-  const refuse = (key: string, code: string, cause: string, form: string): undefined => {
+  const problems: OwnerLint[] = [];
+  const refuse = (key: string, code: RolloutReason, cause: string, form: string): undefined => {
     const message = `${key} cannot be read: ${cause}. Write it as in ${JSON.stringify(form)}.`;
     problems.push({ path: ["metadata", "annotations", key], severity: "error", code, message });
     return undefined;

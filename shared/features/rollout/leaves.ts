@@ -29,7 +29,7 @@ const MAX_PART_LENGTH = 1000;
 export class TooLargeError extends Error {}
 
 export interface LeafPosition {
-  /** Where the value is, or lands. */
+  /** The path of the value in a pod. */
   steps: Steps;
   source: string;
   /** Nothing is known of the value's lists, so their order counts unless each item has its own name. */

@@ -1,18 +1,18 @@
 import { holds, stepsOf, valueAtPath } from "../../kube/field-path";
 import { isRecord } from "../../util/values";
-import type { Lint } from "../common/lint";
+import type { OwnerLint } from "./annotations";
 import { NATS_RESERVED_LABELS } from "./built-in";
 
-export function lintNatsCluster(cluster: unknown): Lint[] {
+export function lintNatsCluster(cluster: unknown): OwnerLint[] {
   const has = (path: string): boolean => {
     const value = valueAtPath(cluster, path);
     return isRecord(value) ? Object.keys(value).length > 0 : Boolean(value);
   };
-  const hint = (path: string, code: string, message: string): Lint[] => {
+  const hint = (path: string, code: string, message: string): OwnerLint[] => {
     const steps = stepsOf(path).map((step) => (step === "0" ? 0 : step));
     return has(path) ? [{ path: steps, severity: "hint", code, message }] : [];
   };
-  const ignored = (path: string, remedy: string): Lint[] =>
+  const ignored = (path: string, remedy: string): OwnerLint[] =>
     hint(path, "IgnoredByOperator", `nats-operator ignores this${remedy}.`);
 
   const withoutReloader = holds("spec.pod.enableConfigReload", cluster) ? [] : ["natsConfig", "auth"];
@@ -34,7 +34,7 @@ export function lintNatsCluster(cluster: unknown): Lint[] {
   ];
 }
 
-export function lintNatsBudget(budget: unknown): Lint[] {
+export function lintNatsBudget(budget: unknown): OwnerLint[] {
   if (!holds("spec.selector.matchLabels.nats_cluster", budget)) return [];
   const message =
     "A NatsCluster has no scale subresource, so only a whole number in minAvailable works. This budget would refuse every eviction.";

@@ -1,10 +1,8 @@
 import { parseQuantity } from "../../kube/quantity";
 import { truncate } from "../../util/text";
-import { isRecord } from "../../util/values";
-import type { Lint } from "../common/lint";
+import { isRecord, type Path } from "../../util/values";
+import type { OwnerLint, OwnerProblem } from "./annotations";
 import { MAX_DEPTH } from "./leaves";
-
-type Path = Lint["path"];
 
 /** A custom resource may keep other things under `limits`. */
 const RESOURCE_NAME = /^(cpu|memory|ephemeral-storage|hugepages-.+|.+\/.+)$/;
@@ -12,7 +10,7 @@ const MEBIBYTE = 1024n * 1024n * 1000n;
 const SUSPECT_CORES = 100;
 
 /** Checks every block of requests and limits under a value. */
-export function lintResources(value: unknown, path: Path): Lint[] {
+export function lintResources(value: unknown, path: Path): OwnerLint[] {
   if (path.length > MAX_DEPTH) return [];
   if (Array.isArray(value)) return value.flatMap((item, index) => lintResources(item, [...path, index]));
   if (!isRecord(value)) return [];
@@ -21,7 +19,7 @@ export function lintResources(value: unknown, path: Path): Lint[] {
   return Object.entries(value).flatMap(([key, child]) => lintResources(child, [...path, key]));
 }
 
-function lintBlock(block: Record<string, unknown>, path: Path): Lint[] {
+function lintBlock(block: Record<string, unknown>, path: Path): OwnerLint[] {
   const limits = isRecord(block.limits) ? block.limits : {};
   const requests = isRecord(block.requests) ? block.requests : {};
   return Object.entries({ limits, requests }).flatMap(([side, quantities]) =>
@@ -40,7 +38,7 @@ function isKnownYet(quantity: unknown): boolean {
   return typeof quantity === "number" || (typeof quantity === "string" && !/\$[{(]|\{\{/.test(quantity));
 }
 
-function lintValidity(quantity: unknown, limit: unknown): Omit<Lint, "path"> | undefined {
+function lintValidity(quantity: unknown, limit: unknown): OwnerProblem | undefined {
   const amount = parseQuantity(quantity);
   const text = truncate(String(quantity), 40);
   if (amount === undefined || amount < 0n) {
@@ -52,7 +50,7 @@ function lintValidity(quantity: unknown, limit: unknown): Omit<Lint, "path"> | u
   return { severity: "error", code: "RequestAboveLimit", message };
 }
 
-function lintUnit(name: string, quantity: unknown, hasNoRequest: boolean): Omit<Lint, "path"> | undefined {
+function lintUnit(name: string, quantity: unknown, hasNoRequest: boolean): OwnerProblem | undefined {
   const text = String(quantity).trim();
   if (name === "cpu" && /^[\d.]+$/.test(text) && Number(text) >= SUSPECT_CORES) {
     const effect = hasNoRequest

@@ -4,6 +4,8 @@ import { isAppsKind } from "../../kube/workloads";
 import { isRecord } from "../../util/values";
 import type { Lint, LintRule } from "../common/lint";
 import {
+  type OwnerLint,
+  type OwnerProblem,
   ROLLOUT,
   ROLLOUT_ALLOW_DOWNTIME,
   ROLLOUT_KEYS,
@@ -33,12 +35,12 @@ export const lintRollout: LintRule = (manifest) => {
     ...lintOwner(manifest, settings).filter(({ path }) => !isTemplated(manifest, path)),
     ...lintPlacement(manifest),
     ...lintQuoting(manifest),
-    ...(settings.optedIn && !isKnown ? [atOptIn("hint", "NeedsProfile", message)] : []),
+    ...(settings.optedIn && !isKnown ? [atOptIn({ severity: "hint", code: "NeedsProfile", message })] : []),
   ];
 };
 
 /** What the agent checks too. An error stops the roll. */
-export function lintOwner(owner: OwnerManifest, settings: RolloutSettings): Lint[] {
+export function lintOwner(owner: OwnerManifest, settings: RolloutSettings): OwnerLint[] {
   const isNats = isSameKind(owner, { apiVersion: "nats.io/v1alpha2", kind: "NatsCluster" });
   return [
     ...settings.problems,
@@ -49,7 +51,7 @@ export function lintOwner(owner: OwnerManifest, settings: RolloutSettings): Lint
   ];
 }
 
-function lintKeys(owner: OwnerManifest): Lint[] {
+function lintKeys(owner: OwnerManifest): OwnerLint[] {
   const known = ROLLOUT_KEYS.map((key) => key.slice(key.indexOf("/") + 1)).join(", ");
   return Object.keys(recordAt(owner, "metadata.annotations"))
     .filter((key) => key.startsWith(ROLLOUT) && !ROLLOUT_KEYS.includes(key))
@@ -85,7 +87,7 @@ function lintPlacement(manifest: OwnerManifest): Lint[] {
     }));
 }
 
-function lintSize(owner: OwnerManifest, { allowDowntime }: RolloutSettings): Lint[] {
+function lintSize(owner: OwnerManifest, { allowDowntime }: RolloutSettings): OwnerLint[] {
   const field = ["size", "replicas"].find((name) => valueAtPath(owner, `spec.${name}`) === 1);
   if (!field || allowDowntime) return [];
   const message = `Replacing the only pod means downtime, so Undrift waits for ${ROLLOUT_ALLOW_DOWNTIME}.`;
@@ -93,18 +95,18 @@ function lintSize(owner: OwnerManifest, { allowDowntime }: RolloutSettings): Lin
   return [{ path: ["spec", field], severity: "hint", code: "NeedsDowntime", message, fix }];
 }
 
-/** Two controllers that each take one pod down take two. */
-function lintOtherRoller(owner: OwnerManifest): Lint[] {
+/** If the operator also rolls the StatefulSet, two pods can be down at once. */
+function lintOtherRoller(owner: OwnerManifest): OwnerLint[] {
   if (owner.kind !== "StatefulSet") return [];
   const owners = valueAtPath(owner, "metadata.ownerReferences");
   const isEck = Array.isArray(owners) && owners.some((one) => holds("kind=Elasticsearch", one));
   if (!isEck && !holds("metadata.labels.application=spilo", owner)) return [];
   const message = `${isEck ? "ECK" : "Zalando's operator"} rolls this StatefulSet already. Remove ${ROLLOUT}.`;
-  return [atOptIn("error", "OperatorRolls", message)];
+  return [atOptIn({ severity: "error", code: "OperatorRolls", message })];
 }
 
-function atOptIn(severity: Lint["severity"], code: string, message: string): Lint {
-  return { path: [...ANNOTATIONS, ROLLOUT], severity, code, message };
+function atOptIn(problem: OwnerProblem): OwnerLint {
+  return { path: [...ANNOTATIONS, ROLLOUT], ...problem };
 }
 
 function isTemplated(manifest: OwnerManifest, [top, , key = ""]: Lint["path"]): boolean {

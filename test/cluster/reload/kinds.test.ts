@@ -73,7 +73,7 @@ describe("reload: CronJobs, Jobs, Argo Rollouts and the CSI driver", () => {
     assert.equal((await lab.kube.get(plain)).metadata.generation, 1);
 
     await scene.edit(config);
-    await scene.passedOver(exclusive, "ConcurrencyForbidden");
+    await scene.skipped(exclusive, "ConcurrencyForbidden");
     await eventually(async () => (await jobs()).length === 3);
     await lab.audit.quiet(agent, { during: 1000 });
     assert.deepEqual(
@@ -91,7 +91,7 @@ describe("reload: CronJobs, Jobs, Argo Rollouts and the CSI driver", () => {
     const nightly = await lab.kube.apply(cronJob("nightly"));
     await agent.finding(nightly, { reason: "LeftToReloader" });
     await scene.edit(config);
-    await scene.passedOver(nightly, "LeftToReloader");
+    await scene.skipped(nightly, "LeftToReloader");
 
     await lab.kube.delete(reloader);
     await scene.watching(nightly);
@@ -158,7 +158,7 @@ describe("reload: CronJobs, Jobs, Argo Rollouts and the CSI driver", () => {
     await scene.edit(config);
     await agent.finding(restarted, { reason: "Paused" });
     await lab.kube.patch(restarted, { spec: { restartAt: new Date().toISOString() } });
-    await scene.passedOver(restarted, "OwnRollout");
+    await scene.skipped(restarted, "OwnRollout");
   });
 
   const mounted = (pod, version) =>
@@ -180,7 +180,7 @@ describe("reload: CronJobs, Jobs, Argo Rollouts and the CSI driver", () => {
     const workload = await vaultUser(mounted("a", "lease-a"));
     await lab.kube.apply(mounted("b", "lease-b"));
     await lab.kube.delete(mounted("a"));
-    await scene.passedOver(workload, "FirstMount");
+    await scene.skipped(workload, "FirstMount");
     assert.equal(reloadsOf(await lab.kube.get(workload)), 0);
 
     await agent.stop();

@@ -123,7 +123,7 @@ describe("reload: exactly one restart", () => {
     });
     assert.deepEqual(actions, ["resume", "restart"]);
     await setImage(workload, "example.invalid/app:2");
-    await scene.passedOver(workload, "OwnRollout");
+    await scene.skipped(workload, "OwnRollout");
     await pause(workload, false);
     assert.equal(revisionOf(await scene.restarted(workload, 1)), 3);
 

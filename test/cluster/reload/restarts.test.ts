@@ -105,7 +105,7 @@ describe("reload: what restarts", () => {
       const workload = await lab.kube.apply(deployment(name, { annotations, mounts: [config], replicas: 0 }));
       await agent.finding(workload, { state: "inactive", reason, message: /restarts nothing, because/ });
       await scene.edit(config);
-      await scene.passedOver(workload, reason);
+      await scene.skipped(workload, reason);
     }
     await agent.finding(`ConfigMap ${scene.ns}/sourceignored`, { reason: "SourceIgnored" });
     assert.deepEqual(await mark.writes(agent, { resource: "deployments" }), []);
@@ -142,7 +142,7 @@ describe("reload: what restarts", () => {
     const workload = deployment(`${scene.ns}/web`, { annotations, container: { env } });
     await scene.watched(workload);
     await scene.edit(config, { other: "2" });
-    await scene.passedOver(workload, "UnusedKeys");
+    await scene.skipped(workload, "UnusedKeys");
     await scene.edit(config, { used: "2" });
     assert.equal(revisionOf(await scene.restarted(workload)), 2);
   });

@@ -64,7 +64,7 @@ export async function sceneIn(lab, agent, namespaceMetadata?) {
       return live;
     },
     /** Waits for the log line that says why a change restarted nothing. */
-    passedOver({ kind, metadata }, reason: string) {
+    skipped({ kind, metadata }, reason: string) {
       const wanted = `target="${kind} ${metadata.namespace}/${metadata.name}" reason=${reason}`;
       return eventually(() =>
         agent.logs.some((line) => line.includes('msg="not reloaded"') && line.includes(wanted)),

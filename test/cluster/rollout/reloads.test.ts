@@ -111,10 +111,12 @@ describe("rollout: a reload that leaves the template alone", () => {
     await app.reaches({ feature: "rollout", summary: "rolling 1 of 2: Secret shop", reason: "Verifying" });
     await agent.kill();
     await agent.start();
-    await app.reaches({ feature: "reload", state: "pending", message: /rolling 1 of 2/ });
+    const rolling = await app.reaches({ feature: "reload", state: "pending", message: /rolling 1 of 2/ });
+    assert.deepEqual(rolling.changedSources, rolling.related);
     release();
     await reloaded(app, 2);
-    await app.reaches({ feature: "rollout", reason: "Unsupported" });
+    const { lastAction } = await app.reaches({ feature: "rollout", reason: "Unsupported" });
+    assert.equal(lastAction.action, "evicted");
     assert.deepEqual([app.seen.leastReady, await app.evictions()], [1, [201, 201]]);
     assert.deepEqual(await writesAtRest(lab, agent), []);
   });

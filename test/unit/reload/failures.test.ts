@@ -24,8 +24,7 @@ describe("reload: a workload whose record cannot be read", () => {
       ledger: { replaced: SILENT },
     };
     const { controller } = new WorkloadReconciler(
-      "Deployment",
-      {},
+      { kind: "Deployment", type: a, restarter: {} },
       {
         engine,
         limiter: limiter,

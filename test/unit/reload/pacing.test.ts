@@ -68,7 +68,7 @@ describe("reload: limits that workloads share", () => {
     const woken = [];
     const limiter = new RestartLimiter({ rate: 0, maxRolling: 1 }, ({ name }) => woken.push(name));
     assert.deepEqual(
-      [a, b, c].map((one) => limiter.admit(one, [], 0)?.gate),
+      [a, b, c].map((one) => limiter.admit(one, [], 0)?.type),
       [undefined, "cap", "cap"],
     );
     limiter.report(a, "idle");
@@ -81,7 +81,7 @@ describe("reload: limits that workloads share", () => {
     const limiter = new RestartLimiter({ rate: 0, maxRolling: 0 }, ({ name }) => woken.push(name));
     for (const one of [a, b, c]) limiter.report(one, { stalledOn: ["bad"] });
     assert.equal(limiter.admit(d, ["good"], 0), undefined);
-    assert.deepEqual(limiter.admit(d, ["good", "bad"], 0), { gate: "stalls", stalled: [a, b, c] });
+    assert.deepEqual(limiter.admit(d, ["good", "bad"], 0), { type: "stalls", stalled: [a, b, c] });
     limiter.report(a, "idle");
     assert.deepEqual(woken, ["d"]);
     assert.equal(limiter.admit(d, ["bad"], 0), undefined);

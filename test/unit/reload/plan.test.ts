@@ -1,19 +1,19 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { digestOf } from "../../../shared/features/reload/model/content";
-import { formatMarker } from "../../../shared/features/reload/model/marker";
-import { stampsFor } from "../../../shared/features/reload/model/stamps";
 import { withStamps } from "../../../shared/features/reload/model/template";
-import {
-  afterRestart,
-  describeContents,
-  updateRecord,
-} from "../../../shared/features/reload/plan/update-record";
+import { planReload } from "../../../shared/features/reload/plan/plan";
+import { stampsFor } from "../../../shared/features/reload/plan/stamping";
 import { configMap, deployment } from "../../lab/builders";
-import { dependenciesOf, settingsOf, workloadOf } from "./world";
+import { inputOf, settingsOf } from "./world";
 
 /** The first two share a stamp variable. */
 const NAMES = ["a.b", "a-b", "c"];
+
+function deepFreeze(value) {
+  if (typeof value !== "object" || value === null || Object.isFrozen(value)) return value;
+  for (const child of Object.values(Object.freeze(value))) deepFreeze(child);
+  return value;
+}
 
 /** One Deployment, the config that its pods run, and an agent whose ledger lags behind its patches. */
 class Model {
@@ -29,7 +29,7 @@ class Model {
   ownRollout;
 
   constructor(readonly settings) {
-    this.visit();
+    this.reconcile();
     this.store();
   }
 
@@ -37,22 +37,9 @@ class Model {
     return NAMES.map((name, index) => configMap(`shop/${name}`, { k: this.values[index] }));
   }
 
-  situation() {
-    const { settings, ownRollout } = this;
-    const workload = workloadOf(this.object, settings);
-    const dependencies = dependenciesOf(workload, this.sources(), settings);
-    const digest = digestOf(describeContents(dependencies));
-    return {
-      workload,
-      settings,
-      dependencies,
-      digest,
-      marker: workload.marker,
-      progress: workload.progress,
-      stampsTemplate: true,
-      ownRollout,
-      now: 0,
-    };
+  input() {
+    const { settings, ownRollout, record: stored } = this;
+    return inputOf(this.object, this.sources(), { settings, ownRollout, stored });
   }
 
   edit(index, value) {
@@ -71,23 +58,20 @@ class Model {
       ...template,
       metadata: { ...template.metadata, labels: { release: `${template.metadata.labels.release}+` } },
     });
-    this.ownRollout = { dependencies: this.situation().dependencies };
+    this.ownRollout = { dependencies: this.input().dependencies };
   }
 
-  visit({ replyLost = false } = {}) {
-    const situation = this.situation();
-    const { record, due } = updateRecord(this.record, situation);
-    [this.record, this.ownRollout] = [record, undefined];
-    if (due.length === 0) return;
+  reconcile({ replyLost = false } = {}) {
+    // A planner that changed its input would throw here.
+    const { status, restart } = planReload(deepFreeze(this.input()));
+    [this.record, this.ownRollout] = [status.record, undefined];
+    if (!restart) return;
 
     this.store();
-    const count = record.count + 1;
-    const marker = formatMarker({ count, digest: situation.digest });
-    const stamps = stampsFor({ ...situation, causes: due, strategy: this.settings.strategy, marker });
-    this.setTemplate(withStamps(this.object.spec.template, stamps));
-    this.object.metadata.annotations["undrift.dev/reloaded"] = marker;
+    this.setTemplate(withStamps(this.object.spec.template, restart.stamps));
+    this.object.metadata.annotations["undrift.dev/reloaded"] = restart.marker;
     this.restarts++;
-    if (!replyLost) this.record = afterRestart(record, due, situation, { count, stamps });
+    if (!replyLost) this.record = restart.statusAfter.record;
   }
 
   store() {
@@ -102,7 +86,10 @@ class Model {
 const edit = fc.tuple(fc.constant("edit"), fc.nat(2), fc.constantFrom("0", "1", "2"));
 const events = (...more) =>
   fc.array(
-    fc.oneof(edit, fc.constantFrom(["visit"], ["visit", { replyLost: true }], ["store"], ["crash"], ...more)),
+    fc.oneof(
+      edit,
+      fc.constantFrom(["reconcile"], ["reconcile", { replyLost: true }], ["store"], ["crash"], ...more),
+    ),
     { maxLength: 25, size: "max" },
   );
 
@@ -113,10 +100,10 @@ describe("reload: the planner under random histories", () => {
     it(`${strategy}: restarts exactly when the pods run other config, whenever it crashes`, () => {
       const property = fc.property(events(), (history) => {
         const model = new Model(settings);
-        for (const [event, ...args] of [...history, ["visit"]]) {
+        for (const [event, ...args] of [...history, ["reconcile"]]) {
           const [outdated, before] = [model.running.join() !== model.values.join(), model.restarts];
           model[event](...args);
-          if (event !== "visit") continue;
+          if (event !== "reconcile") continue;
           assert.deepEqual(model.running, model.values);
           assert.equal(model.restarts - before, Number(outdated));
         }
@@ -130,15 +117,15 @@ describe("reload: the planner under random histories", () => {
         for (const [event, ...args] of history) {
           model[event](...args);
           // The agent notes a rollout at once. A crash before it stores that is a documented limit.
-          if (event === "release") for (const step of ["visit", "store"]) model[step]();
+          if (event === "release") for (const step of ["reconcile", "store"]) model[step]();
         }
-        model.visit();
+        model.reconcile();
         assert.deepEqual(model.running, model.values);
-        model.visit();
+        model.reconcile();
         model.store();
         const { restarts, stored } = model;
         model.crash();
-        model.visit();
+        model.reconcile();
         model.store();
         assert.deepEqual([model.restarts, model.stored], [restarts, stored]);
       });
@@ -149,13 +136,13 @@ describe("reload: the planner under random histories", () => {
   it("leaves a change alone that Reloader has already stamped", () => {
     const model = new Model(settingsOf());
     model.edit(2, "1");
-    const { hash } = model.situation().dependencies.at(-1).source;
+    const { hash } = model.input().dependencies.at(-1).source;
     model.setTemplate(
       withStamps(model.object.spec.template, [
         { container: "app", name: "STAKATER_C_CONFIGMAP", value: hash },
       ]),
     );
-    model.visit();
+    model.reconcile();
     assert.deepEqual([model.restarts, model.record.last.phase], [0, "rolling"]);
   });
 
@@ -167,12 +154,12 @@ describe("reload: the planner under random histories", () => {
     ]) {
       const model = new Model(settingsOf([`--reload-strategy=${ours}`]));
       model.edit(2, "1");
-      const situation = model.situation();
-      const stamps = stampsFor({ ...situation, causes: situation.dependencies.slice(-1), strategy: theirs });
+      const input = model.input();
+      const stamps = stampsFor({ ...input, causes: input.dependencies.slice(-1), strategy: theirs });
       model.setTemplate(withStamps(model.object.spec.template, stamps));
       const restarts = ["1", "2", "1"].map((value) => {
         model.edit(2, value);
-        model.visit();
+        model.reconcile();
         return model.restarts;
       });
       assert.deepEqual(restarts, [0, 1, 2], `${ours} after ${theirs}`);
@@ -186,10 +173,10 @@ describe("reload: the planner under random histories", () => {
     ]) {
       const model = new Model(settingsOf());
       model.edit(2, "1");
-      model.visit();
+      model.reconcile();
       model.edit(2, "2");
       forget(model);
-      model.visit();
+      model.reconcile();
       assert.deepEqual(
         [model.restarts, model.record.count, model.record.sources["ConfigMap/c"].doubted],
         [1, 1, true],

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { mayRunOn, podSelectorOf } from "../../../agent/reload/old-pods";
+import { mayStillRun } from "../../../agent/reload/old-pods";
 import { WorkloadState } from "../../../agent/reload/workload-state";
+import { podSelectorOf } from "../../../shared/features/reload/model/pod-selector";
 import { progressOf } from "../../../shared/features/reload/model/progress";
-import { awaitingRepair } from "../../../shared/features/reload/plan/waits";
 
 const TWO = { replicas: 2, updatedReplicas: 2, availableReplicas: 2 };
 const QUOTA = { type: "ReplicaFailure", status: "True", reason: "FailedCreate", message: "exceeded quota" };
@@ -108,27 +108,8 @@ describe("reload: old pods", () => {
       { ownerReferences: [meta] },
     ];
     assert.deepEqual(
-      pods.map((pod) => mayRunOn(pod, { meta }, 1000)),
+      pods.map((pod) => mayStillRun(pod, { meta }, 1000)),
       [true, false, true, false],
     );
-  });
-});
-
-describe("reload: a mirror that is not repaired", () => {
-  it("blocks after a minute without a break, and names the restart that it holds", () => {
-    const state = new WorkloadState("uid");
-    const conditionAt = (now) =>
-      awaitingRepair(
-        [{ kind: "Secret", name: "tls" }],
-        [{ kind: "ConfigMap", name: "app" }],
-        state.awaitedRepairMs(true, now),
-      ).condition;
-    assert.deepEqual(
-      [0, 59_000, 60_000].map((now) => conditionAt(now).state),
-      ["pending", "pending", "blocked"],
-    );
-    assert.match(conditionAt(61_000).message, /the restart for ConfigMap app is held/);
-    state.awaitedRepairMs(false, 62_000);
-    assert.equal(conditionAt(63_000).state, "pending");
   });
 });

@@ -2,9 +2,14 @@ import { parseFlags } from "../../../agent/engine/flags";
 import { metaOf } from "../../../agent/engine/watch/meta";
 import { flags } from "../../../agent/reload/flags";
 import { readSettings } from "../../../agent/reload/settings";
+import { bySourceKind } from "../../../shared/features/reload/annotations";
+import { digestOf } from "../../../shared/features/reload/model/content";
 import { DependencyIndex } from "../../../shared/features/reload/model/dependency-index";
 import { projectSource } from "../../../shared/features/reload/model/source";
 import { workloadProjector } from "../../../shared/features/reload/model/workload";
+import { planReload } from "../../../shared/features/reload/plan/plan";
+import { describeContents } from "../../../shared/features/reload/plan/update-record";
+import { reportOnWorkload } from "../../../shared/features/reload/report/workload-report";
 
 export function settingsOf(args = [], clusterWide = true) {
   return readSettings(parseFlags(flags, args), clusterWide);
@@ -31,7 +36,6 @@ export function dependenciesOf(workload, objects, settings = settingsOf()) {
       get: ({ kind, name }) =>
         ofKind(kind).flatMap((one) => (one.metadata.name === name ? sourceOf(one, settings) : []))[0],
       namesIn: (kind) => ofKind(kind).map(({ metadata }) => metadata.name),
-      mirrorInSync: () => undefined,
     },
     settings,
   );
@@ -39,3 +43,25 @@ export function dependenciesOf(workload, objects, settings = settingsOf()) {
   return dependencies.of(workload);
 }
 export { dependenciesOf as linksOf };
+
+/** What the planner is given for a workload and these sources. */
+export function inputOf(object, sources, { settings = settingsOf(), ...more } = {}) {
+  const workload = workloadOf(object, settings);
+  const dependencies = dependenciesOf(workload, sources, settings);
+  return {
+    workload,
+    settings,
+    dependencies,
+    digest: digestOf(describeContents(dependencies)),
+    marker: workload.marker,
+    patternProblems: bySourceKind(() => []),
+    now: 0,
+    ...more,
+  };
+}
+
+/** The main finding on a workload that the agent sees for the first time. */
+export function firstFindingOn(object, sources, more?) {
+  const input = inputOf(object, sources, more);
+  return reportOnWorkload(input, planReload(input).status)[0];
+}

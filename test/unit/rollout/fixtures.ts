@@ -41,6 +41,9 @@ export function detector(kind = NATS) {
     const assessment = assess(kind, seen, record, { now, settleMs: 5000 });
     record = assessment.record;
     const { due, altered } = assessment.pods.at(-1);
-    return [...due.map(({ detail }) => detail), ...altered.map(({ field }) => `altered ${field}`)];
+    return [
+      ...due.map(({ field, description }) => `${field}: ${description}`),
+      ...altered.map(({ field }) => `altered ${field}`),
+    ];
   };
 }

@@ -18,7 +18,7 @@ export function choosePod(roll: Roll, input: ReplacementInput, now: number): Pod
 
   const unavailable = pods.filter((pod) => availableAt(pod, timings.minReadyMs) > now);
   const wrongCount = findWrongCount(input);
-  // A pod that serves nothing can go at no cost, which lets a corrected spec replace a broken canary.
+  // Evicting a pod that is not ready costs no capacity, and lets a corrected spec replace a broken canary.
   const broken = candidates.filter(
     (pod) => !pod.ready && !pod.terminating && (pod.pending || (unavailable.length === 1 && !wrongCount)),
   );

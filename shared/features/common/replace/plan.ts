@@ -38,7 +38,7 @@ export interface EvictionAttempt {
 const HOUR_MS = 3_600_000;
 const MIN_FLAPPING_EVICTIONS = 10;
 
-/** Takes a roll as far as it can go without a request. */
+/** Advances a roll as far as it can go without an eviction, and says which pod to evict next. */
 export function planReplacement(
   stored: Roll,
   input: ReplacementInput,
@@ -57,7 +57,7 @@ export function evicted(roll: Roll, step: ReplacementStep, now: number): Roll {
   return { ...roll, step: { ...step, evictedAt: now }, evictions };
 }
 
-/** A retry lifts every halt and ban. A new revision lifts those that the old one earned. */
+/** A retry starts the roll afresh. A new revision does too, but keeps a `Flapping` halt and the open step. */
 function withRetryAndRevision(roll: Roll, input: ReplacementInput): Roll {
   const { revision, retry } = input;
   if (retry !== undefined && retry !== roll.retry) {
@@ -68,7 +68,7 @@ function withRetryAndRevision(roll: Roll, input: ReplacementInput): Roll {
   return { ...roll, revision, halt, made: [], replaced: 0 };
 }
 
-/** After a crash or a lost reply, the victim itself tells whether it was evicted. */
+/** After a crash or a lost reply, the state of the victim shows whether it was evicted. */
 function noteEviction(roll: Roll, { pods }: ReplacementInput, now: number): Roll {
   const { step } = roll;
   if (!step || step.evictedAt !== undefined) return roll;

@@ -1,6 +1,6 @@
 import type { KubeObject, ObjectRef, StringMap } from "../../../kube/objects";
 
-/** What it takes to decide whether a pod may go, or has come. Times are in milliseconds since the epoch. */
+/** The projection of a pod that decides whether it may be evicted, and whether it is available. Times are in milliseconds since the epoch. */
 export interface PodState extends ObjectRef {
   uid: string;
   controllerUid: string;

@@ -2,7 +2,7 @@ import * as v from "valibot";
 import type { Condition } from "../../../protocol/report";
 import type { PodState } from "./pod";
 
-/** One pod on its way out, and another on its way in. It is stored before the eviction is sent. */
+/** The eviction of one pod, and the wait for its replacement. It is stored before the eviction is sent. */
 const ReplacementStep = v.object({
   victim: v.object({
     uid: v.string(),
@@ -14,12 +14,12 @@ const ReplacementStep = v.object({
   /** The other pods of its slot. Any pod there that is not among them is the replacement. */
   peers: v.array(v.string()),
   revision: v.string(),
-  /** Why the victim goes. */
+  /** The fields in which the victim is outdated. */
   fields: v.array(v.string()),
-  /** If the canary has the victim's likeness, replacing pods does not help. */
+  /** The victim's `specHash`. If the canary has the same one, replacing pods does not help. */
   likeness: v.optional(v.string()),
   startedAt: v.number(),
-  /** Undefined until the victim is known to be going. */
+  /** Undefined until the victim is known to be terminating or gone. */
   evictedAt: v.optional(v.number()),
 });
 export type ReplacementStep = v.InferOutput<typeof ReplacementStep>;
@@ -72,9 +72,9 @@ export interface EvictionWait extends Condition {
   until?: number;
 }
 
-/** What a feature tells the machine of one owner. */
+/** All that `planReplacement` knows of one owner. */
 export interface ReplacementInput {
-  /** Changes when the pods are to be something else, and not when their number is. */
+  /** Changes with the desired spec of the pods, but not with their number. */
   revision: string;
   pods: readonly RollPod[];
   sizes: ReadonlyMap<string, number>;
@@ -84,7 +84,7 @@ export interface ReplacementInput {
   minSize: number;
   /** Stops new evictions. The open step is still followed. */
   hold: EvictionWait | undefined;
-  /** What the owner's controller has yet to do. Until it has, no replacement can be judged. */
+  /** What the owner's controller has yet to do. Until it has, no replacement can be verified. */
   controllerBusy: string | undefined;
   retry: string | undefined;
   timings: RollTimings;

@@ -1,10 +1,10 @@
 import { createHash, hash } from "node:crypto";
 
-/** All that is kept of a source's data. None of it may leave the agent, but for `hash` in a stamp. */
+/** The digests that are kept in place of a source's data. Only `hash` may leave the agent, and only in a stamp. */
 export interface ContentDigests {
   /** Reloader's SHA-1. Different data can give the same one, so it never decides anything. */
   hash: string;
-  /** Tells any two versions apart. */
+  /** A digest that differs for any two versions of the data. */
   content: string;
   /** A line for each key, in order: the key, then a digest of its value. One string costs least memory. */
   keyDigests: string;

@@ -1,11 +1,14 @@
-import type { ReloadSettings } from "../../../../agent/reload/settings";
-import type { Sources } from "../../../../agent/reload/sources/sources";
-import { type ObjectRef, refKey, refOf } from "../../../kube/objects";
+import { type ObjectRef, refKey } from "../../../kube/objects";
+import { Emitter } from "../../../util/emitter";
+import { matchesGlob } from "../../../util/glob";
 import { MultiMap } from "../../../util/multimap";
-import { type BySourceKind, bySourceKind, SOURCE_KINDS } from "../annotations";
+import { splitList } from "../../../util/text";
+import { type BySourceKind, bySourceKind, SOURCE_KINDS, type SourceKind } from "../annotations";
 import { compileNames, matchesName, type NameMatcher } from "../names";
 import { type LocalSourceRef, type SourceReference, sourceKey } from "../references";
 import { decideRestart, type RestartDecision } from "../restart-rules";
+import { contentOfKeys, digestOf } from "./content";
+import type { ReloadSettings } from "./settings";
 import type { ConfigSource } from "./source";
 import type { Workload } from "./workload";
 
@@ -18,36 +21,44 @@ export interface ConfigDependency extends LocalSourceRef {
   decision: RestartDecision;
   /** The container that gets its stamp. */
   container: string;
-  /** Whether it holds what its own source gives it. Undefined unless it is a mirror of something in sight. */
+  /** Whether a mirror equals its source. Undefined if it is no mirror, or the agent does not see its source. */
   mirrorInSync: boolean | undefined;
 }
 
+/** Reads sources from a cache. */
+export interface SourceLister {
+  get(source: LocalSourceRef, namespace: string | undefined): ConfigSource | undefined;
+  namesIn(kind: SourceKind, namespace: string): string[];
+}
+
 interface Dependent {
-  ref: ObjectRef;
-  /** Differs when what the workload references or names does. */
+  workload: Workload;
+  /** Changes with anything in the workload that decides which sources restart it. */
   signature: string;
   matchers: BySourceKind<NameMatcher>;
   /** By source key. */
   names: Map<string, LocalSourceRef>;
   /** The keys that need no pattern, and so stay whether or not the source exists. */
-  spelledOut: ReadonlySet<string>;
+  permanent: ReadonlySet<string>;
 }
 
-const UNMARKED = { match: false, ignore: false };
+const NO_ANNOTATIONS = { match: false, ignore: false };
 
 /**
  * Which workloads depend on which sources. A namespace is searched only when a workload gets a new
  * pattern, so a change to a source costs one look-up.
  */
 export class DependencyIndex {
-  readonly #sources: Sources;
+  /** A workload has begun or ceased to depend on this source, or a change to it would now do something else. */
+  readonly dependentsChanged = new Emitter<[source: LocalSourceRef, namespace: string | undefined]>();
+  readonly #sources: SourceLister;
   readonly #settings: ReloadSettings;
   readonly #dependents = new Map<string, Dependent>();
   readonly #bySource = new MultiMap<Dependent>();
   /** By namespace. */
   readonly #withPatterns = new MultiMap<Dependent>();
 
-  constructor(sources: Sources, settings: ReloadSettings) {
+  constructor(sources: SourceLister, settings: ReloadSettings) {
     this.#sources = sources;
     this.#settings = settings;
   }
@@ -55,17 +66,18 @@ export class DependencyIndex {
   /** Call this for each new version of a workload. */
   track(workload: Workload): void {
     const { meta, references, rules } = workload;
-    const signature = JSON.stringify([
-      references.map(sourceKey),
-      SOURCE_KINDS.map((kind) => rules[kind].patterns),
-    ]);
-    if (this.#dependents.get(refKey(meta))?.signature === signature) return;
+    const signature = signatureOf(workload);
+    const known = this.#dependents.get(refKey(meta));
+    if (known?.signature === signature) {
+      known.workload = workload;
+      return;
+    }
     this.forget(meta);
 
     const matchers = bySourceKind((kind) => compileNames(rules[kind].patterns));
     const literals = SOURCE_KINDS.flatMap((kind) => matchers[kind].literals.map((name) => ({ kind, name })));
-    const spelledOut = new Set([...references, ...literals].map(sourceKey));
-    const dependent = { ref: refOf(meta), signature, matchers, spelledOut, names: new Map() };
+    const permanent = new Set([...references, ...literals].map(sourceKey));
+    const dependent = { workload, signature, matchers, permanent, names: new Map() };
     this.#dependents.set(refKey(meta), dependent);
     for (const source of [...references, ...literals]) this.#add(dependent, source);
 
@@ -82,35 +94,39 @@ export class DependencyIndex {
     if (!dependent) return;
     this.#dependents.delete(refKey(workload));
     this.#withPatterns.delete(workload.namespace ?? "", dependent);
-    for (const name of dependent.names.values())
+    for (const name of dependent.names.values()) {
       this.#bySource.delete(indexKey(name, workload.namespace), dependent);
+      this.dependentsChanged.emit(name, workload.namespace);
+    }
   }
 
   /** Call this for each source that appears. */
-  offer(source: LocalSourceRef, namespace: string | undefined): void {
+  addSource(source: LocalSourceRef, namespace: string | undefined): void {
     for (const dependent of this.#withPatterns.get(namespace ?? "")) {
       if (matchesName(dependent.matchers[source.kind], source.name)) this.#add(dependent, source);
     }
   }
 
-  /** Call this for each source that goes. Names with a hash in them would otherwise pile up. */
-  withdraw(source: LocalSourceRef, namespace: string | undefined): void {
+  /** Call this for each source that is deleted. Names with a hash in them would otherwise pile up. */
+  removeSource(source: LocalSourceRef, namespace: string | undefined): void {
     for (const dependent of this.#withPatterns.get(namespace ?? "")) {
-      if (dependent.spelledOut.has(sourceKey(source))) continue;
+      if (dependent.permanent.has(sourceKey(source))) continue;
       dependent.names.delete(sourceKey(source));
       this.#bySource.delete(indexKey(source, namespace), dependent);
     }
   }
 
-  dependentsOf(source: LocalSourceRef, namespace: string | undefined): ObjectRef[] {
-    return Array.from(this.#bySource.get(indexKey(source, namespace)), ({ ref }) => ref);
+  dependentsOf(source: LocalSourceRef, namespace: string | undefined): Workload[] {
+    return Array.from(this.#bySource.get(indexKey(source, namespace)), ({ workload }) => workload);
   }
 
-  matchersOf({ meta }: Workload): BySourceKind<NameMatcher> | undefined {
-    return this.#dependents.get(refKey(meta))?.matchers;
+  /** Why entries of the workload's `reload` keys are skipped. */
+  patternProblemsOf({ meta }: Workload): BySourceKind<readonly string[]> {
+    const matchers = this.#dependents.get(refKey(meta))?.matchers;
+    return bySourceKind((kind) => matchers?.[kind].problems ?? []);
   }
 
-  /** `remembered` are sources with a baseline, which stay linked after their deletion while a pattern matches. */
+  /** `remembered` are sources with a baseline, which stay dependencies after their deletion while a pattern matches. */
   of(workload: Workload, remembered: readonly LocalSourceRef[] = []): ConfigDependency[] {
     const dependent = this.#dependents.get(refKey(workload.meta));
     if (!dependent) return [];
@@ -132,12 +148,12 @@ export class DependencyIndex {
     const decision = decideRestart({
       name,
       rules: workload.rules[kind],
-      marks: source ?? UNMARKED,
+      source: source ?? NO_ANNOTATIONS,
       named,
       referenced: reference !== undefined,
       kindOn: this.#settings.follows[kind],
       selected: source?.selected ?? true,
-      // Running every CronJob of a cluster out of turn is more than anyone means by that flag.
+      // Nobody who sets that flag wants every CronJob of the cluster to run outside its schedule.
       autoReloadAll: this.#settings.autoReloadAll && workload.kind !== "CronJob",
     });
     return {
@@ -148,14 +164,30 @@ export class DependencyIndex {
       reference,
       decision,
       container: reference?.container ?? workload.firstContainer ?? "",
-      mirrorInSync: source && this.#sources.mirrorInSync(kind, source),
+      mirrorInSync: source && this.#mirrorInSync(kind, source),
     };
+  }
+
+  #mirrorInSync(kind: SourceKind, { mirrorOf, content }: ConfigSource): boolean | undefined {
+    const original = mirrorOf && this.#sources.get({ kind, name: mirrorOf.name }, mirrorOf.namespace);
+    if (!original) return undefined;
+    if (original.mirroredKeys === undefined) return content === original.content;
+    const globs = splitList(original.mirroredKeys);
+    return content === contentOfKeys(original, (key) => globs.some((glob) => matchesGlob(glob, key)));
   }
 
   #add(dependent: Dependent, { kind, name }: LocalSourceRef): void {
     dependent.names.set(sourceKey({ kind, name }), { kind, name });
-    this.#bySource.add(indexKey({ kind, name }, dependent.ref.namespace), dependent);
+    const { namespace } = dependent.workload.meta;
+    this.#bySource.add(indexKey({ kind, name }, namespace), dependent);
+    this.dependentsChanged.emit({ kind, name }, namespace);
   }
+}
+
+function signatureOf(workload: Workload): string {
+  const { meta, references, rules, optedInToRollout, suspended, finished, owner, firstContainer } = workload;
+  const exemptions = [meta.deleting, optedInToRollout, suspended, finished, owner?.kind, firstContainer];
+  return digestOf(JSON.stringify([references.map(sourceKey), rules, exemptions]));
 }
 
 function indexKey(source: LocalSourceRef, namespace: string | undefined): string {

@@ -1,24 +1,28 @@
 import * as v from "valibot";
-import { withoutHashes } from "../../../../agent/engine/write/redact";
 import type { KubeObject } from "../../../kube/objects";
+import type { ReloadReason } from "../../../protocol/reasons/reload";
+import type { Condition } from "../../../protocol/report";
+import { withoutHashes } from "../../../util/hashes";
 import { isRecord } from "../../../util/values";
-import type { ReloadTargetKind } from "./workload";
+import type { ReloadTargetKind } from "./settings";
 
 /** How far a workload has come with its present template, by its own status. */
 export type WorkloadProgress =
   | { state: "complete" }
-  /** `deadline` says whether the workload's controller will itself report a stall. */
-  | { state: "rolling"; detail: string; deadline: boolean }
-  | { state: "stalled"; cause: string }
-  /** It waits for a person, by the workload's own settings. */
-  | { state: "waiting"; reason: string; summary: string; cause: string };
+  /** `hasDeadline` is true if something else than reload will report a stall, such as the workload's controller. */
+  | { state: "rolling"; detail: string; hasDeadline: boolean }
+  | { state: "stalled"; summary: string; cause: string }
+  /** Old pods keep running until a person acts. */
+  | { state: "waiting"; reason: Condition["reason"]; summary: string; cause: string };
 
 export const COMPLETE: WorkloadProgress = { state: "complete" };
+/** A restart has just been made, and no status shows it yet. */
+export const JUST_STARTED: WorkloadProgress = { state: "rolling", detail: "", hasDeadline: true };
 
 const amount = (absent: number) => v.fallback(v.number(), absent);
 const optionalAmount = v.fallback(v.optional(v.number()), undefined);
 const text = v.fallback(v.string(), "");
-const prose = v.pipe(text, v.transform(withoutHashes));
+const redactedText = v.pipe(text, v.transform(withoutHashes));
 const part = <Entries extends v.ObjectEntries>(entries: Entries) =>
   v.pipe(
     v.optional(v.unknown(), {}),
@@ -45,9 +49,12 @@ const ProgressFields = v.object({
     updatedNumberScheduled: amount(0),
     numberAvailable: amount(0),
     phase: text,
-    message: prose,
+    message: redactedText,
     restartedAt: text,
-    conditions: v.fallback(v.array(v.object({ type: text, status: text, reason: text, message: prose })), []),
+    conditions: v.fallback(
+      v.array(v.object({ type: text, status: text, reason: text, message: redactedText })),
+      [],
+    ),
   }),
 });
 type ProgressFields = v.InferOutput<typeof ProgressFields>;
@@ -56,7 +63,7 @@ export function progressOf(kind: ReloadTargetKind, object: KubeObject): Workload
   if (kind === "Job" || kind === "CronJob" || kind === "Owner") return COMPLETE;
   const workload = v.parse(ProgressFields, object);
   if (!(Number(workload.status.observedGeneration) >= (object.metadata.generation ?? 0))) {
-    return { state: "rolling", detail: "its controller has not begun", deadline: false };
+    return { state: "rolling", detail: "its controller has not begun", hasDeadline: false };
   }
   return { Deployment: ofDeployment, StatefulSet: ofStatefulSet, DaemonSet: ofDaemonSet, Rollout: ofRollout }[
     kind
@@ -67,16 +74,16 @@ interface PodCounts {
   wanted: number;
   updated: number;
   available: number;
-  /** Old ones too. */
+  /** Includes the old pods. */
   all: number;
 }
 
-function byCount({ wanted, updated, available, all }: PodCounts, deadline: boolean): WorkloadProgress {
+function byCount({ wanted, updated, available, all }: PodCounts, hasDeadline: boolean): WorkloadProgress {
   if (updated >= wanted && available >= wanted && all <= updated) return COMPLETE;
   return {
     state: "rolling",
     detail: `${updated} of ${wanted} pods updated, ${available} available`,
-    deadline,
+    hasDeadline,
   };
 }
 
@@ -98,7 +105,9 @@ function ofDeployment(workload: ProgressFields): WorkloadProgress {
   const failure =
     conditions.find(({ type, status }) => type === "ReplicaFailure" && status === "True") ??
     conditions.find(({ type, reason }) => type === "Progressing" && reason === "ProgressDeadlineExceeded");
-  return failure ? { state: "stalled", cause: `${failure.reason}: ${failure.message}` } : progress;
+  return failure
+    ? { state: "stalled", summary: failure.reason, cause: `${failure.reason}: ${failure.message}` }
+    : progress;
 }
 
 function ofStatefulSet(workload: ProgressFields): WorkloadProgress {
@@ -128,17 +137,21 @@ function byStrategy({ spec }: ProgressFields, pods: PodCounts): WorkloadProgress
 
 function ofRollout(workload: ProgressFields): WorkloadProgress {
   const { spec, status } = workload;
-  if (status.phase === "Degraded") return { state: "stalled", cause: status.message || "it is Degraded" };
+  if (status.phase === "Degraded") {
+    // Argo Rollouts writes its message as `Reason: detail`.
+    const cause = status.message || "it is Degraded";
+    return { state: "stalled", summary: cause.replace(/:.*/s, ""), cause };
+  }
   if (status.phase === "Paused") {
     return waiting("WorkloadPaused", "its rollout is paused", `it waits to be promoted (${status.message})`);
   }
   if (Date.parse(spec.restartAt) > (Date.parse(status.restartedAt) || 0)) {
-    return { state: "rolling", detail: "its pods are being restarted", deadline: false };
+    return { state: "rolling", detail: "its pods are being restarted", hasDeadline: false };
   }
   if (status.phase === "Healthy") return COMPLETE;
-  return { state: "rolling", detail: status.message || "it is not yet Healthy", deadline: true };
+  return { state: "rolling", detail: status.message || "it is not yet Healthy", hasDeadline: true };
 }
 
-function waiting(reason: string, summary: string, cause: string): WorkloadProgress {
+function waiting(reason: ReloadReason, summary: string, cause: string): WorkloadProgress {
   return { state: "waiting", reason, summary, cause };
 }

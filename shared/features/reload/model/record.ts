@@ -10,7 +10,7 @@ import type { LocalSourceRef } from "../references";
 export const ABSENT = "absent";
 /** In place of a digest: the pods were started after the source's deletion. */
 export const DELETED = "deleted";
-/** In place of a digest: the pods were started on a version that the agent did not live to store. */
+/** In place of a digest: the pods were started on a version that the agent had not stored when it stopped. */
 export const UNKNOWN = "unknown";
 
 /** The version of one source that a workload's pods are taken to run. */
@@ -26,35 +26,37 @@ export const Baseline = v.object({
   muted: v.optional(v.literal(true)),
   /** At first sight its stamp was for other content, so an earlier change may have been missed. */
   doubted: v.optional(v.literal(true)),
-  /** It was a true copy of the source that it mirrors. */
+  /** It is a mirror, and was in sync with its source. */
   mirrored: v.optional(v.literal(true)),
 });
 export type Baseline = v.InferOutput<typeof Baseline>;
 
+/** The last reload of a workload. */
 const ReloadRecord = v.object({
   /** Source keys. */
   causes: v.array(v.string()),
   at: v.number(),
   /** `undone` means that the template was put back before the pods had been replaced. */
   phase: v.picklist(["rolling", "done", "undone"]),
-  /** The workload's shape at the time. */
+  /** The workload's template hash at the time. */
   shape: v.string(),
-  /** If the workload's own rollout is the restart: the shape of the old pods. A return to it keeps them. */
+  /** If the workload's own rollout is the restart: the template hash of the old pods, which a rollback keeps. */
   oldShape: v.optional(v.string()),
-  /** The place and a digest of a stamp that was written, for as long as it stands. */
+  /** The key and a digest of a stamp that was written, for as long as the template has it. */
   stamp: v.optional(v.tuple([v.string(), v.string()])),
   /** Set if the pods are evicted in place of a stamp. It names that request. */
   token: v.optional(v.string()),
-  /** Names the changes in a way that all workloads share. Kept only while it rolls. */
+  /** An id for each change, which is the same for all workloads. Kept only while the workload rolls. */
   changes: v.optional(v.array(v.string())),
 });
 export type ReloadRecord = v.InferOutput<typeof ReloadRecord>;
 
+/** What the ledger holds of one workload. */
 export const WorkloadRecord = v.object({
   uid: v.string(),
   /** The counter of the last marker that was taken into account. */
   count: v.number(),
-  /** A digest of its patterns. While that stays, a source that newly matches was newly created. */
+  /** A digest of its patterns. While it is unchanged, a source that newly matches must have been created. */
   patterns: v.optional(v.string()),
   sources: v.record(v.string(), Baseline),
   last: v.optional(ReloadRecord),

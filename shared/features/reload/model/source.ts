@@ -1,6 +1,4 @@
-import type { Meta } from "../../../../agent/engine/watch/meta";
-import type { ReloadSettings } from "../../../../agent/reload/settings";
-import type { KubeObject, ObjectRef, StringMap } from "../../../kube/objects";
+import type { KubeObject, ObjectRef, ObjectSummary, StringMap } from "../../../kube/objects";
 import { matchesSelector } from "../../../kube/selector";
 import { LEDGER_SECRET_TYPE } from "../../common/annotations";
 import { REFLECT_KEYS, readMirrorClaim } from "../../reflect/annotations";
@@ -12,18 +10,20 @@ import {
 } from "../annotations";
 import type { LocalSourceRef } from "../references";
 import { type ContentDigests, contentOf, type DataEntry } from "./content";
+import type { ReloadSettings } from "./settings";
 
+/** The projection of a ConfigMap, a Secret or a SecretProviderClass. */
 export interface ConfigSource extends ContentDigests, SourceAnnotations {
-  meta: ObjectRef & Pick<Meta, "writer">;
+  meta: ObjectRef & Pick<ObjectSummary, "writer">;
   /** It passes `--resource-label-selector`. */
   selected: boolean;
   /** It carries one of Reloader's annotations, and so gets a finding. */
   annotated: boolean;
-  /** If it is a mirror, of what. */
+  /** If it is a mirror, its source. */
   mirrorOf?: { namespace: string; name: string };
   /** The globs of the keys that its own mirrors get, if not all. */
   mirroredKeys?: string;
-  /** For a SecretProviderClass: this is what a pod started on, and no rotation. */
+  /** For a SecretProviderClass: this content is what a pod started with, and did not come from a rotation. */
   firstMount?: boolean;
   /** The keys that its last change touched, if the agent saw that change. */
   changedKeys?: readonly string[];
@@ -38,7 +38,7 @@ export function sourceRef({ kind, name }: LocalSourceRef, namespace: string | un
 export function projectSource(
   kind: Exclude<SourceKind, "SecretProviderClass">,
   object: KubeObject,
-  meta: Meta,
+  meta: ObjectSummary,
   { keys, sourceSelector }: Pick<ReloadSettings, "keys" | "sourceSelector">,
 ): ConfigSource | undefined {
   if (object.type === LEDGER_SECRET_TYPE) return undefined;

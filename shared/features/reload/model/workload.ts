@@ -1,10 +1,6 @@
-import type { Meta } from "../../../../agent/engine/watch/meta";
-import { podSelectorOf } from "../../../../agent/reload/old-pods";
-import type { ReloadSettings } from "../../../../agent/reload/settings";
 import { lastWriteOf } from "../../../kube/managed-fields";
-import type { KubeObject, ObjectMeta, OwnerReference, StringMap } from "../../../kube/objects";
+import type { KubeObject, ObjectMeta, ObjectSummary, OwnerReference, StringMap } from "../../../kube/objects";
 import { readAnnotations, readPodSpec } from "../../../kube/pod-template";
-import type { WorkloadKind } from "../../../kube/workloads";
 import { type Origin, originOf } from "../../../protocol/origin";
 import { isRecord } from "../../../util/values";
 import { isOptedIn } from "../../rollout/annotations";
@@ -26,21 +22,20 @@ import { isPausedByAnother } from "../pause";
 import { type LocalSourceRef, referencesOf, type SourceReference, unmountedSources } from "../references";
 import { findUnwatched, type UnwatchedConfigMaps } from "../unwatched";
 import { type Marker, parseMarker } from "./marker";
+import { podSelectorOf } from "./pod-selector";
 import { progressOf, type WorkloadProgress } from "./progress";
+import type { ReloadSettings, ReloadTargetKind } from "./settings";
 import { readStamps } from "./stamps";
 import { templateHashOf, templateOf } from "./template";
 
-/** `Owner` stands for every custom resource whose operator makes bare pods. */
-export type ReloadTargetKind = WorkloadKind | "Owner";
-
-/** Reloader's name, because GitOps ignore rules refer to it. */
+/** The field manager of stamps. It is Reloader's, because GitOps ignore rules refer to it. */
 export const STAMP_MANAGER = "Reloader";
 
-/** What is kept of a workload that takes part in reloading. */
+/** The projection of a workload that takes part in reloading. */
 export interface Workload {
-  meta: Meta;
+  meta: ObjectSummary;
   kind: ReloadTargetKind;
-  /** False if only `--auto-reload-all` brings it in. */
+  /** False for a workload that takes part only because of `--auto-reload-all`. */
   annotated: boolean;
   rules: BySourceKind<ReloadRules>;
   references: readonly SourceReference[];
@@ -57,7 +52,7 @@ export interface Workload {
   podSelector: string | undefined;
   owner: OwnerReference | undefined;
   origin: Origin | undefined;
-  /** Who last wrote its manifest, and so probably removed a stamp that is gone. */
+  /** The field manager that last wrote its manifest. If a stamp is gone, this one probably removed it. */
   lastManager: string | undefined;
   /** A Deployment's `spec.paused`, or a CronJob's `spec.suspend`. */
   suspended: boolean;
@@ -71,14 +66,23 @@ export interface Workload {
   /** An Argo Rollout that is restarted by `spec.restartAt`. */
   restartsInPlace: boolean;
   restartAt: string | undefined;
-  /** It has opted in to rollout. */
+  /** It has `undrift.dev/rollout: "true"`. */
   optedInToRollout: boolean;
 }
 
-export type Projector = (kind: ReloadTargetKind, object: KubeObject, meta: Meta) => Workload | undefined;
+type WorkloadProjector = (
+  kind: ReloadTargetKind,
+  object: KubeObject,
+  meta: ObjectSummary,
+) => Workload | undefined;
 
 /** Gives undefined for a workload that has nothing to do with reloading. */
-export function workloadProjector({ keys, autoReloadAll, usedKeysOnly, window }: ReloadSettings): Projector {
+export function workloadProjector({
+  keys,
+  autoReloadAll,
+  usedKeysOnly,
+  window,
+}: ReloadSettings): WorkloadProjector {
   const relevantKeys = [...workloadKeys(keys), keys.pausedAt, keys.match, keys.ignore];
   return (kind, object, meta) => {
     const template = templateOf(object);
@@ -136,7 +140,7 @@ export function hasFinished(job: KubeObject): boolean {
 
 /** A write that only removes fields leaves no time in `managedFields`, so this is a good guess and no more. */
 function lastManagerOf({ managedFields = [] }: ObjectMeta): string | undefined {
-  const bystanders = [
+  const ignored = [
     STAMP_MANAGER,
     "undrift",
     "kube-controller-manager",
@@ -144,6 +148,6 @@ function lastManagerOf({ managedFields = [] }: ObjectMeta): string | undefined {
     "kubectl-rollout",
   ];
   return lastWriteOf(
-    managedFields.filter(({ manager = "", subresource }) => !subresource && !bystanders.includes(manager)),
+    managedFields.filter(({ manager = "", subresource }) => !subresource && !ignored.includes(manager)),
   )?.manager;
 }

@@ -1,11 +1,12 @@
-import type { ReloadSettings } from "../../../../agent/reload/settings";
 import { contentOfKeys, digestOf } from "../model/content";
 import type { ConfigDependency } from "../model/dependency-index";
 import { ABSENT, type Baseline, DELETED } from "../model/record";
+import type { ReloadSettings } from "../model/settings";
 import type { ConfigSource } from "../model/source";
-import { stampedHash, variableName } from "../model/stamps";
+import { variableName } from "../model/stamps";
 import type { Workload } from "../model/workload";
-import { type RestartDecision, restarts } from "../restart-rules";
+import { type NoRestartDecision, restarts } from "../restart-rules";
+import { stampedHash } from "./stamping";
 
 export interface BaselineContext {
   workload: Workload;
@@ -14,10 +15,10 @@ export interface BaselineContext {
 }
 
 /** Why a change restarts nothing. */
-export type SkipReason = RestartDecision | "Created" | "FirstMount" | "UnusedKeys" | "AlreadyStamped";
+export type SkipReason = NoRestartDecision | "Created" | "FirstMount" | "UnusedKeys" | "AlreadyStamped";
 
 export interface BaselineComparison {
-  /** What to store. It moves on only for a change that needs no restart. */
+  /** The baseline to store. It changes only if the change needs no restart. */
   baseline: Baseline | undefined;
   outcome?: "due" | "awaits-repair" | { skipped: SkipReason };
 }
@@ -30,14 +31,13 @@ export function baselineOf(
   { workload, settings }: BaselineContext,
   before?: Baseline,
 ): Baseline {
-  const { source, reference, decision, mirrorInSync } = dependency;
+  const { source, decision, mirrorInSync } = dependency;
   const otherStamps = otherStampsOf(dependency, { workload, settings });
   if (!source) {
     if (!before || before.content === ABSENT) return { content: ABSENT };
     return settings.onDelete ? { content: DELETED, otherStamps } : before;
   }
-  // A source that is named is wanted whole, since the program may read it from the API server.
-  const keys = workload.usedKeysOnly && decision !== "Named" ? reference?.keys : undefined;
+  const keys = keysThatCount(workload, dependency);
   return {
     content: source.content,
     used: keys && [digestOf(keys.join()), contentOfKeys(source, (key) => keys.includes(key))],
@@ -48,11 +48,20 @@ export function baselineOf(
   };
 }
 
+/** The keys whose change restarts the workload. Undefined if every key does. */
+export function keysThatCount(
+  { usedKeysOnly }: Workload,
+  { decision, reference }: ConfigDependency,
+): readonly string[] | undefined {
+  // Every key of a source that is named counts, since the program may read it from the API server.
+  return usedKeysOnly && decision !== "Named" ? reference?.keys : undefined;
+}
+
 export function stampPrefix(hash: string | undefined): string | undefined {
   return hash?.slice(0, STAMP_PREFIX);
 }
 
-/** Reloader may run, or have run, with another strategy than ours. */
+/** The stamps of the other strategies. Reloader may run, or have run, with one of those. */
 export function otherStampsOf(
   dependency: ConfigDependency,
   { workload, settings }: Omit<BaselineContext, "dependencies">,
@@ -63,7 +72,10 @@ export function otherStampsOf(
   return stamps.length > 0 ? stamps : undefined;
 }
 
-/** `samePatterns` says that the workload would have had a baseline for any source that its patterns match. */
+/**
+ * Decides what one source's present content means for the workload. `samePatterns` is true if its patterns
+ * have not changed, so that a matching source without a baseline must be new.
+ */
 export function compareWithBaseline(
   dependency: ConfigDependency,
   before: Baseline | undefined,
@@ -96,7 +108,7 @@ function compareAbsent(
 ): BaselineComparison {
   if (!before) return { baseline: { content: ABSENT } };
   const existed = before.content !== ABSENT && before.content !== DELETED;
-  // Its `match` annotation went with it.
+  // A deleted source has no `match` annotation any more, so `NoMatch` does not rule a restart out.
   const wanted = !before.muted && (restarts(dependency.decision) || dependency.decision === "NoMatch");
   const removable =
     settings.strategy !== "env-vars" || stampedHash(workload, dependency, "env-vars") !== undefined;

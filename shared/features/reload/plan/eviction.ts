@@ -1,92 +1,79 @@
-import type { ReplacementRequests } from "../../../../agent/replace/requests";
-import { isAppsKind } from "../../../kube/workloads";
-import type { Condition } from "../../../protocol/report";
-import type { AnnotationFix } from "../../common/lint";
+import type { RolloutReason } from "../../../protocol/reasons/rollout";
+import type { ReplacementRequest, ReplacementStatus } from "../../common/replace/request";
 import { ROLLOUT } from "../../rollout/annotations";
-import type { ConfigDependency } from "../model/dependency-index";
 import { COMPLETE, type WorkloadProgress } from "../model/progress";
-import { parseSourceKeys, type WorkloadRecord } from "../model/record";
+import { parseSourceKeys, type ReloadRecord, type WorkloadRecord } from "../model/record";
 import type { Workload } from "../model/workload";
-import { describeSources } from "./waits";
+import { describeSources } from "../references";
 
 // A workload that has opted in to rollout is reloaded without a stamp: its pods are evicted one at a time.
 
-const OPT_IN: AnnotationFix = { key: ROLLOUT, value: "true" };
-const EVICTING = { state: "rolling", detail: "its pods are being evicted", deadline: true } as const;
-const STALLS = ["NotReady", "NotRecreated"];
+export interface EvictionContext {
+  workload: Workload;
+  /** Rollout runs, and can evict the pods of this kind. */
+  kindIsEvictable: boolean;
+  /** What rollout last said of a request for this workload. */
+  replacement: ReplacementStatus | undefined;
+}
 
-export function handsOver(
-  { meta, optedInToRollout: evictable }: Workload,
-  requests: ReplacementRequests,
-): boolean {
-  return evictable && requests.isServed(meta);
+const EVICTING = { state: "rolling", detail: "its pods are being evicted", hasDeadline: true } as const;
+const STALLS = ["NotReady", "NotRecreated"] as const satisfies readonly RolloutReason[];
+
+export function restartsByEviction({ workload, kindIsEvictable }: EvictionContext): boolean {
+  return workload.optedInToRollout && kindIsEvictable;
 }
 
 /** Makes the last reload one by eviction. The token is stored, so that a crash does not repeat it. */
-export function handOver(record: WorkloadRecord, token: string): WorkloadRecord {
+export function withEviction(record: WorkloadRecord, token: string): WorkloadRecord {
   if (!record.last) return record;
   const last = { ...record.last, phase: "rolling" as const, stamp: undefined, oldShape: undefined, token };
   return { ...record, last, reverts: undefined };
 }
 
-/** Asks for the pods to be replaced, and says how far that has come. Undefined unless that is under way. */
-export function followHandover(
-  workload: Workload,
+/** The request that rollout should have for a workload with this record. */
+export function replacementRequestOf(
+  record: WorkloadRecord,
+  context: EvictionContext,
+): ReplacementRequest | undefined {
+  const open = openEviction(record, context.workload);
+  if (!open || !restartsByEviction(context)) return undefined;
+  return { token: open.token, cause: describeSources(parseSourceKeys(open.causes)) };
+}
+
+/** How far the evictions have come. Undefined if the workload's own status is what counts. */
+export function evictionProgress(
   record: WorkloadRecord | undefined,
-  requests: ReplacementRequests,
+  context: EvictionContext,
 ): WorkloadProgress | undefined {
-  const { meta, kind, templateHash: shape } = workload;
-  const last = record?.uid === meta.uid ? record.last : undefined;
-  const isOpen = last?.token !== undefined && last.phase === "rolling";
-  if (!isOpen || !handsOver(workload, requests)) {
-    requests.withdraw(meta);
-    const { progress } = workload;
+  const { workload, replacement } = context;
+  const { kind, templateHash, progress } = workload;
+  const open = openEviction(record, workload);
+  if (restartsByEviction(context)) {
+    if (open) return replacement?.token === open.token ? progressFromStatus(replacement) : EVICTING;
     // A stamp from before the opt-in has outdated the pods, and rollout evicts them for that.
-    if (progress.state === "waiting" && progress.reason === "OnDelete" && handsOver(workload, requests))
-      return EVICTING;
-    // A new template replaces the pods too.
-    if (!isOpen || (kind !== "Owner" && shape !== last.shape)) return undefined;
-    return {
-      state: "waiting",
-      reason: "NeedsOptIn",
-      summary: "evictions are off",
-      cause: `${ROLLOUT} is no longer in effect`,
-    };
+    return progress.state === "waiting" && progress.reason === "OnDelete" ? EVICTING : undefined;
   }
-
-  const cause = describeSources(parseSourceKeys(last.causes));
-  const answer = requests.ask(meta, { token: last.token ?? "", cause });
-  if (answer?.done) return COMPLETE;
-  const { state, reason, summary, message } = answer?.condition ?? {};
-  if (!reason || !summary || state === "pending") return { ...EVICTING, detail: summary ?? EVICTING.detail };
-  if (STALLS.includes(reason)) return { state: "stalled", cause: `${reason}: ${message}` };
-  return {
-    state: "waiting",
-    reason,
-    summary,
-    cause: `their eviction is held (${message?.replace(/\.$/, "")})`,
-  };
+  // A new template replaces the pods too.
+  if (!open || (kind !== "Owner" && templateHash !== open.shape)) return undefined;
+  const cause = `${ROLLOUT} is no longer in effect`;
+  return { state: "waiting", reason: "NeedsOptIn", summary: "evictions are off", cause };
 }
 
-/** An operator's bare pods have no template to stamp, so the change stays due until they may be evicted. */
-export function needsOptIn(due: readonly ConfigDependency[]): Condition & { fix: AnnotationFix } {
-  const sources = describeSources(due);
-  return {
-    state: "drifted",
-    reason: "NeedsOptIn",
-    summary: `pods outdated: ${sources} changed`,
-    message: `${sources} changed, and only new pods take that in; set ${ROLLOUT} to "true" and Undrift evicts them one at a time.`,
-    fix: OPT_IN,
-  };
+/** The last reload, if it is one by eviction and has not finished. */
+function openEviction(
+  record: WorkloadRecord | undefined,
+  { meta }: Workload,
+): (ReloadRecord & { token: string }) | undefined {
+  const last = record?.uid === meta.uid ? record.last : undefined;
+  return last?.token !== undefined && last.phase === "rolling" ? { ...last, token: last.token } : undefined;
 }
 
-/** Adds the way out to a condition on a stamp that replaced no pods. */
-export function suggestOptIn(
-  condition: Condition,
-  { kind, optedInToRollout: evictable }: Workload,
-): Condition & { fix?: AnnotationFix } {
-  const helps = ["RestartUndone", "Reverted", "OnDelete", "NeedsOptIn"].includes(condition.reason);
-  if (!helps || evictable || !isAppsKind(kind)) return condition;
-  const message = `${condition.message} With ${ROLLOUT}: "true", Undrift evicts the pods and leaves the template alone.`;
-  return { ...condition, message, fix: OPT_IN };
+function progressFromStatus({ done, condition }: ReplacementStatus): WorkloadProgress {
+  const { state, reason, summary, message } = condition;
+  if (done) return COMPLETE;
+  if (state === "pending") return { ...EVICTING, detail: summary };
+  if (STALLS.some((stall) => stall === reason))
+    return { state: "stalled", summary: reason, cause: `${reason}: ${message}` };
+  const cause = `their eviction is held (${message.replace(/\.$/, "")})`;
+  return { state: "waiting", reason, summary, cause };
 }

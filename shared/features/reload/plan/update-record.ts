@@ -5,7 +5,7 @@ import type { ConfigDependency } from "../model/dependency-index";
 import { formatMarker, type Marker } from "../model/marker";
 import type { WorkloadProgress } from "../model/progress";
 import { type ReloadRecord, UNKNOWN, type WorkloadRecord } from "../model/record";
-import { comparableValueOf, reloaderStamps, type Stamp, stampedHash, stampKey } from "../model/stamps";
+import { comparableValueOf, type Stamp, stampKey } from "../model/stamps";
 import { restarts } from "../restart-rules";
 import {
   type BaselineContext,
@@ -15,14 +15,16 @@ import {
   type SkipReason,
   stampPrefix,
 } from "./baseline";
+import { reloaderStamps, stampedHash } from "./stamping";
 
+/** A rollout that someone else began after a change, so that the new pods have that change. */
 export interface OwnRollout {
   /** The sources as they were when its new template arrived. */
   dependencies: readonly ConfigDependency[];
   oldTemplateHash: string | undefined;
 }
 
-export interface ReloadInput extends BaselineContext {
+export interface RecordContext extends BaselineContext {
   /** The keyed digest that a marker written now would have. */
   digest: string;
   /** The last marker that reached the cluster. */
@@ -30,9 +32,15 @@ export interface ReloadInput extends BaselineContext {
   progress: WorkloadProgress;
   /** Whether a restart leaves its stamps on the workload's own template. */
   stampsTemplate: boolean;
-  /** A rollout of the workload's own that has begun since the last plan. */
+  /** A rollout of the workload's own that has begun since the last update. */
   ownRollout: OwnRollout | undefined;
   now: number;
+}
+
+/** A change that restarts nothing. It is logged once. */
+export interface SkippedChange {
+  dependency: ConfigDependency;
+  reason: SkipReason | "OwnRollout";
 }
 
 export interface RecordUpdate {
@@ -41,10 +49,10 @@ export interface RecordUpdate {
   due: ConfigDependency[];
   /** Mirrors that someone has changed. The pods keep what they have until these are repaired. */
   awaitingRepair: ConfigDependency[];
-  skipped: { dependency: ConfigDependency; reason: SkipReason | "OwnRollout" }[];
+  skipped: SkippedChange[];
 }
 
-/** Baselines of deleted sources that only a pattern names. */
+/** The most baselines that are kept for deleted sources that only a pattern names. */
 const MAX_REMEMBERED = 50;
 
 /** The text that a marker's digest is made from. */
@@ -54,22 +62,22 @@ export function describeContents(dependencies: readonly ConfigDependency[]): str
     .join();
 }
 
-/** Works out what is due. With no record, or another workload's, all that it sees is the baseline. */
-export function updateRecord(stored: WorkloadRecord | undefined, input: ReloadInput): RecordUpdate {
-  const known = stored && continues(stored, input) ? catchUp(stored, input) : undefined;
-  const { uid } = input.workload.meta;
-  const start = { ...(known ?? { count: input.marker?.count ?? 0, sources: {} }), uid };
-  const { record, tookIn } = takeInOwnRollout(start, input);
-  const plan = compareAll(record, input);
+/** Compares the sources with their baselines. With no record, or another workload's, it takes new baselines. */
+export function updateRecord(stored: WorkloadRecord | undefined, context: RecordContext): RecordUpdate {
+  const known = stored && isSameWorkload(stored, context) ? catchUp(stored, context) : undefined;
+  const { uid } = context.workload.meta;
+  const start = { ...(known ?? { count: context.marker?.count ?? 0, sources: {} }), uid };
+  const { record, covered } = applyOwnRollout(start, context);
+  const update = compareAll(record, context);
   // Pods that someone else's stamp restarts are followed like ours.
-  const stamped = alreadyStamped(plan);
-  const last = stamped.length > 0 ? begin(stamped, input) : plan.record.last;
+  const stamped = alreadyStamped(update);
+  const last = stamped.length > 0 ? newReload(stamped, context) : update.record.last;
   return {
-    ...plan,
-    record: followRollout({ ...plan.record, last }, input),
+    ...update,
+    record: followRollout({ ...update.record, last }, context),
     skipped: [
-      ...tookIn.map((dependency) => ({ dependency, reason: "OwnRollout" as const })),
-      ...plan.skipped,
+      ...covered.map((dependency) => ({ dependency, reason: "OwnRollout" as const })),
+      ...update.skipped,
     ],
   };
 }
@@ -78,34 +86,34 @@ export function updateRecord(stored: WorkloadRecord | undefined, input: ReloadIn
 export function afterRestart(
   record: WorkloadRecord,
   causes: readonly ConfigDependency[],
-  input: ReloadInput,
+  context: RecordContext,
   restart?: { count: number; stamps: readonly Stamp[] },
 ): WorkloadRecord {
   const written = Object.fromEntries(
-    ((input.stampsTemplate && restart?.stamps) || []).map((stamp) => [
+    ((context.stampsTemplate && restart?.stamps) || []).map((stamp) => [
       stampKey(stamp),
       comparableValueOf(stamp) ?? "",
     ]),
   );
-  const workload = { ...input.workload, stamps: { ...input.workload.stamps, ...written } };
+  const workload = { ...context.workload, stamps: { ...context.workload.stamps, ...written } };
   const sources = { ...record.sources };
   for (const dependency of causes)
-    sources[dependency.key] = baselineOf(dependency, { ...input, workload }, sources[dependency.key]);
+    sources[dependency.key] = baselineOf(dependency, { ...context, workload }, sources[dependency.key]);
   if (!restart) return { ...record, sources };
 
-  const stamp = Object.entries(written).findLast(([, gist]) => gist !== "");
+  const stamp = Object.entries(written).findLast(([, value]) => value !== "");
   return {
     ...record,
     count: restart.count,
     sources,
-    last: { ...begin(causes, input), stamp: stamp && [stamp[0], digestOf(stamp[1])] },
+    last: { ...newReload(causes, context), stamp: stamp && [stamp[0], digestOf(stamp[1])] },
     // A stamp that lasted until the next one ends the run of reverts.
     reverts: record.last?.stamp ? undefined : record.reverts,
   };
 }
 
-/** The same for every workload that a change reaches, also through mirrors. */
-export function changeOf({ kind, name, source }: ConfigDependency, namespace: string | undefined): string {
+/** An id for a change. It is the same for every workload that the change reaches, also through mirrors. */
+export function changeIdOf({ kind, name, source }: ConfigDependency, namespace: string | undefined): string {
   return digestOf(`${kind} ${qualifiedName(source?.mirrorOf ?? { namespace, name })} ${source?.content}`);
 }
 
@@ -113,35 +121,35 @@ function alreadyStamped({ skipped }: RecordUpdate): ConfigDependency[] {
   return skipped.flatMap(({ dependency, reason }) => (reason === "AlreadyStamped" ? dependency : []));
 }
 
-function begin(causes: readonly ConfigDependency[], { workload, now }: ReloadInput): ReloadRecord {
+function newReload(causes: readonly ConfigDependency[], { workload, now }: RecordContext): ReloadRecord {
   return {
     causes: causes.map(({ key }) => key),
     at: now,
     phase: "rolling",
     shape: workload.templateHash,
-    changes: causes.map((dependency) => changeOf(dependency, workload.meta.namespace)),
+    changes: causes.map((dependency) => changeIdOf(dependency, workload.meta.namespace)),
   };
 }
 
 /** A Job is restarted by creating it again, so its successor has another UID and the next marker. */
-function continues(record: WorkloadRecord, { workload, marker }: ReloadInput): boolean {
+function isSameWorkload(record: WorkloadRecord, { workload, marker }: RecordContext): boolean {
   return record.uid === workload.meta.uid || (workload.kind === "Job" && marker?.count === record.count + 1);
 }
 
-/** Takes in a restart that reached the cluster but not the ledger. */
-function catchUp(record: WorkloadRecord, input: ReloadInput): WorkloadRecord {
-  const { marker, digest, dependencies, workload, settings, now } = input;
+/** Adds a restart to the record if its marker reached the cluster, but the ledger was not written. */
+function catchUp(record: WorkloadRecord, context: RecordContext): WorkloadRecord {
+  const { marker, digest, dependencies, workload, settings, now } = context;
   if (!marker || marker.count <= record.count) return record;
 
-  const plan = compareAll(record, input);
+  const update = compareAll(record, context);
   if (marker.digest === digest) {
-    const causes = [...plan.due, ...alreadyStamped(plan)];
+    const causes = [...update.due, ...alreadyStamped(update)];
     const token = { name: RELOADED, value: formatMarker(marker) };
     const stamps = [
       ...reloaderStamps({ workload, causes, strategy: settings.strategy, now }),
       ...(workload.stamps[RELOADED] === token.value ? [token] : []),
     ];
-    return afterRestart(record, causes, input, { count: marker.count, stamps });
+    return afterRestart(record, causes, context, { count: marker.count, stamps });
   }
 
   // The sources have changed since. If they are back at their baselines, the pods still run what came between.
@@ -155,38 +163,39 @@ function catchUp(record: WorkloadRecord, input: ReloadInput): WorkloadRecord {
     (dependency) => stampedHash(workload, dependency, settings.strategy) !== dependency.source?.hash,
   );
   const sources = { ...record.sources };
-  for (const dependency of outdated.length > 0 || plan.due.length > 0 ? outdated : watched) {
+  for (const dependency of outdated.length > 0 || update.due.length > 0 ? outdated : watched) {
     sources[dependency.key] = {
       content: UNKNOWN,
-      otherStamps: otherStampsOf(dependency, input),
+      otherStamps: otherStampsOf(dependency, context),
       stamp: stampPrefix(stampedHash(workload, dependency, settings.strategy)),
     };
   }
   return { ...record, count: marker.count, sources };
 }
 
-function takeInOwnRollout(
+function applyOwnRollout(
   record: WorkloadRecord,
-  input: ReloadInput,
-): { record: WorkloadRecord; tookIn: ConfigDependency[] } {
-  const { dependencies = [], oldTemplateHash } = input.ownRollout ?? {};
+  context: RecordContext,
+): { record: WorkloadRecord; covered: ConfigDependency[] } {
+  const { dependencies = [], oldTemplateHash } = context.ownRollout ?? {};
   const sources = { ...record.sources };
-  const tookIn: ConfigDependency[] = [];
+  const covered: ConfigDependency[] = [];
   for (const dependency of dependencies) {
     const before = sources[dependency.key];
     if (!before) continue;
-    if (compareWithBaseline(dependency, before, input, false).outcome === "due") tookIn.push(dependency);
-    sources[dependency.key] = baselineOf(dependency, input, before);
+    if (compareWithBaseline(dependency, before, context, false).outcome === "due") covered.push(dependency);
+    sources[dependency.key] = baselineOf(dependency, context, before);
   }
-  const last = tookIn.length > 0 ? { ...begin(tookIn, input), oldShape: oldTemplateHash } : record.last;
-  return { record: { ...record, sources, last }, tookIn };
+  const last =
+    covered.length > 0 ? { ...newReload(covered, context), oldShape: oldTemplateHash } : record.last;
+  return { record: { ...record, sources, last }, covered };
 }
 
-function compareAll(record: WorkloadRecord, input: ReloadInput): RecordUpdate {
-  const { workload, settings, dependencies } = input;
+function compareAll(record: WorkloadRecord, context: RecordContext): RecordUpdate {
+  const { workload, settings, dependencies } = context;
   const entries = SOURCE_KINDS.map((kind) => (settings.follows[kind] ? workload.rules[kind].patterns : []));
   const patterns = entries.flat().length > 0 ? digestOf(JSON.stringify(entries)) : undefined;
-  const plan: RecordUpdate = {
+  const update: RecordUpdate = {
     record: { ...record, patterns, sources: {} },
     due: [],
     awaitingRepair: [],
@@ -198,21 +207,21 @@ function compareAll(record: WorkloadRecord, input: ReloadInput): RecordUpdate {
     const { baseline, outcome } = compareWithBaseline(
       dependency,
       record.sources[dependency.key],
-      input,
+      context,
       patterns === record.patterns,
     );
     const surplus =
       !dependency.source && !dependency.reference && outcome === undefined && ++remembered > MAX_REMEMBERED;
-    if (baseline && !surplus) plan.record.sources[dependency.key] = baseline;
-    if (outcome === "due") plan.due.push(dependency);
-    else if (outcome === "awaits-repair") plan.awaitingRepair.push(dependency);
-    else if (outcome) plan.skipped.push({ dependency, reason: outcome.skipped });
+    if (baseline && !surplus) update.record.sources[dependency.key] = baseline;
+    if (outcome === "due") update.due.push(dependency);
+    else if (outcome === "awaits-repair") update.awaitingRepair.push(dependency);
+    else if (outcome) update.skipped.push({ dependency, reason: outcome.skipped });
   }
-  return plan;
+  return update;
 }
 
 /** Notes that the last reload has finished, or that its stamp is gone. A stamp is never written twice. */
-function followRollout(record: WorkloadRecord, { workload, progress, now }: ReloadInput): WorkloadRecord {
+function followRollout(record: WorkloadRecord, { workload, progress, now }: RecordContext): WorkloadRecord {
   let { last, reverts } = record;
   if (!last) return record;
 

@@ -1,34 +1,35 @@
-import type { Requeue } from "../../../../agent/engine/write/write-result";
-import type { RestartLimit } from "../../../../agent/reload/pacing/restart-limiter";
-import type { ReloadSettings } from "../../../../agent/reload/settings";
-import { describeRef } from "../../../kube/objects";
-import type { Condition } from "../../../protocol/report";
-import { count, listOf } from "../../../util/text";
+import type { ReloadReason } from "../../../protocol/reasons/reload";
+import type { Condition, Report } from "../../../protocol/report";
+import type { AnnotationFix } from "../../common/lint";
 import { isOpen } from "../../common/maintenance-window";
+import { ROLLOUT } from "../../rollout/annotations";
 import { parsePausePeriod } from "../annotations";
 import type { ConfigDependency } from "../model/dependency-index";
 import type { Workload } from "../model/workload";
-import { describeSource, type LocalSourceRef } from "../references";
+import { describeSources } from "../references";
 
-// Why a restart that is due has not begun.
+/** Why a restart has not begun, and when to plan again if no event comes first. */
+export interface RestartWait {
+  condition: Condition & Pick<Report, "fix">;
+  requeueAfterMs?: number;
+}
 
-/** A mirror's source may be on another watch, whose changes do not wake the workload. */
+export const OPT_IN_FIX: AnnotationFix = { key: ROLLOUT, value: "true" };
+
+/** A mirror's source may be on another watch, whose changes do not enqueue the workload. */
 const REPAIR_POLL_MS = 5000;
 /** Longer than the wait between two attempts at a repair that fails. */
 const REPAIR_TIMEOUT_MS = 60_000;
-const LEDGER_POLL_MS = 250;
+
 const MINUTE_MS = 60_000;
 
-export function describeSources(sources: readonly LocalSourceRef[]): string {
-  return listOf(sources.map(describeSource)) || "its config";
-}
-
-/** Completes "Undrift did not". */
-export function restartFor(due: readonly ConfigDependency[]): string {
-  return `restart it for the change to ${describeSources(due)}`;
-}
-
-function waiting(reason: string, summary: string, due: readonly ConfigDependency[], when: string): Condition {
+/** `when` completes "it restarts". */
+export function restartsLater(
+  reason: ReloadReason,
+  summary: string,
+  due: readonly ConfigDependency[],
+  when: string,
+): Condition {
   return {
     state: "pending",
     reason,
@@ -37,24 +38,12 @@ function waiting(reason: string, summary: string, due: readonly ConfigDependency
   };
 }
 
-export function debouncing(due: readonly ConfigDependency[], requeueAfterMs: number): Requeue {
-  const summary = `about to restart: ${describeSources(due)} changed`;
-  return { condition: waiting("RestartDue", summary, due, "in a moment"), requeueAfterMs };
-}
-
-export function flapping(dependency: ConfigDependency, requeueAfterMs: number): Requeue {
-  const writer = dependency.source?.meta.writer ?? "another client";
-  const summary = `braked: ${writer} keeps changing ${describeSource(dependency)}`;
-  const message = `${writer} keeps changing ${describeSource(dependency)}, so restarts come ever less often; its last value is rolled out once it stops.`;
-  return { condition: { state: "blocked", reason: "SourceKeepsChanging", summary, message }, requeueAfterMs };
-}
-
-/** `due` waits too, since new pods would start on what the mirrors hold. */
-export function awaitingRepair(
+/** The restart for `due` waits too, because new pods would start with what the changed mirrors hold. */
+export function waitForRepair(
   mirrors: readonly ConfigDependency[],
   due: readonly ConfigDependency[],
   awaitedMs: number,
-): Requeue {
+): RestartWait {
   const names = describeSources(mirrors);
   if (awaitedMs >= REPAIR_TIMEOUT_MS) {
     const held = due.length > 0 ? `the restart for ${describeSources(due)} is` : "restarts are";
@@ -75,30 +64,14 @@ export function awaitingRepair(
   return { condition, requeueAfterMs: REPAIR_POLL_MS };
 }
 
-export function gated(
-  gate: RestartLimit,
-  due: readonly ConfigDependency[],
-  { maxRolling }: ReloadSettings,
-): Requeue {
-  if (gate.gate === "rate") return debouncing(due, gate.requeueAfterMs);
-  if (gate.gate === "cap") {
-    const when = `when fewer than ${count(maxRolling, "workload")} roll, as --reload-max-rolling says`;
-    return { condition: waiting("Queued", "waiting for other reloads", due, when) };
-  }
-  const stalled = listOf(gate.stalled.map(describeRef).sort());
-  const message = `The change to ${describeSources(due)} has stalled ${stalled}, so this restart is held; correct the change, or restart it by hand.`;
-  const summary = `held: ${gate.stalled.length} reloads have stalled`;
-  return { condition: { state: "blocked", reason: "HeldAfterStalls", summary, message } };
-}
-
-/** The workload's own annotations can put a restart off. One that cannot be read does too. */
-export function settingsWait(
+/** A restart waits for the workload's window, and for a window or pause period that cannot be read to be corrected. */
+export function waitForAnnotations(
   { pausePeriod, window }: Workload,
   due: readonly ConfigDependency[],
   now: number,
-): Requeue | undefined {
+): RestartWait | undefined {
   if (parsePausePeriod(pausePeriod) === undefined || (window && "problem" in window)) {
-    const condition = waiting(
+    const condition = restartsLater(
       "AwaitingCorrection",
       "restart due: correct the annotation",
       due,
@@ -107,7 +80,7 @@ export function settingsWait(
     return { condition: { ...condition, state: "blocked" } };
   }
   if (!window || isOpen(window, now)) return undefined;
-  const condition = waiting(
+  const condition = restartsLater(
     "OutsideWindow",
     "restart waits for its window",
     due,
@@ -116,19 +89,16 @@ export function settingsWait(
   return { condition, requeueAfterMs: MINUTE_MS - (now % MINUTE_MS) };
 }
 
-export function storingBaseline(): Requeue {
-  const message = "Undrift is storing what its sources hold now, and acts on each change from here on.";
+/** The change stays due until the pods may be evicted. */
+export function waitForOptIn(due: readonly ConfigDependency[]): RestartWait {
+  const sources = describeSources(due);
   return {
-    condition: { state: "pending", reason: "StoringBaseline", summary: "taking a baseline", message },
-    requeueAfterMs: LEDGER_POLL_MS,
-  };
-}
-
-export function ledgerFull({ message }: Error): Condition {
-  return {
-    state: "blocked",
-    reason: "LedgerFull",
-    summary: "ledger full",
-    message: `Its baselines cannot be stored, because ${message}; narrow its patterns.`,
+    condition: {
+      state: "drifted",
+      reason: "NeedsOptIn",
+      summary: `pods outdated: ${sources} changed`,
+      message: `${sources} changed, and only new pods take that in; set ${ROLLOUT} to "true" and Undrift evicts them one at a time.`,
+      fix: OPT_IN_FIX,
+    },
   };
 }

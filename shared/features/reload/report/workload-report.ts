@@ -1,69 +1,102 @@
-import type { ReloadSettings } from "../../../../agent/reload/settings";
 import { groupOf } from "../../../kube/objects";
-import { withOnlyKeys, withoutRestart } from "../../../protocol/details";
+import { isAppsKind } from "../../../kube/workloads";
+import type { LastAction } from "../../../protocol/finding-fields";
 import type { FindingAction } from "../../../protocol/findings";
+import type { ReloadReason } from "../../../protocol/reasons/reload";
 import type { Condition, Report } from "../../../protocol/report";
 import { ROLLOUT } from "../../rollout/annotations";
-import { type BySourceKind, parsePausePeriod, SOURCE_KINDS } from "../annotations";
+import { parsePausePeriod, SOURCE_KINDS } from "../annotations";
 import type { ConfigDependency } from "../model/dependency-index";
-import type { WorkloadProgress } from "../model/progress";
-import { parseSourceKeys, type WorkloadRecord } from "../model/record";
+import { parseSourceKeys } from "../model/record";
 import { sourceRef } from "../model/source";
 import { STAMP_MANAGER, type Workload } from "../model/workload";
-import type { NameMatcher } from "../names";
-import { suggestOptIn } from "../plan/eviction";
-import { describeSources } from "../plan/waits";
+import type { ReloadInput, ReloadStatus } from "../plan/plan";
+import { OPT_IN_FIX } from "../plan/waits";
 import { invalidDuration, invalidWindow, skippedEntry } from "../problems";
+import { describeSources, type LocalSourceRef, sourceKey } from "../references";
 import { restarts } from "../restart-rules";
-import { describeLinks, idleCondition } from "./idle";
-
-export interface Facts {
-  workload: Workload;
-  dependencies: readonly ConfigDependency[];
-  matchers: BySourceKind<NameMatcher> | undefined;
-  record: WorkloadRecord;
-  progress: WorkloadProgress;
-  settings: ReloadSettings;
-}
+import { effectsOf } from "./effects";
+import { idleCondition } from "./idle";
 
 const REVERTS_TO_REPORT = 2;
+/** With these reasons a stamp has replaced no pods, and eviction would. */
+const CURED_BY_OPT_IN = [
+  "RestartUndone",
+  "Reverted",
+  "OnDelete",
+  "NeedsOptIn",
+] as const satisfies readonly ReloadReason[];
 
-/** The workload's own finding comes first. `wait` says why a restart has not begun, if one is due. */
-export function reportOn(facts: Facts, wait: Condition | undefined): Report[] {
-  const { workload, dependencies, settings } = facts;
+/** The workload's main finding comes first. `wait` says what the workload waits for, if anything. */
+export function reportOnWorkload(input: ReloadInput, status: ReloadStatus, wait?: Condition): Report[] {
+  const { workload, dependencies, settings } = input;
   const condition =
-    wait ?? ofLastReload(facts) ?? ofDoubts(facts) ?? idleCondition(workload, dependencies, settings);
+    wait ??
+    status.exemption ??
+    ofLastReload(input, status) ??
+    ofDoubts(input, status) ??
+    idleCondition(workload, dependencies, settings);
   if (!workload.annotated && condition.state === "inactive") return [];
 
+  const refsOf = (sources: readonly LocalSourceRef[]) =>
+    sources.map((source) => sourceRef(source, workload.meta.namespace));
   const missed = workload.unwatched?.names.map((name) => ({ kind: "ConfigMap" as const, name })) ?? [];
+  const isAboutPods = condition.state !== "inactive" && condition.reason !== "StoringBaseline";
   const main: Report = {
     object: workload.meta,
-    ...suggestOptIn(condition, workload),
-    related: [...dependencies, ...missed].map((source) => sourceRef(source, workload.meta.namespace)),
+    ...withOptInHint(condition, workload),
+    related: refsOf([...dependencies, ...missed]),
     origin: workload.origin,
-    details: describeEffects(facts),
     actions: actionsFor(workload, condition),
+    ...effectsOf(input, status),
+    changedSources: isAboutPods ? refsOf(changedSourcesOf(input, status)) : undefined,
+    lastAction: lastActionOf(input, status),
   };
-  return [
-    main,
-    ...[...ofBadInput(facts), ...ofReverts(facts)].map((report) => ({
-      object: workload.meta,
-      ...suggestOptIn(report, workload),
-    })),
-  ];
+  const others = [...ofBadAnnotations(input), ...ofReverts(input, status)];
+  return [main, ...others.map((report) => ({ object: workload.meta, ...withOptInHint(report, workload) }))];
 }
 
-/** The table's decision on each source, with what else decides whether a change really restarts the pods. */
-function describeEffects({ workload, dependencies, settings }: Facts): string[] {
-  return describeLinks(workload, dependencies, settings).map((line, index) => {
-    const dependency = dependencies[index];
-    if (!dependency || !restarts(dependency.decision)) return line;
-    if (workload.kind === "Owner" && !workload.optedInToRollout)
-      return withoutRestart(dependency, `its pods can only be evicted, and it lacks ${ROLLOUT}: "true"`);
-    const keys =
-      workload.usedKeysOnly && dependency.decision !== "Named" ? dependency.reference?.keys : undefined;
-    return keys ? withOnlyKeys(line, keys) : line;
-  });
+/** Every source that has changed, or may have, since the oldest of the workload's pods started. */
+function changedSourcesOf(input: ReloadInput, status: ReloadStatus): LocalSourceRef[] {
+  const { last } = status.record;
+  const changed = [...status.due, ...status.awaitingRepair, ...doubtedSources(input, status)].map(sourceKey);
+  if (last && last.phase !== "done") {
+    // A restart that is known only from its marker may have no causes on record.
+    const watched = input.dependencies.filter(({ decision }) => restarts(decision));
+    changed.push(...(last.causes.length > 0 ? last.causes : watched.map(sourceKey)));
+  }
+  return parseSourceKeys([...new Set(changed)].sort());
+}
+
+/**
+ * The record also follows restarts that others made, such as the workload's own rollout, and does not say who
+ * made each. So this is undefined unless something shows that the agent did.
+ */
+function lastActionOf(
+  { workload, marker, digest }: ReloadInput,
+  { record: { last } }: ReloadStatus,
+): LastAction | undefined {
+  if (!last) return undefined;
+  const isOurs =
+    last.stamp !== undefined ||
+    last.token !== undefined ||
+    workload.kind === "CronJob" ||
+    (last.oldShape === undefined &&
+      marker !== undefined &&
+      (workload.kind === "Job" || marker.digest === digest));
+  if (!isOurs) return undefined;
+  const sources = parseSourceKeys(last.causes).map((source) => sourceRef(source, workload.meta.namespace));
+  return { action: "reloaded", at: new Date(last.at).toISOString(), sources };
+}
+
+function withOptInHint(
+  condition: Condition,
+  { kind, optedInToRollout }: Workload,
+): Condition & Pick<Report, "fix"> {
+  const helps = CURED_BY_OPT_IN.some((reason) => reason === condition.reason);
+  if (!helps || optedInToRollout || !isAppsKind(kind)) return condition;
+  const message = `${condition.message} With ${ROLLOUT}: "true", Undrift evicts the pods and leaves the template alone.`;
+  return { ...condition, message, fix: OPT_IN_FIX };
 }
 
 function actionsFor({ kind, meta }: Workload, { state, reason }: Condition): FindingAction[] {
@@ -74,7 +107,10 @@ function actionsFor({ kind, meta }: Workload, { state, reason }: Condition): Fin
   return nothingToPause || reason === "Paused" ? restart : ["pause", ...restart];
 }
 
-function ofLastReload({ record: { last }, progress, workload }: Facts): Condition | undefined {
+function ofLastReload(
+  { workload }: ReloadInput,
+  { record: { last }, progress }: ReloadStatus,
+): Condition | undefined {
   if (!last || last.phase === "done") return undefined;
   const causes = describeSources(parseSourceKeys(last.causes));
   if (last.phase === "undone") {
@@ -91,7 +127,7 @@ function ofLastReload({ record: { last }, progress, workload }: Facts): Conditio
     return {
       state: "blocked",
       reason: "ReloadStalled",
-      summary: `reload stalled: ${progress.cause.split(":")[0]}`,
+      summary: `reload stalled: ${progress.summary}`,
       message,
     };
   }
@@ -113,10 +149,12 @@ function ofLastReload({ record: { last }, progress, workload }: Facts): Conditio
   };
 }
 
-function ofDoubts({ dependencies, record }: Facts): Condition | undefined {
-  const sources = dependencies.filter(
-    ({ key, decision }) => restarts(decision) && record.sources[key]?.doubted,
-  );
+function doubtedSources({ dependencies }: ReloadInput, { record }: ReloadStatus): ConfigDependency[] {
+  return dependencies.filter(({ key, decision }) => restarts(decision) && record.sources[key]?.doubted);
+}
+
+function ofDoubts(input: ReloadInput, status: ReloadStatus): Condition | undefined {
+  const sources = doubtedSources(input, status);
   if (sources.length === 0) return undefined;
   const doubted = describeSources(sources);
   const message = `Its stamp is for an earlier version of ${doubted}, so a change may have been missed before Undrift first saw it; restart it if its pods are older than that change.`;
@@ -128,19 +166,19 @@ function ofDoubts({ dependencies, record }: Facts): Condition | undefined {
   };
 }
 
-function ofBadInput({
+function ofBadAnnotations({
   workload: { pausePeriod = "", window },
-  matchers,
+  patternProblems,
   settings: { keys },
-}: Facts): Condition[] {
-  const invalid = (reason: string, summary: string, message: string): Condition => ({
+}: ReloadInput): Condition[] {
+  const invalid = (reason: ReloadReason, summary: string, message: string): Condition => ({
     state: "error",
     reason,
     summary,
     message,
   });
   const patterns = SOURCE_KINDS.flatMap((kind) =>
-    (matchers?.[kind].problems.slice(0, 1) ?? []).map((problem) => skippedEntry(keys.reload[kind], problem)),
+    patternProblems[kind].slice(0, 1).map((problem) => skippedEntry(keys.reload[kind], problem)),
   );
   return [
     ...patterns.map((message) => invalid("InvalidPattern", "invalid pattern", message)),
@@ -153,19 +191,19 @@ function ofBadInput({
   ];
 }
 
-function ofReverts({
-  record: { reverts, last },
-  workload: { meta },
-}: Facts): (Condition & Pick<Report, "details">)[] {
+function ofReverts(
+  { workload: { meta } }: ReloadInput,
+  { record: { reverts, last } }: ReloadStatus,
+): (Condition & Pick<Report, "details">)[] {
   if (!reverts || reverts.count < REVERTS_TO_REPORT || last?.stamp) return [];
-  const rival = reverts.by ?? "another client";
+  const manager = reverts.by ?? "another client";
   const rule = `{group: ${groupOf(meta.apiVersion)}, kind: ${meta.kind}, name: ${meta.name}, managedFieldsManagers: [${STAMP_MANAGER}]}`;
   return [
     {
       state: "drifted",
       reason: "Reverted",
-      summary: `stamps keep being removed by ${rival}`,
-      message: `${rival} has removed the last ${reverts.count} stamps, which restarts the pods again or keeps old ones; tell it to leave the fields of ${STAMP_MANAGER} alone.`,
+      summary: `stamps keep being removed by ${manager}`,
+      message: `${manager} has removed the last ${reverts.count} stamps, which restarts the pods again or keeps old ones; tell it to leave the fields of ${STAMP_MANAGER} alone.`,
       details: [
         `Argo CD: set syncOptions: [RespectIgnoreDifferences=true] and ignoreDifferences: [${rule}]`,
         "Flux Kustomization: annotate the manifest with kustomize.toolkit.fluxcd.io/ssa: Merge",

@@ -1,9 +1,9 @@
-import type { Meta } from "../../../../agent/engine/watch/meta";
+import type { ObjectSummary } from "../../../kube/objects";
 import { type KubeObject, type ObjectRef, refOf } from "../../../kube/objects";
 import type { Selector } from "../../../kube/selector";
 import { type Origin, originOf } from "../../../protocol/origin";
 import type { Condition } from "../../../protocol/report";
-import type { Lint } from "../../common/lint";
+import type { OwnerLint } from "../annotations";
 import { type RolloutSettings, readRolloutSettings } from "../annotations";
 import { lintOwner } from "../lint";
 import type { PodGroup } from "./desired";
@@ -14,12 +14,12 @@ export interface PodOwner {
   uid: string;
   origin: Origin | undefined;
   deleting: boolean;
-  /** By `undrift.dev/paused`. */
+  /** It has `undrift.dev/paused`. `settings.paused` is for `undrift.dev/rollout-paused`. */
   paused: boolean;
   settings: RolloutSettings;
-  lints: Lint[];
+  lints: OwnerLint[];
   groups: PodGroup[];
-  /** Why its pods cannot be judged by its spec. */
+  /** Why its pods cannot be compared with its spec. */
   unsupported?: Condition;
   /** Its controller keeps its pods on its spec, so they are replaced only on request. */
   onRequestOnly?: boolean;
@@ -43,6 +43,7 @@ export interface OwnedRevision {
   hash: string | undefined;
 }
 
+/** Objects that an owner controls, and how to watch them. */
 export interface OwnedResource {
   type: { apiVersion: string; kind: string };
   labelSelector: string | undefined;
@@ -54,7 +55,7 @@ export interface OwnedResource {
 /** How to read one kind of owner, and where to find its pods. */
 export interface OwnerKind {
   type: { apiVersion: string; kind: string };
-  /** Changes with the way in which pods are judged, which makes their history void. */
+  /** Changes when the profile compares pods in another way. Their stored history is then discarded. */
   fingerprint: string;
   pods: OwnedResource;
   children?: OwnedResource;
@@ -68,15 +69,15 @@ export interface OwnerKind {
   strictMinSize?: boolean;
   leader?: Selector;
   ignore: readonly string[];
-  /** Undefined for an object that is none of rollout's business. */
-  read(object: KubeObject, meta: Meta): PodOwner | undefined;
+  /** Undefined for an object that rollout ignores. */
+  read(object: KubeObject, meta: ObjectSummary): PodOwner | undefined;
   /** For a kind with no pod template. */
   podSpecOf?(object: KubeObject): unknown;
-  /** Adds what only the owner's children tell. */
+  /** Adds what can only be read from the owner's children. */
   complete?(owner: PodOwner, children: readonly OwnedRevision[]): PodOwner;
 }
 
-export function readCommon(object: KubeObject, meta: Meta): Omit<PodOwner, "groups"> {
+export function readCommon(object: KubeObject, meta: ObjectSummary): Omit<PodOwner, "groups"> {
   const settings = readRolloutSettings(object.metadata.annotations);
   const { apiVersion, kind, uid, deleting, paused } = meta;
   // The items of a list come without their kind.

@@ -16,7 +16,7 @@ export function partialPodSpec(profile: Profile, owner: unknown): Record<string,
     ),
     ...profile.fields.flatMap((field) =>
       field.rule === "subset" && field.when.every((condition) => holds(condition, root))
-        ? placed(valueAtPath(root, field.from), stepsOf(field.to))
+        ? specPartsOf(valueAtPath(root, field.from), stepsOf(field.to))
         : [],
     ),
   ]);
@@ -24,7 +24,7 @@ export function partialPodSpec(profile: Profile, owner: unknown): Record<string,
   return Object.fromEntries(LISTS.map((list) => [list, listed(list)]));
 }
 
-function placed(value: unknown, [top, list, name, field]: readonly string[]): Record<string, unknown>[] {
+function specPartsOf(value: unknown, [top, list, name, field]: readonly string[]): Record<string, unknown>[] {
   if (top !== "spec") return [];
   if (list === undefined) return isRecord(value) ? [value] : [];
   if (name === undefined) return [{ [list]: value }];

@@ -1,5 +1,4 @@
-import type { Meta } from "../../../../agent/engine/watch/meta";
-import type { KubeObject } from "../../../kube/objects";
+import type { KubeObject, ObjectSummary } from "../../../kube/objects";
 import { POD } from "../../common/replace/pod";
 import { ROLLOUT } from "../annotations";
 import { flatten, type Leaves } from "../leaves";
@@ -56,12 +55,12 @@ export const APPS_OWNER_KINDS: readonly OwnerKind[] = [
   },
 ];
 
-/** The one leaf by which a workload's pods are judged. */
+/** The only leaf in which a workload's pods are compared. */
 export function revisionLeaves(hash: string | undefined): Leaves {
   return flatten(hash, { steps: ["metadata", "labels", REVISION_LABEL], source: "spec.template" });
 }
 
-function readWorkload(object: KubeObject, meta: Meta): PodOwner | undefined {
+function readWorkload(object: KubeObject, meta: ObjectSummary): PodOwner | undefined {
   const { spec = {}, status = {} } = object as WorkloadFields;
   const { annotations = {}, generation = 0 } = object.metadata;
   const isOnDelete = spec.updateStrategy?.type === "OnDelete";

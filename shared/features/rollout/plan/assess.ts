@@ -1,6 +1,6 @@
-import type { ReplacementRequest } from "../../../../agent/replace/requests";
 import { startsWith, stepsOf } from "../../../kube/field-path";
 import { matchesSelector } from "../../../kube/selector";
+import type { ReplacementRequest } from "../../common/replace/request";
 import { isReplacement, newRoll, type ReplacementStep, type RollPod } from "../../common/replace/roll";
 import { digest } from "../leaves";
 import { HASHED, hashedLeaf, type PodGroup } from "../model/desired";
@@ -17,11 +17,11 @@ export interface ObservedOwner {
 }
 
 export interface AssessedPod extends RollPod {
-  /** What replacing it would cure. */
+  /** The differences that replacing the pod would remove. */
   due: FieldDrift[];
-  /** What replacing a pod did not cure. */
+  /** The differences that an earlier replacement did not remove. */
   muted: FieldDrift[];
-  /** What something else than its owner changed. */
+  /** The differences that come from a change to the pod, and not to its owner. */
   altered: FieldDrift[];
   /** It could not be compared. */
   tooLarge: boolean;
@@ -37,13 +37,13 @@ export interface Assessment {
 type AssessmentTime = Pick<HistoryContext, "now" | "settleMs">;
 
 const RESTART = "rollout-restart";
-/** The differences that ask for new pods as such, and not for new content in them. */
+/** The keys of differences that ask for a restart, after which the new pod may equal the old one. */
 const RESTART_KEYS = [HASHED + RESTART, `${HASHED}request`];
 
 /** A pod's projection is replaced when it changes, so one event does not compare all the others again. */
 const compared = new WeakMap<OwnedPod, { revisions: string; differences: FieldDrift[] | undefined }>();
 
-/** Judges each pod of an owner. The record's roll is left as it was. */
+/** Compares each pod with its owner's spec. The record's roll is left as it was. */
 export function assess(
   kind: OwnerKind,
   { owner, pods, request: asked }: ObservedOwner,
@@ -76,9 +76,12 @@ export function assess(
       .filter(({ source }) => counts(source))
       // A template's hash tells what a pod was made from, even if that template came and went unseen.
       .map((one) => (kind.comparedBy === "template" ? { ...one, due: true } : one));
-    const demanded = request && requested.has(pod.uid) ? [requestedDrift(request.cause)] : [];
+    const requestedDrifts = request && requested.has(pod.uid) ? [requestedDrift(request.cause)] : [];
     const mutes = histories[index]?.muted ?? {};
-    return { ...classify(member, [...differences, ...demanded], mutes), tooLarge: found === undefined };
+    return {
+      ...classify(member, [...differences, ...requestedDrifts], mutes),
+      tooLarge: found === undefined,
+    };
   });
 
   const isRolling = roll.step !== undefined || assessed.some(({ due }) => due.length > 0);
@@ -120,7 +123,7 @@ function withRestart(group: PodGroup, token: string | undefined): PodGroup {
   return { ...group, leaves: new Map([...group.leaves, hashedLeaf(RESTART, token)]) };
 }
 
-/** A new request is for the pods that there are now, so no two clocks have to agree. */
+/** A new request records the UIDs of the present pods, so that no times have to be compared. */
 function acceptRequest(
   asked: ReplacementRequest | undefined,
   stored: OwnerRecord["request"],
@@ -178,8 +181,8 @@ function differencesOf(
 }
 
 function requestedDrift(cause: string): FieldDrift {
-  const detail = `${cause}: changed since the pod was made`;
-  return { key: `${HASHED}request`, source: "", field: cause, detail, due: true };
+  const description = "changed since the pod was made";
+  return { key: `${HASHED}request`, source: "", field: cause, description, due: true };
 }
 
 function classify(
@@ -199,7 +202,7 @@ function classify(
   };
 }
 
-/** More pods than before are a new size. Fewer may be a pod that is lost, so they are not. */
+/** Counts the pods of groups that state no size. A count never shrinks during a roll, because a pod may be lost. */
 function countUnsized(
   groups: readonly PodGroup[],
   pods: readonly RollPod[],

@@ -11,19 +11,21 @@ export interface FieldDrift {
   source: string;
   /** `limits.memory` */
   field: string;
-  /** `limits.memory: pod 512Mi, spec 700Mi` */
-  detail: string;
+  /** `pod 512Mi, spec 700Mi` */
+  description: string;
+  /** The two values in the description. Absent where they may be secret, or are not known. */
+  values?: { pod: string; spec: string };
   /** The owner has changed since the pod was made. Otherwise something else changed the pod. */
   due: boolean;
 }
 
 const LIMIT_RANGER = ["metadata", "annotations", "kubernetes.io/limit-ranger"].join(SEPARATOR);
 const RESOURCE = /^spec\|(containers|initContainers)\|([^|]+)\|resources\|(limits|requests)\|([^|]+)$/;
-/** People put credentials in all of these. */
+/** These fields may hold credentials, so their values are never shown. */
 const PRIVATE = /\|(env|command|args|httpHeaders|annotations|options)(\||$)/;
 /** Only in these is an empty string a value. Elsewhere it asks for the default. */
 const FREE_TEXT = /\|(labels|annotations|nodeSelector)\||\|value$/;
-/** These cannot hold 0 either. The API server puts its default there. */
+/** A probe cannot hold 0 in these fields. The API server puts its default there. */
 const PROBE_DEFAULTS = new Map([
   ["timeoutSeconds", "1"],
   ["periodSeconds", "10"],
@@ -47,7 +49,7 @@ export function digestInPod(pod: Leaves, key: string): string | undefined {
 }
 
 /**
- * How a pod differs from what its owner asks for. `wanted` is `pastOf(group)`. For a pod that `isNew`, `past` is
+ * How a pod differs from what its owner asks for. `wanted` is `specDigestsOf(group)`. For a pod that `isNew`, `past` is
  * only what it may have been made from.
  */
 export function comparePod(
@@ -60,7 +62,13 @@ export function comparePod(
   const differences = new Map<string, FieldDrift>();
   const add = (key: string, source: string): void => {
     const due = past[key]?.[0] !== wanted[key]?.[0];
-    differences.set(key, { key, source, ...describe(key, source, pod, group.leaves.get(key)), due });
+    differences.set(key, {
+      key,
+      source,
+      field: fieldName(source),
+      ...describe(key, pod, group.leaves.get(key)),
+      due,
+    });
   };
 
   for (const [key, leaf] of group.leaves) {
@@ -151,22 +159,24 @@ function isDefaulted(group: PodGroup, pod: Leaves, key: string): boolean {
 
 function describe(
   key: string,
-  source: string,
   pod: Leaves,
   leaf: Leaf | undefined,
-): Pick<FieldDrift, "field" | "detail"> {
-  const field = fieldName(source);
+): Pick<FieldDrift, "description" | "values"> {
+  const withValues = (values: { pod: string; spec: string }) => ({
+    description: `pod ${values.pod}, spec ${values.spec}`,
+    values,
+  });
   if (key.startsWith(HASHED))
-    return { field, detail: `${field}: ${leaf ? "changed" : "removed"} since the pod was made` };
+    return { description: `${leaf ? "changed" : "removed"} since the pod was made` };
   if (key.startsWith(PRESENT))
-    return { field, detail: `${field}: ${leaf ? "pod off, spec on" : "pod on, spec off"}` };
+    return withValues(leaf ? { pod: "off", spec: "on" } : { pod: "on", spec: "off" });
 
   const actual = pod.get(key);
   const isPrivate = PRIVATE.test(key) || ((actual ?? leaf)?.parts && !key.includes("|tolerations|"));
-  if (isPrivate && actual && leaf) return { field, detail: `${field}: the values differ` };
+  if (isPrivate && actual && leaf) return { description: "the values differ" };
   const show = (one: Leaf | undefined): string =>
     one ? (isPrivate ? "set" : truncate(one.text, MAX_VALUE_LENGTH) || '""') : "none";
-  return { field, detail: `${field}: pod ${show(actual)}, spec ${show(leaf)}` };
+  return withValues({ pod: show(actual), spec: show(leaf) });
 }
 
 /** The end of a path, which is enough to find it. */

@@ -1,5 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { matchesSelector } from "../../../kube/selector";
+import type { CommonReason } from "../../../protocol/reasons/common";
+import type { RolloutReason } from "../../../protocol/reasons/rollout";
 import { formatDuration } from "../../../util/duration";
 import { PAUSED, ROLLOUT_PAUSED } from "../../common/annotations";
 import { isOpen } from "../../common/maintenance-window";
@@ -17,33 +19,33 @@ export interface LastSpecChange {
   settleMs: number;
 }
 
-/** What it is about the owner that keeps a new eviction from starting. */
+/** Why the owner allows no new eviction now, if it does not. */
 export function findHold(
   owner: PodOwner,
   pods: readonly PodState[],
-  still: LastSpecChange,
+  lastChange: LastSpecChange,
   now: number,
 ): EvictionWait | undefined {
-  return findStop(owner) ?? findClosedWindow(owner, now) ?? findUnsettled(owner, pods, still, now);
+  return findStop(owner) ?? findClosedWindow(owner, now) ?? findUnsettled(owner, pods, lastChange, now);
 }
 
 /** What stops a roll until a person acts. */
 export function findStop({
   deleting,
-  paused: stopped,
+  paused,
   settings,
   lints,
   pausedBy,
 }: PodOwner): EvictionWait | undefined {
-  const error = lints.find(({ severity }) => severity === "error");
+  const error = lints.find((lint) => lint.severity === "error");
   if (deleting) return wait("pending", "OwnerDeleting", "being deleted", "The owner is being deleted.");
   if (error) return wait("error", error.code, `invalid ${error.path.at(-1)}`, error.message);
-  if (stopped || settings.paused) {
+  if (paused || settings.paused) {
     return wait(
       "blocked",
       "Paused",
       "paused",
-      `Undrift evicts no pod while ${stopped ? PAUSED : ROLLOUT_PAUSED} is set.`,
+      `Undrift evicts no pod while ${paused ? PAUSED : ROLLOUT_PAUSED} is set.`,
     );
   }
   if (pausedBy === undefined) return undefined;
@@ -51,7 +53,7 @@ export function findStop({
   return wait("blocked", "OperatorPaused", "operator paused", message);
 }
 
-/** No size counts a pod that is in no group, so nothing else would miss it. */
+/** Looks for the pods that the profile `needs`. They are in no group, so the check of sizes would not miss them. */
 export function findMissing(
   { needs = [] }: PodOwner,
   pods: readonly AssessedPod[],
@@ -99,7 +101,7 @@ function findUnsettled(
     const message = `Undrift begins once the spec has been still for ${formatDuration(settleMs)}.`;
     return { ...wait("pending", "Settling", "about to roll", message), until: since + settleMs };
   }
-  // A pod that is not ready is left to the machine, which may have to replace it first.
+  // A pod that is not ready is left to `choosePod`, which may pick it first.
   const unlisted =
     owner.readyMembers && pods.find(({ name, ready }) => ready && !owner.readyMembers?.includes(name));
   const controllerBusy =
@@ -113,6 +115,11 @@ function findUnsettled(
   );
 }
 
-function wait(state: EvictionWait["state"], reason: string, summary: string, message: string): EvictionWait {
+function wait(
+  state: EvictionWait["state"],
+  reason: RolloutReason | CommonReason,
+  summary: string,
+  message: string,
+): EvictionWait {
   return { state, reason, summary, message };
 }

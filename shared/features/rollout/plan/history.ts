@@ -29,7 +29,7 @@ export interface HistoryContext {
   replacing?: { victim: string; replacements: readonly string[] };
 }
 
-/** Takes in the group as it is now. With nothing new, the result equals `known`. */
+/** Updates the history from the group as it is now. With nothing new, the result equals `known`. */
 export function updateHistory(
   known: GroupHistory | undefined,
   group: PodGroup,
@@ -49,7 +49,7 @@ export function updateHistory(
   const previous = outgoing ?? known?.previous;
   const changedAt = outgoing ? arrivals.now : (known?.changedAt ?? 0);
 
-  const admit = (pod: OwnedPod): SpecDigests => {
+  const digestsOfNewPod = (pod: OwnedPod): SpecDigests => {
     const leaves = leavesOf(pod);
     if (!leaves) return wanted;
     const victim = replacing?.replacements.includes(pod.uid) ? known?.pods[replacing.victim] : undefined;
@@ -60,18 +60,18 @@ export function updateHistory(
       : { ...wanted };
     for (const { key, source, due } of comparePod(group, wanted, leaves, before ?? wanted, true)) {
       // At first sight, whatever differs is taken for older drift, unless the pod is known to be resized.
-      const isOwed = before ? due : !(pod.resized && isResource(key));
-      if (isOwed && isMapped(key)) note(past, key, source, leaves);
+      const isOutdated = before ? due : !(pod.resized && isResource(key));
+      if (isOutdated && isMapped(key)) copyFromPod(past, key, source, leaves);
     }
     return past;
   };
   const revisionOf = (pod: OwnedPod): string => {
     const id = known?.pods[pod.uid];
-    if (id === undefined) return store(admit(pod));
+    if (id === undefined) return store(digestsOfNewPod(pod));
     return outgoing ? store(caughtUp(revisions[id] ?? {}, revisions[outgoing] ?? {}, leavesOf(pod))) : id;
   };
 
-  // The victim outlives its pod here, because its replacement is judged by what it lacked.
+  // The victim outlives its pod here, because its replacement is checked for what the victim lacked.
   const victim = pick(known?.pods ?? {}, (uid) => uid === replacing?.victim);
   const byPod = sorted({ ...victim, ...Object.fromEntries(pods.map((pod) => [pod.uid, revisionOf(pod)])) });
   const inUse = new Set([current, previous, ...Object.values(byPod)]);
@@ -97,12 +97,13 @@ export function mute(history: GroupHistory, keys: readonly string[]): GroupHisto
 function caughtUp(past: SpecDigests, outgoing: SpecDigests, pod: Leaves | undefined): SpecDigests {
   const result = { ...past };
   for (const [key, [, source]] of Object.entries({ ...past, ...outgoing })) {
-    if (pod && isMapped(key) && digestInPod(pod, key) === outgoing[key]?.[0]) note(result, key, source, pod);
+    if (pod && isMapped(key) && digestInPod(pod, key) === outgoing[key]?.[0])
+      copyFromPod(result, key, source, pod);
   }
   return result;
 }
 
-function note(past: SpecDigests, key: string, source: string, pod: Leaves): void {
+function copyFromPod(past: SpecDigests, key: string, source: string, pod: Leaves): void {
   const carried = digestInPod(pod, key);
   if (carried === undefined) delete past[key];
   else past[key] = [carried, source];

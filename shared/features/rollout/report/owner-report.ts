@@ -1,15 +1,17 @@
-import type { RolloutResult } from "../../../../agent/rollout/owner-rollout";
+import type { LastAction, PodDifference } from "../../../protocol/finding-fields";
 import type { FindingAction } from "../../../protocol/findings";
 import type { Condition, Report } from "../../../protocol/report";
+import { entryOf } from "../../../util/maps";
 import { count, listOf } from "../../../util/text";
 import type { ReplacementPlan } from "../../common/replace/plan";
 import { describeReadiness } from "../../common/replace/pod";
-import type { EvictionWait, ReplacementStep, RollHalt } from "../../common/replace/roll";
+import type { EvictionWait, ReplacementStep, Roll, RollHalt } from "../../common/replace/roll";
 import { ROLLOUT, ROLLOUT_ALLOW_DOWNTIME } from "../annotations";
 import type { OwnerKind, PodOwner } from "../model/owner";
 import type { AssessedPod } from "../plan/assess";
 import type { FieldDrift } from "../plan/compare";
 import { findStop, findTooLarge } from "../plan/gates";
+import type { RolloutResult } from "../plan/roll";
 
 type DriftKind = "due" | "muted" | "altered";
 type ReportBody = Condition & Pick<Report, "fix" | "actions">;
@@ -21,7 +23,7 @@ const HALTS: Record<RollHalt["reason"], string> = {
   Flapping: "too many evictions",
 };
 
-/** The finding on an owner whose pods have been judged. */
+/** The finding on an owner whose pods have been compared with its spec. */
 export function reportOnOwner(kind: OwnerKind, owner: PodOwner, result: RolloutResult): Report {
   const { plan, pods } = result;
   const body =
@@ -29,20 +31,28 @@ export function reportOnOwner(kind: OwnerKind, owner: PodOwner, result: RolloutR
   const differing = pods.filter((pod) => differencesOf(pod).length > 0);
   const related = [...new Set([...(plan?.pod ? [plan.pod] : []), ...differing, ...pods])];
   const unread = pods.filter(({ tooLarge }) => tooLarge).map(({ name }) => `${name}: too large to compare`);
-  return withCommon(owner, { ...body, related, details: [...unread, ...detailsOf(differing)] });
+  const podDifferences = podDifferencesOf(differing);
+  return {
+    ...toReport(owner, { ...body, related, details: [...unread, ...podDifferences.map(detailOf)] }),
+    podDifferences,
+    lastAction: lastActionOf(owner, result.record.roll),
+  };
 }
 
-/** The finding on an owner whose pods are not looked at. */
-export function reportCondition(owner: PodOwner, condition: Condition): Report {
+/** The finding on an owner whose pods are not compared. `roll` is the one in its record, if it has any. */
+export function reportCondition(owner: PodOwner, condition: Condition, roll: Roll | undefined): Report {
   const stop = findStop(owner);
-  return withCommon(owner, stop?.state === "error" ? stop : condition);
+  return {
+    ...toReport(owner, stop?.state === "error" ? stop : condition),
+    lastAction: lastActionOf(owner, roll),
+  };
 }
 
-function fieldsOf(pods: readonly AssessedPod[], sort: DriftKind): string[] {
-  return [...new Set(pods.flatMap((pod) => pod[sort].map(({ field }) => field)))];
+function fieldsOf(pods: readonly AssessedPod[], kind: DriftKind): string[] {
+  return [...new Set(pods.flatMap((pod) => pod[kind].map(({ field }) => field)))];
 }
 
-function withCommon(owner: PodOwner, body: ReportBody & Pick<Report, "related" | "details">): Report {
+function toReport(owner: PodOwner, body: ReportBody & Pick<Report, "related" | "details">): Report {
   const { state, reason, summary, message, fix, related } = body;
   const lints = owner.lints.map((lint) => lint.message).filter((line) => line !== message);
   const details = [...(body.details ?? []), ...lints];
@@ -140,7 +150,7 @@ function describeStep(
   };
 }
 
-/** There is nothing for a roll to do. */
+/** For an owner that has no pod to replace. */
 function describeIdle(owner: PodOwner, pods: readonly AssessedPod[]): ReportBody {
   const stop = findStop(owner);
   const error = stop?.state === "error" ? stop : findTooLarge(pods);
@@ -181,23 +191,39 @@ function describeIdle(owner: PodOwner, pods: readonly AssessedPod[]): ReportBody
 }
 
 /** `2 of 3 pods outdated: limits.memory` */
-function summarize(pods: readonly AssessedPod[], sort: DriftKind): string | undefined {
-  const affected = pods.filter((pod) => pod[sort].length > 0).length;
+function summarize(pods: readonly AssessedPod[], kind: DriftKind): string | undefined {
+  const affected = pods.filter((pod) => pod[kind].length > 0).length;
   const all = count(pods.filter(({ group }) => group !== undefined).length, "pod");
-  const word = sort === "altered" ? "altered" : "outdated";
-  return affected > 0 ? `${affected} of ${all} ${word}: ${listOf(fieldsOf(pods, sort), 2)}` : undefined;
+  const word = kind === "altered" ? "altered" : "outdated";
+  return affected > 0 ? `${affected} of ${all} ${word}: ${listOf(fieldsOf(pods, kind), 2)}` : undefined;
 }
 
 function differencesOf({ due, muted, altered }: AssessedPod): FieldDrift[] {
   return [...due, ...muted, ...altered];
 }
 
-function detailsOf(pods: readonly AssessedPod[]): string[] {
-  return [
-    ...new Set(
-      pods.flatMap((pod) =>
-        differencesOf(pod).map(({ detail }) => (pod.group ? `${pod.group}: ${detail}` : detail)),
-      ),
-    ),
-  ];
+/** Each distinct difference once, with the names of the pods that have it. */
+function podDifferencesOf(pods: readonly AssessedPod[]): PodDifference[] {
+  const differences = new Map<string, PodDifference>();
+  for (const pod of pods) {
+    const group = pod.group || undefined;
+    for (const { field, description, values } of differencesOf(pod)) {
+      const key = JSON.stringify([group, field, description]);
+      const difference = entryOf(differences, key, () => ({ group, field, description, values, pods: [] }));
+      // Several leaves of one pod can come from the same field.
+      if (difference.pods.at(-1) !== pod.name) difference.pods.push(pod.name);
+    }
+  }
+  return [...differences.values()];
+}
+
+/** The fixed form that 0.1.0 clients read. */
+function detailOf({ group, field, description }: PodDifference): string {
+  return `${group ? `${group}: ` : ""}${field}: ${description}`;
+}
+
+/** A retry clears the list of evictions, and an opt-out clears the whole roll. */
+function lastActionOf({ ref }: PodOwner, roll: Roll | undefined): LastAction | undefined {
+  const at = roll?.evictions.at(-1) ?? roll?.step?.evictedAt;
+  return at === undefined ? undefined : { action: "evicted", at: new Date(at).toISOString(), sources: [ref] };
 }

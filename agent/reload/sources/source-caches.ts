@@ -4,37 +4,20 @@ import {
   SOURCE_KINDS,
   type SourceKind,
 } from "../../../shared/features/reload/annotations";
-import { changedKeys, contentOfKeys } from "../../../shared/features/reload/model/content";
+import { changedKeys } from "../../../shared/features/reload/model/content";
+import type { SourceLister } from "../../../shared/features/reload/model/dependency-index";
+import type { ReloadSettings } from "../../../shared/features/reload/model/settings";
 import { type ConfigSource, projectSource } from "../../../shared/features/reload/model/source";
 import type { LocalSourceRef } from "../../../shared/features/reload/references";
-import type { ObjectRef } from "../../../shared/kube/objects";
 import type { Condition } from "../../../shared/protocol/report";
 import { Emitter } from "../../../shared/util/emitter";
-import { matchesGlob } from "../../../shared/util/glob";
-import { splitList } from "../../../shared/util/text";
 import type { Engine } from "../../engine/engine";
-import type { Cache, View } from "../../engine/watch/cache";
-import type { Origin } from "../../engine/watch/store";
-import type { ReloadSettings } from "../settings";
+import type { View } from "../../engine/watch/cache";
 import { ProviderClasses } from "./provider-classes";
-
-export interface SourceChange {
-  meta: ObjectRef;
-  before: ConfigSource | undefined;
-  after: ConfigSource | undefined;
-  origin: Origin;
-}
-
-/** The sources of one kind. */
-export interface SourceStore {
-  readonly caches: readonly (View & Pick<Cache<unknown>, "blindSpot">)[];
-  readonly changed: { listen(listener: (change: SourceChange) => void): unknown };
-  get(object: { namespace?: string; name: string }): ConfigSource | undefined;
-  namesIn(namespace: string): string[];
-}
+import type { SourceChange, SourceStore } from "./source-store";
 
 /** Every ConfigMap, Secret and SecretProviderClass of the kinds that the agent follows. */
-export class Sources {
+export class SourceCaches implements SourceLister {
   readonly changed = new Emitter<[LocalSourceRef, SourceChange]>();
   readonly views: readonly View[];
   readonly #stores: BySourceKind<SourceStore | undefined>;
@@ -66,15 +49,6 @@ export class Sources {
 
   blindSpot(kind: SourceKind, namespace: string | undefined): Condition | undefined {
     return this.#stores[kind]?.caches.flatMap((cache) => cache.blindSpot(namespace) ?? [])[0];
-  }
-
-  /** Whether a mirror holds what its source gives it. Undefined if it is no mirror, or its source is unseen. */
-  mirrorInSync(kind: SourceKind, { mirrorOf, content }: ConfigSource): boolean | undefined {
-    const original = mirrorOf && this.#stores[kind]?.get(mirrorOf);
-    if (!original) return undefined;
-    if (original.mirroredKeys === undefined) return content === original.content;
-    const globs = splitList(original.mirroredKeys);
-    return content === contentOfKeys(original, (key) => globs.some((glob) => matchesGlob(glob, key)));
   }
 }
 

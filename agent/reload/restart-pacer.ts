@@ -1,0 +1,97 @@
+import type { WorkloadProgress } from "../../shared/features/reload/model/progress";
+import { recordKey } from "../../shared/features/reload/model/record";
+import type {
+  PlannedRestart,
+  ReloadInput,
+  ReloadPlan,
+  ReloadStatus,
+} from "../../shared/features/reload/plan/plan";
+import { changeIdOf } from "../../shared/features/reload/plan/update-record";
+import { formatDuration } from "../../shared/util/duration";
+import type { Requeue } from "../engine/write/write-result";
+import { waitForBaseline, waitForBrake, waitForLimiter, waitForQuiet } from "./pacing/waits";
+import { explainNotRestarted } from "./restart/restarter";
+import type { ReloadServices } from "./services";
+import type { WorkloadState } from "./workload-state";
+
+/** At start, the rollouts that are under way must be counted before any other may begin. */
+const LOADING_POLL_MS = 100;
+
+/** Decides when a planned restart may begin, and tells the limiter how each rollout is going. */
+export class RestartPacer {
+  readonly #services: ReloadServices;
+
+  constructor(services: ReloadServices) {
+    this.#services = services;
+  }
+
+  /** Returns what the workload waits for. If that is nothing, its planned restart counts as rolling from now on. */
+  admit(
+    input: ReloadInput,
+    { status, blocked, restart }: ReloadPlan,
+    state: WorkloadState,
+  ): Requeue | undefined {
+    const { limiter, settings } = this.#services;
+    const { meta } = input.workload;
+    state.debouncer.observe(status.due, input.now);
+    const wait =
+      blocked ?? (restart ? this.#ownWait(input, status, restart, state) : this.#baselineWait(input, state));
+    if (wait || !restart) {
+      limiter.withdraw(meta);
+      return wait;
+    }
+    const changes = status.due.map((dependency) => changeIdOf(dependency, meta.namespace));
+    const limit = limiter.admit(meta, changes, input.now);
+    return limit && waitForLimiter(limit, status.due, settings);
+  }
+
+  /** A StatefulSet or a DaemonSet never says that it has stalled, so this times it. */
+  trackProgress(
+    { workload, settings: { stallAfterMs }, now }: ReloadInput,
+    status: ReloadStatus,
+    state: WorkloadState,
+  ): { progress: WorkloadProgress; stallsInMs?: number } {
+    const { last } = status.record;
+    const isUnderWay = last?.phase === "rolling";
+    const idleMs = state.idleMs(isUnderWay ? status.progress : undefined, now);
+    const stallsInMs = idleMs !== undefined && idleMs < stallAfterMs ? stallAfterMs - idleMs : undefined;
+    const hasTimedOut = idleMs !== undefined && stallsInMs === undefined;
+    const progress = hasTimedOut ? stalledAfter(stallAfterMs, status.progress) : status.progress;
+
+    const { limiter } = this.#services;
+    if (isUnderWay && progress.state === "stalled")
+      limiter.report(workload.meta, { stalledOn: last.changes ?? [] });
+    else limiter.report(workload.meta, isUnderWay && progress.state === "rolling" ? "rolling" : "idle");
+    return { progress, stallsInMs };
+  }
+
+  /** What delays this workload's restart, whatever the other workloads do. */
+  #ownWait(
+    { workload: { meta }, now }: ReloadInput,
+    { due }: ReloadStatus,
+    { postponed }: PlannedRestart,
+    { debouncer }: WorkloadState,
+  ): Requeue | undefined {
+    const { engine, settings } = this.#services;
+    const hold = engine.writer.holdFor({ target: meta, cause: meta });
+    if (hold) return explainNotRestarted({ outcome: "held", ...hold }, due);
+    if (postponed) return postponed;
+    const { ms, flapping } = debouncer.delay(due, settings.debounceMs, now);
+    if (ms > 0) return flapping ? waitForBrake(flapping, ms) : waitForQuiet(due, ms);
+    return engine.loaded ? undefined : waitForQuiet(due, LOADING_POLL_MS);
+  }
+
+  /** A crash before a new baseline is stored would lose a change. At start, `/readyz` covers that time. */
+  #baselineWait({ workload: { meta }, stored }: ReloadInput, state: WorkloadState): Requeue | undefined {
+    const { engine, records } = this.#services;
+    const isNew = stored?.uid !== meta.uid && engine.loaded;
+    state.baselinePending = (state.baselinePending || isNew) && !records.isStored(recordKey(meta));
+    return state.baselinePending ? waitForBaseline() : undefined;
+  }
+}
+
+function stalledAfter(idleMs: number, progress: WorkloadProgress): WorkloadProgress {
+  if (progress.state !== "rolling") return progress;
+  const summary = `no progress for ${formatDuration(idleMs)}`;
+  return { state: "stalled", summary, cause: `${summary}: ${progress.detail}` };
+}

@@ -1,0 +1,89 @@
+import type { EvictableKind } from "../../shared/features/common/replace/request";
+import { formatMarker } from "../../shared/features/reload/model/marker";
+import type { ReloadTargetKind } from "../../shared/features/reload/model/settings";
+import { type Workload, workloadProjector } from "../../shared/features/reload/model/workload";
+import { type ObjectRef, qualifiedName } from "../../shared/kube/objects";
+import type { Cache, Change } from "../engine/watch/cache";
+import type { ReloadServices } from "./services";
+import { WorkloadState } from "./workload-state";
+
+export interface WatchedKind extends EvictableKind {
+  kind: ReloadTargetKind;
+}
+
+/**
+ * Caches the workloads of one kind and keeps the dependency index up to date. It also notes in each workload's
+ * state what only the order of events can tell, such as whether a new template came after a change.
+ */
+export class WorkloadInformer {
+  readonly cache: Cache<Workload>;
+  readonly #services: ReloadServices;
+  readonly #states = new Map<string, WorkloadState>();
+
+  constructor({ kind, type, podSpecOf }: WatchedKind, services: ReloadServices) {
+    this.#services = services;
+    const project = workloadProjector(services.settings);
+    this.cache = services.engine.watches.cache({
+      type,
+      project: (object, meta) =>
+        project(
+          kind,
+          podSpecOf ? { ...object, spec: { template: { spec: podSpecOf(object) } } } : object,
+          meta,
+        ),
+    });
+    this.cache.changed.listen((change) => this.#onChange(change));
+  }
+
+  stateOf({ meta, kind }: Workload): WorkloadState {
+    const known = this.#states.get(qualifiedName(meta));
+    // A Job that we create again is the same workload, and its restarts must go on being braked.
+    const state = known && (known.uid === meta.uid || kind === "Job") ? known : new WorkloadState(meta.uid);
+    this.#states.set(qualifiedName(meta), state);
+    return state;
+  }
+
+  forgetState(workload: ObjectRef): void {
+    this.#states.delete(qualifiedName(workload));
+  }
+
+  noteSourceChange(workload: ObjectRef): void {
+    this.#states.get(qualifiedName(workload))?.sawSourceChange(this.liveEpoch(workload), Date.now());
+  }
+
+  /** The epoch of the workload's watch. Undefined while that watch is not live. */
+  liveEpoch(workload: ObjectRef): number | undefined {
+    const isLive = this.#services.engine.watches
+      .covering(workload)
+      .every(({ health }) => health.state === "live");
+    return isLive ? this.cache.epoch : undefined;
+  }
+
+  #onChange({ meta, before, after, origin }: Change<Workload>): void {
+    const { dependencyIndex } = this.#services;
+    if (!after) {
+      dependencyIndex.forget(meta);
+      return;
+    }
+    dependencyIndex.track(after);
+
+    const state = this.stateOf(after);
+    if (before && after.marker && after.marker.count !== before.marker?.count)
+      state.restartedByOther ||= formatMarker(after.marker) !== state.ownMarker;
+    if (before && origin === "event") this.#noteOwnRollout(before, after, state);
+    if (after.progress.state === "complete") state.sawComplete(after.templateHash);
+  }
+
+  #noteOwnRollout(before: Workload, after: Workload, state: WorkloadState): void {
+    const { dependencyIndex } = this.#services;
+    const { kind, meta, templateHash, restartAt = "" } = after;
+    // A CronJob's new template starts no pod, and neither does an operator's new spec.
+    const startsPods = kind !== "CronJob" && kind !== "Owner";
+    if (startsPods && before.meta.uid === meta.uid && before.templateHash !== templateHash) {
+      state.sawNewTemplate(templateHash, dependencyIndex.of(after), this.cache.epoch, Date.now());
+    } else if (before.restartAt !== after.restartAt && before.marker?.count === after.marker?.count) {
+      // Someone else has restarted an Argo Rollout in place. Our own restart would have changed the marker.
+      state.sawRestart(Date.parse(restartAt), dependencyIndex.of(after), this.cache.epoch, Date.now());
+    }
+  }
+}

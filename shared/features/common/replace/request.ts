@@ -1,0 +1,26 @@
+import type { KubeObject } from "../../../kube/objects";
+import type { Condition } from "../../../protocol/report";
+
+/** Asks that the pods which an owner has now are all replaced. */
+export interface ReplacementRequest {
+  /** The same token never replaces pods twice, even across restarts. */
+  token: string;
+  /** What is outdated in them, such as `Secret tls`. */
+  cause: string;
+}
+
+/** How far the replacement of an owner's pods has come. */
+export interface ReplacementStatus {
+  /** The last request that was accepted. */
+  token: string | undefined;
+  /** No pod that the request was for is left, and the last replacement is available. */
+  done: boolean;
+  condition: Condition;
+}
+
+/** A kind of owner whose pods rollout can evict. */
+export interface EvictableKind {
+  type: { apiVersion: string; kind: string };
+  /** For a kind with no pod template: what the object says of its pods' spec. */
+  podSpecOf?(object: KubeObject): unknown;
+}

@@ -1,0 +1,66 @@
+import { describeRef, refOf } from "../../../kube/objects";
+import type { ReloadReason } from "../../../protocol/reasons/reload";
+import type { Condition, Report } from "../../../protocol/report";
+import { count } from "../../../util/text";
+import { ROLLOUT } from "../../rollout/annotations";
+import type { ReloadSettings } from "../model/settings";
+import type { ConfigSource } from "../model/source";
+import type { Workload } from "../model/workload";
+import { exemptionOf, lacksOptIn, temporaryExemptionOf } from "../plan/exemptions";
+
+export interface SourceReportInput {
+  source: ConfigSource;
+  /** The workloads whose annotations ask for a restart when the source changes. */
+  workloads: readonly Workload[];
+  /** Why its namespace is filtered out, if it is. */
+  excluded: string | undefined;
+  settings: ReloadSettings;
+}
+
+/** Says what a change to a source restarts. It applies the planner's own exemptions, so that the two agree. */
+export function reportOnConfigSource(input: SourceReportInput): Report {
+  const { source, workloads, settings } = input;
+  const restarted = workloads.filter((workload) => !whyNotRestarted(workload, settings));
+  return {
+    object: refOf(source.meta),
+    ...conditionOf(input, restarted.length),
+    related: restarted.map(({ meta }) => meta),
+  };
+}
+
+function conditionOf(
+  { source, workloads, excluded, settings }: SourceReportInput,
+  restarted: number,
+): Condition {
+  const { keys } = settings;
+  if (excluded) return restartsNothing("NamespaceExcluded", excluded);
+  if (!source.selected)
+    return restartsNothing("SourceNotSelected", "its labels do not pass --resource-label-selector");
+  if (source.ignore) return restartsNothing("SourceIgnored", `it has ${keys.ignore}`);
+  if (restarted > 0) {
+    const what = count(restarted, "workload");
+    const message = `A change to it restarts ${what}.`;
+    return { state: "in-sync", reason: "Watching", summary: `a change restarts ${what}`, message };
+  }
+  const exempt = workloads[0] && whyNotRestarted(workloads[0], settings);
+  if (exempt) return exempt;
+  if (source.match) return restartsNothing("NoSearch", `no workload that uses it has ${keys.search}: "true"`);
+  const because = `no workload asks for that; ${keys.auto} belongs on the workload, and ${keys.match} must be "true"`;
+  return restartsNothing("NotAsked", because);
+}
+
+function whyNotRestarted(workload: Workload, settings: ReloadSettings): Condition | undefined {
+  const name = describeRef(workload.meta);
+  const exemption = exemptionOf(workload, settings, undefined) ?? temporaryExemptionOf(workload, {});
+  if (exemption) return restartsNothing(exemption.reason, `${name} is left alone (${exemption.summary})`);
+  if (!lacksOptIn(workload)) return undefined;
+  return restartsNothing(
+    "NeedsOptIn",
+    `the pods of ${name} can only be evicted, and it lacks ${ROLLOUT}: "true"`,
+  );
+}
+
+function restartsNothing(reason: ReloadReason, because: string): Condition {
+  const message = `A change to it restarts nothing, because ${because}.`;
+  return { state: "inactive", reason, summary: "a change restarts nothing", message };
+}
