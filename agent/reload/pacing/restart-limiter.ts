@@ -2,7 +2,7 @@ import { type ObjectRef, refKey, refOf } from "../../../shared/kube/objects";
 import { MultiMap } from "../../../shared/util/multimap";
 
 /** When this many reloads for one change have stalled, the change is the likely cause. */
-export const STALLS_TO_HOLD = 3;
+const STALLS_TO_HOLD = 3;
 
 export type RestartLimit =
   { type: "stalls"; stalled: ObjectRef[] } | { type: "cap" } | { type: "rate"; requeueAfterMs: number };

@@ -1,10 +1,6 @@
 import * as v from "valibot";
 import { readSourceAnnotations } from "../../../shared/features/reload/annotations";
-import {
-  type ContentDigests,
-  contentOf,
-  type DataEntry,
-} from "../../../shared/features/reload/model/content";
+import { contentOf, type DataEntry, type SourceDigests } from "../../../shared/features/reload/model/content";
 import type { ReloadSettings } from "../../../shared/features/reload/model/settings";
 import {
   type ConfigSource,
@@ -29,7 +25,7 @@ const MountStatus = v.object({
 });
 
 /** What the driver has mounted into one pod. */
-interface PodMount extends ContentDigests {
+interface PodMount extends SourceDigests {
   meta: Meta;
   /** The class's `namespace/name`. */
   of: string;

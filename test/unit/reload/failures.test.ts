@@ -16,8 +16,8 @@ describe("reload: a workload whose record cannot be read", () => {
   }));
 
   it("gives up its place among those that roll, and in the line", async () => {
-    const woken = [];
-    const limiter = new RestartLimiter({ rate: 0, maxRolling: 1 }, ({ name }) => woken.push(name));
+    const enqueued = [];
+    const limiter = new RestartLimiter({ rate: 0, maxRolling: 1 }, ({ name }) => enqueued.push(name));
     const engine = {
       watches: { cache: () => ({ changed: SILENT, blindSpot() {}, get: () => ({}) }) },
       controller: (spec) => spec,
@@ -36,7 +36,7 @@ describe("reload: a workload whose record cannot be read", () => {
     );
     for (const one of [a, b, c]) limiter.admit(one, [], 0);
     for (const one of [a, b]) await controller.reconcile(one);
-    assert.deepEqual(woken, ["b", "c"]);
+    assert.deepEqual(enqueued, ["b", "c"]);
   });
 });
 

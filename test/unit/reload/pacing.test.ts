@@ -65,25 +65,25 @@ describe("reload: limits that workloads share", () => {
   });
 
   it("passes a free place on when the next in line no longer wants it", () => {
-    const woken = [];
-    const limiter = new RestartLimiter({ rate: 0, maxRolling: 1 }, ({ name }) => woken.push(name));
+    const enqueued = [];
+    const limiter = new RestartLimiter({ rate: 0, maxRolling: 1 }, ({ name }) => enqueued.push(name));
     assert.deepEqual(
       [a, b, c].map((one) => limiter.admit(one, [], 0)?.type),
       [undefined, "cap", "cap"],
     );
     limiter.report(a, "idle");
     limiter.withdraw(b);
-    assert.deepEqual(woken, ["b", "c"]);
+    assert.deepEqual(enqueued, ["b", "c"]);
   });
 
   it("holds only the change on which three have stalled, and only while they have", () => {
-    const woken = [];
-    const limiter = new RestartLimiter({ rate: 0, maxRolling: 0 }, ({ name }) => woken.push(name));
+    const enqueued = [];
+    const limiter = new RestartLimiter({ rate: 0, maxRolling: 0 }, ({ name }) => enqueued.push(name));
     for (const one of [a, b, c]) limiter.report(one, { stalledOn: ["bad"] });
     assert.equal(limiter.admit(d, ["good"], 0), undefined);
     assert.deepEqual(limiter.admit(d, ["good", "bad"], 0), { type: "stalls", stalled: [a, b, c] });
     limiter.report(a, "idle");
-    assert.deepEqual(woken, ["d"]);
+    assert.deepEqual(enqueued, ["d"]);
     assert.equal(limiter.admit(d, ["bad"], 0), undefined);
   });
 });

@@ -19,7 +19,7 @@ const see = (kind, object, pods) => ({
   pods: pods.map((pod) => readOwnedPod(pod, kind)),
 });
 
-/** Shows a `Roller` one state after another, each twice so that it settles. */
+/** Shows an `OwnerRollout` one state after another, each twice so that it settles. */
 function driver(kind) {
   const rollout = new OwnerRollout(kind, PACING);
   const state = { now: 0, evicted: [], record: undefined };

@@ -16,7 +16,7 @@ export const PACING = {
 
 class Crash extends Error {}
 
-/** A NatsCluster, its operator, a kubelet and the real `Roller`, on a clock that only `pass` moves. */
+/** A NatsCluster, its operator, a kubelet and the real `OwnerRollout`, on a clock that only `pass` moves. */
 export class World {
   now = 1_000_000;
   spec = { size: 3, pod: { resources: { limits: { memory: "1Gi" } } } };

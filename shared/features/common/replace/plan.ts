@@ -13,7 +13,7 @@ import {
   type RollPod,
 } from "./roll";
 
-export type RollPhase = "current" | "waiting" | "evicting" | "replacing" | "verifying" | "halted";
+type RollPhase = "current" | "waiting" | "evicting" | "replacing" | "verifying" | "halted";
 
 export interface ReplacementPlan {
   roll: Roll;

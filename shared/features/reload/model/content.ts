@@ -1,7 +1,7 @@
 import { createHash, hash } from "node:crypto";
 
 /** The digests that are kept in place of a source's data. Only `hash` may leave the agent, and only in a stamp. */
-export interface ContentDigests {
+export interface SourceDigests {
   /** Reloader's SHA-1. Different data can give the same one, so it never decides anything. */
   hash: string;
   /** A digest that differs for any two versions of the data. */
@@ -18,7 +18,7 @@ export function digestOf(data: string | Buffer): string {
   return hash("sha256", data, "base64url").slice(0, DIGEST_LENGTH);
 }
 
-export function contentOf(entries: readonly DataEntry[]): ContentDigests {
+export function contentOf(entries: readonly DataEntry[]): SourceDigests {
   const keyDigests = entries
     .map(([key, value]) => `${key}${digestOf(value)}`)
     .sort()
@@ -40,7 +40,7 @@ function reloaderHash(entries: readonly DataEntry[]): string {
 }
 
 /** The `content` that the source would have with only the chosen keys. */
-export function contentOfKeys({ keyDigests }: ContentDigests, isChosen: (key: string) => boolean): string {
+export function contentOfKeys({ keyDigests }: SourceDigests, isChosen: (key: string) => boolean): string {
   return digestOf(
     linesOf(keyDigests)
       .filter((line) => isChosen(keyOf(line)))
@@ -49,7 +49,7 @@ export function contentOfKeys({ keyDigests }: ContentDigests, isChosen: (key: st
 }
 
 /** The keys that were added, changed or removed. */
-export function changedKeys(before: ContentDigests, after: ContentDigests): string[] {
+export function changedKeys(before: SourceDigests, after: SourceDigests): string[] {
   const [old, current] = [new Set(linesOf(before.keyDigests)), new Set(linesOf(after.keyDigests))];
   const differing = [...old, ...current].filter((line) => old.has(line) !== current.has(line));
   return [...new Set(differing.map(keyOf))].sort();

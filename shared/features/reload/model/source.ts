@@ -9,11 +9,11 @@ import {
   type SourceKind,
 } from "../annotations";
 import type { LocalSourceRef } from "../references";
-import { type ContentDigests, contentOf, type DataEntry } from "./content";
+import { contentOf, type DataEntry, type SourceDigests } from "./content";
 import type { ReloadSettings } from "./settings";
 
 /** The projection of a ConfigMap, a Secret or a SecretProviderClass. */
-export interface ConfigSource extends ContentDigests, SourceAnnotations {
+export interface ConfigSource extends SourceDigests, SourceAnnotations {
   meta: ObjectRef & Pick<ObjectSummary, "writer">;
   /** It passes `--resource-label-selector`. */
   selected: boolean;

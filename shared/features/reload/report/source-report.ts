@@ -8,7 +8,7 @@ import type { ConfigSource } from "../model/source";
 import type { Workload } from "../model/workload";
 import { exemptionOf, lacksOptIn, temporaryExemptionOf } from "../plan/exemptions";
 
-export interface SourceReportInput {
+export interface ConfigSourceReportInput {
   source: ConfigSource;
   /** The workloads whose annotations ask for a restart when the source changes. */
   workloads: readonly Workload[];
@@ -18,7 +18,7 @@ export interface SourceReportInput {
 }
 
 /** Says what a change to a source restarts. It applies the planner's own exemptions, so that the two agree. */
-export function reportOnConfigSource(input: SourceReportInput): Report {
+export function reportOnConfigSource(input: ConfigSourceReportInput): Report {
   const { source, workloads, settings } = input;
   const restarted = workloads.filter((workload) => !whyNotRestarted(workload, settings));
   return {
@@ -29,7 +29,7 @@ export function reportOnConfigSource(input: SourceReportInput): Report {
 }
 
 function conditionOf(
-  { source, workloads, excluded, settings }: SourceReportInput,
+  { source, workloads, excluded, settings }: ConfigSourceReportInput,
   restarted: number,
 ): Condition {
   const { keys } = settings;
