@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { withDerivedFields } from "../../../shared/protocol/legacy-adapter";
 import { configMap, deployment, secret, useLab } from "../../lab";
 import { AUTO, RELOAD_ONLY, sceneIn } from "./scene";
 
@@ -73,7 +74,7 @@ describe("reload: the fields of a finding", () => {
     });
     await lab.kube.apply([used, ignored]);
     await scene.watched(workload);
-    const { effects, details } = await agent.finding(workload, {
+    const { effects, details, ...finding } = await agent.finding(workload, {
       reason: "Watching",
       details: (lines) => lines.filter((line) => line.includes("not found")).length === 1,
     });
@@ -90,10 +91,7 @@ describe("reload: the fields of a finding", () => {
       "ConfigMap missing (not found): a change restarts it, because configmap.reloader.stakater.com/reload names it",
       "Secret used: a change restarts it, because the pods use it and auto is true; only these keys count: crt",
     ]);
-    assert.deepEqual(
-      effects.map(({ rule }) => rule),
-      details.map((line) => line.slice(line.indexOf(": ") + 2)),
-    );
+    assert.deepEqual(effects, withDerivedFields({ ...finding, details }).effects);
 
     await scene.edit(ignored);
     await scene.skipped(workload, "SourceIgnored");

@@ -42,7 +42,6 @@ export function dependenciesOf(workload, objects, settings = settingsOf()) {
   dependencies.track(workload);
   return dependencies.of(workload);
 }
-export { dependenciesOf as linksOf };
 
 /** What the planner is given for a workload and these sources. */
 export function inputOf(object, sources, { settings = settingsOf(), ...more } = {}) {
