@@ -1,1 +1,0 @@
-export { reportOnSource } from "../../shared/features/reflect/source-report";

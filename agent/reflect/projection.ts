@@ -1,1 +1,0 @@
-export { project } from "../../shared/features/reflect/projection";
