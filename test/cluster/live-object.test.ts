@@ -1,9 +1,22 @@
 import assert from "node:assert/strict";
+import { join } from "node:path";
 import { Cluster } from "../../shared/client/cluster/cluster";
 import { LiveObject } from "../../shared/client/cluster/live-object";
 import { readChainEnds } from "../../shared/client/explain/chain-ends";
 import { explanationLines } from "../../shared/client/explain/explain";
-import { allow, configMap, deployment, manifest, refOf, secret, until, useLab } from "../lab";
+import {
+  allow,
+  configMap,
+  deployment,
+  manifest,
+  Relay,
+  refOf,
+  secret,
+  temporaryDirectory,
+  until,
+  useLab,
+  writeKubeconfig,
+} from "../lab";
 
 describe("reading with the user's own credentials", () => {
   const lab = useLab();
@@ -44,6 +57,34 @@ describe("reading with the user's own credentials", () => {
       (await until(() => refused.state)).problem,
       /You lack a permission .* get on configmaps in shop/,
     );
+  });
+
+  it("notices a dead connection, and then catches up with what it missed", async function () {
+    this.timeout(120_000);
+    const settings = await lab.kube.apply(
+      configMap(`${await lab.namespace("shop")}/settings`, { level: "info" }),
+    );
+    const relay = await new Relay(lab.controlPlane.port).start();
+    lab.defer(() => relay.stop());
+    const path = join(temporaryDirectory("live-object"), "kubeconfig");
+    const cluster = new Cluster({
+      kubeconfig: writeKubeconfig(path, { ...lab.kube.credentials, server: relay.server }),
+    });
+    lab.defer(() => cluster.close());
+    const live = follow(cluster, settings);
+    await until(() => live.state?.is === "present");
+    // Only the watch can bring this change, so the watch is open once it has arrived.
+    await lab.kube.patch(settings, { data: { level: "warn" } });
+    await until(() => live.state.object?.data.level === "warn");
+
+    relay.freezeAll();
+    await lab.kube.patch(settings, { data: { level: "debug" } });
+    assert.match(
+      await until(() => live.state.problem, { timeout: 45_000 }),
+      /watch on configmaps has gone silent/,
+    );
+    await relay.restore();
+    await until(() => live.state.object?.data.level === "debug", { timeout: 45_000 });
   });
 
   it("completes a chain with its Certificate and its pods", async () => {
