@@ -1,7 +1,7 @@
 import { cpSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { stringify } from "yaml";
-import type { ChartAssets } from "../shared/install/model";
+import type { ChartAssets } from "../shared/install/objects/manifest";
 import { VERSION } from "../shared/util/version";
 
 /** Copies the chart to `folder`, with the bundle as a subchart, so that it needs no image. */

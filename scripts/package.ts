@@ -12,9 +12,9 @@ import {
 } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { readChartAssets, SMALLEST } from "../shared/install/chart-assets";
-import type { ChartAssets } from "../shared/install/model";
-import { render, toYaml } from "../shared/install/render";
+import { readChartAssets, SMALLEST } from "../shared/install/chart/assets";
+import { render, toYaml } from "../shared/install/chart/render";
+import type { ChartAssets } from "../shared/install/objects/manifest";
 import { DEFAULT_AGENT_NAMESPACE } from "../shared/protocol/endpoint";
 import { messageOf } from "../shared/util/text";
 import { VERSION } from "../shared/util/version";

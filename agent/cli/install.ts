@@ -1,17 +1,17 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { createInterface } from "node:readline/promises";
-import { readChartAssets } from "../../shared/install/chart-assets";
+import { readChartAssets } from "../../shared/install/chart/assets";
+import { toPreview, toYaml } from "../../shared/install/chart/render";
+import { ValuesError } from "../../shared/install/chart/values";
 import {
   install as applyPlan,
   describeInstall,
   planInstall,
   renderChecked,
 } from "../../shared/install/install";
-import { refTo } from "../../shared/install/model";
-import { toPreview, toYaml } from "../../shared/install/render";
-import { Refusal } from "../../shared/install/rights";
+import { refTo } from "../../shared/install/objects/manifest";
+import { Refusal } from "../../shared/install/preflight/permissions";
 import { planUninstall, uninstall as removeAll, WHAT_REMAINS } from "../../shared/install/uninstall";
-import { ValuesError } from "../../shared/install/values";
 import { describeRef, type ObjectRef } from "../../shared/kube/objects";
 import { decodeText } from "../../shared/manifests/parse/source";
 import { DEFAULT_AGENT_NAMESPACE } from "../../shared/protocol/endpoint";

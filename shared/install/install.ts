@@ -4,17 +4,17 @@ import { type ObjectRef, refKey } from "../kube/objects";
 import { AGENT_POD_SELECTOR } from "../protocol/endpoint";
 import { listOf, messageOf } from "../util/text";
 import { VERSION } from "../util/version";
-import { checkFlags } from "./flags";
-import { type ChartAssets, type Manifest, refTo } from "./model";
-import { adoptFromKubectl, apply, read, remove } from "./objects";
-import { obstaclesInNewNamespace, obstaclesTo } from "./obstacles";
-import { overlapping } from "./overlap";
+import { type Rendered, render } from "./chart/render";
+import { ValuesError } from "./chart/values";
+import { type ChartAssets, type Manifest, refTo } from "./objects/manifest";
+import { type InstallRecord, readRecord, recordRef, renderRecord } from "./objects/record";
+import { adoptFromKubectl, apply, read, remove } from "./objects/requests";
 import { abandonedPauses, type PauseScope } from "./pause-scope";
 import { DEPLOYMENTS, endPauses, needsToEndPauses } from "./pauses";
-import { type InstallRecord, readRecord, recordRef, renderRecord } from "./record";
-import { type Rendered, render } from "./render";
-import { Refusal, RightsCheck } from "./rights";
-import { ValuesError } from "./values";
+import { obstaclesInNewNamespace, obstaclesTo } from "./preflight/dry-run";
+import { checkFlags } from "./preflight/flags";
+import { overlapping } from "./preflight/overlap";
+import { Refusal, RightsCheck } from "./preflight/permissions";
 
 export interface InstallPlan {
   namespace: string;

@@ -2,12 +2,12 @@ import { setTimeout as delay } from "node:timers/promises";
 import type { Cluster } from "../client/cluster/cluster";
 import { describeRef, type ObjectRef } from "../kube/objects";
 import { findRecord } from "./install";
-import { AGENT_NAME } from "./model";
-import { managerOf, read, remove } from "./objects";
+import { AGENT_NAME } from "./objects/manifest";
+import { recordRef } from "./objects/record";
+import { managerOf, read, remove } from "./objects/requests";
 import { type PauseScope, pauseScopeOf } from "./pause-scope";
 import { DEPLOYMENTS, endPauses, needsToEndPauses } from "./pauses";
-import { recordRef } from "./record";
-import { RightsCheck } from "./rights";
+import { RightsCheck } from "./preflight/permissions";
 
 export interface UninstallPlan {
   namespace: string;

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "yaml";
-import { render, toYaml } from "../../../shared/install/render";
+import { render, toYaml } from "../../../shared/install/chart/render";
 import { VERSION } from "../../../shared/util/version";
 import { agentRules, PROJECT_ROOT, parseManifests } from "../../lab";
 import { fileOf, runTool } from "../../lab/tools";

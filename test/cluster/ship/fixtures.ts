@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { stageChart } from "../../../scripts/package-chart";
-import { readChartAssets, SMALLEST } from "../../../shared/install/chart-assets";
+import { readChartAssets, SMALLEST } from "../../../shared/install/chart/assets";
 import { deployment, PROJECT_ROOT, temporaryDirectory } from "../../lab";
 import { buildOnce } from "../../lab/build";
 import { runProgram } from "../../lab/tools";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { adopted } from "../../../shared/install/adoption";
-import { overlapping } from "../../../shared/install/overlap";
+import { adopted } from "../../../shared/install/objects/adoption";
 import { abandonedPauses } from "../../../shared/install/pause-scope";
+import { overlapping } from "../../../shared/install/preflight/overlap";
 
 describe("the pause periods that an upgrade must end", () => {
   for (const [before, after, expected] of [

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { readValues } from "../../../shared/install/values";
+import { readValues } from "../../../shared/install/chart/values";
 
 const defaults = readFileSync(join(__dirname, "../../../agent/deploy/values.yaml"), "utf8");
 const bomb = `a0: &a0 [x, x]\n${[...Array(30).keys()].map((n) => `a${n + 1}: &a${n + 1} [*a${n}, *a${n}]`).join("\n")}`;

@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { parse, parseAllDocuments } from "yaml";
-import { Rule } from "../kube/rbac";
-import { AGENT_NAME, labelsOf, type Manifest, owned, type Rendering } from "./model";
+import { Rule } from "../../kube/rbac";
+import { AGENT_NAME, labelsOf, type Manifest, owned, type Rendering } from "../objects/manifest";
 
 export const RBAC_GROUP = "rbac.authorization.k8s.io";
 

@@ -3,7 +3,7 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { brotliCompress, constants } from "node:zlib";
-import type { ChartAssets, PackedFile } from "./model";
+import type { ChartAssets, PackedFile } from "../objects/manifest";
 
 /** What the agent runs from, in `dist/`. */
 export const AGENT_FILES = ["agent.js", "script-worker.js", "lua.wasm"];

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
-import { VERSION } from "../util/version";
-import { AGENT_NAME, type PackedFile, type Rendering, withoutEmpty } from "./model";
+import { VERSION } from "../../util/version";
+import { AGENT_NAME, type PackedFile, type Rendering, withoutEmpty } from "../objects/manifest";
 
 export const FILES_FOLDER = "/etc/undrift";
 

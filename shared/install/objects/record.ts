@@ -1,6 +1,6 @@
 import * as v from "valibot";
-import { describeRef, type KubeObject, ObjectRef } from "../kube/objects";
-import { INSTALLER, MANAGED_BY, type Manifest } from "./model";
+import { describeRef, type KubeObject, ObjectRef } from "../../kube/objects";
+import { INSTALLER, MANAGED_BY, type Manifest } from "./manifest";
 
 /** What an upgrade and an uninstall need to know. It is stored in clusters, so it may only gain fields. */
 export interface InstallRecord {

@@ -1,10 +1,10 @@
 import * as v from "valibot";
-import { mayI, REVIEWS_AT_ONCE } from "../client/cluster/access";
-import type { Cluster } from "../client/cluster/cluster";
-import type { ObjectRef } from "../kube/objects";
-import { describeNeeds, type Need, needOn, needsToGrant } from "../kube/rbac";
-import { type Manifest, refTo } from "./model";
-import { RBAC_GROUP, WithRules } from "./roles";
+import { mayI, REVIEWS_AT_ONCE } from "../../client/cluster/access";
+import type { Cluster } from "../../client/cluster/cluster";
+import type { ObjectRef } from "../../kube/objects";
+import { describeNeeds, type Need, needOn, needsToGrant } from "../../kube/rbac";
+import { RBAC_GROUP, WithRules } from "../chart/roles";
+import { type Manifest, refTo } from "../objects/manifest";
 
 /** Nothing was changed. The message says why not, and `lines` list the particulars. */
 export class Refusal extends Error {

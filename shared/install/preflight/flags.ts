@@ -2,9 +2,9 @@ import { execFile } from "node:child_process";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { agentsFor, type ChartAssets } from "./model";
-import { FILES_FOLDER } from "./pod";
-import { readValues, ValuesError } from "./values";
+import { FILES_FOLDER } from "../chart/pod";
+import { readValues, ValuesError } from "../chart/values";
+import { agentsFor, type ChartAssets } from "../objects/manifest";
 
 const WRONG_CALL = 2;
 

@@ -1,9 +1,9 @@
-import type { Cluster } from "../client/cluster/cluster";
-import { CONTROL_CONFIG_MAP } from "../features/common/annotations";
-import { ApiError } from "../kube/errors";
-import { describeRef } from "../kube/objects";
-import { INSTALLER, type Manifest, refTo } from "./model";
-import { apply, managerOf, read } from "./objects";
+import type { Cluster } from "../../client/cluster/cluster";
+import { CONTROL_CONFIG_MAP } from "../../features/common/annotations";
+import { ApiError } from "../../kube/errors";
+import { describeRef } from "../../kube/objects";
+import { INSTALLER, type Manifest, refTo } from "../objects/manifest";
+import { apply, managerOf, read } from "../objects/requests";
 
 /** Why applying the manifest would fail, as far as can be told without a write. */
 export async function obstaclesTo(cluster: Cluster, manifest: Manifest): Promise<string[]> {

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { splitList } from "../util/text";
+import { splitList } from "../../util/text";
 
 const AgentDeployment = v.object({
   metadata: v.object({ namespace: v.string() }),

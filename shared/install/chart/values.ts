@@ -1,8 +1,8 @@
 import * as v from "valibot";
 import { parse } from "yaml";
-import { Rule } from "../kube/rbac";
-import { messageOf } from "../util/text";
-import { isRecord } from "../util/values";
+import { Rule } from "../../kube/rbac";
+import { messageOf } from "../../util/text";
+import { isRecord } from "../../util/values";
 
 /** The values are wrong. The message says where. */
 export class ValuesError extends Error {}

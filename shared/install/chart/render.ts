@@ -1,7 +1,7 @@
 import { stringify } from "yaml";
-import { CONTROL_CONFIG_MAP } from "../features/common/annotations";
-import { isRecord } from "../util/values";
-import { VERSION } from "../util/version";
+import { CONTROL_CONFIG_MAP } from "../../features/common/annotations";
+import { isRecord } from "../../util/values";
+import { VERSION } from "../../util/version";
 import {
   AGENT_NAME,
   agentsFor,
@@ -13,9 +13,9 @@ import {
   refTo,
   selectorOf,
   withoutEmpty,
-} from "./model";
+} from "../objects/manifest";
+import { renderRecord } from "../objects/record";
 import { bundleOf, filesConfigMapName, podSpec, portsOf } from "./pod";
-import { renderRecord } from "./record";
 import { renderRoles } from "./roles";
 import { checkNamespaceName, readValues } from "./values";
 

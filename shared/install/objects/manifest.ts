@@ -1,6 +1,6 @@
-import type { ObjectRef, StringMap } from "../kube/objects";
-import { VERSION } from "../util/version";
-import { type Values, ValuesError } from "./values";
+import type { ObjectRef, StringMap } from "../../kube/objects";
+import { VERSION } from "../../util/version";
+import { type Values, ValuesError } from "../chart/values";
 
 export const MANAGED_BY = "app.kubernetes.io/managed-by";
 export const INSTALLER = "undrift-install";

@@ -1,9 +1,9 @@
-import { type Cluster, REQUEST_TIMEOUT_MS } from "../client/cluster/cluster";
-import { hasStatus } from "../kube/errors";
-import type { KubeObject, ObjectRef } from "../kube/objects";
-import type { Location } from "../kube/resources";
+import { type Cluster, REQUEST_TIMEOUT_MS } from "../../client/cluster/cluster";
+import { hasStatus } from "../../kube/errors";
+import type { KubeObject, ObjectRef } from "../../kube/objects";
+import type { Location } from "../../kube/resources";
 import { adopted } from "./adoption";
-import { INSTALLER, MANAGED_BY, type Manifest, refTo } from "./model";
+import { INSTALLER, MANAGED_BY, type Manifest, refTo } from "./manifest";
 
 export async function locate(
   cluster: Cluster,

@@ -1,6 +1,6 @@
-import type { ManagedFieldsEntry } from "../kube/objects";
-import { isRecord } from "../util/values";
-import { INSTALLER } from "./model";
+import type { ManagedFieldsEntry } from "../../kube/objects";
+import { isRecord } from "../../util/values";
+import { INSTALLER } from "./manifest";
 
 /** The entries with those of `kubectl apply`, in either form, made the installer's. Undefined if there are none. */
 export function adopted(entries: readonly ManagedFieldsEntry[]): object[] | undefined {
