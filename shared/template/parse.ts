@@ -1,27 +1,28 @@
 import { SyntaxFault } from "../util/interpreter/errors";
 import { type Json, parseNumber } from "../util/interpreter/json";
 import { Scanner, unquote } from "../util/interpreter/scanner";
+import type { FunctionMap } from "./arguments";
 import { FUNCTIONS } from "./functions";
 
-/** A Go text/template. */
-export type Template = readonly Node[];
+/** A parsed Go text/template. */
+export type Template = readonly TemplateNode[];
 
-export type Node =
+export type TemplateNode =
   | { type: "text"; text: string }
   | { type: "action"; pipeline: Pipeline }
-  | { type: "if" | "with" | "range"; pipeline: Pipeline; body: Template; otherwise: Template }
+  | { type: "if" | "with" | "range"; pipeline: Pipeline; body: Template; elseBody: Template }
   | { type: "break" | "continue" };
 
 export interface Pipeline {
   variables: string[];
-  /** With `:=`, as against `=`. */
+  /** True for `:=`, false for `=`. */
   declares: boolean;
-  commands: Term[];
+  commands: Operand[];
 }
 
-export type Term =
+export type Operand =
   | { type: "literal"; value: Json }
-  | { type: "call"; name: string; args: Term[] }
+  | { type: "call"; name: string; args: Operand[] }
   /** The fields of a variable, of the dot (`"."`), or of a pipeline in brackets. */
   | { type: "fields"; of: string | Pipeline; fields: string[] };
 
@@ -33,97 +34,106 @@ const FIELD = /\.[\p{L}_][\p{L}\d_]*/uy;
 const VARIABLE = /\$[\p{L}\d_]*/uy;
 const ASSIGNMENT = /\$[\p{L}\d_]*\s*(,\s*\$[\p{L}\d_]*\s*)?:?=/uy;
 
+/** Parses a template of a Sensor. */
 export function parseTemplate(text: string): Template {
-  return new Parser(new Scanner(text, MAX_TEMPLATE_LENGTH)).whole();
+  return new TemplateParser(new Scanner(text, MAX_TEMPLATE_LENGTH), FUNCTIONS).parse();
 }
 
-class Parser {
-  readonly #scanner: Scanner;
+/** Refuses `define` and calls of methods. The parser in helm/ adds those, which keeps them out of the agent. */
+export class TemplateParser {
+  protected readonly scanner: Scanner;
+  protected readonly functions: FunctionMap;
   readonly #variables = ["$"];
   #loops = 0;
 
-  constructor(scanner: Scanner) {
-    this.#scanner = scanner;
+  constructor(scanner: Scanner, functions: FunctionMap) {
+    this.scanner = scanner;
+    this.functions = functions;
   }
 
-  whole(): Template {
+  parse(): Template {
     const { nodes, closer } = this.#block();
     if (closer) throw new SyntaxFault(`{{ ${closer} }} has nothing to close`);
     return nodes;
   }
 
+  /** Reads up to and including `{{ end }}`. */
+  protected blockUntilEnd(): Template {
+    const { nodes, closer } = this.#block();
+    return this.#close(closer, nodes);
+  }
+
   /** Reads up to `else`, `end` or the end of the text. */
-  #block(): { nodes: Node[]; closer?: string } {
-    const scanner = this.#scanner;
-    const nodes: Node[] = [];
+  #block(): { nodes: TemplateNode[]; closer?: string } {
+    const scanner = this.scanner;
+    const nodes: TemplateNode[] = [];
     for (;;) {
       const text = scanner.expect(/.*?(?=\{\{|$)/sy);
       const opener = scanner.take(/\{\{(-\s)?/y);
       if (text) nodes.push({ type: "text", text: opener?.includes("-") ? text.trimEnd() : text });
       if (!opener) return { nodes };
       if (scanner.take(/\/\*.*?\*\//sy)) {
-        this.#endAction();
+        this.endAction();
         continue;
       }
       const closer = scanner.skipSpace().take(/(else|end)\b/y);
       if (closer) return { nodes, closer };
-      nodes.push(this.#action());
+      nodes.push(this.action());
     }
   }
 
-  #endAction(): void {
-    this.#scanner.expect(ACTION_END, '"}}"');
+  protected endAction(): void {
+    this.scanner.expect(ACTION_END, '"}}"');
   }
 
-  #action(): Node {
-    const keyword = this.#scanner.take(/(if|with|range|break|continue|define|template|block)\b/y);
-    if (keyword === "if" || keyword === "with" || keyword === "range") return this.#control(keyword);
+  protected action(): TemplateNode {
+    const keyword = this.scanner.take(/(if|with|range|break|continue|define|template|block)\b/y);
+    if (keyword === "if" || keyword === "with" || keyword === "range") return this.#branch(keyword);
     if (keyword === "break" || keyword === "continue") {
       if (this.#loops === 0) throw new SyntaxFault(`{{ ${keyword} }} is outside a range`);
-      this.#endAction();
+      this.endAction();
       return { type: keyword };
     }
     if (keyword) throw new SyntaxFault(`{{ ${keyword} }} is not supported`);
     const pipeline = this.#pipeline();
-    this.#endAction();
+    this.endAction();
     return { type: "action", pipeline };
   }
 
-  #control(type: "if" | "with" | "range"): Node {
-    return this.#scanner.nested(() => {
+  #branch(type: "if" | "with" | "range"): TemplateNode {
+    return this.scanner.nested(() => {
       const known = this.#variables.length;
       const pipeline = this.#pipeline(type === "range" ? 2 : 1);
-      this.#endAction();
+      this.endAction();
       const declared = this.#variables.length;
       this.#loops += Number(type === "range");
       const { nodes: body, closer } = this.#block();
       this.#loops -= Number(type === "range");
       this.#variables.length = declared;
-      const otherwise = closer === "else" ? this.#otherwise() : this.#close(closer, []);
+      const elseBody = closer === "else" ? this.#elseBranch() : this.#close(closer, []);
       this.#variables.length = known;
-      return { type, pipeline, body, otherwise };
+      return { type, pipeline, body, elseBody };
     });
   }
 
-  #otherwise(): Template {
-    const chained = this.#scanner.take(/\s+(if|with)\b/y)?.trim();
-    if (chained === "if" || chained === "with") return [this.#control(chained)];
-    this.#endAction();
-    const { nodes, closer } = this.#block();
-    return this.#close(closer, nodes);
+  #elseBranch(): Template {
+    const chained = this.scanner.take(/\s+(if|with)\b/y)?.trim();
+    if (chained === "if" || chained === "with") return [this.#branch(chained)];
+    this.endAction();
+    return this.blockUntilEnd();
   }
 
   #close(closer: string | undefined, nodes: Template): Template {
-    if (closer !== "end") this.#scanner.expected("{{ end }}");
-    this.#endAction();
+    if (closer !== "end") this.scanner.expected("{{ end }}");
+    this.endAction();
     return nodes;
   }
 
-  #pipeline(mostVariables = 1): Pipeline {
-    const scanner = this.#scanner.skipSpace();
+  #pipeline(maxVariables = 1): Pipeline {
+    const scanner = this.scanner.skipSpace();
     const assignment = scanner.take(ASSIGNMENT) ?? "";
     const variables = [...(assignment.match(/\$[^\s,:=]*/g) ?? [])];
-    if (variables.length > mostVariables) throw new SyntaxFault("only range sets two variables");
+    if (variables.length > maxVariables) throw new SyntaxFault("only range sets two variables");
     const commands = [this.#command(false)];
     while (scanner.take(/\s*\|/y)) commands.push(this.#command(true));
 
@@ -132,20 +142,20 @@ class Parser {
     return { variables: variables.map((name) => this.#variable(name)), declares, commands };
   }
 
-  #command(isPiped: boolean): Term {
-    const scanner = this.#scanner.skipSpace();
-    const head = this.#term();
+  #command(isPiped: boolean): Operand {
+    const scanner = this.scanner.skipSpace();
+    const head = this.operand();
     if (head.type !== "call") {
       if (isPiped) throw new SyntaxFault("only a function can follow |");
       return head;
     }
     while (!scanner.peek(ACTION_END) && scanner.take(/\s+(?=[^\s|)])/y))
-      head.args.push(checked(this.#term(), 0));
-    return checked(head, Number(isPiped));
+      head.args.push(this.#checkArity(this.operand(), 0));
+    return this.#checkArity(head, Number(isPiped));
   }
 
-  #term(): Term {
-    const scanner = this.#scanner;
+  protected operand(): Operand {
+    const scanner = this.scanner;
     const quoted = scanner.take(/"(?:[^"\\\n]|\\.)*"|`[^`]*`/y);
     if (quoted)
       return { type: "literal", value: quoted.startsWith("`") ? quoted.slice(1, -1) : unquote(quoted) };
@@ -165,14 +175,14 @@ class Parser {
     const name = scanner.expect(NAME, "a value");
     if (["true", "false", "nil"].includes(name))
       return { type: "literal", value: name === "nil" ? null : name === "true" };
-    if (!FUNCTIONS.has(name)) throw new SyntaxFault(`the function ${name} is not supported`);
+    if (!this.functions.has(name)) throw new SyntaxFault(`the function ${name} is not supported`);
     return { type: "call", name, args: [] };
   }
 
-  #fields(of: string | Pipeline): Term {
+  #fields(of: string | Pipeline): Operand {
     const fields: string[] = [];
-    while (this.#scanner.peek(FIELD) && fields.length < MAX_FIELDS)
-      fields.push(this.#scanner.expect(FIELD).slice(1));
+    while (this.scanner.peek(FIELD) && fields.length < MAX_FIELDS)
+      fields.push(this.scanner.expect(FIELD).slice(1));
     return { type: "fields", of, fields };
   }
 
@@ -180,14 +190,12 @@ class Parser {
     if (this.#variables.includes(name)) return name;
     throw new SyntaxFault(`the variable ${name} is not declared`);
   }
-}
 
-function checked(term: Term, piped: number): Term {
-  if (term.type !== "call") return term;
-  const [fewest = 0, most = 0] = FUNCTIONS.get(term.name)?.arity ?? [];
-  const given = term.args.length + piped;
-  if (given >= fewest && given <= most) return term;
-  throw new SyntaxFault(
-    `${term.name} takes ${fewest}${most > fewest ? " or more" : ""} values, not ${given}`,
-  );
+  #checkArity(operand: Operand, piped: number): Operand {
+    if (operand.type !== "call") return operand;
+    const [min = 0, max = 0] = this.functions.get(operand.name)?.arity ?? [];
+    const given = operand.args.length + piped;
+    if (given >= min && given <= max) return operand;
+    throw new SyntaxFault(`${operand.name} takes ${min}${max > min ? " or more" : ""} values, not ${given}`);
+  }
 }

@@ -1,78 +1,95 @@
 import { EventFault } from "../util/interpreter/errors";
 import type { Fuel } from "../util/interpreter/fuel";
 import { isObject, type Json, member, typeName } from "../util/interpreter/json";
-import { show, type Value, withinResultLimit } from "./format";
-import { FUNCTIONS, isTrue } from "./functions";
-import type { Node, Pipeline, Template, Term } from "./parse";
+import { MAX_RESULT_BYTES } from "../util/interpreter/limits";
+import { type FunctionMap, isTrue } from "./arguments";
+import { checkResultSize, formatValue, type TemplateValue } from "./format";
+import { FUNCTIONS } from "./functions";
+import type { Operand, Pipeline, Template, TemplateNode } from "./parse";
 
-type Control = Extract<Node, { body: Template }>;
-type Jump = "break" | "continue" | undefined;
+type BranchNode = Extract<TemplateNode, { body: Template }>;
+type LoopControl = "break" | "continue" | undefined;
 
-const NO_VALUE = "<no value>";
+/** What differs between the templates of a Sensor and those of a Helm chart. */
+export interface RenderOptions {
+  functions: FunctionMap;
+  /** What an action prints for null or a missing field. */
+  noValue: string;
+  maxOutputLength: number;
+}
 
-/** Renders with the input as `.Input`. As in Argo, a template that gives nothing has failed. */
-export function render(template: Template, input: Json, fuel: Fuel): string {
-  const output = new Renderer({ Input: input }, fuel).whole(template);
-  if (output === "" || output === NO_VALUE) throw new EventFault("it gave no value");
+const SENSOR_OPTIONS: RenderOptions = {
+  functions: FUNCTIONS,
+  noValue: "<no value>",
+  maxOutputLength: MAX_RESULT_BYTES,
+};
+
+/** Renders a Sensor's template with the input as `.Input`. As in Argo, an empty result is an error. */
+export function render(template: Template, input: Json, budget: Fuel): string {
+  const output = new TemplateRenderer({ Input: input }, SENSOR_OPTIONS, budget).render(template);
+  if (output === "" || output === SENSOR_OPTIONS.noValue) throw new EventFault("it gave no value");
   return output;
 }
 
-class Renderer {
-  readonly #root: Json;
-  readonly #fuel: Fuel;
-  readonly #variables: { name: string; value: Value }[];
+/** Renders one template once. `root` is the first value of the dot, and the value of `$`. */
+export class TemplateRenderer {
+  readonly #root: TemplateValue;
+  readonly #options: RenderOptions;
+  readonly #budget: Fuel;
+  readonly #variables: { name: string; value: TemplateValue }[];
   #output = "";
 
-  constructor(root: Json, fuel: Fuel) {
+  constructor(root: TemplateValue, options: RenderOptions, budget: Fuel) {
     this.#root = root;
-    this.#fuel = fuel;
+    this.#options = options;
+    this.#budget = budget;
     this.#variables = [{ name: "$", value: root }];
   }
 
-  whole(template: Template): string {
+  render(template: Template): string {
     this.#block(template, this.#root);
     return this.#output;
   }
 
-  #block(nodes: Template, dot: Value): Jump {
+  #block(nodes: Template, dot: TemplateValue): LoopControl {
     return this.#scoped(() => {
       for (const node of nodes) {
-        const jump = this.#node(node, dot);
-        if (jump) return jump;
+        const control = this.#node(node, dot);
+        if (control) return control;
       }
       return undefined;
     });
   }
 
-  #scoped(run: () => Jump): Jump {
-    this.#fuel.burn();
+  #scoped(run: () => LoopControl): LoopControl {
+    this.#budget.burn();
     const known = this.#variables.length;
-    const jump = run();
+    const control = run();
     this.#variables.length = known;
-    return jump;
+    return control;
   }
 
-  #node(node: Node, dot: Value): Jump {
-    if ("body" in node) return this.#scoped(() => this.#control(node, dot));
+  #node(node: TemplateNode, dot: TemplateValue): LoopControl {
+    if ("body" in node) return this.#scoped(() => this.#branch(node, dot));
     if (node.type === "text") this.#write(node.text);
     else if (node.type !== "action") return node.type;
     else {
       const value = this.#pipeline(node.pipeline, dot);
-      if (node.pipeline.variables.length === 0) this.#write(show(value ?? NO_VALUE));
+      if (node.pipeline.variables.length === 0) this.#write(formatValue(value ?? this.#options.noValue));
     }
     return undefined;
   }
 
   #write(text: string): void {
-    this.#fuel.burn();
-    withinResultLimit(this.#output.length + text.length);
+    this.#budget.burn();
+    checkResultSize(this.#output.length + text.length, this.#options.maxOutputLength);
     this.#output += text;
   }
 
-  #control({ type, pipeline, body, otherwise }: Control, dot: Value): Jump {
+  #branch({ type, pipeline, body, elseBody }: BranchNode, dot: TemplateValue): LoopControl {
     const value = this.#pipeline(pipeline, dot);
-    this.#weigh(value);
-    if (!isTrue(value)) return this.#block(otherwise, dot);
+    this.#charge(value);
+    if (!isTrue(value)) return this.#block(elseBody, dot);
     if (type !== "range") return this.#block(body, type === "with" ? value : dot);
 
     const [itemName, keyName] = pipeline.variables.toReversed();
@@ -84,8 +101,11 @@ class Renderer {
     return undefined;
   }
 
-  #pipeline({ commands, variables, declares }: Pipeline, dot: Value): Value {
-    const [value] = commands.reduce<Value[]>((piped, command) => [this.#term(command, dot, piped)], []);
+  #pipeline({ commands, variables, declares }: Pipeline, dot: TemplateValue): TemplateValue {
+    const [value] = commands.reduce<TemplateValue[]>(
+      (piped, command) => [this.#operand(command, dot, piped)],
+      [],
+    );
     for (const name of variables) {
       if (declares) this.#variables.push({ name, value });
       else this.#variable(name).value = value;
@@ -93,53 +113,54 @@ class Renderer {
     return value;
   }
 
-  #variable(name: string): { value: Value } {
-    this.#fuel.burnText(this.#variables.length);
+  #variable(name: string): { value: TemplateValue } {
+    this.#budget.burnText(this.#variables.length);
     // A variable that was declared in an operand of `and` or `or` may never have been reached.
     return this.#variables.findLast((variable) => variable.name === name) ?? { value: undefined };
   }
 
-  #term(term: Term, dot: Value, piped: readonly Value[] = []): Value {
-    this.#fuel.burn();
-    if (term.type === "literal") return term.value;
-    if (term.type === "fields") {
-      const { of, fields } = term;
+  #operand(operand: Operand, dot: TemplateValue, piped: readonly TemplateValue[] = []): TemplateValue {
+    this.#budget.burn();
+    if (operand.type === "literal") return operand.value;
+    if (operand.type === "fields") {
+      const { of, fields } = operand;
       const start =
         typeof of !== "string" ? this.#pipeline(of, dot) : of === "." ? dot : this.#variable(of).value;
       return fields.reduce(fieldOf, start);
     }
-    const args: Value[] = [];
-    for (const arg of term.args) {
-      const value = this.#weigh(this.#term(arg, dot));
-      if ((term.name === "and" || term.name === "or") && isTrue(value) === (term.name === "or")) return value;
+    const args: TemplateValue[] = [];
+    for (const arg of operand.args) {
+      const value = this.#charge(this.#operand(arg, dot));
+      if ((operand.name === "and" || operand.name === "or") && isTrue(value) === (operand.name === "or"))
+        return value;
       args.push(value);
     }
-    return this.#weigh(call(term.name, [...args, ...piped.map((value) => this.#weigh(value))]));
+    return this.#charge(this.#call(operand.name, [...args, ...piped.map((value) => this.#charge(value))]));
   }
 
-  /** Functions take time in proportion to what they are given and what they give. */
-  #weigh(value: Value): Value {
-    if (typeof value === "string") this.#fuel.burn(value.length / 16);
-    else if (Array.isArray(value)) this.#fuel.burn(value.length / 8);
-    else if (isObject(value)) this.#fuel.burn(Object.keys(value).length);
+  /** Charges the budget for the size of a function's argument or result, because its work grows with both. */
+  #charge(value: TemplateValue): TemplateValue {
+    if (typeof value === "string") this.#budget.burn(value.length / 16);
+    else if (Array.isArray(value)) this.#budget.burn(value.length / 8);
+    else if (isObject(value)) this.#budget.burn(Object.keys(value).length);
     return value;
   }
-}
 
-function call(name: string, args: readonly Value[]): Value {
-  try {
-    return FUNCTIONS.get(name)?.call(...args);
-  } catch (error) {
-    throw error instanceof EventFault ? new EventFault(`${name}: ${error.message}`, error.detail) : error;
+  #call(name: string, args: readonly TemplateValue[]): TemplateValue {
+    try {
+      return this.#options.functions.get(name)?.call(...args);
+    } catch (error) {
+      throw error instanceof EventFault ? new EventFault(`${name}: ${error.message}`, error.detail) : error;
+    }
   }
 }
 
-function fieldOf(value: Value, field: string): Value {
+function fieldOf(value: TemplateValue, field: string): TemplateValue {
   if (value === undefined || isObject(value)) return member(value, field);
   throw new EventFault(`${typeName(value)} has no field ${field}`);
 }
 
-function entriesOf(value: Value): Iterable<[Json, Value]> {
+function entriesOf(value: TemplateValue): Iterable<[Json, TemplateValue]> {
   if (Array.isArray(value)) return value.entries();
   if (isObject(value))
     return Object.keys(value)

@@ -1,9 +1,9 @@
-/** A path, template, expression or schedule that cannot be read. The message may quote the manifest. */
+/** A path, template, expression or schedule cannot be parsed. The message may quote the manifest. */
 export class SyntaxFault extends Error {}
 
 /**
- * Something that could not be done with one event. The message reaches findings and logs, so it never
- * quotes the event. `detail` may, and is only for the person who supplied a sample.
+ * A path, template, expression or script failed on one event. The message goes into findings and logs, so it
+ * never quotes the event. `detail` may quote it, and is shown only to the person who supplied a sample event.
  */
 export class EventFault extends Error {
   readonly detail: string | undefined;

@@ -3,20 +3,24 @@ import { EventFault } from "./errors";
 const MAX_STEPS = 500_000;
 const CHARACTERS_PER_STEP = 64;
 
-/** Bounds the work done for one event or one manifest, so that paths, patterns and templates need no worker. */
+/** Limits the work for one event or manifest, so that paths, patterns and templates can run on the main thread. */
 export class Fuel {
-  #left = MAX_STEPS;
+  #remaining: number;
 
-  burn(steps = 1): void {
-    this.#left -= steps;
-    if (this.#left < 0) throw new OutOfFuel("it needs more work than one event may take");
+  constructor(maxSteps = MAX_STEPS) {
+    this.#remaining = maxSteps;
   }
 
-  /** For copying or scanning text. */
+  burn(steps = 1): void {
+    this.#remaining -= steps;
+    if (this.#remaining < 0) throw new OutOfFuel("it needs more work than one event may take");
+  }
+
+  /** Charges for copying or scanning a text of this length. */
   burnText(length: number): void {
     this.burn(1 + length / CHARACTERS_PER_STEP);
   }
 }
 
-/** No default value stands in for this fault, because the event may well have had a value. */
+/** A parameter's default value must not be used after this error, because the event may have had a value. */
 export class OutOfFuel extends EventFault {}

@@ -37,7 +37,7 @@ export function parseJson(text: string): Json {
   return hasLostDigits(value, 0) ? parseWithLongIntegers(text) : value;
 }
 
-/** Also refuses nesting that would overflow the stack of whatever walks the value next. */
+/** Whether JSON.parse rounded an integer. Also throws if the value is nested so deeply that it could overflow the stack. */
 function hasLostDigits(value: Json, depth: number): boolean {
   if (typeof value === "number") return Math.abs(value) > Number.MAX_SAFE_INTEGER;
   if (typeof value !== "object" || value === null) return false;
@@ -58,7 +58,7 @@ function parseWithLongIntegers(json: string): Json {
   );
 }
 
-/** It stops at the size limit, which a value that shares its parts can pass many times over. */
+/** Writes JSON, and throws at the size limit. A small value that holds one part many times can be far above it. */
 export function serialize(root: Json, keysOf: (object: JsonObject) => string[] = Object.keys): string {
   let size = 0;
   const counted = (text: string): string => {
@@ -76,13 +76,13 @@ export function serialize(root: Json, keysOf: (object: JsonObject) => string[] =
   return write(root);
 }
 
-/** The same, and much quicker, for a value that was parsed and so shares no parts. */
+/** A much quicker `serialize` for a value that came from a parser, and so holds no part twice. */
 export function serializeParsed(root: Json): string {
   try {
     const text = JSON.stringify(root);
     if (text.length <= MAX_DOCUMENT_BYTES) return text;
   } catch {
-    // It holds a bigint.
+    // JSON.stringify throws on a bigint, which `serialize` can write.
   }
   return serialize(root);
 }
@@ -91,7 +91,7 @@ export function tooLarge(): EventFault {
   return new EventFault(`the result is larger than ${formatSize(MAX_DOCUMENT_BYTES)}`);
 }
 
-/** A string as it is, null as nothing, and anything else as JSON. */
+/** Returns a string unchanged, null as the empty string, and anything else as JSON. */
 export function textOf(value: Json): string {
   if (value === null) return "";
   return typeof value === "string" ? value : serialize(value);
@@ -105,19 +105,20 @@ export function typeName(value: Json | undefined): string {
   return isObject(value) ? "an object" : `a ${typeof value}`;
 }
 
-/** Negative, zero or positive. A number and a bigint compare by value. */
-export function compare<Value extends string | number | bigint>(a: Value, b: Value): number {
+/** Returns -1, 0 or 1. A number and a bigint compare by value. */
+export function compare<T extends string | number | bigint>(a: T, b: T): number {
   return a < b ? -1 : a > b ? 1 : 0;
 }
 
 export type Comparison = "==" | "!=" | "<" | "<=" | ">" | ">=";
 
+/** Whether the operator is true of two values for which `compare` returned `order`. */
 export function holds(comparison: Comparison, order: number): boolean {
   if (comparison === "!=") return order !== 0;
   return comparison.includes(order < 0 ? "<" : order > 0 ? ">" : "=");
 }
 
-/** A decimal number, or undefined. `Number` alone would take "" for 0. */
+/** Parses a decimal number, or returns undefined. `Number` alone would read "" as 0. */
 export function parseNumber(text: string): number | bigint | undefined {
   if (text.length > 400 || !/^[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?$/.test(text)) return undefined;
   return /^-?\d+$/.test(text) && !Number.isSafeInteger(Number(text)) ? BigInt(text) : Number(text);

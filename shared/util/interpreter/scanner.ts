@@ -3,14 +3,14 @@ import { SyntaxFault } from "./errors";
 
 const MAX_NESTING = 64;
 
-/** A place in the text that a parser reads. */
+/** Holds a parser's position in its text. */
 export class Scanner {
   readonly #text: string;
   #offset = 0;
   #depth = 0;
 
-  constructor(text: string, longest: number) {
-    if (text.length > longest) throw new SyntaxFault(`it is longer than ${longest} characters`);
+  constructor(text: string, maxLength: number) {
+    if (text.length > maxLength) throw new SyntaxFault(`it is longer than ${maxLength} characters`);
     this.#text = text;
   }
 
@@ -18,7 +18,7 @@ export class Scanner {
     return this.#offset === this.#text.length;
   }
 
-  /** The match if the token comes next. A pattern must be sticky. */
+  /** Returns the token if it comes next, without moving on. A RegExp must have the sticky flag. */
   peek(token: string | RegExp): string | undefined {
     if (typeof token === "string") return this.#text.startsWith(token, this.#offset) ? token : undefined;
     token.lastIndex = this.#offset;

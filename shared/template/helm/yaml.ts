@@ -1,0 +1,44 @@
+import { parse, parseAllDocuments, stringify, type Tags } from "yaml";
+import type { Json } from "../../util/interpreter/json";
+
+/** Helm converts YAML to JSON, so a date, or a time such as `12:30`, stays a string. */
+function onlyJsonTypes(tags: Tags): Tags {
+  return tags.filter(
+    (tag) =>
+      typeof tag === "object" &&
+      /:(map|seq|str|null|bool|int|float|merge)$/.test(tag.tag) &&
+      tag.format !== "TIME",
+  );
+}
+
+/** Helm and Kubernetes read YAML 1.1, in which `yes` and `on` are true. */
+const READ_OPTIONS = { version: "1.1", customTags: onlyJsonTypes, logLevel: "error" } as const;
+
+/** They also read the numbers of YAML 1.2, such as `0o17`, so `compat` puts those strings in quotes too. */
+export const WRITE_OPTIONS = {
+  version: "1.1",
+  compat: "core",
+  lineWidth: 0,
+  aliasDuplicateObjects: false,
+} as const;
+
+export function parseYaml(text: string): Json {
+  return parse(text, READ_OPTIONS);
+}
+
+/** Reads what a template rendered. As in Helm, empty documents are left out, and a repeated key has its last value. */
+export function parseYamlDocuments(text: string): Json[] {
+  return parseAllDocuments(text, { ...READ_OPTIONS, uniqueKeys: false }).flatMap((document) => {
+    if (document.errors.length > 0) throw document.errors[0];
+    return document.toJS() ?? [];
+  });
+}
+
+/**
+ * Helm's `toYaml`. The text means the same as Helm's, but the order of keys and the quoting can differ, so a chart
+ * must not hash it. Each string stays on one line, where no indenting or trimming by a template can change it.
+ */
+export function toYaml(value: Json): string {
+  const oneLine = { blockQuote: false, singleQuote: false, doubleQuotedAsJSON: true };
+  return stringify(value, { ...WRITE_OPTIONS, ...oneLine }).slice(0, -1);
+}
