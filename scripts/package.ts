@@ -12,9 +12,9 @@ import {
 } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { readChartAssets, SMALLEST } from "../shared/install/chart/assets";
+import { type ChartAssets, readChartAssets } from "../shared/install/chart/assets";
+import { BEST_COMPRESSION } from "../shared/install/chart/bundle";
 import { render, toYaml } from "../shared/install/chart/render";
-import type { ChartAssets } from "../shared/install/objects/manifest";
 import { DEFAULT_AGENT_NAMESPACE } from "../shared/protocol/endpoint";
 import { messageOf } from "../shared/util/text";
 import { VERSION } from "../shared/util/version";
@@ -24,7 +24,7 @@ const ROOT = join(__dirname, "..");
 const RELEASE = join(ROOT, "release");
 const MAX_VSIX_BYTES = 3_000_000;
 
-/** It brings 250 packages, which `npm ci` and `npm start` should not wait for. */
+/** vsce is fetched only here, because `npm ci` and `npm start` should not wait for its 250 packages. */
 function vsce(command: string, cwd: string): string {
   const npx = "npx --yes --ignore-scripts --loglevel=error @vscode/vsce@3.9.2";
   return execSync(`${npx} ${command} --no-dependencies`, { cwd, encoding: "utf8" });
@@ -46,8 +46,8 @@ function packageExtension(stage: string): void {
   if (statSync(packagePath).size > MAX_VSIX_BYTES) throw new Error("The .vsix is larger than 3 MB.");
 }
 
-function packageChart(stage: string, blueprint: ChartAssets): void {
-  const chart = stageChart(ROOT, blueprint, join(stage, "undrift"));
+function packageChart(stage: string, assets: ChartAssets): void {
+  const chart = stageChart(assets, join(stage, "undrift"));
   cpSync(join(ROOT, "LICENSE"), join(chart, "LICENSE"));
   cpSync(join(ROOT, "dist/THIRD_PARTY_NOTICES.txt"), join(chart, "charts/bundle/THIRD_PARTY_NOTICES.txt"));
   // The tar of macOS would add a file of attributes for each file.
@@ -63,9 +63,9 @@ async function main(stage: string): Promise<void> {
   // This builds, too.
   execSync("npm pack --ignore-scripts=false --loglevel=error --pack-destination=release", { cwd: ROOT });
 
-  const blueprint = await readChartAssets(ROOT);
-  writeFileSync(join(RELEASE, "install.yaml"), toYaml(render(blueprint, DEFAULT_AGENT_NAMESPACE, "")));
-  packageChart(stage, await readChartAssets(ROOT, SMALLEST));
+  const assets = await readChartAssets(ROOT);
+  writeFileSync(join(RELEASE, "install.yaml"), toYaml(render(assets, DEFAULT_AGENT_NAMESPACE, "")));
+  packageChart(stage, await readChartAssets(ROOT, BEST_COMPRESSION));
   packageExtension(join(stage, "extension"));
   for (const file of readdirSync(RELEASE)) {
     console.log(`release/${file.padEnd(28)}${Math.ceil(statSync(join(RELEASE, file)).size / 1000)} kB`);

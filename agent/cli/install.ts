@@ -10,7 +10,7 @@ import {
   renderChecked,
 } from "../../shared/install/install";
 import { refTo } from "../../shared/install/objects/manifest";
-import { Refusal } from "../../shared/install/preflight/permissions";
+import { PreflightError } from "../../shared/install/preflight/permissions";
 import { planUninstall, uninstall as removeAll, WHAT_REMAINS } from "../../shared/install/uninstall";
 import { describeRef, type ObjectRef } from "../../shared/kube/objects";
 import { decodeText } from "../../shared/manifests/parse/source";
@@ -23,27 +23,27 @@ import { PACKAGE_ROOT } from "./package-root";
 import type { Session } from "./session";
 
 export function install(invocation: Invocation, output: Output, session: Session): Promise<ExitCode> {
-  return explaining(output, async () => {
+  return withInstallErrors(output, async () => {
     const { agentNamespace: namespace = DEFAULT_AGENT_NAMESPACE, valuesFile, outputFile } = invocation;
     const values = valuesFile === undefined ? undefined : await readValuesFile(valuesFile);
-    const blueprint = await readChartAssets(PACKAGE_ROOT);
+    const assets = await readChartAssets(PACKAGE_ROOT);
     if (outputFile) {
-      await writeFile(outputFile, toYaml(await renderChecked(blueprint, namespace, values ?? "")));
+      await writeFile(outputFile, toYaml(await renderChecked(assets, namespace, values ?? "")));
       output.result({ file: outputFile }, [`Saved the manifests to ${outputFile}. No cluster was changed.`]);
       return EXIT.ok;
     }
 
     const { cluster } = session;
     const { context } = cluster;
-    const plan = await planInstall(cluster, blueprint, namespace, values);
+    const plan = await planInstall(cluster, assets, namespace, values);
     for (const line of toPreview(plan.rendered).split("\n")) output.note(line);
     for (const ref of plan.obsolete) output.note(`No longer needed: ${describeRef(ref)}`);
-    if (!(await agrees(invocation, output, describeInstall(plan, context)))) return EXIT.failed;
+    if (!(await confirm(invocation, output, describeInstall(plan, context)))) return EXIT.failed;
 
     const resumed = await applyPlan(cluster, plan);
     const applied = plan.rendered.objects.map(refTo);
-    const home = applied.find(({ kind }) => kind === "Deployment")?.namespace;
-    const flag = home === DEFAULT_AGENT_NAMESPACE ? "" : ` --agent-namespace=${home}`;
+    const agentNamespace = applied.find(({ kind }) => kind === "Deployment")?.namespace;
+    const flag = agentNamespace === DEFAULT_AGENT_NAMESPACE ? "" : ` --agent-namespace=${agentNamespace}`;
     output.result({ context, namespace, version: VERSION, applied, removed: plan.obsolete, resumed }, [
       ...describeResumed(resumed),
       `Installed Undrift ${VERSION} in ${context}. Once its pod runs, try undrift status${flag}.`,
@@ -53,14 +53,14 @@ export function install(invocation: Invocation, output: Output, session: Session
 }
 
 export function uninstall(invocation: Invocation, output: Output, session: Session): Promise<ExitCode> {
-  return explaining(output, async () => {
+  return withInstallErrors(output, async () => {
     const { agentNamespace: namespace = DEFAULT_AGENT_NAMESPACE } = invocation;
     const { cluster } = session;
     const { context } = cluster;
     const plan = await planUninstall(cluster, namespace);
     for (const ref of plan.objects) output.note(describeRef(ref));
     output.note(WHAT_REMAINS);
-    if (!(await agrees(invocation, output, `Delete these from ${context}`))) return EXIT.failed;
+    if (!(await confirm(invocation, output, `Delete these from ${context}`))) return EXIT.failed;
 
     const resumed = await removeAll(cluster, plan);
     output.result({ context, namespace, removed: plan.objects, resumed }, [
@@ -75,14 +75,13 @@ function describeResumed(deployments: readonly ObjectRef[]): string[] {
   return deployments.map((deployment) => `Resumed ${describeRef(deployment)}.`);
 }
 
-async function explaining(output: Output, command: () => Promise<ExitCode>): Promise<ExitCode> {
+async function withInstallErrors(output: Output, command: () => Promise<ExitCode>): Promise<ExitCode> {
   try {
     return await command();
   } catch (error) {
     if (error instanceof ValuesError) throw new UsageError(error.message);
-    if (!(error instanceof Refusal)) throw error;
-    for (const line of [error.message, ...error.lines.map((particular) => `  ${particular}`)])
-      output.note(line);
+    if (!(error instanceof PreflightError)) throw error;
+    for (const line of [error.message, ...error.lines.map((problem) => `  ${problem}`)]) output.note(line);
     return EXIT.failed;
   }
 }
@@ -94,7 +93,7 @@ async function readValuesFile(path: string): Promise<string> {
   return decodeText(bytes);
 }
 
-async function agrees({ yes }: Invocation, output: Output, question: string): Promise<boolean> {
+async function confirm({ yes }: Invocation, output: Output, question: string): Promise<boolean> {
   output.note(`${question}?`);
   if (yes) return true;
   if (!process.stdin.isTTY) {

@@ -1,8 +1,9 @@
-# All that the agent may do. The chart and `undrift install` make their roles from this file, and the
+# All that the agent may do. The chart makes its roles from this file, and the
 # tests run the agent with exactly these rules. It is not meant to be applied as it is.
 #
-#   for:    `every` agent, an option, or a feature. A feature lists all that it needs, as it may run alone.
-#   where:  the `cluster`, the `watched` namespaces, or the agent's `own` namespace.
+#   for:      `every` agent, an option, or a feature. A feature lists all that it needs, as it may run alone.
+#   where:    the `cluster`, the `watched` namespaces, or the agent's `own` namespace.
+#   feature:  `main` marks a feature of the main agent. It also needs its line under `features` in values.yaml.
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -72,7 +73,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: reflect
-  labels: { for: reflect, where: watched }
+  labels: { for: reflect, where: watched, feature: main }
 rules:
   - apiGroups: [""]
     resources: [secrets, configmaps]
@@ -89,7 +90,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: reload
-  labels: { for: reload, where: watched }
+  labels: { for: reload, where: watched, feature: main }
 rules:
   - apiGroups: [""]
     resources: [secrets, configmaps, pods]
@@ -117,7 +118,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: rollout
-  labels: { for: rollout, where: watched }
+  labels: { for: rollout, where: watched, feature: main }
 rules:
   - apiGroups: [""]
     resources: [pods]
@@ -155,7 +156,7 @@ rules:
   - apiGroups: [""]
     resources: [serviceaccounts]
     verbs: [get, list, watch, impersonate]
-  # To stand back where Argo Events runs.
+  # To stand by where Argo Events runs.
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [get, list, watch]

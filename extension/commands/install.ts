@@ -12,16 +12,16 @@ export function installAgent(connection: Connection, root: vscode.Uri, named: un
   return withCluster(connection, named, async (cluster, installer) => {
     const agentNamespace = await pickAgentNamespace(connection);
     const values = await pickValues();
-    const blueprint = await withProgress("Packing the agent", () => installer.readBlueprint(root.fsPath));
-    const way = await pick(`How should the agent get to ${cluster.context}?`, [
+    const assets = await withProgress("Packing the agent", () => installer.readChartAssets(root.fsPath));
+    const method = await pick(`How should the agent get to ${cluster.context}?`, [
       { label: "Apply the manifests", description: "after showing them", value: "apply" },
       { label: "Save the manifests", description: "for GitOps", value: "save" },
     ]);
-    if (way === "save")
-      return save(installer.toYaml(await installer.renderChecked(blueprint, agentNamespace, values ?? "")));
+    if (method === "save")
+      return save(installer.toYaml(await installer.renderChecked(assets, agentNamespace, values ?? "")));
 
     const plan = await withProgress(`Checking ${cluster.context}`, () =>
-      installer.planInstall(cluster, blueprint, agentNamespace, values),
+      installer.planInstall(cluster, assets, agentNamespace, values),
     );
     await preview(installer.toPreview(plan.rendered));
     const question = installer.describeInstall(plan, cluster.context);
@@ -32,7 +32,7 @@ export function installAgent(connection: Connection, root: vscode.Uri, named: un
       "information",
       `Installed Undrift in ${cluster.context}. It shows here once its pod runs.${describeResumed(resumed)}`,
     );
-    // This ends any observing, which would hide the new agent.
+    // Reconnecting stops a local observer, which would hide the new agent.
     connection.disconnect(cluster.context);
     await connection.connect(cluster.context);
   });
@@ -78,8 +78,8 @@ async function withCluster(
     await work(cluster, installer);
   } catch (error) {
     if (error instanceof vscode.CancellationError) throw error;
-    // This context need not be the active one, which would otherwise get the blame.
-    if (!(error instanceof installer.Refusal)) throw new Error(describeFailure(error, context));
+    // This context need not be the active one, which the error message would otherwise name.
+    if (!(error instanceof installer.PreflightError)) throw new Error(describeFailure(error, context));
     void confirm(error.message, error.lines, "OK");
   } finally {
     cluster.close();
@@ -95,7 +95,7 @@ async function pickAgentNamespace({ agentNamespace }: Connection): Promise<strin
   );
 }
 
-/** Undefined for those of the present installation, or else the defaults. */
+/** Returns the text of a values file, or undefined to use the stored values or the defaults. */
 async function pickValues(): Promise<string | undefined> {
   const fromFile = await pick("Which settings should the agent have?", [
     { label: "The defaults", description: "or on an upgrade, those that it has", value: false },

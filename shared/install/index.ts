@@ -1,7 +1,7 @@
-// All that installs and uninstalls, as one module that the extension can load when it is asked to.
+// The extension imports this module only when Install or Uninstall runs.
 
-export { readChartAssets as readBlueprint } from "./chart/assets";
+export { readChartAssets } from "./chart/assets";
 export { toPreview, toYaml } from "./chart/render";
 export { describeInstall, install, planInstall, renderChecked } from "./install";
-export { Refusal } from "./preflight/permissions";
+export { PreflightError } from "./preflight/permissions";
 export { planUninstall, uninstall, WHAT_REMAINS } from "./uninstall";

@@ -4,44 +4,45 @@ import { type ObjectRef, refKey } from "../kube/objects";
 import { AGENT_POD_SELECTOR } from "../protocol/endpoint";
 import { listOf, messageOf } from "../util/text";
 import { VERSION } from "../util/version";
-import { type Rendered, render } from "./chart/render";
+import type { ChartAssets } from "./chart/assets";
+import { type RenderedRelease, render } from "./chart/render";
 import { ValuesError } from "./chart/values";
-import { type ChartAssets, type Manifest, refTo } from "./objects/manifest";
+import { type RenderedObject, refTo } from "./objects/manifest";
 import { type InstallRecord, readRecord, recordRef, renderRecord } from "./objects/record";
 import { adoptFromKubectl, apply, read, remove } from "./objects/requests";
 import { abandonedPauses, type PauseScope } from "./pause-scope";
 import { DEPLOYMENTS, endPauses, needsToEndPauses } from "./pauses";
-import { obstaclesInNewNamespace, obstaclesTo } from "./preflight/dry-run";
+import { dryRunProblems, dryRunProblemsInNewNamespace } from "./preflight/dry-run";
 import { checkFlags } from "./preflight/flags";
 import { overlapping } from "./preflight/overlap";
-import { Refusal, RightsCheck } from "./preflight/permissions";
+import { PermissionCheck, PreflightError } from "./preflight/permissions";
 
 export interface InstallPlan {
   namespace: string;
   values: string;
-  rendered: Rendered;
-  /** What is there now. */
+  rendered: RenderedRelease;
+  /** The record of the present installation, if there is one. */
   before: InstallRecord | undefined;
-  newNamespaces: Manifest[];
+  newNamespaces: RenderedObject[];
   /** What the installation has now, and will no longer need. */
   obsolete: ObjectRef[];
   /** Where the agent will no longer end the pause periods that it began. */
   abandoned: PauseScope | undefined;
   /** The namespaces of other installations that do some of the same work. */
-  rivals: string[];
+  overlappingAgents: string[];
 }
 
-/** Changes nothing, and throws unless the install can be expected to succeed. Without `values`, the stored ones stay. */
+/** Changes nothing, and throws unless the install can be expected to succeed. Without `values`, it uses the stored ones. */
 export async function planInstall(
   cluster: Cluster,
-  blueprint: ChartAssets,
+  assets: ChartAssets,
   namespace: string,
   values?: string,
 ): Promise<InstallPlan> {
   // A user who may not read the record is told so below, with all else that is missing.
   const record = await findRecord(cluster, namespace).catch(undefinedIfForbidden);
   const valuesYaml = values ?? record?.values ?? "";
-  const rendered = await renderChecked(blueprint, namespace, valuesYaml).catch((error: unknown) => {
+  const rendered = await renderChecked(assets, namespace, valuesYaml).catch((error: unknown) => {
     if (!(error instanceof ValuesError) || !record || values !== undefined) throw error;
     throw new ValuesError(
       `${error.message} These are the values stored with Undrift ${record.version}, and this is ${VERSION}. Give a values file, or install from another version.`,
@@ -53,22 +54,24 @@ export async function planInstall(
   const absent = await absentNamespaces(cluster, [rendered.record, ...rendered.objects]);
   const newNamespaces = rendered.namespaces.filter(({ metadata }) => absent.includes(metadata.name));
 
-  const rights = new RightsCheck(cluster);
+  const permissions = new PermissionCheck(cluster);
   for (const manifest of [...newNamespaces, rendered.record, ...rendered.objects])
-    await rights.needToApply(manifest);
-  for (const ref of obsolete) await rights.needOn(ref, ["get", "delete"]);
-  await rights.need(needsToEndPauses(abandoned));
-  rights.conclude();
+    await permissions.needToApply(manifest);
+  for (const ref of obsolete) await permissions.needOn(ref, ["get", "delete"]);
+  await permissions.need(needsToEndPauses(abandoned));
+  permissions.throwIfMissing();
 
-  const obstacles = absent
+  const problems = absent
     .filter((name) => !newNamespaces.some(({ metadata }) => metadata.name === name))
     .map((name) => `There is no namespace ${name}.`);
   for (const manifest of [...newNamespaces, ...rendered.objects]) {
-    const check = absent.includes(manifest.metadata.namespace ?? "") ? obstaclesInNewNamespace : obstaclesTo;
-    obstacles.push(...(await check(cluster, manifest)));
+    const check = absent.includes(manifest.metadata.namespace ?? "")
+      ? dryRunProblemsInNewNamespace
+      : dryRunProblems;
+    problems.push(...(await check(cluster, manifest)));
   }
-  if (obstacles.length > 0) throw new Refusal(`Nothing was changed in ${cluster.context}:`, obstacles);
-  const rivals = await findRivals(cluster, rendered.objects, obsolete);
+  if (problems.length > 0) throw new PreflightError(`Nothing was changed in ${cluster.context}:`, problems);
+  const overlappingAgents = await findOverlappingAgents(cluster, rendered.objects, obsolete);
   return {
     namespace,
     values: valuesYaml,
@@ -77,18 +80,18 @@ export async function planInstall(
     newNamespaces,
     obsolete,
     abandoned,
-    rivals,
+    overlappingAgents,
   };
 }
 
-/** The manifests, unless the values are wrong or the agent would refuse its flags. */
+/** Renders the chart. Throws if the values are wrong or the agent would refuse its flags. */
 export async function renderChecked(
-  blueprint: ChartAssets,
+  assets: ChartAssets,
   namespace: string,
   values: string,
-): Promise<Rendered> {
-  const rendered = render(blueprint, namespace, values);
-  await checkFlags(blueprint, namespace, values);
+): Promise<RenderedRelease> {
+  const rendered = render(assets, namespace, values);
+  await checkFlags(assets.agentPath, rendered.objects);
   return rendered;
 }
 
@@ -97,9 +100,9 @@ export async function install(cluster: Cluster, plan: InstallPlan): Promise<Obje
   const { namespace, values, rendered, before, newNamespaces, obsolete, abandoned } = plan;
   // Until the end, the record keeps the values that last worked, and lists all that may exist.
   const objects = [...obsolete, ...rendered.objects.map(refTo)];
-  const meanwhile = renderRecord(namespace, { version: VERSION, values, ...before, objects });
+  const pendingRecord = renderRecord(namespace, { version: VERSION, values, ...before, objects });
   try {
-    for (const manifest of [...newNamespaces, meanwhile, ...rendered.objects]) {
+    for (const manifest of [...newNamespaces, pendingRecord, ...rendered.objects]) {
       if (manifest.kind === "Deployment") await adoptFromKubectl(cluster, refTo(manifest));
       await apply(cluster, manifest);
     }
@@ -115,12 +118,17 @@ export async function install(cluster: Cluster, plan: InstallPlan): Promise<Obje
   }
 }
 
-/** The question to ask first, without its question mark. */
-export function describeInstall({ before, namespace, rivals }: InstallPlan, context: string): string {
+/** The question to ask before an install, without its question mark. */
+export function describeInstall(
+  { before, namespace, overlappingAgents }: InstallPlan,
+  context: string,
+): string {
   const what = before ? `Replace Undrift ${before.version} with ${VERSION}` : `Install Undrift ${VERSION}`;
-  const caution =
-    rivals.length > 0 ? `, although Undrift in ${listOf(rivals)} already writes to the same objects` : "";
-  return `${what} in the namespace ${namespace} of ${context}${caution}`;
+  const warning =
+    overlappingAgents.length > 0
+      ? `, although Undrift in ${listOf(overlappingAgents)} already writes to the same objects`
+      : "";
+  return `${what} in the namespace ${namespace} of ${context}${warning}`;
 }
 
 export async function findRecord(cluster: Cluster, namespace: string): Promise<InstallRecord | undefined> {
@@ -128,9 +136,9 @@ export async function findRecord(cluster: Cluster, namespace: string): Promise<I
   return configMap && readRecord(configMap);
 }
 
-async function findRivals(
+async function findOverlappingAgents(
   { client }: Cluster,
-  planned: readonly Manifest[],
+  planned: readonly RenderedObject[],
   obsolete: readonly ObjectRef[],
 ): Promise<string[]> {
   const own = [...planned.map(refTo), ...obsolete].filter(({ kind }) => kind === "Deployment");
@@ -139,12 +147,12 @@ async function findRivals(
     .listAll({ resource: DEPLOYMENTS, query, timeoutMs: REQUEST_TIMEOUT_MS })
     .catch(undefinedIfForbidden);
   return overlapping(planned, running ?? []).filter(
-    (home) => !own.some(({ namespace }) => namespace === home),
+    (other) => !own.some(({ namespace }) => namespace === other),
   );
 }
 
 /** A namespace that the user may not read is taken to exist. */
-async function absentNamespaces(cluster: Cluster, manifests: readonly Manifest[]): Promise<string[]> {
+async function absentNamespaces(cluster: Cluster, manifests: readonly RenderedObject[]): Promise<string[]> {
   const absent: string[] = [];
   for (const name of new Set(manifests.flatMap(({ metadata }) => metadata.namespace ?? []))) {
     const exists = await read(cluster, { apiVersion: "v1", kind: "Namespace", name }).then(

@@ -13,7 +13,7 @@ export interface PauseScope {
   pausedAtKey: string;
 }
 
-/** Only what it needs of the values, so that those of any version can be read. */
+/** The values that decide the scope. They are read without the chart, because a record may be another version's. */
 const PauseValues = v.object({
   features: v.nullish(v.object({ reload: v.optional(v.boolean(), true) }), {}),
   dryRun: v.nullish(v.boolean(), false),

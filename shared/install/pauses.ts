@@ -17,12 +17,12 @@ export const DEPLOYMENTS: Resource = {
 
 export function needsToEndPauses(scope: PauseScope | undefined): Need[] {
   if (!scope) return [];
-  return placesOf(scope).flatMap((place) =>
-    ["list", "patch"].map((verb) => needOn(DEPLOYMENTS, verb, place)),
+  return namespacesOf(scope).flatMap((namespace) =>
+    ["list", "patch"].map((verb) => needOn(DEPLOYMENTS, verb, namespace)),
   );
 }
 
-/** Resumes each Deployment that an agent paused, and no other. Returns them. One that fails holds up no other. */
+/** Resumes each Deployment that an agent paused, and no other. Returns them. A failure does not stop the others. */
 export async function endPauses(client: ApiClient, scope: PauseScope): Promise<ObjectRef[]> {
   const { except = [], pausedAtKey } = scope;
   const isOurs = (deployment: KubeObject): boolean => {
@@ -31,8 +31,8 @@ export async function endPauses(client: ApiClient, scope: PauseScope): Promise<O
     return isMarked && hasPausedRollout(deployment) && !isPausedByAnother(deployment, pausedAtKey);
   };
   const paused: ObjectRef[] = [];
-  for (const place of placesOf(scope)) {
-    await client.list({ resource: DEPLOYMENTS, namespace: place }, (deployment) => {
+  for (const namespace of namespacesOf(scope)) {
+    await client.list({ resource: DEPLOYMENTS, namespace }, (deployment) => {
       const { namespace = "", name } = deployment.metadata;
       if (isOurs(deployment) && !except.includes(namespace))
         paused.push({ apiVersion: "apps/v1", kind: "Deployment", namespace, name });
@@ -52,6 +52,6 @@ export async function endPauses(client: ApiClient, scope: PauseScope): Promise<O
   return paused;
 }
 
-function placesOf({ namespaces }: PauseScope): readonly (string | undefined)[] {
+function namespacesOf({ namespaces }: PauseScope): readonly (string | undefined)[] {
   return namespaces.length > 0 ? namespaces : [undefined];
 }

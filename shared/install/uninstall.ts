@@ -2,12 +2,11 @@ import { setTimeout as delay } from "node:timers/promises";
 import type { Cluster } from "../client/cluster/cluster";
 import { describeRef, type ObjectRef } from "../kube/objects";
 import { findRecord } from "./install";
-import { AGENT_NAME } from "./objects/manifest";
 import { recordRef } from "./objects/record";
 import { managerOf, read, remove } from "./objects/requests";
 import { type PauseScope, pauseScopeOf } from "./pause-scope";
 import { DEPLOYMENTS, endPauses, needsToEndPauses } from "./pauses";
-import { RightsCheck } from "./preflight/permissions";
+import { PermissionCheck } from "./preflight/permissions";
 
 export interface UninstallPlan {
   namespace: string;
@@ -27,7 +26,7 @@ const STOP_POLL_MS = 250;
 export async function planUninstall(cluster: Cluster, namespace: string): Promise<UninstallPlan> {
   const record = await findRecord(cluster, namespace);
   if (!record) {
-    const agent = await read(cluster, { ...DEPLOYMENTS, namespace, name: AGENT_NAME });
+    const agent = await read(cluster, { ...DEPLOYMENTS, namespace, name: "undrift" });
     const advice = agent && managerOf(agent) === "Helm" ? " Use helm uninstall." : "";
     throw new Error(
       `The namespace ${namespace} of ${cluster.context} holds nothing that undrift install made.${advice}`,
@@ -36,10 +35,10 @@ export async function planUninstall(cluster: Cluster, namespace: string): Promis
   const objects = [recordRef(namespace), ...record.objects];
   const pauses = pauseScopeOf(record.values);
 
-  const rights = new RightsCheck(cluster);
-  for (const ref of objects) await rights.needOn(ref, ["get", "delete"]);
-  await rights.need(needsToEndPauses(pauses));
-  rights.conclude();
+  const permissions = new PermissionCheck(cluster);
+  for (const ref of objects) await permissions.needOn(ref, ["get", "delete"]);
+  await permissions.need(needsToEndPauses(pauses));
+  permissions.throwIfMissing();
   return { namespace, version: record.version, objects, pauses };
 }
 
@@ -48,16 +47,16 @@ export async function uninstall(cluster: Cluster, { objects, pauses }: Uninstall
   const agents = objects.filter(({ kind }) => kind === "Deployment");
   for (const agent of agents) await remove(cluster, agent, "Foreground");
   // An agent that still ran could begin another pause.
-  for (const agent of agents) await untilGone(cluster, agent);
+  for (const agent of agents) await waitUntilDeleted(cluster, agent);
   const resumed = pauses ? await endPauses(cluster.client, pauses) : [];
   for (const ref of objects.toReversed()) await remove(cluster, ref);
   return resumed;
 }
 
-async function untilGone(cluster: Cluster, ref: ObjectRef): Promise<void> {
-  const giveUpAt = performance.now() + STOP_TIMEOUT_MS;
+async function waitUntilDeleted(cluster: Cluster, ref: ObjectRef): Promise<void> {
+  const deadline = performance.now() + STOP_TIMEOUT_MS;
   while ((await read(cluster, ref))?.metadata.deletionTimestamp) {
-    if (performance.now() > giveUpAt)
+    if (performance.now() > deadline)
       throw new Error(`The pods of ${describeRef(ref)} have not stopped. Uninstall again when they have.`);
     await delay(STOP_POLL_MS);
   }

@@ -23,7 +23,7 @@ export interface AgentOptions extends Rights {
   nodeFlags?: string[];
 }
 
-/** The rules that Undrift is shipped with, and that the lab gives an agent unless told otherwise. */
+/** The rules of the chart's rbac.yaml, which the lab gives an agent by default. */
 export function agentRules() {
   const manifests = parseManifests(readFileSync(join(PROJECT_ROOT, "agent/deploy/rbac.yaml"), "utf8"));
   return manifests.flatMap(({ rules }) => rules);

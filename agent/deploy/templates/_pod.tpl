@@ -4,7 +4,7 @@
 {{- if (include "undrift.bundle" . | fromYaml).files -}}
 image: {{ .Values.nodeImage | quote }}
 {{- else -}}
-image: "{{ $image.repository | default "undrift" }}:{{ $image.tag | default .Chart.AppVersion }}{{ with $image.digest }}@{{ . }}{{ end }}"
+image: {{ print ($image.repository | default "undrift") ":" ($image.tag | default .Chart.AppVersion) (and $image.digest "@") $image.digest | quote }}
 {{- end }}
 imagePullPolicy: {{ $image.pullPolicy }}
 terminationMessagePolicy: FallbackToLogsOnError
@@ -90,7 +90,7 @@ volumes:
 {{- end }}
 {{- end }}
 
-{{/* Named by its content, so that an edit changes the pod. */}}
+{{/* The ConfigMap of `files` is named by its content, so that an edit restarts the pod. */}}
 {{- define "undrift.filesName" -}}
 {{- $text := "" }}
 {{- range $name, $content := .Values.files }}{{ $text = printf "%s%s\n%s\n" $text $name $content }}{{ end -}}

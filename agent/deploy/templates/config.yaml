@@ -10,8 +10,10 @@ metadata:
   labels:
     pod-security.kubernetes.io/enforce: restricted
     {{- include "undrift.labels" . | nindent 4 }}
-  # It holds the ledger.
+  {{- if eq .Release.Service "Helm" }}
+  # The namespace holds the ledger, so an uninstall must leave it.
   annotations: { helm.sh/resource-policy: keep }
+  {{- end }}
 {{- end }}
 ---
 apiVersion: v1
@@ -32,7 +34,7 @@ data: {{ toJson . }}
 {{- end }}
 {{- end }}
 
-{{/* The ConfigMaps of one file of the bundle. Arguments: the context and the file. */}}
+{{/* The ConfigMaps of one file of the bundle, whose parts are in base64 already. Arguments: the context and the file. */}}
 {{- define "undrift.parts" }}
 {{- $context := first . }}
 {{- range (last .).parts }}
@@ -42,6 +44,6 @@ kind: ConfigMap
 {{ include "undrift.metadata" (list $context .configMap) }}
 immutable: true
 binaryData:
-  {{ .key }}: {{ $context.Subcharts.bundle.Files.Get .key | b64enc }}
+  {{ .key }}: {{ $context.Subcharts.bundle.Files.Get .key | quote }}
 {{- end }}
 {{- end }}

@@ -24,10 +24,9 @@ subjects: {{- toYaml . | nindent 2 }}
 
 {{- define "undrift.rbac" }}
 {{- $wanted := concat .agent.features (list "every" (ternary "ha" "" .Values.ha.enabled)) }}
-{{- if and .Values.uninstallHook (has "reload" .agent.features) }}{{ $wanted = append $wanted "uninstall-hook" }}{{ end }}
+{{- if .agent.uninstallHook }}{{ $wanted = append $wanted "uninstall-hook" }}{{ end }}
 {{- $rules := dict "cluster" list "watched" list "own" list }}
-{{- range .Files.Get "rbac.yaml" | replace "\r" "" | splitList "\n---\n" | rest }}
-{{- $role := fromYaml . }}
+{{- range $role := (include "undrift.roles" . | fromYaml).roles }}
 {{- $where := $role.metadata.labels.where }}
 {{- if has $role.metadata.labels.for $wanted }}
 {{- range $rule := $role.rules }}

@@ -1,7 +1,7 @@
 {{- include "undrift.eachAgent" (list . "undrift.uninstallHook") }}
 
 {{- define "undrift.uninstallHook" }}
-{{- if and .Values.uninstallHook (has "reload" .agent.features) (not .Values.dryRun) }}
+{{- if and .agent.uninstallHook (not .Values.dryRun) }}
 {{- $pod := include "undrift.pod" . | fromYaml }}
 {{- $container := first $pod.containers }}
 {{- $_ := set $container "args" (append $container.args "--end-pauses") }}

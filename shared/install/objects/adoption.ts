@@ -2,8 +2,8 @@ import type { ManagedFieldsEntry } from "../../kube/objects";
 import { isRecord } from "../../util/values";
 import { INSTALLER } from "./manifest";
 
-/** The entries with those of `kubectl apply`, in either form, made the installer's. Undefined if there are none. */
-export function adopted(entries: readonly ManagedFieldsEntry[]): object[] | undefined {
+/** Gives the installer the fields of `kubectl apply`, client-side or server-side. Undefined if kubectl applied none. */
+export function adoptKubectlFields(entries: readonly ManagedFieldsEntry[]): object[] | undefined {
   const applied = entries.find(isKubectlApply);
   if (!applied) return undefined;
   const ours = entries.filter((entry) => isKubectlApply(entry) || entry.manager === INSTALLER);

@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { describeRef, type KubeObject, ObjectRef } from "../../kube/objects";
-import { INSTALLER, MANAGED_BY, type Manifest } from "./manifest";
+import { INSTALLER, MANAGED_BY, type RenderedObject } from "./manifest";
 
 /** What an upgrade and an uninstall need to know. It is stored in clusters, so it may only gain fields. */
 export interface InstallRecord {
@@ -20,7 +20,7 @@ export function recordRef(namespace: string): ObjectRef {
   return { apiVersion: "v1", kind: "ConfigMap", namespace, name: "undrift-install" };
 }
 
-export function renderRecord(namespace: string, { version, values, objects }: InstallRecord): Manifest {
+export function renderRecord(namespace: string, { version, values, objects }: InstallRecord): RenderedObject {
   const { apiVersion, kind, name } = recordRef(namespace);
   return {
     apiVersion,

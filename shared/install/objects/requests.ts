@@ -2,8 +2,8 @@ import { type Cluster, REQUEST_TIMEOUT_MS } from "../../client/cluster/cluster";
 import { hasStatus } from "../../kube/errors";
 import type { KubeObject, ObjectRef } from "../../kube/objects";
 import type { Location } from "../../kube/resources";
-import { adopted } from "./adoption";
-import { INSTALLER, MANAGED_BY, type Manifest, refTo } from "./manifest";
+import { adoptKubectlFields } from "./adoption";
+import { INSTALLER, MANAGED_BY, type RenderedObject, refTo } from "./manifest";
 
 export async function locate(
   cluster: Cluster,
@@ -17,7 +17,11 @@ export async function read(cluster: Cluster, ref: ObjectRef): Promise<KubeObject
   return cluster.client.get(await locate(cluster, ref));
 }
 
-export async function apply(cluster: Cluster, manifest: Manifest, { dryRun = false } = {}): Promise<void> {
+export async function apply(
+  cluster: Cluster,
+  manifest: RenderedObject,
+  { dryRun = false } = {},
+): Promise<void> {
   await cluster.client.write({
     ...(await locate(cluster, refTo(manifest))),
     verb: "patch",
@@ -33,7 +37,7 @@ export async function apply(cluster: Cluster, manifest: Manifest, { dryRun = fal
  */
 export async function adoptFromKubectl(cluster: Cluster, ref: ObjectRef): Promise<void> {
   const live = await read(cluster, ref);
-  const managedFields = live && adopted(live.metadata.managedFields ?? []);
+  const managedFields = live && adoptKubectlFields(live.metadata.managedFields ?? []);
   if (!managedFields) return;
   const body = { metadata: { uid: live.metadata.uid, managedFields } };
   await cluster.client.write({ ...(await locate(cluster, ref)), verb: "patch", body });

@@ -1,50 +1,73 @@
 import { execFile } from "node:child_process";
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { FILES_FOLDER } from "../chart/pod";
-import { readValues, ValuesError } from "../chart/values";
-import { agentsFor, type ChartAssets } from "../objects/manifest";
+import * as v from "valibot";
+import { ValuesError } from "../chart/values";
+import { AgentDeployment } from "../objects/agent-deployment";
+import type { RenderedObject } from "../objects/manifest";
 
-const WRONG_CALL = 2;
+const USAGE_EXIT_CODE = 2;
 
 /**
- * Has the agent itself read its flags, since an upgrade stops the old pod before the new one could refuse
- * them. It reads them before it answers `--version`, and reaches no cluster.
+ * Runs the agent on this machine with the flags of each rendered Deployment, and throws if it refuses them. An upgrade
+ * stops the old pod first, so a bad flag would leave no agent. With `--version`, the agent parses its flags and exits.
  */
-export async function checkFlags(
-  blueprint: ChartAssets,
-  namespace: string,
-  valuesYaml: string,
-): Promise<void> {
-  const values = readValues(blueprint.values, valuesYaml);
-  // An image may hold another version, with other flags.
-  if (values.image.repository) return;
-  const folder = await mkdtemp(join(tmpdir(), "undrift-files-"));
-  try {
-    for (const [name, text] of Object.entries(values.files)) await writeFile(join(folder, name), text);
-    for (const { component, args } of agentsFor(values, namespace)) {
-      // Only the kubelet knows what `$(VARIABLE)` stands for.
-      const local = args
-        .filter((arg) => !arg.includes("$("))
-        .map((arg) => arg.replace(`=${FILES_FOLDER}/`, () => `=${folder}/`));
-      const refusal = local.length > 0 && (await refusalOf(blueprint.program, local));
-      if (!refusal) continue;
-      const where = component === "triggers" ? "triggers.args" : "args";
-      throw new ValuesError(`Bad value at ${where}: ${refusal.replaceAll(folder, FILES_FOLDER)}.`);
+export async function checkFlags(agentPath: string, objects: readonly RenderedObject[]): Promise<void> {
+  for (const object of objects.filter(({ kind }) => kind === "Deployment")) {
+    const deployment = v.parse(AgentDeployment, object);
+    // Without the bundle, the pod runs an image, which may hold another version with other flags.
+    if (!deployment.spec.template.spec.volumes.some(({ name }) => name === "bundle")) continue;
+    const folder = await mkdtemp(join(tmpdir(), "undrift-files-"));
+    try {
+      const args = await localArgs(deployment, objects, folder);
+      const problem = await usageErrorOf(agentPath, args);
+      if (!problem) continue;
+      const isTriggers = deployment.metadata.labels["app.kubernetes.io/component"] === "triggers";
+      throw new ValuesError(
+        `Bad value at ${isTriggers ? "triggers.args" : "args"}: ${problem.replaceAll(folder, "")}.`,
+      );
+    } finally {
+      await rm(folder, { recursive: true, force: true });
     }
-  } finally {
-    await rm(folder, { recursive: true, force: true });
   }
 }
 
-function refusalOf(program: string, args: readonly string[]): Promise<string | undefined> {
-  // In the editor, the running program is Electron.
-  const env = { ELECTRON_RUN_AS_NODE: "1" };
+/** Writes the ConfigMaps that the pod mounts below `folder`, and returns the pod's flags with their paths leading there. */
+async function localArgs(
+  { metadata, spec }: AgentDeployment,
+  objects: readonly RenderedObject[],
+  folder: string,
+): Promise<string[]> {
+  const { containers, volumes } = spec.template.spec;
+  // Only the kubelet knows what `$(VARIABLE)` stands for.
+  let args = containers[0].args.filter((arg) => !arg.includes("$("));
+  for (const { name, mountPath } of containers[0].volumeMounts) {
+    const source = volumes.find((volume) => volume.name === name)?.configMap?.name;
+    const configMap = objects.find(
+      (one) =>
+        one.kind === "ConfigMap" &&
+        one.metadata.name === source &&
+        one.metadata.namespace === metadata.namespace,
+    );
+    if (!configMap) continue;
+    await mkdir(join(folder, mountPath), { recursive: true });
+    for (const [file, text] of Object.entries(configMap.data ?? {}))
+      await writeFile(join(folder, mountPath, file), text);
+    args = args.map((arg) => arg.replace(`=${mountPath}/`, () => `=${folder}${mountPath}/`));
+  }
+  return args;
+}
+
+function usageErrorOf(agentPath: string, args: readonly string[]): Promise<string | undefined> {
+  // In the editor, the running program is Electron. `--enable-ha` needs the name of a pod.
+  const env = { ELECTRON_RUN_AS_NODE: "1", POD_NAME: "undrift" };
   return new Promise((resolve) => {
-    execFile(process.execPath, [program, "--version", ...args], { env }, (error, _stdout, stderr) => {
+    execFile(process.execPath, [agentPath, "--version", ...args], { env }, (error, _stdout, stderr) => {
       resolve(
-        error?.code === WRONG_CALL ? stderr.trim().replace(/^undrift: |; see --help$|\.$/g, "") : undefined,
+        error?.code === USAGE_EXIT_CODE
+          ? stderr.trim().replace(/^undrift: |; see --help$|\.$/g, "")
+          : undefined,
       );
     });
   });

@@ -1,13 +1,16 @@
+import pLimit from "p-limit";
 import * as v from "valibot";
 import { mayI, REVIEWS_AT_ONCE } from "../../client/cluster/access";
 import type { Cluster } from "../../client/cluster/cluster";
 import type { ObjectRef } from "../../kube/objects";
-import { describeNeeds, type Need, needOn, needsToGrant } from "../../kube/rbac";
-import { RBAC_GROUP, WithRules } from "../chart/roles";
-import { type Manifest, refTo } from "../objects/manifest";
+import { describeNeeds, type Need, needOn, needsToGrant, Rule } from "../../kube/rbac";
+import { type RenderedObject, refTo } from "../objects/manifest";
 
-/** Nothing was changed. The message says why not, and `lines` list the particulars. */
-export class Refusal extends Error {
+const RBAC_GROUP = "rbac.authorization.k8s.io";
+const WithRules = v.object({ rules: v.array(Rule) });
+
+/** A check failed before anything was changed. `lines` has one entry for each problem. */
+export class PreflightError extends Error {
   readonly lines: readonly string[];
 
   constructor(message: string, lines: readonly string[]) {
@@ -16,8 +19,8 @@ export class Refusal extends Error {
   }
 }
 
-/** Gathers all that the user lacks, so that one refusal can list it. */
-export class RightsCheck {
+/** Collects the permissions that the user lacks, so that one error can list them all. */
+export class PermissionCheck {
   readonly #cluster: Cluster;
   readonly #answers = new Map<string, Promise<boolean>>();
   readonly #missing: Need[] = [];
@@ -28,11 +31,8 @@ export class RightsCheck {
 
   async need(needs: readonly Need[]): Promise<void> {
     if (await this.#may({ verb: "*", group: "*", resource: "*" })) return;
-    for (let start = 0; start < needs.length; start += REVIEWS_AT_ONCE) {
-      const batch = needs.slice(start, start + REVIEWS_AT_ONCE);
-      const allowed = await Promise.all(batch.map((need) => this.#may(need)));
-      this.#missing.push(...batch.filter((_, index) => !allowed[index]));
-    }
+    const allowed = await pLimit(REVIEWS_AT_ONCE).map(needs, (need) => this.#may(need));
+    this.#missing.push(...needs.filter((_, index) => !allowed[index]));
   }
 
   async needOn(ref: ObjectRef, verbs: readonly string[]): Promise<void> {
@@ -40,7 +40,7 @@ export class RightsCheck {
     await this.need(verbs.map((verb) => needOn(resource, verb, ref.namespace, ref.name)));
   }
 
-  async needToApply(manifest: Manifest): Promise<void> {
+  async needToApply(manifest: RenderedObject): Promise<void> {
     const ref = refTo(manifest);
     await this.needOn(ref, ["get", "create", "patch"]);
     if (!v.is(WithRules, manifest)) return;
@@ -55,10 +55,9 @@ export class RightsCheck {
     if (!mayGrantAnything) await this.need(needsToGrant(manifest.rules, ref.namespace));
   }
 
-  /** Throws if anything is missing. */
-  conclude(): void {
+  throwIfMissing(): void {
     if (this.#missing.length === 0) return;
-    throw new Refusal(
+    throw new PreflightError(
       `Nothing was changed, because you lack these rights in ${this.#cluster.context}:`,
       describeNeeds(this.#missing),
     );

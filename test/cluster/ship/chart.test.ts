@@ -2,9 +2,11 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "yaml";
+import { stageChart } from "../../../scripts/package-chart";
 import { render, toYaml } from "../../../shared/install/chart/render";
+import { coalesceValues, renderChart } from "../../../shared/template/helm/chart";
 import { VERSION } from "../../../shared/util/version";
-import { agentRules, PROJECT_ROOT, parseManifests } from "../../lab";
+import { agentRules, PROJECT_ROOT, parseManifests, temporaryDirectory } from "../../lab";
 import { fileOf, runTool } from "../../lab/tools";
 import { bundledChart } from "./fixtures";
 
@@ -39,6 +41,19 @@ const EVERYTHING = {
   },
 };
 
+const ODD_TEXTS = [
+  "",
+  "a\n",
+  " a\n\n b\n---\n",
+  "{{ .a }}",
+  "a: #b",
+  "2024-01-01",
+  "12:30",
+  "~",
+  "\t\\'\"",
+  "😀",
+];
+
 const SAME_EITHER_WAY = {
   "the defaults": {},
   "one feature": { features: { reflect: false, rollout: false } },
@@ -49,6 +64,14 @@ const SAME_EITHER_WAY = {
   },
   "every value": { ...EVERYTHING, dryRun: false },
   "every value, in a dry run": EVERYTHING,
+  "text that looks like YAML or a template": {
+    namespaces: ["e1", "y", "null"],
+    podAnnotations: Object.fromEntries(ODD_TEXTS.map((text, index) => [`a${index}`, text])),
+    files: Object.fromEntries(ODD_TEXTS.map((text, index) => [`a${index}`, text])),
+    env: ODD_TEXTS.map((value) => ({ name: "A", value })),
+    image: { repository: 'a"b\\c', tag: "1.0" },
+    resources: null,
+  },
   "keys with nothing after them": {
     ...Object.fromEntries(
       ["args", "env", "files", "tolerations", "affinity", "commonLabels", "podLabels"].map((key) => [
@@ -69,6 +92,10 @@ const REFUSED = [
   [{ namespaces: null }, /namespaces/],
   [{ files: { "../a": "" } }, /files|propertyName/],
   [{ image: { digest: `sha256:${"a".repeat(64)}` } }, /need image.repository/],
+  [{ features: { relaod: false } }, /features.relaod: there is no such value/],
+  [{ features: { trigger: true } }, /features.trigger: there is no such value/],
+  [{ features: { reload: null } }, /features.reload: it cannot be null/],
+  [{ rbac: { extraRules: [{ resources: ["caches"] }] } }, /verbs/],
   [{ ha: { replicas: 1 } }, /replicas/],
   [{ features: { reflect: false, reload: false, rollout: false } }, /very feature is off/],
   [{ triggers: { enabled: true } }, /must list the namespaces/],
@@ -87,11 +114,11 @@ const atomsOf = (rules) =>
   );
 
 describe("the chart", () => {
-  let blueprint;
+  let assets;
   let chart;
   before(async function () {
     this.timeout(15 * 60_000);
-    ({ blueprint, chart } = await bundledChart());
+    ({ assets, chart } = await bundledChart());
     await runTool("helm", ["version"]);
   });
 
@@ -119,16 +146,45 @@ describe("the chart", () => {
       for (const { kind, metadata } of fromHelm) if (kind === "Namespace") delete metadata.annotations;
       // The agent's own namespace and the record are Helm's own business.
       const ours = parseManifests(
-        toYaml(render(blueprint, "undrift-system", readFileSync(fileOf(values), "utf8"))),
+        toYaml(render(assets, "undrift-system", readFileSync(fileOf(values), "utf8"))),
       ).filter(({ metadata }) => !["undrift-system", "undrift-install"].includes(metadata.name));
       assert.deepEqual(byName(fromHelm), byName(ours));
     });
   }
 
+  it("is rendered by the interpreter as by Helm, also with the values that only Helm may set", async () => {
+    const monitoring = { serviceMonitor: true, alerts: true, dashboard: true, labels: { release: "a" } };
+    const networkPolicy = { enabled: true, metricsFrom: [{ podSelector: {} }], egress: [{}] };
+    const triggers = { ...TRIGGERS, scripts: "separate" };
+    for (const given of [{ monitoring, networkPolicy, triggers, argoCrds: true }, { scriptsOnly: true }]) {
+      const values = coalesceValues(parse(assets.files["values.yaml"]), given);
+      const ours = renderChart(assets.files, values, { Namespace: "undrift-system", Service: "Helm" });
+      assert.deepEqual(byName(ours), byName(await manifestsFor(given)));
+    }
+  });
+
+  it("gains a feature from one line in values.yaml and its rules in rbac.yaml", async () => {
+    const role = {
+      metadata: { labels: { for: "rotate", where: "watched", feature: "main" } },
+      rules: [{ apiGroups: ["example.com"], resources: ["keys"], verbs: ["list"] }],
+    };
+    const files = {
+      ...assets.files,
+      "values.yaml": assets.files["values.yaml"].replace(/^features:/m, "$&\n  rotate: true"),
+      "rbac.yaml": `${assets.files["rbac.yaml"]}---\n${JSON.stringify(role)}\n`,
+    };
+    const fromHelm = await manifestsFor({}, stageChart({ files }, temporaryDirectory("chart")));
+    for (const manifests of [fromHelm, render({ files }, "undrift-system", "").objects]) {
+      const [{ args }] = byName(manifests)["Deployment undrift-system/undrift"].spec.template.spec.containers;
+      assert.deepEqual(args, ["--features=reflect,reload,rollout,rotate"]);
+      assert.ok(grantsOf(manifests, "undrift-system").includes("list keys.example.com"));
+    }
+  });
+
   it("refuses the same bad values as undrift install, and names them", async () => {
     for (const [values, message] of REFUSED) {
       await assert.rejects(template(values), message);
-      assert.throws(() => render(blueprint, "undrift-system", JSON.stringify(values)), message);
+      assert.throws(() => render(assets, "undrift-system", JSON.stringify(values)), message);
     }
   });
 

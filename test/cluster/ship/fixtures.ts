@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { stageChart } from "../../../scripts/package-chart";
-import { readChartAssets, SMALLEST } from "../../../shared/install/chart/assets";
+import { readChartAssets } from "../../../shared/install/chart/assets";
+import { BEST_COMPRESSION } from "../../../shared/install/chart/bundle";
 import { deployment, PROJECT_ROOT, temporaryDirectory } from "../../lab";
 import { buildOnce } from "../../lab/build";
 import { runProgram } from "../../lab/tools";
@@ -11,10 +12,10 @@ export const PAUSED_AT = "deployment.reloader.stakater.com/paused-at";
 /** The chart with its bundle. `asShipped` compresses it as the archive does, which takes a while. */
 export async function bundledChart({ asShipped = false } = {}) {
   await buildOnce();
-  const blueprint = await readChartAssets(PROJECT_ROOT, asShipped ? SMALLEST : undefined);
+  const assets = await readChartAssets(PROJECT_ROOT, asShipped ? BEST_COMPRESSION : undefined);
   return {
-    blueprint,
-    chart: stageChart(PROJECT_ROOT, blueprint, join(temporaryDirectory("chart"), "undrift")),
+    assets,
+    chart: stageChart(assets, join(temporaryDirectory("chart"), "undrift")),
   };
 }
 

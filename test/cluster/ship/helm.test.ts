@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { AGENT_FILES } from "../../../shared/install/chart/assets";
+import { AGENT_FILES } from "../../../shared/install/chart/bundle";
 import { Child, configMap, PROJECT_ROOT, until, useLab } from "../../lab";
 import { preparePod, runningPod, startInstalledAgent } from "../../lab/local-pod";
 import { fileOf, runTool } from "../../lab/tools";

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { adopted } from "../../../shared/install/objects/adoption";
+import { adoptKubectlFields } from "../../../shared/install/objects/adoption";
 import { abandonedPauses } from "../../../shared/install/pause-scope";
 import { overlapping } from "../../../shared/install/preflight/overlap";
 
@@ -46,10 +46,10 @@ describe("the fields that kubectl applied", () => {
   const restart = entry("kubectl-rollout", "Update", { "f:c": {} });
 
   it("join the installer's own, and those of others stay theirs", () => {
-    assert.deepEqual(adopted([ours, entry("kubectl", "Apply", { "f:b": {} }), restart]), [
+    assert.deepEqual(adoptKubectlFields([ours, entry("kubectl", "Apply", { "f:b": {} }), restart]), [
       restart,
       entry("undrift-install", "Apply", { "f:a": {}, "f:b": {} }),
     ]);
-    assert.equal(adopted([ours, restart]), undefined);
+    assert.equal(adoptKubectlFields([ours, restart]), undefined);
   });
 });
