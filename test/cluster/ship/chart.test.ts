@@ -65,7 +65,7 @@ const SAME_EITHER_WAY = {
   "every value": { ...EVERYTHING, dryRun: false },
   "every value, in a dry run": EVERYTHING,
   "text that looks like YAML or a template": {
-    namespaces: ["e1", "y", "null"],
+    namespaces: ["y", "null"],
     podAnnotations: Object.fromEntries(ODD_TEXTS.map((text, index) => [`a${index}`, text])),
     files: Object.fromEntries(ODD_TEXTS.map((text, index) => [`a${index}`, text])),
     env: ODD_TEXTS.map((value) => ({ name: "A", value })),

@@ -17,6 +17,11 @@ describe("the values of an install", () => {
     assert.deepEqual([values.dryRun, Object.keys(values.resources)], [true, ["requests"]]);
   });
 
+  it("keep as text what Helm keeps as text", () => {
+    const { affinity } = readValues(chart, "affinity: { a: [e1, ., 2024-01-01, 12:30, 1e3, .5] }");
+    assert.deepEqual(affinity, { a: ["e1", ".", "2024-01-01", "12:30", 1000, 0.5] });
+  });
+
   for (const [text, message] of [
     ["ha: { enable: true }", /at ha.enable: there is no such value/],
     ["monitoring: { alerts: true }", /monitoring needs the Helm chart/],
