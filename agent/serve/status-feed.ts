@@ -21,7 +21,7 @@ export interface StatusSource {
   resyncs(): readonly ResyncAnswer[];
 }
 
-type Envelope = Pick<Message, "v" | "seq" | "at">;
+type Envelope = Pick<Message, "v" | "seq" | "at" | "typedFields">;
 
 /**
  * Builds the stream's messages for one client. It remembers which things changed, not each change, so a
@@ -81,7 +81,7 @@ export class StatusFeed {
   }
 
   #envelope(): Envelope {
-    return { v: PROTOCOL_VERSION, seq: this.#seq++, at: new Date().toISOString() };
+    return { v: PROTOCOL_VERSION, seq: this.#seq++, at: new Date().toISOString(), typedFields: true };
   }
 
   #changes(): Omit<Delta, keyof Envelope | "type"> {

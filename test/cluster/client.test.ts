@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { parse, stringify } from "yaml";
 import { Cluster } from "../../shared/client/cluster/cluster";
 import { describeFailure } from "../../shared/client/cluster/failures";
+import { explanationLines } from "../../shared/client/explain/explain";
 import { Requests } from "../../shared/client/requests";
 import { answerTo } from "../../shared/client/stream/answer";
 import { StatusFeed } from "../../shared/client/stream/feed";
@@ -101,6 +102,36 @@ describe("the status client", function () {
       await problem(feed, /Cannot reach undrift-lab: connect ECONNREFUSED/);
       await relay.restore();
       await live(feed);
+    });
+
+    it("is told on every message that findings have their typed fields", async () => {
+      await until(() => agent.messages.length > 1);
+      assert.deepEqual(new Set(agent.messages.map((text) => JSON.parse(text).typedFields)), new Set([true]));
+    });
+
+    it("keeps the problem of a mirror of admin-sync once disconnected, and calls nothing in sync", async () => {
+      const R = "reflector.v1.k8s.emberstack.com/";
+      const [home, free, taken] = [
+        await lab.namespace("home"),
+        await lab.namespace("free"),
+        await lab.namespace("taken"),
+      ];
+      const annotations = {
+        [`${R}reflection-allowed`]: "true",
+        [`${R}reflection-auto-enabled`]: "true",
+        [`${R}reflection-auto-namespaces`]: `${free},${taken}`,
+      };
+      const source = secret(`${home}/admin-sync`, { a: "b" }, { annotations });
+      await lab.kube.apply([secret(`${taken}/admin-sync`, {}), source]);
+      const { feed } = connect();
+      await until(() =>
+        feed.view?.status.findingsOn(refOf(source)).some(({ summary }) => /^1 of 2 mirrors/.test(summary)),
+      );
+
+      feed.stop();
+      const text = explanationLines(feed.view, refOf(source)).join("\n");
+      assert.match(text, /admin-sync exists and is not a mirror/);
+      assert.doesNotMatch(text, /\bin[ -]sync/);
     });
 
     it("stops at a token that the cluster does not accept", async () => {
