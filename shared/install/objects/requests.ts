@@ -5,7 +5,7 @@ import type { Location } from "../../kube/resources";
 import { adoptKubectlFields } from "./adoption";
 import { INSTALLER, MANAGED_BY, type RenderedObject, refTo } from "./manifest";
 
-export async function locate(
+async function locate(
   cluster: Cluster,
   ref: ObjectRef,
 ): Promise<Location & { name: string; timeoutMs: number }> {
