@@ -2,14 +2,11 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseAllDocuments } from "yaml";
-import { USAGE } from "../agent/cli/invocation";
+import { COMMANDS, helpText as cliHelp } from "../agent/cli/program";
 import { createFeatures } from "../agent/features";
 import { helpText } from "../agent/options";
 import { contributes } from "../package.json";
-import * as undrift from "../shared/features/common/annotations";
-import * as reflector from "../shared/features/reflect/annotations";
-import * as reloader from "../shared/features/reload/annotations";
-import * as rollout from "../shared/features/rollout/annotations";
+import { ANNOTATIONS } from "../shared/features/annotation-help";
 
 const ROOT = join(__dirname, "..");
 export const REFERENCE = join(ROOT, "docs/reference.md");
@@ -24,28 +21,11 @@ function table(heading: string[], rows: string[][]): string {
     .join("\n");
 }
 
-/** Every annotation key that a module of shared/annotations exports, by itself or in a table. */
 function annotations(): string {
-  const pages = new Map<string, string>();
-  for (const [page, module] of Object.entries({
-    editor: undrift,
-    reflect: reflector,
-    reload: reloader,
-    rollout,
-  })) {
-    for (const text of stringsIn(module))
-      if (/^[a-z\d.]+\.(dev|com)\/[a-z-]+$/.test(text)) pages.set(text, page);
-  }
-  pages.delete(undrift.LEDGER_SECRET_TYPE);
-  return table(
-    ["Annotation", "Page"],
-    [...pages].sort().map(([key, page]) => [code(key), `[${page}](${page}.md)`]),
+  const rows = ANNOTATIONS.toSorted((a, b) => (a.key < b.key ? -1 : 1)).map(
+    ({ key, feature: page = "editor" }) => [code(key), `[${page}](${page}.md)`],
   );
-}
-
-function stringsIn(value: unknown): string[] {
-  if (typeof value === "string") return [value];
-  return typeof value === "object" && value ? Object.values(value).flatMap(stringsIn) : [];
+  return table(["Annotation", "Page"], rows);
 }
 
 function rights(): string {
@@ -68,7 +48,9 @@ export function reference(): string {
   const settings = [contributes.configuration].flat().flatMap(({ properties }) => Object.entries(properties));
   const sections = {
     "The agent's flags": block("text", helpText(createFeatures())),
-    "The command line": block("text", USAGE),
+    "The command line": [cliHelp(), ...COMMANDS.map(({ name }) => cliHelp(name))]
+      .map((help) => block("text", help))
+      .join("\n\n"),
     Annotations: annotations(),
     Values: block("yaml", read("agent/deploy/values.yaml")),
     "The agent's rights": `A rule holds in the whole \`cluster\`, in the \`watched\` namespaces, or in the agent's \`own\`.\n\n${rights()}`,

@@ -4,9 +4,9 @@ import { findKind, namesKind } from "../../shared/client/cluster/kinds";
 import { readObject } from "../../shared/client/cluster/live-object";
 import { readChainEnds } from "../../shared/client/explain/chain-ends";
 import { explain as explainObject, explanationLines } from "../../shared/client/explain/explain";
-import { absenceOf, type StatusView } from "../../shared/client/status/view";
+import { absenceOf } from "../../shared/client/status/absence";
+import type { StatusView } from "../../shared/client/status/status-view";
 import { describeRef, type ObjectRef, refKey } from "../../shared/kube/objects";
-import { indexOf } from "../../shared/manifests/match/finding-index";
 import { SECRET_TEMPLATES } from "../../shared/manifests/parse/shapes";
 import { issuerOf } from "../../shared/manifests/render/makers";
 import { listOf } from "../../shared/util/text";
@@ -34,7 +34,7 @@ export const explain: Subcommand<CommonOptions, [KindAndName]> = {
       const { message } = absenceOf({ namespace }, [], view);
       throw new Error(`Nothing is known of ${typed.kind}/${typed.name}. ${message}`);
     }
-    const ends = cluster && (await readChainEnds(cluster, indexOf(view.status), object));
+    const ends = cluster && (await readChainEnds(cluster, view.status.findings, object));
     const explanation = explainObject(view.status, object, ends);
     const findings = explanation.findings.map((finding) => withStaleWatchers(finding, view));
     const dependents = explanation.dependents.map((finding) => withStaleWatchers(finding, view));

@@ -1,4 +1,4 @@
-import type { StatusView } from "../../shared/client/status/view";
+import type { StatusView } from "../../shared/client/status/status-view";
 import type { Finding } from "../../shared/protocol/findings";
 
 /** Adds the stale watchers that a finding depends on, so that a script can see that its state may be out of date. */

@@ -13,18 +13,25 @@ import { refTo } from "../../shared/install/objects/manifest";
 import { PreflightError } from "../../shared/install/preflight/permissions";
 import { planUninstall, uninstall as removeAll, WHAT_REMAINS } from "../../shared/install/uninstall";
 import { describeRef, type ObjectRef } from "../../shared/kube/objects";
-import { decodeText } from "../../shared/manifests/parse/source";
 import { DEFAULT_AGENT_NAMESPACE } from "../../shared/protocol/endpoint";
+import { decodeText } from "../../shared/util/decode";
 import { messageOf } from "../../shared/util/text";
 import { VERSION } from "../../shared/util/version";
-import { type Invocation, UsageError } from "./invocation";
 import { EXIT, type ExitCode, type Output } from "./output";
 import { PACKAGE_ROOT } from "./package-root";
 import type { Session } from "./session";
+import { UsageError } from "./usage-error";
 
-export function install(invocation: Invocation, output: Output, session: Session): Promise<ExitCode> {
+interface InstallRequest {
+  agentNamespace?: string;
+  valuesFile?: string;
+  outputFile?: string;
+  yes?: boolean;
+}
+
+export function install(request: InstallRequest, output: Output, clients: Session): Promise<ExitCode> {
   return withInstallErrors(output, async () => {
-    const { agentNamespace: namespace = DEFAULT_AGENT_NAMESPACE, valuesFile, outputFile } = invocation;
+    const { agentNamespace: namespace = DEFAULT_AGENT_NAMESPACE, valuesFile, outputFile } = request;
     const values = valuesFile === undefined ? undefined : await readValuesFile(valuesFile);
     const assets = await readChartAssets(PACKAGE_ROOT);
     if (outputFile) {
@@ -33,12 +40,12 @@ export function install(invocation: Invocation, output: Output, session: Session
       return EXIT.ok;
     }
 
-    const { cluster } = session;
+    const { cluster } = clients;
     const { context } = cluster;
     const plan = await planInstall(cluster, assets, namespace, values);
     for (const line of toPreview(plan.rendered).split("\n")) output.note(line);
     for (const ref of plan.obsolete) output.note(`No longer needed: ${describeRef(ref)}`);
-    if (!(await confirm(invocation, output, describeInstall(plan, context)))) return EXIT.failed;
+    if (!(await confirm(request, output, describeInstall(plan, context)))) return EXIT.failed;
 
     const resumed = await applyPlan(cluster, plan);
     const applied = plan.rendered.objects.map(refTo);
@@ -52,15 +59,15 @@ export function install(invocation: Invocation, output: Output, session: Session
   });
 }
 
-export function uninstall(invocation: Invocation, output: Output, session: Session): Promise<ExitCode> {
+export function uninstall(request: InstallRequest, output: Output, clients: Session): Promise<ExitCode> {
   return withInstallErrors(output, async () => {
-    const { agentNamespace: namespace = DEFAULT_AGENT_NAMESPACE } = invocation;
-    const { cluster } = session;
+    const { agentNamespace: namespace = DEFAULT_AGENT_NAMESPACE } = request;
+    const { cluster } = clients;
     const { context } = cluster;
     const plan = await planUninstall(cluster, namespace);
     for (const ref of plan.objects) output.note(describeRef(ref));
     output.note(WHAT_REMAINS);
-    if (!(await confirm(invocation, output, `Delete these from ${context}`))) return EXIT.failed;
+    if (!(await confirm(request, output, `Delete these from ${context}`))) return EXIT.failed;
 
     const resumed = await removeAll(cluster, plan);
     output.result({ context, namespace, removed: plan.objects, resumed }, [
@@ -93,7 +100,7 @@ async function readValuesFile(path: string): Promise<string> {
   return decodeText(bytes);
 }
 
-async function confirm({ yes }: Invocation, output: Output, question: string): Promise<boolean> {
+async function confirm({ yes }: InstallRequest, output: Output, question: string): Promise<boolean> {
   output.note(`${question}?`);
   if (yes) return true;
   if (!process.stdin.isTTY) {

@@ -1,5 +1,5 @@
+import { show } from "../../shared/client/status/display";
 import { describeTarget, type Target, waitingOn } from "../../shared/client/status/target";
-import { show } from "../../shared/client/status/view";
 import { describeRef } from "../../shared/kube/objects";
 import type { Finding } from "../../shared/protocol/findings";
 import { messageOf } from "../../shared/util/text";

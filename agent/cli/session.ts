@@ -3,7 +3,7 @@ import { AgentClient } from "../../shared/client/agent-client";
 import { Cluster } from "../../shared/client/cluster/cluster";
 import { parseAgentNamespaces } from "../../shared/client/cluster/namespaces";
 import { Requests } from "../../shared/client/requests";
-import type { StatusView } from "../../shared/client/status/view";
+import type { StatusView } from "../../shared/client/status/status-view";
 import { StatusFeed } from "../../shared/client/stream/feed";
 import { directRoute } from "../../shared/client/stream/route";
 import { causeOf } from "../../shared/client/stream/source";
@@ -48,9 +48,9 @@ export class Session {
     return new Promise((resolve, reject) => {
       const check = (): void => {
         if (feed.view) resolve(feed.view);
-        else if ("problem" in feed.link) {
-          const hint = causeOf(feed.link) === "no-agent" ? " With --observe, none is needed." : "";
-          reject(new Error(`${feed.link.problem}${hint}`));
+        else if ("problem" in feed.health) {
+          const hint = causeOf(feed.health) === "no-agent" ? " With --observe, none is needed." : "";
+          reject(new Error(`${feed.health.problem}${hint}`));
         }
       };
       feed.onChange(check);

@@ -1,15 +1,9 @@
 import { Option } from "commander";
-import { watcherName } from "../../shared/client/explain/explain";
-import {
-  besideState,
-  laggingWatchers,
-  noticesFor,
-  problemsIn,
-  type StatusView,
-  show,
-  timeSince,
-  worstFirst,
-} from "../../shared/client/status/view";
+import { besideState, show } from "../../shared/client/status/display";
+import { noticesFor } from "../../shared/client/status/notices";
+import { problemsIn, worstFirst } from "../../shared/client/status/problems";
+import { type StatusView, timeSince } from "../../shared/client/status/status-view";
+import { laggingWatchers, watcherName } from "../../shared/client/status/watchers";
 import { describeRef } from "../../shared/kube/objects";
 import { type Finding, isProblem } from "../../shared/protocol/findings";
 import { count } from "../../shared/util/text";

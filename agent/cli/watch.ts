@@ -1,4 +1,6 @@
-import { laggingWatchers, noticesFor, type StatusView } from "../../shared/client/status/view";
+import { noticesFor } from "../../shared/client/status/notices";
+import type { StatusView } from "../../shared/client/status/status-view";
+import { laggingWatchers } from "../../shared/client/status/watchers";
 import type { StatusFeed } from "../../shared/client/stream/feed";
 import { EXIT, type ExitCode, type Output } from "./output";
 
@@ -16,24 +18,24 @@ export function watchFeed(
   let timer: NodeJS.Timeout | undefined;
   const reportIfChanged = (): void => {
     timer = undefined;
-    const { view, link } = feed;
+    const { view, health } = feed;
     const fingerprint = view && fingerprintOf(view, namespace);
     if (!view || fingerprint === reported) return;
     reported = fingerprint;
-    if ("problem" in link) output.note(link.problem);
+    if ("problem" in health) output.note(health.problem);
     report(view);
   };
 
   reportIfChanged();
   return new Promise((resolve) => {
     const onChange = (): void => {
-      if (feed.link.state !== "stopped") {
+      if (feed.health.state !== "stopped") {
         timer ??= setTimeout(reportIfChanged, DEBOUNCE_MS);
         return;
       }
       clearTimeout(timer);
       unsubscribe();
-      output.note(feed.link.problem);
+      output.note(feed.health.problem);
       resolve(EXIT.failed);
     };
     const unsubscribe = feed.onChange(onChange);

@@ -1,8 +1,8 @@
 import * as v from "valibot";
+import type { ParsedSpec } from "../../shared/features/trigger/fields/spec-field";
 import { argoFinalizer, releaseCommand } from "../../shared/features/trigger/hand-over";
 import { EVENT_SOURCE, SENSOR } from "../../shared/features/trigger/spec/common";
 import { readEventSource } from "../../shared/features/trigger/spec/event-source";
-import type { Reading } from "../../shared/features/trigger/spec/field";
 import { readSensor } from "../../shared/features/trigger/spec/sensor";
 import { describeRef, type KubeObject, type ObjectRef, qualifiedName } from "../../shared/kube/objects";
 
@@ -63,7 +63,7 @@ export function planHandOver({ eventSources, sensors }: ArgoObjects): HandOver {
 function candidate(
   type: Pick<ObjectRef, "apiVersion" | "kind">,
   { metadata }: KubeObject,
-  { lints }: Reading<unknown>,
+  { lints }: ParsedSpec<unknown>,
 ): Candidate {
   return {
     object: { ...type, namespace: metadata.namespace, name: metadata.name },

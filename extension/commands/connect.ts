@@ -1,6 +1,7 @@
 import { posix } from "node:path";
 import * as vscode from "vscode";
-import type { Link, StatusFeed } from "../../shared/client/stream/feed";
+import type { StatusFeed } from "../../shared/client/stream/feed";
+import type { Link } from "../../shared/client/stream/source";
 import { listOf } from "../../shared/util/text";
 import type { Connection } from "../connection/connection";
 import type { Session } from "../connection/session";
@@ -61,10 +62,10 @@ export async function observe(connection: Connection, arg?: string): Promise<voi
 /** Shows an error if the first attempt fails. Later failures show only in the tree and the status bar. */
 async function reportFailure(session: Session): Promise<void> {
   const progress = { location: { viewId: "undrift.status" } };
-  const link = await vscode.window.withProgress(progress, () => whenSettled(session.feed));
-  if (!("problem" in link) || session.isClosed) return;
-  const buttons = link.cause === "no-agent" ? Object.keys(NO_AGENT_BUTTONS) : [];
-  void tell("error", link.problem, ...buttons).then(
+  const health = await vscode.window.withProgress(progress, () => whenSettled(session.feed));
+  if (!("problem" in health) || session.isClosed) return;
+  const buttons = health.cause === "no-agent" ? Object.keys(NO_AGENT_BUTTONS) : [];
+  void tell("error", health.problem, ...buttons).then(
     (button) => button && vscode.commands.executeCommand(NO_AGENT_BUTTONS[button] ?? "", session.context),
   );
 }
@@ -126,9 +127,9 @@ function pickFolder(): Promise<vscode.Uri> {
 function whenSettled(feed: StatusFeed): Promise<Link> {
   return new Promise((resolve) => {
     const check = (): void => {
-      if (feed.link.state === "connecting") return;
+      if (feed.health.state === "connecting") return;
       unsubscribe();
-      resolve(feed.link);
+      resolve(feed.health);
     };
     const unsubscribe = feed.onChange(check);
     check();

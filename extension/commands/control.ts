@@ -1,5 +1,6 @@
+import { show } from "../../shared/client/status/display";
+import { worstFirst } from "../../shared/client/status/problems";
 import { describeTarget, waitingOn } from "../../shared/client/status/target";
-import { show, worstFirst } from "../../shared/client/status/view";
 import { describeRef } from "../../shared/kube/objects";
 import { confirm, tell, withProgress } from "../ui/dialogs";
 import type { CommandTarget, ObjectCommandTarget } from "./subject";

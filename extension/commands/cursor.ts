@@ -20,18 +20,18 @@ export function subjectAtCursor(ctx: CommandContext): Subject | undefined {
   const cursor = manifestAtCursor(ctx);
   if (!cursor) return undefined;
   const { state, line, context } = cursor;
-  const annotationTarget = landingAt(state, line) ?? state.landings[0];
+  const annotationTarget = landingAt(state, line) ?? state.annotationTargets[0];
   const [annotated, second] = annotationTarget?.objects ?? [];
   if (annotationTarget && annotated && !second) {
     return {
       object: annotated,
       context,
       guessed: annotationTarget.match.type === "guess",
-      features: annotationTarget.site.features,
+      features: annotationTarget.location.features,
     };
   }
   const { manifest, match } = state;
-  const features = sitesOf(manifest).flatMap((site) => site.features);
+  const features = sitesOf(manifest).flatMap((location) => location.features);
   if ("object" in match) return { object: match.object, context, guessed: match.type === "guess", features };
   // An overlay may supply the namespace of an object that has no finding.
   const object = [state.target, manifest.ref].find((ref) => ref?.namespace);

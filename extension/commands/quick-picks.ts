@@ -1,5 +1,6 @@
 import * as vscode from "vscode";
-import { show, worstFirst } from "../../shared/client/status/view";
+import { show } from "../../shared/client/status/display";
+import { worstFirst } from "../../shared/client/status/problems";
 import { describeRef, type ObjectRef, refKey } from "../../shared/kube/objects";
 import type { Session } from "../connection/session";
 import type { Subject } from "../documents/subjects";

@@ -10,12 +10,13 @@ import { listOf } from "../../shared/util/text";
 import { MANIFEST_FILES } from "../documents/documents";
 import { accountUses } from "../rates/lens";
 import { withProgress } from "../ui/dialogs";
-import { agentTarget, type Services } from "./subject";
+import type { CommandContext } from "./command-context";
+import { agentTarget } from "./subject";
 
 const AUDIT_TABLE_LIMITS = { detailed: 10, rows: 500 };
 
 /** Shows the rates in audit logs, with no cluster. It asks for the files unless the command's arguments name them. */
-export async function readAuditLog({ rates }: Services, args: unknown[]): Promise<void> {
+export async function readAuditLog({ rates }: CommandContext, args: unknown[]): Promise<void> {
   const named = args.flat().filter((file) => file instanceof vscode.Uri);
   const options = { canSelectMany: true, title: "Read Audit Log", openLabel: "Read" };
   const files = named.length > 0 ? named : await vscode.window.showOpenDialog(options);
@@ -36,9 +37,9 @@ export async function readAuditLog({ rates }: Services, args: unknown[]): Promis
 }
 
 /** Opens the FlowSchemas in a new file. They change how the API server sorts requests, so a person applies them. */
-export async function countRequests(services: Services, name: unknown): Promise<void> {
-  const { cluster } = agentTarget(services).session;
-  const account = (typeof name === "string" && parseServiceAccount(name)) || (await askForAccount(services));
+export async function countRequests(ctx: CommandContext, name: unknown): Promise<void> {
+  const { cluster } = agentTarget(ctx).session;
+  const account = (typeof name === "string" && parseServiceAccount(name)) || (await askForAccount(ctx));
   const { planCountingIn } = await import("../../shared/rates/server/flow-control");
   const content = countingYaml(account, await planCountingIn(cluster, account));
   await vscode.window.showTextDocument(
@@ -46,11 +47,11 @@ export async function countRequests(services: Services, name: unknown): Promise<
   );
 }
 
-async function askForAccount(services: Services): Promise<ServiceAccountRef> {
+async function askForAccount(ctx: CommandContext): Promise<ServiceAccountRef> {
   const text = await vscode.window.showInputBox({
     prompt: "The ServiceAccount whose requests the API server should count",
     placeHolder: "NAMESPACE/NAME",
-    value: accountAtCursor(services),
+    value: accountAtCursor(ctx),
     validateInput: (typed) => (parseServiceAccount(typed) ? undefined : "Write it as NAMESPACE/NAME."),
   });
   const account = parseServiceAccount(text ?? "");
@@ -58,7 +59,7 @@ async function askForAccount(services: Services): Promise<ServiceAccountRef> {
   return account;
 }
 
-function accountAtCursor({ documents }: Services): string | undefined {
+function accountAtCursor({ documents }: CommandContext): string | undefined {
   const editor = vscode.window.activeTextEditor;
   if (!editor || !vscode.languages.match(MANIFEST_FILES, editor.document)) return undefined;
   const state = documents.readAt(editor.document, editor.selection.active.line);

@@ -7,8 +7,6 @@ import type { CommandContext } from "./command-context";
 import { subjectAtCursor } from "./cursor";
 import { pickNamespace, pickObject, pickSubject } from "./quick-picks";
 
-export type { CommandContext as Services };
-
 /** What a command writes to, and through which session. */
 export interface CommandTarget<Specific extends Target = Target> {
   session: Session;

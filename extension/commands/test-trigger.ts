@@ -12,7 +12,7 @@ import { type SensorInFile, sensorName } from "../authoring/trigger-tests";
 import type { Session } from "../connection/session";
 import type { ManifestState } from "../documents/manifest-state";
 import { pick, withProgress } from "../ui/dialogs";
-import type { Services } from "./subject";
+import type { CommandContext } from "./command-context";
 
 const GivenSensor = v.object({ uri: v.string(), name: v.string() });
 
@@ -21,13 +21,13 @@ const SCRIPT_LIMIT_MS = 250;
 
 /** Opens a sample to fill in if there is none yet. Otherwise runs the test, and returns the text of the result. */
 export async function testTrigger(
-  services: Services,
+  ctx: CommandContext,
   given: unknown,
   givenSample: unknown,
 ): Promise<string | undefined> {
-  const { triggerTests, connection } = services;
-  const sensor = v.is(GivenSensor, given) ? given : await sensorAtCursor(services);
-  const { state, spec } = await readSensorInEditor(services, sensor);
+  const { triggerTests, connection } = ctx;
+  const sensor = v.is(GivenSensor, given) ? given : await sensorAtCursor(ctx);
+  const { state, spec } = await readSensorInEditor(ctx, sensor);
   const text = typeof givenSample === "string" ? givenSample : triggerTests.sampleFor(sensor)?.getText();
   if (text === undefined) {
     await triggerTests.openSample(sensor, `${JSON.stringify(sampleFor(spec), null, 2)}\n`);
@@ -59,7 +59,7 @@ export async function testTrigger(
   return triggerTests.showResult(sensor, [heading, ...(session ? [caveat] : []), "", ...lines]);
 }
 
-async function sensorAtCursor({ documents, triggerTests }: Services): Promise<SensorInFile> {
+async function sensorAtCursor({ documents, triggerTests }: CommandContext): Promise<SensorInFile> {
   const editor = vscode.window.activeTextEditor;
   const tested = editor && triggerTests.sensorFor(editor.document);
   if (tested) return tested;
@@ -87,7 +87,7 @@ function isSensor({ manifest }: ManifestState): boolean {
 
 /** The text in the editor is what is tested, saved or not. */
 async function readSensorInEditor(
-  { documents }: Services,
+  { documents }: CommandContext,
   { uri, name }: SensorInFile,
 ): Promise<{ state: ManifestState; spec: SensorSpec }> {
   const document = await vscode.workspace.openTextDocument(vscode.Uri.parse(uri));
@@ -99,7 +99,7 @@ async function readSensorInEditor(
     value,
   }));
   const state = choices.length > 1 ? await pick("Choose a Sensor", choices) : sameName[0];
-  if (!state?.manifest.sound) throw new Error(`The file has no Sensor ${name} that is sound YAML.`);
+  if (!state?.manifest.isValid) throw new Error(`The file has no Sensor ${name} that is sound YAML.`);
   const { spec, lints } = readSensor(state.manifest.value);
   if (!spec)
     throw new Error(

@@ -1,5 +1,5 @@
 import { describeFailure } from "../../shared/client/cluster/failures";
-import type { Link } from "../../shared/client/stream/feed";
+import type { Link } from "../../shared/client/stream/source";
 import type { ConnectionState } from "./connection-state";
 import type { Session } from "./session";
 
@@ -11,7 +11,7 @@ export class ConnectionAttempt {
   readonly #closing = new AbortController();
   #session: Session | undefined;
   /** The state of the connection until there is a session, whose feed then has it. */
-  #link: Link = { state: "connecting" };
+  #health: Link = { state: "connecting" };
 
   constructor(
     context: string,
@@ -25,12 +25,12 @@ export class ConnectionAttempt {
 
   /** Undefined unless it is connected or trying to be. */
   get session(): Session | undefined {
-    return this.state.link.state === "stopped" ? undefined : this.#session;
+    return this.state.health.state === "stopped" ? undefined : this.#session;
   }
 
   get state(): NonNullable<ConnectionState> {
     const feed = this.#session?.feed;
-    return { context: this.#context, link: feed?.link ?? this.#link, view: feed?.view };
+    return { context: this.#context, health: feed?.health ?? this.#health, view: feed?.view };
   }
 
   /** The last status stays in `state`, so that the views can show it with its age. */
@@ -52,6 +52,6 @@ export class ConnectionAttempt {
   }
 
   #stop(problem: string): void {
-    if (this.#link.state !== "stopped") this.#link = { state: "stopped", problem };
+    if (this.#health.state !== "stopped") this.#health = { state: "stopped", problem };
   }
 }

@@ -101,8 +101,8 @@ export class Connection implements vscode.Disposable {
     const throttler = new Throttler(draw, OVERVIEW_THROTTLE);
     let drawnKey = "";
     const subscription = this.onDidChange(() => {
-      const { context, link } = this.outlook ?? {};
-      const key = JSON.stringify([context, link?.state, this.sessions.length]);
+      const { context, health } = this.outlook ?? {};
+      const key = JSON.stringify([context, health?.state, this.sessions.length]);
       if (key === drawnKey) throttler.schedule();
       else throttler.runNow();
       drawnKey = key;
@@ -151,7 +151,7 @@ export class Connection implements vscode.Disposable {
     this.#requested.add(context === this.contexts.workspaceContext ? WORKSPACE_CONTEXT : context);
     const attempt = this.#attempts.get(context);
     // A second click must not end a login that is waiting in a browser.
-    return (attempt?.state.link.state === "connecting" ? attempt : this.#start(context)).opened;
+    return (attempt?.state.health.state === "connecting" ? attempt : this.#start(context)).opened;
   }
 
   /** Starts observing. That lasts through a reconnect, and ends with a disconnect or a change of settings. */
@@ -247,7 +247,7 @@ export class Connection implements vscode.Disposable {
     if (this.#attempts.size > 0)
       this.#ageTimer = setTimeout(() => this.#changeThrottler.schedule(), AGE_REFRESH_MS);
     this.#contextKeys.set({
-      link: this.outlook?.link.state,
+      link: this.outlook?.health.state,
       hasSessions: this.sessions.length > 0,
       observing: this.session?.isObserving ?? false,
     });

@@ -1,8 +1,13 @@
 import * as v from "valibot";
 import * as vscode from "vscode";
 import { describeFailure } from "../../shared/client/cluster/failures";
-import { describeRef, type KubeObject, type ObjectRef, qualifiedName } from "../../shared/kube/objects";
-import { isSameObject } from "../../shared/protocol/finding-index";
+import {
+  describeRef,
+  isSameObject,
+  type KubeObject,
+  type ObjectRef,
+  qualifiedName,
+} from "../../shared/kube/objects";
 import type { Finding } from "../../shared/protocol/findings";
 import type { Connection } from "../connection/connection";
 import { type Documents, MANIFEST_FILES } from "../documents/documents";
@@ -113,7 +118,7 @@ export class DriftDiffProvider implements vscode.TextDocumentContentProvider, vs
     if (!connectionState) throw new Error("Undrift is not connected. Run Undrift: Connect first.");
     const objects = [
       ...(manifestState.target ? [manifestState.target] : []),
-      ...manifestState.landings.flatMap((block) => block.objects),
+      ...manifestState.annotationTargets.flatMap((block) => block.objects),
     ];
     return { context: connectionState.context, objects, manifestState };
   }
@@ -132,7 +137,7 @@ export class DriftDiffProvider implements vscode.TextDocumentContentProvider, vs
     const object = manifestState?.target;
     if (!object) return [];
     const compare = async (): Promise<DiffSides> => {
-      if (!manifestState.manifest.sound) throw new Error("The manifest is not valid YAML yet.");
+      if (!manifestState.manifest.isValid) throw new Error("The manifest is not valid YAML yet.");
       // The user may have gained the right to read it, in which case the lens must be updated too.
       this.#documents.live.refresh();
       return manifestAgainstLive(

@@ -1,13 +1,12 @@
 import { type DisplayState, show } from "../../shared/client/status/display";
 import type { StatusView } from "../../shared/client/status/status-view";
-import { describeRef, qualifiedName } from "../../shared/kube/objects";
+import { describeRef, isSameObject, qualifiedName } from "../../shared/kube/objects";
 import type { FieldDifference } from "../../shared/manifests/diff/compare";
 import { CONCEALED } from "../../shared/manifests/diff/conceal";
 import { lineOfContent, lineOfField, lineOfReference } from "../../shared/manifests/diff/locate";
 import type { Manifest } from "../../shared/manifests/parse/manifest";
 import { siteFor, sitesOf } from "../../shared/manifests/parse/sites";
 import { mirrorFieldPath } from "../../shared/protocol/details";
-import { isSameObject } from "../../shared/protocol/finding-index";
 import type { Finding } from "../../shared/protocol/findings";
 import type { AgentStatus } from "../../shared/protocol/status";
 import { entryOf } from "../../shared/util/maps";
@@ -44,14 +43,14 @@ export function marksFor(states: readonly ManifestState[], view: StatusView | un
 }
 
 function marksOf(state: ManifestState, view: StatusView): DriftMark[] {
-  const { manifest, findings, landings, differences } = state;
+  const { manifest, findings, annotationTargets, differences } = state;
   return [
     ...findings.flatMap((finding) =>
       findingMarks(finding, siteFor(sitesOf(manifest), finding.feature).line, view, manifest),
     ),
-    ...landings.flatMap(({ site, findings: found, objects }) =>
+    ...annotationTargets.flatMap(({ location, findings: found, objects }) =>
       found.flatMap((finding) =>
-        findingMarks(finding, site.line, view).map((mark) =>
+        findingMarks(finding, location.line, view).map((mark) =>
           objects.length > 1 ? { ...mark, text: `${finding.object.name}: ${mark.text}` } : mark,
         ),
       ),

@@ -1,5 +1,5 @@
 import { worstFirst } from "../../shared/client/status/problems";
-import { describeRef, type ObjectRef, refKey } from "../../shared/kube/objects";
+import { describeRef, isSameObject, type ObjectRef, refKey } from "../../shared/kube/objects";
 import { type IndirectSite, indirectSitesOf, secretsOf } from "../../shared/manifests/match/indirect-sites";
 import { objectsMadeBy } from "../../shared/manifests/match/known-objects";
 import { Matcher } from "../../shared/manifests/match/match";
@@ -7,14 +7,13 @@ import type { Manifest } from "../../shared/manifests/parse/manifest";
 import type { Placement } from "../../shared/manifests/render/layout";
 import { narrowTo } from "../../shared/manifests/render/makers";
 import { isPattern } from "../../shared/manifests/render/variables";
-import { isSameObject } from "../../shared/protocol/finding-index";
 import type { Finding } from "../../shared/protocol/findings";
 import { listOf } from "../../shared/util/text";
 import { type LiveMatch, type MatchContext, matchKnown, withChoice } from "./live-match";
 
 /** The live objects that receive a block of annotations from Helm values, an overlay or a template. */
 export interface AnnotationTarget {
-  site: IndirectSite;
+  location: IndirectSite;
   /** The match of what leads to the objects, such as a HelmRelease. Its type says how certain they are. */
   match: LiveMatch;
   objects: ObjectRef[];
@@ -43,30 +42,30 @@ export function annotationTargetsOf(
 ): AnnotationTarget[] {
   return indirectSitesOf(manifest)
     .filter(
-      ({ landsOn }) => landsOn !== "released" || manifest.templateKeys.length > 0 || placement.releases(),
+      ({ appliesTo }) => appliesTo !== "released" || manifest.templateKeys.length > 0 || placement.releases(),
     )
-    .map((site) => {
-      const found = context ? findTarget(manifest, site, context) : NO_TARGET;
+    .map((location) => {
+      const found = context ? findTarget(manifest, location, context) : NO_TARGET;
       const findings = found.objects
         .flatMap((object) => context?.index.findingsOn(object) ?? [])
-        .filter(({ feature }) => site.features.includes(feature));
-      return { ...found, site, findings: findings.sort(worstFirst) };
+        .filter(({ feature }) => location.features.includes(feature));
+      return { ...found, location, findings: findings.sort(worstFirst) };
     });
 }
 
-function findTarget(manifest: Manifest, site: IndirectSite, context: MatchContext): TargetMatch {
+function findTarget(manifest: Manifest, location: IndirectSite, context: MatchContext): TargetMatch {
   const { placement } = context;
   const { writtenRef, value } = manifest;
-  switch (site.landsOn) {
+  switch (location.appliesTo) {
     case "resources":
       return findNamed(placement.workloads(), context, "a workload among its resources");
     case "secret":
       return findNamed([secretsOf(manifest, placement)], context, "a Secret with no known name");
     case "made":
-      return findMade(writtenRef ? placement.of(writtenRef) : [], site, context);
+      return findMade(writtenRef ? placement.of(writtenRef) : [], location, context);
     case "released": {
       const { refs = [], guessed } = placement.releases() ?? {};
-      const found = findMade(refs, site, context, value.kind);
+      const found = findMade(refs, location, context, value.kind);
       const { match } = found;
       return guessed && match.type === "exact" ? { ...found, match: { ...match, type: "guess" } } : found;
     }
@@ -96,32 +95,32 @@ function findNamed(wanted: readonly ObjectRef[][], context: MatchContext, otherw
 }
 
 function findMade(
-  makers: readonly ObjectRef[],
-  site: IndirectSite,
+  creators: readonly ObjectRef[],
+  location: IndirectSite,
   context: MatchContext,
   kind?: unknown,
 ): TargetMatch {
-  if (makers.length === 0) return NO_TARGET;
+  if (creators.length === 0) return NO_TARGET;
   const { index, chosen } = context;
-  const asksHere = ({ feature }: Finding): boolean => site.features.includes(feature);
-  const candidates = [...new Set(makers.map(({ name }) => name))]
+  const asksHere = ({ feature }: Finding): boolean => location.features.includes(feature);
+  const candidates = [...new Set(creators.map(({ name }) => name))]
     .flatMap((name) => objectsMadeBy(index, name))
-    .filter(({ maker }) => makers.some(({ kind }) => kind === maker.kind))
+    .filter(({ creator }) => creators.some(({ kind }) => kind === creator.kind))
     .filter(({ finding: { object } }) => kind === undefined || object.kind === kind)
     .filter(({ finding: { object } }) => index.findingsOn(object).some(asksHere));
   const sure = candidates.filter(({ weak }) => !weak);
   const matchAmong = (some: typeof candidates): LiveMatch =>
-    withChoice(new Matcher(some.map(({ maker }) => maker)).matchAny(makers), chosen);
+    withChoice(new Matcher(some.map(({ creator }) => creator)).matchAny(creators), chosen);
   const surely = matchAmong(sure);
   const [match, evidence] = surely.type === "none" ? [matchAmong(candidates), candidates] : [surely, sure];
   const searchedFor = {
-    what: `${site.features.includes("reflect") ? "an object" : "a workload"} made by ${listOf(makers.map(describeRef))}`,
+    what: `${location.features.includes("reflect") ? "an object" : "a workload"} made by ${listOf(creators.map(describeRef))}`,
   };
   if (!("object" in match)) return { ...NO_TARGET, match, searchedFor };
 
   const narrowed = narrowTo(
-    site.path,
-    evidence.filter(({ maker }) => isSameObject(maker, match.object)),
+    location.path,
+    evidence.filter(({ creator }) => isSameObject(creator, match.object)),
   );
   return {
     match: evidence === sure || match.type === "chosen" ? match : { type: "guess", object: match.object },

@@ -27,7 +27,7 @@ export function fixesFor(
   findings: readonly Finding[],
   targets: readonly AnnotationTarget[] = [],
 ): Fix[] {
-  const sites = sitesOf(manifest);
+  const locations = sitesOf(manifest);
   const fixes = new Map<string, Fix>();
   const offer = (
     fix: AnnotationFix | undefined,
@@ -47,15 +47,19 @@ export function fixesFor(
 
   for (const diagnostic of diagnostics.filter((candidate) => candidate.manifest === manifest)) {
     const isAbove = ({ line }: Site): boolean => line <= diagnostic.span.start.line;
-    const site =
-      targets.map((target) => target.site).findLast(isAbove) ?? sites.findLast(isAbove) ?? sites[0];
-    offer(diagnostic.fix, site.line, diagnostic);
+    const location =
+      targets.map((target) => target.location).findLast(isAbove) ??
+      locations.findLast(isAbove) ??
+      locations[0];
+    offer(diagnostic.fix, location.line, diagnostic);
   }
-  for (const finding of findings) offer(finding.fix, siteFor(sites, finding.feature).line);
+  for (const finding of findings) offer(finding.fix, siteFor(locations, finding.feature).line);
   // A fix for one workload is not offered in a shared block or a template, where it would apply to all.
-  const editable = targets.filter(({ site, objects }) => objects.length === 1 && site.path.length > 0);
-  for (const { site, findings: found } of editable) {
-    for (const { fix } of found) offer(fix, site.line, undefined, fix && [...site.path, fix.key]);
+  const editable = targets.filter(
+    ({ location, objects }) => objects.length === 1 && location.path.length > 0,
+  );
+  for (const { location, findings: found } of editable) {
+    for (const { fix } of found) offer(fix, location.line, undefined, fix && [...location.path, fix.key]);
   }
   return [...fixes.values()];
 }

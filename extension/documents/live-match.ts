@@ -40,8 +40,8 @@ export function withChoice(match: Match, chosen: NamespaceChoices): LiveMatch {
 /** Flux's labels, or Argo CD's tracking id, name what has applied an object. */
 function isAppliedBy(appliers: readonly ObjectRef[], object: ObjectRef, index: FindingIndex): boolean {
   if (appliers.length === 0) return false;
-  const makers = index.findingsOn(object).flatMap(({ origin }) => makersOf(object, origin));
-  return makers.some(({ maker, weak }) => !weak && appliers.some((applier) => fits(applier, maker)));
+  const creators = index.findingsOn(object).flatMap(({ origin }) => makersOf(object, origin));
+  return creators.some(({ creator, weak }) => !weak && appliers.some((applier) => fits(applier, creator)));
 }
 
 /** An automatic mirror has its source's name, and no manifest of its own. */

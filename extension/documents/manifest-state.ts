@@ -32,7 +32,7 @@ export interface ManifestState {
   findings: Finding[];
   /** The findings on the other objects that name it. */
   dependents: Finding[];
-  landings: AnnotationTarget[];
+  annotationTargets: AnnotationTarget[];
   fixes: Fix[];
   /** The object that the manifest describes, in the manifest's API version. The agent need not know it. */
   target?: ObjectRef;
@@ -66,21 +66,21 @@ export function manifestStatesOf(
     const findings = index && object ? index.findingsOn(object).sort(worstFirst) : [];
     // If Undrift reloads an operator's resource itself, that resource's own lens covers its pods.
     const isReloaded = findings.some(({ feature }) => feature === "reload");
-    const landings = isReloaded ? [] : annotationTargetsOf(manifest, placement, context);
+    const annotationTargets = isReloaded ? [] : annotationTargetsOf(manifest, placement, context);
     const target = targetOf(manifest, match, placed);
     const differences = differencesOf(manifest, target && liveStateOf(target), isRewritten);
     return {
       manifest,
       match,
       findings,
-      landings,
+      annotationTargets,
       target,
       liveStateOf,
       differences,
       isRewritten,
       dependents:
         index && object ? index.mentioning(object).filter((other) => !findings.includes(other)) : [],
-      fixes: fixesFor(manifest, diagnostics, findings, landings),
+      fixes: fixesFor(manifest, diagnostics, findings, annotationTargets),
       impact: index && object && impactIfSource(index, object, differences),
     };
   });
@@ -102,7 +102,7 @@ function differencesOf(
   live: LiveState | undefined,
   isRewritten: boolean,
 ): FieldDifference[] {
-  if (live?.is !== "present" || !manifest.sound) return [];
+  if (live?.is !== "present" || !manifest.isValid) return [];
   const known = compared.get(manifest);
   if (known?.live === live && known.isRewritten === isRewritten) return known.differences;
   const differences = compareWithLive(manifest.value, live.object, !isRewritten);
@@ -124,11 +124,11 @@ export function changedKeys(differences: readonly FieldDifference[]): string[] {
 }
 
 /** The objects that must be read from the cluster to show this manifest's state. */
-export function objectsToRead({ target, landings }: ManifestState): ObjectRef[] {
-  return [...(target ? [target] : []), ...landings.flatMap(({ missing }) => missing)];
+export function objectsToRead({ target, annotationTargets }: ManifestState): ObjectRef[] {
+  return [...(target ? [target] : []), ...annotationTargets.flatMap(({ missing }) => missing)];
 }
 
 /** The target of the last block that starts at or above a line. */
-export function landingAt({ landings }: ManifestState, line: number): AnnotationTarget | undefined {
-  return landings.findLast(({ site }) => site.line <= line);
+export function landingAt({ annotationTargets }: ManifestState, line: number): AnnotationTarget | undefined {
+  return annotationTargets.findLast(({ location }) => location.line <= line);
 }

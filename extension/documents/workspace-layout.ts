@@ -2,9 +2,9 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import pLimit from "p-limit";
 import * as vscode from "vscode";
 import { parseManifests } from "../../shared/manifests/parse/parse";
-import { decodeText } from "../../shared/manifests/parse/source";
 import { type FileFacts, factsOf, joinFacts, piecesWithFacts } from "../../shared/manifests/render/facts";
 import { AS_WRITTEN, Layout, type Placement } from "../../shared/manifests/render/layout";
+import { decodeText } from "../../shared/util/decode";
 import { entryOf } from "../../shared/util/maps";
 
 const YAML_FILES = "**/*.{yaml,yml}";

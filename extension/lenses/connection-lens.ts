@@ -6,24 +6,24 @@ import { type LensCommand, type LensTitle, lensCommand } from "./lens";
 /** The lens that is shown while there is no live connection. */
 export function connectionLens(connection: ConnectionState): LensCommand {
   if (!connection) return { title: "$(plug) Connect Undrift to see live state", command: "undrift.connect" };
-  const { link, context } = connection;
-  if (!("problem" in link))
+  const { health, context } = connection;
+  if (!("problem" in health))
     return {
       title: `$(loading~spin) Connecting to ${escapeMarkup(context)}`,
       command: "undrift.status.focus",
     };
   if (isDeepStrictEqual(connection, unopened(context)))
     return lensCommand(
-      { icon: "plug", text: `Connect to ${context}`, tooltip: link.problem },
+      { icon: "plug", text: `Connect to ${context}`, tooltip: health.problem },
       "reconnect",
       context,
     );
-  const title = (text: string): LensTitle => ({ icon: "debug-disconnect", text, tooltip: link.problem });
+  const title = (text: string): LensTitle => ({ icon: "debug-disconnect", text, tooltip: health.problem });
   const retrying =
-    link.cause === "no-agent" && !connection.view
+    health.cause === "no-agent" && !connection.view
       ? `No agent found in ${context}`
       : `Disconnected from ${context}, retrying`;
-  return link.state === "stopped"
+  return health.state === "stopped"
     ? lensCommand(title(`Reconnect to ${context}`), "reconnect", context)
     : lensCommand(title(retrying), "status.focus");
 }

@@ -60,16 +60,19 @@ export function lensesFor(
 }
 
 /** The blocks that annotate the manifest's own object. Those of a template are shown by their targets. */
-function ownSites({ manifest, findings, landings }: ManifestState): Site[] {
+function ownSites({ manifest, findings, annotationTargets }: ManifestState): Site[] {
   if (manifest.templateKeys.length > 0) return [];
   return sitesOf(manifest)
-    .filter((site) => site.declared || findings.length > 0)
-    .filter((site) => !landings.some((other) => other.site.line === site.line));
+    .filter((location) => location.declared || findings.length > 0)
+    .filter((location) => !annotationTargets.some((other) => other.location.line === location.line));
 }
 
 function disconnectedLines(manifestState: ManifestState, connection: ConnectionState): LensLine[] {
-  const sites = [...ownSites(manifestState), ...manifestState.landings.map(({ site }) => site)];
-  return sites.map(({ line }) => ({ line, state: [connectionLens(connection)], notes: [], actions: [] }));
+  const locations = [
+    ...ownSites(manifestState),
+    ...manifestState.annotationTargets.map(({ location }) => location),
+  ];
+  return locations.map(({ line }) => ({ line, state: [connectionLens(connection)], notes: [], actions: [] }));
 }
 
 function linesOf(lensContext: LensContext): LensLine[] {
@@ -77,8 +80,8 @@ function linesOf(lensContext: LensContext): LensLine[] {
   const { manifest, match, target, findings, differences } = manifestState;
   const head = manifest.span.start.line;
   const lines = [
-    ...ownSites(manifestState).map((site) => ownLine(site, lensContext)),
-    ...manifestState.landings.map((annotationTarget) => targetLine(annotationTarget, lensContext)),
+    ...ownSites(manifestState).map((location) => ownLine(location, lensContext)),
+    ...manifestState.annotationTargets.map((annotationTarget) => targetLine(annotationTarget, lensContext)),
   ];
   if (!target) return lines;
 
@@ -92,7 +95,7 @@ function linesOf(lensContext: LensContext): LensLine[] {
   const [main = { line: head, state: [], notes: [], actions: [] }, ...others] = lines;
   // Hide "not tracked" when another lens already gives the reason.
   const hasNoFinding =
-    findings.length === 0 && manifestState.landings.every(({ objects }) => objects.length === 0);
+    findings.length === 0 && manifestState.annotationTargets.every(({ objects }) => objects.length === 0);
   if (hasNoFinding && isUnapplied(differences))
     return [main, ...others].map((each) => ({
       ...each,
@@ -106,27 +109,29 @@ function linesOf(lensContext: LensContext): LensLine[] {
   ];
 }
 
-function ownLine(site: Site, lensContext: LensContext): LensLine {
+function ownLine(location: Site, lensContext: LensContext): LensLine {
   const { uri, manifestState, view } = lensContext;
   const { manifest, match, target } = manifestState;
   const position = { uri, line: manifest.span.start.line };
-  if (match.type === "ambiguous") return choiceLine(site, match.candidates, position);
+  if (match.type === "ambiguous") return choiceLine(location, match.candidates, position);
   const object = "object" in match ? match.object : (target ?? manifest.ref);
   if (!object) {
-    const title = unknownNameTitle(manifest, site, view);
-    return { line: site.line, state: [lensCommand(title, "status.focus")], notes: [], actions: [] };
+    const title = unknownNameTitle(manifest, location, view);
+    return { line: location.line, state: [lensCommand(title, "status.focus")], notes: [], actions: [] };
   }
-  const findings = findingsAt(site, sitesOf(manifest), manifestState.findings);
+  const findings = findingsAt(location, sitesOf(manifest), manifestState.findings);
   const title =
-    findings.length > 0 ? findingsTitle(findings, view) : noFindingTitle(object, site, manifestState, view);
-  return objectLine({ site, match, object, findings, title, position }, lensContext);
+    findings.length > 0
+      ? findingsTitle(findings, view)
+      : noFindingTitle(object, location, manifestState, view);
+  return objectLine({ location, match, object, findings, title, position }, lensContext);
 }
 
 function targetLine(target: AnnotationTarget, lensContext: LensContext): LensLine {
   const { uri, manifestState, connection, view } = lensContext;
-  const { site, match, objects, findings } = target;
-  const position = { uri, line: site.line };
-  if (match.type === "ambiguous") return choiceLine(site, match.candidates, position);
+  const { location, match, objects, findings } = target;
+  const position = { uri, line: location.line };
+  if (match.type === "ambiguous") return choiceLine(location, match.candidates, position);
   const [object, second] = objects;
   if (!object) {
     const [searchedFor = manifestState.target] = target.missing;
@@ -134,11 +139,11 @@ function targetLine(target: AnnotationTarget, lensContext: LensContext): LensLin
     const argument = searchedFor && {
       object: searchedFor,
       context: connection.context,
-      features: site.features,
+      features: location.features,
     };
     const state = argument ? lensCommand(title, "explain", argument) : lensCommand(title, "status.focus");
     return {
-      line: site.line,
+      line: location.line,
       state: [state],
       notes: [],
       actions: view.live ? [] : [connectionLens(connection)],
@@ -149,12 +154,14 @@ function targetLine(target: AnnotationTarget, lensContext: LensContext): LensLin
   if (!second) {
     const title =
       findings.length > 0 ? findingsTitle(findings, view) : noTargetTitle(target, manifestState, view);
-    return { ...objectLine({ site, match, object, findings, title, position }, lensContext), notes };
+    return { ...objectLine({ location, match, object, findings, title, position }, lensContext), notes };
   }
   const guessed = match.type === "guess";
   const { icon, text, tooltip } = severalObjectsTitle(target, view);
   const { context } = connection;
-  const among = objects.map((each): Subject => ({ object: each, context, guessed, features: site.features }));
+  const among = objects.map(
+    (each): Subject => ({ object: each, context, guessed, features: location.features }),
+  );
   const title = {
     icon,
     text: `${guessed ? "Probably " : ""}${text}`,
@@ -162,7 +169,7 @@ function targetLine(target: AnnotationTarget, lensContext: LensContext): LensLin
   };
   const resync = { title: "Resync…", command: "undrift.resync", arguments: [{ among }] };
   return {
-    line: site.line,
+    line: location.line,
     state: [lensCommand(title, "explain", { among })],
     notes,
     actions: [view.live ? resync : connectionLens(connection), ...changeMatchLenses(match, position)],
@@ -170,7 +177,7 @@ function targetLine(target: AnnotationTarget, lensContext: LensContext): LensLin
 }
 
 interface MatchedObject {
-  site: Site;
+  location: Site;
   match: LiveMatch;
   object: ObjectRef;
   findings: readonly Finding[];
@@ -179,20 +186,20 @@ interface MatchedObject {
 }
 
 function objectLine(
-  { site, match, object, findings, title, position }: MatchedObject,
+  { location, match, object, findings, title, position }: MatchedObject,
   { connection, view }: LensContext,
 ): LensLine {
   const argument: Subject = {
     object,
     context: connection.context,
     guessed: match.type === "guess",
-    features: site.features,
+    features: location.features,
   };
   const named = `${qualifiedName(object)}: ${title.text}`;
   const text = match.type === "guess" ? `Probably ${named}` : match.type === "chosen" ? named : title.text;
   const tooltip = [title.tooltip, ...noticesFor(view.status.agent), "Click to explain."].join(" ");
   return {
-    line: site.line,
+    line: location.line,
     state: [lensCommand({ ...title, text, tooltip }, "explain", argument)],
     notes: [],
     actions: [
@@ -213,11 +220,12 @@ function optionalLens(title: LensTitle | undefined, command: string, ...args: un
 }
 
 /** A block shows the findings of the features that it asks for. The first block also shows the rest. */
-function findingsAt(site: Site, sites: readonly Site[], findings: readonly Finding[]): Finding[] {
-  const isUnclaimed = (feature: string): boolean => !sites.some((other) => other.features.includes(feature));
-  if (site.features.length === 0) return [...findings];
+function findingsAt(location: Site, locations: readonly Site[], findings: readonly Finding[]): Finding[] {
+  const isUnclaimed = (feature: string): boolean =>
+    !locations.some((other) => other.features.includes(feature));
+  if (location.features.length === 0) return [...findings];
   return findings.filter(
     ({ feature }) =>
-      site.features.includes(feature) || (site.line === sites[0]?.line && isUnclaimed(feature)),
+      location.features.includes(feature) || (location.line === locations[0]?.line && isUnclaimed(feature)),
   );
 }

@@ -1,6 +1,6 @@
 import type { StatusView } from "../../shared/client/status/status-view";
 import type { ObjectRef } from "../../shared/kube/objects";
-import { isSameObject } from "../../shared/protocol/finding-index";
+import { isSameObject } from "../../shared/kube/objects";
 import type { Finding } from "../../shared/protocol/findings";
 import { describeWindow, OBSERVED_WRITES_CAVEAT } from "../../shared/rates/describe";
 import { sumOf } from "../../shared/util/maps";

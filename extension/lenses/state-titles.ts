@@ -59,14 +59,14 @@ export function severalObjectsTitle({ objects, findings }: AnnotationTarget, vie
 /** For an object on which the agent has no finding. */
 export function noFindingTitle(
   object: ObjectRef,
-  site: Site,
+  location: Site,
   manifestState: ManifestState,
   view: StatusView,
 ): LensTitle {
   const { target, liveStateOf, dependents } = manifestState;
   const live = target && liveStateOf(target);
   if (target && live?.is === "absent") return notFoundTitle([target], live, view);
-  if (dependents.length === 0) return untrackedTitle(object, site, view, live);
+  if (dependents.length === 0) return untrackedTitle(object, location, view, live);
   const names = new Set(dependents.map((finding) => describeRef(finding.object)));
   return {
     icon: "references",
@@ -76,22 +76,22 @@ export function noFindingTitle(
 }
 
 /** For a manifest whose name is missing, or holds a template or a variable that fits nothing. */
-export function unknownNameTitle({ writtenRef }: Manifest, site: Site, view: StatusView): LensTitle {
+export function unknownNameTitle({ writtenRef }: Manifest, location: Site, view: StatusView): LensTitle {
   const name = writtenRef && namePattern(writtenRef.name);
   if (!name) return NO_NAME_TITLE;
-  const absence = untrackedTitle({}, site, view);
+  const absence = untrackedTitle({}, location, view);
   return { ...absence, tooltip: `Undrift looked for a ${writtenRef.kind} named ${name}. ${absence.tooltip}` };
 }
 
 /** For a block of annotations whose target objects the agent does not know. */
 export function noTargetTitle(
-  { site, searchedFor, missing }: AnnotationTarget,
+  { location, searchedFor, missing }: AnnotationTarget,
   { target, liveStateOf }: ManifestState,
   view: StatusView,
 ): LensTitle {
   if (!searchedFor.what) return NO_NAME_TITLE;
-  const maker = target && liveStateOf(target);
-  if (target && maker?.is === "absent") return notFoundTitle([target], maker, view);
+  const creator = target && liveStateOf(target);
+  if (target && creator?.is === "absent") return notFoundTitle([target], creator, view);
   const states = missing.map(liveStateOf);
   const [first] = states;
   if (first && states.every((live) => live?.is === "absent")) return notFoundTitle(missing, first, view);
@@ -100,14 +100,14 @@ export function noTargetTitle(
     const live = states[at];
     return (
       live?.is === "present" &&
-      !site.keys.some((key) => live.object.metadata.annotations?.[key] !== undefined)
+      !location.keys.some((key) => live.object.metadata.annotations?.[key] !== undefined)
     );
   });
   if (lacking.length > 0) {
     const tooltip = `These annotations are not on ${listOf(lacking.map(describeRef))}.`;
     return { icon: "diff", text: `Not applied in ${view.place}`, tooltip };
   }
-  const absence = untrackedTitle(searchedFor, site, view);
+  const absence = untrackedTitle(searchedFor, location, view);
   const refusal = states.find((live) => live?.is === "unreadable");
   return {
     ...absence,
@@ -117,11 +117,11 @@ export function noTargetTitle(
 
 function untrackedTitle(
   object: Pick<ObjectRef, "namespace">,
-  site: Site,
+  location: Site,
   view: StatusView,
   live?: LiveState,
 ): LensTitle {
-  const { summary, message } = absenceOf(object, site.features, view);
+  const { summary, message } = absenceOf(object, location.features, view);
   return {
     icon: NO_STATE_ICON,
     text: summary,

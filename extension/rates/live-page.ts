@@ -1,4 +1,4 @@
-import { describeAge } from "../../shared/client/status/view";
+import { describeAge } from "../../shared/client/status/status-view";
 import { describeRef, qualifiedName } from "../../shared/kube/objects";
 import type { History } from "../../shared/protocol/rates";
 import { agentTables } from "../../shared/rates/agent-tables";
@@ -27,16 +27,16 @@ export function livePage(
     ];
     return { heading: "Request rates", notices, charts: [], tables: [] };
   }
-  const { context, link, view } = connection;
+  const { context, health, view } = connection;
   const fromEvents = view?.status.agent.fromEvents;
   const agentRates = fromEvents ? undefined : view?.status.rates;
   const history = agentRates?.history;
   const loops = [...(view?.live ? view.status.findings.values() : [])].filter(
     ({ feature }) => feature === "observe",
   );
-  const isMeasuring = !rates && !problem && link.state !== "stopped";
+  const isMeasuring = !rates && !problem && health.state !== "stopped";
   const notices = [
-    "problem" in link && link.problem,
+    "problem" in health && health.problem,
     fromEvents && "Only the agent's stream has its figures, and you may not port-forward to it.",
     agentRates && view && !view.live && `The agent's figures are old: it was ${describeAge(view)}.`,
     problem && `There are no rates for all clients. ${problem}`,

@@ -25,7 +25,7 @@ export function overviewOf(connection: ConnectionState): Overview {
   const offline = { icon: "debug-disconnect", problems: 0 };
   if (!connection) return { ...offline, text: "Undrift", notices: [], command: "undrift.connect" };
 
-  const { context, link, view } = connection;
+  const { context, health, view } = connection;
   const withContext = (state: string): string => `Undrift (${context}): ${state}`;
   if (view?.live) {
     const { state, ...rest } = liveOverview(view);
@@ -34,7 +34,7 @@ export function overviewOf(connection: ConnectionState): Overview {
     const notices = [...noticesFor(view.status.agent), ...(isEmpty ? [NOTHING_TRACKED] : [])];
     return { ...rest, text: withContext(state), notices, command: SHOW_TREE };
   }
-  if (!("problem" in link)) {
+  if (!("problem" in health)) {
     return {
       ...offline,
       icon: "loading~spin",
@@ -43,11 +43,11 @@ export function overviewOf(connection: ConnectionState): Overview {
       command: SHOW_TREE,
     };
   }
-  const isStopped = link.state === "stopped";
+  const isStopped = health.state === "stopped";
   return {
     ...offline,
     text: withContext(view ? describeAge(view) : "not connected"),
-    notices: [link.problem, isStopped ? "Run Undrift: Reconnect to go on." : "Undrift keeps trying."],
+    notices: [health.problem, isStopped ? "Run Undrift: Reconnect to go on." : "Undrift keeps trying."],
     command: isStopped ? "undrift.reconnect" : SHOW_TREE,
   };
 }

@@ -1,12 +1,11 @@
 import type { StatusView } from "../../shared/client/status/status-view";
+import { FEATURES } from "../../shared/features/index";
 import type { Finding } from "../../shared/protocol/findings";
 import { describeFilter, filterFindings, NO_FILTER, watcherMatches } from "./filter";
 import { findingSection } from "./finding-rows";
 import { rateSection } from "./rate-rows";
 import type { TreeRow } from "./tree-row";
 import { watcherSection } from "./watcher-rows";
-
-const FEATURE_SECTIONS = { reflect: "Mirrors", reload: "Reloads", rollout: "Rollouts", trigger: "Triggers" };
 
 /** The whole tree. Sections keep their places, and within each the problems come first. */
 export function sectionsOf(view: StatusView, filter = NO_FILTER): TreeRow[] {
@@ -16,10 +15,10 @@ export function sectionsOf(view: StatusView, filter = NO_FILTER): TreeRow[] {
     findings.filter((finding) => finding.feature === feature);
   // These come first, since a missing permission explains much of the rest. Unknown features go here too.
   const general = findings.filter(
-    ({ feature }) => feature !== "observe" && !Object.hasOwn(FEATURE_SECTIONS, feature),
+    ({ feature }) => feature !== "observe" && !FEATURES.some(({ name }) => name === feature),
   );
 
-  const features = Object.entries(FEATURE_SECTIONS).map(([feature, label]): TreeRow => {
+  const features = FEATURES.map(({ name: feature, title: label }): TreeRow => {
     const section = findingSection(feature, label, findingsOf(feature), view);
     if (agent.features.includes(feature)) return section;
     if (agent.local)

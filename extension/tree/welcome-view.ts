@@ -8,14 +8,14 @@ export type WelcomeView = "unopened" | "connecting" | "noAgent" | "noProblems" |
 /** The welcome view for an empty tree. Undefined if the tree's message gives a cause that it would hide. */
 export function welcomeViewOf(connection: ConnectionState, { text }: TreeFilter): WelcomeView | undefined {
   if (!connection) return undefined;
-  const { context, link, view } = connection;
+  const { context, health, view } = connection;
   if (view) {
     if (!view.live || !view.status.agent.loaded) return undefined;
     if (text.trim()) return "noMatch";
     // Events expire, so having none does not mean that all is well.
     return view.status.agent.fromEvents ? undefined : "noProblems";
   }
-  if (!("problem" in link)) return "connecting";
+  if (!("problem" in health)) return "connecting";
   if (isDeepStrictEqual(connection, unopened(context))) return "unopened";
-  return link.cause === "no-agent" ? "noAgent" : undefined;
+  return health.cause === "no-agent" ? "noAgent" : undefined;
 }

@@ -40,7 +40,7 @@ export class AgentClient {
       agent: this.feed.view?.status.agent,
       localAgent: this.#localAgent,
     }));
-    this.feed.onChange(() => this.feed.link.state === "stopped" && this.#localAgent?.close());
+    this.feed.onChange(() => this.feed.health.state === "stopped" && this.#localAgent?.close());
   }
 
   get isObserving(): boolean {
@@ -50,8 +50,8 @@ export class AgentClient {
   /** Switches to an agent on this machine. That reads Secrets, so call it only when the user asks for it. */
   observe(): void {
     if (this.#localAgent) return;
-    const { link } = this.feed;
-    if (link.state === "stopped") throw new Error(`${link.problem} Connect again first.`);
+    const { health } = this.feed;
+    if (health.state === "stopped") throw new Error(`${health.problem} Connect again first.`);
     this.#localAgent = this.#newLocalAgent();
     this.feed.switchTo(new StreamSource(this.#localAgent));
   }

@@ -97,3 +97,13 @@ export function qualifiedName(object: { namespace?: string; name: string }): str
 export function describeRef(ref: ObjectRef): string {
   return `${ref.kind} ${qualifiedName(ref)}`;
 }
+
+/** Whether two references name one object. The API version does not count, but its group does. */
+export function isSameObject(one: ObjectRef | undefined, other: ObjectRef): boolean {
+  return (
+    one?.name === other.name &&
+    one.namespace === other.namespace &&
+    one.kind === other.kind &&
+    (one.apiVersion === other.apiVersion || groupOf(one.apiVersion) === groupOf(other.apiVersion))
+  );
+}

@@ -1,4 +1,4 @@
-import { groupOf, type ObjectRef, refKey } from "../kube/objects";
+import { type ObjectRef, refKey } from "../kube/objects";
 import { entryOf } from "../util/maps";
 import { MultiMap } from "../util/multimap";
 import type { Finding } from "./findings";
@@ -66,14 +66,4 @@ export class FindingIndex {
 /** The objects that a finding names besides its own. `related` is cut short sooner than `changedSources`. */
 export function referencesOf({ parent, related, changedSources = [] }: Finding): ObjectRef[] {
   return [...(parent ? [parent] : []), ...related, ...changedSources];
-}
-
-/** Whether two references name one object. The API version does not count, but its group does. */
-export function isSameObject(one: ObjectRef | undefined, other: ObjectRef): boolean {
-  return (
-    one?.name === other.name &&
-    one.namespace === other.namespace &&
-    one.kind === other.kind &&
-    (one.apiVersion === other.apiVersion || groupOf(one.apiVersion) === groupOf(other.apiVersion))
-  );
 }

@@ -45,8 +45,8 @@ describe("the status client", function () {
     });
     return { feed, requests: new Requests(cluster, namespace) };
   }
-  const live = (feed) => eventually(() => assert.deepEqual(feed.link, { state: "live" }));
-  const problem = (feed, pattern) => eventually(() => assert.match(feed.link.problem, pattern));
+  const live = (feed) => eventually(() => assert.deepEqual(feed.health, { state: "live" }));
+  const problem = (feed, pattern) => eventually(() => assert.match(feed.health.problem, pattern));
   const kubeconfigWith = (credentials) =>
     writeKubeconfig(join(temporaryDirectory("client"), "kubeconfig"), {
       ...lab.kube.credentials,
@@ -136,8 +136,8 @@ describe("the status client", function () {
 
     it("stops at a token that the cluster does not accept", async () => {
       const { feed } = connect({ kubeconfig: kubeconfigWith({ token: "expired" }) });
-      await eventually(() => feed.link.state === "stopped");
-      assert.match(feed.link.problem, /did not accept your credentials/);
+      await eventually(() => feed.health.state === "stopped");
+      assert.match(feed.health.problem, /did not accept your credentials/);
     });
 
     describe("with an exec plugin", () => {
@@ -168,7 +168,7 @@ describe("the status client", function () {
         const { kubeconfig, runs } = plugin('console.error("the browser was closed"); process.exit(1)');
         const { feed } = connect({ kubeconfig });
         await problem(feed, /Cannot log in to undrift-lab: the browser was closed/);
-        await consistently(() => feed.link.state === "stopped" && runs() === 1, { during: 1500 });
+        await consistently(() => feed.health.state === "stopped" && runs() === 1, { during: 1500 });
       });
     });
   });

@@ -49,7 +49,7 @@ describe("a person's kubeconfig serves for requests and the port-forward", funct
     const cluster = new Cluster({ kubeconfig });
     const feed = new StatusFeed(portForwardRoute(cluster, agent.namespace));
     lab.defer(() => [feed.stop(), cluster.close()]);
-    await eventually(() => assert.deepEqual(feed.link, { state: "live" }));
+    await eventually(() => assert.deepEqual(feed.health, { state: "live" }));
     const answer = await answerTo(
       feed,
       await new Requests(cluster, agent.namespace).resync({ type: "agent" }),

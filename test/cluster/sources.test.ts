@@ -108,7 +108,7 @@ describe("other sources of status", function () {
       const mark = await lab.audit.mark();
 
       const session = open(person.kubeconfig, home, [home, away]);
-      await eventually(() => assert.equal(session.feed.link.cause, "no-agent"));
+      await eventually(() => assert.equal(session.feed.health.cause, "no-agent"));
       assert.deepEqual(await mark.requests(person, { resource: "secrets" }), []);
       session.observe();
 

@@ -1,9 +1,9 @@
 import { describeRef, type ObjectRef, refKey, refOf } from "../../../shared/kube/objects";
+import { FindingIndex } from "../../../shared/protocol/finding-index";
 import { type Finding, isProblem } from "../../../shared/protocol/findings";
 import type { FindingFields, Report } from "../../../shared/protocol/report";
 import { Emitter } from "../../../shared/util/emitter";
 import type { Log } from "../../../shared/util/log";
-import { MultiMap } from "../../../shared/util/multimap";
 import { truncate } from "../../../shared/util/text";
 import type { DueWrite } from "./due-write";
 
@@ -37,20 +37,21 @@ export class Findings {
   readonly changed = new Emitter<[id: string]>();
   readonly transforms: ReportTransform[] = [];
   readonly #log: Log;
-  readonly #byId = new Map<string, { finding: Finding; publisher: Publisher }>();
+  readonly #index = new FindingIndex();
+  /** By finding id. */
+  readonly #publishers = new Map<string, Publisher>();
   readonly #byPublisher = new Map<string, Finding[]>();
-  readonly #byMention = new MultiMap<Finding>();
 
   constructor(log: Log) {
     this.#log = log;
   }
 
   get(id: string): Finding | undefined {
-    return this.#byId.get(id)?.finding;
+    return this.#index.get(id);
   }
 
   all(): Finding[] {
-    return Array.from(this.#byId.values(), ({ finding }) => finding);
+    return [...this.#index.values()];
   }
 
   publishedBy(publisherId: string): readonly Finding[] {
@@ -58,12 +59,12 @@ export class Findings {
   }
 
   publisherOf(finding: Finding): Publisher | undefined {
-    return this.#byId.get(finding.id)?.publisher;
+    return this.#publishers.get(finding.id);
   }
 
   /** The findings that name the object as their subject, as their parent or as related. */
   mentioning(object: ObjectRef): Finding[] {
-    return [...this.#byMention.get(refKey(object))];
+    return this.#index.mentioning(object);
   }
 
   publish(publisher: Publisher, drafts: readonly Report[]): void {
@@ -90,12 +91,12 @@ export class Findings {
 
   #replace(before: Finding | undefined, after: Finding | undefined, publisher: Publisher): void {
     if (before) {
-      this.#byId.delete(before.id);
-      for (const key of mentionsOf(before)) this.#byMention.delete(key, before);
+      this.#index.delete(before.id);
+      this.#publishers.delete(before.id);
     }
     if (after) {
-      this.#byId.set(after.id, { finding: after, publisher });
-      for (const key of mentionsOf(after)) this.#byMention.add(key, after);
+      this.#index.set(after);
+      this.#publishers.set(after.id, publisher);
     }
     const id = (after ?? before)?.id;
     if (id) this.changed.emit(id);
@@ -152,8 +153,4 @@ function fieldsOf(report: Report): FindingFields {
 
 function capped<Item>(items: readonly Item[] | undefined): Item[] | undefined {
   return items?.length ? items.slice(0, MAX_FIELD_ENTRIES) : undefined;
-}
-
-function mentionsOf({ object, parent, related }: Finding): string[] {
-  return [object, ...(parent ? [parent] : []), ...related].map(refKey);
 }

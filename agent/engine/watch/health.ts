@@ -11,6 +11,8 @@ type HealthStatus = Omit<
 export class WatcherHealth {
   state: WatcherState = "listing";
   message: string | undefined;
+  /** While it is forbidden: the rule that RBAC lacks, if that is the cause. */
+  missingRule: string | undefined;
   lists = 0;
   readonly #onChange: () => void;
   #since = Date.now();
@@ -22,11 +24,12 @@ export class WatcherHealth {
     this.#onChange = onChange;
   }
 
-  enter(state: WatcherState, message?: string): void {
+  enter(state: WatcherState, message?: string, missingRule?: string): void {
     if (state === this.state && message === this.message) return;
     if (state !== this.state) this.#since = Date.now();
     this.state = state;
     this.message = message;
+    this.missingRule = missingRule;
     this.#onChange();
   }
 

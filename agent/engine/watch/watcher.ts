@@ -214,7 +214,8 @@ export class Watcher {
 
     this.#answerListWaiters(error);
     if (hasStatus(error, 403)) {
-      this.health.enter("forbidden", error.missingRule ? `RBAC lacks ${error.missingRule}` : cause);
+      const { missingRule } = error;
+      this.health.enter("forbidden", missingRule ? `RBAC lacks ${missingRule}` : cause, missingRule);
       return backoffMs(failures, 1000, MAX_FORBIDDEN_RETRY_MS);
     }
     // `ResourceVersionTooLarge` means that etcd was restored from a backup.

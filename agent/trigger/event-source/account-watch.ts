@@ -54,7 +54,7 @@ export class AccountWatch<Value> implements ObjectWatch<Value> {
 
   /** Names the RBAC rule that the watch lacks, if that is why it was refused. */
   missingRule(action: string): Condition | undefined {
-    const rule = /^RBAC lacks (.*)/.exec(this.#watcher?.status.message ?? "")?.[1];
+    const rule = this.#watcher?.health.missingRule;
     return rule ? conditionFor(this.#account.missingRuleProblem(rule), action) : undefined;
   }
 

@@ -1,7 +1,7 @@
-import { type ObjectRef, refKey } from "../../kube/objects";
+import { isSameObject, type ObjectRef, refKey } from "../../kube/objects";
 import { objectsMadeBy } from "../../manifests/match/known-objects";
 import { issuerOf } from "../../manifests/render/makers";
-import { type FindingIndex, isSameObject } from "../../protocol/finding-index";
+import type { FindingIndex } from "../../protocol/finding-index";
 import { effectOf, type Finding } from "../../protocol/findings";
 import { worstFirst } from "../status/problems";
 

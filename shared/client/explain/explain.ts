@@ -1,7 +1,6 @@
-import { describeRef, type ObjectRef, refKey } from "../../kube/objects";
+import { describeRef, isSameObject, type ObjectRef, refKey } from "../../kube/objects";
 import type { Activity } from "../../protocol/activity";
 import { ruleDetail } from "../../protocol/details";
-import { isSameObject } from "../../protocol/finding-index";
 import type { Finding } from "../../protocol/findings";
 import type { ResyncAnswer } from "../../protocol/messages";
 import type { AgentStatus } from "../../protocol/status";
@@ -15,8 +14,6 @@ import { describeAge, type StatusView, timeSince } from "../status/status-view";
 import { watcherName } from "../status/watchers";
 import { allLinks, type Chain, type ChainLink, chainOf, type LiveLinks } from "./chain";
 import type { ChainEnds, ObjectHealth } from "./chain-ends";
-
-export { watcherName };
 
 /** Everything that the agent knows about one object. */
 export interface Explanation {

@@ -1,6 +1,7 @@
 import { isChosen } from "../../features/reflect/annotations";
 import type { ObjectRef } from "../../kube/objects";
-import { type FindingIndex, isSameObject } from "../../protocol/finding-index";
+import { isSameObject } from "../../kube/objects";
+import type { FindingIndex } from "../../protocol/finding-index";
 import { effectOf, type Finding } from "../../protocol/findings";
 import { mirrorsOf } from "./chain";
 

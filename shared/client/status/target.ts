@@ -1,3 +1,4 @@
+import { FEATURES } from "../../features/index";
 import { describeRef, type ObjectRef, refKey } from "../../kube/objects";
 import type { Finding } from "../../protocol/findings";
 import type { AgentStatus } from "../../protocol/status";
@@ -11,13 +12,11 @@ export function describeTarget(target: Target, wholeAgent = "the whole agent"): 
   return target.type === "namespace" ? `namespace ${target.namespace}` : wholeAgent;
 }
 
-const WRITING_FEATURES = ["reflect", "reload", "rollout", "trigger"];
-
 /** The findings that the agent may act on once the target is resumed. */
 export function waitingOn(status: AgentStatus, target: Target): Finding[] {
   return [...status.findings.values()].filter(
     (finding) =>
-      WRITING_FEATURES.includes(finding.feature) &&
+      FEATURES.some(({ name }) => name === finding.feature) &&
       finding.state !== "in-sync" &&
       finding.state !== "inactive" &&
       [finding.object, finding.parent].some((object) => object && covers(target, object)),

@@ -30,8 +30,8 @@ function noAnswer(feed: StatusFeed, timeoutMs: number): string {
   return `The resync was requested, but the agent did not answer within ${formatDuration(timeoutMs)}. ${likelyCause(feed)}`;
 }
 
-function likelyCause({ link, view }: StatusFeed): string {
-  if ("problem" in link) return link.problem;
+function likelyCause({ health, view }: StatusFeed): string {
+  if ("problem" in health) return health.problem;
   const { fromEvents, members = [] } = view?.status.agent ?? {};
   if (fromEvents)
     return "There may be no agent, or it may not watch this object, or the object may be paused.";

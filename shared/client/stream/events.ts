@@ -24,7 +24,7 @@ export class EventsSource extends ReconnectingSource {
 
   /** Events have no heartbeat, so the view counts as current while the watch is open, by the local clock. */
   override get view(): StatusView | undefined {
-    if (this.status && this.link.state === "live") {
+    if (this.status && this.health.state === "live") {
       this.status.at = new Date().toISOString();
       this.markHeard();
     }

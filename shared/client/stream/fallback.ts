@@ -16,9 +16,9 @@ export class FallbackSource implements StatusSource {
     return this.#primary.place;
   }
 
-  get link(): Link {
-    const primary = this.#primary.link;
-    const fallback = this.#fallback?.source.link;
+  get health(): Link {
+    const primary = this.#primary.health;
+    const fallback = this.#fallback?.source.health;
     if (!fallback) return primary;
     return causeOf(fallback) === "forbidden" && "problem" in primary && "problem" in fallback
       ? { ...fallback, problem: `${primary.problem} Its Events cannot be read either. ${fallback.problem}` }
@@ -32,10 +32,10 @@ export class FallbackSource implements StatusSource {
   follow(changed: () => void, signal: AbortSignal): void {
     signal.addEventListener("abort", () => this.#fallback?.following.abort());
     this.#primary.follow(() => {
-      const { link } = this.#primary;
-      if (causeOf(link) === "forbidden") {
+      const { health } = this.#primary;
+      if (causeOf(health) === "forbidden") {
         this.#fallback ??= this.#startFallback(changed);
-      } else if (link.state !== "retrying" || causeOf(link) === "no-agent") {
+      } else if (health.state !== "retrying" || causeOf(health) === "no-agent") {
         this.#fallback?.following.abort();
         this.#fallback = undefined;
       }

@@ -4,8 +4,6 @@ import type { AgentRoute } from "./route";
 import type { Link, StatusSource } from "./source";
 import { StreamSource } from "./stream";
 
-export type { FeedTiming, Link };
-
 /** Follows a status source, across reconnects, from its creation until it is stopped. */
 export class StatusFeed {
   readonly #listeners = new Set<() => void>();
@@ -18,8 +16,8 @@ export class StatusFeed {
     this.#follow();
   }
 
-  get link(): Link {
-    return this.#stopped ?? this.#source.link;
+  get health(): Link {
+    return this.#stopped ?? this.#source.health;
   }
 
   /** What the agent last said, which is kept when the connection is lost. */
@@ -38,11 +36,11 @@ export class StatusFeed {
   until<T>(find: (view: StatusView) => T | undefined, signal: AbortSignal): Promise<T> {
     return new Promise((resolve, reject) => {
       const check = (): void => {
-        const { view, link } = this;
+        const { view, health } = this;
         const found = view && find(view);
         if (found !== undefined) resolve(found);
         else if (signal.aborted) reject(signal.reason);
-        else if (link.state === "stopped") reject(new Error(link.problem));
+        else if (health.state === "stopped") reject(new Error(health.problem));
         else return;
         unsubscribe();
         signal.removeEventListener("abort", check);
@@ -71,14 +69,14 @@ export class StatusFeed {
     const { signal } = this.#following;
     this.#source.follow(() => {
       if (signal.aborted) return;
-      if (this.link.state === "stopped") this.#end(this.link);
+      if (this.health.state === "stopped") this.#end(this.health);
       else this.#notify();
     }, signal);
   }
 
-  #end(link: Link): void {
+  #end(health: Link): void {
     if (this.#stopped) return;
-    this.#stopped = link;
+    this.#stopped = health;
     this.#following.abort();
     this.#notify();
   }

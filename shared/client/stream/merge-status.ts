@@ -11,7 +11,7 @@ import type { Link } from "./source";
 /** What is known of the agent in one namespace. */
 export interface MemberStatus {
   namespace: string;
-  link: Link;
+  health: Link;
   view: StatusView | undefined;
 }
 
@@ -41,8 +41,8 @@ function liveStatuses(members: readonly MemberStatus[]): AgentStatus[] {
   return (live.length > 0 ? live : members).flatMap(({ view }) => view?.status ?? []);
 }
 
-function memberOf({ namespace, link, view }: MemberStatus): MemberAgent {
-  return { namespace, agent: view?.status.agent, problem: "problem" in link ? link.problem : undefined };
+function memberOf({ namespace, health, view }: MemberStatus): MemberAgent {
+  return { namespace, agent: view?.status.agent, problem: "problem" in health ? health.problem : undefined };
 }
 
 function mergeAgents(members: MemberAgent[]): AgentInfo {
@@ -72,13 +72,13 @@ function findingsOf({ namespace, view }: MemberStatus): Finding[] {
   }));
 }
 
-function watchersOf({ namespace, link, view }: MemberStatus, now: string): WatcherStatus[] {
+function watchersOf({ namespace, health, view }: MemberStatus, now: string): WatcherStatus[] {
   const unreachable: WatcherStatus = {
     id: WHOLE_AGENT,
     resource: WHOLE_AGENT,
     namespace,
     state: "stale",
-    message: "problem" in link ? link.problem : undefined,
+    message: "problem" in health ? health.problem : undefined,
     since: view?.status.at ?? now,
     currentAt: view?.status.at,
     objects: 0,

@@ -17,16 +17,16 @@ export class MergedSource implements StatusSource {
     this.#sources = sources;
   }
 
-  get link(): Link {
-    const links = Array.from(this.#sources.values(), ({ link }) => link);
+  get health(): Link {
+    const healths = Array.from(this.#sources.values(), ({ health }) => health);
     // The agents share one login, so one that has stopped stops all. One that is connecting is waited for, so
     // that the first status is complete.
     const decisive = (["stopped", "connecting", "live"] as const)
-      .map((state) => links.find((link) => link.state === state))
+      .map((state) => healths.find((health) => health.state === state))
       .find(Boolean);
     if (decisive) return decisive;
-    const problems = new Set(links.flatMap((link) => ("problem" in link ? link.problem : [])));
-    const [cause, ...otherCauses] = new Set(links.map(causeOf));
+    const problems = new Set(healths.flatMap((health) => ("problem" in health ? health.problem : [])));
+    const [cause, ...otherCauses] = new Set(healths.map(causeOf));
     return {
       state: "retrying",
       problem: [...problems].join(" "),
@@ -35,8 +35,12 @@ export class MergedSource implements StatusSource {
   }
 
   get view(): StatusView | undefined {
-    const { state } = this.link;
-    const members = Array.from(this.#sources, ([namespace, { link, view }]) => ({ namespace, link, view }));
+    const { state } = this.health;
+    const members = Array.from(this.#sources, ([namespace, { health, view }]) => ({
+      namespace,
+      health,
+      view,
+    }));
     const [freshest] = members.flatMap(({ view }) => view ?? []).sort((a, b) => a.ageMs - b.ageMs);
     if (!freshest || state === "connecting") return undefined;
     this.#status ??= mergeStatus(members);

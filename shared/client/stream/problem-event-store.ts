@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import { FEATURES } from "../../features/index";
 import { RELOADER_KEYS } from "../../features/reload/annotations";
 import { ROLLOUT, ROLLOUT_ALLOW_DOWNTIME } from "../../features/rollout/annotations";
 import { type KubeObject, ObjectRef, refKey } from "../../kube/objects";
@@ -19,7 +20,7 @@ const Event = v.object({
 });
 
 /** Events do not say which features are on, so all are taken to be. */
-const FEATURES = ["reflect", "reload", "rollout", "trigger"];
+const FEATURE_NAMES = FEATURES.map(({ name }) => name);
 
 /** Anyone may create an Event, so only these fixes are accepted. None of them exposes a Secret. */
 const FIX_KEYS: readonly string[] = [RELOADER_KEYS.reload.ConfigMap, ROLLOUT, ROLLOUT_ALLOW_DOWNTIME];
@@ -74,7 +75,7 @@ export class ProblemEventStore {
         version: "",
         namespace: "",
         startedAt: at,
-        features: FEATURES,
+        features: FEATURE_NAMES,
         scope: [...this.#namespaces],
         dryRun: false,
         paused: false,

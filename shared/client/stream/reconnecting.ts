@@ -23,7 +23,7 @@ const TIMING: FeedTiming = {
 /** A source that reconnects with a backoff, and stops at a failure that only the user can fix. */
 export abstract class ReconnectingSource implements StatusSource {
   readonly place: string;
-  link: Link = { state: "connecting" };
+  health: Link = { state: "connecting" };
   protected readonly timing: FeedTiming;
   protected status: AgentStatus | undefined;
   #heardAt = 0;
@@ -38,7 +38,7 @@ export abstract class ReconnectingSource implements StatusSource {
     if (!this.status) return undefined;
     // The wall clock, unlike the monotonic one, goes on while a laptop sleeps.
     const ageMs = Date.now() - this.#heardAt;
-    return { place: this.place, status: this.status, live: this.link.state === "live", ageMs };
+    return { place: this.place, status: this.status, live: this.health.state === "live", ageMs };
   }
 
   follow(changed: () => void, signal: AbortSignal): void {
@@ -53,8 +53,8 @@ export abstract class ReconnectingSource implements StatusSource {
     this.#heardAt = Date.now();
   }
 
-  protected setHealth(link: Link): void {
-    this.link = link;
+  protected setHealth(health: Link): void {
+    this.health = health;
     this.#changed();
   }
 
@@ -68,7 +68,7 @@ export abstract class ReconnectingSource implements StatusSource {
       const error = await this.#attempt(signal);
       if (signal.aborted) return;
 
-      const wasLive = this.link.state === "live";
+      const wasLive = this.health.state === "live";
       const problem = describeFailure(error, this.place);
       const needsLogin = isLoginFailure(error) && !(mayRenewLogin && hasStatus(error, 401));
       if (needsLogin || error instanceof TerminalError) return this.setHealth({ state: "stopped", problem });

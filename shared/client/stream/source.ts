@@ -12,12 +12,12 @@ export type FailureCause = "no-agent" | "forbidden";
 export interface StatusSource {
   /** What a person calls the other end: a context, or an address. */
   readonly place: string;
-  readonly link: Link;
+  readonly health: Link;
   readonly view: StatusView | undefined;
   /** Call it once. The source runs until `signal` aborts, and never calls `changed` synchronously. */
   follow(changed: () => void, signal: AbortSignal): void;
 }
 
-export function causeOf(link: Link): FailureCause | undefined {
-  return "cause" in link ? link.cause : undefined;
+export function causeOf(health: Link): FailureCause | undefined {
+  return "cause" in health ? health.cause : undefined;
 }

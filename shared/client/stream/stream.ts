@@ -58,7 +58,7 @@ export class StreamSource extends ReconnectingSource {
       throw new Error(`That replica of the agent stands by for ${leader}.`);
     }
     if (message.type === "snapshot") this.status = new AgentStatus(message);
-    else if (this.link.state === "live") this.status?.apply(message);
+    else if (this.health.state === "live") this.status?.apply(message);
     else throw new ProtocolError("The agent's stream did not start with a snapshot.");
     this.markHeard();
     if (message.type !== "heartbeat") this.setHealth({ state: "live" });

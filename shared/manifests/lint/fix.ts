@@ -31,7 +31,7 @@ interface NestedValue {
 export function planFix(manifest: Manifest, fix: AnnotationFix, lintPath: Path = []): PlannedFix | undefined {
   const path = [...blockFor(manifest, fix.key, lintPath), fix.key];
   const present = valueAt(manifest.value, path);
-  if (!manifest.sound || isEncrypted(manifest.value) || present === fix.value) return undefined;
+  if (!manifest.isValid || isEncrypted(manifest.value) || present === fix.value) return undefined;
   const edit = setValue(manifest, manifest.node, { keys: path.map(String), value: fix.value });
   const written = flowPair({ keys: [fix.key], value: fix.value }, false);
   return edit && { edit, written, replaces: present !== undefined };

@@ -26,7 +26,7 @@ export interface Diagnostic extends Lint {
 export function diagnose(file: ManifestFile, rules = LINT_RULES): Diagnostic[] {
   const errors = file.errors.map((error): Diagnostic => ({ ...error, path: [], severity: "error" }));
   const lints = file.manifests
-    .filter((manifest) => manifest.sound)
+    .filter((manifest) => manifest.isValid)
     .flatMap((manifest) =>
       lintsOf(manifest, rules)
         .filter((lint) => !isCiphertext(valueAt(manifest.value, lint.path)))

@@ -27,7 +27,7 @@ export interface ManifestLocation {
 
 /** A quick test that saves parsing most files. */
 export function mayContainManifest(text: string, { object, origin }: ManifestQuery): boolean {
-  const names = [object, ...makersOf(object, origin).map(({ maker }) => maker)].map(({ name }) => name);
+  const names = [object, ...makersOf(object, origin).map(({ creator }) => creator)].map(({ name }) => name);
   return (
     names.some((name) => text.includes(name)) ||
     text.includes("commonAnnotations") ||
@@ -61,8 +61,8 @@ function locationsIn(manifest: Manifest, query: ManifestQuery, placement: Placem
   if (itself.length > 0) return itself;
 
   const isCreatedBy = (refs: readonly ObjectRef[]): boolean | undefined => {
-    const matches = makersOf(object, origin).flatMap(({ maker, weak }) => {
-      const exact = isExactMatch(refs, maker);
+    const matches = makersOf(object, origin).flatMap(({ creator, weak }) => {
+      const exact = isExactMatch(refs, creator);
       return exact === undefined ? [] : exact && !weak;
     });
     return matches.length > 0 ? matches.includes(true) : undefined;
@@ -70,9 +70,9 @@ function locationsIn(manifest: Manifest, query: ManifestQuery, placement: Placem
   const issued = SECRET_TEMPLATES.has(manifest.value.kind)
     ? isExactMatch(secretsOf(manifest, placement), object)
     : undefined;
-  const isReachedBy = ({ landsOn }: IndirectSite): boolean | undefined => {
-    if (landsOn === "resources") return isExactMatch(placement.workloads().flat(), object);
-    if (landsOn !== "released") return landsOn === "secret" ? issued : isCreatedBy(placed);
+  const isReachedBy = ({ appliesTo }: IndirectSite): boolean | undefined => {
+    if (appliesTo === "resources") return isExactMatch(placement.workloads().flat(), object);
+    if (appliesTo !== "released") return appliesTo === "secret" ? issued : isCreatedBy(placed);
     const { refs = [], guessed } = placement.releases() ?? {};
     const exact = [undefined, object.kind].some((kind) => kind === manifest.value.kind)
       ? isCreatedBy(refs)

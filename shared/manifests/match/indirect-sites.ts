@@ -19,7 +19,7 @@ export interface IndirectSite extends Site {
    * Which objects get the annotations: the Secret that the manifest makes, other objects that it makes, the
    * workloads among its resources, or what a release of its chart installs.
    */
-  landsOn: "secret" | "made" | "resources" | "released";
+  appliesTo: "secret" | "made" | "resources" | "released";
 }
 
 const cache = new WeakMap<Manifest, IndirectSite[]>();
@@ -37,28 +37,30 @@ function findLocations(manifest: Manifest): IndirectSite[] {
     line: number,
     path: Path,
     keys: string[],
-    landsOn: IndirectSite["landsOn"],
+    appliesTo: IndirectSite["appliesTo"],
   ): IndirectSite => {
     const asked = new Set(keys.flatMap((key) => featureOf(key) ?? []));
     // Of a kustomization's resources, only the workloads are known.
-    if (landsOn === "resources") {
+    if (appliesTo === "resources") {
       for (const { name, actsOnWorkloads } of FEATURES) if (!actsOnWorkloads) asked.delete(name);
     }
-    return { line, path, keys, landsOn, features: [...asked], declared: true };
+    return { line, path, keys, appliesTo, features: [...asked], declared: true };
   };
   const [first] = manifest.templateKeys;
   if (first) {
     const keys = manifest.templateKeys.map(({ key }) => key);
     return [location(first.span.start.line, [], keys, "released")];
   }
-  return (manifest.sound ? annotationBlocksOf(manifest.value) : []).flatMap((block) => {
+  return (manifest.isValid ? annotationBlocksOf(manifest.value) : []).flatMap((block) => {
     const { path, annotations } = block;
-    const landsOn = targetOf(manifest.value, block);
-    return landsOn ? location(manifest.spanOf(path).start.line, path, Object.keys(annotations), landsOn) : [];
+    const appliesTo = targetOf(manifest.value, block);
+    return appliesTo
+      ? location(manifest.spanOf(path).start.line, path, Object.keys(annotations), appliesTo)
+      : [];
   });
 }
 
-function targetOf(object: Manifest["value"], { path, type }: Block): IndirectSite["landsOn"] | undefined {
+function targetOf(object: Manifest["value"], { path, type }: Block): IndirectSite["appliesTo"] | undefined {
   if (type === "secret-template") return "secret";
   if (type === "own") {
     return object.kind === "ExternalSecret" && !valueAt(object, ["spec", "target", "template"])

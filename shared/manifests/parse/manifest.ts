@@ -13,7 +13,7 @@ export interface ManifestParts {
   tree: YamlTree;
   node: unknown;
   value: RawObject;
-  sound: boolean;
+  isValid: boolean;
   template?: { keys: readonly { key: string; span: Span }[]; span: Span };
 }
 
@@ -24,7 +24,7 @@ export class Manifest {
   readonly node: unknown;
   readonly value: RawObject;
   /** False for a half-typed document or a template, whose value is only the parser's best guess. */
-  readonly sound: boolean;
+  readonly isValid: boolean;
   /** Our annotation keys, if this is a chart's template whose object has no name until it is rendered. */
   readonly templateKeys: readonly { key: string; span: Span }[];
   readonly #span: Span | undefined;
@@ -34,7 +34,7 @@ export class Manifest {
     this.tree = parts.tree;
     this.node = parts.node;
     this.value = parts.value;
-    this.sound = parts.sound;
+    this.isValid = parts.isValid;
     this.templateKeys = parts.template?.keys ?? [];
     this.#span = parts.template?.span;
   }

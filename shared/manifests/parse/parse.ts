@@ -31,7 +31,7 @@ interface ParseError {
 interface CachedDocument {
   document: Document.Parsed;
   /** Absent if the document is past the limits in yaml-tree.ts. */
-  content?: { tree: YamlTree; value: unknown; sound: boolean };
+  content?: { tree: YamlTree; value: unknown; isValid: boolean };
   failure?: { at: number; cause: string };
 }
 
@@ -83,9 +83,9 @@ function readSyntax(document: Document.Parsed): CachedDocument {
   const failure = error && { at: error.pos[0], cause: `it is not valid YAML (${error.message})` };
   try {
     const tree = new YamlTree(document.contents);
-    const sound = !error && tree.pairs.every((pair) => keyOf(pair) !== undefined || isAlias(pair.key));
+    const isValid = !error && tree.pairs.every((pair) => keyOf(pair) !== undefined || isAlias(pair.key));
     // The tree has enforced limits that also cover merge keys.
-    return { document, failure, content: { tree, sound, value: document.toJS({ maxAliasCount: -1 }) } };
+    return { document, failure, content: { tree, isValid, value: document.toJS({ maxAliasCount: -1 }) } };
   } catch (error) {
     return { document, failure: failure ?? { at: rangeOf(document.contents)[0], cause: messageOf(error) } };
   }
@@ -101,12 +101,12 @@ function readDocument(
   let occurrences: KeyOccurrence[] | undefined;
   const manifests: Manifest[] = [];
   if (content) {
-    const { tree, value, sound } = content;
-    if (sound) occurrences = keysInPairs(tree.pairs, source);
+    const { tree, value, isValid } = content;
+    if (isValid) occurrences = keysInPairs(tree.pairs, source);
     // An edit would break the signature of a file that SOPS has encrypted.
     if (isEncrypted(value))
       occurrences = occurrences?.map((occurrence) => ({ ...occurrence, isReadOnly: true }));
-    collectManifests({ source, tree, sound }, document.contents, value, manifests);
+    collectManifests({ source, tree, isValid }, document.contents, value, manifests);
   }
   occurrences ??= scanLines(source, document.range[0], end);
   for (const occurrence of occurrences) file.keyOccurrences.push(occurrence);
@@ -140,10 +140,10 @@ function asTemplate(
   const kind = /^kind: *["']?(\w+)/m.exec(text)?.[1];
   const [only, second] = parsed;
   if (!kind || second || only?.ref || !text.includes("{{")) return undefined;
-  if (only?.sound && !only.writtenRef?.name.includes("{{")) return undefined;
-  const parts = only?.sound
+  if (only?.isValid && !only.writtenRef?.name.includes("{{")) return undefined;
+  const parts = only?.isValid
     ? only
-    : { source, tree: new YamlTree(null), node: null, value: { kind }, sound: false };
+    : { source, tree: new YamlTree(null), node: null, value: { kind }, isValid: false };
   return new Manifest({ ...parts, template: { keys, span: source.span(start, end) } });
 }
 

@@ -72,5 +72,3 @@ export function splitDocuments(file: string): SourceText[] {
     return source;
   });
 }
-
-export { decodeText } from "../../util/decode";

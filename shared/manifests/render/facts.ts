@@ -76,7 +76,7 @@ export function* piecesWithFacts(text: string): Iterable<string> {
 }
 
 export function factsOf(manifests: readonly Manifest[]): FileFacts {
-  const objects = manifests.filter(({ sound }) => sound);
+  const objects = manifests.filter(({ isValid }) => isValid);
   const overlay = objects.map(({ value }) => value).find(isKustomizeFile);
   const resources = [overlay?.resources, overlay?.bases, overlay?.components].flat().filter(isLiteral);
   const named = objects.flatMap(({ value, writtenRef: ref }) => (ref ? { value, ref } : []));

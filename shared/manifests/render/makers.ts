@@ -9,7 +9,7 @@ import type { Path } from "../../util/values";
 
 /** An object that created another, according to the other's labels, annotations or owner. */
 export interface CreatorRef {
-  maker: ObjectRef;
+  creator: ObjectRef;
   /** True if this rests only on a label that any chart may set. */
   weak: boolean;
 }
@@ -32,9 +32,9 @@ export const HELM_RELEASE = { apiVersion: "helm.sh/v3", kind: "Release" };
 export function makersOf(object: ObjectRef, origin: Origin | undefined): CreatorRef[] {
   if (!origin) return [];
   const { labels = {}, annotations = {}, owner } = origin;
-  const creators: CreatorRef[] = owner ? [{ maker: owner, weak: false }] : [];
+  const creators: CreatorRef[] = owner ? [{ creator: owner, weak: false }] : [];
   const add = ({ apiVersion, kind }: TypeMeta, name?: string, namespace?: string, weak = false): void => {
-    if (name) creators.push({ maker: { apiVersion, kind, namespace, name }, weak });
+    if (name) creators.push({ creator: { apiVersion, kind, namespace, name }, weak });
   };
   if (owner?.kind !== CERTIFICATE.kind)
     add(CERTIFICATE, annotations[ANNOTATIONS.certificate], object.namespace);
@@ -58,7 +58,7 @@ export function makersOf(object: ObjectRef, origin: Origin | undefined): Creator
 export function issuerOf(object: ObjectRef, origin: Origin | undefined): ObjectRef | undefined {
   if (object.kind !== "Secret" && object.kind !== "ConfigMap") return undefined;
   const [nearest] = makersOf(object, origin);
-  return origin?.owner ?? (nearest?.maker.kind === CERTIFICATE.kind ? nearest.maker : undefined);
+  return origin?.owner ?? (nearest?.creator.kind === CERTIFICATE.kind ? nearest.creator : undefined);
 }
 
 /** Which component of its chart an object is, according to its labels. */

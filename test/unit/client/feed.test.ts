@@ -20,9 +20,9 @@ describe("the status feed", () => {
       maxRetryMs: 20,
     });
     problems = [];
-    feed.onChange(() => feed.link.problem && problems.push(feed.link.problem));
+    feed.onChange(() => feed.health.problem && problems.push(feed.health.problem));
   }
-  const isLive = () => feed.link.state === "live";
+  const isLive = () => feed.health.state === "live";
 
   afterEach(() => {
     feed.stop();
@@ -70,9 +70,9 @@ describe("the status feed", () => {
     let logins = 0;
     const dial = async () => Promise.reject(new CredentialsError(`login ${++logins} failed`));
     await follow(() => [], { route: () => ({ place: "prod", dial }) });
-    await eventually(() => feed.link.state === "stopped");
+    await eventually(() => feed.health.state === "stopped");
     await consistently(() => logins === 1, { during: 200 });
-    assert.equal(feed.link.problem, "Login 1 failed.");
+    assert.equal(feed.health.problem, "Login 1 failed.");
   });
 
   it("renews a token that has worked, but only once", async () => {
@@ -84,9 +84,9 @@ describe("the status feed", () => {
     await follow(() => [snapshot()], { route });
     await eventually(isLive);
     agent.hangUp();
-    await eventually(() => feed.link.state === "stopped");
+    await eventually(() => feed.health.state === "stopped");
     assert.equal(dials, 3);
-    assert.match(feed.link.problem, /prod did not accept your credentials/);
+    assert.match(feed.health.problem, /prod did not accept your credentials/);
   });
 
   it("closes its connection when it is stopped, and opens no other", async () => {

@@ -69,8 +69,10 @@ export function viewOf({ live = true, ...fields } = {}) {
 
 export function connectionOf(fields = {}) {
   const view = viewOf(fields);
-  const link = view.live ? { state: "live" } : { state: "retrying", problem: "The agent stopped answering." };
-  return { context: "prod", link, view };
+  const health = view.live
+    ? { state: "live" }
+    : { state: "retrying", problem: "The agent stopped answering." };
+  return { context: "prod", health, view };
 }
 
 /** A stream server that says what a test tells it to, even what a real agent never would. */

@@ -20,7 +20,7 @@ const FORBIDDEN = { state: "retrying", problem: "You lack a permission.", cause:
 
 class StubSource {
   place = "prod";
-  link = { state: "connecting" };
+  health = { state: "connecting" };
   view;
   follow(changed, signal) {
     Object.assign(this, { changed, signal });
@@ -28,8 +28,8 @@ class StubSource {
   says(fields) {
     this.set({ state: "live" }, viewOf(fields));
   }
-  set(link, view = this.view && { ...this.view, live: false }) {
-    Object.assign(this, { link, view });
+  set(health, view = this.view && { ...this.view, live: false }) {
+    Object.assign(this, { health, view });
     this.changed();
   }
 }
@@ -49,9 +49,9 @@ describe("several agents", () => {
   it("gives no view until each has answered or failed", () => {
     const { a, b, feed } = two();
     a.says(inScope("east"));
-    assert.deepEqual([feed.link.state, feed.view], ["connecting", undefined]);
+    assert.deepEqual([feed.health.state, feed.view], ["connecting", undefined]);
     b.set(DOWN);
-    assert.equal(feed.link.state, "live");
+    assert.equal(feed.health.state, "live");
     assert.equal(
       absenceOf({ namespace: "west" }, [], feed.view).summary,
       "Unknown · agent in b out of reach",
@@ -68,7 +68,7 @@ describe("several agents", () => {
     b.set(DOWN);
     assert.deepEqual(states(), ["in-sync", "unconfirmed"]);
     a.set(DOWN);
-    assert.deepEqual([feed.link, feed.view.live], [DOWN, false]);
+    assert.deepEqual([feed.health, feed.view.live], [DOWN, false]);
   });
 
   it("keeps each one's pause and features apart", () => {
@@ -106,7 +106,7 @@ describe("several agents", () => {
   it("stops them all at a failed login", () => {
     const { a, b, feed } = two();
     a.set({ state: "stopped", problem: "Log in again." });
-    assert.deepEqual([feed.link.state, b.signal.aborted], ["stopped", true]);
+    assert.deepEqual([feed.health.state, b.signal.aborted], ["stopped", true]);
   });
 
   it("adds up requests and histories, and counts a write that both saw once", () => {
@@ -152,9 +152,9 @@ describe("falling back to Events", () => {
     assert.equal(events.signal, undefined);
     stream.set(FORBIDDEN);
     events.set(FORBIDDEN);
-    assert.match(feed.link.problem, /permission\. Its Events cannot be read either/);
+    assert.match(feed.health.problem, /permission\. Its Events cannot be read either/);
     events.says({ agent: { fromEvents: true } });
-    assert.deepEqual([feed.link.state, feed.view.status.agent.fromEvents], ["live", true]);
+    assert.deepEqual([feed.health.state, feed.view.status.agent.fromEvents], ["live", true]);
     stream.says({});
     assert.deepEqual([events.signal.aborted, feed.view.status.agent.fromEvents], [true, undefined]);
   });

@@ -114,7 +114,10 @@ describe("lenses on the live object", () => {
   });
 
   it("do not call a missing agent a lost connection", () => {
-    const connection = { context: "prod", link: { state: "retrying", problem: "None.", cause: "no-agent" } };
+    const connection = {
+      context: "prod",
+      health: { state: "retrying", problem: "None.", cause: "no-agent" },
+    };
     const states = manifestStatesOf({ ...parseManifests(WEB), diagnostics: [] }, connection, () => {});
     assert.match(lensesFor("file:///a.yaml", states, connection)[0].command.title, /No agent found in prod$/);
   });

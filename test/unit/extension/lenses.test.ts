@@ -118,7 +118,7 @@ describe("lenses", () => {
   });
 
   it("wait for a click after a failed login", () => {
-    const [{ command }] = lenses(SECRET, { context: "prod", link: { state: "stopped", problem: "No." } });
+    const [{ command }] = lenses(SECRET, { context: "prod", health: { state: "stopped", problem: "No." } });
     assert.deepEqual([command.command, command.tooltip], ["undrift.reconnect", "No."]);
   });
 

@@ -205,10 +205,10 @@ describe("the tree's filter", () => {
 });
 
 describe("an empty tree", () => {
-  const failing = (problem, cause) => ({ context: "prod", link: { state: "retrying", problem, cause } });
+  const failing = (problem, cause) => ({ context: "prod", health: { state: "retrying", problem, cause } });
   const cases = [
     ["unopened", unopened("prod")],
-    ["connecting", { context: "prod", link: { state: "connecting" } }],
+    ["connecting", { context: "prod", health: { state: "connecting" } }],
     ["noAgent", failing("There is none.", "no-agent")],
     ["noProblems", connectionOf({})],
     ["noMatch", connectionOf({}), "db"],

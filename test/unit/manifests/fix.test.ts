@@ -111,7 +111,7 @@ describe("adding an annotation", () => {
         const [after] = parseManifests(
           fixed(stringify(object(old), { ...options, compat: "yaml-1.1" }), { ...FIX, value }),
         ).manifests;
-        assert.ok(after.sound);
+        assert.ok(after.isValid);
         assert.deepEqual(after.value, object({ ...old, [FIX.key]: value }));
       }),
       { seed: 1, numRuns: 500 },

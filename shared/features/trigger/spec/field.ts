@@ -1,1 +1,0 @@
-export type { ParsedSpec as Reading } from "../fields/spec-field";
