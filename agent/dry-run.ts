@@ -5,7 +5,7 @@ import { createLog } from "../shared/util/log";
 import { Engine } from "./engine/engine";
 import type { DueWrite } from "./engine/findings/due-write";
 import { createFeatures } from "./features";
-import { type EqualValues, WITHHELD } from "./migrate/values";
+import { type EquivalentValues, WITHHELD } from "./migrate/values";
 import { parseOptions } from "./options";
 
 const LOAD_TIMEOUT_MS = 300_000;
@@ -19,7 +19,7 @@ export function checkFlag(arg: string): void {
 export async function dryRunAgent(
   cluster: Cluster,
   agentNamespace: string,
-  values: EqualValues,
+  values: EquivalentValues,
 ): Promise<(Finding & { dueWrite?: DueWrite })[]> {
   const names = Object.entries(values.features).flatMap(([name, isOn]) => (isOn ? [name] : []));
   const args = [

@@ -1,7 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import * as v from "valibot";
 import { Cluster } from "../shared/client/cluster/cluster";
-import { Requests } from "../shared/client/requests";
+import { AgentRequests } from "../shared/client/requests";
 import { PAUSED_AT_FLAG } from "../shared/install/pause-scope";
 import { endPauses } from "../shared/install/pauses";
 import { describeRef } from "../shared/kube/objects";
@@ -22,7 +22,7 @@ export async function endPausesForUninstall({ flags, settings }: Options): Promi
   const cluster = new Cluster({ context: flags.context, skipTlsVerify: flags["insecure-skip-tls-verify"] });
   const pausedAtKey = v.parse(WithReloadFlags, flags)[PAUSED_AT_FLAG];
   try {
-    await new Requests(cluster, ownNamespace).pause({ type: "agent" });
+    await new AgentRequests(cluster, ownNamespace).pause({ type: "agent" });
     await delay(SETTLE_MS);
     const resumed = await endPauses(cluster.client, { namespaces: scope, pausedAtKey });
     return resumed.map((deployment) => `Resumed ${describeRef(deployment)}.`);

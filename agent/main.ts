@@ -4,7 +4,7 @@ import { messageOf } from "../shared/util/text";
 import { VERSION } from "../shared/util/version";
 import { startAgent } from "./agent";
 import { endPausesForUninstall } from "./end-pauses";
-import { UsageError } from "./engine/flags";
+import { FlagError } from "./engine/flags";
 import { createFeatures } from "./features";
 import { helpText, type Options, parseOptions } from "./options";
 import { runLocally } from "./run-locally";
@@ -44,5 +44,5 @@ async function main(): Promise<void> {
 
 main().catch((error: unknown) => {
   process.stderr.write(`undrift: ${printable(messageOf(error).replace(/\s*\n\s*/g, " "))}\n`);
-  process.exit(error instanceof UsageError ? 2 : 1);
+  process.exit(error instanceof FlagError ? 2 : 1);
 });

@@ -2,7 +2,7 @@ import { DEFAULT_AGENT_NAMESPACE, DEFAULT_STATUS_PORT } from "../shared/protocol
 import type { LogFormat, LogLevel } from "../shared/util/log";
 import type { EngineSettings } from "./engine/engine";
 import type { Feature } from "./engine/feature";
-import { describeFlags, type Flags, type FlagValues, flag, parseFlags, UsageError } from "./engine/flags";
+import { describeFlags, FlagError, type Flags, type FlagValues, flag, parseFlags } from "./engine/flags";
 import { OBSERVE_KINDS } from "./observe/other-clients";
 
 /** Reloader's and Reflector's level names are accepted too. */
@@ -77,12 +77,12 @@ export function parseOptions(
     try {
       return env[name] ? namespaceName(env[name]) : undefined;
     } catch {
-      throw new UsageError(
+      throw new FlagError(
         `bad value ${JSON.stringify(env[name])} in ${name}: expected the name of a namespace`,
       );
     }
   };
-  if (flags["enable-ha"] && !env.POD_NAME) throw new UsageError("--enable-ha needs POD_NAME to be set");
+  if (flags["enable-ha"] && !env.POD_NAME) throw new FlagError("--enable-ha needs POD_NAME to be set");
   const scope =
     flags.namespaces.length > 0 ? flags.namespaces : [fromEnv("KUBERNETES_NAMESPACE") ?? []].flat();
   return {

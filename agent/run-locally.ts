@@ -7,8 +7,8 @@ import { startAgent } from "./agent";
 import { checkFlag } from "./dry-run";
 import { createFeatures } from "./features";
 import { BorrowedCredentials, ParentProcess } from "./local/parent";
-import { type Predecessor, recognize } from "./migrate/predecessor";
-import { translate, WITHHELD } from "./migrate/values";
+import { type Predecessor, recognizePredecessor } from "./migrate/predecessor";
+import { translateToValues, WITHHELD } from "./migrate/values";
 import { type Options, parseOptions } from "./options";
 
 const DEPLOYMENTS: Resource = {
@@ -35,10 +35,10 @@ export async function runLocally({ flags, settings }: Options, args: readonly st
   // IPC, because every user can read a process's arguments.
   const key = randomBytes(32).toString("base64url");
   const agent = await startAgent(options, { credentials, key });
-  parent.said.listen(
+  parent.received.listen(
     (message) => message.type === "resync" && agent.resyncs.ask(message.object, message.token),
   );
-  parent.tell({ type: "listening", port: agent.statusPort, key });
+  parent.send({ type: "listening", port: agent.statusPort, key });
 }
 
 /**
@@ -53,7 +53,7 @@ async function flagsOfPredecessors(
   const found: Predecessor[] = [];
   const lists = (scope ?? [undefined]).map((namespace) =>
     client.list({ resource: DEPLOYMENTS, namespace }, (object) => {
-      const predecessor = recognize("Deployment", object);
+      const predecessor = recognizePredecessor("Deployment", object);
       if (predecessor) found.push(predecessor);
     }),
   );
@@ -62,7 +62,7 @@ async function flagsOfPredecessors(
   client.close();
 
   const ofFeatures = createFeatures().flatMap((feature) => Object.keys(feature.flags));
-  const { args = [] } = translate(found, checkFlag).values;
+  const { args = [] } = translateToValues(found, checkFlag).values;
   return args.filter(
     (arg) => !arg.includes(WITHHELD) && ofFeatures.includes(arg.slice(2).split("=")[0] ?? ""),
   );

@@ -7,10 +7,10 @@ import { registerCommands } from "./commands";
 import { Connection } from "./connection/connection";
 import { ExtensionSettings } from "./connection/settings";
 import { Documents, MANIFEST_FILES } from "./documents/documents";
-import { Inline } from "./inline";
-import { Rates } from "./rates/rates";
-import { StatusBar } from "./tree/status-bar";
-import { Tree } from "./tree/tree";
+import { EditorFeatures } from "./editor-features";
+import { RatesController } from "./rates/controller";
+import { StatusBar } from "./status-bar/status-bar";
+import { StatusTreeProvider } from "./tree/tree-provider";
 
 export function activate(context: vscode.ExtensionContext): object | undefined {
   const connection = new Connection(
@@ -18,9 +18,9 @@ export function activate(context: vscode.ExtensionContext): object | undefined {
     context.asAbsolutePath("dist/agent.js"),
   );
   const documents = new Documents(connection, context.workspaceState);
-  const inline = new Inline(connection, documents);
-  const tree = new Tree(connection);
-  const rates = new Rates(connection, documents, context.extensionUri);
+  const inline = new EditorFeatures(connection, documents);
+  const tree = new StatusTreeProvider(connection);
+  const rates = new RatesController(connection, documents, context.extensionUri);
   const triggerTests = new TriggerTests(documents);
   const statusBar = new StatusBar(connection);
 

@@ -1,20 +1,20 @@
 import { type Command, CommanderError, Option } from "commander";
 import { listOf } from "../../shared/util/text";
 import { VERSION } from "../../shared/util/version";
-import { check } from "./check";
-import type { CommandInput, Subcommand } from "./command";
-import { explain } from "./explain";
-import { install } from "./install-command";
-import { type CommonOptions, validateCommonOptions } from "./options";
-import { pause } from "./pause";
-import { plan } from "./plan";
-import { rates } from "./rates";
-import { resume } from "./resume";
-import { resync } from "./resync";
+import { check } from "./commands/check";
+import { explain } from "./commands/explain";
+import { install } from "./commands/install";
+import { pause } from "./commands/pause";
+import { plan } from "./commands/plan";
+import { rates } from "./commands/rates";
+import { resume } from "./commands/resume";
+import { resync } from "./commands/resync";
+import { status } from "./commands/status";
+import { uninstall } from "./commands/uninstall";
+import type { CommandInput, Subcommand } from "./common/command";
+import { CommandLineError } from "./common/command-line-error";
+import { type CommonOptions, validateCommonOptions } from "./common/options";
 import { type ScannedArgv, scanArgv, throwingCommand } from "./scan";
-import { status } from "./status";
-import { uninstall } from "./uninstall-command";
-import { UsageError } from "./usage-error";
 
 /** In the order that the help lists them. */
 export const COMMANDS: readonly Subcommand[] = [
@@ -57,7 +57,9 @@ export function parseCommandLine(argv: readonly string[]): CommandLine {
     command.validate?.(input);
     return { command, input };
   } catch (error) {
-    throw error instanceof CommanderError ? new UsageError(error.message.replace(/^error: /, "")) : error;
+    throw error instanceof CommanderError
+      ? new CommandLineError(error.message.replace(/^error: /, ""))
+      : error;
   }
 }
 
@@ -88,7 +90,7 @@ function commandNamed(name: string | undefined): Subcommand {
   if (command) return command;
   const names = COMMANDS.map((each) => each.name);
   const unknown = name ? `"${name}" is not a command. ` : "";
-  throw new UsageError(`${unknown}The commands are ${listOf(names, names.length)}.`);
+  throw new CommandLineError(`${unknown}The commands are ${listOf(names, names.length)}.`);
 }
 
 function parserFor({ name, summary, arguments: args = [], options }: Subcommand): Command {
@@ -101,11 +103,11 @@ function parserFor({ name, summary, arguments: args = [], options }: Subcommand)
 function parseInput(command: Subcommand, { operands, flags }: ScannedArgv): CommandInput {
   const argv = [...flags].flatMap(([flag, values]) => {
     const option = command.options.find(({ long }) => long === flag);
-    if (!option) throw new UsageError(`${flag} does not apply to ${command.name}`);
+    if (!option) throw new CommandLineError(`${flag} does not apply to ${command.name}`);
     // The last use of a flag overrides the others, unless the flag takes a list.
     const used = option.variadic ? values : values.slice(-1);
     // With an unset shell variable, `pause -n "$NS"` would otherwise pause everything.
-    if (used.includes("")) throw new UsageError(`${flag} is empty`);
+    if (used.includes("")) throw new CommandLineError(`${flag} is empty`);
     return option.required ? used.map((value) => `${flag}=${value}`) : flag;
   });
 
@@ -121,10 +123,10 @@ function argumentCountError(
   { name, arguments: declared = [] }: Subcommand,
   operands: readonly string[],
   code: string,
-): UsageError | undefined {
+): CommandLineError | undefined {
   if (code === "commander.excessArguments") {
-    return new UsageError(`"${operands[declared.length]}" is one argument too many for ${name}`);
+    return new CommandLineError(`"${operands[declared.length]}" is one argument too many for ${name}`);
   }
   const missing = code === "commander.missingArgument" ? declared[operands.length] : undefined;
-  return missing && new UsageError(`"${name}" needs ${missing.description || missing.name()}`);
+  return missing && new CommandLineError(`"${name}" needs ${missing.description || missing.name()}`);
 }

@@ -1,5 +1,5 @@
 import { Command, Option } from "commander";
-import { UsageError } from "./usage-error";
+import { CommandLineError } from "./common/command-line-error";
 
 export interface ScannedArgv {
   /** The command's name, and then its arguments. */
@@ -22,7 +22,7 @@ export function scanArgv(argv: readonly string[], options: readonly Option[]): S
     const record = (value: string | undefined): void => {
       // With an unset shell variable, `pause -n $NS --observe` would take the next flag for the namespace.
       if (value && /^-./.test(value) && argv.includes(value)) {
-        throw new UsageError(
+        throw new CommandLineError(
           `Option '${short && argv.includes(short) ? short : long}' argument is ambiguous`,
         );
       }
@@ -35,7 +35,7 @@ export function scanArgv(argv: readonly string[], options: readonly Option[]): S
   const flag = unknown[0]?.split("=")[0];
   if (flag === undefined) return { operands, flags };
   const known = scanner.options.find(({ long }) => long === flag);
-  throw new UsageError(
+  throw new CommandLineError(
     known ? `Option '${known.flags}' does not take an argument` : `Unknown option '${flag}'`,
   );
 }

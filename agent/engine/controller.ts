@@ -5,7 +5,7 @@ import { backoffMs } from "../../shared/util/backoff";
 import type { Log } from "../../shared/util/log";
 import { messageOf } from "../../shared/util/text";
 import type { Findings } from "./findings/findings";
-import type { View } from "./watch/cache";
+import type { CacheStatus } from "./watch/cache";
 import { WorkQueue } from "./work-queue";
 import { explainFailure } from "./write/write-result";
 
@@ -28,7 +28,7 @@ export interface ControllerSpec {
    *
    * A cache may still be unable to read a namespace, so check that before you treat an object as absent.
    */
-  dependsOn: readonly View[];
+  dependsOn: readonly CacheStatus[];
   /**
    * Brings one object up to date from the current state. To wait, return `requeueAfterMs` and do not sleep.
    */
@@ -56,7 +56,7 @@ export class Controller {
     this.#findings = findings;
     this.#log = log;
     for (const cache of spec.dependsOn) {
-      cache.sightChanged.listen(() => {
+      cache.syncChanged.listen(() => {
         this.enqueueAll();
         this.#openIfSynced();
       });

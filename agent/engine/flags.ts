@@ -2,7 +2,7 @@ import { parseDuration } from "../../shared/util/duration";
 import { messageOf, splitList } from "../../shared/util/text";
 
 /** A flag or its value is wrong. The agent prints the message and exits with 2. */
-export class UsageError extends Error {}
+export class FlagError extends Error {}
 
 export interface Flag<Value> {
   help: string;
@@ -23,7 +23,7 @@ export interface Flag<Value> {
 export type Flags = Readonly<Record<string, Flag<unknown>>>;
 export type FlagValues<F extends Flags> = { readonly [Name in keyof F]: ReturnType<F[Name]["parse"]> };
 
-export interface Address {
+export interface ListenAddress {
   /** Undefined for every interface. */
   host: string | undefined;
   port: number;
@@ -86,7 +86,7 @@ export const flag = {
     },
   }),
 
-  address: (help: string, initial: string): Flag<Address> => ({
+  address: (help: string, initial: string): Flag<ListenAddress> => ({
     help,
     placeholder: "HOST:PORT",
     initial,
@@ -108,9 +108,9 @@ export function parseFlags<F extends Flags>(
   const rest = [...args];
   for (let arg = rest.shift(); arg !== undefined; arg = rest.shift()) {
     const [, name, inline] = /^--([^=]+)(?:=(.*))?$/s.exec(arg) ?? [];
-    if (name === undefined) throw new UsageError(`unexpected argument ${JSON.stringify(arg)}; see --help`);
+    if (name === undefined) throw new FlagError(`unexpected argument ${JSON.stringify(arg)}; see --help`);
     const definition = Object.hasOwn(flags, name) ? flags[name] : undefined;
-    if (!definition) throw new UsageError(`unknown flag --${name}; see --help`);
+    if (!definition) throw new FlagError(`unknown flag --${name}; see --help`);
 
     const hasValue = definition.placeholder || (definition.takesNext && rest[0]?.startsWith("--") === false);
     const text = inline ?? (hasValue ? takeValue(name, rest) : "true");
@@ -124,7 +124,7 @@ export function parseFlags<F extends Flags>(
       return [name, definition.parse(text)];
     } catch (error) {
       const origin = inherited ? definition.env : `--${name}`;
-      throw new UsageError(`bad value ${JSON.stringify(text)} for ${origin}: ${messageOf(error)}`);
+      throw new FlagError(`bad value ${JSON.stringify(text)} for ${origin}: ${messageOf(error)}`);
     }
   });
   return Object.fromEntries(values);
@@ -133,7 +133,7 @@ export function parseFlags<F extends Flags>(
 function takeValue(name: string, rest: string[]): string {
   const value = rest.shift();
   // If a value is forgotten, the next flag must not be taken for it. That could swallow `--dry-run`.
-  if (value === undefined || value.startsWith("--")) throw new UsageError(`--${name} needs a value`);
+  if (value === undefined || value.startsWith("--")) throw new FlagError(`--${name} needs a value`);
   return value;
 }
 

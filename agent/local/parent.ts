@@ -3,21 +3,21 @@ import { Credentials, type Login } from "../../shared/kube/login/credentials";
 import type { ClusterChoice } from "../../shared/kube/login/kubeconfig";
 import type { FromLocalAgent, LentLogin, ToLocalAgent } from "../../shared/protocol/local-agent";
 import { Emitter } from "../../shared/util/emitter";
-import { UsageError } from "../engine/flags";
+import { FlagError } from "../engine/flags";
 
 /** The editor or the CLI that has started this process. */
 export class ParentProcess {
-  readonly said = new Emitter<[ToLocalAgent]>();
+  readonly received = new Emitter<[ToLocalAgent]>();
 
   /** The IPC channel closes whenever the parent ends, even if it is killed. This process then exits. */
   constructor() {
     if (!process.connected)
-      throw new UsageError("--local is for the editor and the CLI; use undrift status --observe");
+      throw new FlagError("--local is for the editor and the CLI; use undrift status --observe");
     process.on("disconnect", () => process.exit(0));
-    process.on("message", (message: ToLocalAgent) => this.said.emit(message));
+    process.on("message", (message: ToLocalAgent) => this.received.emit(message));
   }
 
-  tell(message: FromLocalAgent): void {
+  send(message: FromLocalAgent): void {
     process.send?.(message);
   }
 }
@@ -54,13 +54,13 @@ export class BorrowedCredentials extends Credentials {
   #borrow(): Promise<LentLogin> {
     this.#trustedUntil = Number.POSITIVE_INFINITY;
     return new Promise((resolve) => {
-      const stopListening = this.#parent.said.listen((message) => {
+      const stopListening = this.#parent.received.listen((message) => {
         if (message.type !== "login") return;
         stopListening();
         this.#trustedUntil = performance.now() + LATE_REFUSAL_MS;
         resolve(message.login);
       });
-      this.#parent.tell({ type: "needs-login" });
+      this.#parent.send({ type: "needs-login" });
     });
   }
 }

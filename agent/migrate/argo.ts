@@ -1,8 +1,8 @@
 import * as v from "valibot";
 import type { ParsedSpec } from "../../shared/features/trigger/fields/spec-field";
 import { argoFinalizer, releaseCommand } from "../../shared/features/trigger/hand-over";
-import { EVENT_SOURCE, SENSOR } from "../../shared/features/trigger/spec/common";
 import { readEventSource } from "../../shared/features/trigger/spec/event-source";
+import { EVENT_SOURCE, SENSOR } from "../../shared/features/trigger/spec/kinds";
 import { readSensor } from "../../shared/features/trigger/spec/sensor";
 import { describeRef, type KubeObject, type ObjectRef, qualifiedName } from "../../shared/kube/objects";
 

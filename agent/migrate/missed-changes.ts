@@ -63,10 +63,10 @@ export function findMissedChanges(engine: Engine): void {
     if (hasLedger || assumed.length === 0) return report;
     const starts = Array.from(byWorkload.get(refKey(object)), ({ startedAt }) => startedAt);
     const sources = assumed.map((source) => ({ source, writtenAt: writes.get(source.kind)?.get(source) }));
-    const unreadable = pods.blindSpot(object.namespace);
+    const unreadable = pods.whyUnreadable(object.namespace);
     return {
       ...report,
-      ...(unreadable ?? judgeByAge(starts, sources)),
+      ...(unreadable ?? comparePodAges(starts, sources)),
       watchers: pods.watcherIds(object.namespace),
     };
   });
@@ -75,7 +75,7 @@ export function findMissedChanges(engine: Engine): void {
     for (const finding of among)
       if (finding.feature === "reload") void findings.publisherOf(finding)?.refresh?.();
   };
-  pods.sightChanged.listen(() => refresh(findings.all()));
+  pods.syncChanged.listen(() => refresh(findings.all()));
   pods.changed.listen(({ before, after }) => {
     const pod = after ?? before;
     if (pod && before?.startedAt !== after?.startedAt) refresh(findings.mentioning(pod.workload));
@@ -83,7 +83,7 @@ export function findMissedChanges(engine: Engine): void {
 }
 
 /** The fields that replace those of a workload's report. Empty if it has no running pod. */
-export function judgeByAge(
+export function comparePodAges(
   starts: readonly string[],
   sources: readonly { source: ObjectRef; writtenAt: string | undefined }[],
 ): Partial<Report> {

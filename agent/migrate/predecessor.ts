@@ -43,7 +43,10 @@ export const FEATURE_OF = { Reflector: "reflect", Reloader: "reload" } as const 
  * Undefined unless the object is a Reflector or a Reloader that runs or is about to. A terminating pod still
  * runs.
  */
-export function recognize(kind: keyof PredecessorKinds, object: KubeObject): Predecessor | undefined {
+export function recognizePredecessor(
+  kind: keyof PredecessorKinds,
+  object: KubeObject,
+): Predecessor | undefined {
   const pod = kind === "Pod" ? livePod(object) : liveTemplate(object);
   for (const container of pod?.spec.containers ?? []) {
     const tool = toolOf(container.image ?? "", pod?.metadata?.labels);

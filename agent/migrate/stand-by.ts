@@ -7,7 +7,15 @@ import type { Engine } from "../engine/engine";
 import type { Cache } from "../engine/watch/cache";
 import type { Hold } from "../engine/write/write-result";
 import type { WriteGuard, WriteSubject } from "../engine/write/writer";
-import { actsIn, distinct, FEATURE_OF, type Predecessor, recognize, scopeOf, type Tool } from "./predecessor";
+import {
+  actsIn,
+  distinct,
+  FEATURE_OF,
+  type Predecessor,
+  recognizePredecessor,
+  scopeOf,
+  type Tool,
+} from "./predecessor";
 
 /** The labels of the two charts. Any other installation is found by its Deployment's image. */
 const POD_SELECTORS = ["app.kubernetes.io/name in (reflector,reloader)", "provider=stakater"];
@@ -42,7 +50,7 @@ class Predecessors implements WriteGuard {
       engine.watches.cache({
         type: { apiVersion, kind },
         labelSelector,
-        project: (object) => recognize(kind, object),
+        project: (object) => recognizePredecessor(kind, object),
       });
     this.#caches = [
       watch("apps/v1", "Deployment"),

@@ -3,7 +3,7 @@ import { messageOf } from "../../shared/util/text";
 import { type EnvVar, flagsOf, type Predecessor, scopeOf } from "./predecessor";
 
 /** The part of the chart's values that the old controllers decide. */
-export interface EqualValues {
+export interface EquivalentValues {
   features: { reflect: boolean; reload: boolean };
   namespaces?: string[];
   ha?: { enabled: true };
@@ -13,7 +13,7 @@ export interface EqualValues {
 }
 
 export interface Translation {
-  values: EqualValues;
+  values: EquivalentValues;
   /** What a person must still do or know. */
   notes: string[];
 }
@@ -33,7 +33,10 @@ const RELOADER_VARIABLES = /^(ALERT_.*|METRICS_COUNT_BY_NAMESPACE)$/;
 const CREDENTIALS = ["webhook-url", "ALERT_WEBHOOK_URL", "ALERT_WEBHOOK_PROXY"];
 
 /** `check` throws if the agent would refuse the flag. */
-export function translate(predecessors: readonly Predecessor[], check: (arg: string) => void): Translation {
+export function translateToValues(
+  predecessors: readonly Predecessor[],
+  check: (arg: string) => void,
+): Translation {
   const [reflector, reloader] = ["Reflector", "Reloader"].map((tool) =>
     predecessors.find((one) => one.tool === tool),
   );
@@ -67,7 +70,7 @@ export function translate(predecessors: readonly Predecessor[], check: (arg: str
 
   // With nothing to replace, the defaults apply.
   const isFresh = predecessors.length === 0;
-  const values: EqualValues = {
+  const values: EquivalentValues = {
     features: { reflect: isFresh || Boolean(reflector), reload: isFresh || Boolean(reloader) },
   };
   if (flags.some(([name, value]) => name === "enable-ha" && value !== "false")) values.ha = { enabled: true };
@@ -96,7 +99,7 @@ function unreadSettingsOf({ container: { env = [], envFrom } }: Predecessor): st
 
 function environmentOf({
   container: { env = [], envFrom },
-}: Predecessor): Pick<EqualValues, "env" | "envFrom"> {
+}: Predecessor): Pick<EquivalentValues, "env" | "envFrom"> {
   const kept = env
     .filter(({ name }) => RELOADER_VARIABLES.test(name))
     .map((variable) =>
@@ -105,7 +108,7 @@ function environmentOf({
   return { ...(kept.length > 0 && { env: kept }), ...(envFrom && { envFrom }) };
 }
 
-function cautionsFor({ object }: Predecessor, values: EqualValues): string[] {
+function cautionsFor({ object }: Predecessor, values: EquivalentValues): string[] {
   const cautions: [applies: unknown, note: string][] = [
     [
       JSON.stringify(values).includes(WITHHELD),

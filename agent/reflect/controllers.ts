@@ -5,7 +5,7 @@ import type { Finding } from "../../shared/protocol/findings";
 import { MultiMap } from "../../shared/util/multimap";
 import type { Controller, ReconcileResult } from "../engine/controller";
 import type { Engine } from "../engine/engine";
-import type { Change } from "../engine/watch/cache";
+import type { CacheChange } from "../engine/watch/cache";
 import type { Meta } from "../engine/watch/meta";
 import { MirrorCache } from "./mirror-cache";
 import { MirrorReconciler } from "./mirror-reconciler";
@@ -71,7 +71,7 @@ export class MirrorControllers {
     engine.watches.objectChanged.listen((before, after) => this.#createdOrDeleted(before, after));
     namespaces.changed.listen((namespace) => this.#namespaceChanged(namespace));
     namespaces.becameCurrent.listen(() => this.#mirrors.enqueueAll());
-    namespaces.cache.sightChanged.listen(() => {
+    namespaces.cache.syncChanged.listen(() => {
       for (const namespace of engine.settings.scope ?? []) this.#namespaceChanged(namespace);
     });
   }
@@ -99,7 +99,7 @@ export class MirrorControllers {
     const annotated = cache.get(object);
     if (!annotated) return { findings: [] };
     const unreadable =
-      annotated.source?.rules.auto && !this.#engine.settings.scope && namespaces.cache.blindSpot();
+      annotated.source?.rules.auto && !this.#engine.settings.scope && namespaces.cache.whyUnreadable();
     if (unreadable) return { findings: [{ object, ...unreadable }] };
     return {
       findings: reportOnSource({
@@ -111,7 +111,7 @@ export class MirrorControllers {
     };
   }
 
-  #annotatedChanged({ meta, before, after }: Change<ReflectedObject>): void {
+  #annotatedChanged({ meta, before, after }: CacheChange<ReflectedObject>): void {
     this.#sources.enqueue(meta);
     if (before?.mirror || after?.mirror) this.#mirrors.enqueue(meta);
     if (sourceNameOf(before) !== sourceNameOf(after)) this.#enqueueChain(meta);

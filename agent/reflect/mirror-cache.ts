@@ -79,7 +79,7 @@ export class MirrorCache {
   }
 
   #upstreamOf(mirror: Mirror): UpstreamState {
-    const why = this.cache.blindSpot(mirror.source.namespace);
+    const why = this.cache.whyUnreadable(mirror.source.namespace);
     if (why) return { is: "unseen", why };
     if (this.namespaces.isExcluded(mirror.source.namespace)) return { is: "excluded" };
     const chain = this.#chainFrom(mirror);

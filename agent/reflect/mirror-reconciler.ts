@@ -100,7 +100,7 @@ export class MirrorReconciler {
       stillDue: () => this.#isStillDue(action, target),
     };
 
-    const unreadable = this.#objects.cache.blindSpot(target.namespace);
+    const unreadable = this.#objects.cache.whyUnreadable(target.namespace);
     if (unreadable) return { condition: unreadable };
     if (action.type === "delete" && action.because === "SourceGone") {
       const gracePeriod = this.#deletions.gracePeriod(target, source);

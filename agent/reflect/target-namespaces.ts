@@ -48,7 +48,7 @@ export class TargetNamespaces {
   get(name: string): TargetNamespace {
     const namespace = this.cache.get({ name });
     // An agent with only Roles cannot list Namespaces, so it assumes that those in `--namespaces` exist.
-    const assumed = this.#scope?.includes(name) === true && this.cache.blindSpot() !== undefined;
+    const assumed = this.#scope?.includes(name) === true && this.cache.whyUnreadable() !== undefined;
     return {
       name,
       exists: namespace !== undefined || assumed,

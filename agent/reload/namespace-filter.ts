@@ -3,14 +3,14 @@ import { matchesSelector } from "../../shared/kube/selector";
 import type { Condition } from "../../shared/protocol/report";
 import { Emitter } from "../../shared/util/emitter";
 import type { Engine } from "../engine/engine";
-import type { Cache, View } from "../engine/watch/cache";
+import type { Cache, CacheStatus } from "../engine/watch/cache";
 import { NAMESPACE } from "../engine/write/control";
 
 /** Reloader's two namespace filters. They narrow reloading only, never a watch. */
 export class NamespaceFilter {
   /** A namespace has come into scope, or left it. */
   readonly changed = new Emitter<[namespace: string]>();
-  readonly views: readonly View[];
+  readonly views: readonly CacheStatus[];
   readonly #ignored: readonly string[];
   /** Holds those that pass the selector. Undefined if there is no selector. */
   readonly #selected: Cache<true> | undefined;
@@ -30,8 +30,8 @@ export class NamespaceFilter {
     });
   }
 
-  blindSpot(): Condition | undefined {
-    return this.#selected?.blindSpot();
+  whyUnreadable(): Condition | undefined {
+    return this.#selected?.whyUnreadable();
   }
 
   /** Why nothing is restarted in the namespace. It completes "because". */

@@ -1,13 +1,13 @@
 import { RELOADER_KEYS, type ReloaderKeys } from "../../shared/features/reload/annotations";
 import type { ReloadSettings } from "../../shared/features/reload/model/settings";
-import { type FlagValues, UsageError } from "../engine/flags";
+import { FlagError, type FlagValues } from "../engine/flags";
 import type { flags } from "./flags";
 
 /** As in Reloader, the two namespace filters apply only to an agent that watches the whole cluster. */
 export function readSettings(values: FlagValues<typeof flags>, clusterWide: boolean): ReloadSettings {
   const ignoredSources = new Set(values["resources-to-ignore"]);
   if (ignoredSources.size > 1) {
-    throw new UsageError("--resources-to-ignore takes secrets or configmaps; for neither, use --features");
+    throw new FlagError("--resources-to-ignore takes secrets or configmaps; for neither, use --features");
   }
   const ignoredWorkload = (type: "jobs" | "cronjobs"): string | undefined =>
     values["ignored-workload-types"].includes(type) ? `--ignored-workload-types lists ${type}` : undefined;

@@ -3,7 +3,7 @@ import { formatMarker } from "../../shared/features/reload/model/marker";
 import type { ReloadTargetKind } from "../../shared/features/reload/model/settings";
 import { type Workload, workloadProjector } from "../../shared/features/reload/model/workload";
 import { type ObjectRef, qualifiedName } from "../../shared/kube/objects";
-import type { Cache, Change } from "../engine/watch/cache";
+import type { Cache, CacheChange } from "../engine/watch/cache";
 import type { ReloadServices } from "./services";
 import { WorkloadState } from "./workload-state";
 
@@ -59,7 +59,7 @@ export class WorkloadInformer {
     return isLive ? this.cache.epoch : undefined;
   }
 
-  #onChange({ meta, before, after, origin }: Change<Workload>): void {
+  #onChange({ meta, before, after, origin }: CacheChange<Workload>): void {
     const { dependencyIndex } = this.#services;
     if (!after) {
       dependencyIndex.forget(meta);

@@ -126,8 +126,8 @@ export class WorkloadReconciler {
   async #fetch(object: ObjectRef): Promise<FetchedWorkload | ReconcileResult> {
     const { engine, records, namespaces, settings } = this.#services;
     const { cache } = this.informer;
-    if (cache.blindSpot(object.namespace)) return NO_FINDINGS;
-    const obstacle = records.obstacle(recordKey(object)) ?? namespaces.blindSpot();
+    if (cache.whyUnreadable(object.namespace)) return NO_FINDINGS;
+    const obstacle = records.whyUnavailable(recordKey(object)) ?? namespaces.whyUnreadable();
     if (obstacle) return cache.get(object) ? { findings: [{ object, ...obstacle }] } : NO_FINDINGS;
     const recovery = await this.#kind.restarter.recover?.(object);
     if (recovery) return recovery;
@@ -138,8 +138,8 @@ export class WorkloadReconciler {
       this.#forget(object);
       return workload?.annotated && exemption ? { findings: [{ object, ...exemption }] } : NO_FINDINGS;
     }
-    const blindSpot = this.#sourceBlindSpot(workload);
-    if (blindSpot) return { findings: [{ object, ...blindSpot }] };
+    const whyUnreadable = this.#sourceBlindSpot(workload);
+    if (whyUnreadable) return { findings: [{ object, ...whyUnreadable }] };
 
     const isEnding = isCompleteByStatus(workload, records.get(recordKey(object)));
     const oldPods = isEnding ? await findOldPods(engine, workload) : undefined;
@@ -267,7 +267,7 @@ export class WorkloadReconciler {
   #sourceBlindSpot({ meta, references, rules }: Workload): Condition | undefined {
     return SOURCE_KINDS.filter(
       (kind) => rules[kind].patterns.length > 0 || references.some((reference) => reference.kind === kind),
-    ).flatMap((kind) => this.#services.sources.blindSpot(kind, meta.namespace) ?? [])[0];
+    ).flatMap((kind) => this.#services.sources.whyUnreadable(kind, meta.namespace) ?? [])[0];
   }
 
   #forget(workload: ObjectRef): void {

@@ -75,7 +75,7 @@ export class OwnerReconciler {
       for (const { ref } of byUid.get(uid)) controller.enqueue(ref);
     });
     const enqueueIfOwn = (ref: ObjectRef) => isSameKind(ref, type) && controller.enqueue(ref);
-    this.#pods.sightChanged.listen(enqueueIfOwn);
+    this.#pods.syncChanged.listen(enqueueIfOwn);
     records.found.listen(enqueueIfOwn);
     requests.changed.listen((ref, part) => part === "spec" && enqueueIfOwn(ref));
   }
@@ -83,14 +83,14 @@ export class OwnerReconciler {
   async #reconcile(ref: ObjectRef): Promise<ReconcileResult> {
     const { records } = this.#services;
     const owner = this.#owners.get(ref);
-    if (owner || !this.#owners.blindSpot(ref.namespace)) records.forget(ref, owner?.uid);
+    if (owner || !this.#owners.whyUnreadable(ref.namespace)) records.forget(ref, owner?.uid);
     if (!owner || owner.unsupported) {
       this.#release(ref);
       if (owner && !owner.settings.optedIn) records.forget(ref);
       return owner?.unsupported ? this.#reportOnly(owner, owner.unsupported) : { findings: [] };
     }
 
-    const obstacle = records.obstacle(owner);
+    const obstacle = records.whyUnavailable(owner);
     if (obstacle) return this.#reportOnly(owner, obstacle);
     if (owner.onRequestOnly && !this.#hasWork(owner)) {
       this.#release(ref);

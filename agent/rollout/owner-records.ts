@@ -35,8 +35,8 @@ export class OwnerRecords {
     });
   }
 
-  obstacle({ uid, settings }: PodOwner): Condition | undefined {
-    return settings.optedIn ? this.#section.obstacle(uid) : undefined;
+  whyUnavailable({ uid, settings }: PodOwner): Condition | undefined {
+    return settings.optedIn ? this.#section.whyUnavailable(uid) : undefined;
   }
 
   get({ uid, settings }: PodOwner): OwnerRecord | undefined {
@@ -70,7 +70,7 @@ export class OwnerRecords {
   }
 
   #stored(uid: string): OwnerRecord | undefined {
-    return this.#section.obstacle(uid) ? undefined : this.#section.get(uid);
+    return this.#section.whyUnavailable(uid) ? undefined : this.#section.get(uid);
   }
 
   #delete(uid: string): void {

@@ -31,7 +31,7 @@ interface InformerSet {
 export class PodInformers {
   /** Gives the UID of an object whose pods or children have changed. */
   readonly changed = new Emitter<[uid: string]>();
-  readonly sightChanged = new Emitter<[owner: ObjectRef]>();
+  readonly syncChanged = new Emitter<[owner: ObjectRef]>();
   readonly #engine: Engine;
   readonly #kind: OwnerKind;
   readonly #informers = new Map<string | undefined, InformerSet>();
@@ -64,8 +64,10 @@ export class PodInformers {
   /** The owner and its pods as the caches have them, or why they cannot say. */
   observe(owner: PodOwner): ObservedOwner | Condition {
     const informers = this.follow(owner.ref);
-    const [blindSpot] = cachesOf(informers).flatMap((cache) => cache.blindSpot(owner.ref.namespace) ?? []);
-    if (blindSpot) return blindSpot;
+    const [whyUnreadable] = cachesOf(informers).flatMap(
+      (cache) => cache.whyUnreadable(owner.ref.namespace) ?? [],
+    );
+    if (whyUnreadable) return whyUnreadable;
     const children = [...(informers.children?.byController.get(owner.uid) ?? [])];
     return this.#join(owner, children, (uid) => [...informers.pods.byController.get(uid)]);
   }
@@ -136,8 +138,8 @@ export class PodInformers {
     informers.pods.cache.changed.listen(emitOwner);
     informers.children?.cache.changed.listen(emitOwner);
     for (const cache of cachesOf(informers)) {
-      cache.sightChanged.listen(() => {
-        for (const owner of informers.owners.values()) this.sightChanged.emit(owner);
+      cache.syncChanged.listen(() => {
+        for (const owner of informers.owners.values()) this.syncChanged.emit(owner);
       });
     }
     return informers;

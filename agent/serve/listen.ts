@@ -1,10 +1,14 @@
 import { once } from "node:events";
 import type { Server } from "node:http";
 import { messageOf } from "../../shared/util/text";
-import type { Address } from "../engine/flags";
+import type { ListenAddress } from "../engine/flags";
 
 /** Resolves with the address in use, which differs from the one asked for if its port was 0. */
-export async function listen(server: Server, { host, port }: Address, flagName: string): Promise<string> {
+export async function listen(
+  server: Server,
+  { host, port }: ListenAddress,
+  flagName: string,
+): Promise<string> {
   try {
     await once(server.listen(port, host), "listening");
   } catch (error) {

@@ -2,11 +2,11 @@ import { timingSafeEqual } from "node:crypto";
 import { createServer, type IncomingMessage, type Server } from "node:http";
 import { type WebSocket, WebSocketServer } from "ws";
 import { HEARTBEAT_INTERVAL_MS, type Message } from "../../shared/protocol/messages";
-import { StatusFeed, type StatusSource } from "./status-feed";
+import { DeltaEncoder, type StatusProvider } from "./delta-encoder";
 
 interface StreamClient {
   socket: WebSocket;
-  feed: StatusFeed;
+  feed: DeltaEncoder;
   sentAt: number;
   /** The last message has not yet left the process. */
   busy: boolean;
@@ -22,14 +22,14 @@ const MAX_STALL_MS = 60_000;
 /** Serves the status stream. It is read-only: nothing that a client sends is looked at. */
 export class StatusServer {
   readonly http: Server;
-  readonly #source: StatusSource;
+  readonly #source: StatusProvider;
   readonly #authorization: Buffer | undefined;
   readonly #clients = new Set<StreamClient>();
   #tick: NodeJS.Timeout | undefined;
   #soon: NodeJS.Timeout | undefined;
 
   /** With a `key`, a client must send it as a bearer token. */
-  constructor(source: StatusSource, key?: string) {
+  constructor(source: StatusProvider, key?: string) {
     this.#authorization = key === undefined ? undefined : Buffer.from(`Bearer ${key}`);
     this.#source = source;
     const sockets = new WebSocketServer({ noServer: true, clientTracking: false, maxPayload: 1024 });
@@ -45,7 +45,7 @@ export class StatusServer {
   }
 
   /** Notes a change in every client's feed. */
-  tell(note: (feed: StatusFeed) => void): void {
+  tell(note: (feed: DeltaEncoder) => void): void {
     for (const { feed } of this.#clients) note(feed);
     this.flushSoon();
   }
@@ -76,7 +76,7 @@ export class StatusServer {
   }
 
   #addClient(socket: WebSocket): void {
-    const client = { socket, feed: new StatusFeed(this.#source), sentAt: 0, busy: false };
+    const client = { socket, feed: new DeltaEncoder(this.#source), sentAt: 0, busy: false };
     this.#clients.add(client);
     this.#tick ??= setInterval(() => this.#flush(), TICK_MS);
     socket.on("error", () => socket.terminate());

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import * as v from "valibot";
 import { Sandbox, WORKER_FILE } from "../../shared/features/trigger/sandbox/sandbox";
-import { EVENT_SOURCE, SENSOR } from "../../shared/features/trigger/spec/common";
 import { readEventSource } from "../../shared/features/trigger/spec/event-source";
+import { EVENT_SOURCE, SENSOR } from "../../shared/features/trigger/spec/kinds";
 import { readSensor } from "../../shared/features/trigger/spec/sensor";
 import type { Feature } from "../engine/feature";
 import { Admission } from "./argo-objects/admission";

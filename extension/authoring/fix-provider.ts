@@ -14,7 +14,7 @@ export class FixProvider implements vscode.CodeActionProvider {
 
   provideCodeActions(document: vscode.TextDocument, range: vscode.Range): vscode.CodeAction[] {
     const fixes = this.#documents
-      .read(document)
+      .manifestStates(document)
       .filter(({ manifest }) => toRange(manifest.span).intersection(range))
       .flatMap((state) => state.fixes);
     const here = fixes.filter(({ diagnostic }) => diagnostic?.span.start.line === range.start.line);

@@ -1,5 +1,5 @@
 import * as vscode from "vscode";
-import { isOfType, SENSOR } from "../../shared/features/trigger/spec/common";
+import { isOfType, SENSOR } from "../../shared/features/trigger/spec/kinds";
 import type { Manifest } from "../../shared/manifests/parse/manifest";
 import { printable } from "../../shared/util/printable";
 import { type Documents, MANIFEST_FILES } from "../documents/documents";

@@ -1,14 +1,14 @@
 import type { TriggerTests } from "../authoring/trigger-tests";
 import type { Connection } from "../connection/connection";
 import type { Documents } from "../documents/documents";
-import type { Rates } from "../rates/rates";
-import type { Tree } from "../tree/tree";
+import type { RatesController } from "../rates/controller";
+import type { StatusTreeProvider } from "../tree/tree-provider";
 
 /** The parts of the extension that commands work with. It is passed as `ctx`; a `context` is a kubeconfig's. */
 export interface CommandContext {
   connection: Connection;
   documents: Documents;
-  rates: Rates;
-  tree: Tree;
+  rates: RatesController;
+  tree: StatusTreeProvider;
   triggerTests: TriggerTests;
 }

@@ -1,12 +1,12 @@
 import { posix } from "node:path";
 import * as vscode from "vscode";
 import type { StatusFeed } from "../../shared/client/stream/feed";
-import type { Link } from "../../shared/client/stream/source";
+import type { ConnectionHealth } from "../../shared/client/stream/sources/status-source";
 import { listOf } from "../../shared/util/text";
 import type { Connection } from "../connection/connection";
-import type { Session } from "../connection/session";
+import type { ClusterSession } from "../connection/session";
 import { ownRules, setRule } from "../connection/settings";
-import { confirm, pick, tell } from "../ui/dialogs";
+import { confirm, pick, showMessage } from "../ui/dialogs";
 
 const NO_AGENT_BUTTONS: Record<string, string> = {
   "Install Agent": "undrift.installAgent",
@@ -17,7 +17,7 @@ const NO_AGENT_BUTTONS: Record<string, string> = {
 export async function connect(connection: Connection, arg: unknown): Promise<void> {
   if (typeof arg === "string") return reconnect(connection, arg);
   const { contexts } = connection;
-  const items = await contextChoices(connection, contexts.workspaceContext);
+  const items = await contextQuickPickItems(connection, contexts.workspaceContext);
   const follow = {
     label: "Follow Kubernetes Tools",
     description: "as its context changes",
@@ -28,11 +28,11 @@ export async function connect(connection: Connection, arg: unknown): Promise<voi
     contexts.canFollow ? [follow, ...items] : items,
   );
   await contexts.pin(picked);
-  const workspaceContext = picked ?? (await connection.findHome());
+  const workspaceContext = picked ?? (await connection.resolveWorkspaceContext());
   const rule = contexts.activeRule;
   if (rule && rule.context !== workspaceContext) {
     const message = `The workspace now uses ${workspaceContext}, but ${rule.pattern} keeps ${rule.context}, as the setting undrift.contexts says.`;
-    void tell("information", message);
+    void showMessage("information", message);
   }
   await reconnect(connection, workspaceContext);
 }
@@ -47,7 +47,7 @@ export async function observe(connection: Connection, arg?: string): Promise<voi
   const session = connection.sessionOf(arg) ?? (await connection.connect(arg));
   if (!session) return;
   const { context } = session;
-  if (session.isObserving) return void tell("information", `Undrift already observes ${context}.`);
+  if (session.isObserving) return void showMessage("information", `Undrift already observes ${context}.`);
   const { namespaces } = connection;
   const where = namespaces.length > 0 ? listOf(namespaces, 10) : "the namespaces where you may list them";
   const detail = [
@@ -60,12 +60,12 @@ export async function observe(connection: Connection, arg?: string): Promise<voi
 }
 
 /** Shows an error if the first attempt fails. Later failures show only in the tree and the status bar. */
-async function reportFailure(session: Session): Promise<void> {
+async function reportFailure(session: ClusterSession): Promise<void> {
   const progress = { location: { viewId: "undrift.status" } };
   const health = await vscode.window.withProgress(progress, () => whenSettled(session.feed));
   if (!("problem" in health) || session.isClosed) return;
   const buttons = health.cause === "no-agent" ? Object.keys(NO_AGENT_BUTTONS) : [];
-  void tell("error", health.problem, ...buttons).then(
+  void showMessage("error", health.problem, ...buttons).then(
     (button) => button && vscode.commands.executeCommand(NO_AGENT_BUTTONS[button] ?? "", session.context),
   );
 }
@@ -78,7 +78,7 @@ export async function pinFolder(connection: Connection, arg: unknown): Promise<v
   const pattern = posix.relative(root.path, uri.path) || ".";
   const name = pattern === "." ? posix.basename(root.path) : pattern;
 
-  const items = await contextChoices(connection, connection.contexts.of(uri));
+  const items = await contextQuickPickItems(connection, connection.contexts.of(uri));
   const unpin = {
     label: "Remove the pin",
     description: "use the context of the folder above",
@@ -90,15 +90,15 @@ export async function pinFolder(connection: Connection, arg: unknown): Promise<v
   );
   await setRule(root, pattern, context);
   const outcome = context ? `now belongs to ${context}` : "is no longer pinned";
-  void tell("information", `${name} ${outcome}. See undrift.contexts in the settings.`);
+  void showMessage("information", `${name} ${outcome}. See undrift.contexts in the settings.`);
 }
 
 /** The kubeconfig's contexts. `preferred` comes first, or else the current one. */
-export async function contextChoices(
+export async function contextQuickPickItems(
   connection: Connection,
   preferred: string | undefined,
 ): Promise<{ label: string; description: string; value: string }[]> {
-  const { names, current } = await connection.choices();
+  const { names, current } = await connection.listContexts();
   if (names.length === 0) throw new Error("The kubeconfig has no contexts.");
   const first = preferred ?? current;
   return names
@@ -124,7 +124,7 @@ function pickFolder(): Promise<vscode.Uri> {
   return pick("Choose the folder that belongs to one cluster", items);
 }
 
-function whenSettled(feed: StatusFeed): Promise<Link> {
+function whenSettled(feed: StatusFeed): Promise<ConnectionHealth> {
   return new Promise((resolve) => {
     const check = (): void => {
       if (feed.health.state === "connecting") return;

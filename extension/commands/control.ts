@@ -1,9 +1,9 @@
-import { show } from "../../shared/client/status/display";
+import { displayFinding } from "../../shared/client/status/display";
 import { worstFirst } from "../../shared/client/status/problems";
-import { describeTarget, waitingOn } from "../../shared/client/status/target";
+import { describeTarget, findingsWaitingOn } from "../../shared/client/status/target";
 import { describeRef } from "../../shared/kube/objects";
-import { confirm, tell, withProgress } from "../ui/dialogs";
-import type { CommandTarget, ObjectCommandTarget } from "./subject";
+import { confirm, showMessage, withProgress } from "../ui/dialogs";
+import type { CommandTarget, ObjectCommandTarget } from "./command-target";
 
 const MAX_WAITING_LISTED = 15;
 
@@ -38,7 +38,7 @@ async function confirmAndWrite(
   const what = `${describeTarget(target)} in ${session.context}`;
   if (!(await confirm(`${verb} ${what}?`, [...warnings, ...detail], verb))) return;
   await withProgress(`${verb} ${what}`, write);
-  void tell("information", `${done} ${what}.`);
+  void showMessage("information", `${done} ${what}.`);
 }
 
 function describeWaiting({ session: { feed }, target }: CommandTarget): string[] {
@@ -46,7 +46,7 @@ function describeWaiting({ session: { feed }, target }: CommandTarget): string[]
   if (!view?.live) return ["Undrift cannot tell what is waiting, because it has no connection to the agent."];
   if (view.status.agent.fromEvents)
     return ["Undrift cannot tell what is waiting, because the agent records no Events on what is paused."];
-  const waiting = waitingOn(view.status, target).sort(worstFirst);
+  const waiting = findingsWaitingOn(view.status, target).sort(worstFirst);
   const unreachable = (view.status.agent.members ?? [])
     .filter(({ problem }) => problem)
     .map(({ namespace }) => `The agent in ${namespace} is out of reach, so more may be waiting there.`);
@@ -56,7 +56,7 @@ function describeWaiting({ session: { feed }, target }: CommandTarget): string[]
     "Undrift may start on these at once:",
     ...waiting
       .slice(0, MAX_WAITING_LISTED)
-      .map((finding) => `${describeRef(finding.object)}: ${show(finding, view).summary}`),
+      .map((finding) => `${describeRef(finding.object)}: ${displayFinding(finding, view).summary}`),
     ...(hidden > 0 ? [`and ${hidden} more`] : []),
     ...unreachable,
   ];

@@ -1,8 +1,8 @@
 import * as vscode from "vscode";
-import { sitesOf } from "../../shared/manifests/parse/sites";
+import { featureLocationsOf } from "../../shared/manifests/parse/feature-locations";
 import { MANIFEST_FILES } from "../documents/documents";
-import { landingAt, type ManifestState } from "../documents/manifest-state";
-import type { Subject } from "../documents/subjects";
+import { annotationTargetAt, type ManifestState } from "../documents/manifest-state";
+import type { ObjectArgument } from "../documents/object-argument";
 import type { CommandContext } from "./command-context";
 
 export function manifestAtCursor({
@@ -11,16 +11,16 @@ export function manifestAtCursor({
   const editor = vscode.window.activeTextEditor;
   if (!editor || !vscode.languages.match(MANIFEST_FILES, editor.document)) return undefined;
   const { line } = editor.selection.active;
-  const state = documents.readAt(editor.document, line);
-  const context = documents.outlookFor(editor.document)?.context;
+  const state = documents.manifestStateAt(editor.document, line);
+  const context = documents.connectionStateFor(editor.document)?.context;
   return state && context ? { state, line, context } : undefined;
 }
 
-export function subjectAtCursor(ctx: CommandContext): Subject | undefined {
+export function subjectAtCursor(ctx: CommandContext): ObjectArgument | undefined {
   const cursor = manifestAtCursor(ctx);
   if (!cursor) return undefined;
   const { state, line, context } = cursor;
-  const annotationTarget = landingAt(state, line) ?? state.annotationTargets[0];
+  const annotationTarget = annotationTargetAt(state, line) ?? state.annotationTargets[0];
   const [annotated, second] = annotationTarget?.objects ?? [];
   if (annotationTarget && annotated && !second) {
     return {
@@ -31,7 +31,7 @@ export function subjectAtCursor(ctx: CommandContext): Subject | undefined {
     };
   }
   const { manifest, match } = state;
-  const features = sitesOf(manifest).flatMap((location) => location.features);
+  const features = featureLocationsOf(manifest).flatMap((location) => location.features);
   if ("object" in match) return { object: match.object, context, guessed: match.type === "guess", features };
   // An overlay may supply the namespace of an object that has no finding.
   const object = [state.target, manifest.ref].find((ref) => ref?.namespace);

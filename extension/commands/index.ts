@@ -1,8 +1,9 @@
 import * as vscode from "vscode";
 import { describeFailure } from "../../shared/client/cluster/failures";
 import { NO_FILTER } from "../tree/filter";
-import { report, tell } from "../ui/dialogs";
+import { showError, showMessage } from "../ui/dialogs";
 import type { CommandContext } from "./command-context";
+import { agentTarget, contextOfArgument, namespaceTarget, objectTarget } from "./command-target";
 import { connect, observe, pinFolder, reconnect } from "./connect";
 import { pause, restart, resume, retry } from "./control";
 import { filterByText } from "./filter";
@@ -11,7 +12,6 @@ import { applyFix, chooseMatch, explain } from "./manifest";
 import { openManifest } from "./open-manifest";
 import { countRequests, readAuditLog } from "./rates";
 import { resync } from "./resync";
-import { agentTarget, contextOfArgument, namespaceTarget, objectTarget } from "./subject";
 import { testTrigger } from "./test-trigger";
 
 /** VS Code passes whatever the lens, the row or the caller gave, so each command checks its arguments. */
@@ -27,7 +27,7 @@ export function registerCommands(
     (handler: Handler): Handler =>
     (arg) => {
       const refusal = connection.sessionOf(contextOfArgument(arg))?.requests.whyNoControl;
-      return refusal ? void tell("information", refusal) : handler(arg);
+      return refusal ? void showMessage("information", refusal) : handler(arg);
     };
   const commands: Record<string, Handler> = {
     connect: (context) => connect(connection, context),
@@ -57,9 +57,9 @@ export function registerCommands(
     readAuditLog: (...files) => readAuditLog(ctx, files),
     countRequests: (account) => countRequests(ctx, account),
     filter: (text) => filterByText(tree, text),
-    showProblemsOnly: () => tree.narrow({ problemsOnly: true }),
-    showAllStates: () => tree.narrow({ problemsOnly: false }),
-    clearFilter: () => tree.narrow(NO_FILTER),
+    showProblemsOnly: () => tree.setFilter({ problemsOnly: true }),
+    showAllStates: () => tree.setFilter({ problemsOnly: false }),
+    clearFilter: () => tree.setFilter(NO_FILTER),
     openWalkthrough: () => openWalkthrough(`${extension.id}#start`),
   };
 
@@ -69,7 +69,7 @@ export function registerCommands(
       try {
         return await handler(...args);
       } catch (error) {
-        return report(error instanceof vscode.CancellationError ? error : describeFailure(error, where));
+        return showError(error instanceof vscode.CancellationError ? error : describeFailure(error, where));
       }
     }),
   );

@@ -4,8 +4,8 @@ import { parseAgentNamespaces } from "../../shared/client/cluster/namespaces";
 import { describeRef, type ObjectRef } from "../../shared/kube/objects";
 import type { Connection } from "../connection/connection";
 import type { Cluster } from "../connection/session";
-import { confirm, pick, tell, withProgress } from "../ui/dialogs";
-import { contextChoices } from "./connect";
+import { confirm, pick, showMessage, withProgress } from "../ui/dialogs";
+import { contextQuickPickItems } from "./connect";
 
 /** Asks for the context, unless a key binding or a script names one. */
 export function installAgent(connection: Connection, root: vscode.Uri, named: unknown): Promise<void> {
@@ -26,9 +26,9 @@ export function installAgent(connection: Connection, root: vscode.Uri, named: un
     await preview(installer.toPreview(plan.rendered));
     const question = installer.describeInstall(plan, cluster.context);
     // A modal dialog would keep the user from reading the manifests.
-    if (!(await tell("warning", `${question}?`, "Install"))) return;
+    if (!(await showMessage("warning", `${question}?`, "Install"))) return;
     const resumed = await withProgress(question, () => installer.install(cluster, plan));
-    void tell(
+    void showMessage(
       "information",
       `Installed Undrift in ${cluster.context}. It shows here once its pod runs.${describeResumed(resumed)}`,
     );
@@ -49,7 +49,7 @@ export function uninstallAgent(connection: Connection, named: unknown): Promise<
     if (!(await confirm(`${question}?`, [installer.WHAT_REMAINS], "Uninstall"))) return;
     const resumed = await withProgress(question, () => installer.uninstall(cluster, plan));
     connection.disconnect(context);
-    void tell("information", `Uninstalled Undrift from ${context}.${describeResumed(resumed)}`);
+    void showMessage("information", `Uninstalled Undrift from ${context}.${describeResumed(resumed)}`);
   });
 }
 
@@ -69,9 +69,9 @@ async function withCluster(
       ? named
       : await pick(
           "Choose the agent's cluster",
-          await contextChoices(connection, connection.contexts.active),
+          await contextQuickPickItems(connection, connection.contexts.active),
         );
-  const cluster = await connection.open(context);
+  const cluster = await connection.openCluster(context);
   if (!cluster) return;
   const installer = await import("../../shared/install");
   try {
@@ -128,5 +128,5 @@ async function save(manifests: string): Promise<void> {
   });
   if (!file) return;
   await vscode.workspace.fs.writeFile(file, Buffer.from(manifests));
-  void tell("information", `Saved ${vscode.workspace.asRelativePath(file)}. No cluster was changed.`);
+  void showMessage("information", `Saved ${vscode.workspace.asRelativePath(file)}. No cluster was changed.`);
 }

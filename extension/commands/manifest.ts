@@ -2,11 +2,11 @@ import * as v from "valibot";
 import * as vscode from "vscode";
 import { describeRef } from "../../shared/kube/objects";
 import { editFor } from "../authoring/fix-provider";
-import { landingAt, type ManifestState } from "../documents/manifest-state";
+import { annotationTargetAt, type ManifestState } from "../documents/manifest-state";
 import { explanationUri } from "../explain/explanation-provider";
 import { pick } from "../ui/dialogs";
 import type { CommandContext } from "./command-context";
-import { subjectOf } from "./subject";
+import { subjectOf } from "./command-target";
 
 const LocationArgument = v.object({ uri: v.string(), line: v.number() });
 
@@ -33,7 +33,7 @@ export async function applyFix(ctx: CommandContext, location: unknown, id: unkno
 
 export async function chooseMatch(ctx: CommandContext, location: unknown): Promise<void> {
   const { document, state } = await manifestAt(ctx, location);
-  const match = state && (landingAt(state, v.parse(LocationArgument, location).line) ?? state).match;
+  const match = state && (annotationTargetAt(state, v.parse(LocationArgument, location).line) ?? state).match;
   if (!match || !("candidates" in match)) return;
   const items = match.candidates.map((object) => ({ label: describeRef(object), value: object }));
   const object = await pick("Which object does this manifest describe?", items);
@@ -46,5 +46,5 @@ async function manifestAt(
 ): Promise<{ document: vscode.TextDocument; state?: ManifestState }> {
   const { uri, line } = v.parse(LocationArgument, location);
   const document = await vscode.workspace.openTextDocument(vscode.Uri.parse(uri));
-  return { document, state: documents.readAt(document, line) };
+  return { document, state: documents.manifestStateAt(document, line) };
 }

@@ -10,10 +10,10 @@ import {
 import { parseManifests } from "../../shared/manifests/parse/parse";
 import { decodeText } from "../../shared/util/decode";
 import { type Documents, MAX_EDITOR_BYTES } from "../documents/documents";
-import type { Subject } from "../documents/subjects";
-import { pick, tell } from "../ui/dialogs";
+import type { ObjectArgument } from "../documents/object-argument";
+import { pick, showMessage } from "../ui/dialogs";
 import type { CommandContext } from "./command-context";
-import { subjectOf } from "./subject";
+import { subjectOf } from "./command-target";
 
 interface FileLocation extends ManifestLocation {
   uri: vscode.Uri;
@@ -51,31 +51,33 @@ export async function openManifest(ctx: CommandContext, arg: unknown): Promise<v
 
 function showNotFound(
   { connection }: CommandContext,
-  subject: Subject,
+  subject: ObjectArgument,
   { isComplete, hasOtherContexts }: ManifestSearchResult,
 ): void {
   const { object, context } = subject;
   const parent = connection
-    .outlookOf(context)
+    .stateOf(context)
     ?.view?.status.findingsOn(object)
     .find((finding) => finding.parent)?.parent;
   const where = isComplete ? "this workspace" : `the first ${MAX_FILES} files of this workspace`;
   const origin = parent ? ` It comes from ${describeRef(parent)}.` : "";
   const among = hasOtherContexts ? ` among the files of ${context}` : "";
   const message = `There is no manifest for ${describeRef(object)}${among} in ${where}.${origin}`;
-  void tell("information", message, "Explain", ...(parent ? ["Open Source"] : [])).then(async (button) => {
-    if (button === "Explain") await vscode.commands.executeCommand("undrift.explain", subject);
-    else if (button)
-      await vscode.commands.executeCommand("undrift.openManifest", { ...subject, object: parent });
-  });
+  void showMessage("information", message, "Explain", ...(parent ? ["Open Source"] : [])).then(
+    async (button) => {
+      if (button === "Explain") await vscode.commands.executeCommand("undrift.explain", subject);
+      else if (button)
+        await vscode.commands.executeCommand("undrift.openManifest", { ...subject, object: parent });
+    },
+  );
 }
 
 /** Searches on demand, so that there is no index to go stale. */
 async function search(
   { connection, documents }: CommandContext,
-  { object, context, features = [] }: Subject,
+  { object, context, features = [] }: ObjectArgument,
 ): Promise<ManifestSearchResult> {
-  const findings = connection.outlookOf(context)?.view?.status.findingsOn(object);
+  const findings = connection.stateOf(context)?.view?.status.findingsOn(object);
   const query = { object, origin: findings?.find(({ origin }) => origin)?.origin, feature: features[0] };
   const all = await vscode.workspace.findFiles(
     "**/*.{yaml,yml,json}",

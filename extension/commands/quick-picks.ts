@@ -1,20 +1,23 @@
 import * as vscode from "vscode";
-import { show } from "../../shared/client/status/display";
+import { displayFinding } from "../../shared/client/status/display";
 import { worstFirst } from "../../shared/client/status/problems";
 import { describeRef, type ObjectRef, refKey } from "../../shared/kube/objects";
-import type { Session } from "../connection/session";
-import type { Subject } from "../documents/subjects";
+import type { ClusterSession } from "../connection/session";
+import type { ObjectArgument } from "../documents/object-argument";
 import { pick } from "../ui/dialogs";
 import type { CommandContext } from "./command-context";
 import { manifestAtCursor, subjectAtCursor } from "./cursor";
 
 const KIND_AND_NAME = /^([\w.-]+)\/(\w[\w.:-]*)$/;
 
-export function pickSubject({ connection }: CommandContext, subjects: readonly Subject[]): Promise<Subject> {
+export function pickSubject(
+  { connection }: CommandContext,
+  subjects: readonly ObjectArgument[],
+): Promise<ObjectArgument> {
   const items = subjects.map((subject) => {
-    const view = connection.outlookOf(subject.context)?.view;
+    const view = connection.stateOf(subject.context)?.view;
     const [worst] = view?.status.findingsOn(subject.object).sort(worstFirst) ?? [];
-    const description = view && worst ? show(worst, view).summary : "";
+    const description = view && worst ? displayFinding(worst, view).summary : "";
     return { label: describeRef(subject.object), description, value: subject };
   });
   return pick("Choose a workload", items);
@@ -22,7 +25,7 @@ export function pickSubject({ connection }: CommandContext, subjects: readonly S
 
 export async function pickObject(ctx: CommandContext): Promise<ObjectRef> {
   const { session } = ctx.connection;
-  const view = ctx.connection.outlook?.view;
+  const view = ctx.connection.state?.view;
   if (!view) throw new Error("Undrift has not heard from an agent yet. Run Undrift: Connect first.");
   const items = new Map<string, { label: string; description: string; value: ObjectRef }>();
   for (const finding of [...view.status.findings.values()].sort(worstFirst)) {
@@ -30,20 +33,20 @@ export async function pickObject(ctx: CommandContext): Promise<ObjectRef> {
     if (items.has(refKey(object))) continue;
     items.set(refKey(object), {
       label: describeRef(object),
-      description: show(finding, view).summary,
+      description: displayFinding(finding, view).summary,
       value: object,
     });
   }
   const another = session ? [{ label: "Another object…", value: session }] : [];
   // Events name only what has a problem, so any other object must be named by hand.
-  const picked = await pick<ObjectRef | Session>(`Choose an object in ${view.place}`, [
+  const picked = await pick<ObjectRef | ClusterSession>(`Choose an object in ${view.place}`, [
     ...items.values(),
     ...another,
   ]);
   return "cluster" in picked ? askForObject(ctx, picked) : picked;
 }
 
-async function askForObject(ctx: CommandContext, session: Session): Promise<ObjectRef> {
+async function askForObject(ctx: CommandContext, session: ClusterSession): Promise<ObjectRef> {
   const written = manifestAtCursor(ctx)?.state.manifest.ref;
   const typed = await vscode.window.showInputBox({
     prompt: `An object in ${session.context}`,
@@ -59,7 +62,7 @@ async function askForObject(ctx: CommandContext, session: Session): Promise<Obje
 }
 
 /** Offers the namespaces that the agent reports on, because the user may have no right to list namespaces. */
-export async function pickNamespace(ctx: CommandContext, { context, feed }: Session): Promise<string> {
+export async function pickNamespace(ctx: CommandContext, { context, feed }: ClusterSession): Promise<string> {
   const { agent, findings } = feed.view?.status ?? {};
   const known = [...(findings?.values() ?? [])].flatMap(({ object }) => object.namespace ?? []).sort();
   const nearest = subjectAtCursor(ctx)?.object.namespace;

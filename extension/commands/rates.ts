@@ -11,7 +11,7 @@ import { MANIFEST_FILES } from "../documents/documents";
 import { accountUses } from "../rates/lens";
 import { withProgress } from "../ui/dialogs";
 import type { CommandContext } from "./command-context";
-import { agentTarget } from "./subject";
+import { agentTarget } from "./command-target";
 
 const AUDIT_TABLE_LIMITS = { detailed: 10, rows: 500 };
 
@@ -62,7 +62,7 @@ async function askForAccount(ctx: CommandContext): Promise<ServiceAccountRef> {
 function accountAtCursor({ documents }: CommandContext): string | undefined {
   const editor = vscode.window.activeTextEditor;
   if (!editor || !vscode.languages.match(MANIFEST_FILES, editor.document)) return undefined;
-  const state = documents.readAt(editor.document, editor.selection.active.line);
+  const state = documents.manifestStateAt(editor.document, editor.selection.active.line);
   const [use] = accountUses(state ? [state.manifest] : []);
   return use && `${use.namespace ?? ""}/${use.name}`;
 }

@@ -1,9 +1,9 @@
 import { describeTarget } from "../../shared/client/status/target";
-import { answerTo } from "../../shared/client/stream/answer";
+import { waitForResyncAnswer } from "../../shared/client/stream/resync-answer";
 import { isProblem } from "../../shared/protocol/findings";
 import type { ResyncAnswer } from "../../shared/protocol/messages";
-import { confirm, tell, withProgress } from "../ui/dialogs";
-import type { CommandTarget } from "./subject";
+import { confirm, showMessage, withProgress } from "../ui/dialogs";
+import type { CommandTarget } from "./command-target";
 
 /** A resync restarts nothing that is current, so it asks first only if the object is a guess. */
 export async function resync({
@@ -18,9 +18,9 @@ export async function resync({
     step("sending the request");
     const token = await session.requests.resync(target);
     step("waiting for the agent");
-    return answerTo(session.feed, token, { signal });
+    return waitForResyncAnswer(session.feed, token, { signal });
   });
-  void tell(
+  void showMessage(
     isProblem(answer.outcome) ? "warning" : "information",
     `Resynced in ${session.context}. ${answer.message}`,
   );

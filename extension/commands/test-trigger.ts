@@ -4,12 +4,12 @@ import * as vscode from "vscode";
 import { dryRunTrigger } from "../../shared/features/trigger/firing/dry-run";
 import { sampleFor } from "../../shared/features/trigger/firing/sample";
 import { Sandbox, WORKER_FILE } from "../../shared/features/trigger/sandbox/sandbox";
-import { isOfType, SENSOR } from "../../shared/features/trigger/spec/common";
+import { isOfType, SENSOR } from "../../shared/features/trigger/spec/kinds";
 import { readSensor, type SensorSpec } from "../../shared/features/trigger/spec/sensor";
 import { EventFault } from "../../shared/util/interpreter/errors";
 import { isObject, type JsonObject, parseJson } from "../../shared/util/interpreter/json";
 import { type SensorInFile, sensorName } from "../authoring/trigger-tests";
-import type { Session } from "../connection/session";
+import type { ClusterSession } from "../connection/session";
 import type { ManifestState } from "../documents/manifest-state";
 import { pick, withProgress } from "../ui/dialogs";
 import type { CommandContext } from "./command-context";
@@ -63,10 +63,10 @@ async function sensorAtCursor({ documents, triggerTests }: CommandContext): Prom
   const editor = vscode.window.activeTextEditor;
   const tested = editor && triggerTests.sensorFor(editor.document);
   if (tested) return tested;
-  const sensors = editor ? documents.read(editor.document).filter(isSensor) : [];
+  const sensors = editor ? documents.manifestStates(editor.document).filter(isSensor) : [];
   if (!editor || sensors.length === 0) throw new Error("Open a file that holds a Sensor first.");
 
-  const atCursor = documents.readAt(editor.document, editor.selection.active.line);
+  const atCursor = documents.manifestStateAt(editor.document, editor.selection.active.line);
   const names = (atCursor && isSensor(atCursor) ? [atCursor] : sensors).map(({ manifest }) =>
     sensorName(manifest),
   );
@@ -92,7 +92,7 @@ async function readSensorInEditor(
 ): Promise<{ state: ManifestState; spec: SensorSpec }> {
   const document = await vscode.workspace.openTextDocument(vscode.Uri.parse(uri));
   const sameName = documents
-    .read(document)
+    .manifestStates(document)
     .filter((one) => isSensor(one) && sensorName(one.manifest) === name);
   const choices = sameName.map((value) => ({
     label: `${name}, line ${value.manifest.span.start.line + 1}`,
@@ -122,7 +122,7 @@ function parseSample(text: string): JsonObject {
 
 async function namespaceOf(
   { manifest, match }: ManifestState,
-  session: Session | undefined,
+  session: ClusterSession | undefined,
 ): Promise<string> {
   const known = ("object" in match ? match.object : manifest.ref)?.namespace;
   if (known || !session) return known ?? "NAMESPACE";

@@ -1,21 +1,21 @@
 import { describeFailure } from "../../shared/client/cluster/failures";
-import type { Link } from "../../shared/client/stream/source";
+import type { ConnectionHealth } from "../../shared/client/stream/sources/status-source";
 import type { ConnectionState } from "./connection-state";
-import type { Session } from "./session";
+import type { ClusterSession } from "./session";
 
 /** One attempt to connect to a context. It is kept after it has ended, so that only the user starts another. */
 export class ConnectionAttempt {
   /** Resolves to undefined if the user declined the login, or the attempt was closed meanwhile. */
-  readonly opened: Promise<Session | undefined>;
+  readonly opened: Promise<ClusterSession | undefined>;
   readonly #context: string;
   readonly #closing = new AbortController();
-  #session: Session | undefined;
+  #session: ClusterSession | undefined;
   /** The state of the connection until there is a session, whose feed then has it. */
-  #health: Link = { state: "connecting" };
+  #health: ConnectionHealth = { state: "connecting" };
 
   constructor(
     context: string,
-    open: (closed: AbortSignal) => Promise<Session | undefined>,
+    open: (closed: AbortSignal) => Promise<ClusterSession | undefined>,
     onChange: () => void,
   ) {
     this.#context = context;
@@ -24,7 +24,7 @@ export class ConnectionAttempt {
   }
 
   /** Undefined unless it is connected or trying to be. */
-  get session(): Session | undefined {
+  get session(): ClusterSession | undefined {
     return this.state.health.state === "stopped" ? undefined : this.#session;
   }
 
@@ -40,7 +40,7 @@ export class ConnectionAttempt {
     this.#stop(`You disconnected from ${this.#context}.`);
   }
 
-  #onOpened(session: Session | undefined, onChange: () => void): Session | undefined {
+  #onOpened(session: ClusterSession | undefined, onChange: () => void): ClusterSession | undefined {
     if (!session || this.#closing.signal.aborted) {
       session?.close();
       this.#stop(`You declined the login to ${this.#context} that this workspace brings.`);

@@ -1,11 +1,12 @@
 import type { StatusView } from "../../shared/client/status/status-view";
-import type { Link } from "../../shared/client/stream/source";
+import type { ConnectionHealth } from "../../shared/client/stream/sources/status-source";
 
 /** What the views know about one context at one moment. Undefined until the first connect. */
-export type ConnectionState = { context: string; health: Link; view: StatusView | undefined } | undefined;
+export type ConnectionState =
+  { context: string; health: ConnectionHealth; view: StatusView | undefined } | undefined;
 
 /** The state of a context that has files mapped to it, but was never connected. */
-export function unopened(context: string): NonNullable<ConnectionState> {
-  const health: Link = { state: "stopped", problem: `Undrift is not connected to ${context}.` };
+export function notConnected(context: string): NonNullable<ConnectionState> {
+  const health: ConnectionHealth = { state: "stopped", problem: `Undrift is not connected to ${context}.` };
   return { context, health, view: undefined };
 }

@@ -1,12 +1,12 @@
 import type { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import * as vscode from "vscode";
-import { report } from "../ui/dialogs";
+import { showError } from "../ui/dialogs";
 import { ConnectionAttempt } from "./connection-attempt";
-import { type ConnectionState, unopened } from "./connection-state";
+import { type ConnectionState, notConnected } from "./connection-state";
 import { ContextKeys } from "./context-keys";
 import { Contexts } from "./contexts";
 import { confirmLogin, unconsentedRisk } from "./login-consent";
-import type { Cluster, Session } from "./session";
+import type { Cluster, ClusterSession } from "./session";
 import type { ExtensionSettings } from "./settings";
 import { type ThrottleOptions, Throttler } from "./throttler";
 
@@ -52,35 +52,36 @@ export class Connection implements vscode.Disposable {
   }
 
   /** The session of the active file's context. Undefined unless it is connected or connecting. */
-  get session(): Session | undefined {
+  get session(): ClusterSession | undefined {
     return this.sessionOf(undefined);
   }
 
   /** The sessions that are connected or connecting. */
-  get sessions(): Session[] {
+  get sessions(): ClusterSession[] {
     return [...this.#attempts.values()].flatMap(({ session }) => session ?? []);
   }
 
   /** The state of the active file's context. */
-  get outlook(): ConnectionState {
-    return this.outlookOf(undefined);
+  get state(): ConnectionState {
+    return this.stateOf(undefined);
   }
 
   /** The state of the context that a file belongs to. */
-  outlookFor(file: vscode.Uri): ConnectionState {
+  stateFor(file: vscode.Uri): ConnectionState {
     const context = this.contexts.of(file);
-    return context === undefined ? undefined : this.outlookOf(context);
+    return context === undefined ? undefined : this.stateOf(context);
   }
 
   /** The state of a context, by default the active file's. It never falls back to another context. */
-  outlookOf(context = this.contexts.active): ConnectionState {
+  stateOf(context = this.contexts.active): ConnectionState {
     if (context === undefined) return undefined;
     return (
-      this.#attempts.get(context)?.state ?? (this.contexts.isMapped(context) ? unopened(context) : undefined)
+      this.#attempts.get(context)?.state ??
+      (this.contexts.isMapped(context) ? notConnected(context) : undefined)
     );
   }
 
-  sessionOf(context = this.contexts.active): Session | undefined {
+  sessionOf(context = this.contexts.active): ClusterSession | undefined {
     return context === undefined ? undefined : this.#attempts.get(context)?.session;
   }
 
@@ -101,7 +102,7 @@ export class Connection implements vscode.Disposable {
     const throttler = new Throttler(draw, OVERVIEW_THROTTLE);
     let drawnKey = "";
     const subscription = this.onDidChange(() => {
-      const { context, health } = this.outlook ?? {};
+      const { context, health } = this.state ?? {};
       const key = JSON.stringify([context, health?.state, this.sessions.length]);
       if (key === drawnKey) throttler.schedule();
       else throttler.runNow();
@@ -111,7 +112,7 @@ export class Connection implements vscode.Disposable {
   }
 
   /** The names of the kubeconfig's contexts, and its current one. */
-  async choices(): Promise<{ names: string[]; current: string }> {
+  async listContexts(): Promise<{ names: string[]; current: string }> {
     const { readKubeConfig } = await loadClient();
     this.contexts.kubernetesTools.refresh();
     const config = readKubeConfig(this.contexts.kubeconfig);
@@ -119,8 +120,8 @@ export class Connection implements vscode.Disposable {
   }
 
   /** The workspace's context. If none is set, the kubeconfig's current context becomes it. */
-  async findHome(): Promise<string> {
-    const { current } = await this.choices();
+  async resolveWorkspaceContext(): Promise<string> {
+    const { current } = await this.listContexts();
     if (this.contexts.workspaceContext !== undefined) return this.contexts.workspaceContext;
     if (!current)
       throw new Error("The kubeconfig has no current context. Run Undrift: Connect to choose one.");
@@ -129,10 +130,10 @@ export class Connection implements vscode.Disposable {
   }
 
   /** A cluster for the caller to use and close. Undefined if the user declined its login. */
-  async open(context: string, closed?: AbortSignal): Promise<Cluster | undefined> {
+  async openCluster(context: string, closed?: AbortSignal): Promise<Cluster | undefined> {
     const { Cluster } = await loadClient();
     const oversight = { closed, allows: (config: KubeConfig) => !unconsentedRisk(config, this.#settings) };
-    const cluster = new Cluster({ kubeconfig: this.contexts.kubeconfig, context, oversight });
+    const cluster = new Cluster({ kubeconfig: this.contexts.kubeconfig, context, supervisor: oversight });
     return (await confirmLogin(cluster, this.#settings)) ? cluster : undefined;
   }
 
@@ -140,11 +141,11 @@ export class Connection implements vscode.Disposable {
    * Connects again, by default to the active file's context. A context that no file belongs to becomes the
    * workspace's. Undefined if the user declined the login, or the attempt was closed meanwhile.
    */
-  async connect(name = this.contexts.active): Promise<Session | undefined> {
+  async connect(name = this.contexts.active): Promise<ClusterSession | undefined> {
     await loadClient();
-    const context = name ?? (await this.findHome());
+    const context = name ?? (await this.resolveWorkspaceContext());
     if (!this.#isInUse(context)) {
-      const { names } = await this.choices();
+      const { names } = await this.listContexts();
       if (!names.includes(context)) throw new Error(`The kubeconfig has no context named "${context}".`);
       await this.contexts.pin(context);
     }
@@ -155,7 +156,7 @@ export class Connection implements vscode.Disposable {
   }
 
   /** Starts observing. That lasts through a reconnect, and ends with a disconnect or a change of settings. */
-  observe(session: Session): void {
+  observe(session: ClusterSession): void {
     session.observe();
     this.#observed.set(session.context, session.cluster.credentials.server.href);
   }
@@ -214,7 +215,7 @@ export class Connection implements vscode.Disposable {
   #resolveOnce(): void {
     if (this.#hasTriedToResolve) return;
     this.#hasTriedToResolve = true;
-    this.findHome().catch(report);
+    this.resolveWorkspaceContext().catch(showError);
   }
 
   #start(context: string): ConnectionAttempt {
@@ -229,11 +230,11 @@ export class Connection implements vscode.Disposable {
     return attempt;
   }
 
-  async #openSession(context: string, closed: AbortSignal): Promise<Session | undefined> {
+  async #openSession(context: string, closed: AbortSignal): Promise<ClusterSession | undefined> {
     const client = await loadClient();
-    const cluster = closed.aborted ? undefined : await this.open(context, closed);
+    const cluster = closed.aborted ? undefined : await this.openCluster(context, closed);
     if (!cluster || closed.aborted) return undefined;
-    return new client.Session(cluster, this.agentNamespace, {
+    return new client.ClusterSession(cluster, this.agentNamespace, {
       namespaces: this.namespaces,
       agentProgram: this.#agentProgram,
       observe: this.#observed.get(context) === cluster.credentials.server.href,
@@ -247,7 +248,7 @@ export class Connection implements vscode.Disposable {
     if (this.#attempts.size > 0)
       this.#ageTimer = setTimeout(() => this.#changeThrottler.schedule(), AGE_REFRESH_MS);
     this.#contextKeys.set({
-      link: this.outlook?.health.state,
+      link: this.state?.health.state,
       hasSessions: this.sessions.length > 0,
       observing: this.session?.isObserving ?? false,
     });

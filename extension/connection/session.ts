@@ -3,7 +3,7 @@
 import { AgentClient, type AgentClientOptions } from "../../shared/client/agent-client";
 import { Cluster } from "../../shared/client/cluster/cluster";
 import { parseAgentNamespaces, parseNamespaces } from "../../shared/client/cluster/namespaces";
-import type { Requests } from "../../shared/client/requests";
+import type { AgentRequests } from "../../shared/client/requests";
 import type { StatusFeed } from "../../shared/client/stream/feed";
 
 export { readKubeConfig } from "../../shared/kube/login/kubeconfig";
@@ -15,10 +15,10 @@ export type SessionOptions = Omit<AgentClientOptions, "agentNamespaces">;
  * The connection to one context, from connect to disconnect. A command keeps its session, so that it writes
  * to the context that its dialog named even if the active editor changes.
  */
-export class Session {
+export class ClusterSession {
   readonly context: string;
   readonly feed: StatusFeed;
-  readonly requests: Requests;
+  readonly requests: AgentRequests;
   readonly cluster: Cluster;
   readonly #client: AgentClient;
   #isClosed = false;

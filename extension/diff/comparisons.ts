@@ -1,10 +1,10 @@
 import { stringify } from "yaml";
 import { differingKeys } from "../../shared/features/common/mirror-comparison";
 import { readSourceRules } from "../../shared/features/reflect/annotations";
-import { contentOfMirror, contentOfSource, PARTS } from "../../shared/features/reflect/content";
+import { CONTENT_PARTS, contentOfMirror, contentOfSource } from "../../shared/features/reflect/content";
 import type { KubeObject } from "../../shared/kube/objects";
 import { comparedPart, compareWithLive, type FieldDifference } from "../../shared/manifests/diff/compare";
-import { CONCEALED } from "../../shared/manifests/diff/conceal";
+import { REDACTED } from "../../shared/manifests/diff/redact";
 import { isUnknown, type Manifest } from "../../shared/manifests/parse/manifest";
 import type { Finding } from "../../shared/protocol/findings";
 import { printable } from "../../shared/util/printable";
@@ -33,7 +33,7 @@ export function manifestAgainstLive({ value }: Manifest, live: KubeObject, isWho
   const [actual, wanted] = [part(), part()];
   for (const difference of compareWithLive(value, live, isWhole)) {
     const { path, change } = difference;
-    put(actual, difference, change === "added" ? LEFT_OUT : isSecret ? CONCEALED : difference.live);
+    put(actual, difference, change === "added" ? LEFT_OUT : isSecret ? REDACTED : difference.live);
     if (isSecret && change !== "removed") put(wanted, { path, change: "changed" }, "(a different value)");
   }
   const notes = [
@@ -55,7 +55,7 @@ export function mirrorAgainstSource(
   const held = mirror && contentOfMirror(mirror);
 
   const [actual, wanted]: [DiffDocument, DiffDocument] = [{}, {}];
-  for (const part of PARTS) {
+  for (const part of CONTENT_PARTS) {
     const inSource = new Map(Object.entries(given[part]));
     const inMirror = new Map(Object.entries(held?.[part] ?? {}));
     const differing = differingKeys(inSource, inMirror);

@@ -55,8 +55,8 @@ export class DriftDecorations implements vscode.Disposable {
     const isOn =
       vscode.languages.match(MANIFEST_FILES, document) &&
       vscode.workspace.getConfiguration("", document).get(SETTING, true);
-    const view = isOn ? this.#documents.outlookFor(document)?.view : undefined;
-    const marks = view ? marksFor(this.#documents.read(document), view) : [];
+    const view = isOn ? this.#documents.connectionStateFor(document)?.view : undefined;
+    const marks = view ? marksFor(this.#documents.manifestStates(document), view) : [];
     if (marks.length + this.drawnIn(editor).length === 0) return;
     // The version is included because an edit moves the decorations that were drawn.
     const signature = JSON.stringify([document.version, marks]);

@@ -12,8 +12,8 @@ import type { Finding } from "../../shared/protocol/findings";
 import type { Connection } from "../connection/connection";
 import { type Documents, MANIFEST_FILES } from "../documents/documents";
 import type { ManifestState } from "../documents/manifest-state";
-import { Subject } from "../documents/subjects";
-import { pick, report, tell } from "../ui/dialogs";
+import { ObjectArgument } from "../documents/object-argument";
+import { pick, showError, showMessage } from "../ui/dialogs";
 import { escapeMarkup } from "../ui/escape";
 import { type DiffSides, manifestAgainstLive, mirrorAgainstSource, podsAgainstSpec } from "./comparisons";
 import { driftsOf } from "./drifts";
@@ -22,7 +22,7 @@ const SCHEME = "undrift-drift";
 
 /** `manifest` is set by the lens on a difference between a manifest and its live object. */
 const ShowDriftArgument = v.object({
-  ...Subject.entries,
+  ...ObjectArgument.entries,
   manifest: v.optional(v.object({ uri: v.string(), line: v.number() })),
 });
 
@@ -68,7 +68,7 @@ export class DriftDiffProvider implements vscode.TextDocumentContentProvider, vs
     let place = "the cluster";
     try {
       const target = await this.#targetOf(argument);
-      const view = this.#connection.outlookOf(target.context)?.view;
+      const view = this.#connection.stateOf(target.context)?.view;
       if (!view) throw new Error("Undrift is not connected. Run Undrift: Connect first.");
       place = view.place;
       const findings = target.objects.flatMap((object) => view.status.findingsOn(object));
@@ -83,7 +83,7 @@ export class DriftDiffProvider implements vscode.TextDocumentContentProvider, vs
         ),
       ]);
     } catch (error) {
-      report(error instanceof vscode.CancellationError ? error : describeFailure(error, place));
+      showError(error instanceof vscode.CancellationError ? error : describeFailure(error, place));
     }
   }
 
@@ -97,24 +97,24 @@ export class DriftDiffProvider implements vscode.TextDocumentContentProvider, vs
     if (parsed.success) {
       const { object, manifest } = parsed.output;
       // The active context may change while a picker is open.
-      const context = parsed.output.context ?? this.#connection.outlook?.context;
+      const context = parsed.output.context ?? this.#connection.state?.context;
       if (!manifest)
         return { context, objects: [object], manifestState: this.#visibleManifestOf(object, context) };
       const document = await vscode.workspace.openTextDocument(vscode.Uri.parse(manifest.uri));
       return {
-        context: documents.outlookFor(document)?.context ?? context,
+        context: documents.connectionStateFor(document)?.context ?? context,
         objects: [],
-        manifestState: documents.readAt(document, manifest.line),
+        manifestState: documents.manifestStateAt(document, manifest.line),
       };
     }
     const editor = vscode.window.activeTextEditor;
     const manifestState =
       editor &&
       vscode.languages.match(MANIFEST_FILES, editor.document) &&
-      documents.readAt(editor.document, editor.selection.active.line);
+      documents.manifestStateAt(editor.document, editor.selection.active.line);
     if (!manifestState)
       throw new Error("Put the cursor in a manifest, or use Show Drift on a lens or a row.");
-    const connectionState = documents.outlookFor(editor.document);
+    const connectionState = documents.connectionStateFor(editor.document);
     if (!connectionState) throw new Error("Undrift is not connected. Run Undrift: Connect first.");
     const objects = [
       ...(manifestState.target ? [manifestState.target] : []),
@@ -124,12 +124,12 @@ export class DriftDiffProvider implements vscode.TextDocumentContentProvider, vs
   }
 
   #visibleManifestOf(object: ObjectRef, context: string | undefined): ManifestState | undefined {
-    const wanted = this.#connection.outlookOf(context)?.context;
+    const wanted = this.#connection.stateOf(context)?.context;
     return vscode.window.visibleTextEditors
       .map(({ document }) => document)
       .filter((document) => vscode.languages.match(MANIFEST_FILES, document))
-      .filter((document) => this.#documents.outlookFor(document)?.context === wanted)
-      .flatMap((document) => this.#documents.read(document))
+      .filter((document) => this.#documents.connectionStateFor(document)?.context === wanted)
+      .flatMap((document) => this.#documents.manifestStates(document))
       .find(({ target }) => isSameObject(target, object));
   }
 
@@ -175,7 +175,7 @@ export class DriftDiffProvider implements vscode.TextDocumentContentProvider, vs
         object && !manifestState
           ? `The agent has found no field that differs in ${describeRef(object)}. To compare its manifest, open that first.`
           : `This manifest does not name one object in ${place}, so there is nothing to compare it with.`;
-      return void tell("information", message);
+      return void showMessage("information", message);
     }
     const choices = candidates.map((choice) => ({
       label: describeRef(choice.object),

@@ -1,11 +1,11 @@
-import { type DisplayState, show } from "../../shared/client/status/display";
+import { type DisplayState, displayFinding } from "../../shared/client/status/display";
 import type { StatusView } from "../../shared/client/status/status-view";
 import { describeRef, isSameObject, qualifiedName } from "../../shared/kube/objects";
 import type { FieldDifference } from "../../shared/manifests/diff/compare";
-import { CONCEALED } from "../../shared/manifests/diff/conceal";
 import { lineOfContent, lineOfField, lineOfReference } from "../../shared/manifests/diff/locate";
+import { REDACTED } from "../../shared/manifests/diff/redact";
+import { featureLocationsOf, locationOfFeature } from "../../shared/manifests/parse/feature-locations";
 import type { Manifest } from "../../shared/manifests/parse/manifest";
-import { siteFor, sitesOf } from "../../shared/manifests/parse/sites";
 import { mirrorFieldPath } from "../../shared/protocol/details";
 import type { Finding } from "../../shared/protocol/findings";
 import type { AgentStatus } from "../../shared/protocol/status";
@@ -46,7 +46,12 @@ function marksOf(state: ManifestState, view: StatusView): DriftMark[] {
   const { manifest, findings, annotationTargets, differences } = state;
   return [
     ...findings.flatMap((finding) =>
-      findingMarks(finding, siteFor(sitesOf(manifest), finding.feature).line, view, manifest),
+      findingMarks(
+        finding,
+        locationOfFeature(featureLocationsOf(manifest), finding.feature).line,
+        view,
+        manifest,
+      ),
     ),
     ...annotationTargets.flatMap(({ location, findings: found, objects }) =>
       found.flatMap((finding) =>
@@ -67,7 +72,7 @@ function findingMarks(
   view: StatusView,
   manifest?: Manifest,
 ): DriftMark[] {
-  const { state, summary, caveat } = show(finding, view);
+  const { state, summary, caveat } = displayFinding(finding, view);
   const marks = describeDrift(finding, view.status, manifest).map(({ line = siteLine, text }) => ({
     line,
     severity: severityOf(state),
@@ -122,7 +127,7 @@ function outdatedWorkloadMarks(
     changedSources?.some((source) => isSameObject(target, source)),
   );
   const [worst] = behind
-    .map((finding) => show(finding, view))
+    .map((finding) => displayFinding(finding, view))
     .sort(
       (a, b) => MARK_SEVERITIES.indexOf(severityOf(a.state)) - MARK_SEVERITIES.indexOf(severityOf(b.state)),
     );
@@ -149,7 +154,7 @@ function differenceMarks(
     const { start } = manifest.spanOf(difference.path);
     const name = /(?:[\w-]*\[[^\]]*\]|[\w-]+)$/.exec(difference.field.slice(-MAX_MARK_LENGTH))?.[0] ?? "";
     // In flow style one line holds several fields.
-    const lead = /^[\s"'-]*$/.test(manifest.source.before(start)) ? "" : `${name}: `;
+    const lead = /^[\s"'-]*$/.test(manifest.source.linePrefix(start)) ? "" : `${name}: `;
     if (difference.change === "removed") entryOf(removed, start.line, () => []).push(name);
     else marks.push({ line: start.line, severity: "info", text: lead + describeLive(difference, place) });
   }
@@ -161,7 +166,7 @@ function differenceMarks(
 function describeLive({ change, live }: FieldDifference, place: string): string {
   if (change === "added") return `not in ${place}`;
   const value =
-    typeof live === "object" || live === undefined || live === CONCEALED ? undefined : String(live);
+    typeof live === "object" || live === undefined || live === REDACTED ? undefined : String(live);
   const isBrief = value !== undefined && value.length <= MAX_VALUE_LENGTH && !value.includes("\n");
   return isBrief ? `${place} has ${value || '""'}` : `differs in ${place}`;
 }

@@ -1,11 +1,15 @@
 import { worstFirst } from "../../shared/client/status/problems";
 import { describeRef, isSameObject, type ObjectRef, refKey } from "../../shared/kube/objects";
-import { type IndirectSite, indirectSitesOf, secretsOf } from "../../shared/manifests/match/indirect-sites";
+import {
+  type IndirectLocation,
+  indirectLocationsOf,
+  secretsOf,
+} from "../../shared/manifests/match/indirect-locations";
 import { objectsMadeBy } from "../../shared/manifests/match/known-objects";
 import { Matcher } from "../../shared/manifests/match/match";
 import type { Manifest } from "../../shared/manifests/parse/manifest";
+import { narrowToComponent } from "../../shared/manifests/render/creators";
 import type { Placement } from "../../shared/manifests/render/layout";
-import { narrowTo } from "../../shared/manifests/render/makers";
 import { isPattern } from "../../shared/manifests/render/variables";
 import type { Finding } from "../../shared/protocol/findings";
 import { listOf } from "../../shared/util/text";
@@ -13,7 +17,7 @@ import { type LiveMatch, type MatchContext, matchKnown, withChoice } from "./liv
 
 /** The live objects that receive a block of annotations from Helm values, an overlay or a template. */
 export interface AnnotationTarget {
-  location: IndirectSite;
+  location: IndirectLocation;
   /** The match of what leads to the objects, such as a HelmRelease. Its type says how certain they are. */
   match: LiveMatch;
   objects: ObjectRef[];
@@ -40,7 +44,7 @@ export function annotationTargetsOf(
   placement: Placement,
   context: MatchContext | undefined,
 ): AnnotationTarget[] {
-  return indirectSitesOf(manifest)
+  return indirectLocationsOf(manifest)
     .filter(
       ({ appliesTo }) => appliesTo !== "released" || manifest.templateKeys.length > 0 || placement.releases(),
     )
@@ -53,7 +57,7 @@ export function annotationTargetsOf(
     });
 }
 
-function findTarget(manifest: Manifest, location: IndirectSite, context: MatchContext): TargetMatch {
+function findTarget(manifest: Manifest, location: IndirectLocation, context: MatchContext): TargetMatch {
   const { placement } = context;
   const { writtenRef, value } = manifest;
   switch (location.appliesTo) {
@@ -96,7 +100,7 @@ function findNamed(wanted: readonly ObjectRef[][], context: MatchContext, otherw
 
 function findMade(
   creators: readonly ObjectRef[],
-  location: IndirectSite,
+  location: IndirectLocation,
   context: MatchContext,
   kind?: unknown,
 ): TargetMatch {
@@ -118,7 +122,7 @@ function findMade(
   };
   if (!("object" in match)) return { ...NO_TARGET, match, searchedFor };
 
-  const narrowed = narrowTo(
+  const narrowed = narrowToComponent(
     location.path,
     evidence.filter(({ creator }) => isSameObject(creator, match.object)),
   );

@@ -2,9 +2,9 @@ import * as vscode from "vscode";
 import type { Cluster } from "../../shared/client/cluster/cluster";
 import type { ObjectRef } from "../../shared/kube/objects";
 import { diagnose } from "../../shared/manifests/lint/lint";
-import { namesakeKey } from "../../shared/manifests/match/match";
-import { type ParseMemory, parseManifests } from "../../shared/manifests/parse/parse";
-import type { Span } from "../../shared/manifests/parse/source";
+import { keyWithoutNamespace } from "../../shared/manifests/match/match";
+import { type ParseCache, parseManifests } from "../../shared/manifests/parse/parse";
+import type { TextSpan } from "../../shared/manifests/parse/source-text";
 import type { Placement } from "../../shared/manifests/render/layout";
 import type { Connection } from "../connection/connection";
 import type { ConnectionState } from "../connection/connection-state";
@@ -29,7 +29,7 @@ export class Documents implements vscode.Disposable {
   readonly onDidChangeManifestStates = this.#changed.event;
   readonly #parsed = new WeakMap<
     vscode.TextDocument,
-    ParsedDocument & { version: number; memory: ParseMemory }
+    ParsedDocument & { version: number; memory: ParseCache }
   >();
   readonly live = new LiveObjects(() => this.#notifySoon());
   readonly #layout = new WorkspaceLayout(() => this.#changed.fire());
@@ -44,13 +44,13 @@ export class Documents implements vscode.Disposable {
     this.#subscription = connection.onDidChange(() => this.#changed.fire());
   }
 
-  outlookFor(document: vscode.TextDocument): ConnectionState {
-    return this.#connection.outlookFor(document.uri);
+  connectionStateFor(document: vscode.TextDocument): ConnectionState {
+    return this.#connection.stateFor(document.uri);
   }
 
   /** Undefined unless the document's connection is live, so that no stale live object is shown. */
   clusterFor(document: vscode.TextDocument): Cluster | undefined {
-    const connectionState = this.outlookFor(document);
+    const connectionState = this.connectionStateFor(document);
     return connectionState?.view?.live
       ? this.#connection.sessionOf(connectionState.context)?.cluster
       : undefined;
@@ -69,7 +69,7 @@ export class Documents implements vscode.Disposable {
   parse(document: vscode.TextDocument): ParsedDocument {
     const known = this.#parsed.get(document);
     if (known?.version === document.version) return known;
-    const memory: ParseMemory = known?.memory ?? new Map();
+    const memory: ParseCache = known?.memory ?? new Map();
     const file = parseManifests(document.getText(), MAX_EDITOR_BYTES, memory);
     const parsed = {
       version: document.version,
@@ -81,9 +81,9 @@ export class Documents implements vscode.Disposable {
     return parsed;
   }
 
-  read(document: vscode.TextDocument): ManifestState[] {
+  manifestStates(document: vscode.TextDocument): ManifestState[] {
     const parsed = this.parse(document);
-    const connectionState = this.outlookFor(document);
+    const connectionState = this.connectionStateFor(document);
     const isMatched = connectionState?.view && parsed.manifests.length > 0;
     const cluster = this.clusterFor(document);
     return manifestStatesOf(
@@ -96,8 +96,8 @@ export class Documents implements vscode.Disposable {
   }
 
   /** The manifest that holds the line, or the nearest one above it. */
-  readAt(document: vscode.TextDocument, line: number): ManifestState | undefined {
-    const states = this.read(document);
+  manifestStateAt(document: vscode.TextDocument, line: number): ManifestState | undefined {
+    const states = this.manifestStates(document);
     return states.findLast(({ manifest }) => manifest.span.start.line <= line) ?? states[0];
   }
 
@@ -125,13 +125,13 @@ export class Documents implements vscode.Disposable {
   #choiceKey(document: vscode.TextDocument, ref: ObjectRef): string {
     return JSON.stringify([
       "match",
-      this.outlookFor(document)?.context,
+      this.connectionStateFor(document)?.context,
       document.uri.toString(),
-      namesakeKey(ref),
+      keyWithoutNamespace(ref),
     ]);
   }
 }
 
-export function toRange({ start, end }: Span): vscode.Range {
+export function toRange({ start, end }: TextSpan): vscode.Range {
   return new vscode.Range(start.line, start.character, end.line, end.character);
 }

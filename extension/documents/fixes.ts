@@ -1,9 +1,13 @@
 import type { AnnotationFix } from "../../shared/features/common/lint";
 import { planFix } from "../../shared/manifests/lint/fix";
 import type { Diagnostic } from "../../shared/manifests/lint/lint";
+import {
+  type FeatureLocation,
+  featureLocationsOf,
+  locationOfFeature,
+} from "../../shared/manifests/parse/feature-locations";
 import type { Manifest } from "../../shared/manifests/parse/manifest";
-import { type Site, siteFor, sitesOf } from "../../shared/manifests/parse/sites";
-import type { TextEdit } from "../../shared/manifests/parse/source";
+import type { TextEdit } from "../../shared/manifests/parse/source-text";
 import type { Finding } from "../../shared/protocol/findings";
 import { truncate } from "../../shared/util/text";
 import { escapeMarkup } from "../ui/escape";
@@ -27,7 +31,7 @@ export function fixesFor(
   findings: readonly Finding[],
   targets: readonly AnnotationTarget[] = [],
 ): Fix[] {
-  const locations = sitesOf(manifest);
+  const locations = featureLocationsOf(manifest);
   const fixes = new Map<string, Fix>();
   const offer = (
     fix: AnnotationFix | undefined,
@@ -46,14 +50,14 @@ export function fixesFor(
   };
 
   for (const diagnostic of diagnostics.filter((candidate) => candidate.manifest === manifest)) {
-    const isAbove = ({ line }: Site): boolean => line <= diagnostic.span.start.line;
+    const isAbove = ({ line }: FeatureLocation): boolean => line <= diagnostic.span.start.line;
     const location =
       targets.map((target) => target.location).findLast(isAbove) ??
       locations.findLast(isAbove) ??
       locations[0];
     offer(diagnostic.fix, location.line, diagnostic);
   }
-  for (const finding of findings) offer(finding.fix, siteFor(locations, finding.feature).line);
+  for (const finding of findings) offer(finding.fix, locationOfFeature(locations, finding.feature).line);
   // A fix for one workload is not offered in a shared block or a template, where it would apply to all.
   const editable = targets.filter(
     ({ location, objects }) => objects.length === 1 && location.path.length > 0,

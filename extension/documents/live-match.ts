@@ -1,11 +1,11 @@
 import type { ObjectRef } from "../../shared/kube/objects";
 import { objectsNamed } from "../../shared/manifests/match/known-objects";
-import { fits, type Match, Matcher } from "../../shared/manifests/match/match";
+import { Matcher, mayDescribe, type ObjectMatch } from "../../shared/manifests/match/match";
+import { creatorsOf } from "../../shared/manifests/render/creators";
 import type { Placement } from "../../shared/manifests/render/layout";
-import { makersOf } from "../../shared/manifests/render/makers";
 import type { FindingIndex } from "../../shared/protocol/finding-index";
 
-export type LiveMatch = Match | { type: "chosen"; object: ObjectRef; candidates: ObjectRef[] };
+export type LiveMatch = ObjectMatch | { type: "chosen"; object: ObjectRef; candidates: ObjectRef[] };
 
 /** The namespace that the user picked for objects of this kind and name. */
 export type NamespaceChoices = (written: ObjectRef) => string | undefined;
@@ -31,7 +31,7 @@ export function matchKnown(refs: readonly ObjectRef[], context: MatchContext): L
   return written[0] ? { type: "guess", object: written[0] } : withChoice(match, chosen);
 }
 
-export function withChoice(match: Match, chosen: NamespaceChoices): LiveMatch {
+export function withChoice(match: ObjectMatch, chosen: NamespaceChoices): LiveMatch {
   if (match.type !== "ambiguous") return match;
   const object = match.candidates.find((candidate) => (candidate.namespace ?? "") === chosen(candidate));
   return object ? { type: "chosen", object, candidates: match.candidates } : match;
@@ -40,8 +40,10 @@ export function withChoice(match: Match, chosen: NamespaceChoices): LiveMatch {
 /** Flux's labels, or Argo CD's tracking id, name what has applied an object. */
 function isAppliedBy(appliers: readonly ObjectRef[], object: ObjectRef, index: FindingIndex): boolean {
   if (appliers.length === 0) return false;
-  const creators = index.findingsOn(object).flatMap(({ origin }) => makersOf(object, origin));
-  return creators.some(({ creator, weak }) => !weak && appliers.some((applier) => fits(applier, creator)));
+  const creators = index.findingsOn(object).flatMap(({ origin }) => creatorsOf(object, origin));
+  return creators.some(
+    ({ creator, weak }) => !weak && appliers.some((applier) => mayDescribe(applier, creator)),
+  );
 }
 
 /** An automatic mirror has its source's name, and no manifest of its own. */

@@ -4,8 +4,8 @@ import { worstFirst } from "../../shared/client/status/problems";
 import type { ObjectRef } from "../../shared/kube/objects";
 import { compareWithLive, DATA_FIELDS, type FieldDifference } from "../../shared/manifests/diff/compare";
 import type { Diagnostic } from "../../shared/manifests/lint/lint";
+import { isKustomizeFile } from "../../shared/manifests/parse/annotation-blocks";
 import type { Manifest } from "../../shared/manifests/parse/manifest";
-import { isKustomizeFile } from "../../shared/manifests/parse/shapes";
 import { AS_WRITTEN } from "../../shared/manifests/render/layout";
 import { isPattern } from "../../shared/manifests/render/variables";
 import type { FindingIndex } from "../../shared/protocol/finding-index";
@@ -129,6 +129,9 @@ export function objectsToRead({ target, annotationTargets }: ManifestState): Obj
 }
 
 /** The target of the last block that starts at or above a line. */
-export function landingAt({ annotationTargets }: ManifestState, line: number): AnnotationTarget | undefined {
+export function annotationTargetAt(
+  { annotationTargets }: ManifestState,
+  line: number,
+): AnnotationTarget | undefined {
   return annotationTargets.findLast(({ location }) => location.line <= line);
 }

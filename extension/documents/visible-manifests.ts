@@ -55,7 +55,7 @@ export class VisibleManifests implements vscode.Disposable {
     const distanceOf = (from: number, to: number): number =>
       Math.min(...visibleRanges.map(({ start, end }) => Math.max(0, start.line - to, from - end.line)));
     return this.#documents
-      .read(document)
+      .manifestStates(document)
       .map((state) => {
         const { start, end } = state.manifest.span;
         return { state, distance: distanceOf(start.line, end.line) };

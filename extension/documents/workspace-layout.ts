@@ -2,7 +2,12 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import pLimit from "p-limit";
 import * as vscode from "vscode";
 import { parseManifests } from "../../shared/manifests/parse/parse";
-import { type FileFacts, factsOf, joinFacts, piecesWithFacts } from "../../shared/manifests/render/facts";
+import {
+  type FileSummary,
+  mergeSummaries,
+  piecesToSummarize,
+  summarizeFile,
+} from "../../shared/manifests/render/file-summary";
 import { AS_WRITTEN, Layout, type Placement } from "../../shared/manifests/render/layout";
 import { decodeText } from "../../shared/util/decode";
 import { entryOf } from "../../shared/util/maps";
@@ -104,13 +109,13 @@ export class WorkspaceLayout implements vscode.Disposable {
 }
 
 /** Yields to the event loop before each piece, since other extensions share this thread. */
-async function factsIn(text: string): Promise<FileFacts | undefined> {
-  const parts: FileFacts[] = [];
-  for (const piece of piecesWithFacts(text)) {
+async function factsIn(text: string): Promise<FileSummary | undefined> {
+  const parts: FileSummary[] = [];
+  for (const piece of piecesToSummarize(text)) {
     await nextTurn();
-    parts.push(factsOf(parseManifests(piece).manifests));
+    parts.push(summarizeFile(parseManifests(piece).manifests));
   }
-  return parts.length > 0 ? joinFacts(parts) : undefined;
+  return parts.length > 0 ? mergeSummaries(parts) : undefined;
 }
 
 async function savedText(uri: vscode.Uri): Promise<string> {

@@ -7,14 +7,14 @@ import type { StatusView } from "../../shared/client/status/status-view";
 import { formatDuration } from "../../shared/util/duration";
 import { printable } from "../../shared/util/printable";
 import type { Connection } from "../connection/connection";
-import { Subject } from "../documents/subjects";
+import { ObjectArgument } from "../documents/object-argument";
 
 const SCHEME = "undrift";
 const MIN_MS_BETWEEN_READS = 3000;
 
-const Query = v.pipe(v.string(), v.parseJson(), Subject);
+const Query = v.pipe(v.string(), v.parseJson(), ObjectArgument);
 
-export function explanationUri({ object, context, features }: Subject): vscode.Uri {
+export function explanationUri({ object, context, features }: ObjectArgument): vscode.Uri {
   const path = `/${object.namespace ?? "cluster"}/${object.kind} ${object.name}`;
   return vscode.Uri.from({ scheme: SCHEME, path, query: JSON.stringify({ object, context, features }) });
 }
@@ -48,7 +48,7 @@ export class ExplanationProvider implements vscode.TextDocumentContentProvider, 
     const query = v.safeParse(Query, uri.query);
     if (!query.success) return "This address names no object.\n";
     const { object, context, features } = query.output;
-    const view = this.#connection.outlookOf(context)?.view;
+    const view = this.#connection.stateOf(context)?.view;
     if (!view) return `Undrift is not connected${context ? ` to ${printable(context)}` : ""}.\n`;
 
     const { ends, at = 0 } = (view.live && this.#endsFor(uri, query.output, view)) || {};
@@ -73,7 +73,11 @@ export class ExplanationProvider implements vscode.TextDocumentContentProvider, 
   }
 
   /** Reads from the cluster again only if a finding along the chain has changed. */
-  #endsFor(uri: vscode.Uri, { object, context }: Subject, { status }: StatusView): ChainEndsRead | undefined {
+  #endsFor(
+    uri: vscode.Uri,
+    { object, context }: ObjectArgument,
+    { status }: StatusView,
+  ): ChainEndsRead | undefined {
     const key = uri.toString();
     const last = this.#reads.get(key);
     const cluster = this.#connection.sessionOf(context)?.cluster;

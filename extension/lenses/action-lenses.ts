@@ -4,14 +4,14 @@ import type { Finding } from "../../shared/protocol/findings";
 import { driftsOf } from "../diff/drifts";
 import type { LiveMatch } from "../documents/live-match";
 import type { ManifestState } from "../documents/manifest-state";
-import type { Subject } from "../documents/subjects";
+import type { ObjectArgument } from "../documents/object-argument";
 import { escapeMarkup } from "../ui/escape";
 import { ACTION_TITLES, actionsOf } from "../ui/icons";
 import type { FilePosition, LensCommand } from "./lens";
 
 /** Show Drift, Resync and the actions that the findings offer. */
 export function actionLenses(
-  argument: Subject,
+  argument: ObjectArgument,
   findings: readonly Finding[],
   view: StatusView,
 ): LensCommand[] {

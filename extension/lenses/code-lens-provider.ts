@@ -38,8 +38,8 @@ export class ManifestCodeLensProvider implements vscode.CodeLensProvider, vscode
   #lensesOf(document: vscode.TextDocument): Lens[] {
     const lenses = lensesFor(
       document.uri.toString(),
-      this.#documents.read(document),
-      this.#documents.outlookFor(document),
+      this.#documents.manifestStates(document),
+      this.#documents.connectionStateFor(document),
     );
     this.#latest.set(document, lenses);
     return lenses;

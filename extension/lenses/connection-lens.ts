@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { type ConnectionState, unopened } from "../connection/connection-state";
+import { type ConnectionState, notConnected } from "../connection/connection-state";
 import { escapeMarkup } from "../ui/escape";
 import { type LensCommand, type LensTitle, lensCommand } from "./lens";
 
@@ -12,7 +12,7 @@ export function connectionLens(connection: ConnectionState): LensCommand {
       title: `$(loading~spin) Connecting to ${escapeMarkup(context)}`,
       command: "undrift.status.focus",
     };
-  if (isDeepStrictEqual(connection, unopened(context)))
+  if (isDeepStrictEqual(connection, notConnected(context)))
     return lensCommand(
       { icon: "plug", text: `Connect to ${context}`, tooltip: health.problem },
       "reconnect",

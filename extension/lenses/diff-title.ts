@@ -1,7 +1,7 @@
 import type { StatusView } from "../../shared/client/status/status-view";
+import { knownDomainOf } from "../../shared/features/domains";
 import { describeRef, qualifiedName } from "../../shared/kube/objects";
 import type { FieldDifference } from "../../shared/manifests/diff/compare";
-import { familyOf } from "../../shared/manifests/parse/families";
 import { count, listOf } from "../../shared/util/text";
 import type { ManifestState } from "../documents/manifest-state";
 import type { LensTitle } from "./lens";
@@ -32,5 +32,5 @@ export function diffTitle(manifestState: ManifestState, { place }: StatusView): 
 
 /** Whether the manifest has one of our annotations that the live object lacks. */
 export function isUnapplied(differences: readonly FieldDifference[]): boolean {
-  return differences.some(({ change, path }) => change === "added" && familyOf(String(path.at(-1))));
+  return differences.some(({ change, path }) => change === "added" && knownDomainOf(String(path.at(-1))));
 }

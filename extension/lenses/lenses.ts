@@ -1,14 +1,14 @@
 import { noticesFor } from "../../shared/client/status/notices";
 import type { StatusView } from "../../shared/client/status/status-view";
 import { type ObjectRef, qualifiedName } from "../../shared/kube/objects";
-import { type Site, sitesOf } from "../../shared/manifests/parse/sites";
+import { type FeatureLocation, featureLocationsOf } from "../../shared/manifests/parse/feature-locations";
 import type { Finding } from "../../shared/protocol/findings";
 import { listOf } from "../../shared/util/text";
 import type { ConnectionState } from "../connection/connection-state";
 import type { AnnotationTarget } from "../documents/annotation-targets";
 import type { LiveMatch } from "../documents/live-match";
 import type { ManifestState } from "../documents/manifest-state";
-import type { Subject } from "../documents/subjects";
+import type { ObjectArgument } from "../documents/object-argument";
 import { actionLenses, changeMatchLenses, fixLenses } from "./action-lenses";
 import { connectionLens } from "./connection-lens";
 import { diffTitle, isUnapplied } from "./diff-title";
@@ -60,9 +60,9 @@ export function lensesFor(
 }
 
 /** The blocks that annotate the manifest's own object. Those of a template are shown by their targets. */
-function ownSites({ manifest, findings, annotationTargets }: ManifestState): Site[] {
+function ownSites({ manifest, findings, annotationTargets }: ManifestState): FeatureLocation[] {
   if (manifest.templateKeys.length > 0) return [];
-  return sitesOf(manifest)
+  return featureLocationsOf(manifest)
     .filter((location) => location.declared || findings.length > 0)
     .filter((location) => !annotationTargets.some((other) => other.location.line === location.line));
 }
@@ -85,7 +85,11 @@ function linesOf(lensContext: LensContext): LensLine[] {
   ];
   if (!target) return lines;
 
-  const argument: Subject = { object: target, context: connection.context, guessed: match.type === "guess" };
+  const argument: ObjectArgument = {
+    object: target,
+    context: connection.context,
+    guessed: match.type === "guess",
+  };
   const differing = optionalLens(diffTitle(manifestState, view), "showDrift", {
     ...argument,
     manifest: { uri, line: head },
@@ -109,7 +113,7 @@ function linesOf(lensContext: LensContext): LensLine[] {
   ];
 }
 
-function ownLine(location: Site, lensContext: LensContext): LensLine {
+function ownLine(location: FeatureLocation, lensContext: LensContext): LensLine {
   const { uri, manifestState, view } = lensContext;
   const { manifest, match, target } = manifestState;
   const position = { uri, line: manifest.span.start.line };
@@ -119,7 +123,7 @@ function ownLine(location: Site, lensContext: LensContext): LensLine {
     const title = unknownNameTitle(manifest, location, view);
     return { line: location.line, state: [lensCommand(title, "status.focus")], notes: [], actions: [] };
   }
-  const findings = findingsAt(location, sitesOf(manifest), manifestState.findings);
+  const findings = findingsAt(location, featureLocationsOf(manifest), manifestState.findings);
   const title =
     findings.length > 0
       ? findingsTitle(findings, view)
@@ -160,7 +164,7 @@ function targetLine(target: AnnotationTarget, lensContext: LensContext): LensLin
   const { icon, text, tooltip } = severalObjectsTitle(target, view);
   const { context } = connection;
   const among = objects.map(
-    (each): Subject => ({ object: each, context, guessed, features: location.features }),
+    (each): ObjectArgument => ({ object: each, context, guessed, features: location.features }),
   );
   const title = {
     icon,
@@ -177,7 +181,7 @@ function targetLine(target: AnnotationTarget, lensContext: LensContext): LensLin
 }
 
 interface MatchedObject {
-  location: Site;
+  location: FeatureLocation;
   match: LiveMatch;
   object: ObjectRef;
   findings: readonly Finding[];
@@ -189,7 +193,7 @@ function objectLine(
   { location, match, object, findings, title, position }: MatchedObject,
   { connection, view }: LensContext,
 ): LensLine {
-  const argument: Subject = {
+  const argument: ObjectArgument = {
     object,
     context: connection.context,
     guessed: match.type === "guess",
@@ -209,7 +213,11 @@ function objectLine(
   };
 }
 
-function choiceLine({ line }: Site, candidates: readonly ObjectRef[], position: FilePosition): LensLine {
+function choiceLine(
+  { line }: FeatureLocation,
+  candidates: readonly ObjectRef[],
+  position: FilePosition,
+): LensLine {
   const tooltip = `The manifest does not say which it is: ${listOf(candidates.map(qualifiedName))}.`;
   const title = { icon: "question", text: `${candidates.length} possible matches: choose`, tooltip };
   return { line, state: [lensCommand(title, "chooseMatch", position)], notes: [], actions: [] };
@@ -220,7 +228,11 @@ function optionalLens(title: LensTitle | undefined, command: string, ...args: un
 }
 
 /** A block shows the findings of the features that it asks for. The first block also shows the rest. */
-function findingsAt(location: Site, locations: readonly Site[], findings: readonly Finding[]): Finding[] {
+function findingsAt(
+  location: FeatureLocation,
+  locations: readonly FeatureLocation[],
+  findings: readonly Finding[],
+): Finding[] {
   const isUnclaimed = (feature: string): boolean =>
     !locations.some((other) => other.features.includes(feature));
   if (location.features.length === 0) return [...findings];

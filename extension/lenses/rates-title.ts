@@ -2,7 +2,7 @@ import type { StatusView } from "../../shared/client/status/status-view";
 import type { ObjectRef } from "../../shared/kube/objects";
 import { isSameObject } from "../../shared/kube/objects";
 import type { Finding } from "../../shared/protocol/findings";
-import { describeWindow, OBSERVED_WRITES_CAVEAT } from "../../shared/rates/describe";
+import { describeWindow, OBSERVED_WRITES_CAVEAT } from "../../shared/rates/agent/describe";
 import { sumOf } from "../../shared/util/maps";
 import { count, listOf } from "../../shared/util/text";
 import type { LensTitle } from "./lens";

@@ -1,11 +1,11 @@
 import type { LiveState } from "../../shared/client/cluster/live-object";
-import { absenceOf } from "../../shared/client/status/absence";
-import { show } from "../../shared/client/status/display";
+import { explainAbsence } from "../../shared/client/status/absence";
+import { displayFinding } from "../../shared/client/status/display";
 import { worstFirst } from "../../shared/client/status/problems";
 import type { StatusView } from "../../shared/client/status/status-view";
 import { describeRef, type ObjectRef, refKey } from "../../shared/kube/objects";
+import type { FeatureLocation } from "../../shared/manifests/parse/feature-locations";
 import type { Manifest } from "../../shared/manifests/parse/manifest";
-import type { Site } from "../../shared/manifests/parse/sites";
 import { namePattern } from "../../shared/manifests/render/variables";
 import type { Finding } from "../../shared/protocol/findings";
 import { listOf } from "../../shared/util/text";
@@ -24,7 +24,7 @@ const NO_NAME_TITLE = {
   tooltip: "Undrift renders no templates.",
 };
 export function findingsTitle(findings: readonly Finding[], view: StatusView): LensTitle {
-  const displayed = findings.map((finding) => show(finding, view));
+  const displayed = findings.map((finding) => displayFinding(finding, view));
   // Findings may be out of date for the same reason, which is then said once, after the last of them.
   const parts = displayed.flatMap(({ label, caveat }) => (caveat ? [label, caveat] : [label]));
   const distinct = parts.filter((part, index) => parts.lastIndexOf(part) === index);
@@ -39,14 +39,16 @@ export function findingsTitle(findings: readonly Finding[], view: StatusView): L
 export function severalObjectsTitle({ objects, findings }: AnnotationTarget, view: StatusView): LensTitle {
   const byObject = new Map(findings.toReversed().map((finding) => [refKey(finding.object), finding]));
   const worst = [...byObject.values()].sort(worstFirst);
-  const states = worst.map((finding) => show(finding, view).state.replace("-", " "));
+  const states = worst.map((finding) => displayFinding(finding, view).state.replace("-", " "));
   const counts = [...new Set(states)].map(
     (state) => `${states.filter((each) => each === state).length} ${state}`,
   );
   const noun = objects.some(({ apiVersion }) => apiVersion === "v1") ? "objects" : "workloads";
-  const each = worst.map((finding) => `${describeRef(finding.object)} (${show(finding, view).summary})`);
+  const each = worst.map(
+    (finding) => `${describeRef(finding.object)} (${displayFinding(finding, view).summary})`,
+  );
   return {
-    icon: STATE_ICONS[worstDisplayState(findings.map((finding) => show(finding, view).state))].id,
+    icon: STATE_ICONS[worstDisplayState(findings.map((finding) => displayFinding(finding, view).state))].id,
     text: [
       `${objects.length} ${noun}: ${counts.join(", ") || "not tracked"}`,
       ...caveatSuffixes(findings, view),
@@ -59,7 +61,7 @@ export function severalObjectsTitle({ objects, findings }: AnnotationTarget, vie
 /** For an object on which the agent has no finding. */
 export function noFindingTitle(
   object: ObjectRef,
-  location: Site,
+  location: FeatureLocation,
   manifestState: ManifestState,
   view: StatusView,
 ): LensTitle {
@@ -76,7 +78,11 @@ export function noFindingTitle(
 }
 
 /** For a manifest whose name is missing, or holds a template or a variable that fits nothing. */
-export function unknownNameTitle({ writtenRef }: Manifest, location: Site, view: StatusView): LensTitle {
+export function unknownNameTitle(
+  { writtenRef }: Manifest,
+  location: FeatureLocation,
+  view: StatusView,
+): LensTitle {
   const name = writtenRef && namePattern(writtenRef.name);
   if (!name) return NO_NAME_TITLE;
   const absence = untrackedTitle({}, location, view);
@@ -117,11 +123,11 @@ export function noTargetTitle(
 
 function untrackedTitle(
   object: Pick<ObjectRef, "namespace">,
-  location: Site,
+  location: FeatureLocation,
   view: StatusView,
   live?: LiveState,
 ): LensTitle {
-  const { summary, message } = absenceOf(object, location.features, view);
+  const { summary, message } = explainAbsence(object, location.features, view);
   return {
     icon: NO_STATE_ICON,
     text: summary,

@@ -1,6 +1,6 @@
 import type { LiveState } from "../../shared/client/cluster/live-object";
 import { describeAge, type StatusView } from "../../shared/client/status/status-view";
-import { describeStale, laggingWatchers } from "../../shared/client/status/watchers";
+import { describeStale, staleWatchersOf } from "../../shared/client/status/watchers";
 import type { Finding } from "../../shared/protocol/findings";
 import { formatDuration } from "../../shared/util/duration";
 
@@ -14,7 +14,7 @@ export function readAgeSuffix(live: LiveState): string {
 
 export function caveatSuffixes(findings: readonly Finding[], view: StatusView): string[] {
   if (!view.live) return [describeAge(view)];
-  if (laggingWatchers(view.status).length === 0) return [];
+  if (staleWatchersOf(view.status).length === 0) return [];
   const stale = describeStale([
     ...new Set(findings.flatMap((finding) => view.status.staleWatchersUnder(finding))),
   ]);

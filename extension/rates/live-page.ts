@@ -1,7 +1,7 @@
 import { describeAge } from "../../shared/client/status/status-view";
 import { describeRef, qualifiedName } from "../../shared/kube/objects";
 import type { History } from "../../shared/protocol/rates";
-import { agentTables } from "../../shared/rates/agent-tables";
+import { agentTables } from "../../shared/rates/agent/tables";
 import { describeServers, type ServerRates, serverTables } from "../../shared/rates/server/rates";
 import type { ConnectionState } from "../connection/connection-state";
 import type { Measurement } from "./lens";

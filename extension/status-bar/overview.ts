@@ -2,7 +2,7 @@ import { noticesFor } from "../../shared/client/status/notices";
 import { problemsIn } from "../../shared/client/status/problems";
 import type { StatusView } from "../../shared/client/status/status-view";
 import { describeAge } from "../../shared/client/status/status-view";
-import { describeStale, laggingWatchers } from "../../shared/client/status/watchers";
+import { describeStale, staleWatchersOf } from "../../shared/client/status/watchers";
 import { count } from "../../shared/util/text";
 import type { ConnectionState } from "../connection/connection-state";
 
@@ -60,7 +60,7 @@ function liveOverview({ status }: StatusView): { icon: string; state: string; pr
       ? { icon: "warning", problems, state: `${count(problems, "problem")} reported` }
       : { icon: "question", problems, state: "no recent problem reported" };
   }
-  const stale = describeStale(laggingWatchers(status));
+  const stale = describeStale(staleWatchersOf(status));
   const pending = [...status.findings.values()].filter(
     ({ state, parent }) => state === "pending" && !parent,
   ).length;

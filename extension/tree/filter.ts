@@ -1,4 +1,4 @@
-import { show } from "../../shared/client/status/display";
+import { displayFinding } from "../../shared/client/status/display";
 import type { StatusView } from "../../shared/client/status/status-view";
 import { watcherName } from "../../shared/client/status/watchers";
 import { describeRef, refKey } from "../../shared/kube/objects";
@@ -27,7 +27,7 @@ export function filterFindings(view: StatusView, filter: TreeFilter): Finding[] 
   const passing = new Set(
     findings.filter((finding) => {
       const { object, parent, reason } = finding;
-      const { state, summary } = show(finding, view);
+      const { state, summary } = displayFinding(finding, view);
       if (filter.problemsOnly && state !== "unconfirmed" && !isProblem(state)) return false;
       return (
         words.length === 0 ||

@@ -1,4 +1,4 @@
-import { show } from "../../shared/client/status/display";
+import { displayFinding } from "../../shared/client/status/display";
 import { worstFirst } from "../../shared/client/status/problems";
 import { describeAge, type StatusView } from "../../shared/client/status/status-view";
 import { describeRef, qualifiedName, refKey } from "../../shared/kube/objects";
@@ -37,7 +37,7 @@ export function findingSection(
   const parents = groups.filter(({ children }) => children.length > 0).length;
   const share = Math.max(MIN_CHILD_ROWS, Math.floor(MAX_CHILD_ROWS / parents));
   const problems = groups.filter(({ state }) => isProblem(state)).length;
-  const worst = worstDisplayState(findings.map((finding) => show(finding, view).state));
+  const worst = worstDisplayState(findings.map((finding) => displayFinding(finding, view).state));
   const { loaded, fromEvents } = view.status.agent;
   const empty = fromEvents ? "none reported" : loaded ? "none" : "loading";
   const size = groups.length > 0 ? count(groups.length, id === "agent" ? "note" : "object") : empty;
@@ -71,7 +71,7 @@ function worstGroupFirst(a: FindingGroup, b: FindingGroup): number {
 
 export function findingRow(finding: Finding, view: StatusView): TreeRow {
   const { object, feature, reason, since } = finding;
-  const { state, summary, message, details } = show(finding, view);
+  const { state, summary, message, details } = displayFinding(finding, view);
   const id = `finding/${finding.id}`;
   const cause = state === "unconfirmed" ? [] : [`${reason}, since ${clockTime(since)}`];
   const row: TreeRow = {

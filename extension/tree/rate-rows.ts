@@ -10,7 +10,7 @@ import {
   describeRelists,
   describeWindow,
   OBSERVED_WRITES_CAVEAT,
-} from "../../shared/rates/describe";
+} from "../../shared/rates/agent/describe";
 import { count } from "../../shared/util/text";
 import { STATE_ICONS } from "../ui/icons";
 import { findingRow } from "./finding-rows";

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { type ConnectionState, unopened } from "../connection/connection-state";
+import { type ConnectionState, notConnected } from "../connection/connection-state";
 import type { TreeFilter } from "./filter";
 
 /** Each has a text under `viewsWelcome` in package.json. */
@@ -16,6 +16,6 @@ export function welcomeViewOf(connection: ConnectionState, { text }: TreeFilter)
     return view.status.agent.fromEvents ? undefined : "noProblems";
   }
   if (!("problem" in health)) return "connecting";
-  if (isDeepStrictEqual(connection, unopened(context))) return "unopened";
+  if (isDeepStrictEqual(connection, notConnected(context))) return "unopened";
   return health.cause === "no-agent" ? "noAgent" : undefined;
 }

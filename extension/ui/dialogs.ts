@@ -10,7 +10,7 @@ type MessageSeverity = "information" | "warning" | "error";
 const MAX_ONE_LINE_LENGTH = 50;
 
 /** Resolves to the button that was pressed. A command need not wait for that. */
-export async function tell(
+export async function showMessage(
   severity: MessageSeverity,
   message: string,
   ...actions: string[]
@@ -23,8 +23,8 @@ export async function tell(
   return await window.showInformationMessage(escapeMarkup(message), ...buttons);
 }
 
-export function report(error: unknown): void {
-  if (!(error instanceof vscode.CancellationError)) void tell("error", asSentence(messageOf(error)));
+export function showError(error: unknown): void {
+  if (!(error instanceof vscode.CancellationError)) void showMessage("error", asSentence(messageOf(error)));
 }
 
 export async function confirm(question: string, detail: readonly string[], button: string): Promise<boolean> {

@@ -1,13 +1,13 @@
 import type { Cluster } from "./cluster/cluster";
-import { Requests } from "./requests";
-import { EventsSource } from "./stream/events";
-import { FallbackSource } from "./stream/fallback";
+import { AgentRequests } from "./requests";
 import { StatusFeed } from "./stream/feed";
-import { LocalAgent } from "./stream/local-agent";
-import { MergedSource } from "./stream/merged";
-import { portForwardRoute } from "./stream/route";
-import type { StatusSource } from "./stream/source";
-import { StreamSource } from "./stream/stream";
+import { LocalAgent } from "./stream/routes/local-agent";
+import { portForwardRoute } from "./stream/routes/route";
+import { EventsSource } from "./stream/sources/events";
+import { FallbackSource } from "./stream/sources/fallback";
+import { MergedSource } from "./stream/sources/merged";
+import type { StatusSource } from "./stream/sources/status-source";
+import { StreamSource } from "./stream/sources/stream";
 
 export interface AgentClientOptions {
   /** One for each agent. */
@@ -26,7 +26,7 @@ export interface AgentClientOptions {
  */
 export class AgentClient {
   readonly feed: StatusFeed;
-  readonly requests: Requests;
+  readonly requests: AgentRequests;
   readonly #cluster: Cluster;
   readonly #options: AgentClientOptions;
   #localAgent: LocalAgent | undefined;
@@ -36,7 +36,7 @@ export class AgentClient {
     this.#options = options;
     this.#localAgent = options.observe ? this.#newLocalAgent() : undefined;
     this.feed = new StatusFeed(this.#localAgent ?? this.#installedAgentsSource());
-    this.requests = new Requests(cluster, options.agentNamespaces, () => ({
+    this.requests = new AgentRequests(cluster, options.agentNamespaces, () => ({
       agent: this.feed.view?.status.agent,
       localAgent: this.#localAgent,
     }));

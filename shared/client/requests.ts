@@ -9,7 +9,7 @@ import {
 } from "../features/common/annotations";
 import { hasStatus } from "../kube/errors";
 import { describeRef, type ObjectRef } from "../kube/objects";
-import type { Location, Resource } from "../kube/resources";
+import type { Resource, ResourceLocation } from "../kube/resources";
 import { podTemplatePath } from "../kube/workloads";
 import type { AgentInfo } from "../protocol/messages";
 import { withEventAnswer, withExpectedAnswers } from "../protocol/tokens";
@@ -17,7 +17,7 @@ import { listOf } from "../util/text";
 import { CLIENT_NAME, type Cluster, REQUEST_TIMEOUT_MS } from "./cluster/cluster";
 import { describeFailure } from "./cluster/failures";
 import { watchesNamespace } from "./status/notices";
-import type { Target } from "./status/target";
+import type { ActionTarget } from "./status/target";
 
 /** A null removes the annotation. */
 type Annotations = Record<string, string | null>;
@@ -36,11 +36,11 @@ const WRITE_OPTIONS = {
 export interface RequestRecipient {
   readonly agent?: AgentInfo;
   /** An agent on this machine, which is asked directly. */
-  readonly localAgent?: { resync(target: Target, token: string): void };
+  readonly localAgent?: { resync(target: ActionTarget, token: string): void };
 }
 
 /** What a person asks of the agent. Each request is an annotation, written with that person's own rights. */
-export class Requests {
+export class AgentRequests {
   readonly #cluster: Cluster;
   readonly #agentNamespaces: readonly string[];
   readonly #recipient: () => RequestRecipient;
@@ -56,7 +56,7 @@ export class Requests {
   }
 
   /** Returns the token that the agent's answer will carry. */
-  async resync(target: Target): Promise<string> {
+  async resync(target: ActionTarget): Promise<string> {
     const { agent, localAgent } = this.#recipient();
     if (localAgent) {
       const token = newToken();
@@ -88,11 +88,11 @@ export class Requests {
     );
   }
 
-  pause(target: Target): Promise<void> {
+  pause(target: ActionTarget): Promise<void> {
     return this.#annotateTarget(target, { [PAUSED]: "true" });
   }
 
-  resume(target: Target): Promise<void> {
+  resume(target: ActionTarget): Promise<void> {
     return this.#annotateTarget(target, { [PAUSED]: null, [ROLLOUT_PAUSED]: null });
   }
 
@@ -123,7 +123,7 @@ export class Requests {
     return members.map((member) => member.namespace);
   }
 
-  async #annotateTarget(target: Target, annotations: Annotations): Promise<void> {
+  async #annotateTarget(target: ActionTarget, annotations: Annotations): Promise<void> {
     if (this.whyNoControl) throw new Error(this.whyNoControl);
     if (target.type === "agent") return this.#annotateControls(this.#agentNamespaces, annotations);
     if (target.type === "object") return this.#annotate(target.object, annotations);
@@ -174,11 +174,16 @@ export class Requests {
       });
   }
 
-  async #patch(location: Location, body: unknown): Promise<void> {
+  async #patch(location: ResourceLocation, body: unknown): Promise<void> {
     await this.#cluster.client.write({ ...location, ...WRITE_OPTIONS, verb: "patch", body });
   }
 
-  async #locate({ apiVersion, kind, namespace, name }: ObjectRef): Promise<Location & { name: string }> {
+  async #locate({
+    apiVersion,
+    kind,
+    namespace,
+    name,
+  }: ObjectRef): Promise<ResourceLocation & { name: string }> {
     return { resource: await this.#cluster.discovery.resolve({ apiVersion, kind }), namespace, name };
   }
 

@@ -3,7 +3,7 @@ import { hasPausedRollout, isPausedByAnother } from "../features/reload/pause";
 import type { ApiClient } from "../kube/api/api-client";
 import { hasStatus } from "../kube/errors";
 import { describeRef, type KubeObject, type ObjectRef } from "../kube/objects";
-import { type Need, needOn } from "../kube/rbac";
+import { type Permission, permissionOn } from "../kube/rbac";
 import type { Resource } from "../kube/resources";
 import { messageOf } from "../util/text";
 import type { PauseScope } from "./pause-scope";
@@ -15,10 +15,10 @@ export const DEPLOYMENTS: Resource = {
   namespaced: true,
 };
 
-export function needsToEndPauses(scope: PauseScope | undefined): Need[] {
+export function needsToEndPauses(scope: PauseScope | undefined): Permission[] {
   if (!scope) return [];
   return namespacesOf(scope).flatMap((namespace) =>
-    ["list", "patch"].map((verb) => needOn(DEPLOYMENTS, verb, namespace)),
+    ["list", "patch"].map((verb) => permissionOn(DEPLOYMENTS, verb, namespace)),
   );
 }
 

@@ -1,13 +1,13 @@
 import { isRecord } from "../util/values";
 
 /** `spec.containers[cache].resources` is `["spec", "containers", "cache", "resources"]`. */
-export type Steps = readonly string[];
+export type PathSteps = readonly string[];
 
 export const PATH_SYNTAX = /^(?:[^.[\]\s]+|\[[^\]]+\])(?:\.[^.[\]\s]+|\[[^\]]+\])*$/;
 export const CONDITION_SYNTAX = /^(!?)([^\s=!>]+)(?:(=|!=|>)(\S+))?$/;
 
 /** Brackets hold a list item's name or position, or a key with dots in it. */
-export function stepsOf(path: string): Steps {
+export function stepsOf(path: string): PathSteps {
   return Array.from(path.matchAll(/\[([^\]]*)\]|[^.[\]]+/g), ([step, bracketed]) => bracketed ?? step);
 }
 
@@ -15,7 +15,7 @@ export function extendPath(path: string, key: string): string {
   return /^[\w-]+$/.test(key) ? `${path}${path && "."}${key}` : `${path}[${key}]`;
 }
 
-export function startsWith(steps: Steps, prefix: Steps): boolean {
+export function startsWith(steps: PathSteps, prefix: PathSteps): boolean {
   return prefix.every((step, index) => steps[index] === step);
 }
 
@@ -35,7 +35,7 @@ export function valueAtPath(root: unknown, path: string): unknown {
 }
 
 /** A copy without what the path names. An item that is left out keeps its place, as `null`. */
-export function without(value: unknown, [step, ...rest]: Steps, list?: string): unknown {
+export function without(value: unknown, [step, ...rest]: PathSteps, list?: string): unknown {
   if (step === undefined) return null;
   if (Array.isArray(value)) {
     const position = positionOf(value, list, step);

@@ -2,17 +2,17 @@ import * as v from "valibot";
 import { groupOf, spellResource } from "./objects";
 
 /** A rule of a Role or a ClusterRole. */
-export const Rule = v.looseObject({
+export const PolicyRule = v.looseObject({
   apiGroups: v.optional(v.array(v.string())),
   resources: v.optional(v.array(v.string())),
   resourceNames: v.optional(v.array(v.string())),
   nonResourceURLs: v.optional(v.array(v.string())),
   verbs: v.array(v.string()),
 });
-export type Rule = v.InferOutput<typeof Rule>;
+export type PolicyRule = v.InferOutput<typeof PolicyRule>;
 
 /** One thing that a user must be allowed to do, as an access review takes it. */
-export interface Need {
+export interface Permission {
   verb: string;
   group?: string;
   resource?: string;
@@ -23,17 +23,20 @@ export interface Need {
   path?: string;
 }
 
-export function needOn(
+export function permissionOn(
   type: { apiVersion: string; plural: string },
   verb: string,
   namespace?: string,
   name?: string,
-): Need {
+): Permission {
   return { verb, group: groupOf(type.apiVersion), resource: type.plural, namespace, name };
 }
 
 /** What a user needs in order to create these rules. Kubernetes lets users grant only what they hold. */
-export function needsToGrant(rules: readonly Rule[], namespace: string | undefined): Need[] {
+export function permissionsToGrant(
+  rules: readonly PolicyRule[],
+  namespace: string | undefined,
+): Permission[] {
   return rules.flatMap(({ verbs, apiGroups = [], resources = [], resourceNames, nonResourceURLs = [] }) =>
     verbs.flatMap((verb) => [
       ...nonResourceURLs.map((path) => ({ verb, path })),
@@ -55,7 +58,7 @@ export function needsToGrant(rules: readonly Rule[], namespace: string | undefin
 }
 
 /** One line for each resource and place: `create, patch on deployments.apps in undrift-system`. */
-export function describeNeeds(needs: readonly Need[]): string[] {
+export function describePermissions(needs: readonly Permission[]): string[] {
   const verbs = new Map<string, Set<string>>();
   for (const { verb, group, resource, subresource, namespace, path } of needs) {
     const what = spellResource(resource ?? "", group, subresource);

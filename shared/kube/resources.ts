@@ -10,7 +10,7 @@ export interface Resource {
   namespaced: boolean;
 }
 
-export interface Location {
+export interface ResourceLocation {
   resource: Resource;
   /** Ignored for a cluster-scoped resource. */
   namespace?: string;
@@ -28,7 +28,7 @@ export function apiPath(apiVersion: string): string {
   return `/${parts.length === 1 ? "api" : "apis"}/${parts.map(segment).join("/")}`;
 }
 
-export function pathOf({ resource, namespace, name, subresource }: Location): string {
+export function pathOf({ resource, namespace, name, subresource }: ResourceLocation): string {
   const scope = resource.namespaced && namespace !== undefined ? ["namespaces", namespace] : [];
   const parts = [...scope, resource.plural, name, subresource].filter((part) => part !== undefined);
   return `${apiPath(resource.apiVersion)}/${parts.map(segment).join("/")}`;

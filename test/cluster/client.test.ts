@@ -5,10 +5,10 @@ import { parse, stringify } from "yaml";
 import { Cluster } from "../../shared/client/cluster/cluster";
 import { describeFailure } from "../../shared/client/cluster/failures";
 import { explanationLines } from "../../shared/client/explain/explain";
-import { Requests } from "../../shared/client/requests";
-import { answerTo } from "../../shared/client/stream/answer";
+import { AgentRequests } from "../../shared/client/requests";
 import { StatusFeed } from "../../shared/client/stream/feed";
-import { portForwardRoute } from "../../shared/client/stream/route";
+import { waitForResyncAnswer } from "../../shared/client/stream/resync-answer";
+import { portForwardRoute } from "../../shared/client/stream/routes/route";
 import {
   allow,
   configMap,
@@ -43,7 +43,7 @@ describe("the status client", function () {
       feed.stop();
       cluster.close();
     });
-    return { feed, requests: new Requests(cluster, namespace) };
+    return { feed, requests: new AgentRequests(cluster, namespace) };
   }
   const live = (feed) => eventually(() => assert.deepEqual(feed.health, { state: "live" }));
   const problem = (feed, pattern) => eventually(() => assert.match(feed.health.problem, pattern));
@@ -160,7 +160,7 @@ describe("the status client", function () {
         const status = { token: lab.kube.credentials.token, expirationTimestamp: "2100-01-01T00:00:00Z" };
         const { kubeconfig, runs } = plugin(`console.log(${JSON.stringify(JSON.stringify({ status }))})`);
         const { feed, requests } = connect({ kubeconfig });
-        await answerTo(feed, await requests.resync({ type: "agent" }));
+        await waitForResyncAnswer(feed, await requests.resync({ type: "agent" }));
         assert.equal(runs(), 1);
       });
 
@@ -181,7 +181,7 @@ describe("the status client", function () {
       const { feed, requests } = connect({ kubeconfig: person.kubeconfig });
       const mark = await lab.audit.mark();
 
-      const answer = await answerTo(feed, await requests.resync({ type: "object", object }));
+      const answer = await waitForResyncAnswer(feed, await requests.resync({ type: "object", object }));
       assert.equal(answer.object.name, "db");
       assert.match(answer.message, /Re-read 1 object/);
       assert.deepEqual(
@@ -193,7 +193,8 @@ describe("the status client", function () {
     it("creates the control ConfigMap, and does not let one namespace's resync narrow the next", async () => {
       await lab.kube.delete(`ConfigMap ${agent.namespace}/undrift-control`);
       const { feed, requests } = connect();
-      const resync = async (target) => (await answerTo(feed, await requests.resync(target))).message;
+      const resync = async (target) =>
+        (await waitForResyncAnswer(feed, await requests.resync(target))).message;
       assert.match(await resync({ type: "namespace", namespace: "default" }), /^default: .*Re-read/);
       assert.match(await resync({ type: "agent" }), /Relisted \d+ watchers/);
     });
@@ -201,7 +202,7 @@ describe("the status client", function () {
     it("gets the answer from an agent that was down when it was asked", async () => {
       const { feed, requests } = connect();
       await agent.stop();
-      const answer = answerTo(feed, await requests.resync({ type: "agent" }));
+      const answer = waitForResyncAnswer(feed, await requests.resync({ type: "agent" }));
       await agent.start();
       assert.match((await answer).message, /Listed at start/);
     });

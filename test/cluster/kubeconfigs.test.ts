@@ -9,10 +9,10 @@ import { delimiter, dirname, join } from "node:path";
 import { pipeline } from "node:stream";
 import tls from "node:tls";
 import { Cluster } from "../../shared/client/cluster/cluster";
-import { Requests } from "../../shared/client/requests";
-import { answerTo } from "../../shared/client/stream/answer";
+import { AgentRequests } from "../../shared/client/requests";
 import { StatusFeed } from "../../shared/client/stream/feed";
-import { portForwardRoute } from "../../shared/client/stream/route";
+import { waitForResyncAnswer } from "../../shared/client/stream/resync-answer";
+import { portForwardRoute } from "../../shared/client/stream/routes/route";
 import { eventually, LOOPBACK, listen, temporaryDirectory, useLab } from "../lab";
 
 describe("a person's kubeconfig serves for requests and the port-forward", function () {
@@ -50,9 +50,9 @@ describe("a person's kubeconfig serves for requests and the port-forward", funct
     const feed = new StatusFeed(portForwardRoute(cluster, agent.namespace));
     lab.defer(() => [feed.stop(), cluster.close()]);
     await eventually(() => assert.deepEqual(feed.health, { state: "live" }));
-    const answer = await answerTo(
+    const answer = await waitForResyncAnswer(
       feed,
-      await new Requests(cluster, agent.namespace).resync({ type: "agent" }),
+      await new AgentRequests(cluster, agent.namespace).resync({ type: "agent" }),
     );
     assert.match(answer.message, /Relisted/);
     return cluster;

@@ -4,12 +4,12 @@ import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse, stringify } from "yaml";
-import { Session } from "../../extension/connection/session";
+import { ClusterSession } from "../../extension/connection/session";
 import { Cluster } from "../../shared/client/cluster/cluster";
-import { absenceOf } from "../../shared/client/status/absence";
-import { show } from "../../shared/client/status/display";
+import { explainAbsence } from "../../shared/client/status/absence";
+import { displayFinding } from "../../shared/client/status/display";
 import { noticesFor } from "../../shared/client/status/notices";
-import { answerTo } from "../../shared/client/stream/answer";
+import { waitForResyncAnswer } from "../../shared/client/stream/resync-answer";
 import {
   allow,
   configMap,
@@ -34,7 +34,10 @@ describe("other sources of status", function () {
 
   function open(kubeconfig, agentNamespace, namespaces = []) {
     const agentProgram = join(PROJECT_ROOT, "dist/agent.js");
-    const session = new Session(new Cluster({ kubeconfig }), agentNamespace, { namespaces, agentProgram });
+    const session = new ClusterSession(new Cluster({ kubeconfig }), agentNamespace, {
+      namespaces,
+      agentProgram,
+    });
     lab.defer(() => session.close());
     return session;
   }
@@ -46,7 +49,7 @@ describe("other sources of status", function () {
     });
   const shownOn = ({ feed: { view } }, object) =>
     view.status.findingsOn(refOf(object)).map((finding) => {
-      const { state, summary } = show(finding, view);
+      const { state, summary } = displayFinding(finding, view);
       return `${state} ${finding.reason}: ${summary}`;
     });
   const shows = (session, object, pattern) =>
@@ -123,7 +126,8 @@ describe("other sources of status", function () {
         ),
       );
 
-      const resync = async (target) => answerTo(session.feed, await session.requests.resync(target));
+      const resync = async (target) =>
+        waitForResyncAnswer(session.feed, await session.requests.resync(target));
       assert.equal((await resync({ type: "object", object: refOf(web) })).outcome, "drifted");
       assert.match((await resync({ type: "agent" })).message, /Relisted \d+ watchers; wrote nothing/);
       await assert.rejects(session.requests.pause({ type: "agent" }), /only observes/);
@@ -210,7 +214,7 @@ describe("other sources of status", function () {
     await lab.kube.annotate(source, { [`${REFLECTOR}/reflection-allowed`]: "true" });
     await eventually(() => assert.deepEqual(shownOn(session, mirror), []));
     assert.equal(
-      absenceOf(refOf(mirror), ["reflect"], session.feed.view).summary,
+      explainAbsence(refOf(mirror), ["reflect"], session.feed.view).summary,
       "No recent problem reported",
     );
     assert.deepEqual((await events()).map(({ reason }) => reason).sort(), [

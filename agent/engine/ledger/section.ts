@@ -28,7 +28,7 @@ export class LedgerSection<Value> {
   }
 
   /** Why this record cannot be read or written. Whatever depends on it must wait. */
-  obstacle(key: string): Condition | undefined {
+  whyUnavailable(key: string): Condition | undefined {
     const message = this.#host.problem() ?? this.#shardProblem(key);
     if (message === undefined) return undefined;
     return { state: "blocked", reason: "LedgerUnavailable", summary: "ledger unavailable", message };
@@ -48,7 +48,7 @@ export class LedgerSection<Value> {
   keys(): string[] {
     return [...this.#host.shards()]
       .flatMap((shard) => shard.keys().filter((key) => shardName(this.#name, key) === shard.ref.name))
-      .filter((key) => !this.obstacle(key));
+      .filter((key) => !this.whyUnavailable(key));
   }
 
   /** Stored with the next batch, and only if it differs. Undefined deletes. Throws `LedgerFullError`. */

@@ -3,18 +3,18 @@ import type { Condition } from "../../../shared/protocol/report";
 import { Emitter } from "../../../shared/util/emitter";
 import { MultiMap } from "../../../shared/util/multimap";
 import type { Meta } from "./meta";
-import type { Origin, Sink } from "./store";
+import type { ChangeOrigin, Sink } from "./store";
 import type { Watcher } from "./watcher";
 
 /** Returns what a feature needs of an object, or undefined for one that is of no interest. */
 export type Projection<Value> = (object: KubeObject, meta: Meta) => Value | undefined;
 
-export interface Change<Value> {
+export interface CacheChange<Value> {
   /** For a deletion, the last version that was seen. */
   meta: Meta;
   before: Value | undefined;
   after: Value | undefined;
-  origin: Origin;
+  origin: ChangeOrigin;
 }
 
 export interface Index<Value> {
@@ -22,11 +22,11 @@ export interface Index<Value> {
 }
 
 /** What a controller needs to know about a cache, whatever type it holds. */
-export interface View {
+export interface CacheStatus {
   /** True once every watcher has listed, been refused, or found its kind not installed. */
   readonly hasSynced: boolean;
   /** Fires when `hasSynced` changes, or the reason why a namespace cannot be read. */
-  readonly sightChanged: Emitter;
+  readonly syncChanged: Emitter;
   watcherIds(namespace?: string): string[];
 }
 
@@ -44,10 +44,10 @@ const UNREADABLE = Symbol("unreadable");
  * One feature's informer for one kind: a cache of projected objects, with indexes and a change event. The
  * caches of one kind share a watcher.
  */
-export class Cache<Value> implements View {
+export class Cache<Value> implements CacheStatus {
   /** Fires for every new version of an object of interest, even if its projection is the same. */
-  readonly changed = new Emitter<[Change<Value>]>();
-  readonly sightChanged = new Emitter();
+  readonly changed = new Emitter<[CacheChange<Value>]>();
+  readonly syncChanged = new Emitter();
   readonly #watchers: readonly Watcher[];
   readonly #hooks: CacheHooks;
   readonly #values = new Map<string, Value>();
@@ -111,7 +111,7 @@ export class Cache<Value> implements View {
    * Why the cache cannot read a namespace, or undefined if it can. While it cannot, an object that `get` does
    * not find may still exist.
    */
-  blindSpot(namespace?: string): Condition | undefined {
+  whyUnreadable(namespace?: string): Condition | undefined {
     const watchers = this.#watchersOf(namespace);
     if (watchers.length === 0) {
       const message = `The agent does not watch the namespace ${namespace}; add it to --namespaces.`;
@@ -144,7 +144,7 @@ export class Cache<Value> implements View {
     );
   }
 
-  #set(key: string, after: Value | undefined, meta: Meta, origin: Origin): void {
+  #set(key: string, after: Value | undefined, meta: Meta, origin: ChangeOrigin): void {
     if (this.#failed.delete(key)) this.#hooks.onFault(meta);
     const before = this.#values.get(key);
     if (before === undefined && after === undefined) return;
@@ -179,6 +179,6 @@ export class Cache<Value> implements View {
       .join();
     if (syncState === this.#syncState) return;
     this.#syncState = syncState;
-    this.sightChanged.emit();
+    this.syncChanged.emit();
   }
 }

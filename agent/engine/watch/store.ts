@@ -3,13 +3,13 @@ import type { Resource } from "../../../shared/kube/resources";
 import { isNewer, type Meta, metaOf } from "./meta";
 
 /** How the store learned of a change. Only an `event` is known to have happened just now. */
-export type Origin = "first-list" | "list" | "event" | "own-write";
+export type ChangeOrigin = "first-list" | "list" | "event" | "own-write";
 
 /** A cache's end of a store. It receives each version, and keeps its own projection of it. */
 export interface Sink<Value = unknown> {
   project(object: KubeObject, meta: Meta): Value;
-  put(key: string, value: Value, meta: Meta, origin: Origin): void;
-  remove(key: string, meta: Meta, origin: Origin): void;
+  put(key: string, value: Value, meta: Meta, origin: ChangeOrigin): void;
+  remove(key: string, meta: Meta, origin: ChangeOrigin): void;
 }
 
 /**
@@ -39,7 +39,7 @@ interface ProjectedVersion {
 export type ObjectChange = [
   before: Meta | undefined,
   after: Meta | undefined,
-  origin: Origin,
+  origin: ChangeOrigin,
   object?: KubeObject,
 ];
 type OnChange = (...change: ObjectChange) => void;
@@ -91,14 +91,14 @@ export class Store {
    * Ignores a version that is not newer than the stored one, such as the event that follows the agent's own
    * write.
    */
-  put(object: KubeObject, resource: Resource, origin: Origin): void {
+  put(object: KubeObject, resource: Resource, origin: ChangeOrigin): void {
     const known = this.get(object.metadata);
     if (known && !isNewer(object.metadata.resourceVersion, known.resourceVersion)) return;
     this.#put(versionOf(object, metaOf(object, resource), this.#syncedSinks()), origin, object);
   }
 
   /** Checks the UID, so that a newer object with the same name is not removed. */
-  remove(object: { namespace?: string; name: string; uid: string }, origin: Origin): void {
+  remove(object: { namespace?: string; name: string; uid: string }, origin: ChangeOrigin): void {
     const known = this.get(object);
     if (known?.uid === object.uid) this.#remove(known, origin);
   }
@@ -174,7 +174,7 @@ export class Store {
     return [...this.#sinks.keys()].filter((sink) => this.hasSynced(sink));
   }
 
-  #put({ key, meta, sinks, values }: ProjectedVersion, origin: Origin, object?: KubeObject): void {
+  #put({ key, meta, sinks, values }: ProjectedVersion, origin: ChangeOrigin, object?: KubeObject): void {
     const before = this.#metas.get(key);
     this.#metas.set(key, meta);
     this.#pausedCount += Number(meta.paused) - Number(before?.paused ?? false);
@@ -185,7 +185,7 @@ export class Store {
     if (before !== meta) this.#onChange(before, meta, this.#listed ? origin : "first-list", object);
   }
 
-  #remove(meta: Meta, origin: Origin): void {
+  #remove(meta: Meta, origin: ChangeOrigin): void {
     const key = qualifiedName(meta);
     if (this.#metas.get(key)?.paused) this.#pausedCount--;
     this.#metas.delete(key);

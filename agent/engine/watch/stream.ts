@@ -1,6 +1,6 @@
 import type { ApiClient, CallOptions } from "../../../shared/kube/api/api-client";
 import { ConnectionError } from "../../../shared/kube/errors";
-import type { Location } from "../../../shared/kube/resources";
+import type { ResourceLocation } from "../../../shared/kube/resources";
 import { sleep } from "../../../shared/util/sleep";
 import type { WatcherHealth } from "./health";
 import { isNewer } from "./meta";
@@ -12,7 +12,7 @@ export interface WatchStreamOptions {
   store: Store;
   health: WatcherHealth;
   /** What to watch, and as whom. */
-  call: Location & CallOptions;
+  call: ResourceLocation & CallOptions;
   /**
    * The namespace in which a cluster-wide watch is probed. A probe of one namespace is cheap for the server.
    */
@@ -90,7 +90,7 @@ export class WatchStream {
           this.#enterOpen();
           void this.#probeWhileOpen(request);
         },
-        onPulse: (answering) =>
+        onConnectionHealth: (answering) =>
           answering ? this.#enterOpen() : health.enter("stale", "the connection is not answering"),
         onEvent: (type, object) => {
           if (request.signal.aborted) return;

@@ -2,7 +2,7 @@ import type { ApiClient, CallOptions } from "../../../shared/kube/api/api-client
 import type { Discovery, TypeName } from "../../../shared/kube/api/discovery";
 import { ConnectionError, hasStatus, retryAfterMs, UnknownKindError } from "../../../shared/kube/errors";
 import { groupOf } from "../../../shared/kube/objects";
-import { type Location, type Resource, resourceName } from "../../../shared/kube/resources";
+import { type Resource, type ResourceLocation, resourceName } from "../../../shared/kube/resources";
 import type { WatcherStatus } from "../../../shared/protocol/watchers";
 import { backoffMs } from "../../../shared/util/backoff";
 import { Emitter } from "../../../shared/util/emitter";
@@ -233,7 +233,7 @@ export class Watcher {
     for (const answer of this.#listWaiters.splice(0)) answer(failure);
   }
 
-  #call(resource: Resource): Location & CallOptions {
+  #call(resource: Resource): ResourceLocation & CallOptions {
     const { namespace, labelSelector, fieldSelector, metadataOnly, as } = this.target;
     return { resource, namespace, metadataOnly, as, query: { labelSelector, fieldSelector } };
   }

@@ -1,7 +1,7 @@
 import { CONTROL_CONFIG_MAP, RESYNC_NAMESPACE } from "../../../shared/features/common/annotations";
 import type { ObjectRef } from "../../../shared/kube/objects";
 import { Emitter } from "../../../shared/util/emitter";
-import type { Cache, View } from "../watch/cache";
+import type { Cache, CacheStatus } from "../watch/cache";
 import type { Meta } from "../watch/meta";
 import type { Watches } from "../watch/watches";
 
@@ -68,9 +68,9 @@ export class ControlAnnotations {
     // The watcher's store already records whether each object is paused, so this cache keeps nothing.
     const namespaces = this.#watches.cache({ type: NAMESPACE, scope: "cluster", project: () => undefined });
 
-    const caches: View[] = [this.#settings, namespaces];
+    const caches: CacheStatus[] = [this.#settings, namespaces];
     for (const cache of caches) {
-      cache.sightChanged.listen(() => {
+      cache.syncChanged.listen(() => {
         if (caches.every(({ hasSynced }) => hasSynced)) this.#markLoaded();
         this.pauseChanged.emit();
       });

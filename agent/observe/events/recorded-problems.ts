@@ -49,12 +49,12 @@ export class RecordedProblems {
   async conditionsOn(object: ObjectRef, hasProblems: boolean): Promise<string[] | undefined> {
     if (hasProblems) await this.#open();
     const key = refKey(object);
-    return this.#section?.obstacle(key) ? undefined : (this.#section?.get(key)?.conditions ?? []);
+    return this.#section?.whyUnavailable(key) ? undefined : (this.#section?.get(key)?.conditions ?? []);
   }
 
   set(object: ObjectRef, conditions: string[]): void {
     const key = refKey(object);
-    if (!this.#section?.obstacle(key))
+    if (!this.#section?.whyUnavailable(key))
       this.#section?.set(key, conditions.length > 0 ? { object, conditions } : undefined);
   }
 

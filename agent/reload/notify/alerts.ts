@@ -1,7 +1,7 @@
 import type { LocalSourceRef } from "../../../shared/features/reload/references";
 import type { ObjectRef } from "../../../shared/kube/objects";
 import { messageOf } from "../../../shared/util/text";
-import { UsageError } from "../../engine/flags";
+import { FlagError } from "../../engine/flags";
 import { type HttpPost, parseHttpUrl } from "./post";
 
 export interface AlertSettings {
@@ -18,7 +18,7 @@ export function readAlertSettings(env: NodeJS.ProcessEnv): AlertSettings | undef
     try {
       return parseHttpUrl(env[name]?.trim() ?? "");
     } catch (error) {
-      throw new UsageError(`bad value in ${name}: ${messageOf(error)}`);
+      throw new FlagError(`bad value in ${name}: ${messageOf(error)}`);
     }
   };
   return {

@@ -12,7 +12,7 @@ import type { ReloadInput } from "../../../shared/features/reload/plan/plan";
 import { hasStatus } from "../../../shared/kube/errors";
 import type { KubeObject, ObjectRef, OwnerReference } from "../../../shared/kube/objects";
 import type { Engine } from "../../engine/engine";
-import type { Index, View } from "../../engine/watch/cache";
+import type { CacheStatus, Index } from "../../engine/watch/cache";
 import { readPlannedVersion } from "./live";
 import {
   type Restarter,
@@ -34,7 +34,7 @@ interface CronJobRun {
 
 /** Starts a Job from the stamped template and leaves the CronJob as it is, so the marker goes on the Job. */
 export class CronJobRestarter implements Restarter {
-  readonly views: readonly View[];
+  readonly views: readonly CacheStatus[];
   readonly #engine: Engine;
   readonly #runsOf: Index<CronJobRun>;
 

@@ -83,7 +83,7 @@ export class JobRestarter implements Restarter {
 
   async recover(job: ObjectRef): Promise<ReconcileResult | undefined> {
     const key = recordKey(job);
-    const obstacle = this.#saved.obstacle(key);
+    const obstacle = this.#saved.whyUnavailable(key);
     if (obstacle) return { findings: [{ object: job, ...obstacle }] };
     const saved = this.#saved.get(key);
     if (!saved) return undefined;

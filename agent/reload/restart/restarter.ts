@@ -5,7 +5,7 @@ import type { ReloadInput } from "../../../shared/features/reload/plan/plan";
 import { describeSources } from "../../../shared/features/reload/references";
 import type { ObjectRef } from "../../../shared/kube/objects";
 import type { ReconcileResult } from "../../engine/controller";
-import type { View } from "../../engine/watch/cache";
+import type { CacheStatus } from "../../engine/watch/cache";
 import {
   explainUnwritten,
   type Requeue,
@@ -30,7 +30,7 @@ export type RestartResult = { outcome: "restarted"; newUid?: string } | NotResta
 /** Makes the write that gives one kind of workload new pods. The planner decides whether that is due. */
 export interface Restarter {
   /** The caches that it reads. */
-  readonly views?: readonly View[];
+  readonly views?: readonly CacheStatus[];
   /** The write that begins the restart must also carry the marker. */
   restart(request: RestartRequest): Promise<RestartResult>;
   /** What the planner needs to know of this kind, and cannot read on the workload itself. */

@@ -13,7 +13,7 @@ import { Emitter } from "../../../shared/util/emitter";
 import type { Engine } from "../../engine/engine";
 import type { Cache, Index } from "../../engine/watch/cache";
 import { isNewer, type Meta } from "../../engine/watch/meta";
-import type { Origin } from "../../engine/watch/store";
+import type { ChangeOrigin } from "../../engine/watch/store";
 import type { SourceChange, SourceStore } from "./source-store";
 
 const MountStatus = v.object({
@@ -97,7 +97,7 @@ export class ProviderClasses implements SourceStore {
     for (const mount of mounts) this.#noteMount(mount);
   }
 
-  #update(key: string, origin: Origin): void {
+  #update(key: string, origin: ChangeOrigin): void {
     this.#dropOutdated(key);
     const [before, mount, providerClass] = [
       this.#sources.get(key),

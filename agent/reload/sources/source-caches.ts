@@ -12,14 +12,14 @@ import type { LocalSourceRef } from "../../../shared/features/reload/references"
 import type { Condition } from "../../../shared/protocol/report";
 import { Emitter } from "../../../shared/util/emitter";
 import type { Engine } from "../../engine/engine";
-import type { View } from "../../engine/watch/cache";
+import type { CacheStatus } from "../../engine/watch/cache";
 import { ProviderClasses } from "./provider-classes";
 import type { SourceChange, SourceStore } from "./source-store";
 
 /** Every ConfigMap, Secret and SecretProviderClass of the kinds that the agent follows. */
 export class SourceCaches implements SourceLister {
   readonly changed = new Emitter<[LocalSourceRef, SourceChange]>();
-  readonly views: readonly View[];
+  readonly views: readonly CacheStatus[];
   readonly #stores: BySourceKind<SourceStore | undefined>;
 
   constructor(engine: Engine, settings: ReloadSettings) {
@@ -47,8 +47,8 @@ export class SourceCaches implements SourceLister {
     return this.#stores[kind]?.namesIn(namespace) ?? [];
   }
 
-  blindSpot(kind: SourceKind, namespace: string | undefined): Condition | undefined {
-    return this.#stores[kind]?.caches.flatMap((cache) => cache.blindSpot(namespace) ?? [])[0];
+  whyUnreadable(kind: SourceKind, namespace: string | undefined): Condition | undefined {
+    return this.#stores[kind]?.caches.flatMap((cache) => cache.whyUnreadable(namespace) ?? [])[0];
   }
 }
 

@@ -89,8 +89,8 @@ export class Admission {
     }
     if (!spec) return { condition: invalid(lints), writesStatus: true };
 
-    const blindSpot = accounts.blindSpot(meta.namespace);
-    if (blindSpot) return { condition: blindSpot, writesStatus: blindSpot.state !== "pending" };
+    const whyUnreadable = accounts.whyUnreadable(meta.namespace);
+    if (whyUnreadable) return { condition: whyUnreadable, writesStatus: whyUnreadable.state !== "pending" };
     const account = accountRef(meta.namespace, spec.account);
     if (!accounts.get(account)) {
       const message = `The ServiceAccount ${qualifiedName(account)} does not exist; create it, or name another in spec.template.serviceAccountName.`;
@@ -162,7 +162,7 @@ export class Admission {
         ({ meta, origin }) => origin === "first-list" || this.changed.emit(meta.namespace),
       );
     }
-    for (const cache of [accounts, deployments, leases]) cache.sightChanged.listen(() => this.changed.emit());
+    for (const cache of [accounts, deployments, leases]) cache.syncChanged.listen(() => this.changed.emit());
     return { accounts, deployments, leases, deploymentsByOwner: deployments.index(({ owner }) => [owner]) };
   }
 }

@@ -1,7 +1,7 @@
 import type { ObjectRef } from "../../../shared/kube/objects";
 import type { Controller, ReconcileResult } from "../../engine/controller";
 import type { Engine } from "../../engine/engine";
-import type { Cache, View } from "../../engine/watch/cache";
+import type { Cache, CacheStatus } from "../../engine/watch/cache";
 import type { Admission } from "./admission";
 import type { ArgoObject } from "./argo-object";
 
@@ -9,7 +9,11 @@ import type { ArgoObject } from "./argo-object";
 export function createArgoController<Spec>(
   name: string,
   cache: Cache<ArgoObject<Spec>>,
-  { engine, admission, dependsOn }: { engine: Engine; admission: Admission; dependsOn: readonly View[] },
+  {
+    engine,
+    admission,
+    dependsOn,
+  }: { engine: Engine; admission: Admission; dependsOn: readonly CacheStatus[] },
   reconcile: (object: ObjectRef) => Promise<ReconcileResult>,
 ): Controller {
   const controller = engine.controller({ name, feature: "trigger", dependsOn, reconcile });

@@ -23,7 +23,7 @@ export class AccountWatch<Value> implements ObjectWatch<Value> {
   }
 
   get hasListed(): boolean {
-    return !this.cache.blindSpot();
+    return !this.cache.whyUnreadable();
   }
 
   get isServed(): boolean {
@@ -49,7 +49,7 @@ export class AccountWatch<Value> implements ObjectWatch<Value> {
     if (state === "not-installed")
       return conditionFor({ state: "error", reason: "UnknownKind", cause }, action);
     if (state === "failing") return conditionFor({ state: "error", reason: "WatchFailing", cause }, action);
-    return this.cache.blindSpot();
+    return this.cache.whyUnreadable();
   }
 
   /** Names the RBAC rule that the watch lacks, if that is why it was refused. */

@@ -4,7 +4,7 @@ import { compareStates } from "../../../shared/protocol/findings";
 import type { Condition, Report } from "../../../shared/protocol/report";
 import { listOf } from "../../../shared/util/text";
 import type { Controller, ReconcileResult } from "../../engine/controller";
-import type { Cache, View } from "../../engine/watch/cache";
+import type { Cache, CacheStatus } from "../../engine/watch/cache";
 import { userOf } from "../argo-objects/account-client";
 import { type Admission, accountRef, errorsAt, type Rejection } from "../argo-objects/admission";
 import type { ArgoObject } from "../argo-objects/argo-object";
@@ -18,7 +18,7 @@ type EventSource = ArgoObject<EventSourceSpec>;
 
 interface EventSourceReconcilerServices extends EventSourceServices {
   admission: Admission;
-  dependsOn: readonly View[];
+  dependsOn: readonly CacheStatus[];
   awaitSensors(source: ObjectRef): Promise<void>;
 }
 
@@ -61,7 +61,7 @@ export class EventSourceReconciler {
     if (!source) {
       this.#stop(object);
       bus.setHealth(object, undefined);
-      if (!this.#cache.blindSpot(object.namespace)) {
+      if (!this.#cache.whyUnreadable(object.namespace)) {
         ports.release(object, []);
         recordService(createdServices, object, undefined);
       }

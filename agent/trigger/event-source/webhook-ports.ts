@@ -2,12 +2,12 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import * as v from "valibot";
-import { EVENT_SOURCE } from "../../../shared/features/trigger/spec/common";
+import { EVENT_SOURCE } from "../../../shared/features/trigger/spec/kinds";
 import { type ObjectRef, qualifiedName } from "../../../shared/kube/objects";
 import { MIB } from "../../../shared/util/interpreter/limits";
 import { MultiMap } from "../../../shared/util/multimap";
 import type { Engine } from "../../engine/engine";
-import type { Address } from "../../engine/flags";
+import type { ListenAddress } from "../../engine/flags";
 import type { LedgerSection } from "../../engine/ledger/section";
 
 export interface WebhookEndpoints {
@@ -39,7 +39,7 @@ export function pathOf({ url = "" }: IncomingMessage): string {
 
 /** The agent's webhook ports: one that all EventSources share, and one of its own for each port that they declare. */
 export class WebhookPorts {
-  readonly #address: Address;
+  readonly #address: ListenAddress;
   /**
    * By `NAMESPACE/EVENTSOURCE/DECLARED-PORT`. A port is kept across restarts, so that a Service which
    * still points at it can never deliver to another EventSource.
@@ -50,7 +50,7 @@ export class WebhookPorts {
   #shared: Promise<number | undefined> | undefined;
   #bodyBytes = 0;
 
-  constructor(engine: Engine, address: Address) {
+  constructor(engine: Engine, address: ListenAddress) {
     this.#address = address;
     this.#assigned = engine.ledger.section("ports", v.number());
     engine.stopping.addEventListener("abort", () => {
@@ -87,7 +87,7 @@ export class WebhookPorts {
   /** Listens on the port that was assigned before, or else on the declared one, or else on any free one. */
   async open(source: ObjectRef, declared: number, server: Server): Promise<number> {
     const key = `${qualifiedName(source)}/${declared}`;
-    const obstacle = this.#assigned.obstacle(key);
+    const obstacle = this.#assigned.whyUnavailable(key);
     if (obstacle) throw new Error(obstacle.message.replace(/\.$/, ""));
     await this.sharedPort();
     const isTaken = (port: number): boolean =>

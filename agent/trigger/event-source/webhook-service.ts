@@ -110,7 +110,7 @@ class OwnedObject {
 
       project: (object): KubeObject => ({ ...object, ...type }),
     });
-    this.#watch.cache.sightChanged.listen(changed);
+    this.#watch.cache.syncChanged.listen(changed);
     this.#watch.cache.changed.listen(() => {
       this.#isCacheCurrent = true;
       changed();
@@ -124,8 +124,8 @@ class OwnedObject {
   async sync(wanted: object, willExist: () => void): Promise<Condition | undefined> {
     const { account } = this.#context;
     const action = `keep the ${this.#target.kind} ${this.#target.name}`;
-    const blindSpot = this.#blindSpot(action);
-    if (blindSpot) return blindSpot;
+    const whyUnreadable = this.#whyUnreadable(action);
+    if (whyUnreadable) return whyUnreadable;
     const live = this.#watch.cache.get(this.#target);
     if (live && !this.#owns(live)) {
       return conditionFor(
@@ -165,7 +165,7 @@ class OwnedObject {
     const { account } = this.#context;
     const action = `remove the ${this.#target.kind} ${this.#target.name}`;
     const live = this.#watch.cache.get(this.#target);
-    if (!live || !this.#owns(live)) return this.#blindSpot(action);
+    if (!live || !this.#owns(live)) return this.#whyUnreadable(action);
     try {
       await account.write({
         verb: "delete",
@@ -182,9 +182,9 @@ class OwnedObject {
     this.#watch.close();
   }
 
-  #blindSpot(action: string): Condition | undefined {
-    const blindSpot = this.#watch.cache.blindSpot();
-    return blindSpot && (this.#watch.missingRule(action) ?? blindSpot);
+  #whyUnreadable(action: string): Condition | undefined {
+    const whyUnreadable = this.#watch.cache.whyUnreadable();
+    return whyUnreadable && (this.#watch.missingRule(action) ?? whyUnreadable);
   }
 
   #owns({ metadata }: KubeObject): boolean {
@@ -241,7 +241,7 @@ export class WebhookService {
   async #remove(): Promise<Condition | undefined> {
     const { source } = this.#context;
     const key = qualifiedName(source);
-    const mayExist = this.#created.obstacle(key) ? this.#objects : this.#created.get(key);
+    const mayExist = this.#created.whyUnavailable(key) ? this.#objects : this.#created.get(key);
     for (const object of mayExist ? this.#open() : []) {
       const problem = await object.remove();
       if (problem) return problem;
@@ -254,5 +254,5 @@ export class WebhookService {
 
 export function recordService(created: CreatedServices, source: ObjectRef, mayExist: true | undefined): void {
   const key = qualifiedName(source);
-  if (!created.obstacle(key)) created.set(key, mayExist);
+  if (!created.whyUnavailable(key)) created.set(key, mayExist);
 }

@@ -1,5 +1,5 @@
 import type { EventsByDependency } from "../../../shared/features/trigger/events/event";
-import { EVENT_SOURCE } from "../../../shared/features/trigger/spec/common";
+import { EVENT_SOURCE } from "../../../shared/features/trigger/spec/kinds";
 import type { ObjectRef } from "../../../shared/kube/objects";
 import type { Engine } from "../../engine/engine";
 import type { ArgoMeta } from "../argo-objects/argo-object";

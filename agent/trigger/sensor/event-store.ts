@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { type EventsByDependency, TriggerEvent } from "../../../shared/features/trigger/events/event";
-import { SENSOR } from "../../../shared/features/trigger/spec/common";
+import { SENSOR } from "../../../shared/features/trigger/spec/kinds";
 import type { ObjectRef } from "../../../shared/kube/objects";
 import type { Condition } from "../../../shared/protocol/report";
 import { formatSize, KIB, MIB } from "../../../shared/util/interpreter/limits";
@@ -45,8 +45,8 @@ export class EventStore {
     this.#prefix = `${namespace}/${name}/${uid}/`;
   }
 
-  obstacle(trigger: string): Condition | undefined {
-    return this.#section.obstacle(this.#key(trigger, HELD));
+  whyUnavailable(trigger: string): Condition | undefined {
+    return this.#section.whyUnavailable(this.#key(trigger, HELD));
   }
 
   has(trigger: string, recordId: string): boolean {
@@ -88,7 +88,7 @@ export class EventStore {
     if (size > MAX_RECORD_BYTES) return `They are larger than ${formatSize(MAX_RECORD_BYTES)}.`;
     if (others + size > MAX_BYTES_PER_SENSOR)
       return `The Sensor has ${formatSize(MAX_BYTES_PER_SENSOR)} saved already.`;
-    const obstacle = this.#section.obstacle(key);
+    const obstacle = this.#section.whyUnavailable(key);
     if (obstacle) return obstacle.message;
     try {
       this.#sizes.set(key, size);
@@ -103,7 +103,7 @@ export class EventStore {
   /** Resolves after one attempt. The ledger goes on trying by itself. */
   async drop(trigger: string, recordId: string): Promise<void> {
     const key = this.#key(trigger, recordId);
-    if (this.#sizes.delete(key) && !this.#section.obstacle(key))
+    if (this.#sizes.delete(key) && !this.#section.whyUnavailable(key))
       await this.#section.commit(key, undefined).catch(() => {});
   }
 

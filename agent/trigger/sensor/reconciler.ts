@@ -1,11 +1,11 @@
 import { rfc3339 } from "../../../shared/features/trigger/events/event";
-import { EVENT_SOURCE } from "../../../shared/features/trigger/spec/common";
+import { EVENT_SOURCE } from "../../../shared/features/trigger/spec/kinds";
 import type { SensorSpec } from "../../../shared/features/trigger/spec/sensor";
 import { type ObjectRef, qualifiedName } from "../../../shared/kube/objects";
 import type { Condition } from "../../../shared/protocol/report";
 import { count } from "../../../shared/util/text";
 import type { Controller, ReconcileResult } from "../../engine/controller";
-import type { Cache, Index, View } from "../../engine/watch/cache";
+import type { Cache, CacheStatus, Index } from "../../engine/watch/cache";
 import { type Admission, accountRef, errorsAt, type Rejection } from "../argo-objects/admission";
 import type { ArgoObject } from "../argo-objects/argo-object";
 import { createArgoController } from "../argo-objects/controller";
@@ -18,7 +18,7 @@ import { describeSensor, lastActionOf, sourceProblem } from "./report";
 import { SensorRunner } from "./sensor-runner";
 
 type Sensor = ArgoObject<SensorSpec>;
-type SensorReconcilerServices = SensorServices & { admission: Admission; dependsOn: readonly View[] };
+type SensorReconcilerServices = SensorServices & { admission: Admission; dependsOn: readonly CacheStatus[] };
 
 /** Discovery lists a new CRD's kind only after a delay, so it is polled often for this long after a CRD changes. */
 const EAGER_FOR_MS = 10_000;
@@ -75,7 +75,7 @@ export class SensorReconciler {
     const sensor = this.#cache.get(object);
     const uid = sensor?.meta.uid;
     if (this.#runners.get(qualifiedName(object))?.runner.uid !== uid) this.#stop(object);
-    if (!this.#runners.has(qualifiedName(object)) && !this.#cache.blindSpot(object.namespace))
+    if (!this.#runners.has(qualifiedName(object)) && !this.#cache.whyUnreadable(object.namespace))
       dropOrphans(this.#section, object, uid);
     if (this.#dropped.get(qualifiedName(object))?.uid !== uid) this.#dropped.delete(qualifiedName(object));
     if (!sensor) return { findings: [] };
@@ -93,7 +93,9 @@ export class SensorReconciler {
     if (current && current.generation === generation) return current.runner;
 
     const store = new EventStore(this.#section, meta);
-    const [obstacle] = spec.triggers.filter(needsLedger).flatMap(({ name }) => store.obstacle(name) ?? []);
+    const [obstacle] = spec.triggers
+      .filter(needsLedger)
+      .flatMap(({ name }) => store.whyUnavailable(name) ?? []);
     const problem = obstacle ?? (await checkScripts(spec, this.#services.workers.quick));
     if (problem) return problem;
 

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import type { Need } from "../../kube/rbac";
+import type { Permission } from "../../kube/rbac";
 import type { Resource } from "../../kube/resources";
 import { type Cluster, REQUEST_TIMEOUT_MS } from "./cluster";
 
@@ -14,7 +14,7 @@ const Review = v.object({ status: v.object({ allowed: v.boolean() }) });
 export const REVIEWS_AT_ONCE = 16;
 
 /** Asks the API server whether the user has a right. */
-export async function mayI({ client }: Cluster, need: Need, signal?: AbortSignal): Promise<boolean> {
+export async function canI({ client }: Cluster, need: Permission, signal?: AbortSignal): Promise<boolean> {
   const spec = need.path ? { nonResourceAttributes: need } : { resourceAttributes: need };
   const body = { apiVersion: REVIEWS.apiVersion, kind: REVIEWS.kind, spec };
   const review = await client.ask({ resource: REVIEWS, body, timeoutMs: REQUEST_TIMEOUT_MS, signal });

@@ -42,7 +42,7 @@ export async function listAndWatch({ client }: Cluster, options: ListAndWatchOpt
         query: { ...query, resourceVersion, timeoutSeconds: String(watchSeconds) },
         signal: watch.signal,
         onOpen: () => onWatching?.(),
-        onPulse: (isAnswering) => isAnswering || giveUp(),
+        onConnectionHealth: (isAnswering) => isAnswering || giveUp(),
         onEvent: (type, object) => type !== "BOOKMARK" && onEvent(type, object),
       });
     } catch (error) {

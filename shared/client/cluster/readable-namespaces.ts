@@ -2,7 +2,7 @@ import pLimit from "p-limit";
 import { hasStatus } from "../../kube/errors";
 import type { Resource } from "../../kube/resources";
 import { listOf } from "../../util/text";
-import { mayI, REVIEWS_AT_ONCE } from "./access";
+import { canI, REVIEWS_AT_ONCE } from "./access";
 import { type Cluster, REQUEST_TIMEOUT_MS } from "./cluster";
 import { TerminalError } from "./failures";
 
@@ -19,7 +19,7 @@ export async function readableNamespaces(
   signal: AbortSignal,
 ): Promise<readonly string[] | undefined> {
   const mayList = (resource: string, namespace?: string): Promise<boolean> =>
-    mayI(cluster, { verb: "list", group: "", resource, namespace }, signal);
+    canI(cluster, { verb: "list", group: "", resource, namespace }, signal);
   const mayRead = async (namespace?: string): Promise<boolean> =>
     (await mayList("configmaps", namespace)) || mayList("secrets", namespace);
   if (named.length === 0 && (await mayRead())) return undefined;

@@ -1,6 +1,6 @@
 import { isSameObject, type ObjectRef, refKey } from "../../kube/objects";
 import { objectsMadeBy } from "../../manifests/match/known-objects";
-import { issuerOf } from "../../manifests/render/makers";
+import { issuerOf } from "../../manifests/render/creators";
 import type { FindingIndex } from "../../protocol/finding-index";
 import { effectOf, type Finding } from "../../protocol/findings";
 import { worstFirst } from "../status/problems";

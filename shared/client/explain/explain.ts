@@ -6,8 +6,8 @@ import type { ResyncAnswer } from "../../protocol/messages";
 import type { AgentStatus } from "../../protocol/status";
 import { mayBeBehind, type WatcherStatus } from "../../protocol/watchers";
 import { count, listOf } from "../../util/text";
-import { absenceOf } from "../status/absence";
-import { besideState, show } from "../status/display";
+import { explainAbsence } from "../status/absence";
+import { displayFinding, summaryBesideState } from "../status/display";
 import { noticesFor } from "../status/notices";
 import { worstFirst } from "../status/problems";
 import { describeAge, type StatusView, timeSince } from "../status/status-view";
@@ -78,7 +78,7 @@ export function explanationLines(
     findings.length === 0 && health
       ? [healthLine("", health, view), ...indented(labelled("Next", health.next))]
       : [],
-    findings.length === 0 && !isFindingOptional ? [absenceOf(object, features, view).message] : [],
+    findings.length === 0 && !isFindingOptional ? [explainAbsence(object, features, view).message] : [],
     ...findings.map((finding) => findingLines(finding, view)),
     titled("Comes from", branch(chain.upstream)),
     titled("Depending on it", [
@@ -98,11 +98,11 @@ export function explanationLines(
 }
 
 function findingLines(finding: Finding, view: StatusView): string[] {
-  const displayed = show(finding, view);
+  const displayed = displayFinding(finding, view);
   const { state, message, details } = displayed;
   const { feature, reason, since, rule } = finding;
   const ruleLine = rule && ruleDetail(rule);
-  return titled(`[${state}] ${besideState(displayed)}`, [
+  return titled(`[${state}] ${summaryBesideState(displayed)}`, [
     message,
     ...details.map((detail) => (detail === ruleLine ? detail : `- ${detail}`)),
     // For the other features, the chain already shows the related objects.
@@ -123,7 +123,7 @@ function linkLines(
   const name = describeRef(object);
   const health = ends?.health.get(refKey(object));
   const lines = findings.flatMap((finding) => {
-    const displayed = show(finding, view);
+    const displayed = displayFinding(finding, view);
     const cause =
       displayed.state === "unconfirmed" ? "" : ` (${finding.reason}, ${timeSince(finding.since, view)})`;
     const notes = [
@@ -132,7 +132,9 @@ function linkLines(
     ];
     // The chain shows already what a mirror is in sync with.
     const words =
-      displayed.state === "in-sync" && finding.reason === "MirrorInSync" ? "" : `: ${besideState(displayed)}`;
+      displayed.state === "in-sync" && finding.reason === "MirrorInSync"
+        ? ""
+        : `: ${summaryBesideState(displayed)}`;
     return [`[${displayed.state}] ${name}${words}${cause}`, ...indented(notes)];
   });
   const liveLine = health ? healthLine(`${name}: `, health, view) : `[no-finding] ${name}`;

@@ -4,12 +4,12 @@ import type { AgentInfo } from "../../protocol/messages";
 import { listOf } from "../../util/text";
 import { watchesNamespace } from "./notices";
 import { describeAge, type StatusView } from "./status-view";
-import { describeStale, laggingWatchers } from "./watchers";
+import { describeStale, staleWatchersOf } from "./watchers";
 
 type AbsenceText = Pick<Finding, "summary" | "message">;
 
 /** Why the agent has nothing to say about an object. `features` are those that its manifest asks for. */
-export function absenceOf(
+export function explainAbsence(
   { namespace }: Pick<ObjectRef, "namespace">,
   features: readonly string[],
   view: StatusView,
@@ -17,7 +17,7 @@ export function absenceOf(
   const { members = [] } = view.status.agent;
   const member = members.find(({ agent }) => namespace && agent && watchesNamespace(agent, namespace));
   const agent = member?.agent ?? view.status.agent;
-  const stale = laggingWatchers(view.status).filter(
+  const stale = staleWatchersOf(view.status).filter(
     (watcher) => !member || watcher.agent === member.namespace,
   );
   const caveat = view.live ? describeStale(stale) : describeAge(view);

@@ -18,7 +18,7 @@ export interface DisplayedFinding {
   caveat?: string;
 }
 
-export function show(finding: Finding, view: StatusView): DisplayedFinding {
+export function displayFinding(finding: Finding, view: StatusView): DisplayedFinding {
   const caveat = caveatFor(finding, view);
   const { state, summary: label, message, details = [] } = caveat ? withoutInSyncClaim(finding) : finding;
   return { state, summary: caveat ? `${label} · ${caveat}` : label, label, message, details, caveat };
@@ -48,6 +48,6 @@ function caveatFor(finding: Finding, view: StatusView): string | undefined {
 }
 
 /** The summary for a view that also prints the state, so that "unconfirmed" does not appear twice. */
-export function besideState({ state, summary, caveat = summary }: DisplayedFinding): string {
+export function summaryBesideState({ state, summary, caveat = summary }: DisplayedFinding): string {
   return state === "unconfirmed" ? caveat : summary;
 }

@@ -4,16 +4,16 @@ import type { Finding } from "../../protocol/findings";
 import type { AgentStatus } from "../../protocol/status";
 
 /** What a resync, a pause or a resume applies to. */
-export type Target =
+export type ActionTarget =
   { type: "object"; object: ObjectRef } | { type: "namespace"; namespace: string } | { type: "agent" };
 
-export function describeTarget(target: Target, wholeAgent = "the whole agent"): string {
+export function describeTarget(target: ActionTarget, wholeAgent = "the whole agent"): string {
   if (target.type === "object") return describeRef(target.object);
   return target.type === "namespace" ? `namespace ${target.namespace}` : wholeAgent;
 }
 
 /** The findings that the agent may act on once the target is resumed. */
-export function waitingOn(status: AgentStatus, target: Target): Finding[] {
+export function findingsWaitingOn(status: AgentStatus, target: ActionTarget): Finding[] {
   return [...status.findings.values()].filter(
     (finding) =>
       FEATURES.some(({ name }) => name === finding.feature) &&
@@ -23,7 +23,7 @@ export function waitingOn(status: AgentStatus, target: Target): Finding[] {
   );
 }
 
-function covers(target: Target, object: ObjectRef): boolean {
+function covers(target: ActionTarget, object: ObjectRef): boolean {
   if (target.type === "object") return refKey(target.object) === refKey(object);
   return target.type === "agent" || target.namespace === object.namespace;
 }

@@ -2,7 +2,7 @@ import type { AgentStatus } from "../../protocol/status";
 import { mayBeBehind, type WatcherStatus, WHOLE_AGENT } from "../../protocol/watchers";
 import { listOf } from "../../util/text";
 
-export function laggingWatchers(status: AgentStatus): WatcherStatus[] {
+export function staleWatchersOf(status: AgentStatus): WatcherStatus[] {
   return [...status.watchers.values()].filter(mayBeBehind);
 }
 

@@ -1,22 +1,22 @@
 import type { StatusView } from "../status/status-view";
-import type { FeedTiming } from "./reconnecting";
-import type { AgentRoute } from "./route";
-import type { Link, StatusSource } from "./source";
-import { StreamSource } from "./stream";
+import type { AgentRoute } from "./routes/route";
+import type { FeedTiming } from "./sources/reconnecting";
+import type { ConnectionHealth, StatusSource } from "./sources/status-source";
+import { StreamSource } from "./sources/stream";
 
 /** Follows a status source, across reconnects, from its creation until it is stopped. */
 export class StatusFeed {
   readonly #listeners = new Set<() => void>();
   #source: StatusSource;
   #following = new AbortController();
-  #stopped: Link | undefined;
+  #stopped: ConnectionHealth | undefined;
 
   constructor(source: StatusSource | AgentRoute, timing?: FeedTiming) {
     this.#source = "dial" in source ? new StreamSource(source, timing) : source;
     this.#follow();
   }
 
-  get health(): Link {
+  get health(): ConnectionHealth {
     return this.#stopped ?? this.#source.health;
   }
 
@@ -74,7 +74,7 @@ export class StatusFeed {
     }, signal);
   }
 
-  #end(health: Link): void {
+  #end(health: ConnectionHealth): void {
     if (this.#stopped) return;
     this.#stopped = health;
     this.#following.abort();

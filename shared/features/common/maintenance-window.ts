@@ -1,5 +1,5 @@
 /** When pods may be replaced. */
-export interface Window {
+export interface MaintenanceWindow {
   /** The days on which it opens, with Sunday as 0. */
   days: readonly number[];
   /** Minutes after midnight. If `closes` is the smaller, that is on the next day. */
@@ -14,7 +14,7 @@ const MAX_WINDOW_LENGTH = 200;
 const DAY_MINUTES = 24 * 60;
 
 /** Reads `Sat,Sun 22:00-04:00 Europe/Berlin`. The days and the zone are optional. */
-export function parseWindow(text: string): Window | { problem: string } {
+export function parseWindow(text: string): MaintenanceWindow | { problem: string } {
   const normalized = text
     .slice(0, MAX_WINDOW_LENGTH)
     .trim()
@@ -37,7 +37,7 @@ export function parseWindow(text: string): Window | { problem: string } {
   return { days: days.flat(), opens, closes, zone };
 }
 
-export function isOpen({ days, opens, closes, zone }: Window, now: number): boolean {
+export function isOpen({ days, opens, closes, zone }: MaintenanceWindow, now: number): boolean {
   const { day, minute } = localTime(zone, now);
   if (opens < closes) return days.includes(day) && minute >= opens && minute < closes;
   return minute >= opens ? days.includes(day) : minute < closes && days.includes((day + 6) % 7);

@@ -5,8 +5,8 @@ import { matchesGlob } from "../../util/glob";
 import { differingKeys } from "../common/mirror-comparison";
 import { isChosen, REFLECTED_METADATA, REFLECTOR_PREFIX, type ReflectionRules } from "./annotations";
 
-export const PARTS = ["data", "binaryData", "labels", "annotations"] as const;
-export type ContentPart = (typeof PARTS)[number];
+export const CONTENT_PARTS = ["data", "binaryData", "labels", "annotations"] as const;
+export type ContentPart = (typeof CONTENT_PARTS)[number];
 
 /** What is copied from a source to its mirrors. */
 export type MirrorContent = Readonly<Record<ContentPart, StringMap>>;
@@ -82,7 +82,7 @@ export function inventoryOf(content: MirrorContent): string | undefined {
 
 export function digestsOf(content: MirrorContent): ContentDigests {
   return new Map(
-    PARTS.flatMap((part) =>
+    CONTENT_PARTS.flatMap((part) =>
       Object.entries(content[part]).map(([key, value]) => [`${part}/${key}`, digestOf(value)] as const),
     ),
   );

@@ -1,7 +1,7 @@
 import type { StringMap } from "../../kube/objects";
 import { parseDuration } from "../../util/duration";
 import { splitList } from "../../util/text";
-import { parseWindow, type Window } from "../common/maintenance-window";
+import { type MaintenanceWindow, parseWindow } from "../common/maintenance-window";
 
 export const SOURCE_KINDS = ["ConfigMap", "Secret", "SecretProviderClass"] as const;
 export type SourceKind = (typeof SOURCE_KINDS)[number];
@@ -137,7 +137,7 @@ export function parsePausePeriod(text: string | undefined): number | undefined {
   return ms === undefined ? undefined : Math.max(0, ms);
 }
 
-export type ReloadWindow = Window & { text: string };
+export type ReloadWindow = MaintenanceWindow & { text: string };
 
 /** Undefined if there is none. */
 export function parseReloadWindow(text: string): ReloadWindow | { problem: string } | undefined {

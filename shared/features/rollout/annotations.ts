@@ -5,7 +5,7 @@ import type { RolloutReason } from "../../protocol/reasons/rollout";
 import { truncate } from "../../util/text";
 import { ROLLOUT_PAUSED, ROLLOUT_RETRY } from "../common/annotations";
 import type { Lint } from "../common/lint";
-import { parseWindow, type Window } from "../common/maintenance-window";
+import { type MaintenanceWindow, parseWindow } from "../common/maintenance-window";
 
 /** Lets the agent evict the owner's outdated pods. */
 export const ROLLOUT = "undrift.dev/rollout";
@@ -41,7 +41,7 @@ export interface RolloutSettings {
   optedIn: boolean;
   paused: boolean;
   allowDowntime: boolean;
-  window: (Window & { text: string }) | undefined;
+  window: (MaintenanceWindow & { text: string }) | undefined;
   leader: Selector | undefined;
   ignore: string[];
   retry: string | undefined;

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { extendPath, isZero, itemName, type Steps } from "../../kube/field-path";
+import { extendPath, isZero, itemName, type PathSteps } from "../../kube/field-path";
 import { parseQuantity } from "../../kube/quantity";
 import { isRecord } from "../../util/values";
 
@@ -30,7 +30,7 @@ export class TooLargeError extends Error {}
 
 export interface LeafPosition {
   /** The path of the value in a pod. */
-  steps: Steps;
+  steps: PathSteps;
   source: string;
   /** Nothing is known of the value's lists, so their order counts unless each item has its own name. */
   opaque?: boolean;
@@ -101,7 +101,7 @@ function partsOf(item: unknown, place: LeafPosition, keepZeros = false): string[
     .sort();
 }
 
-function holdsQuantity(steps: Steps): boolean {
+function holdsQuantity(steps: PathSteps): boolean {
   const [holder = "", side, name] = [steps.at(-3), steps.at(-2), steps.at(-1)];
   if (name === "sizeLimit" || name === "divisor" || side === "overhead") return true;
   return (side === "limits" || side === "requests") && /resources$/i.test(holder);

@@ -1,6 +1,6 @@
 import type { FeatureDefinition } from "../common/definition";
 import { lintTriggers } from "./lint";
-import { EVENT_SOURCE, SENSOR } from "./spec/common";
+import { EVENT_SOURCE, SENSOR } from "./spec/kinds";
 
 export const trigger: FeatureDefinition = {
   name: "trigger",

@@ -1,7 +1,7 @@
 import { isRecord } from "../../util/values";
 import type { Lint, LintRule } from "../common/lint";
-import { EVENT_SOURCE, isOfType, SENSOR } from "./spec/common";
 import { readEventSource } from "./spec/event-source";
+import { EVENT_SOURCE, isOfType, SENSOR } from "./spec/kinds";
 import { readSensor } from "./spec/sensor";
 
 /** Runs the agent's own validation, but allows for what Kustomize, Helm or Flux will fill in later. */

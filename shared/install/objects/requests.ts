@@ -1,14 +1,14 @@
 import { type Cluster, REQUEST_TIMEOUT_MS } from "../../client/cluster/cluster";
 import { hasStatus } from "../../kube/errors";
 import type { KubeObject, ObjectRef } from "../../kube/objects";
-import type { Location } from "../../kube/resources";
+import type { ResourceLocation } from "../../kube/resources";
 import { adoptKubectlFields } from "./adoption";
 import { INSTALLER, MANAGED_BY, type RenderedObject, refTo } from "./manifest";
 
 async function locate(
   cluster: Cluster,
   ref: ObjectRef,
-): Promise<Location & { name: string; timeoutMs: number }> {
+): Promise<ResourceLocation & { name: string; timeoutMs: number }> {
   const resource = await cluster.discovery.resolve(ref);
   return { resource, namespace: ref.namespace, name: ref.name, timeoutMs: REQUEST_TIMEOUT_MS };
 }

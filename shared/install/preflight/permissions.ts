@@ -1,13 +1,19 @@
 import pLimit from "p-limit";
 import * as v from "valibot";
-import { mayI, REVIEWS_AT_ONCE } from "../../client/cluster/access";
+import { canI, REVIEWS_AT_ONCE } from "../../client/cluster/access";
 import type { Cluster } from "../../client/cluster/cluster";
 import type { ObjectRef } from "../../kube/objects";
-import { describeNeeds, type Need, needOn, needsToGrant, Rule } from "../../kube/rbac";
+import {
+  describePermissions,
+  type Permission,
+  PolicyRule,
+  permissionOn,
+  permissionsToGrant,
+} from "../../kube/rbac";
 import { type RenderedObject, refTo } from "../objects/manifest";
 
 const RBAC_GROUP = "rbac.authorization.k8s.io";
-const WithRules = v.object({ rules: v.array(Rule) });
+const WithRules = v.object({ rules: v.array(PolicyRule) });
 
 /** A check failed before anything was changed. `lines` has one entry for each problem. */
 export class PreflightError extends Error {
@@ -23,13 +29,13 @@ export class PreflightError extends Error {
 export class PermissionCheck {
   readonly #cluster: Cluster;
   readonly #answers = new Map<string, Promise<boolean>>();
-  readonly #missing: Need[] = [];
+  readonly #missing: Permission[] = [];
 
   constructor(cluster: Cluster) {
     this.#cluster = cluster;
   }
 
-  async need(needs: readonly Need[]): Promise<void> {
+  async need(needs: readonly Permission[]): Promise<void> {
     if (await this.#may({ verb: "*", group: "*", resource: "*" })) return;
     const allowed = await pLimit(REVIEWS_AT_ONCE).map(needs, (need) => this.#may(need));
     this.#missing.push(...needs.filter((_, index) => !allowed[index]));
@@ -37,7 +43,7 @@ export class PermissionCheck {
 
   async needOn(ref: ObjectRef, verbs: readonly string[]): Promise<void> {
     const resource = await this.#cluster.discovery.resolve(ref);
-    await this.need(verbs.map((verb) => needOn(resource, verb, ref.namespace, ref.name)));
+    await this.need(verbs.map((verb) => permissionOn(resource, verb, ref.namespace, ref.name)));
   }
 
   async needToApply(manifest: RenderedObject): Promise<void> {
@@ -52,20 +58,20 @@ export class PermissionCheck {
     };
     const mayGrantAnything =
       (await this.#may({ ...role, verb: "escalate" })) && (await this.#may({ ...role, verb: "bind" }));
-    if (!mayGrantAnything) await this.need(needsToGrant(manifest.rules, ref.namespace));
+    if (!mayGrantAnything) await this.need(permissionsToGrant(manifest.rules, ref.namespace));
   }
 
   throwIfMissing(): void {
     if (this.#missing.length === 0) return;
     throw new PreflightError(
       `Nothing was changed, because you lack these rights in ${this.#cluster.context}:`,
-      describeNeeds(this.#missing),
+      describePermissions(this.#missing),
     );
   }
 
-  #may(need: Need): Promise<boolean> {
+  #may(need: Permission): Promise<boolean> {
     const key = JSON.stringify(need);
-    const answer = this.#answers.get(key) ?? mayI(this.#cluster, need);
+    const answer = this.#answers.get(key) ?? canI(this.#cluster, need);
     this.#answers.set(key, answer);
     return answer;
   }

@@ -4,7 +4,7 @@ import { ApiError, ConnectionError, hasStatus } from "../errors";
 import type { Credentials } from "../login/credentials";
 import type { TransportRequest } from "../net/http-types";
 import type { KubeObject, ObjectRef } from "../objects";
-import { type Location, pathOf, resourceName } from "../resources";
+import { pathOf, type ResourceLocation, resourceName } from "../resources";
 import { jsonLines, ListSplitter, parseJson, readAll } from "./json-stream";
 import { MIN_PAGE_SIZE, nextPageSize } from "./paging";
 import { Transport } from "./transport";
@@ -27,16 +27,16 @@ export interface CallOptions {
   signal?: AbortSignal;
 }
 
-export interface WriteCall extends Location, CallOptions {
+export interface WriteCall extends ResourceLocation, CallOptions {
   verb: WriteVerb;
   body?: unknown;
   /** A merge patch by default. */
   patchType?: PatchType;
 }
 
-export interface WatchCall extends Location, CallOptions {
+export interface WatchCall extends ResourceLocation, CallOptions {
   onOpen(): void;
-  onPulse(answering: boolean): void;
+  onConnectionHealth(answering: boolean): void;
   onEvent(type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK", object: KubeObject): void;
 }
 
@@ -50,7 +50,7 @@ export interface RequestRecord {
   cause?: ObjectRef;
 }
 
-interface Exchange extends CallOptions, Pick<TransportRequest, "path" | "body" | "onPulse"> {
+interface Exchange extends CallOptions, Pick<TransportRequest, "path" | "body" | "onConnectionHealth"> {
   verb: Verb;
   resourceName: string;
   contentType?: string;
@@ -93,7 +93,7 @@ export class ApiClient {
   }
 
   /** Undefined if there is no such object. */
-  async get(call: Location & CallOptions & { name: string }): Promise<KubeObject | undefined> {
+  async get(call: ResourceLocation & CallOptions & { name: string }): Promise<KubeObject | undefined> {
     try {
       return objectOf(Named, await this.#exchange(exchangeFor("get", call), readJson));
     } catch (error) {
@@ -108,7 +108,7 @@ export class ApiClient {
   }
 
   /** Calls `onItem` for each object of every page, and returns the list's resourceVersion. */
-  async list(call: Location & CallOptions, onItem: (object: KubeObject) => void): Promise<string> {
+  async list(call: ResourceLocation & CallOptions, onItem: (object: KubeObject) => void): Promise<string> {
     let next: string | undefined;
     for (let size = MIN_PAGE_SIZE; ; ) {
       const query = { limit: String(size), ...call.query, continue: next };
@@ -128,7 +128,7 @@ export class ApiClient {
   }
 
   /** For a list that is known to be short. */
-  async listAll(call: Location & CallOptions): Promise<KubeObject[]> {
+  async listAll(call: ResourceLocation & CallOptions): Promise<KubeObject[]> {
     const objects: KubeObject[] = [];
     await this.list(call, (object) => objects.push(object));
     return objects;
@@ -138,7 +138,7 @@ export class ApiClient {
   watch(call: WatchCall): Promise<void> {
     const query = { ...call.query, watch: "true", allowWatchBookmarks: "true" };
     return this.#exchange(
-      { ...exchangeFor("watch", { ...call, query }), onPulse: call.onPulse },
+      { ...exchangeFor("watch", { ...call, query }), onConnectionHealth: call.onConnectionHealth },
       async (body) => {
         call.onOpen();
         for await (const line of jsonLines(body)) {
@@ -160,7 +160,7 @@ export class ApiClient {
   }
 
   /** Sends a review, such as a SelfSubjectAccessReview, which the server answers and does not store. */
-  ask(call: Location & CallOptions & { body: unknown }): Promise<unknown> {
+  ask(call: ResourceLocation & CallOptions & { body: unknown }): Promise<unknown> {
     const content = { contentType: "application/json", body: JSON.stringify(call.body) };
     return this.#exchange({ ...exchangeFor("create", call), ...content }, readJson);
   }
@@ -193,7 +193,7 @@ export class ApiClient {
           path: exchange.path + queryString(exchange.query),
           headers: this.#headersFor(exchange),
           body: exchange.body,
-          onPulse: exchange.onPulse,
+          onConnectionHealth: exchange.onConnectionHealth,
           signal: request.signal,
         })
         .catch((error: unknown) => {
@@ -227,7 +227,7 @@ export class ApiClient {
   }
 }
 
-function exchangeFor(verb: Verb, call: Location & CallOptions): Exchange {
+function exchangeFor(verb: Verb, call: ResourceLocation & CallOptions): Exchange {
   const { query, as, cause, metadataOnly, timeoutMs, signal } = call;
   const options = { query, as, cause, metadataOnly, timeoutMs, signal };
   return {

@@ -64,7 +64,7 @@ export class Transport {
 
   async #sendHttp1(
     login: Login,
-    { body, onPulse: _, ...request }: TransportRequest,
+    { body, onConnectionHealth: _, ...request }: TransportRequest,
   ): Promise<TransportResponse> {
     const { server } = this.#credentials;
     // Node leaves the length out of a DELETE, whose body the server would then take for another request.

@@ -67,7 +67,7 @@ export class Credentials {
       const config = loadKubeConfig(this.#choice);
       // Credentials meant for another server must not be sent to this one.
       if (new URL(config.getCurrentCluster()?.server ?? "").href !== this.server.href) return;
-      if (this.#choice.oversight?.allows(config) ?? true) this.#config = config;
+      if (this.#choice.supervisor?.allows(config) ?? true) this.#config = config;
       else this.#stoppedBecause = "its login in the kubeconfig has changed";
     } catch {
       // The file may be in the middle of being rewritten. The next 401 tries again.
@@ -112,7 +112,7 @@ export class Credentials {
     const exec: unknown = user?.exec ?? user?.authProvider?.config?.exec;
     if (!user || !cluster || !exec) return this.#config;
 
-    const { oversight } = this.#choice;
+    const { supervisor: oversight } = this.#choice;
     // A credential with no expiry is used until the server refuses it.
     if (!this.#credential || Date.parse(this.#credential.expirationTimestamp ?? "") <= Date.now()) {
       this.#credential = await runPlugin(exec, cluster, oversight?.closed).catch((error: unknown) => {

@@ -14,7 +14,7 @@ export interface ClusterChoice {
   /** By default the current context. */
   context?: string;
   skipTlsVerify?: boolean;
-  oversight?: LoginSupervisor;
+  supervisor?: LoginSupervisor;
 }
 
 /**

@@ -8,7 +8,7 @@ export interface TransportRequest {
    * For a request that stays open. It is called when its connection stops answering, and when it answers
    * again.
    */
-  onPulse?: (answering: boolean) => void;
+  onConnectionHealth?: (answering: boolean) => void;
 }
 
 export interface TransportResponse {

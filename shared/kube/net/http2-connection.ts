@@ -110,13 +110,13 @@ export class Http2Connection {
   }
 
   #notifyWatches(answering: boolean): void {
-    for (const request of this.#streams.values()) request.onPulse?.(answering);
+    for (const request of this.#streams.values()) request.onConnectionHealth?.(answering);
   }
 
   /** A closing connection cannot be pinged, so a watch that stayed on it could die unnoticed. */
   #closeWatches(): void {
     for (const [stream, request] of this.#streams) {
-      if (request.onPulse) stream.destroy(new ConnectionError("the connection is closing"));
+      if (request.onConnectionHealth) stream.destroy(new ConnectionError("the connection is closing"));
     }
   }
 }

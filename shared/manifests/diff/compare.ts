@@ -1,3 +1,4 @@
+import { knownDomainOf } from "../../features/domains";
 import { REFLECTS } from "../../features/reflect/annotations";
 import { extendPath, isZero, itemName } from "../../kube/field-path";
 import type { KubeObject } from "../../kube/objects";
@@ -5,10 +6,9 @@ import { parseQuantity } from "../../kube/quantity";
 import { parseDuration } from "../../util/duration";
 import type { Path } from "../../util/values";
 import { isRecord, valueAt } from "../../util/values";
-import { familyOf } from "../parse/families";
 import { isUnknown, type RawObject } from "../parse/manifest";
 import { appliedParts, isScaledByOthers, LAST_APPLIED } from "./applied";
-import { redact } from "./conceal";
+import { redact } from "./redact";
 
 /** A field in which a manifest differs from the live object. */
 export interface FieldDifference {
@@ -236,7 +236,7 @@ function* removals(
   } else if (isRecord(applied) && !Object.keys(isRecord(written) ? written : {}).some(isUnknown)) {
     for (const [key, value] of Object.entries(applied)) {
       // Flux, Argo CD and Helm apply labels and annotations of their own with the manifest's.
-      if ((name === "labels" || name === "annotations") && !familyOf(key)) continue;
+      if ((name === "labels" || name === "annotations") && !knownDomainOf(key)) continue;
       const [kept, liveValue, at] = [
         ownValue(written, key),
         ownValue(live, key),

@@ -1,4 +1,4 @@
-import { itemName, type Steps, stepsOf } from "../../kube/field-path";
+import { itemName, type PathSteps, stepsOf } from "../../kube/field-path";
 import type { ObjectRef } from "../../kube/objects";
 import type { Path } from "../../util/values";
 import { isRecord, valueAt } from "../../util/values";
@@ -9,7 +9,7 @@ import type { Manifest } from "../parse/manifest";
 interface ManifestField {
   path: Path;
   /** Like `path`, but a list's items go by name. */
-  steps: Steps;
+  steps: PathSteps;
   value: unknown;
 }
 

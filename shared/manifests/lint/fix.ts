@@ -1,13 +1,13 @@
 import { isAlias, isMap, isScalar, isSeq, type Pair, type YAMLMap } from "yaml";
 import type { AnnotationFix } from "../../features/common/lint";
+import { featureOf, knownDomainOf } from "../../features/domains";
 import { FEATURES } from "../../features/index";
 import { OWN_ANNOTATIONS } from "../../kube/objects";
 import { readAnnotations } from "../../kube/pod-template";
 import { type Path, valueAt } from "../../util/values";
-import { familyOf, featureOf } from "../parse/families";
+import { metadataBlocksOf } from "../parse/feature-locations";
 import { isEncrypted, type Manifest, rangeOf } from "../parse/manifest";
-import { metadataBlocksOf } from "../parse/sites";
-import type { SourceText, TextEdit } from "../parse/source";
+import type { SourceText, TextEdit } from "../parse/source-text";
 import { keyOf } from "../parse/yaml-tree";
 
 export interface PlannedFix {
@@ -38,7 +38,7 @@ export function planFix(manifest: Manifest, fix: AnnotationFix, lintPath: Path =
 }
 
 function blockFor(manifest: Manifest, key: string, lintPath: Path): Path {
-  if (familyOf(String(lintPath.at(-1)))) return lintPath.slice(0, -1);
+  if (knownDomainOf(String(lintPath.at(-1)))) return lintPath.slice(0, -1);
   const template = metadataBlocksOf(manifest).find(({ path }) => path !== OWN_ANNOTATIONS);
   if (!template || lintPath[0] === "metadata") return OWN_ANNOTATIONS;
   if (template.path.every((step, index) => step === lintPath[index])) return template.path;
@@ -83,9 +83,9 @@ function replaceValue(source: SourceText, pair: Pair, nested: NestedValue): Text
 
 function addPair(source: SourceText, map: YAMLMap, nested: NestedValue): TextEdit {
   const insert = (offset: number, text: string): TextEdit => ({ ...source.span(offset, offset), text });
-  const family = familyOf(nested.keys[0] ?? "");
+  const family = knownDomainOf(nested.keys[0] ?? "");
   const neighbour =
-    map.items.findLast((pair) => family && familyOf(keyOf(pair) ?? "") === family) ?? map.items.at(-1);
+    map.items.findLast((pair) => family && knownDomainOf(keyOf(pair) ?? "") === family) ?? map.items.at(-1);
   if (!neighbour)
     return insert(rangeOf(map)[0] + 1, flowPair(nested, source.text.trimStart().startsWith("{")));
 

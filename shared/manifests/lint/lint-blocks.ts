@@ -4,8 +4,14 @@ import type { Lint, LintRule, Severity } from "../../features/common/lint";
 import { FEATURES } from "../../features/index";
 import type { Path } from "../../util/values";
 import { valueAt } from "../../util/values";
+import {
+  type AnnotationBlock,
+  annotationBlocksOf,
+  apiGroupOf,
+  isWorkload,
+  SECRET_TEMPLATES,
+} from "../parse/annotation-blocks";
 import { isUnknown, type RawObject } from "../parse/manifest";
-import { annotationBlocksOf, apiGroupOf, type Block, isWorkload, SECRET_TEMPLATES } from "../parse/shapes";
 
 type PlacementLint = Omit<Lint, "path">;
 
@@ -51,7 +57,7 @@ export function softenForChart(lint: Lint): Lint {
   return { ...lint, severity: "warning", message };
 }
 
-function valueLints(object: RawObject, { path, type, annotations }: Block): Lint[] {
+function valueLints(object: RawObject, { path, type, annotations }: AnnotationBlock): Lint[] {
   const within = (lint: Lint): Lint => ({ ...lint, path: [...path, ...lint.path] });
   if (type === "other" || type === "helm-chart") return [];
   if (type === "own" || type === "pod-template") return lintAnyKey(annotations).map(within);
@@ -84,7 +90,11 @@ function lintAnyKey(annotations: Record<string, unknown>): Lint[] {
   });
 }
 
-function misplaced(object: RawObject, { path, type }: Block, key: string): PlacementLint | undefined {
+function misplaced(
+  object: RawObject,
+  { path, type }: AnnotationBlock,
+  key: string,
+): PlacementLint | undefined {
   switch (type) {
     case "own":
       return onWrongKind(object, key);

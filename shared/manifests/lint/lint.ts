@@ -1,13 +1,13 @@
 import type { Lint, LintRule } from "../../features/common/lint";
+import { knownDomainOf } from "../../features/domains";
 import { FEATURES } from "../../features/index";
 import { OWN_ANNOTATIONS } from "../../kube/objects";
 import { messageOf } from "../../util/text";
 import { valueAt } from "../../util/values";
 import type { KeyOccurrence } from "../parse/annotation-keys";
-import { familyOf } from "../parse/families";
 import type { Manifest } from "../parse/manifest";
 import type { ManifestFile } from "../parse/parse";
-import type { Span, TextEdit } from "../parse/source";
+import type { TextEdit, TextSpan } from "../parse/source-text";
 import { checkSpelling } from "../parse/spelling";
 import { lintBlocks, lintValues, softenForChart } from "./lint-blocks";
 
@@ -15,7 +15,7 @@ import { lintBlocks, lintValues, softenForChart } from "./lint-blocks";
 const LINT_RULES: readonly LintRule[] = [...FEATURES.map(({ lint }) => lint), lintBlocks];
 
 export interface Diagnostic extends Lint {
-  span: Span;
+  span: TextSpan;
   /** Absent if the text could not be read as a manifest. */
   manifest?: Manifest;
   /** An edit of the marked text, for what `fix` cannot correct: a misspelled key, or a value in a template. */
@@ -90,7 +90,7 @@ function distinct(diagnostics: readonly Diagnostic[]): Diagnostic[] {
   for (const diagnostic of diagnostics) {
     const { code, span, path, correction } = diagnostic;
     const last = String(path.at(-1));
-    const id = familyOf(last) ? `${span.start.line} ${code} ${last}` : diagnostic;
+    const id = knownDomainOf(last) ? `${span.start.line} ${code} ${last}` : diagnostic;
     if (!kept.has(id) || correction) kept.set(id, diagnostic);
   }
   return [...kept.values()];

@@ -1,13 +1,13 @@
 import type { ObjectRef } from "../../kube/objects";
 import type { Origin } from "../../protocol/origin";
+import { SECRET_TEMPLATES } from "../parse/annotation-blocks";
+import { featureLocationsOf, locationOfFeature } from "../parse/feature-locations";
 import type { Manifest } from "../parse/manifest";
-import { SECRET_TEMPLATES } from "../parse/shapes";
-import { siteFor, sitesOf } from "../parse/sites";
+import { componentOf, creatorsOf } from "../render/creators";
 import { AS_WRITTEN, type Placement } from "../render/layout";
-import { makersOf, partOf } from "../render/makers";
 import { isPattern } from "../render/variables";
-import { type IndirectSite, indirectSitesOf, secretsOf } from "./indirect-sites";
-import { fits } from "./match";
+import { type IndirectLocation, indirectLocationsOf, secretsOf } from "./indirect-locations";
+import { mayDescribe } from "./match";
 
 /** A live object whose manifest is searched for. `origin` and `feature` are those of its finding. */
 export interface ManifestQuery {
@@ -27,7 +27,7 @@ export interface ManifestLocation {
 
 /** A quick test that saves parsing most files. */
 export function mayContainManifest(text: string, { object, origin }: ManifestQuery): boolean {
-  const names = [object, ...makersOf(object, origin).map(({ creator }) => creator)].map(({ name }) => name);
+  const names = [object, ...creatorsOf(object, origin).map(({ creator }) => creator)].map(({ name }) => name);
   return (
     names.some((name) => text.includes(name)) ||
     text.includes("commonAnnotations") ||
@@ -56,12 +56,12 @@ function locationsIn(manifest: Manifest, query: ManifestQuery, placement: Placem
   const at = (line: number, distance: number, exact: boolean | undefined): ManifestLocation[] =>
     exact === undefined ? [] : [{ line, exact, rank: 2 * distance + Number(!exact) }];
 
-  const own = siteFor(sitesOf(manifest), feature);
+  const own = locationOfFeature(featureLocationsOf(manifest), feature);
   const itself = at(own.line, own.declared ? 0 : 1, isExactMatch(placed, object));
   if (itself.length > 0) return itself;
 
   const isCreatedBy = (refs: readonly ObjectRef[]): boolean | undefined => {
-    const matches = makersOf(object, origin).flatMap(({ creator, weak }) => {
+    const matches = creatorsOf(object, origin).flatMap(({ creator, weak }) => {
       const exact = isExactMatch(refs, creator);
       return exact === undefined ? [] : exact && !weak;
     });
@@ -70,7 +70,7 @@ function locationsIn(manifest: Manifest, query: ManifestQuery, placement: Placem
   const issued = SECRET_TEMPLATES.has(manifest.value.kind)
     ? isExactMatch(secretsOf(manifest, placement), object)
     : undefined;
-  const isReachedBy = ({ appliesTo }: IndirectSite): boolean | undefined => {
+  const isReachedBy = ({ appliesTo }: IndirectLocation): boolean | undefined => {
     if (appliesTo === "resources") return isExactMatch(placement.workloads().flat(), object);
     if (appliesTo !== "released") return appliesTo === "secret" ? issued : isCreatedBy(placed);
     const { refs = [], guessed } = placement.releases() ?? {};
@@ -80,10 +80,11 @@ function locationsIn(manifest: Manifest, query: ManifestQuery, placement: Placem
     return exact && !guessed;
   };
 
-  const locations = indirectSitesOf(manifest).filter(
+  const locations = indirectLocationsOf(manifest).filter(
     ({ features }) => !feature || features.includes(feature),
   );
-  const location = locations.find(({ path }) => path.some((step) => step === partOf(origin))) ?? locations[0];
+  const location =
+    locations.find(({ path }) => path.some((step) => step === componentOf(origin))) ?? locations[0];
   const annotated = location ? at(location.line, 0, isReachedBy(location)) : [];
   if (annotated.length > 0) return annotated;
   // A Kustomization or an Application only names a folder, so it ranks last.
@@ -93,7 +94,7 @@ function locationsIn(manifest: Manifest, query: ManifestQuery, placement: Placem
 
 /** True if one of `refs` is the object, false if one may be, and undefined if none can. */
 function isExactMatch(refs: readonly ObjectRef[], object: ObjectRef): boolean | undefined {
-  const candidates = refs.filter((ref) => fits(ref, object));
+  const candidates = refs.filter((ref) => mayDescribe(ref, object));
   if (candidates.length === 0) return undefined;
   return candidates.some((ref) => !isPattern(ref) && (ref.namespace !== undefined || !object.namespace));
 }

@@ -2,13 +2,13 @@ import { isSameObject, type ObjectRef, refKey } from "../../kube/objects";
 import { type FindingIndex, type IndexFunction, referencesOf } from "../../protocol/finding-index";
 import type { Finding } from "../../protocol/findings";
 import { matchesGlob } from "../../util/glob";
-import { type Making, makersOf } from "../render/makers";
+import { creatorsOf, type FindingWithCreator } from "../render/creators";
 
 // Looks up the objects that the agent's findings name, by a name from a manifest. That name may hold `*`.
 
 const BY_NAME: IndexFunction = (finding) => objectsIn(finding).map(({ name }) => name);
 const BY_CREATOR_NAME: IndexFunction = ({ object, origin }) =>
-  makersOf(object, origin).map(({ creator }) => creator.name);
+  creatorsOf(object, origin).map(({ creator }) => creator.name);
 
 /** The known objects that a reference in a manifest may mean. With no namespace, it may mean any. */
 export function objectsNamed(findings: FindingIndex, written: ObjectRef): ObjectRef[] {
@@ -32,11 +32,11 @@ export function objectsNamed(findings: FindingIndex, written: ObjectRef): Object
 }
 
 /** The known objects that were made by a release, an Application or an owner of this name. */
-export function objectsMadeBy(findings: FindingIndex, creatorName: string): Making[] {
+export function objectsMadeBy(findings: FindingIndex, creatorName: string): FindingWithCreator[] {
   const byCreator = findings.index(BY_CREATOR_NAME);
   return namesMatching(creatorName, byCreator.keys()).flatMap((name) =>
     [...byCreator.get(name)].flatMap((finding) =>
-      makersOf(finding.object, finding.origin)
+      creatorsOf(finding.object, finding.origin)
         .filter(({ creator }) => creator.name === name)
         .map((evidence) => ({ ...evidence, finding })),
     ),

@@ -2,7 +2,7 @@ import { groupOf, type ObjectRef, qualifiedName, refKey } from "../../kube/objec
 import { matchesGlob } from "../../util/glob";
 import { isPattern } from "../render/variables";
 
-export type Match =
+export type ObjectMatch =
   /** A guess is the only object that fits a manifest whose namespace, or part of whose name, is not known. */
   | { type: "exact" | "guess"; object: ObjectRef }
   | { type: "ambiguous"; candidates: ObjectRef[] }
@@ -18,8 +18,8 @@ export class Matcher {
   }
 
   /** Kustomize, Flux and `kubectl -n` supply a namespace later, so a missing one never means `default`. */
-  match(written: ObjectRef): Match {
-    const candidates = this.#objects.filter((object) => fits(written, object));
+  match(written: ObjectRef): ObjectMatch {
+    const candidates = this.#objects.filter((object) => mayDescribe(written, object));
     // The API server ignores a namespace on a cluster-scoped object.
     const exact = isPattern(written)
       ? undefined
@@ -29,7 +29,7 @@ export class Matcher {
   }
 
   /** For a manifest that overlays apply in several ways, of which this cluster may have any. */
-  matchAny(placed: readonly ObjectRef[]): Match {
+  matchAny(placed: readonly ObjectRef[]): ObjectMatch {
     const matches = placed.map((ref) => this.match(ref));
     if (matches.length < 2) return matches[0] ?? { type: "none" };
     const found = matches.flatMap((match) =>
@@ -39,7 +39,7 @@ export class Matcher {
   }
 }
 
-function matchAmong(objects: readonly ObjectRef[]): Match {
+function matchAmong(objects: readonly ObjectRef[]): ObjectMatch {
   const distinct = new Map(objects.map((object) => [qualifiedName(object), object]));
   const [only, second] = distinct.values();
   if (!only) return { type: "none" };
@@ -51,7 +51,7 @@ function matchAmong(objects: readonly ObjectRef[]): Match {
 }
 
 /** Whether a live object may be the one that a manifest names. A missing namespace on either side matches any. */
-export function fits(written: ObjectRef, object: ObjectRef): boolean {
+export function mayDescribe(written: ObjectRef, object: ObjectRef): boolean {
   return (
     written.kind === object.kind &&
     (written.apiVersion === object.apiVersion ||
@@ -62,6 +62,6 @@ export function fits(written: ObjectRef, object: ObjectRef): boolean {
 }
 
 /** A key that is equal for all objects of one group, kind and name, whatever their namespace. */
-export function namesakeKey(ref: ObjectRef): string {
+export function keyWithoutNamespace(ref: ObjectRef): string {
   return refKey({ ...ref, namespace: undefined });
 }

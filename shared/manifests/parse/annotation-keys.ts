@@ -1,6 +1,6 @@
 import { isScalar, type Pair, parseDocument } from "yaml";
 import { rangeOf } from "./manifest";
-import type { SourceText, Span } from "./source";
+import type { SourceText, TextSpan } from "./source-text";
 import { resemblesOurs } from "./spelling";
 import { keyOf, YAML_OPTIONS } from "./yaml-tree";
 
@@ -8,9 +8,9 @@ import { keyOf, YAML_OPTIONS } from "./yaml-tree";
 export interface KeyOccurrence {
   key: string;
   /** The key itself, without its quotes. */
-  span: Span;
+  span: TextSpan;
   /** Set only for a key that `scanLines` found. A parsed key has its value in the manifest. */
-  scannedValue?: { value: unknown; span: Span };
+  scannedValue?: { value: unknown; span: TextSpan };
   /** True in a file that a quick fix must not edit. */
   isReadOnly?: boolean;
 }

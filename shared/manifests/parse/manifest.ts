@@ -2,7 +2,7 @@ import { isAlias, isNode, isScalar } from "yaml";
 import type { ObjectRef } from "../../kube/objects";
 import type { Path } from "../../util/values";
 import { valueAt } from "../../util/values";
-import type { SourceText, Span } from "./source";
+import type { SourceText, TextSpan } from "./source-text";
 import type { YamlTree } from "./yaml-tree";
 
 /** An object as its author wrote it, so any field may be missing or of any type. */
@@ -14,7 +14,7 @@ export interface ManifestParts {
   node: unknown;
   value: RawObject;
   isValid: boolean;
-  template?: { keys: readonly { key: string; span: Span }[]; span: Span };
+  template?: { keys: readonly { key: string; span: TextSpan }[]; span: TextSpan };
 }
 
 /** One Kubernetes object in a file: its value, and the position of each field. */
@@ -26,8 +26,8 @@ export class Manifest {
   /** False for a half-typed document or a template, whose value is only the parser's best guess. */
   readonly isValid: boolean;
   /** Our annotation keys, if this is a chart's template whose object has no name until it is rendered. */
-  readonly templateKeys: readonly { key: string; span: Span }[];
-  readonly #span: Span | undefined;
+  readonly templateKeys: readonly { key: string; span: TextSpan }[];
+  readonly #span: TextSpan | undefined;
 
   constructor(parts: ManifestParts) {
     this.source = parts.source;
@@ -55,7 +55,7 @@ export class Manifest {
   }
 
   /** The span of the whole object. */
-  get span(): Span {
+  get span(): TextSpan {
     const [start, end] = rangeOf(this.node);
     return this.#span ?? this.source.span(start, end);
   }
@@ -64,7 +64,7 @@ export class Manifest {
    * The line where `path` is written, from its key on. A path that does not exist gives the nearest
    * ancestor that does. One that leads through an alias gives the alias, since an anchor has many users.
    */
-  spanOf(path: Path): Span {
+  spanOf(path: Path): TextSpan {
     let current = { key: this.node, value: this.node };
     for (const step of path) {
       const child = this.tree.child(current.value, step);

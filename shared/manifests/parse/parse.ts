@@ -1,11 +1,11 @@
 import { type Document, isAlias, parseAllDocuments } from "yaml";
+import { knownDomainOf, mentionsAnnotation } from "../../features/domains";
 import { messageOf } from "../../util/text";
 import { isRecord } from "../../util/values";
+import { isKustomizeFile } from "./annotation-blocks";
 import { type KeyOccurrence, keysInPairs, scanLines } from "./annotation-keys";
-import { familyOf, mentionsAnnotation } from "./families";
 import { isEncrypted, Manifest, type ManifestParts, rangeOf } from "./manifest";
-import { isKustomizeFile } from "./shapes";
-import { type SourceText, type Span, splitDocuments } from "./source";
+import { type SourceText, splitDocuments, type TextSpan } from "./source-text";
 import { resemblesOurs } from "./spelling";
 import { keyOf, YAML_OPTIONS, YamlTree } from "./yaml-tree";
 
@@ -22,7 +22,7 @@ export interface ManifestFile {
 }
 
 interface ParseError {
-  span: Span;
+  span: TextSpan;
   code: "InvalidYaml" | "FileTooLarge";
   message: string;
 }
@@ -36,13 +36,13 @@ interface CachedDocument {
 }
 
 /** The documents of a file's last parse, by their text. After an edit, only the changed one is parsed again. */
-export type ParseMemory = Map<string, CachedDocument[]>;
+export type ParseCache = Map<string, CachedDocument[]>;
 
 /** Reads YAML or JSON. It never throws, and a broken document does not hide the others. */
 export function parseManifests(
   text: string,
   maxBytes = MAX_FILE_BYTES,
-  cache: ParseMemory = new Map(),
+  cache: ParseCache = new Map(),
 ): ManifestFile {
   const file: ManifestFile = { manifests: [], annotations: [], keyOccurrences: [], errors: [] };
   const previous = new Map(cache);
@@ -58,7 +58,7 @@ export function parseManifests(
       readDocument(parsed, documents[index + 1]?.document.range[0] ?? source.text.length, source, file);
   }
   file.annotations = file.keyOccurrences
-    .filter(({ key }) => familyOf(key) && !key.startsWith("f:"))
+    .filter(({ key }) => knownDomainOf(key) && !key.startsWith("f:"))
     .map(({ key, span }) => ({ key, line: span.start.line }));
   return file;
 }
@@ -112,7 +112,7 @@ function readDocument(
   for (const occurrence of occurrences) file.keyOccurrences.push(occurrence);
 
   const text = source.text.slice(document.range[0], document.range[2]);
-  const keys = occurrences.filter(({ key }) => familyOf(key));
+  const keys = occurrences.filter(({ key }) => knownDomainOf(key));
   const template = keys.length > 0 && asTemplate(manifests, keys, source, document.range[0], end);
   for (const manifest of template ? [template] : manifests) file.manifests.push(manifest);
   if (!failure || !mayBeManifest(text) || (error && isTemplate(text))) return;
@@ -156,7 +156,7 @@ function collectManifests(
   if (!isRecord(value)) return;
   // A chart's values and Kustomize's own file need no kind.
   const needsNoKind = (): boolean =>
-    isKustomizeFile(value) || shared.tree.pairs.some((pair) => familyOf(keyOf(pair) ?? ""));
+    isKustomizeFile(value) || shared.tree.pairs.some((pair) => knownDomainOf(keyOf(pair) ?? ""));
   if (isRecord(value.kind) || Array.isArray(value.kind) || (typeof value.kind !== "string" && !needsNoKind()))
     return;
   if (!String(value.kind).endsWith("List") || !Array.isArray(value.items)) {

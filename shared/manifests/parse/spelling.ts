@@ -2,7 +2,7 @@ import { distance } from "fastest-levenshtein";
 import { helpFor, USER_ANNOTATIONS } from "../../features/annotation-help";
 import { UNDRIFT_PREFIX } from "../../features/common/annotations";
 import type { Lint } from "../../features/common/lint";
-import { ANNOTATION_DOMAINS, familyOf } from "./families";
+import { ANNOTATION_DOMAINS, knownDomainOf } from "../../features/domains";
 
 export interface Misspelling extends Omit<Lint, "path"> {
   /** The key that was meant. Absent unless there is exactly one candidate. */
@@ -45,13 +45,15 @@ export function checkSpelling(key: string): Misspelling | undefined {
     return { severity: "warning", code, message, meant: candidates.length === 1 ? candidates[0] : undefined };
   }
   // This is only a hint, because one of Reloader's flags may have renamed a key to this.
-  return familyOf(key) ? { severity: "hint", code, message: `Undrift does not know ${key}.` } : undefined;
+  return knownDomainOf(key)
+    ? { severity: "hint", code, message: `Undrift does not know ${key}.` }
+    : undefined;
 }
 
 /** The known keys that are nearest in spelling, or else those with the same name after the slash. */
 function candidatesFor(key: string): string[] {
   const known = USER_ANNOTATIONS.map((help) => help.key);
-  const isOurDomain = familyOf(key) !== undefined || HAS_BOTH_WORDS.test(key);
+  const isOurDomain = knownDomainOf(key) !== undefined || HAS_BOTH_WORDS.test(key);
   const edits = known.map((other) => distance(key, other));
   const fewest = Math.min(...edits);
   if (fewest <= (isOurDomain ? MAX_EDITS.inOurDomain : MAX_EDITS.elsewhere))

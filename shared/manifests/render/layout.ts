@@ -2,8 +2,8 @@ import { posix } from "node:path";
 import { type ObjectRef, refKey } from "../../kube/objects";
 import { MultiMap } from "../../util/multimap";
 import { isLiteral } from "../parse/manifest";
-import type { Applier, FileFacts, Overlay, Transform } from "./facts";
-import { HELM_RELEASE } from "./makers";
+import { HELM_RELEASE } from "./creators";
+import type { Applier, FileSummary, Overlay, Transform } from "./file-summary";
 import { namePattern, substitute, type Variables } from "./variables";
 
 /** Where one file's objects end up. */
@@ -54,7 +54,7 @@ type WithFile<Item> = Item & { file: string };
 
 /** How a workspace's files are applied. Paths are absolute, with forward slashes. */
 export class Layout {
-  readonly #files = new Map<string, FileFacts>();
+  readonly #files = new Map<string, FileSummary>();
   readonly #overlays = new Map<string, Overlay>();
   /** From a file or a folder to the folders whose overlay lists it. */
   readonly #includedBy = new MultiMap<string>();
@@ -63,7 +63,7 @@ export class Layout {
   readonly #releases = new MultiMap<string>();
   readonly #configMaps = new MultiMap<string>();
 
-  constructor(files: Iterable<[string, FileFacts]> = []) {
+  constructor(files: Iterable<[string, FileSummary]> = []) {
     for (const [file, summary] of files) this.set(file, summary);
   }
 
@@ -72,7 +72,7 @@ export class Layout {
   }
 
   /** Replaces what is known of a file. Undefined removes the file. */
-  set(file: string, summary: FileFacts | undefined): void {
+  set(file: string, summary: FileSummary | undefined): void {
     this.#index(file, "delete");
     if (summary) this.#files.set(file, summary);
     else this.#files.delete(file);
@@ -132,7 +132,7 @@ export class Layout {
   #declaredFor<Item extends { path: string }>(
     folder: string,
     index: MultiMap<string>,
-    pick: (summary: FileFacts) => Item[],
+    pick: (summary: FileSummary) => Item[],
   ): WithFile<Item>[] {
     const suffixes = Array.from(folder.matchAll(/\//g), (slash) => folder.slice(slash.index));
     return suffixes.flatMap((path) =>

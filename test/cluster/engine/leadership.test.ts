@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { Cluster } from "../../../shared/client/cluster/cluster";
 import { StatusFeed } from "../../../shared/client/stream/feed";
-import { portForwardRoute } from "../../../shared/client/stream/route";
+import { portForwardRoute } from "../../../shared/client/stream/routes/route";
 import { encoded, secret, until, useLab } from "../../lab";
 import { holds, mirroringTo } from "../reflect/objects";
 

@@ -102,8 +102,8 @@ describe("the ledger", () => {
       await overwrite(shardOf("a"), content);
 
       const { notes, reasons } = await open();
-      assert.match(notes.obstacle("a").message, advice);
-      assert.deepEqual([notes.obstacle("b"), reasons()], [undefined, ["LedgerUnavailable"]]);
+      assert.match(notes.whyUnavailable("a").message, advice);
+      assert.deepEqual([notes.whyUnavailable("b"), reasons()], [undefined, ["LedgerUnavailable"]]);
       await notes.commit("b", { text: "y" });
       await assert.rejects(notes.commit("a", { text: "z" }), advice);
       assert.equal(dataOf(await lab.kube.get(shardOf("a")))["ledger.json"], content);
@@ -158,9 +158,9 @@ describe("the ledger", () => {
   it("names the missing permission, and opens once it is granted", async () => {
     await account.grant({ rules: [] });
     const { notes } = await open();
-    assert.match(notes.obstacle("a").message, /RBAC lacks list on secrets/);
+    assert.match(notes.whyUnavailable("a").message, /RBAC lacks list on secrets/);
     await account.grant({ rules: agentRules() });
-    await until(() => !notes.obstacle("a"));
+    await until(() => !notes.whyUnavailable("a"));
   });
 
   it("stays in memory in a dry run", async () => {

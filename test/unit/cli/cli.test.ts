@@ -3,9 +3,9 @@ import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Readable } from "node:stream";
-import { Output } from "../../../agent/cli/output";
+import { ClientFactory } from "../../../agent/cli/common/client-factory";
+import { Output } from "../../../agent/cli/common/output";
 import { parseCommandLine } from "../../../agent/cli/program";
-import { Session } from "../../../agent/cli/session";
 import { eventually } from "../../lab/wait";
 import { finding, ref, ScriptedAgent, snapshot, watcher } from "../client/fixtures";
 import { undrift } from "./undrift";
@@ -119,7 +119,7 @@ describe("the CLI's reports", () => {
     let messages = [snapshot({ findings })];
     agent = await new ScriptedAgent().start(() => messages);
     const { command, input } = parseCommandLine(["status", "--watch", `--agent=${agent.address}`]);
-    const clients = new Session(input.options);
+    const clients = new ClientFactory(input.options);
     let printed = "";
     const stream = { write: (text) => (printed += text) };
     const ended = command.run(input, new Output({ stdout: stream, stderr: stream }, "text"), clients);

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
+import { CommandLineError } from "../../../agent/cli/common/command-line-error";
 import { COMMANDS, parseCommandLine } from "../../../agent/cli/program";
-import { UsageError } from "../../../agent/cli/usage-error";
 import { version } from "../../../package.json";
 import { undrift } from "./undrift";
 
@@ -104,7 +104,7 @@ describe("a wrong call of the CLI", () => {
     it(`is refused for ${JSON.stringify(args)}`, () => {
       assert.throws(
         () => parseCommandLine(args),
-        (error) => error instanceof UsageError && message.test(error.message),
+        (error) => error instanceof CommandLineError && message.test(error.message),
       );
     });
   }

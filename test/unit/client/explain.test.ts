@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { explanationLines } from "../../../shared/client/explain/explain";
-import { waitingOn } from "../../../shared/client/status/target";
+import { findingsWaitingOn } from "../../../shared/client/status/target";
 import { finding, NOW, ref, viewOf, watcher } from "./fixtures";
 
 const SOURCE = ref("Secret platform/db");
@@ -80,7 +80,7 @@ describe("an explanation", () => {
 
 describe("what waits on a resume", () => {
   const names = (target) =>
-    waitingOn(viewOf({ findings }).status, target).map(({ object }) => object.namespace);
+    findingsWaitingOn(viewOf({ findings }).status, target).map(({ object }) => object.namespace);
 
   it("is the unfinished work of an object, a namespace or the agent", () => {
     assert.deepEqual(names({ type: "object", object: SOURCE }), ["platform", "team-b"]);

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { chooseAgentPod } from "../../../shared/client/stream/agent-pod";
-import { answerTo } from "../../../shared/client/stream/answer";
 import { StatusFeed } from "../../../shared/client/stream/feed";
-import { directRoute } from "../../../shared/client/stream/route";
+import { waitForResyncAnswer } from "../../../shared/client/stream/resync-answer";
+import { chooseAgentPod } from "../../../shared/client/stream/routes/agent-pod";
+import { directRoute } from "../../../shared/client/stream/routes/route";
 import { ApiError, CredentialsError } from "../../../shared/kube/errors";
 import { consistently, eventually } from "../../lab/wait";
 import { finding, NOW, ref, ScriptedAgent, snapshot } from "./fixtures";
@@ -109,7 +109,7 @@ describe("the status feed", () => {
     it("takes only its own, even after a reconnect", async () => {
       await follow((nth) => [snapshot({ resyncs: nth === 1 ? [answer("theirs")] : [answer("mine")] })]);
       await eventually(isLive);
-      const waiting = answerTo(feed, "mine");
+      const waiting = waitForResyncAnswer(feed, "mine");
       agent.hangUp();
       assert.equal((await waiting).message, "mine");
     });
@@ -117,7 +117,7 @@ describe("the status feed", () => {
     it("says so when none comes", async () => {
       await follow(() => [snapshot()]);
       await assert.rejects(
-        answerTo(feed, "mine", { timeoutMs: 50 }),
+        waitForResyncAnswer(feed, "mine", { timeoutMs: 50 }),
         /requested, but the agent did not answer/,
       );
     });
@@ -125,7 +125,10 @@ describe("the status feed", () => {
     it("ends when it is cancelled, or the feed stops", async () => {
       await follow(() => [snapshot()]);
       const cancel = new AbortController();
-      const [cancelled, stopped] = [answerTo(feed, "a", { signal: cancel.signal }), answerTo(feed, "b")];
+      const [cancelled, stopped] = [
+        waitForResyncAnswer(feed, "a", { signal: cancel.signal }),
+        waitForResyncAnswer(feed, "b"),
+      ];
       cancel.abort(new Error("never mind"));
       await assert.rejects(cancelled, /never mind/);
       feed.stop();

@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { BorrowedCredentials } from "../../../agent/local/parent";
-import { LocalAgent } from "../../../shared/client/stream/local-agent";
+import { LocalAgent } from "../../../shared/client/stream/routes/local-agent";
 import { Emitter } from "../../../shared/util/emitter";
 import { writeKubeconfig } from "../../lab/kubeconfig";
 
@@ -47,8 +47,8 @@ describe("the local agent", () => {
   function borrow(lentFor) {
     const parent = {
       asked: 0,
-      said: new Emitter(),
-      tell() {
+      received: new Emitter(),
+      send() {
         this.asked++;
         this.said.emit({ type: "login", login: { server: lentFor, headers: { authorization: "lent" } } });
       },

@@ -36,7 +36,7 @@ describe("an exec plugin", function () {
     return file(name);
   }
   const overseen = (kubeconfig, oversight = {}) =>
-    new Credentials({ kubeconfig, oversight: { allows: () => true, ...oversight } });
+    new Credentials({ kubeconfig, supervisor: { allows: () => true, ...oversight } });
 
   it("waits for that of another context, but holds up no login that is already done", async () => {
     const done = overseen(write("done", TOKEN));

@@ -2,15 +2,15 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { listen } from "../../../agent/serve/listen";
 import { StatusServer } from "../../../agent/serve/status-server";
-import { absenceOf } from "../../../shared/client/status/absence";
-import { show } from "../../../shared/client/status/display";
+import { explainAbsence } from "../../../shared/client/status/absence";
+import { displayFinding } from "../../../shared/client/status/display";
 import { noticesFor } from "../../../shared/client/status/notices";
-import { FallbackSource } from "../../../shared/client/stream/fallback";
 import { StatusFeed } from "../../../shared/client/stream/feed";
-import { mergeRates } from "../../../shared/client/stream/merge-rates";
-import { MergedSource } from "../../../shared/client/stream/merged";
-import { ProblemEventStore } from "../../../shared/client/stream/problem-event-store";
-import { directRoute, loopbackRoute } from "../../../shared/client/stream/route";
+import { directRoute, loopbackRoute } from "../../../shared/client/stream/routes/route";
+import { FallbackSource } from "../../../shared/client/stream/sources/fallback";
+import { mergeRates } from "../../../shared/client/stream/sources/merge-rates";
+import { MergedSource } from "../../../shared/client/stream/sources/merged";
+import { ProblemEventStore } from "../../../shared/client/stream/sources/problem-event-store";
 import { PROBLEM_EVENT_KEY } from "../../../shared/protocol/problem-event";
 import { withExpectedAnswers } from "../../../shared/protocol/tokens";
 import { finding, NOW, ref, snapshot, viewOf, watcher } from "./fixtures";
@@ -38,7 +38,8 @@ describe("several agents", () => {
   function two() {
     const [a, b] = [new StubSource(), new StubSource()];
     const feed = new StatusFeed(new MergedSource("prod", new Map(Object.entries({ a, b }))));
-    const states = () => Array.from(feed.view.status.findings.values(), (one) => show(one, feed.view).state);
+    const states = () =>
+      Array.from(feed.view.status.findings.values(), (one) => displayFinding(one, feed.view).state);
     return { a, b, feed, states };
   }
   const inScope = (namespace, agent = {}) => ({
@@ -53,10 +54,10 @@ describe("several agents", () => {
     b.set(DOWN);
     assert.equal(feed.health.state, "live");
     assert.equal(
-      absenceOf({ namespace: "west" }, [], feed.view).summary,
+      explainAbsence({ namespace: "west" }, [], feed.view).summary,
       "Unknown · agent in b out of reach",
     );
-    assert.equal(absenceOf({ namespace: "east" }, [], feed.view).summary, "Not tracked in prod");
+    assert.equal(explainAbsence({ namespace: "east" }, [], feed.view).summary, "Not tracked in prod");
   });
 
   it("marks as unconfirmed only the findings of the one that is stale or down, though ids collide", () => {
@@ -79,7 +80,7 @@ describe("several agents", () => {
       "The agents watch only east and west.",
       "The agent in a is paused: it reports, but writes nothing.",
     ]);
-    const absence = (namespace) => absenceOf({ namespace }, ["reload"], feed.view).summary;
+    const absence = (namespace) => explainAbsence({ namespace }, ["reload"], feed.view).summary;
     assert.deepEqual(["east", "west", "north"].map(absence), [
       "Not tracked in prod",
       "The agent runs without reload",

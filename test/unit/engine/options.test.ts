@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { UsageError } from "../../../agent/engine/flags";
+import { FlagError } from "../../../agent/engine/flags";
 import { createFeatures } from "../../../agent/features";
 import { parseOptions } from "../../../agent/options";
 import { createLog } from "../../../shared/util/log";
@@ -53,7 +53,7 @@ describe("the agent's options", () => {
     it(`refuse ${line}`, () =>
       assert.throws(
         () => parse(line),
-        (error) => error instanceof UsageError && message.test(error.message),
+        (error) => error instanceof FlagError && message.test(error.message),
       ));
   }
 });

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
 import { Findings } from "../../../agent/engine/findings/findings";
-import { StatusFeed } from "../../../agent/serve/status-feed";
+import { DeltaEncoder } from "../../../agent/serve/delta-encoder";
 import { parseMessage } from "../../../shared/protocol/messages";
 import { AgentStatus } from "../../../shared/protocol/status";
 import { createLog } from "../../../shared/util/log";
@@ -24,7 +24,7 @@ const overTheWire = (message) => parseMessage(JSON.stringify(message));
 
 function streamed() {
   const findings = new Findings(createLog("error", "text", () => {}));
-  const feed = new StatusFeed({
+  const feed = new DeltaEncoder({
     agent: () => agent,
     finding: (id) => findings.get(id),
     findings: () => findings.all(),

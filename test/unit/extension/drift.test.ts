@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { parse } from "yaml";
-import { unopened } from "../../../extension/connection/connection-state";
+import { notConnected } from "../../../extension/connection/connection-state";
 import { mirrorAgainstSource } from "../../../extension/diff/comparisons";
 import { marksFor } from "../../../extension/diff/marks";
 import { manifestStatesOf } from "../../../extension/documents/manifest-state";
@@ -107,7 +107,7 @@ describe("lenses on the live object", () => {
   });
 
   it("offer to connect to a context that was never opened", () => {
-    const connection = unopened("prod");
+    const connection = notConnected("prod");
     const states = manifestStatesOf({ ...parseManifests(WEB), diagnostics: [] }, connection, () => {});
     const [{ command }] = lensesFor("file:///a.yaml", states, connection);
     assert.deepEqual([command.title, command.arguments], ["$(plug) Connect to prod", ["prod"]]);

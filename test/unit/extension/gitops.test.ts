@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { manifestStatesOf } from "../../../extension/documents/manifest-state";
 import { lensesFor } from "../../../extension/lenses/lenses";
 import { parseManifests } from "../../../shared/manifests/parse/parse";
-import { factsOf } from "../../../shared/manifests/render/facts";
+import { summarizeFile } from "../../../shared/manifests/render/file-summary";
 import { Layout } from "../../../shared/manifests/render/layout";
 import { originOf } from "../../../shared/protocol/origin";
 import { deployment } from "../../lab/builders";
@@ -47,7 +47,7 @@ const released = (name, controller?, fields?) =>
 function layoutOf(files) {
   const facts = Object.entries(files).map(([path, text]) => [
     `/repo/${path}`,
-    factsOf(parseManifests(text).manifests),
+    summarizeFile(parseManifests(text).manifests),
   ]);
   return new Layout(new Map(facts));
 }

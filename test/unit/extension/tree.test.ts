@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { unopened } from "../../../extension/connection/connection-state";
+import { notConnected } from "../../../extension/connection/connection-state";
 import { livePage } from "../../../extension/rates/live-page";
 import { overviewOf } from "../../../extension/status-bar/overview";
 import { NO_FILTER } from "../../../extension/tree/filter";
@@ -207,7 +207,7 @@ describe("the tree's filter", () => {
 describe("an empty tree", () => {
   const failing = (problem, cause) => ({ context: "prod", health: { state: "retrying", problem, cause } });
   const cases = [
-    ["unopened", unopened("prod")],
+    ["unopened", notConnected("prod")],
     ["connecting", { context: "prod", health: { state: "connecting" } }],
     ["noAgent", failing("There is none.", "no-agent")],
     ["noProblems", connectionOf({})],

@@ -2,11 +2,11 @@ import assert from "node:assert/strict";
 import { correctionsAt, fixesFor } from "../../../extension/documents/fixes";
 import { ANNOTATIONS } from "../../../shared/features/annotation-help";
 import * as undrift from "../../../shared/features/common/annotations";
+import { knownDomainOf } from "../../../shared/features/domains";
 import * as reflector from "../../../shared/features/reflect/annotations";
 import * as reloader from "../../../shared/features/reload/annotations";
 import * as rollout from "../../../shared/features/rollout/annotations";
 import { diagnose } from "../../../shared/manifests/lint/lint";
-import { familyOf } from "../../../shared/manifests/parse/families";
 import { parseManifests } from "../../../shared/manifests/parse/parse";
 
 const AUTO = "reloader.stakater.com/auto";
@@ -165,7 +165,10 @@ describe("the table of annotations", () => {
     const textsIn = (value) => (typeof value === "object" ? Object.values(value).flatMap(textsIn) : [value]);
     const keys = textsIn([reflector, reloader, rollout, undrift]).filter(
       (key) =>
-        typeof key === "string" && familyOf(key) && !key.endsWith("/") && key !== undrift.LEDGER_SECRET_TYPE,
+        typeof key === "string" &&
+        knownDomainOf(key) &&
+        !key.endsWith("/") &&
+        key !== undrift.LEDGER_SECRET_TYPE,
     );
     assert.deepEqual(ANNOTATIONS.map(({ key }) => key).sort(), [...new Set(keys)].sort());
   });

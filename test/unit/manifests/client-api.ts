@@ -2,6 +2,6 @@
 export { completionsAt, describeHelp, helpAt } from "../../../extension/authoring/help";
 export { ANNOTATIONS } from "../../../shared/features/annotation-help";
 export { diagnose } from "../../../shared/manifests/lint/lint";
-export { indirectSitesOf as indirectLocationsOf } from "../../../shared/manifests/match/indirect-sites";
+export { indirectLocationsOf } from "../../../shared/manifests/match/indirect-locations";
+export { featureLocationsOf } from "../../../shared/manifests/parse/feature-locations";
 export { parseManifests } from "../../../shared/manifests/parse/parse";
-export { sitesOf as featureLocationsOf } from "../../../shared/manifests/parse/sites";

@@ -1,7 +1,11 @@
 import assert from "node:assert/strict";
 import { findManifestLocations, mayContainManifest } from "../../../shared/manifests/match/find-manifest";
 import { parseManifests } from "../../../shared/manifests/parse/parse";
-import { factsOf, joinFacts, piecesWithFacts } from "../../../shared/manifests/render/facts";
+import {
+  mergeSummaries,
+  piecesToSummarize,
+  summarizeFile,
+} from "../../../shared/manifests/render/file-summary";
 import { Layout } from "../../../shared/manifests/render/layout";
 import { namePattern, substitute } from "../../../shared/manifests/render/variables";
 import { originOf } from "../../../shared/protocol/origin";
@@ -10,7 +14,7 @@ import { ref } from "../client/fixtures";
 /** `#{A}` stands for Flux's own form, which a linter takes for a slip. */
 const flux = (text) => text.replaceAll("#", "$");
 const factsIn = (text) =>
-  joinFacts([...piecesWithFacts(text)].map((piece) => factsOf(parseManifests(piece).manifests)));
+  mergeSummaries([...piecesToSummarize(text)].map((piece) => summarizeFile(parseManifests(piece).manifests)));
 const layoutOf = (files) =>
   new Layout(Object.entries(files).map(([path, text]) => [`/repo/${path}`, factsIn(text)]));
 const applier = (postBuild) =>
@@ -79,13 +83,13 @@ describe("a workspace's layout", () => {
     const bulk = `spec:\n  template:\n    spec:\n      containers:\n${"          - name: x\n".repeat(5000)}`;
     const text = `kind: CustomResourceDefinition\n${bulk}---\napiVersion: apps/v1\nkind: Deployment\nmetadata:\n  name: web\n${bulk}`;
     assert.deepEqual(
-      [...piecesWithFacts(text)].map(({ length }) => length < 200),
+      [...piecesToSummarize(text)].map(({ length }) => length < 200),
       [true],
     );
     assert.deepEqual(factsIn(text).workloads, [ref("Deployment web")]);
-    const [flat] = piecesWithFacts(`kind: ConfigMap\ndata:\n${"  key: value\n".repeat(5000)}`);
+    const [flat] = piecesToSummarize(`kind: ConfigMap\ndata:\n${"  key: value\n".repeat(5000)}`);
     assert.ok(flat.length <= 12_001 && flat.endsWith("value\n"));
-    assert.deepEqual([...piecesWithFacts("{{- if .Values.on }}\nkind: Deployment\n")], []);
+    assert.deepEqual([...piecesToSummarize("{{- if .Values.on }}\nkind: Deployment\n")], []);
   });
 });
 

@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import fc from "fast-check";
 import { diagnose } from "../../../shared/manifests/lint/lint";
 import { Matcher } from "../../../shared/manifests/match/match";
+import { featureLocationsOf } from "../../../shared/manifests/parse/feature-locations";
 import { parseManifests } from "../../../shared/manifests/parse/parse";
-import { sitesOf } from "../../../shared/manifests/parse/sites";
 import { decodeText } from "../../../shared/util/decode";
 
 const AUTO = "reloader.stakater.com/auto";
@@ -21,7 +21,10 @@ metadata:
 const outline = (text) => {
   const { manifests, annotations, errors } = parseManifests(text);
   return {
-    objects: manifests.map((manifest) => [manifest.ref?.name, ...sitesOf(manifest).map(({ line }) => line)]),
+    objects: manifests.map((manifest) => [
+      manifest.ref?.name,
+      ...featureLocationsOf(manifest).map(({ line }) => line),
+    ]),
     annotations: annotations.map(({ line }) => line),
     errors: errors.map(({ message }) => message),
   };
@@ -95,12 +98,12 @@ spec:
     const text = `apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nspec:\n  values:\n    a: {${AUTO}: x}`;
     const { manifests, annotations } = parseManifests(text);
     assert.deepEqual(annotations, [{ key: AUTO, line: 4 }]);
-    assert.equal(sitesOf(manifests[0])[0].declared, false);
+    assert.equal(featureLocationsOf(manifests[0])[0].declared, false);
   });
 
   it("gives a Sensor a location with no annotation", () => {
     const [sensor] = parseManifests("\napiVersion: argoproj.io/v1alpha1\nkind: Sensor\n").manifests;
-    assert.deepEqual(sitesOf(sensor), [{ line: 1, features: ["trigger"], declared: true }]);
+    assert.deepEqual(featureLocationsOf(sensor), [{ line: 1, features: ["trigger"], declared: true }]);
   });
 
   it("reads yes and off as Kubernetes does, and leaves dates and e2 as text", () => {

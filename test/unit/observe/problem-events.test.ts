@@ -27,7 +27,7 @@ describe("Events for problems", () => {
     const log = createLog("error", "text", () => {});
     const findings = new Findings(log);
     const section = {
-      obstacle: () => undefined,
+      whyUnavailable: () => undefined,
       keys: () => [...records.keys()],
       get: (key) => records.get(key),
       set: (key, value) => (value ? records.set(key, value) : records.delete(key)),

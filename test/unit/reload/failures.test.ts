@@ -19,7 +19,7 @@ describe("reload: a workload whose record cannot be read", () => {
     const enqueued = [];
     const limiter = new RestartLimiter({ rate: 0, maxRolling: 1 }, ({ name }) => enqueued.push(name));
     const engine = {
-      watches: { cache: () => ({ changed: SILENT, blindSpot() {}, get: () => ({}) }) },
+      watches: { cache: () => ({ changed: SILENT, whyUnreadable() {}, get: () => ({}) }) },
       controller: (spec) => spec,
       ledger: { replaced: SILENT },
     };
@@ -31,7 +31,7 @@ describe("reload: a workload whose record cannot be read", () => {
         settings: settingsOf(),
         sources: { views: [] },
         namespaces: { views: [], changed: SILENT },
-        records: { obstacle: () => ({ reason: "LedgerUnavailable" }) },
+        records: { whyUnavailable: () => ({ reason: "LedgerUnavailable" }) },
       },
     );
     for (const one of [a, b, c]) limiter.admit(one, [], 0);
@@ -62,7 +62,7 @@ describe("reload: a Job whose delete fails", () => {
       stopping: stopping.signal,
       ledger: {
         replaced: SILENT,
-        section: () => ({ obstacle() {}, get: (key) => saved.get(key), set, commit: set }),
+        section: () => ({ whyUnavailable() {}, get: (key) => saved.get(key), set, commit: set }),
       },
       discovery: { resolve() {} },
       client: { get: () => live },

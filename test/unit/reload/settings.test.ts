@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
-import { UsageError } from "../../../agent/engine/flags";
+import { FlagError } from "../../../agent/engine/flags";
 import { alertFor, readAlertSettings } from "../../../agent/reload/notify/alerts";
 import { matchesSelector } from "../../../shared/kube/selector";
 import { settingsOf } from "./world";
 
-const isUsageError = (pattern) => (error) => error instanceof UsageError && pattern.test(error.message);
+const isUsageError = (pattern) => (error) => error instanceof FlagError && pattern.test(error.message);
 
 describe("reload: flags", () => {
   it("turns a text switch on only for exactly true, however it is passed", () => {

@@ -1,14 +1,14 @@
 import assert from "node:assert/strict";
 import { checkFlag } from "../../../agent/dry-run";
 import { planHandOver } from "../../../agent/migrate/argo";
-import { actsIn, recognize } from "../../../agent/migrate/predecessor";
-import { translate } from "../../../agent/migrate/values";
+import { actsIn, recognizePredecessor } from "../../../agent/migrate/predecessor";
+import { translateToValues } from "../../../agent/migrate/values";
 
 const RELOADER = "ghcr.io/stakater/reloader:v1.4.21";
 const REFLECTOR = "emberstack/kubernetes-reflector:10.0.63";
 
 const pod = (image, container = {}, { labels = {}, phase = "Running", namespace = "tools" } = {}) =>
-  recognize("Pod", {
+  recognizePredecessor("Pod", {
     metadata: { namespace, name: "old", labels },
     spec: { containers: [{ image, ...container }] },
     status: { phase },
@@ -32,7 +32,11 @@ describe("a predecessor", () => {
     assert.equal(pod(REFLECTOR, {}, { phase: "Succeeded" }), undefined);
     const template = { spec: { containers: [{ image: RELOADER }] } };
     const scaled = (replicas) =>
-      recognize("Deployment", { metadata: {}, spec: { replicas: 0, template }, status: { replicas } });
+      recognizePredecessor("Deployment", {
+        metadata: {},
+        spec: { replicas: 0, template },
+        status: { replicas },
+      });
     assert.deepEqual([scaled(1)?.tool, scaled(0)], ["Reloader", undefined]);
   });
 
@@ -60,13 +64,13 @@ describe("the equal values", () => {
   it("name a setting of Reflector's that they cannot read", () => {
     const env = [{ name: "ES_Reflector__Watcher__ExcludedNamespaces", valueFrom: { configMapKeyRef: {} } }];
     assert.match(
-      translate([pod(REFLECTOR, { env })], checkFlag).notes.join(),
+      translateToValues([pod(REFLECTOR, { env })], checkFlag).notes.join(),
       /Left out: .*ExcludedNamespaces/,
     );
   });
 
   it("take Reloader's scope, and say when the agent will not see Reloader", () => {
-    const { values, notes } = translate([scoped], checkFlag);
+    const { values, notes } = translateToValues([scoped], checkFlag);
     assert.deepEqual(values, {
       features: { reflect: false, reload: true },
       namespaces: ["a", "b"],
@@ -76,14 +80,14 @@ describe("the equal values", () => {
   });
 
   it("turn that scope into a filter that the agent takes, if Reflector needs the whole cluster", () => {
-    const { values } = translate([scoped, pod(REFLECTOR)], checkFlag);
+    const { values } = translateToValues([scoped, pod(REFLECTOR)], checkFlag);
     assert.equal(values.namespaces, undefined);
     assert.equal(values.args.at(-1), "--namespace-selector=kubernetes.io/metadata.name in (a,b)");
     checkFlag(values.args.at(-1));
   });
 
   it("name a second Reloader", () => {
-    const { notes } = translate([pod(RELOADER), pod(RELOADER, {}, { namespace: "team" })], checkFlag);
+    const { notes } = translateToValues([pod(RELOADER), pod(RELOADER, {}, { namespace: "team" })], checkFlag);
     assert.deepEqual(notes, ["Pod team/old is another Reloader. Its settings are not in these values."]);
   });
 });

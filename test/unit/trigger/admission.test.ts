@@ -18,8 +18,8 @@ function admissionWith(objects = {}) {
     caches[type.kind] = {
       hasSynced: true,
       changed: new Emitter(),
-      sightChanged: new Emitter(),
-      blindSpot: () => undefined,
+      syncChanged: new Emitter(),
+      whyUnreadable: () => undefined,
       get: () => true,
       values: () => values,
       index: (keysOf) => ({ get: (key) => values.filter((value) => keysOf(value).includes(key)) }),
@@ -44,7 +44,7 @@ describe("the admission of Sensors and EventSources", () => {
   it("puts in the status that it may not read ServiceAccounts, but not that it has yet to", () => {
     const { admission, caches } = admissionWith();
     const written = ["blocked", "pending"].map((state) => {
-      caches.ServiceAccount.blindSpot = () => ({ state });
+      caches.ServiceAccount.whyUnreadable = () => ({ state });
       return admission.admit(SENSOR).writesStatus;
     });
     assert.deepEqual(written, [true, false]);

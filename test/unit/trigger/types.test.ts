@@ -188,7 +188,7 @@ describe("a source type that is only added to the list", () => {
     const push = { door: "front", metadata: { floor: "1" }, filter: { expression: "times > 1" } };
     const { spec } = readEventSource(eventSource({ doorbell: { push } }));
     const runner = new EventSourceRunner(
-      { bus, createdServices: { obstacle() {}, get() {}, set() {} } },
+      { bus, createdServices: { whyUnavailable() {}, get() {}, set() {} } },
       { namespace: "shop", name: "hooks" },
       "default",
       () => {},

@@ -1,0 +1,77 @@
+import { Argument } from "commander";
+import type { Cluster } from "../../../shared/client/cluster/cluster";
+import { findKind, namesKind } from "../../../shared/client/cluster/kinds";
+import { readObject } from "../../../shared/client/cluster/live-object";
+import { readChainEnds } from "../../../shared/client/explain/chain-ends";
+import { explain as explainObject, explanationLines } from "../../../shared/client/explain/explain";
+import { explainAbsence } from "../../../shared/client/status/absence";
+import type { StatusView } from "../../../shared/client/status/status-view";
+import { describeRef, type ObjectRef, refKey } from "../../../shared/kube/objects";
+import { SECRET_TEMPLATES } from "../../../shared/manifests/parse/annotation-blocks";
+import { issuerOf } from "../../../shared/manifests/render/creators";
+import { listOf } from "../../../shared/util/text";
+import type { Subcommand } from "../common/command";
+import { CommandLineError } from "../common/command-line-error";
+import { withStaleWatchers } from "../common/finding-json";
+import { AGENT_OPTIONS, type CommonOptions, namespaceOption } from "../common/options";
+import { EXIT } from "../common/output";
+import { type KindAndName, parseKindAndName } from "../common/target";
+
+export const explain: Subcommand<CommonOptions, [KindAndName]> = {
+  name: "explain",
+  summary: "Everything that the agent knows about one object",
+  arguments: [new Argument("<KIND/NAME>").argParser(parseKindAndName)],
+  options: [namespaceOption("The object's namespace. By default, all are searched"), ...AGENT_OPTIONS],
+  examples: ["explain deployment/web -n shop", "explain certificate.cert-manager.io/tls -n certs"],
+
+  async run({ args: [typed], options: { namespace, agent } }, output, clients) {
+    const view = await clients.view();
+    // An agent at an address need not be in the kubeconfig's cluster.
+    const cluster = agent ? undefined : clients.cluster;
+    const object =
+      findKnown(typed, namespace, view) ?? (cluster && (await findIssuer(typed, namespace, cluster)));
+    if (!object) {
+      const { message } = explainAbsence({ namespace }, [], view);
+      throw new Error(`Nothing is known of ${typed.kind}/${typed.name}. ${message}`);
+    }
+    const ends = cluster && (await readChainEnds(cluster, view.status.findings, object));
+    const explanation = explainObject(view.status, object, ends);
+    const findings = explanation.findings.map((finding) => withStaleWatchers(finding, view));
+    const dependents = explanation.dependents.map((finding) => withStaleWatchers(finding, view));
+    output.result({ ...explanation, findings, dependents }, explanationLines(view, object, [], ends));
+    return EXIT.ok;
+  },
+};
+
+/** A ConfigMap has no finding of its own, but is known through the workloads that it restarts. */
+function findKnown(
+  { kind, name }: KindAndName,
+  namespace: string | undefined,
+  view: StatusView,
+): ObjectRef | undefined {
+  const known = [...view.status.findings.values()]
+    .flatMap(({ object, parent, related, origin }) =>
+      [object, parent ?? [], issuerOf(object, origin) ?? [], related].flat(),
+    )
+    .filter((object) => object.name === name && namesKind(kind, object))
+    .filter((object) => !namespace || !object.namespace || object.namespace === namespace);
+  const [first, ...others] = new Map(known.map((object) => [refKey(object), object])).values();
+  if (!first || others.length === 0) return first;
+  const names = [first, ...others].map((object) => `${describeRef(object)} (${object.apiVersion})`);
+  throw new CommandLineError(`That could be ${listOf(names)}. Choose with -n or KIND.GROUP`);
+}
+
+/** The agent names an issuer only if its Secret is mirrored, so the cluster is asked for the others. */
+async function findIssuer(
+  typed: KindAndName,
+  namespace: string | undefined,
+  cluster: Cluster,
+): Promise<ObjectRef | undefined> {
+  const word = typed.kind.split(".")[0]?.toLowerCase();
+  const isIssuer = [...SECRET_TEMPLATES.keys()].some((kind) => String(kind).toLowerCase() === word);
+  if (!isIssuer) return undefined;
+  if (!namespace) throw new CommandLineError(`Give the namespace of ${typed.kind}/${typed.name} with -n`);
+  const { apiVersion, kind } = await findKind(cluster, typed.kind);
+  const issuer = { apiVersion, kind, namespace, name: typed.name };
+  return (await readObject(cluster, issuer)) && issuer;
+}

@@ -1,0 +1,43 @@
+import { Argument } from "commander";
+import { findKind } from "../../../shared/client/cluster/kinds";
+import type { ActionTarget } from "../../../shared/client/status/target";
+import type { ClientFactory } from "./client-factory";
+import { CommandLineError } from "./command-line-error";
+import { namespaceOption } from "./options";
+
+/** An object as the user typed it, before discovery has resolved its kind. */
+export interface KindAndName {
+  kind: string;
+  name: string;
+}
+
+export type TargetArgs = [object?: KindAndName];
+
+export const TARGET_ARGUMENT = new Argument(
+  "[KIND/NAME]",
+  "The object. Without one, the target is the namespace of -n, or else the whole agent",
+).argParser(parseKindAndName);
+
+export const TARGET_NAMESPACE = namespaceOption("The object's namespace, or the namespace to act on");
+
+export function parseKindAndName(text: string): KindAndName {
+  const [kind, name, extra] = text.split("/");
+  if (!kind || !name || extra !== undefined) throw new CommandLineError(`"${text}" is not KIND/NAME`);
+  return { kind, name };
+}
+
+export async function resolveTarget(
+  object: KindAndName | undefined,
+  namespace: string | undefined,
+  clients: ClientFactory,
+): Promise<ActionTarget> {
+  if (!object) return namespace ? { type: "namespace", namespace } : { type: "agent" };
+  const { apiVersion, kind, namespaced } = await findKind(clients.cluster, object.kind);
+  if (namespaced && !namespace)
+    throw new CommandLineError(`Say which namespace holds ${kind} ${object.name}, with -n`);
+  if (apiVersion === "v1" && kind === "Namespace") return { type: "namespace", namespace: object.name };
+  return {
+    type: "object",
+    object: { apiVersion, kind, ...(namespaced && { namespace }), name: object.name },
+  };
+}

@@ -1,0 +1,53 @@
+import { noticesFor } from "../../../shared/client/status/notices";
+import type { StatusView } from "../../../shared/client/status/status-view";
+import { staleWatchersOf } from "../../../shared/client/status/watchers";
+import type { StatusFeed } from "../../../shared/client/stream/feed";
+import { EXIT, type ExitCode, type Output } from "./output";
+
+/** A burst of changes gives one report. */
+const DEBOUNCE_MS = 500;
+
+/** Reports now, and again whenever the status changes. It ends only when the feed stops. */
+export function watchFeed(
+  feed: StatusFeed,
+  output: Output,
+  report: (view: StatusView) => void,
+  namespace?: string,
+): Promise<ExitCode> {
+  let reported: string | undefined;
+  let timer: NodeJS.Timeout | undefined;
+  const reportIfChanged = (): void => {
+    timer = undefined;
+    const { view, health } = feed;
+    const fingerprint = view && fingerprintOf(view, namespace);
+    if (!view || fingerprint === reported) return;
+    reported = fingerprint;
+    if ("problem" in health) output.note(health.problem);
+    report(view);
+  };
+
+  reportIfChanged();
+  return new Promise((resolve) => {
+    const onChange = (): void => {
+      if (feed.health.state !== "stopped") {
+        timer ??= setTimeout(reportIfChanged, DEBOUNCE_MS);
+        return;
+      }
+      clearTimeout(timer);
+      unsubscribe();
+      output.note(feed.health.problem);
+      resolve(EXIT.failed);
+    };
+    const unsubscribe = feed.onChange(onChange);
+    onChange();
+  });
+}
+
+/** Leaves out ages, counters and rates, which change all the time and should not cause a new report. */
+function fingerprintOf({ status, live }: StatusView, namespace: string | undefined): string {
+  const findings = [...status.findings.values()]
+    .filter(({ object }) => !namespace || object.namespace === namespace)
+    .map(({ id, state, reason, summary }) => `${id} ${state} ${reason} ${summary}`);
+  const lagging = staleWatchersOf(status).map(({ id, state }) => `${id} ${state}`);
+  return JSON.stringify([live, noticesFor(status.agent), findings.sort(), lagging.sort()]);
+}

@@ -1,2 +1,0 @@
-/** The command line is wrong. The CLI prints the message and exits with 2. */
-export class UsageError extends Error {}

@@ -1,0 +1,62 @@
+import { connect } from "node:net";
+import type { Duplex } from "node:stream";
+import { WebSocket } from "ws";
+import { hasStatus } from "../../../kube/errors";
+import type { Cluster } from "../../cluster/cluster";
+import { findAgentPod, type PodHint } from "./agent-pod";
+import { forwardPort } from "./port-forward";
+
+/** A snapshot of 100,000 findings is about 60 MiB. */
+const MAX_MESSAGE_BYTES = 256 * 2 ** 20;
+
+/** A way to connect to the agent's stream. */
+export interface AgentRoute {
+  /** What a person calls the other end: a context, or an address. */
+  place: string;
+  /** Returns a socket that is still connecting. Aborting `signal` closes any tunnel under it. */
+  dial(signal: AbortSignal): Promise<WebSocket>;
+  /** Makes the next dial go to this pod. A route to a fixed address does not have it. */
+  prefer?(pod: string): void;
+}
+
+export function directRoute(address: string): AgentRoute {
+  return { place: address, dial: async () => new WebSocket(address, { maxPayload: MAX_MESSAGE_BYTES }) };
+}
+
+/** Connects to a loopback port that requires a key. */
+export function loopbackRoute(port: number, key: string): AgentRoute {
+  return {
+    place: "this machine",
+    dial: async () => webSocketOver(connect(port, "127.0.0.1"), { authorization: `Bearer ${key}` }),
+  };
+}
+
+/** Looks for the pod on every dial, since it may have been replaced. */
+export function portForwardRoute(cluster: Cluster, agentNamespace: string): AgentRoute {
+  let hint: PodHint = {};
+  return {
+    place: cluster.context,
+    prefer(pod) {
+      hint = { leader: pod };
+    },
+    async dial(signal) {
+      const pod = await findAgentPod(cluster, agentNamespace, signal, hint);
+      hint = { tried: pod.name };
+      const tunnel = await forwardPort(cluster.credentials, pod, signal).catch((error: unknown) => {
+        if (hasStatus(error, 401)) cluster.credentials.forget();
+        throw error;
+      });
+      return webSocketOver(tunnel);
+    },
+  };
+}
+
+function webSocketOver(connection: Duplex, headers?: Record<string, string>): WebSocket {
+  // VS Code sends any request with a host name through its own proxy agent, past `createConnection`.
+  // It leaves socket paths alone, and this one is never opened.
+  return new WebSocket("ws+unix:/undrift:/", {
+    createConnection: () => connection,
+    headers,
+    maxPayload: MAX_MESSAGE_BYTES,
+  });
+}

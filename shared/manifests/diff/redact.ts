@@ -1,0 +1,42 @@
+import type { Path } from "../../util/values";
+import { isRecord, valueAt } from "../../util/values";
+import { isEncrypted, isUnknown } from "../parse/manifest";
+
+/** Stands in for a live value that may be secret. */
+export const REDACTED = "(the cluster's value)";
+
+/**
+ * The live value at a manifest's path, without what may be secret: a variable of a container, the data of a
+ * Secret that another kind holds, and whatever Flux or SOPS has filled in, which may come from a Secret.
+ */
+export function redact(live: unknown, manifest: unknown, path: Path): unknown {
+  const isFilledIn = isEncrypted(manifest) || holdsUnknown(valueAt(manifest, path));
+  const isInSecret = path.some((_, depth) => isSecret(valueAt(manifest, path.slice(0, depth))));
+  return copy(live, path, isFilledIn || isInSecret);
+}
+
+function copy(value: unknown, path: Path, redactsAll: boolean): unknown {
+  if (Array.isArray(value)) return value.map((item, index) => copy(item, [...path, index], redactsAll));
+  if (!isRecord(value)) return redactsAll || isSecretField(path) ? REDACTED : value;
+  return Object.fromEntries(
+    Object.entries(value).map(([key, child]) => [
+      key,
+      copy(child, [...path, key], redactsAll || isSecret(value)),
+    ]),
+  );
+}
+
+/** Helm values write `env` as a mapping as often as a list. */
+function isSecretField(path: Path): boolean {
+  const isEnv = (step: unknown): boolean => /^env$|^extraEnv/.test(String(step));
+  const isVariable = isEnv(path.at(-2)) || (isEnv(path.at(-3)) && path.at(-1) === "value");
+  return isVariable || path.includes("stringData");
+}
+
+function isSecret(value: unknown): boolean {
+  return isRecord(value) && value.kind === "Secret";
+}
+
+function holdsUnknown(value: unknown): boolean {
+  return typeof value === "object" && value ? Object.values(value).some(holdsUnknown) : isUnknown(value);
+}
