@@ -1,4 +1,5 @@
-// `npm run reference`: writes docs/reference.md from the code. A test fails while the two differ.
+// `npm run reference`: writes the generated pages of docs/ from the code. A test fails while they differ.
+
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseAllDocuments } from "yaml";
@@ -7,19 +8,12 @@ import { createFeatures } from "../agent/features";
 import { helpText } from "../agent/options";
 import { contributes } from "../package.json";
 import { ANNOTATIONS } from "../shared/features/annotation-help";
+import { block, code, table } from "./markdown";
+import { reasonsPage } from "./reasons-page";
 
 const ROOT = join(__dirname, "..");
-export const REFERENCE = join(ROOT, "docs/reference.md");
 
 const read = (path: string): string => readFileSync(join(ROOT, path), "utf8");
-const code = (text: unknown): string => `\`${text}\``;
-const block = (language: string, text: string): string => `\`\`\`${language}\n${text.trim()}\n\`\`\``;
-
-function table(heading: string[], rows: string[][]): string {
-  return [heading, heading.map(() => "---"), ...rows]
-    .map((cells) => `| ${cells.map((cell) => cell.replaceAll("|", "\\|")).join(" | ")} |`)
-    .join("\n");
-}
 
 function annotations(): string {
   const rows = ANNOTATIONS.toSorted((a, b) => (a.key < b.key ? -1 : 1)).map(
@@ -44,7 +38,7 @@ function rights(): string {
   return table(["For", "Where", "Resources", "Verbs"], rows);
 }
 
-export function reference(): string {
+function referencePage(): string {
   const settings = [contributes.configuration].flat().flatMap(({ properties }) => Object.entries(properties));
   const sections = {
     "The agent's flags": block("text", helpText(createFeatures())),
@@ -71,4 +65,8 @@ export function reference(): string {
   return ["# Reference\n", "`npm run reference` writes this page from the code.\n", ...body].join("\n");
 }
 
-if (process.argv.includes("--write")) writeFileSync(REFERENCE, reference());
+export const PAGES = { "docs/reference.md": referencePage, "docs/reasons.md": reasonsPage };
+
+if (process.argv.includes("--write")) {
+  for (const [path, write] of Object.entries(PAGES)) writeFileSync(join(ROOT, path), write());
+}

@@ -1,6 +1,6 @@
+import type { Report } from "../../shared/features/common/report";
 import { ApiError, ConnectionError, retryAfterMs } from "../../shared/kube/errors";
 import { describeRef, type ObjectRef, refKey, refOf } from "../../shared/kube/objects";
-import type { Report } from "../../shared/protocol/report";
 import { backoffMs } from "../../shared/util/backoff";
 import type { Log } from "../../shared/util/log";
 import { messageOf } from "../../shared/util/text";

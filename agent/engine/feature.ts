@@ -1,6 +1,6 @@
+import type { Condition } from "../../shared/features/common/report";
 import type { Finding } from "../../shared/protocol/findings";
 import type { Problem } from "../../shared/protocol/problem-event";
-import type { Condition } from "../../shared/protocol/report";
 import type { Engine } from "./engine";
 import type { Flags, FlagValues } from "./flags";
 

@@ -1,8 +1,8 @@
 import * as v from "valibot";
+import type { Condition, Report } from "../../shared/features/common/report";
 import { describeRef, type KubeObject, type ObjectRef, refKey } from "../../shared/kube/objects";
 import type { Finding } from "../../shared/protocol/findings";
 import type { ObserveReason } from "../../shared/protocol/reasons/observe";
-import type { Condition, Report } from "../../shared/protocol/report";
 import { listOf } from "../../shared/util/text";
 import type { Engine } from "../engine/engine";
 import type { Cache } from "../engine/watch/cache";

@@ -1,6 +1,6 @@
+import type { Report } from "../../shared/features/common/report";
 import { describeRef } from "../../shared/kube/objects";
 import { WORKLOAD_KINDS } from "../../shared/kube/workloads";
-import type { Report } from "../../shared/protocol/report";
 import { Emitter } from "../../shared/util/emitter";
 import { listOf } from "../../shared/util/text";
 import type { Engine } from "../engine/engine";

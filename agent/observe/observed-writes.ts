@@ -1,7 +1,7 @@
+import type { Report } from "../../shared/features/common/report";
 import { FIELD_MANAGER } from "../../shared/kube/managed-fields";
 import { type KubeObject, type ObjectRef, refKey, refOf } from "../../shared/kube/objects";
 import type { Rates } from "../../shared/protocol/rates";
-import type { Report } from "../../shared/protocol/report";
 import { entryOf } from "../../shared/util/maps";
 import { isNewer, type Meta } from "../engine/watch/meta";
 import { FieldChangeTracker } from "./field-change-tracker";

@@ -1,5 +1,5 @@
+import type { Report } from "../../shared/features/common/report";
 import { refKey } from "../../shared/kube/objects";
-import type { Report } from "../../shared/protocol/report";
 import type { Engine } from "../engine/engine";
 import { flag } from "../engine/flags";
 import type { HourHistory } from "./history";

@@ -1,5 +1,5 @@
+import type { Condition } from "../../shared/features/common/report";
 import { describeRef, type ObjectRef, refKey } from "../../shared/kube/objects";
-import type { Condition } from "../../shared/protocol/report";
 import { mayBeBehind, type WatcherState, type WatcherStatus } from "../../shared/protocol/watchers";
 import { messageOf } from "../../shared/util/text";
 import { CUSTOM_RESOURCE_DEFINITION, type Engine } from "../engine/engine";

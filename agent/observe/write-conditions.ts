@@ -1,5 +1,5 @@
+import type { Report } from "../../shared/features/common/report";
 import type { Rates } from "../../shared/protocol/rates";
-import type { Report } from "../../shared/protocol/report";
 import { sumOf } from "../../shared/util/maps";
 import { count, listOf } from "../../shared/util/text";
 import type { BusyField } from "./field-change-tracker";

@@ -1,7 +1,7 @@
+import type { Report } from "../../shared/features/common/report";
 import { lastActionOf } from "../../shared/features/reflect/last-action";
 import { type MirrorAction, mirrorFields, planMirror } from "../../shared/features/reflect/plan-mirror";
 import { type ObjectRef, refKey } from "../../shared/kube/objects";
-import type { Report } from "../../shared/protocol/report";
 import { listOf } from "../../shared/util/text";
 import type { ReconcileResult } from "../engine/controller";
 import type { Engine } from "../engine/engine";

@@ -1,6 +1,6 @@
+import type { Report } from "../../shared/features/common/report";
 import type { Mirror } from "../../shared/features/reflect/projection";
 import { refKey } from "../../shared/kube/objects";
-import type { Report } from "../../shared/protocol/report";
 
 /** GitOps tools apply every 3 to 10 minutes unless told otherwise. */
 export const FORGET_REVERTS_MS = 65 * 60_000;

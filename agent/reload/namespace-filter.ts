@@ -1,6 +1,6 @@
+import type { Condition } from "../../shared/features/common/report";
 import type { ReloadSettings } from "../../shared/features/reload/model/settings";
 import { matchesSelector } from "../../shared/kube/selector";
-import type { Condition } from "../../shared/protocol/report";
 import { Emitter } from "../../shared/util/emitter";
 import type { Engine } from "../engine/engine";
 import type { Cache, CacheStatus } from "../engine/watch/cache";

@@ -1,3 +1,4 @@
+import type { Condition } from "../../shared/features/common/report";
 import { SOURCE_KINDS } from "../../shared/features/reload/annotations";
 import type { ConfigDependency } from "../../shared/features/reload/model/dependency-index";
 import type { WorkloadProgress } from "../../shared/features/reload/model/progress";
@@ -16,7 +17,6 @@ import {
 import { describeContents } from "../../shared/features/reload/plan/update-record";
 import { reportOnWorkload } from "../../shared/features/reload/report/workload-report";
 import type { ObjectRef } from "../../shared/kube/objects";
-import type { Condition } from "../../shared/protocol/report";
 import type { Controller, ReconcileResult } from "../engine/controller";
 import { LedgerConflictError } from "../engine/ledger/section";
 import { LedgerFullError } from "../engine/ledger/shard";

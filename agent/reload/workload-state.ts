@@ -1,7 +1,7 @@
+import type { Condition } from "../../shared/features/common/report";
 import type { ConfigDependency } from "../../shared/features/reload/model/dependency-index";
 import type { WorkloadProgress } from "../../shared/features/reload/model/progress";
 import type { OwnRollout } from "../../shared/features/reload/plan/update-record";
-import type { Condition } from "../../shared/protocol/report";
 import { RestartDebouncer } from "./pacing/restart-debouncer";
 
 /** A watch that was reopened first replays what it missed. This is ample time for that. */

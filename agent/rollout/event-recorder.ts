@@ -1,9 +1,9 @@
 import { Counter } from "prom-client";
 import type { ReplacementPlan } from "../../shared/features/common/replace/plan";
 import type { RollPod } from "../../shared/features/common/replace/roll";
+import type { Report } from "../../shared/features/common/report";
 import type { PodOwner } from "../../shared/features/rollout/model/owner";
 import type { RolloutEventReason } from "../../shared/protocol/reasons/rollout";
-import type { Report } from "../../shared/protocol/report";
 import { listOf } from "../../shared/util/text";
 import type { Engine } from "../engine/engine";
 

@@ -1,4 +1,5 @@
 import type { ReplacementPlan } from "../../shared/features/common/replace/plan";
+import type { Condition, Report } from "../../shared/features/common/report";
 import { isSameKind } from "../../shared/features/rollout/built-in";
 import { type OwnerKind, type PodOwner, unsupported } from "../../shared/features/rollout/model/owner";
 import type { ObservedOwner } from "../../shared/features/rollout/plan/assess";
@@ -6,7 +7,6 @@ import { isStillAllowed } from "../../shared/features/rollout/plan/gates";
 import type { RolloutResult, RolloutTimings } from "../../shared/features/rollout/plan/roll";
 import { reportCondition, reportOnOwner } from "../../shared/features/rollout/report/owner-report";
 import { type ObjectRef, refKey } from "../../shared/kube/objects";
-import type { Condition, Report } from "../../shared/protocol/report";
 import type { ReconcileResult } from "../engine/controller";
 import type { Engine } from "../engine/engine";
 import { LedgerConflictError } from "../engine/ledger/section";

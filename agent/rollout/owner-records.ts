@@ -1,10 +1,10 @@
 import * as v from "valibot";
 import { newRoll } from "../../shared/features/common/replace/roll";
+import type { Condition } from "../../shared/features/common/report";
 import { isSameKind } from "../../shared/features/rollout/built-in";
 import type { OwnerKind, PodOwner } from "../../shared/features/rollout/model/owner";
 import { OwnerRecord } from "../../shared/features/rollout/plan/record";
 import { type ObjectRef, refKey } from "../../shared/kube/objects";
-import type { Condition } from "../../shared/protocol/report";
 import { Emitter } from "../../shared/util/emitter";
 import { MultiMap } from "../../shared/util/multimap";
 import type { Ledger } from "../engine/ledger/ledger";

@@ -1,4 +1,5 @@
 import { controllerUidOf } from "../../shared/features/common/replace/pod";
+import type { Condition } from "../../shared/features/common/report";
 import { type OwnedPod, readOwnedPod } from "../../shared/features/rollout/model/owned-pod";
 import type {
   OwnedResource,
@@ -9,7 +10,6 @@ import type {
 import { REVISION_LABEL } from "../../shared/features/rollout/model/workload-kinds";
 import type { ObservedOwner } from "../../shared/features/rollout/plan/assess";
 import { type KubeObject, type ObjectRef, refKey } from "../../shared/kube/objects";
-import type { Condition } from "../../shared/protocol/report";
 import { Emitter } from "../../shared/util/emitter";
 import type { Engine } from "../engine/engine";
 import type { Cache, Index } from "../engine/watch/cache";

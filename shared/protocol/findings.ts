@@ -49,6 +49,8 @@ export function effectOf({ effects }: Finding, source: ObjectRef): SourceEffect 
   return effects?.find((effect) => refKey(effect.source) === refKey(source));
 }
 
+export type FindingFields = Pick<Finding, keyof typeof FINDING_FIELDS>;
+
 export function compareStates(a: FindingState, b: FindingState): number {
   return FINDING_STATES.indexOf(a) - FINDING_STATES.indexOf(b);
 }

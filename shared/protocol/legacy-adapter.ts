@@ -2,8 +2,8 @@ import { stepsOf } from "../kube/field-path";
 import type { ObjectRef } from "../kube/objects";
 import { splitList } from "../util/text";
 import type { MirrorDifference, PodDifference, SourceEffect } from "./finding-fields";
+import type { FindingFields } from "./findings";
 import { type Finding, isProblem } from "./findings";
-import type { FindingFields } from "./report";
 
 // An agent of release 0.1.0 sends no typed fields, and an Event has none. This derives them from the text.
 // It is the only client code that parses a summary, a message or a detail. The patterns are 0.1.0's wording.

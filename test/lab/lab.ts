@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import type { Finding } from "../../shared/protocol/findings";
 import type { Agent } from "./agent";
 import { Audit } from "./audit";
 import { manifest } from "./builders";
@@ -26,6 +27,7 @@ export class Lab {
   janitor: Janitor;
   /** The agents that have been set up and not yet cleaned away. */
   readonly agents = new Set<Agent>();
+  readonly #streamed: Finding[][] = [];
   #system: Kube;
   #people = 0;
 
@@ -97,8 +99,16 @@ export class Lab {
   async installAgent(options: AgentOptions = {}) {
     const agent = await installAgent(this, options);
     this.agents.add(agent);
-    this.defer(() => this.agents.delete(agent));
+    this.defer(() => {
+      this.agents.delete(agent);
+      this.#streamed.push(agent.history.findings);
+    });
     return agent;
+  }
+
+  /** Every finding of the agents that were cleaned away since the last call. */
+  takeStreamedFindings() {
+    return this.#streamed.splice(0).flat();
   }
 
   /** Creates the ServiceAccount `namespace/name` with these rights. */

@@ -1,7 +1,8 @@
+import type { Report } from "../../../shared/features/common/report";
 import { describeRef, type ObjectRef, refKey, refOf } from "../../../shared/kube/objects";
 import { FindingIndex } from "../../../shared/protocol/finding-index";
+import type { FindingFields } from "../../../shared/protocol/findings";
 import { type Finding, isProblem } from "../../../shared/protocol/findings";
-import type { FindingFields, Report } from "../../../shared/protocol/report";
 import { Emitter } from "../../../shared/util/emitter";
 import type { Log } from "../../../shared/util/log";
 import { truncate } from "../../../shared/util/text";

@@ -1,10 +1,10 @@
 import { createHmac, randomBytes } from "node:crypto";
 import type * as v from "valibot";
 import { LEDGER_SECRET_TYPE } from "../../../shared/features/common/annotations";
+import type { Report } from "../../../shared/features/common/report";
 import type { ApiClient } from "../../../shared/kube/api/api-client";
 import type { Discovery } from "../../../shared/kube/api/discovery";
 import type { KubeObject, ObjectRef } from "../../../shared/kube/objects";
-import type { Report } from "../../../shared/protocol/report";
 import { backoffMs } from "../../../shared/util/backoff";
 import { Emitter } from "../../../shared/util/emitter";
 import type { Findings } from "../findings/findings";

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import type { Condition } from "../../../shared/protocol/report";
+import type { Condition } from "../../../shared/features/common/report";
 import { shardName } from "./format";
 import type { Shard } from "./shard";
 

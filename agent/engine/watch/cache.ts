@@ -1,5 +1,5 @@
+import type { Condition } from "../../../shared/features/common/report";
 import { type KubeObject, qualifiedName } from "../../../shared/kube/objects";
-import type { Condition } from "../../../shared/protocol/report";
 import { Emitter } from "../../../shared/util/emitter";
 import { MultiMap } from "../../../shared/util/multimap";
 import type { Meta } from "./meta";

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { describeRef, type ObjectRef, refOf, type StringMap } from "../../../shared/kube/objects";
+import type { EventReason } from "../../../shared/protocol/reasons";
 import type { Log } from "../../../shared/util/log";
 import { messageOf, truncate } from "../../../shared/util/text";
 import type { WriteResult } from "./write-result";
@@ -9,7 +10,7 @@ export interface KubeEvent {
   /** An object that does not exist, such as a missing mirror, has no UID. */
   object: ObjectRef & { uid: string | undefined };
   type: "Normal" | "Warning";
-  reason: string;
+  reason: EventReason;
   message: string;
   /** `undrift` by default. */
   component?: string;

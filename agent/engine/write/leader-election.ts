@@ -1,9 +1,9 @@
 import * as v from "valibot";
+import type { Report } from "../../../shared/features/common/report";
 import type { ApiClient } from "../../../shared/kube/api/api-client";
 import { hasStatus } from "../../../shared/kube/errors";
 import type { KubeObject, ObjectRef } from "../../../shared/kube/objects";
 import type { Resource } from "../../../shared/kube/resources";
-import type { Report } from "../../../shared/protocol/report";
 import { Emitter } from "../../../shared/util/emitter";
 import type { Log } from "../../../shared/util/log";
 import { sleep } from "../../../shared/util/sleep";

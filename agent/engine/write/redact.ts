@@ -1,4 +1,5 @@
 import type { ObjectRef } from "../../../shared/kube/objects";
+import { withoutHashes } from "../../../shared/util/hashes";
 import { truncate } from "../../../shared/util/text";
 import { isRecord } from "../../../shared/util/values";
 
@@ -7,7 +8,6 @@ const MAX_MESSAGE_LENGTH = 2000;
 const MIN_VALUE_LENGTH = 4;
 /** A long value may be quoted in part. */
 const QUOTED_PREFIX = 24;
-const SHA1_LENGTH = 40;
 /** Matches a Go map, a JSON data field or base64. This catches values that the agent does not have. */
 const LOOKS_LIKE_DATA =
   /map\[|\\?"(data|binaryData|stringData)\\?":|[A-Za-z0-9+/]{6,}==?(?![\w=])|[A-Za-z0-9+/]{40}/;
@@ -31,11 +31,6 @@ export function withoutData(message: string, target: ObjectRef, objects: readonl
     return shown;
   const refuser = REFUSER.exec(freeText)?.[0] ?? "the API server";
   return `${refuser} refused it, in words that may quote its data; a server-side dry run shows them`;
-}
-
-/** A pod template may hold the SHA-1 of a Secret, and whatever refuses the template may quote it. */
-export function withoutHashes(message: string): string {
-  return message.replace(/[\da-f]{40,}/g, (hex) => (hex.length === SHA1_LENGTH ? "<hash>" : hex));
 }
 
 function valuesOf(objects: readonly unknown[]): string[] {

@@ -1,7 +1,7 @@
+import type { Condition } from "../../../shared/features/common/report";
 import { ApiError, InvalidNameError, retryAfterMs, UnknownKindError } from "../../../shared/kube/errors";
 import type { KubeObject } from "../../../shared/kube/objects";
 import type { CommonReason } from "../../../shared/protocol/reasons/common";
-import type { Condition } from "../../../shared/protocol/report";
 import { messageOf } from "../../../shared/util/text";
 import type { DueWrite } from "../findings/due-write";
 

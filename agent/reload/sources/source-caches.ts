@@ -1,3 +1,4 @@
+import type { Condition } from "../../../shared/features/common/report";
 import {
   type BySourceKind,
   bySourceKind,
@@ -9,7 +10,6 @@ import type { SourceLister } from "../../../shared/features/reload/model/depende
 import type { ReloadSettings } from "../../../shared/features/reload/model/settings";
 import { type ConfigSource, projectSource } from "../../../shared/features/reload/model/source";
 import type { LocalSourceRef } from "../../../shared/features/reload/references";
-import type { Condition } from "../../../shared/protocol/report";
 import { Emitter } from "../../../shared/util/emitter";
 import type { Engine } from "../../engine/engine";
 import type { CacheStatus } from "../../engine/watch/cache";

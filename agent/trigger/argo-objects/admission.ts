@@ -1,10 +1,10 @@
 import * as v from "valibot";
 import type { Lint } from "../../../shared/features/common/lint";
+import type { Condition } from "../../../shared/features/common/report";
 import { describePath } from "../../../shared/features/trigger/fields/spec-field";
 import { argoFinalizer, releaseCommand } from "../../../shared/features/trigger/hand-over";
 import { type KubeObject, type ObjectRef, qualifiedName } from "../../../shared/kube/objects";
 import type { TriggerReason } from "../../../shared/protocol/reasons/trigger";
-import type { Condition } from "../../../shared/protocol/report";
 import { Emitter } from "../../../shared/util/emitter";
 import type { Engine } from "../../engine/engine";
 import type { Cache, Index } from "../../engine/watch/cache";

@@ -1,6 +1,6 @@
+import type { Condition, Report } from "../../../shared/features/common/report";
 import { rfc3339 } from "../../../shared/features/trigger/events/event";
 import type { TriggerConditionReason } from "../../../shared/protocol/reasons/trigger";
-import type { Condition, Report } from "../../../shared/protocol/report";
 import { truncate } from "../../../shared/util/text";
 import type { ReconcileResult } from "../../engine/controller";
 import type { Engine } from "../../engine/engine";

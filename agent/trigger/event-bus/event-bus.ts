@@ -1,6 +1,6 @@
+import type { Condition } from "../../../shared/features/common/report";
 import type { TriggerEvent } from "../../../shared/features/trigger/events/event";
 import { qualifiedName } from "../../../shared/kube/objects";
-import type { Condition } from "../../../shared/protocol/report";
 import { Emitter } from "../../../shared/util/emitter";
 import { MultiMap } from "../../../shared/util/multimap";
 import { type Delivery, RetryTracker } from "./delivery";

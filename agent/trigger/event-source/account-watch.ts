@@ -1,10 +1,10 @@
+import type { Condition } from "../../../shared/features/common/report";
 import type {
   ObjectWatch,
   ObjectWatchSpec,
   WatchedChange,
 } from "../../../shared/features/trigger/interfaces/object-watch";
 import { conditionFor } from "../../../shared/features/trigger/interfaces/problem";
-import type { Condition } from "../../../shared/protocol/report";
 import type { Engine } from "../../engine/engine";
 import type { Cache } from "../../engine/watch/cache";
 import type { Watcher } from "../../engine/watch/watcher";

@@ -1,3 +1,4 @@
+import type { Condition } from "../../../shared/features/common/report";
 import { createEvent, type EventOrigin } from "../../../shared/features/trigger/events/event";
 import type {
   ListenerStatus,
@@ -8,7 +9,6 @@ import type {
 } from "../../../shared/features/trigger/interfaces/source-type";
 import { evaluate } from "../../../shared/features/trigger/language/evaluate";
 import type { EventSourceSpec } from "../../../shared/features/trigger/spec/event-source";
-import type { Condition } from "../../../shared/protocol/report";
 import { EventFault } from "../../../shared/util/interpreter/errors";
 import { Fuel } from "../../../shared/util/interpreter/fuel";
 import { type JsonObject, serializeParsed } from "../../../shared/util/interpreter/json";

@@ -1,7 +1,7 @@
+import type { Condition, Report } from "../../../shared/features/common/report";
 import type { EventSourceSpec } from "../../../shared/features/trigger/spec/event-source";
 import { type ObjectRef, qualifiedName } from "../../../shared/kube/objects";
 import { compareStates } from "../../../shared/protocol/findings";
-import type { Condition, Report } from "../../../shared/protocol/report";
 import { listOf } from "../../../shared/util/text";
 import type { Controller, ReconcileResult } from "../../engine/controller";
 import type { Cache, CacheStatus } from "../../engine/watch/cache";

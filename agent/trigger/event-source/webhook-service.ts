@@ -1,8 +1,8 @@
 import { isIP } from "node:net";
+import type { Condition } from "../../../shared/features/common/report";
 import { conditionFor } from "../../../shared/features/trigger/interfaces/problem";
 import type { ServiceSpec } from "../../../shared/features/trigger/spec/event-source";
 import { describeRef, type KubeObject, type ObjectRef, qualifiedName } from "../../../shared/kube/objects";
-import type { Condition } from "../../../shared/protocol/report";
 import { isRecord } from "../../../shared/util/values";
 import type { Engine } from "../../engine/engine";
 import type { LedgerSection } from "../../engine/ledger/section";

@@ -1,8 +1,8 @@
 import * as v from "valibot";
+import type { Condition } from "../../../shared/features/common/report";
 import { type EventsByDependency, TriggerEvent } from "../../../shared/features/trigger/events/event";
 import { SENSOR } from "../../../shared/features/trigger/spec/kinds";
 import type { ObjectRef } from "../../../shared/kube/objects";
-import type { Condition } from "../../../shared/protocol/report";
 import { formatSize, KIB, MIB } from "../../../shared/util/interpreter/limits";
 import type { LedgerSection } from "../../engine/ledger/section";
 import { explainFailure } from "../../engine/write/write-result";

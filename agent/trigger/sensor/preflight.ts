@@ -1,3 +1,4 @@
+import type { Condition } from "../../../shared/features/common/report";
 import { filledBy } from "../../../shared/features/trigger/fields/parameters";
 import type {
   PreflightContext,
@@ -9,7 +10,6 @@ import { scriptsOf } from "../../../shared/features/trigger/spec/dependency";
 import type { SensorSpec, Trigger } from "../../../shared/features/trigger/spec/sensor";
 import { InvalidNameError, UnknownKindError } from "../../../shared/kube/errors";
 import { compareStates } from "../../../shared/protocol/findings";
-import type { Condition } from "../../../shared/protocol/report";
 import { EventFault } from "../../../shared/util/interpreter/errors";
 import type { SensorServices } from "./context";
 import type { TriggerState } from "./report";

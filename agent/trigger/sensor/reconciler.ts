@@ -1,8 +1,8 @@
+import type { Condition } from "../../../shared/features/common/report";
 import { rfc3339 } from "../../../shared/features/trigger/events/event";
 import { EVENT_SOURCE } from "../../../shared/features/trigger/spec/kinds";
 import type { SensorSpec } from "../../../shared/features/trigger/spec/sensor";
 import { type ObjectRef, qualifiedName } from "../../../shared/kube/objects";
-import type { Condition } from "../../../shared/protocol/report";
 import { count } from "../../../shared/util/text";
 import type { Controller, ReconcileResult } from "../../engine/controller";
 import type { Cache, CacheStatus, Index } from "../../engine/watch/cache";

@@ -1,3 +1,4 @@
+import type { Condition } from "../../../shared/features/common/report";
 import { rfc3339 } from "../../../shared/features/trigger/events/event";
 import {
   describeCondition,
@@ -9,7 +10,6 @@ import type { LastAction } from "../../../shared/protocol/finding-fields";
 import { compareStates } from "../../../shared/protocol/findings";
 import type { CommonReason } from "../../../shared/protocol/reasons/common";
 import type { TriggerReason } from "../../../shared/protocol/reasons/trigger";
-import type { Condition } from "../../../shared/protocol/report";
 import { count, listOf } from "../../../shared/util/text";
 import type { EventSourceHealth } from "../event-bus/event-bus";
 import { QUEUE_LIMIT } from "./queue-limit";

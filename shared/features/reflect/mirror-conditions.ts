@@ -1,7 +1,7 @@
 import { describeRef, type ObjectRef, qualifiedName } from "../../kube/objects";
 import type { ReflectReason } from "../../protocol/reasons/reflect";
-import type { Condition } from "../../protocol/report";
 import { listOf } from "../../util/text";
+import type { Condition } from "../common/report";
 import type { Mirror, MirrorSource } from "./projection";
 
 // The wording of each condition that a mirror can have. plan-mirror.ts decides which one applies.

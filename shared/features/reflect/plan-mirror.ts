@@ -1,6 +1,6 @@
 import { type ObjectRef, qualifiedName, refKey } from "../../kube/objects";
 import { mirrorFieldDetail, ruleDetail } from "../../protocol/details";
-import type { Condition, Report } from "../../protocol/report";
+import type { Condition, Report } from "../common/report";
 import { allowsMirrorIn, wantsMirrorIn } from "./annotations";
 import { type ContentDifference, compareContent, keysMissingFor } from "./content";
 import * as conditions from "./mirror-conditions";

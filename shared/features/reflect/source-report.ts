@@ -1,8 +1,8 @@
 import { qualifiedName } from "../../kube/objects";
 import { ruleDetail } from "../../protocol/details";
 import { compareStates, type Finding, isProblem } from "../../protocol/findings";
-import type { Condition, Report } from "../../protocol/report";
 import { count } from "../../util/text";
+import type { Condition, Report } from "../common/report";
 import { ALLOWED, ALLOWED_NAMESPACES, AUTO_NAMESPACES } from "./annotations";
 import type { MirrorSource, ReflectedObject } from "./projection";
 

@@ -95,6 +95,12 @@ export const COMMON_REASONS = {
       remedy: "Please report it.",
     },
   },
+  diagnostics: {
+    CheckFailed: {
+      meaning: "One of Undrift's own checks failed on the manifest.",
+      remedy: "Please report it.",
+    },
+  },
 } as const satisfies ReasonCatalog;
 
 export type CommonReason = keyof typeof COMMON_REASONS.findings;

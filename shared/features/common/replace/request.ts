@@ -1,5 +1,5 @@
 import type { KubeObject } from "../../../kube/objects";
-import type { Condition } from "../../../protocol/report";
+import type { Condition } from "../report";
 
 /** Asks that the pods which an owner has now are all replaced. */
 export interface ReplacementRequest {

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import type { Condition } from "../../../protocol/report";
+import type { Condition } from "../report";
 import type { PodState } from "./pod";
 
 /** The eviction of one pod, and the wait for its replacement. It is stored before the eviction is sent. */

@@ -48,6 +48,11 @@ export function contentOfKeys({ keyDigests }: SourceDigests, isChosen: (key: str
   );
 }
 
+/** The digest of each key's value. */
+export function digestsByKey({ keyDigests }: SourceDigests): Map<string, string> {
+  return new Map(linesOf(keyDigests).map((line) => [keyOf(line), line.slice(-DIGEST_LENGTH)]));
+}
+
 /** The keys that were added, changed or removed. */
 export function changedKeys(before: SourceDigests, after: SourceDigests): string[] {
   const [old, current] = [new Set(linesOf(before.keyDigests)), new Set(linesOf(after.keyDigests))];

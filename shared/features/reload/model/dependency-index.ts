@@ -1,13 +1,14 @@
 import { type ObjectRef, refKey } from "../../../kube/objects";
 import { Emitter } from "../../../util/emitter";
-import { matchesGlob } from "../../../util/glob";
 import { MultiMap } from "../../../util/multimap";
 import { splitList } from "../../../util/text";
+import { differingKeys } from "../../common/mirror-comparison";
+import { isChosen } from "../../reflect/annotations";
 import { type BySourceKind, bySourceKind, SOURCE_KINDS, type SourceKind } from "../annotations";
 import { compileNames, matchesName, type NameMatcher } from "../names";
 import { type LocalSourceRef, type SourceReference, sourceKey } from "../references";
 import { decideRestart, type RestartDecision } from "../restart-rules";
-import { contentOfKeys, digestOf } from "./content";
+import { digestOf, digestsByKey } from "./content";
 import type { ReloadSettings } from "./settings";
 import type { ConfigSource } from "./source";
 import type { Workload } from "./workload";
@@ -168,12 +169,14 @@ export class DependencyIndex {
     };
   }
 
-  #mirrorInSync(kind: SourceKind, { mirrorOf, content }: ConfigSource): boolean | undefined {
+  #mirrorInSync(kind: SourceKind, mirror: ConfigSource): boolean | undefined {
+    const { mirrorOf } = mirror;
     const original = mirrorOf && this.#sources.get({ kind, name: mirrorOf.name }, mirrorOf.namespace);
     if (!original) return undefined;
-    if (original.mirroredKeys === undefined) return content === original.content;
-    const globs = splitList(original.mirroredKeys);
-    return content === contentOfKeys(original, (key) => globs.some((glob) => matchesGlob(glob, key)));
+    const chosen = original.mirroredKeys === undefined ? undefined : splitList(original.mirroredKeys);
+    return (
+      differingKeys(digestsByKey(original), digestsByKey(mirror), (key) => isChosen(chosen, key)).length === 0
+    );
   }
 
   #add(dependent: Dependent, { kind, name }: LocalSourceRef): void {

@@ -1,9 +1,9 @@
 import * as v from "valibot";
 import type { KubeObject } from "../../../kube/objects";
 import type { ReloadReason } from "../../../protocol/reasons/reload";
-import type { Condition } from "../../../protocol/report";
 import { withoutHashes } from "../../../util/hashes";
 import { isRecord } from "../../../util/values";
+import type { Condition } from "../../common/report";
 import type { ReloadTargetKind } from "./settings";
 
 /** How far a workload has come with its present template, by its own status. */

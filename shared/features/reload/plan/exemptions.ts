@@ -1,5 +1,5 @@
 import type { ReloadReason } from "../../../protocol/reasons/reload";
-import type { Condition } from "../../../protocol/report";
+import type { Condition } from "../../common/report";
 import type { ReloadSettings } from "../model/settings";
 import type { Workload } from "../model/workload";
 

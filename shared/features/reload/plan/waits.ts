@@ -1,7 +1,7 @@
 import type { ReloadReason } from "../../../protocol/reasons/reload";
-import type { Condition, Report } from "../../../protocol/report";
 import type { AnnotationFix } from "../../common/lint";
 import { isOpen } from "../../common/maintenance-window";
+import type { Condition, Report } from "../../common/report";
 import { ROLLOUT } from "../../rollout/annotations";
 import { parsePausePeriod } from "../annotations";
 import type { ConfigDependency } from "../model/dependency-index";

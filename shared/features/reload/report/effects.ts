@@ -1,5 +1,5 @@
 import { withOnlyKeys, withoutRestart } from "../../../protocol/details";
-import type { Report } from "../../../protocol/report";
+import type { Report } from "../../common/report";
 import { ROLLOUT } from "../../rollout/annotations";
 import type { ConfigDependency } from "../model/dependency-index";
 import { ABSENT } from "../model/record";

@@ -1,6 +1,6 @@
 import type { ReloadReason } from "../../../protocol/reasons/reload";
-import type { Condition, Report } from "../../../protocol/report";
 import { count } from "../../../util/text";
+import type { Condition, Report } from "../../common/report";
 import { SOURCE_KINDS } from "../annotations";
 import type { ConfigDependency } from "../model/dependency-index";
 import type { ReloadSettings } from "../model/settings";

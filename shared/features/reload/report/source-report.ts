@@ -1,7 +1,7 @@
 import { describeRef, refOf } from "../../../kube/objects";
 import type { ReloadReason } from "../../../protocol/reasons/reload";
-import type { Condition, Report } from "../../../protocol/report";
 import { count } from "../../../util/text";
+import type { Condition, Report } from "../../common/report";
 import { ROLLOUT } from "../../rollout/annotations";
 import type { ReloadSettings } from "../model/settings";
 import type { ConfigSource } from "../model/source";

@@ -3,7 +3,7 @@ import { isAppsKind } from "../../../kube/workloads";
 import type { LastAction } from "../../../protocol/finding-fields";
 import type { FindingAction } from "../../../protocol/findings";
 import type { ReloadReason } from "../../../protocol/reasons/reload";
-import type { Condition, Report } from "../../../protocol/report";
+import type { Condition, Report } from "../../common/report";
 import { ROLLOUT } from "../../rollout/annotations";
 import { parsePausePeriod, SOURCE_KINDS } from "../annotations";
 import type { ConfigDependency } from "../model/dependency-index";

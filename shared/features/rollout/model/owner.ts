@@ -2,7 +2,7 @@ import type { ObjectSummary } from "../../../kube/objects";
 import { type KubeObject, type ObjectRef, refOf } from "../../../kube/objects";
 import type { Selector } from "../../../kube/selector";
 import { type Origin, originOf } from "../../../protocol/origin";
-import type { Condition } from "../../../protocol/report";
+import type { Condition } from "../../common/report";
 import type { OwnerLint } from "../annotations";
 import { type RolloutSettings, readRolloutSettings } from "../annotations";
 import { lintOwner } from "../lint";

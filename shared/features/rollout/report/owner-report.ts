@@ -1,11 +1,11 @@
 import type { LastAction, PodDifference } from "../../../protocol/finding-fields";
 import type { FindingAction } from "../../../protocol/findings";
-import type { Condition, Report } from "../../../protocol/report";
 import { entryOf } from "../../../util/maps";
 import { count, listOf } from "../../../util/text";
 import type { ReplacementPlan } from "../../common/replace/plan";
 import { describeReadiness } from "../../common/replace/pod";
 import type { EvictionWait, ReplacementStep, Roll, RollHalt } from "../../common/replace/roll";
+import type { Condition, Report } from "../../common/report";
 import { ROLLOUT, ROLLOUT_ALLOW_DOWNTIME } from "../annotations";
 import type { OwnerKind, PodOwner } from "../model/owner";
 import type { AssessedPod } from "../plan/assess";

@@ -1,5 +1,5 @@
 import type { KubeObject, ObjectSummary } from "../../../kube/objects";
-import type { Condition } from "../../../protocol/report";
+import type { Condition } from "../../common/report";
 
 export interface ObjectWatchSpec<Value> {
   type: { apiVersion: string; plural: string } | { apiVersion: string; kind: string };

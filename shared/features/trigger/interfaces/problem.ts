@@ -1,6 +1,6 @@
 import type { CommonReason } from "../../../protocol/reasons/common";
 import type { TriggerReason } from "../../../protocol/reasons/trigger";
-import type { Condition } from "../../../protocol/report";
+import type { Condition } from "../../common/report";
 
 /** Why a trigger or a source failed. It holds nothing of an event, so it may be streamed and logged. */
 export interface TriggerProblem {

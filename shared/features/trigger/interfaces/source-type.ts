@@ -1,6 +1,6 @@
 import type { StringMap } from "../../../kube/objects";
-import type { Condition } from "../../../protocol/report";
 import type { JsonObject } from "../../../util/interpreter/json";
+import type { Condition } from "../../common/report";
 import type { EventOrigin } from "../events/event";
 import type { KeyRef } from "../fields/references";
 import type { SpecField } from "../fields/spec-field";

@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import type { ObjectRef } from "../../../../kube/objects";
-import type { Condition } from "../../../../protocol/report";
 import { isObject, type JsonObject, member } from "../../../../util/interpreter/json";
+import type { Condition } from "../../../common/report";
 import { MissingKeyError } from "../../interfaces/cluster";
 import { conditionFor } from "../../interfaces/problem";
 import type {

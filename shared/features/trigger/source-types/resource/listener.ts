@@ -1,10 +1,10 @@
 import { type KubeObject, type ObjectSummary, refOf } from "../../../../kube/objects";
-import type { Condition } from "../../../../protocol/report";
 import { EventFault } from "../../../../util/interpreter/errors";
 import { Fuel } from "../../../../util/interpreter/fuel";
 import { parseJson, textOf } from "../../../../util/interpreter/json";
 import { formatSize, MIB } from "../../../../util/interpreter/limits";
 import { LEDGER_SECRET_TYPE } from "../../../common/annotations";
+import type { Condition } from "../../../common/report";
 import type { ObjectWatch, WatchedChange } from "../../interfaces/object-watch";
 import type {
   ListenerStatus,

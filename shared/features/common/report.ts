@@ -1,11 +1,11 @@
-import type { ObjectRef } from "../kube/objects";
-import type { FINDING_FIELDS } from "./finding-fields";
-import type { Finding, FindingAction } from "./findings";
+import type { ObjectRef } from "../../kube/objects";
+import type { Finding, FindingAction, FindingFields } from "../../protocol/findings";
+import type { Reason } from "../../protocol/reasons";
 
 /** A state with its reason and its text, as in a Kubernetes condition. It does not name the object. */
-export type Condition = Pick<Finding, "state" | "reason" | "summary" | "message">;
-
-export type FindingFields = Pick<Finding, keyof typeof FINDING_FIELDS>;
+export interface Condition extends Pick<Finding, "state" | "summary" | "message"> {
+  reason: Reason;
+}
 
 /** A finding as a planner returns it. The engine adds the id, the feature and the time. */
 export interface Report
