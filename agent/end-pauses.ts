@@ -2,8 +2,8 @@ import { setTimeout as delay } from "node:timers/promises";
 import * as v from "valibot";
 import { Cluster } from "../shared/client/cluster/cluster";
 import { AgentRequests } from "../shared/client/requests";
-import { PAUSED_AT_FLAG } from "../shared/install/pause-scope";
-import { endPauses } from "../shared/install/pauses";
+import { endPauses } from "../shared/install/pauses/resume";
+import { PAUSED_AT_FLAG } from "../shared/install/pauses/scope";
 import { describeRef } from "../shared/kube/objects";
 import type { Options } from "./options";
 

@@ -13,6 +13,7 @@ const bundles = [
   { entry: "extension/rates/webview/main.ts", outfile: "dist/webview/main.js", ...webview },
   { entry: "extension/rates/webview/style.css", outfile: "dist/webview/style.css", ...webview },
   { entry: "shared/features/trigger/sandbox/worker.ts", outfile: "dist/script-worker.js" },
+  { entry: "shared/rates/audit/decode-log.ts", outfile: "dist/decode-log.js" },
 ];
 
 /**
@@ -32,6 +33,14 @@ const withoutGeneratedClient = {
   },
 };
 
+/** The tables for decoding audit logs are larger than the rest of a client, which loads them only to read a log. */
+const withoutLogDecoder = {
+  name: "without-log-decoder",
+  setup(bundler) {
+    bundler.onResolve({ filter: /^\.\/decode-log$/ }, () => ({ path: "./decode-log.js", external: true }));
+  },
+};
+
 await Promise.all(
   bundles.map(({ entry, ...options }) =>
     build({
@@ -47,7 +56,7 @@ await Promise.all(
       // V8 keeps a script's text in memory, so a smaller bundle is a smaller agent.
       minify: !process.argv.includes("--debug"),
       sourcemap: true,
-      plugins: [withoutGeneratedClient],
+      plugins: [withoutGeneratedClient, withoutLogDecoder],
       logLevel: "warning",
       ...options,
     }),

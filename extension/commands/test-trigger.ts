@@ -6,7 +6,7 @@ import { sampleFor } from "../../shared/features/trigger/firing/sample";
 import { Sandbox, WORKER_FILE } from "../../shared/features/trigger/sandbox/sandbox";
 import { isOfType, SENSOR } from "../../shared/features/trigger/spec/kinds";
 import { readSensor, type SensorSpec } from "../../shared/features/trigger/spec/sensor";
-import { EventFault } from "../../shared/util/interpreter/errors";
+import { EvaluationError } from "../../shared/util/interpreter/errors";
 import { isObject, type JsonObject, parseJson } from "../../shared/util/interpreter/json";
 import { type SensorInFile, sensorName } from "../authoring/trigger-tests";
 import type { ClusterSession } from "../connection/session";
@@ -112,9 +112,9 @@ function parseSample(text: string): JsonObject {
   try {
     const sample = parseJson(text.replace(/^\uFEFF/, ""));
     if (isObject(sample)) return sample;
-    throw new EventFault("it must map the names of dependencies to payloads");
+    throw new EvaluationError("it must map the names of dependencies to payloads");
   } catch (error) {
-    throw error instanceof EventFault
+    throw error instanceof EvaluationError
       ? new Error(`The sample cannot be used: ${error.detail ?? error.message}`)
       : error;
   }

@@ -4,8 +4,8 @@ import { describeRef, type ObjectRef } from "../kube/objects";
 import { findRecord } from "./install";
 import { recordRef } from "./objects/record";
 import { managerOf, read, remove } from "./objects/requests";
-import { type PauseScope, pauseScopeOf } from "./pause-scope";
-import { DEPLOYMENTS, endPauses, needsToEndPauses } from "./pauses";
+import { DEPLOYMENTS, endPauses, needsToEndPauses } from "./pauses/resume";
+import { type PauseScope, pauseScopeOf } from "./pauses/scope";
 import { PermissionCheck } from "./preflight/permissions";
 
 export interface UninstallPlan {

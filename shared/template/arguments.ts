@@ -1,4 +1,4 @@
-import { EventFault } from "../util/interpreter/errors";
+import { EvaluationError } from "../util/interpreter/errors";
 import { isObject, type Json, type JsonObject, typeName } from "../util/interpreter/json";
 import type { TemplateValue } from "./format";
 
@@ -29,7 +29,7 @@ export function isTrue(value: TemplateValue): boolean {
 }
 
 function wrongType(wanted: string, value: TemplateValue): never {
-  throw new EventFault(`expected ${wanted}, not ${typeName(value)}`);
+  throw new EvaluationError(`expected ${wanted}, not ${typeName(value)}`);
 }
 
 export function asString(value: TemplateValue): string {

@@ -1,8 +1,8 @@
-import { EventFault } from "../util/interpreter/errors";
+import { EvaluationError } from "../util/interpreter/errors";
 import {
-  type Comparison,
+  type ComparisonOperator,
   compare,
-  holds,
+  comparisonHolds,
   isNumeric,
   isObject,
   member,
@@ -48,7 +48,7 @@ export const BUILTIN_FUNCTIONS: Readonly<Record<string, TemplateFunction>> = {
 function order(a: TemplateValue, b: TemplateValue): number {
   if (isNumeric(a) && isNumeric(b)) return compare(a, b);
   if (typeof a === "string" && typeof b === "string") return compare(a, b);
-  throw new EventFault(`${typeName(a)} cannot be compared with ${typeName(b)}`);
+  throw new EvaluationError(`${typeName(a)} cannot be compared with ${typeName(b)}`);
 }
 
 function isEqual(a: TemplateValue, b: TemplateValue): boolean {
@@ -56,21 +56,21 @@ function isEqual(a: TemplateValue, b: TemplateValue): boolean {
   return typeof a === "boolean" && typeof b === "boolean" ? a === b : order(a, b) === 0;
 }
 
-function ordering(comparison: Comparison): TemplateFunction {
-  return fixed((a, b) => holds(comparison, order(a, b)));
+function ordering(comparison: ComparisonOperator): TemplateFunction {
+  return fixed((a, b) => comparisonHolds(comparison, order(a, b)));
 }
 
 function index(container: TemplateValue, key: TemplateValue): TemplateValue {
   if (isObject(container)) return member(container, asString(key));
   const item = asList(container)[asInteger(key)];
-  if (item === undefined) throw new EventFault("the index is out of range");
+  if (item === undefined) throw new EvaluationError("the index is out of range");
   return item;
 }
 
 function slice(value: TemplateValue, from: TemplateValue = 0, to?: TemplateValue): TemplateValue {
   const items = typeof value === "string" ? asBytes(value) : asList(value);
   const [start, end] = [asInteger(from), asInteger(to ?? items.length)];
-  if (start < 0 || start > end || end > items.length) throw new EventFault("the index is out of range");
+  if (start < 0 || start > end || end > items.length) throw new EvaluationError("the index is out of range");
   return Array.isArray(items) ? items.slice(start, end) : items.toString("utf8", start, end);
 }
 

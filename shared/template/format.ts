@@ -1,4 +1,4 @@
-import { EventFault } from "../util/interpreter/errors";
+import { EvaluationError } from "../util/interpreter/errors";
 import { isNumeric, isObject, type Json, typeName } from "../util/interpreter/json";
 import { formatSize, MAX_RESULT_BYTES } from "../util/interpreter/limits";
 
@@ -6,7 +6,7 @@ import { formatSize, MAX_RESULT_BYTES } from "../util/interpreter/limits";
 export type TemplateValue = Json | undefined;
 
 export function checkResultSize(length: number, limit = MAX_RESULT_BYTES): void {
-  if (length > limit) throw new EventFault(`the result is larger than ${formatSize(limit)}`);
+  if (length > limit) throw new EvaluationError(`the result is larger than ${formatSize(limit)}`);
 }
 
 /** Joins the texts of the items. Throws before it builds a result that is too large. */
@@ -46,14 +46,14 @@ export function sprintf(format: string, values: readonly TemplateValue[]): strin
   const text = joinBounded(format.split(/(%[-+0]{0,3}\d{0,3}(?:\.\d{0,2})?.?)/s), (part, index) => {
     if (index % 2 === 0) return part;
     if (part === "%%") return "%";
-    if (unused.length === 0) throw new EventFault("printf has too few values");
+    if (unused.length === 0) throw new EvaluationError("printf has too few values");
     const [, flags = "", width, precision, verb = ""] = /^%([-+0]*)(\d*)(?:\.(\d*))?(.?)$/s.exec(part) ?? [];
     const value = unused.shift();
     const sign = flags.includes("+") && isNumeric(value) && value >= 0 && verb !== "v" ? "+" : "";
     const formatted = formatVerb(verb, value, precision === undefined ? undefined : Number(precision));
     return pad(sign + formatted, flags, Number(width));
   });
-  if (unused.length > 0) throw new EventFault("printf has too many values");
+  if (unused.length > 0) throw new EvaluationError("printf has too many values");
   return text;
 }
 
@@ -65,7 +65,7 @@ function formatVerb(verb: string, value: TemplateValue, precision: number | unde
   if (verb === "d" && isInteger) return String(value);
   if (verb === "x" && isNumeric(value) && isInteger) return value.toString(16);
   if (verb === "x" && typeof value === "string") return Buffer.from(value).toString("hex");
-  throw new EventFault(`printf has a verb that does not fit ${typeName(value)}`, `%${verb}`);
+  throw new EvaluationError(`printf has a verb that does not fit ${typeName(value)}`, `%${verb}`);
 }
 
 function pad(text: string, flags: string, width: number): string {

@@ -3,4 +3,6 @@ import { BUILTIN_FUNCTIONS } from "./builtins";
 import { SPRIG_FUNCTIONS } from "./sprig";
 
 /** The functions that a Sensor's templates may call. Each reads only its arguments, and changes nothing. */
-export const FUNCTIONS: FunctionMap = new Map(Object.entries({ ...BUILTIN_FUNCTIONS, ...SPRIG_FUNCTIONS }));
+export const SENSOR_FUNCTIONS: FunctionMap = new Map(
+  Object.entries({ ...BUILTIN_FUNCTIONS, ...SPRIG_FUNCTIONS }),
+);

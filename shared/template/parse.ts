@@ -1,8 +1,8 @@
-import { SyntaxFault } from "../util/interpreter/errors";
+import { ParseError } from "../util/interpreter/errors";
 import { type Json, parseNumber } from "../util/interpreter/json";
 import { Scanner, unquote } from "../util/interpreter/scanner";
 import type { FunctionMap } from "./arguments";
-import { FUNCTIONS } from "./functions";
+import { SENSOR_FUNCTIONS } from "./functions";
 
 /** A parsed Go text/template. */
 export type Template = readonly TemplateNode[];
@@ -36,7 +36,7 @@ const ASSIGNMENT = /\$[\p{L}\d_]*\s*(,\s*\$[\p{L}\d_]*\s*)?:?=/uy;
 
 /** Parses a template of a Sensor. */
 export function parseTemplate(text: string): Template {
-  return new TemplateParser(new Scanner(text, MAX_TEMPLATE_LENGTH), FUNCTIONS).parse();
+  return new TemplateParser(new Scanner(text, MAX_TEMPLATE_LENGTH), SENSOR_FUNCTIONS).parse();
 }
 
 /** Refuses `define` and calls of methods. The parser in helm/ adds those, which keeps them out of the agent. */
@@ -53,7 +53,7 @@ export class TemplateParser {
 
   parse(): Template {
     const { nodes, closer } = this.#block();
-    if (closer) throw new SyntaxFault(`{{ ${closer} }} has nothing to close`);
+    if (closer) throw new ParseError(`{{ ${closer} }} has nothing to close`);
     return nodes;
   }
 
@@ -90,11 +90,11 @@ export class TemplateParser {
     const keyword = this.scanner.take(/(if|with|range|break|continue|define|template|block)\b/y);
     if (keyword === "if" || keyword === "with" || keyword === "range") return this.#branch(keyword);
     if (keyword === "break" || keyword === "continue") {
-      if (this.#loops === 0) throw new SyntaxFault(`{{ ${keyword} }} is outside a range`);
+      if (this.#loops === 0) throw new ParseError(`{{ ${keyword} }} is outside a range`);
       this.endAction();
       return { type: keyword };
     }
-    if (keyword) throw new SyntaxFault(`{{ ${keyword} }} is not supported`);
+    if (keyword) throw new ParseError(`{{ ${keyword} }} is not supported`);
     const pipeline = this.#pipeline();
     this.endAction();
     return { type: "action", pipeline };
@@ -133,7 +133,7 @@ export class TemplateParser {
     const scanner = this.scanner.skipSpace();
     const assignment = scanner.take(ASSIGNMENT) ?? "";
     const variables = [...(assignment.match(/\$[^\s,:=]*/g) ?? [])];
-    if (variables.length > maxVariables) throw new SyntaxFault("only range sets two variables");
+    if (variables.length > maxVariables) throw new ParseError("only range sets two variables");
     const commands = [this.#command(false)];
     while (scanner.take(/\s*\|/y)) commands.push(this.#command(true));
 
@@ -146,7 +146,7 @@ export class TemplateParser {
     const scanner = this.scanner.skipSpace();
     const head = this.operand();
     if (head.type !== "call") {
-      if (isPiped) throw new SyntaxFault("only a function can follow |");
+      if (isPiped) throw new ParseError("only a function can follow |");
       return head;
     }
     while (!scanner.peek(ACTION_END) && scanner.take(/\s+(?=[^\s|)])/y))
@@ -175,7 +175,7 @@ export class TemplateParser {
     const name = scanner.expect(NAME, "a value");
     if (["true", "false", "nil"].includes(name))
       return { type: "literal", value: name === "nil" ? null : name === "true" };
-    if (!this.functions.has(name)) throw new SyntaxFault(`the function ${name} is not supported`);
+    if (!this.functions.has(name)) throw new ParseError(`the function ${name} is not supported`);
     return { type: "call", name, args: [] };
   }
 
@@ -188,7 +188,7 @@ export class TemplateParser {
 
   #variable(name: string): string {
     if (this.#variables.includes(name)) return name;
-    throw new SyntaxFault(`the variable ${name} is not declared`);
+    throw new ParseError(`the variable ${name} is not declared`);
   }
 
   #checkArity(operand: Operand, piped: number): Operand {
@@ -196,6 +196,6 @@ export class TemplateParser {
     const [min = 0, max = 0] = this.functions.get(operand.name)?.arity ?? [];
     const given = operand.args.length + piped;
     if (given >= min && given <= max) return operand;
-    throw new SyntaxFault(`${operand.name} takes ${min}${max > min ? " or more" : ""} values, not ${given}`);
+    throw new ParseError(`${operand.name} takes ${min}${max > min ? " or more" : ""} values, not ${given}`);
   }
 }

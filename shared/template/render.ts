@@ -1,10 +1,10 @@
-import { EventFault } from "../util/interpreter/errors";
-import type { Fuel } from "../util/interpreter/fuel";
+import type { WorkBudget } from "../util/interpreter/budget";
+import { EvaluationError } from "../util/interpreter/errors";
 import { isObject, type Json, member, typeName } from "../util/interpreter/json";
 import { MAX_RESULT_BYTES } from "../util/interpreter/limits";
 import { type FunctionMap, isTrue } from "./arguments";
 import { checkResultSize, formatValue, type TemplateValue } from "./format";
-import { FUNCTIONS } from "./functions";
+import { SENSOR_FUNCTIONS } from "./functions";
 import type { Operand, Pipeline, Template, TemplateNode } from "./parse";
 
 type BranchNode = Extract<TemplateNode, { body: Template }>;
@@ -19,15 +19,15 @@ export interface RenderOptions {
 }
 
 const SENSOR_OPTIONS: RenderOptions = {
-  functions: FUNCTIONS,
+  functions: SENSOR_FUNCTIONS,
   noValue: "<no value>",
   maxOutputLength: MAX_RESULT_BYTES,
 };
 
 /** Renders a Sensor's template with the input as `.Input`. As in Argo, an empty result is an error. */
-export function render(template: Template, input: Json, budget: Fuel): string {
+export function renderTemplate(template: Template, input: Json, budget: WorkBudget): string {
   const output = new TemplateRenderer({ Input: input }, SENSOR_OPTIONS, budget).render(template);
-  if (output === "" || output === SENSOR_OPTIONS.noValue) throw new EventFault("it gave no value");
+  if (output === "" || output === SENSOR_OPTIONS.noValue) throw new EvaluationError("it gave no value");
   return output;
 }
 
@@ -35,11 +35,11 @@ export function render(template: Template, input: Json, budget: Fuel): string {
 export class TemplateRenderer {
   readonly #root: TemplateValue;
   readonly #options: RenderOptions;
-  readonly #budget: Fuel;
+  readonly #budget: WorkBudget;
   readonly #variables: { name: string; value: TemplateValue }[];
   #output = "";
 
-  constructor(root: TemplateValue, options: RenderOptions, budget: Fuel) {
+  constructor(root: TemplateValue, options: RenderOptions, budget: WorkBudget) {
     this.#root = root;
     this.#options = options;
     this.#budget = budget;
@@ -62,7 +62,7 @@ export class TemplateRenderer {
   }
 
   #scoped(run: () => LoopControl): LoopControl {
-    this.#budget.burn();
+    this.#budget.spend();
     const known = this.#variables.length;
     const control = run();
     this.#variables.length = known;
@@ -81,7 +81,7 @@ export class TemplateRenderer {
   }
 
   #write(text: string): void {
-    this.#budget.burn();
+    this.#budget.spend();
     checkResultSize(this.#output.length + text.length, this.#options.maxOutputLength);
     this.#output += text;
   }
@@ -114,13 +114,13 @@ export class TemplateRenderer {
   }
 
   #variable(name: string): { value: TemplateValue } {
-    this.#budget.burnText(this.#variables.length);
+    this.#budget.spendOnText(this.#variables.length);
     // A variable that was declared in an operand of `and` or `or` may never have been reached.
     return this.#variables.findLast((variable) => variable.name === name) ?? { value: undefined };
   }
 
   #operand(operand: Operand, dot: TemplateValue, piped: readonly TemplateValue[] = []): TemplateValue {
-    this.#budget.burn();
+    this.#budget.spend();
     if (operand.type === "literal") return operand.value;
     if (operand.type === "fields") {
       const { of, fields } = operand;
@@ -140,9 +140,9 @@ export class TemplateRenderer {
 
   /** Charges the budget for the size of a function's argument or result, because its work grows with both. */
   #charge(value: TemplateValue): TemplateValue {
-    if (typeof value === "string") this.#budget.burn(value.length / 16);
-    else if (Array.isArray(value)) this.#budget.burn(value.length / 8);
-    else if (isObject(value)) this.#budget.burn(Object.keys(value).length);
+    if (typeof value === "string") this.#budget.spend(value.length / 16);
+    else if (Array.isArray(value)) this.#budget.spend(value.length / 8);
+    else if (isObject(value)) this.#budget.spend(Object.keys(value).length);
     return value;
   }
 
@@ -150,14 +150,16 @@ export class TemplateRenderer {
     try {
       return this.#options.functions.get(name)?.call(...args);
     } catch (error) {
-      throw error instanceof EventFault ? new EventFault(`${name}: ${error.message}`, error.detail) : error;
+      throw error instanceof EvaluationError
+        ? new EvaluationError(`${name}: ${error.message}`, error.detail)
+        : error;
     }
   }
 }
 
 function fieldOf(value: TemplateValue, field: string): TemplateValue {
   if (value === undefined || isObject(value)) return member(value, field);
-  throw new EventFault(`${typeName(value)} has no field ${field}`);
+  throw new EvaluationError(`${typeName(value)} has no field ${field}`);
 }
 
 function entriesOf(value: TemplateValue): Iterable<[Json, TemplateValue]> {
@@ -166,5 +168,5 @@ function entriesOf(value: TemplateValue): Iterable<[Json, TemplateValue]> {
     return Object.keys(value)
       .sort()
       .map((key) => [key, value[key]]);
-  throw new EventFault(`range cannot go over ${typeName(value)}`);
+  throw new EvaluationError(`range cannot go over ${typeName(value)}`);
 }

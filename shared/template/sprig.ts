@@ -1,4 +1,4 @@
-import { EventFault } from "../util/interpreter/errors";
+import { EvaluationError } from "../util/interpreter/errors";
 import { member, serialize } from "../util/interpreter/json";
 import {
   asBytes,
@@ -59,7 +59,7 @@ function replace(old: TemplateValue, replacement: TemplateValue, value: Template
 function decodeBase64(value: TemplateValue): string {
   const encoded = asString(value).replace(/[\r\n]/g, "");
   if (encoded.length % 4 !== 0 || !/^[A-Za-z\d+/]*={0,2}$/.test(encoded))
-    throw new EventFault("it is not base64");
+    throw new EvaluationError("it is not base64");
   return Buffer.from(encoded, "base64").toString();
 }
 

@@ -1,5 +1,6 @@
 import { buildOnce } from "./build";
 import { Lab } from "./lab";
+import { assertCatalogued } from "./reasons";
 
 /** The first run downloads the control plane. */
 const STARTUP_TIMEOUT_MS = 15 * 60_000;
@@ -38,6 +39,7 @@ export function useLab() {
 
   after("clean up after the suite", async () => {
     if (entered) await lab.janitor.leave();
+    assertCatalogued(lab.takeStreamedFindings());
   });
 
   globalThis.stopSharedLab = () => lab.stop();

@@ -7,6 +7,7 @@ import {
   type Problem,
   type ProblemEvent,
 } from "../../../shared/protocol/problem-event";
+import type { Reason } from "../../../shared/protocol/reasons";
 import { isAnsweredInEvent } from "../../../shared/protocol/tokens";
 import { messageOf } from "../../../shared/util/text";
 import type { Engine } from "../../engine/engine";
@@ -238,7 +239,8 @@ function eventOf(object: KubeEvent["object"], { problems, resync }: Omit<Problem
   return {
     object,
     type: worst ? "Warning" : "Normal",
-    reason: worst?.reason ?? (resync ? "Resynced" : "ProblemEnded"),
+    // A finding keeps its reason as text, as on the stream. This agent's own all come from the catalogue.
+    reason: (worst?.reason as Reason | undefined) ?? (resync ? "Resynced" : "ProblemEnded"),
     message:
       problems.map(({ message }) => message).join(" ") ||
       (resync?.message ?? "Undrift no longer reports a problem with it."),

@@ -11,7 +11,7 @@ import {
 import type { TriggerProblem } from "../../../shared/features/trigger/interfaces/problem";
 import { ApiError, hasStatus, InvalidNameError, UnknownKindError } from "../../../shared/kube/errors";
 import { groupOf, type KubeObject, type ObjectRef, refOf } from "../../../shared/kube/objects";
-import { EventFault } from "../../../shared/util/interpreter/errors";
+import { EvaluationError } from "../../../shared/util/interpreter/errors";
 import { messageOf } from "../../../shared/util/text";
 import type { Engine } from "../../engine/engine";
 import type { ArgoMeta } from "./argo-object";
@@ -126,7 +126,7 @@ export class AccountClient implements TriggerCluster {
       cause,
     });
 
-    if (error instanceof EventFault) return failure("TriggerFailed", error.message);
+    if (error instanceof EvaluationError) return failure("TriggerFailed", error.message);
     if (error instanceof MissingKeyError)
       return { state: "blocked", reason: "KeyNotFound", cause: error.describe(redact) };
     if (error instanceof WriteHeldError) return { state: "blocked", reason: "Paused", cause: error.message };

@@ -9,8 +9,8 @@ import type {
 } from "../../../shared/features/trigger/interfaces/source-type";
 import { evaluate } from "../../../shared/features/trigger/language/evaluate";
 import type { EventSourceSpec } from "../../../shared/features/trigger/spec/event-source";
-import { EventFault } from "../../../shared/util/interpreter/errors";
-import { Fuel } from "../../../shared/util/interpreter/fuel";
+import { WorkBudget } from "../../../shared/util/interpreter/budget";
+import { EvaluationError } from "../../../shared/util/interpreter/errors";
 import { type JsonObject, serializeParsed } from "../../../shared/util/interpreter/json";
 import { entryOf } from "../../../shared/util/maps";
 import { sleep } from "../../../shared/util/sleep";
@@ -151,11 +151,11 @@ function groupByListener(events: readonly SourceEvent[]): SourceEvents[] {
 function dropReasonFor(payload: JsonObject, event: SourceEvent): string | undefined {
   if (!event.expression) return undefined;
   try {
-    return evaluate(event.expression, payload, new Fuel()) === true
+    return evaluate(event.expression, payload, new WorkBudget()) === true
       ? undefined
       : "filter.expression did not match";
   } catch (error) {
-    if (!(error instanceof EventFault)) throw error;
+    if (!(error instanceof EvaluationError)) throw error;
     return `filter.expression failed: ${error.message}`;
   }
 }

@@ -7,7 +7,7 @@ import type {
   ServerCertificate,
 } from "../../../shared/features/trigger/interfaces/http-server";
 import type { ObjectRef } from "../../../shared/kube/objects";
-import { EventFault } from "../../../shared/util/interpreter/errors";
+import { EvaluationError } from "../../../shared/util/interpreter/errors";
 import { formatSize } from "../../../shared/util/interpreter/limits";
 import { pathOf, reply, SERVER_OPTIONS, type WebhookEndpoints, type WebhookPorts } from "./webhook-ports";
 
@@ -137,6 +137,6 @@ function secureServer({ initial, latest }: TlsOptions): Server {
   return server.on("connection", () => latest().then(renew, () => {}));
 }
 
-function tooLarge(maxBytes: number): EventFault {
-  return new EventFault(`it is larger than ${formatSize(maxBytes)}`);
+function tooLarge(maxBytes: number): EvaluationError {
+  return new EvaluationError(`it is larger than ${formatSize(maxBytes)}`);
 }

@@ -10,7 +10,7 @@ import { scriptsOf } from "../../../shared/features/trigger/spec/dependency";
 import type { SensorSpec, Trigger } from "../../../shared/features/trigger/spec/sensor";
 import { InvalidNameError, UnknownKindError } from "../../../shared/kube/errors";
 import { compareStates } from "../../../shared/protocol/findings";
-import { EventFault } from "../../../shared/util/interpreter/errors";
+import { EvaluationError } from "../../../shared/util/interpreter/errors";
 import type { SensorServices } from "./context";
 import type { TriggerState } from "./report";
 
@@ -24,7 +24,7 @@ export async function checkScripts(
       try {
         await sandbox.check(script);
       } catch (error) {
-        if (!(error instanceof EventFault)) throw error;
+        if (!(error instanceof EvaluationError)) throw error;
         const subject = `The ${script.language === "jq" ? "jq" : "Lua"} script of the dependency ${dependency.name}`;
         return error instanceof SandboxUnavailable
           ? {

@@ -11,7 +11,7 @@ import type { Backoff, Trigger } from "../../../shared/features/trigger/spec/sen
 import type { TriggerAction } from "../../../shared/features/trigger/spec/trigger-template";
 import { describeTarget } from "../../../shared/features/trigger/trigger-types/k8s/apply";
 import { describeRef, type ObjectRef } from "../../../shared/kube/objects";
-import { EventFault } from "../../../shared/util/interpreter/errors";
+import { EvaluationError } from "../../../shared/util/interpreter/errors";
 import { sleep } from "../../../shared/util/sleep";
 import { count } from "../../../shared/util/text";
 import { AccountClient, WriteHeldError } from "../argo-objects/account-client";
@@ -89,7 +89,7 @@ export class TriggerAttempt {
           this.#account = new AccountClient(engine, sensor, account());
           return this.#account.get(target);
         });
-        if (!live) throw new EventFault(`${name} was gone before it had the labels of its policy`);
+        if (!live) throw new EvaluationError(`${name} was gone before it had the labels of its policy`);
         if (Object.entries(policy.labels).every(([key, value]) => live.metadata.labels?.[key] === value))
           break;
         if (polls >= policy.backoff.attempts) {
@@ -137,7 +137,7 @@ export class TriggerAttempt {
     // A path or a query often holds a token, so only the host is named.
     const host = this.#resolver.redactName(request.url.host);
     const unreachable = (error: unknown): never => {
-      throw new EventFault(
+      throw new EvaluationError(
         `the request to ${host} failed: ${error instanceof Error && "code" in error ? error.code : "no answer"}`,
       );
     };

@@ -18,10 +18,10 @@ export interface ManifestFile {
   /** The keys of `annotations`, and also those that may be misspellings of them. */
   keyOccurrences: KeyOccurrence[];
   /** What could not be read, and why. */
-  errors: ParseError[];
+  errors: ManifestParseError[];
 }
 
-interface ParseError {
+interface ManifestParseError {
   span: TextSpan;
   code: "InvalidYaml" | "FileTooLarge";
   message: string;

@@ -1,9 +1,9 @@
-import { Fuel } from "../../util/interpreter/fuel";
+import { WorkBudget } from "../../util/interpreter/budget";
 import { isObject, type Json, type JsonObject, member } from "../../util/interpreter/json";
 import { messageOf } from "../../util/text";
 import { asObject, asString, type FunctionMap, fixed } from "../arguments";
 import type { TemplateValue } from "../format";
-import { FUNCTIONS } from "../functions";
+import { SENSOR_FUNCTIONS } from "../functions";
 import type { Template } from "../parse";
 import { TemplateRenderer } from "../render";
 import { ChartFailError, HELM_FUNCTIONS } from "./functions";
@@ -27,10 +27,13 @@ export function renderChart(files: ChartFiles, values: JsonObject, release: Helm
     if (!template) throw new Error(`no template is named ${name}`);
     return render(template, dot);
   });
-  const functions: FunctionMap = new Map([...FUNCTIONS, ...Object.entries({ ...HELM_FUNCTIONS, include })]);
+  const functions: FunctionMap = new Map([
+    ...SENSOR_FUNCTIONS,
+    ...Object.entries({ ...HELM_FUNCTIONS, include }),
+  ]);
   const options = { functions, noValue: "", maxOutputLength: Number.POSITIVE_INFINITY };
   const render = (template: Template, dot: TemplateValue): string =>
-    new TemplateRenderer(dot, options, new Fuel(Number.POSITIVE_INFINITY)).render(template);
+    new TemplateRenderer(dot, options, new WorkBudget(Number.POSITIVE_INFINITY)).render(template);
 
   // All files are parsed before any is rendered, because each may include what another defines.
   const templates = Object.entries(filesIn(files, "templates/"))

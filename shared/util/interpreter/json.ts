@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { isRecord } from "../values";
-import { EventFault } from "./errors";
+import { EvaluationError } from "./errors";
 import { formatSize, MAX_DOCUMENT_BYTES, MAX_DOCUMENT_DEPTH } from "./limits";
 
 /** An integer that a double cannot hold, such as a 64-bit id, is a bigint and keeps its digits. */
@@ -32,7 +32,7 @@ export function parseJson(text: string): Json {
   try {
     value = JSON.parse(text);
   } catch (error) {
-    throw new EventFault("it is not JSON", String(error));
+    throw new EvaluationError("it is not JSON", String(error));
   }
   return hasLostDigits(value, 0) ? parseWithLongIntegers(text) : value;
 }
@@ -41,7 +41,8 @@ export function parseJson(text: string): Json {
 function hasLostDigits(value: Json, depth: number): boolean {
   if (typeof value === "number") return Math.abs(value) > Number.MAX_SAFE_INTEGER;
   if (typeof value !== "object" || value === null) return false;
-  if (depth === MAX_DOCUMENT_DEPTH) throw new EventFault(`it is nested more than ${MAX_DOCUMENT_DEPTH} deep`);
+  if (depth === MAX_DOCUMENT_DEPTH)
+    throw new EvaluationError(`it is nested more than ${MAX_DOCUMENT_DEPTH} deep`);
   let lost = false;
   for (const item of Array.isArray(value) ? value : Object.values(value))
     lost = hasLostDigits(item, depth + 1) || lost;
@@ -87,8 +88,8 @@ export function serializeParsed(root: Json): string {
   return serialize(root);
 }
 
-export function tooLarge(): EventFault {
-  return new EventFault(`the result is larger than ${formatSize(MAX_DOCUMENT_BYTES)}`);
+export function tooLarge(): EvaluationError {
+  return new EvaluationError(`the result is larger than ${formatSize(MAX_DOCUMENT_BYTES)}`);
 }
 
 /** Returns a string unchanged, null as the empty string, and anything else as JSON. */
@@ -110,10 +111,10 @@ export function compare<T extends string | number | bigint>(a: T, b: T): number 
   return a < b ? -1 : a > b ? 1 : 0;
 }
 
-export type Comparison = "==" | "!=" | "<" | "<=" | ">" | ">=";
+export type ComparisonOperator = "==" | "!=" | "<" | "<=" | ">" | ">=";
 
 /** Whether the operator is true of two values for which `compare` returned `order`. */
-export function holds(comparison: Comparison, order: number): boolean {
+export function comparisonHolds(comparison: ComparisonOperator, order: number): boolean {
   if (comparison === "!=") return order !== 0;
   return comparison.includes(order < 0 ? "<" : order > 0 ? ">" : "=");
 }

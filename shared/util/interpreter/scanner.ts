@@ -1,5 +1,5 @@
 import { truncate } from "../text";
-import { SyntaxFault } from "./errors";
+import { ParseError } from "./errors";
 
 const MAX_NESTING = 64;
 
@@ -10,7 +10,7 @@ export class Scanner {
   #depth = 0;
 
   constructor(text: string, maxLength: number) {
-    if (text.length > maxLength) throw new SyntaxFault(`it is longer than ${maxLength} characters`);
+    if (text.length > maxLength) throw new ParseError(`it is longer than ${maxLength} characters`);
     this.#text = text;
   }
 
@@ -42,14 +42,14 @@ export class Scanner {
 
   expected(what: string): never {
     const rest = this.#text.slice(this.#offset);
-    throw new SyntaxFault(
+    throw new ParseError(
       `expected ${what} ${rest ? `at ${JSON.stringify(truncate(rest, 20))}` : "at the end"}`,
     );
   }
 
   /** Wraps a parser's recursion, so that no text can overflow the stack. */
   nested<Result>(parse: () => Result): Result {
-    if (++this.#depth > MAX_NESTING) throw new SyntaxFault(`it is nested more than ${MAX_NESTING} deep`);
+    if (++this.#depth > MAX_NESTING) throw new ParseError(`it is nested more than ${MAX_NESTING} deep`);
     const result = parse();
     this.#depth--;
     return result;

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { adoptKubectlFields } from "../../../shared/install/objects/adoption";
-import { abandonedPauses } from "../../../shared/install/pause-scope";
+import { abandonedPauses } from "../../../shared/install/pauses/scope";
 import { overlapping } from "../../../shared/install/preflight/overlap";
 
 describe("the pause periods that an upgrade must end", () => {

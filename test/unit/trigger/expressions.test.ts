@@ -8,8 +8,8 @@ import {
 import { evaluate } from "../../../shared/features/trigger/language/evaluate";
 import { parseExpression } from "../../../shared/features/trigger/language/expression";
 import { parseCron } from "../../../shared/features/trigger/language/schedule";
-import { SyntaxFault } from "../../../shared/util/interpreter/errors";
-import { Fuel } from "../../../shared/util/interpreter/fuel";
+import { WorkBudget } from "../../../shared/util/interpreter/budget";
+import { ParseError } from "../../../shared/util/interpreter/errors";
 import { SEEDED } from "./helpers";
 
 const SCOPE = {
@@ -21,7 +21,7 @@ const SCOPE = {
   body: { id: 4, name: "x-ray", tags: ["p"], big: 12345678901234567891n },
 };
 const run = (dialect, text) =>
-  evaluate(parseExpression(text, dialect, Object.keys(SCOPE)), SCOPE, new Fuel());
+  evaluate(parseExpression(text, dialect, Object.keys(SCOPE)), SCOPE, new WorkBudget());
 
 describe("expressions", () => {
   const truths = {
@@ -126,7 +126,7 @@ describe("conditions", () => {
       const scope = Object.fromEntries(names.map((name) => [name, held.includes(name)]));
       assert.equal(
         waitingFor(condition, held) === undefined,
-        evaluate(parseExpression(condition, "expr", names), scope, new Fuel()),
+        evaluate(parseExpression(condition, "expr", names), scope, new WorkBudget()),
       );
     });
     fc.assert(property, SEEDED);
@@ -154,6 +154,6 @@ describe("schedules", () => {
     "0 0 30 2 *",
     "TZ=Mars/Base * * * * *",
   ]) {
-    it(`refuse ${text}`, () => assert.throws(() => parseCron(text), SyntaxFault));
+    it(`refuse ${text}`, () => assert.throws(() => parseCron(text), ParseError));
   }
 });

@@ -7,11 +7,11 @@ import { parseReadPath, readPath } from "../../../shared/features/trigger/langua
 import { parseCron } from "../../../shared/features/trigger/language/schedule";
 import { parseWritePath, writePath } from "../../../shared/features/trigger/language/write-path";
 import { lintTriggers } from "../../../shared/features/trigger/lint";
-import { FUNCTIONS } from "../../../shared/template/functions";
+import { SENSOR_FUNCTIONS } from "../../../shared/template/functions";
 import { parseTemplate } from "../../../shared/template/parse";
-import { render } from "../../../shared/template/render";
-import { EventFault, SyntaxFault } from "../../../shared/util/interpreter/errors";
-import { Fuel } from "../../../shared/util/interpreter/fuel";
+import { renderTemplate } from "../../../shared/template/render";
+import { WorkBudget } from "../../../shared/util/interpreter/budget";
+import { EvaluationError, ParseError } from "../../../shared/util/interpreter/errors";
 import { anyJson, DEPENDENCY, eventSource, from, SEEDED, sensor } from "./helpers";
 
 /** `FUZZ_RUNS=200000 npx mocha test/unit/trigger/fuzz.test.ts` runs the same sequence for longer. */
@@ -35,14 +35,14 @@ const OPERATORS = words(
 const OPERANDS = words('.Input .Input.a.a .Input.b .Input.c .Input.z $ . 1 -1 "x" "%d%s%" nil ( ) |');
 const action = fc.tuple(
   fc.constantFrom("", "", "", ...words("if with range else end break $x:= /*")),
-  fc.constantFrom("", ...FUNCTIONS.keys()),
+  fc.constantFrom("", ...SENSOR_FUNCTIONS.keys()),
   fc.array(fc.constantFrom(...OPERANDS), { maxLength: 3 }),
 );
 
 const LANGUAGES = {
   "read paths": [
     soup(words('a a a. . . 0 # #( )# ) == % " x [ ] , | @flatten \\ *')),
-    (text) => readPath(parseReadPath(text), ROOT, new Fuel()),
+    (text) => readPath(parseReadPath(text), ROOT, new WorkBudget()),
   ],
   "write paths": [
     soup(words("a a. . 0 -1 : 5000 \\ # __proto__")),
@@ -54,11 +54,11 @@ const LANGUAGES = {
   ],
   govaluate: [
     soup(OPERATORS, " "),
-    (text) => evaluate(parseExpression(text, "govaluate", ["a", "b", "c"]), ROOT, new Fuel()),
+    (text) => evaluate(parseExpression(text, "govaluate", ["a", "b", "c"]), ROOT, new WorkBudget()),
   ],
   expr: [
     soup(OPERATORS, " "),
-    (text) => evaluate(parseExpression(text, "expr", ["a", "b", "c"]), ROOT, new Fuel()),
+    (text) => evaluate(parseExpression(text, "expr", ["a", "b", "c"]), ROOT, new WorkBudget()),
   ],
   schedules: [
     fc
@@ -76,7 +76,7 @@ const LANGUAGES = {
         soup(["", "", "{{end}}", "{{-", "}}"]).map((tail) => tail.slice(0, 7)),
       )
       .map(([actions, tail]) => actions.map((parts) => `{{ ${parts.flat().join(" ")} }}`).join("") + tail),
-    (text) => render(parseTemplate(text), ROOT, new Fuel()),
+    (text) => renderTemplate(parseTemplate(text), ROOT, new WorkBudget()),
   ],
 };
 
@@ -91,7 +91,7 @@ describe("fuzzing", function () {
           run(text);
           results++;
         } catch (error) {
-          if (!(error instanceof SyntaxFault || error instanceof EventFault)) throw error;
+          if (!(error instanceof ParseError || error instanceof EvaluationError)) throw error;
         }
       });
       fc.assert(property, RUNS);

@@ -2,12 +2,12 @@ import assert from "node:assert/strict";
 import fc from "fast-check";
 import { parseReadPath, readPath } from "../../../shared/features/trigger/language/read-path";
 import { parseWritePath, writePath } from "../../../shared/features/trigger/language/write-path";
-import { EventFault, SyntaxFault } from "../../../shared/util/interpreter/errors";
-import { Fuel } from "../../../shared/util/interpreter/fuel";
+import { WorkBudget } from "../../../shared/util/interpreter/budget";
+import { EvaluationError, ParseError } from "../../../shared/util/interpreter/errors";
 import { parseJson, serialize } from "../../../shared/util/interpreter/json";
 import { anyJson, anyKey, SEEDED } from "./helpers";
 
-const read = (path, root) => readPath(parseReadPath(path), root, new Fuel());
+const read = (path, root) => readPath(parseReadPath(path), root, new WorkBudget());
 const write = (path, root, value) => writePath(parseWritePath(path), root, value);
 const escaped = (key) => key.replace(/[^a-z]/gi, "\\$&");
 
@@ -66,12 +66,12 @@ describe("read paths", () => {
     "[a",
     "a\\",
   ]) {
-    it(`refuse ${path}`, () => assert.throws(() => parseReadPath(path), SyntaxFault));
+    it(`refuse ${path}`, () => assert.throws(() => parseReadPath(path), ParseError));
   }
 
   it("stop a path that doubles its value at each step", () => {
     const doubling = Array(50).fill("[@flatten,@flatten]").join(".");
-    assert.throws(() => read(doubling, [1]), EventFault);
+    assert.throws(() => read(doubling, [1]), EvaluationError);
   });
 });
 
@@ -94,7 +94,7 @@ describe("write paths", () => {
   });
 
   for (const path of ["a..b", "a.#.b", "a.*", "a|b", ""])
-    it(`refuse "${path}"`, () => assert.throws(() => parseWritePath(path), SyntaxFault));
+    it(`refuse "${path}"`, () => assert.throws(() => parseWritePath(path), ParseError));
 
   it("put any value where the same path reads it, and change nothing else", () => {
     const property = fc.property(fc.array(anyKey, { minLength: 1, maxLength: 5 }), anyJson, (keys, value) => {

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
 import { parseTemplate } from "../../../shared/template/parse";
-import { render } from "../../../shared/template/render";
-import { EventFault } from "../../../shared/util/interpreter/errors";
-import { Fuel } from "../../../shared/util/interpreter/fuel";
+import { renderTemplate } from "../../../shared/template/render";
+import { WorkBudget } from "../../../shared/util/interpreter/budget";
+import { EvaluationError } from "../../../shared/util/interpreter/errors";
 import { anyJson, SEEDED } from "./helpers";
 
 const INPUT = {
@@ -16,7 +16,7 @@ const INPUT = {
   none: null,
   empty: [],
 };
-const run = (text, input = INPUT) => render(parseTemplate(text), input, new Fuel());
+const run = (text, input = INPUT) => renderTemplate(parseTemplate(text), input, new WorkBudget());
 
 describe("Go templates", () => {
   const cases = [
@@ -94,7 +94,7 @@ describe("Go templates", () => {
     assert.throws(() => run("{{ range .Input }}{{ $.Input }}{{ end }}", list), /larger than 1 MiB/);
     assert.throws(
       () => run('{{ $x := "ab" }}{{ range .Input }}{{ $x = print $x $x }}{{ end }}', list),
-      EventFault,
+      EvaluationError,
     );
     assert.throws(() => run('{{ replace "" .Input .Input }}', "x".repeat(100_000)), /larger than 1 MiB/);
   });

@@ -1,6 +1,6 @@
-import { render } from "../../../template/render";
-import { EventFault } from "../../../util/interpreter/errors";
-import { Fuel, OutOfFuel } from "../../../util/interpreter/fuel";
+import { renderTemplate } from "../../../template/render";
+import { BudgetExceededError, WorkBudget } from "../../../util/interpreter/budget";
+import { EvaluationError } from "../../../util/interpreter/errors";
 import { type Json, parseJson, serialize, textOf, tooLarge } from "../../../util/interpreter/json";
 import { MAX_DOCUMENT_BYTES } from "../../../util/interpreter/limits";
 import type { Parameter, ValueSource } from "../fields/parameters";
@@ -22,7 +22,7 @@ const NAME_PATHS = /^(body|oldBody)\.(kind|apiVersion|metadata\.(name|namespace)
  */
 export class ParameterResolver {
   readonly events: EventsByDependency;
-  readonly #fuel = new Fuel();
+  readonly #budget = new WorkBudget();
   readonly #payloads = new Map<TriggerEvent, Json>();
   readonly #resolved: Json[] = [];
   /** Those values that may be the data of a Secret or a ConfigMap. */
@@ -52,9 +52,9 @@ export class ParameterResolver {
     try {
       value = this.#read(source, event);
     } catch (error) {
-      if (!(error instanceof EventFault)) throw error;
-      if (source.fallback !== undefined && !(error instanceof OutOfFuel)) return source.fallback;
-      throw new EventFault(
+      if (!(error instanceof EvaluationError)) throw error;
+      if (source.fallback !== undefined && !(error instanceof BudgetExceededError)) return source.fallback;
+      throw new EvaluationError(
         `a parameter has no value from ${source.dependency}: ${error.message}`,
         error.detail,
       );
@@ -100,18 +100,18 @@ export class ParameterResolver {
 
   #read({ part, key, template, fallback, keepsType }: ValueSource, event: TriggerEvent): Json {
     if (!key && !template) {
-      if (fallback !== undefined) throw new EventFault("it asks for nothing");
+      if (fallback !== undefined) throw new EvaluationError("it asks for nothing");
       return JSON.stringify({ context: event.context, data: Buffer.from(event.data).toString("base64") });
     }
     const input = part === "context" ? event.context : this.#payloadOf(event);
     try {
-      if (template) return render(template, input, this.#fuel);
+      if (template) return renderTemplate(template, input, this.#budget);
     } catch (error) {
-      if (!(error instanceof EventFault) || error instanceof OutOfFuel) throw error;
-      if (!key) throw new EventFault(`its template failed: ${error.message}`, error.detail);
+      if (!(error instanceof EvaluationError) || error instanceof BudgetExceededError) throw error;
+      if (!key) throw new EvaluationError(`its template failed: ${error.message}`, error.detail);
     }
-    const value = key && readPath(key, input, this.#fuel);
-    if (value === undefined) throw new EventFault(`the event has no ${key?.text}`);
+    const value = key && readPath(key, input, this.#budget);
+    if (value === undefined) throw new EvaluationError(`the event has no ${key?.text}`);
     return keepsType || typeof value === "string" ? value : serialize(value);
   }
 

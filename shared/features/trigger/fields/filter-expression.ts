@@ -5,7 +5,7 @@ import type { SpecField } from "./spec-field";
 export function readFilterExpression(filter: SpecField, names: readonly string[]): Expression | undefined {
   return filter
     .members("expression")
-    .expression.parsed("Expression", (text, fuel) =>
-      parseExpression(text, "expr", [...names, "metadata"], fuel),
+    .expression.parsed("Expression", (text, budget) =>
+      parseExpression(text, "expr", [...names, "metadata"], budget),
     );
 }

@@ -1,7 +1,7 @@
 import type { TriggerDiagnosticCode } from "../../../protocol/reasons/trigger";
 import { parseDuration } from "../../../util/duration";
-import { SyntaxFault } from "../../../util/interpreter/errors";
-import { Fuel, OutOfFuel } from "../../../util/interpreter/fuel";
+import { BudgetExceededError, WorkBudget } from "../../../util/interpreter/budget";
+import { ParseError } from "../../../util/interpreter/errors";
 import { truncate } from "../../../util/text";
 import { isRecord } from "../../../util/values";
 import type { Lint, Severity } from "../../common/lint";
@@ -18,7 +18,7 @@ export interface ParsedSpec<Spec> {
 interface ParseState {
   lints: Lint[];
   /** Bounds the time and memory that all its patterns, schedules and templates take together. */
-  fuel: Fuel;
+  budget: WorkBudget;
 }
 
 /** What a field's text can be parsed as. Each has a diagnostic code in the catalogue. */
@@ -30,7 +30,7 @@ const STEPS_TO_PARSE: Partial<Record<FieldSyntax, number>> = { Cron: 2000, Timez
 
 export function parseSpec<Spec>(root: unknown, read: (field: SpecField) => Spec): ParsedSpec<Spec> {
   const lints: Lint[] = [];
-  const spec = read(new SpecField(root, [], { lints, fuel: new Fuel() }));
+  const spec = read(new SpecField(root, [], { lints, budget: new WorkBudget() }));
   return { spec: lints.some(({ severity }) => severity === "error") ? undefined : spec, lints };
 }
 
@@ -179,20 +179,20 @@ export class SpecField {
   }
 
   /** Parses the text. If that fails, the lint's code is made from `what`, as in `InvalidPath`. */
-  parsed<Result>(what: FieldSyntax, parse: (text: string, fuel: Fuel) => Result): Result | undefined {
+  parsed<Result>(what: FieldSyntax, parse: (text: string, budget: WorkBudget) => Result): Result | undefined {
     const text = this.text();
     try {
       if (text === undefined) return undefined;
-      this.#state.fuel.burn((STEPS_TO_PARSE[what] ?? 20) + text.length);
-      return parse(text, this.#state.fuel);
+      this.#state.budget.spend((STEPS_TO_PARSE[what] ?? 20) + text.length);
+      return parse(text, this.#state.budget);
     } catch (error) {
-      if (error instanceof OutOfFuel) {
+      if (error instanceof BudgetExceededError) {
         return this.fail(
           "TooLarge",
           "is past the patterns, schedules and text that one object may have; split it",
         );
       }
-      if (!(error instanceof SyntaxFault)) throw error;
+      if (!(error instanceof ParseError)) throw error;
       return this.fail(`Invalid${what}`, `is not a valid ${what.toLowerCase()}: ${error.message}`);
     }
   }

@@ -1,4 +1,4 @@
-import { EventFault } from "../../../util/interpreter/errors";
+import { EvaluationError } from "../../../util/interpreter/errors";
 import { type JsonObject, member } from "../../../util/interpreter/json";
 import { listOf } from "../../../util/text";
 import type { EventsByDependency, TriggerEvent } from "../events/event";
@@ -87,7 +87,7 @@ async function dryRunFiring(
     });
     return [...request, outcome];
   } catch (error) {
-    if (error instanceof EventFault)
+    if (error instanceof EvaluationError)
       return [...request, `Would fail: ${error.message}.`, ...indented(error.detail, 2)];
     if (error instanceof MissingKeyError) return [...request, `Would fail: ${error.message}.`];
     if (!cluster) throw error;

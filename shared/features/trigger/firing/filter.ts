@@ -1,9 +1,9 @@
-import { render } from "../../../template/render";
-import { EventFault } from "../../../util/interpreter/errors";
-import { Fuel } from "../../../util/interpreter/fuel";
+import { renderTemplate } from "../../../template/render";
+import { WorkBudget } from "../../../util/interpreter/budget";
+import { EvaluationError } from "../../../util/interpreter/errors";
 import {
   compare,
-  holds,
+  comparisonHolds,
   isNumeric,
   type Json,
   type JsonObject,
@@ -53,10 +53,10 @@ export async function filterEvent(
   return dropped ? { dropped } : { event, warnings: evaluator.warnings };
 }
 
-class MissingPath extends EventFault {}
+class MissingPath extends EvaluationError {}
 
 function dropReasonFor(subject: string, error: unknown): DropReason {
-  if (!(error instanceof EventFault)) throw error;
+  if (!(error instanceof EvaluationError)) throw error;
   return {
     reason: `${subject} failed: ${error.message}`,
     isFault: !(error instanceof MissingPath),
@@ -69,7 +69,7 @@ class FilterEvaluator {
   readonly warnings: string[] = [];
   readonly #event: TriggerEvent;
   readonly #scripts: ScriptRunner;
-  readonly #fuel = new Fuel();
+  readonly #budget = new WorkBudget();
   #payload: Json | undefined;
 
   constructor(event: TriggerEvent, scripts: ScriptRunner) {
@@ -120,14 +120,14 @@ class FilterEvaluator {
       case "expr": {
         const scope: JsonObject = {};
         for (const { name, path } of filter.fields) setMember(scope, name, this.#read(path));
-        return evaluate(filter.expression, scope, this.#fuel) === true;
+        return evaluate(filter.expression, scope, this.#budget) === true;
       }
       case "data": {
         const found = this.#read(filter.path);
         return matches(
           filter.test,
-          filter.template ? render(filter.template, textOf(found), this.#fuel) : found,
-          this.#fuel,
+          filter.template ? renderTemplate(filter.template, textOf(found), this.#budget) : found,
+          this.#budget,
         );
       }
       case "context":
@@ -144,7 +144,7 @@ class FilterEvaluator {
 
   #read(path: ReadPath): Json {
     this.#payload ??= parseJson(this.#event.data);
-    const value = readPath(path, this.#payload, this.#fuel);
+    const value = readPath(path, this.#payload, this.#budget);
     if (value === undefined) throw new MissingPath(`the event has no ${path.text}`);
     return value;
   }
@@ -168,14 +168,15 @@ function nameOf(filter: LeafFilter): string {
 }
 
 /** `!=` passes a value that equals none of those listed. */
-function matches(test: DataTest, value: Json, fuel: Fuel): boolean {
+function matches(test: DataTest, value: Json, budget: WorkBudget): boolean {
   if (test.type === "number") {
     const number = isNumeric(value)
       ? value
       : typeof value === "string"
         ? (parseNumber(value) ?? 0)
         : Number(value === true);
-    const fits = (listed: number | bigint): boolean => holds(test.comparison, compare(number, listed));
+    const fits = (listed: number | bigint): boolean =>
+      comparisonHolds(test.comparison, compare(number, listed));
     return test.comparison === "!=" ? test.numbers.every(fits) : test.numbers.some(fits);
   }
   if (test.type === "bool") {
@@ -184,5 +185,5 @@ function matches(test: DataTest, value: Json, fuel: Fuel): boolean {
     return test.values.includes(truth) !== test.negated;
   }
   const text = textOf(value);
-  return test.patterns.some((pattern) => pattern(text, fuel)) !== test.negated;
+  return test.patterns.some((pattern) => pattern(text, budget)) !== test.negated;
 }

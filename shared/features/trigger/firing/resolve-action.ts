@@ -1,4 +1,4 @@
-import { EventFault } from "../../../util/interpreter/errors";
+import { EvaluationError } from "../../../util/interpreter/errors";
 import { type Json, member } from "../../../util/interpreter/json";
 import type { ParameterResolver } from "../events/parameter-resolver";
 import { parseSpec, type SpecField } from "../fields/spec-field";
@@ -15,7 +15,7 @@ export function resolveAction(trigger: Trigger, resolver: ParameterResolver): Tr
     const { spec: action, lints } = parseSpec(template, read);
     if (action) return action;
     const lint = lints.find(({ severity }) => severity === "error");
-    throw new EventFault(
+    throw new EvaluationError(
       `with its parameters applied, ${resolver.redactMessage(lint?.message.replace(/\.$/, "") ?? "")}`,
       lint?.message,
     );

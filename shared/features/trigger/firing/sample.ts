@@ -1,4 +1,4 @@
-import { EventFault } from "../../../util/interpreter/errors";
+import { EvaluationError } from "../../../util/interpreter/errors";
 import {
   isObject,
   type Json,
@@ -61,7 +61,7 @@ function withPlaceholder(payload: Json, { text, stages: [stage = []] }: ReadPath
     const filled = writePath(path, payload, end < 0 ? "" : []);
     return isObject(filled) ? filled : payload;
   } catch (error) {
-    if (error instanceof EventFault) return payload;
+    if (error instanceof EvaluationError) return payload;
     throw error;
   }
 }

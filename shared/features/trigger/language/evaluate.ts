@@ -1,9 +1,9 @@
-import { EventFault, SyntaxFault } from "../../../util/interpreter/errors";
-import type { Fuel } from "../../../util/interpreter/fuel";
+import type { WorkBudget } from "../../../util/interpreter/budget";
+import { EvaluationError, ParseError } from "../../../util/interpreter/errors";
 import {
-  type Comparison,
+  type ComparisonOperator,
   compare,
-  holds,
+  comparisonHolds,
   isNumeric,
   isObject,
   type Json,
@@ -27,9 +27,9 @@ const ARITHMETIC: Readonly<Record<string, (a: number, b: number) => number>> = {
   "**": (a, b) => a ** b,
 };
 
-export function evaluate(expression: Expression, scope: JsonObject, fuel: Fuel): Json {
-  const valueFor = (part: Expression): Json => evaluate(part, scope, fuel);
-  fuel.burn();
+export function evaluate(expression: Expression, scope: JsonObject, budget: WorkBudget): Json {
+  const valueFor = (part: Expression): Json => evaluate(part, scope, budget);
+  budget.spend();
   switch (expression.type) {
     case "literal":
       return expression.value;
@@ -49,13 +49,13 @@ export function evaluate(expression: Expression, scope: JsonObject, fuel: Fuel):
       if (operator === "??") return left ?? valueFor(right);
       if (operator === "&&") return truth(left, operator) && truth(valueFor(right), operator);
       if (operator === "||") return truth(left, operator) || truth(valueFor(right), operator);
-      return binary(expression, left, valueFor(right), fuel);
+      return binary(expression, left, valueFor(right), budget);
     }
   }
 }
 
-function misuse(operator: string, ...operands: Json[]): EventFault {
-  return new EventFault(`${operator} cannot be used on ${operands.map(typeName).join(" and ")}`);
+function misuse(operator: string, ...operands: Json[]): EvaluationError {
+  return new EvaluationError(`${operator} cannot be used on ${operands.map(typeName).join(" and ")}`);
 }
 
 function truth(value: Json, operator: string): boolean {
@@ -67,7 +67,7 @@ function memberOf(value: Json, key: Json, optional: boolean): Json {
   if (isObject(value) && typeof key === "string") return member(value, key) ?? null;
   if (Array.isArray(value) && typeof key === "number") return value.at(key) ?? null;
   if (value === null && optional) return null;
-  throw new EventFault(`${typeName(value)} has no such field`);
+  throw new EvaluationError(`${typeName(value)} has no such field`);
 }
 
 function unary(operator: "!" | "-" | "len", value: Json): Json {
@@ -78,28 +78,28 @@ function unary(operator: "!" | "-" | "len", value: Json): Json {
   throw misuse(operator, value);
 }
 
-function binary({ operator, regex }: Binary, left: Json, right: Json, fuel: Fuel): Json {
-  if (operator === "==" || operator === "!=") return isEqual(left, right, fuel) === (operator === "==");
+function binary({ operator, regex }: Binary, left: Json, right: Json, budget: WorkBudget): Json {
+  if (operator === "==" || operator === "!=") return isEqual(left, right, budget) === (operator === "==");
   if (operator === "in") {
     if (isObject(right)) return typeof left === "string" && member(right, left) !== undefined;
     // `a in (b)` is a list of one, though it reads as a value in brackets.
-    return (Array.isArray(right) ? right : [right]).some((item) => isEqual(left, item, fuel));
+    return (Array.isArray(right) ? right : [right]).some((item) => isEqual(left, item, budget));
   }
   const isOrdering = /^[<>]/.test(operator);
   if (isNumeric(left) && isNumeric(right)) {
-    if (isOrdering) return holds(operator as Comparison, compare(left, right));
+    if (isOrdering) return comparisonHolds(operator as ComparisonOperator, compare(left, right));
     const calculate = ARITHMETIC[operator];
     if (calculate) return calculate(Number(left), Number(right));
   }
   if (operator === "+" && (typeof left === "string" || typeof right === "string")) {
     const joined = textOf(left) + textOf(right);
-    fuel.burnText(joined.length);
+    budget.spendOnText(joined.length);
     return joined;
   }
   if (typeof left === "string" && typeof right === "string") {
-    fuel.burnText(left.length);
-    if (isOrdering) return holds(operator as Comparison, compare(left, right));
-    if (operator === "=~") return (regex ?? patternFromEvent(right, fuel))(left, fuel);
+    budget.spendOnText(left.length);
+    if (isOrdering) return comparisonHolds(operator as ComparisonOperator, compare(left, right));
+    if (operator === "=~") return (regex ?? patternFromEvent(right, budget))(left, budget);
     if (operator === "contains") return left.includes(right);
     if (operator === "startsWith") return left.startsWith(right);
     if (operator === "endsWith") return left.endsWith(right);
@@ -107,21 +107,23 @@ function binary({ operator, regex }: Binary, left: Json, right: Json, fuel: Fuel
   throw misuse(operator, left, right);
 }
 
-function isEqual(a: Json, b: Json, fuel: Fuel): boolean {
-  fuel.burn();
+function isEqual(a: Json, b: Json, budget: WorkBudget): boolean {
+  budget.spend();
   if (isNumeric(a) && isNumeric(b)) return compare(a, b) === 0;
   if (!a || !b || typeof a !== "object" || typeof b !== "object") return a === b;
   const [one = "", other = ""] = [a, b].map((value) =>
     serialize(value, (object) => Object.keys(object).sort()),
   );
-  fuel.burn((one.length + other.length) / 8);
+  budget.spend((one.length + other.length) / 8);
   return one === other;
 }
 
-function patternFromEvent(source: string, fuel: Fuel): Regex {
+function patternFromEvent(source: string, budget: WorkBudget): Regex {
   try {
-    return parseRegex(source, fuel);
+    return parseRegex(source, budget);
   } catch (error) {
-    throw error instanceof SyntaxFault ? new EventFault("the pattern is not valid", error.message) : error;
+    throw error instanceof ParseError
+      ? new EvaluationError("the pattern is not valid", error.message)
+      : error;
   }
 }

@@ -1,5 +1,5 @@
-import { SyntaxFault } from "../../../util/interpreter/errors";
-import { Fuel } from "../../../util/interpreter/fuel";
+import { WorkBudget } from "../../../util/interpreter/budget";
+import { ParseError } from "../../../util/interpreter/errors";
 import { type Json, parseNumber } from "../../../util/interpreter/json";
 import { Scanner, unquote } from "../../../util/interpreter/scanner";
 import { parseRegex, type Regex } from "./regex";
@@ -41,9 +41,9 @@ export function parseExpression(
   text: string,
   dialect: Dialect,
   names: readonly string[],
-  fuel = new Fuel(),
+  budget = new WorkBudget(),
 ): Expression {
-  return new ExpressionParser(new Scanner(text, MAX_EXPRESSION_LENGTH), dialect, names, fuel).whole();
+  return new ExpressionParser(new Scanner(text, MAX_EXPRESSION_LENGTH), dialect, names, budget).whole();
 }
 
 class ExpressionParser {
@@ -51,14 +51,14 @@ class ExpressionParser {
   readonly #levels: readonly RegExp[];
   readonly #isExpr: boolean;
   readonly #names: readonly string[];
-  readonly #fuel: Fuel;
+  readonly #budget: WorkBudget;
 
-  constructor(scanner: Scanner, dialect: Dialect, names: readonly string[], fuel: Fuel) {
+  constructor(scanner: Scanner, dialect: Dialect, names: readonly string[], budget: WorkBudget) {
     this.#scanner = scanner;
     this.#levels = LEVELS[dialect];
     this.#isExpr = dialect === "expr";
     this.#names = names;
-    this.#fuel = fuel;
+    this.#budget = budget;
   }
 
   whole(): Expression {
@@ -85,7 +85,7 @@ class ExpressionParser {
     if (!operators) return this.#unary();
     let left = this.#binary(level + 1);
     for (let written = this.#take(operators); written; written = this.#take(operators)) {
-      left = binary(written, left, this.#binary(level + 1), this.#fuel);
+      left = binary(written, left, this.#binary(level + 1), this.#budget);
     }
     return left;
   }
@@ -148,7 +148,7 @@ class ExpressionParser {
     if (word === "true" || word === "false") return literal(word === "true");
     if (word === "nil" && this.#isExpr) return literal(null);
     if (!this.#take("(")) return this.#name(word);
-    if (word !== "len" || !this.#isExpr) throw new SyntaxFault(`the function ${word} is not supported`);
+    if (word !== "len" || !this.#isExpr) throw new ParseError(`the function ${word} is not supported`);
     const operand = this.#choice();
     this.#scanner.skipSpace().expect(")");
     return { type: "unary", operator: "len", operand };
@@ -156,7 +156,7 @@ class ExpressionParser {
 
   #name(name: string): Expression {
     if (this.#names.includes(name)) return { type: "name", name };
-    throw new SyntaxFault(`${name} is none of the names it can use: ${this.#names.join(", ")}`);
+    throw new ParseError(`${name} is none of the names it can use: ${this.#names.join(", ")}`);
   }
 }
 
@@ -168,10 +168,10 @@ function unescaped(text: string): string {
   return text.replace(/\\(.)/gs, "$1");
 }
 
-function binary(written: string, left: Expression, right: Expression, fuel: Fuel): Expression {
+function binary(written: string, left: Expression, right: Expression, budget: WorkBudget): Expression {
   const positive = written === "!~" ? "=~" : written.replace(/^not\s+/, "");
   if (positive !== written)
-    return { type: "unary", operator: "!", operand: binary(positive, left, right, fuel) };
+    return { type: "unary", operator: "!", operand: binary(positive, left, right, budget) };
   const operator = SYNONYMS[written] ?? written;
   const isPattern = operator === "=~" && right.type === "literal" && typeof right.value === "string";
   return {
@@ -179,6 +179,6 @@ function binary(written: string, left: Expression, right: Expression, fuel: Fuel
     operator,
     left,
     right,
-    regex: isPattern ? parseRegex(String(right.value), fuel) : undefined,
+    regex: isPattern ? parseRegex(String(right.value), budget) : undefined,
   };
 }

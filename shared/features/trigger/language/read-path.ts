@@ -1,9 +1,9 @@
-import { SyntaxFault } from "../../../util/interpreter/errors";
-import type { Fuel } from "../../../util/interpreter/fuel";
+import type { WorkBudget } from "../../../util/interpreter/budget";
+import { ParseError } from "../../../util/interpreter/errors";
 import {
-  type Comparison,
+  type ComparisonOperator,
   compare,
-  holds,
+  comparisonHolds,
   isNumeric,
   type Json,
   member,
@@ -25,7 +25,7 @@ type ReadStep =
   | { type: "list"; items: Stages[] }
   | { type: "flatten"; deep: boolean };
 interface QueryTest {
-  operator: Comparison | "%" | "!%";
+  operator: ComparisonOperator | "%" | "!%";
   operand: string;
 }
 
@@ -71,9 +71,9 @@ function parseStep(scanner: Scanner, keyPattern: RegExp): ReadStep {
   const key = scanner.take(keyPattern) || scanner.expected("a key");
   if (key === "#") return { type: "hash" };
   if (key === "@flatten") return { type: "flatten", deep: false };
-  if (OTHER_MODIFIERS.test(key)) throw new SyntaxFault(`the modifier ${key} is not supported`);
-  if (/^([{!]|#\[)/.test(key)) throw new SyntaxFault(`a part that starts with ${key[0]} is not supported`);
-  if (/[*?]/.test(key.replace(/\\./gs, ""))) throw new SyntaxFault("wildcards are not supported");
+  if (OTHER_MODIFIERS.test(key)) throw new ParseError(`the modifier ${key} is not supported`);
+  if (/^([{!]|#\[)/.test(key)) throw new ParseError(`a part that starts with ${key[0]} is not supported`);
+  if (/[*?]/.test(key.replace(/\\./gs, ""))) throw new ParseError("wildcards are not supported");
   return { type: "key", key: key.replace(/\\(.)/gs, "$1") };
 }
 
@@ -91,24 +91,24 @@ function parseQuery(scanner: Scanner): ReadStep {
 }
 
 /** Undefined if there is nothing at the path. */
-export function readPath(path: ReadPath, root: Json, fuel: Fuel): Json | undefined {
-  return readStages(path.stages, root, fuel);
+export function readPath(path: ReadPath, root: Json, budget: WorkBudget): Json | undefined {
+  return readStages(path.stages, root, budget);
 }
 
-function readStages(stages: Stages, root: Json, fuel: Fuel): Json | undefined {
-  return stages.reduce<Json | undefined>((value, steps) => readSteps(steps, 0, value, fuel), root);
+function readStages(stages: Stages, root: Json, budget: WorkBudget): Json | undefined {
+  return stages.reduce<Json | undefined>((value, steps) => readSteps(steps, 0, value, budget), root);
 }
 
 function readSteps(
   steps: readonly ReadStep[],
   index: number,
   value: Json | undefined,
-  fuel: Fuel,
+  budget: WorkBudget,
 ): Json | undefined {
   const step = steps[index];
   if (!step || value === undefined) return value;
-  fuel.burn();
-  const rest = (next: Json | undefined): Json | undefined => readSteps(steps, index + 1, next, fuel);
+  budget.spend();
+  const rest = (next: Json | undefined): Json | undefined => readSteps(steps, index + 1, next, budget);
 
   switch (step.type) {
     case "key":
@@ -120,13 +120,13 @@ function readSteps(
       return index === steps.length - 1 ? value.length : present(value.map(rest));
     case "query": {
       if (!Array.isArray(value)) return undefined;
-      const fits = (item: Json): boolean => passes(readStages(step.subject, item, fuel), step.test, fuel);
+      const fits = (item: Json): boolean => passes(readStages(step.subject, item, budget), step.test, budget);
       return step.all ? present(value.filter(fits).map(rest)) : rest(value.find(fits));
     }
     case "list":
-      return rest(present(step.items.map((item) => readStages(item, value, fuel))));
+      return rest(present(step.items.map((item) => readStages(item, value, budget))));
     case "flatten":
-      return rest(Array.isArray(value) ? flatten(value, step.deep, fuel) : value);
+      return rest(Array.isArray(value) ? flatten(value, step.deep, budget) : value);
   }
 }
 
@@ -134,29 +134,29 @@ function present(values: readonly (Json | undefined)[]): Json[] {
   return values.filter((value) => value !== undefined);
 }
 
-function flatten(items: readonly Json[], deep: boolean, fuel: Fuel): Json[] {
+function flatten(items: readonly Json[], deep: boolean, budget: WorkBudget): Json[] {
   return items.flatMap((item) => {
-    fuel.burn(Array.isArray(item) ? item.length + 1 : 1);
-    return Array.isArray(item) && deep ? flatten(item, deep, fuel) : item;
+    budget.spend(Array.isArray(item) ? item.length + 1 : 1);
+    return Array.isArray(item) && deep ? flatten(item, deep, budget) : item;
   });
 }
 
-function passes(value: Json | undefined, test: QueryTest | undefined, fuel: Fuel): boolean {
-  fuel.burn();
+function passes(value: Json | undefined, test: QueryTest | undefined, budget: WorkBudget): boolean {
+  budget.spend();
   if (value === undefined || !test) return value !== undefined;
   const { operator, operand } = test;
   if (operator === "%" || operator === "!%") {
-    return typeof value === "string" && isLike(value, operand, fuel) === (operator === "%");
+    return typeof value === "string" && isLike(value, operand, budget) === (operator === "%");
   }
-  if (isNumeric(value)) return holds(operator, compare(value, parseNumber(operand) ?? 0));
-  return typeof value !== "object" && holds(operator, compare(String(value), operand));
+  if (isNumeric(value)) return comparisonHolds(operator, compare(value, parseNumber(operand) ?? 0));
+  return typeof value !== "object" && comparisonHolds(operator, compare(String(value), operand));
 }
 
 /** `*` stands for any text, and `?` for any character. */
-function isLike(text: string, glob: string, fuel: Fuel): boolean {
+function isLike(text: string, glob: string, budget: WorkBudget): boolean {
   let [at, next, star, starAt] = [0, 0, -1, 0];
   while (at < text.length) {
-    fuel.burn(0.05);
+    budget.spend(0.05);
     if (glob[next] === "*") [star, starAt] = [next++, at];
     else if (glob[next] === "?" || glob[next] === text[at]) [at, next] = [at + 1, next + 1];
     else if (star < 0) return false;

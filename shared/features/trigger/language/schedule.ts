@@ -1,5 +1,5 @@
 import { Cron } from "croner";
-import { SyntaxFault } from "../../../util/interpreter/errors";
+import { ParseError } from "../../../util/interpreter/errors";
 import { messageOf } from "../../../util/text";
 
 /** The first tick after a moment, both in epoch milliseconds. Infinity if there is none. */
@@ -10,16 +10,15 @@ const NAMES = /jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|sun|mon|tue|wed|t
 
 /** Reads five-field cron, which may start with `CRON_TZ=zone`. */
 export function parseCron(text: string, timezone = "UTC"): Schedule {
-  if (text.length > MAX_CRON_LENGTH) throw new SyntaxFault(`it is longer than ${MAX_CRON_LENGTH} characters`);
+  if (text.length > MAX_CRON_LENGTH) throw new ParseError(`it is longer than ${MAX_CRON_LENGTH} characters`);
   const fields = text.trim().split(/\s+/);
   const ownZone = /^(?:CRON_)?TZ=(.+)/.exec(fields[0] ?? "")?.[1];
   if (ownZone) fields.shift();
-  if (fields.length !== 5)
-    throw new SyntaxFault("expected five fields: minute, hour, day, month and weekday");
+  if (fields.length !== 5) throw new ParseError("expected five fields: minute, hour, day, month and weekday");
   const pattern = fields.join(" ").replaceAll("?", "*");
   // croner knows more than Argo does, such as L and #.
   const foreign = /[^\d\s*,/-]/.exec(pattern.replace(NAMES, ""));
-  if (foreign) throw new SyntaxFault(`${JSON.stringify(foreign[0])} has no meaning in a schedule`);
+  if (foreign) throw new ParseError(`${JSON.stringify(foreign[0])} has no meaning in a schedule`);
 
   const zone = parseTimezone(ownZone ?? timezone);
   try {
@@ -31,7 +30,7 @@ export function parseCron(text: string, timezone = "UTC"): Schedule {
     if (!cron.nextRun()) throw new Error("no such day ever comes");
     return (after) => cron.nextRun(new Date(after))?.getTime() ?? Number.POSITIVE_INFINITY;
   } catch (error) {
-    throw new SyntaxFault(messageOf(error).replace(/^CronPattern: /, ""));
+    throw new ParseError(messageOf(error).replace(/^CronPattern: /, ""));
   }
 }
 
@@ -40,7 +39,7 @@ export function parseTimezone(name: string): string {
   try {
     return new Intl.DateTimeFormat("en", { timeZone: name }).resolvedOptions().timeZone;
   } catch {
-    throw new SyntaxFault("expected an IANA name, such as Europe/Paris");
+    throw new ParseError("expected an IANA name, such as Europe/Paris");
   }
 }
 

@@ -1,4 +1,4 @@
-import { EventFault, SyntaxFault } from "../../../util/interpreter/errors";
+import { EvaluationError, ParseError } from "../../../util/interpreter/errors";
 import { isObject, type Json, member, setMember } from "../../../util/interpreter/json";
 import { Scanner } from "../../../util/interpreter/scanner";
 
@@ -27,11 +27,11 @@ export function parseWritePath(text: string): WritePath {
     const written = scanner.expect(/(?:[^.\\]|\\.)+/sy, "a key");
     const special = /[*?|#]/.exec(written.replace(/\\./gs, ""));
     if (special)
-      throw new SyntaxFault(`${special[0]} is not supported here; write \\${special[0]} for the character`);
+      throw new ParseError(`${special[0]} is not supported here; write \\${special[0]} for the character`);
     const index = !forced && /^(\d+|-1)$/.test(written) ? Number(written) : undefined;
     steps.push({ key: written.replace(/\\(.)/gs, "$1"), index });
   } while (scanner.take("."));
-  if (steps.length > MAX_STEPS) throw new SyntaxFault(`it has more than ${MAX_STEPS} parts`);
+  if (steps.length > MAX_STEPS) throw new ParseError(`it has more than ${MAX_STEPS} parts`);
   return scanner.done ? { text, steps } : scanner.expected("a character after \\");
 }
 
@@ -51,9 +51,10 @@ export function writePath(path: WritePath, root: Json | undefined, value: Json):
       return object;
     }
     const list = Array.isArray(parent) ? [...parent] : [];
-    if (step.index === undefined) throw new EventFault(`${path.text} names the key ${step.key} in a list`);
+    if (step.index === undefined)
+      throw new EvaluationError(`${path.text} names the key ${step.key} in a list`);
     if (step.index > Math.max(MAX_INDEX, list.length)) {
-      throw new EventFault(`${path.text} has an index above ${MAX_INDEX}; write :${step.key} for a key`);
+      throw new EvaluationError(`${path.text} has an index above ${MAX_INDEX}; write :${step.key} for a key`);
     }
     while (list.length < step.index) list.push(null);
     list[step.index < 0 ? list.length : step.index] = written;

@@ -1,5 +1,5 @@
 import { Worker } from "node:worker_threads";
-import { EventFault } from "../../../util/interpreter/errors";
+import { EvaluationError } from "../../../util/interpreter/errors";
 import { isObject, parseJson } from "../../../util/interpreter/json";
 import type { ScriptRunner } from "../firing/filter";
 import type { Script } from "../spec/dependency";
@@ -15,7 +15,7 @@ const CHECK_EVERY_MS = 25;
 const STARVED_FACTOR = 10;
 
 /** The worker could not be started. No script is at fault. */
-export class SandboxUnavailable extends EventFault {}
+export class SandboxUnavailable extends EvaluationError {}
 
 /**
  * Is called with the time for which a job used the worker. A job that ends the worker counts as the whole
@@ -44,7 +44,7 @@ export class Sandbox implements ScriptRunner {
   async transform(script: Script, payload: string, reportTime?: TimeReporter): Promise<string> {
     const output = await this.#enqueue({ script, purpose: "transform", payload }, reportTime);
     if (!output.startsWith("{") || !isObject(parseJson(output)))
-      throw new EventFault("its result is not an object", output);
+      throw new EvaluationError("its result is not an object", output);
     return output;
   }
 
@@ -63,7 +63,7 @@ export class Sandbox implements ScriptRunner {
     const run = this.#last.then(() => this.#run(job, reportTime));
     this.#last = run.catch(() => {});
     const result = await run;
-    if ("fault" in result) throw new EventFault(result.fault, result.detail);
+    if ("fault" in result) throw new EvaluationError(result.fault, result.detail);
     return result.output;
   }
 

@@ -1,7 +1,7 @@
 import { parseTemplate, type Template } from "../../../template/parse";
-import { SyntaxFault } from "../../../util/interpreter/errors";
-import type { Fuel } from "../../../util/interpreter/fuel";
-import { type Comparison, parseNumber } from "../../../util/interpreter/json";
+import type { WorkBudget } from "../../../util/interpreter/budget";
+import { ParseError } from "../../../util/interpreter/errors";
+import { type ComparisonOperator, parseNumber } from "../../../util/interpreter/json";
 import type { FieldSyntax, SpecField } from "../fields/spec-field";
 import { type Expression, parseExpression } from "../language/expression";
 import { parseReadPath, type ReadPath } from "../language/read-path";
@@ -15,7 +15,7 @@ export interface Script {
 
 export type DataTest =
   | { type: "string"; negated: boolean; patterns: Regex[] }
-  | { type: "number"; comparison: Comparison; numbers: (number | bigint)[] }
+  | { type: "number"; comparison: ComparisonOperator; numbers: (number | bigint)[] }
   | { type: "bool"; negated: boolean; values: boolean[] };
 
 export type EventFilter =
@@ -72,7 +72,7 @@ export function scriptsOf({ transform, filter }: Dependency): Script[] {
 function readScript(field: SpecField, language: Script["language"]): Script | undefined {
   return field.parsed("Script", (source) => {
     if (source.length > MAX_SCRIPT_LENGTH)
-      throw new SyntaxFault(`it is longer than ${MAX_SCRIPT_LENGTH} characters`);
+      throw new ParseError(`it is longer than ${MAX_SCRIPT_LENGTH} characters`);
     return { language, source };
   });
 }
@@ -113,10 +113,10 @@ function readExprFilter(field: SpecField): EventFilter | undefined {
     return { name: name.requiredText(), path: path.required().parsed("Path", parseReadPath) };
   });
   const names = bindings.map(({ name }) => name);
-  return expr.required().parsed("Expression", (text, fuel) => ({
+  return expr.required().parsed("Expression", (text, budget) => ({
     type: "expr",
     text,
-    expression: parseExpression(text, "govaluate", names, fuel),
+    expression: parseExpression(text, "govaluate", names, budget),
     fields: bindings.flatMap(({ name, path }) => (path ? { name, path } : [])),
   }));
 }
@@ -135,7 +135,7 @@ function readDataTest(
   values: readonly SpecField[],
 ): DataTest | undefined {
   const type = typeField.required().choice("string", "number", "bool");
-  const each = <Value>(what: FieldSyntax, parse: (text: string, fuel: Fuel) => Value): Value[] =>
+  const each = <Value>(what: FieldSyntax, parse: (text: string, budget: WorkBudget) => Value): Value[] =>
     values.flatMap((value) => value.required().parsed(what, parse) ?? []);
   if (type === "number") {
     const written = comparator.choice("=", "!=", "<", "<=", ">", ">=") ?? "=";
@@ -148,12 +148,12 @@ function readDataTest(
 
 function readNumber(text: string): number | bigint {
   const number = parseNumber(text);
-  if (number === undefined) throw new SyntaxFault("expected digits");
+  if (number === undefined) throw new ParseError("expected digits");
   return number;
 }
 
 function readBoolean(text: string): boolean {
-  if (!/^(1|t|true|0|f|false)$/i.test(text)) throw new SyntaxFault("expected true or false");
+  if (!/^(1|t|true|0|f|false)$/i.test(text)) throw new ParseError("expected true or false");
   return /^[1t]/i.test(text);
 }
 

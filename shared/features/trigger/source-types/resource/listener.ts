@@ -1,6 +1,6 @@
 import { type KubeObject, type ObjectSummary, refOf } from "../../../../kube/objects";
-import { EventFault } from "../../../../util/interpreter/errors";
-import { Fuel } from "../../../../util/interpreter/fuel";
+import { WorkBudget } from "../../../../util/interpreter/budget";
+import { EvaluationError } from "../../../../util/interpreter/errors";
 import { parseJson, textOf } from "../../../../util/interpreter/json";
 import { formatSize, MIB } from "../../../../util/interpreter/limits";
 import { LEDGER_SECRET_TYPE } from "../../../common/annotations";
@@ -145,14 +145,14 @@ export class ResourceListener implements SourceListener {
     const { fields } = this.#event;
     if (fields.length === 0) return undefined;
     try {
-      const [object, fuel] = [parseJson(json), new Fuel()];
+      const [object, budget] = [parseJson(json), new WorkBudget()];
       const failed = fields.find(({ path, pattern, negated }) => {
-        const value = readPath(path, object, fuel);
-        return value === undefined || pattern(textOf(value), fuel) === negated;
+        const value = readPath(path, object, budget);
+        return value === undefined || pattern(textOf(value), budget) === negated;
       });
       return failed && `field filter on ${failed.path.text} did not match`;
     } catch (error) {
-      return `a field filter failed${error instanceof EventFault ? `: ${error.message}` : ""}`;
+      return `a field filter failed${error instanceof EvaluationError ? `: ${error.message}` : ""}`;
     }
   }
 

@@ -1,4 +1,4 @@
-import { SyntaxFault } from "../../../../util/interpreter/errors";
+import { ParseError } from "../../../../util/interpreter/errors";
 import { readName } from "../../fields/references";
 import type { SpecField } from "../../fields/spec-field";
 import type { SourceSpec } from "../../interfaces/source-type";
@@ -54,7 +54,7 @@ export function readResource(field: SpecField): ResourceSpec {
 
 function parseTime(text: string): number {
   const at = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/.test(text) && Date.parse(text);
-  if (at === false || Number.isNaN(at)) throw new SyntaxFault("expected one such as 2026-07-18T12:00:00Z");
+  if (at === false || Number.isNaN(at)) throw new ParseError("expected one such as 2026-07-18T12:00:00Z");
   return at;
 }
 

@@ -1,5 +1,5 @@
 import { createHash, timingSafeEqual } from "node:crypto";
-import { EventFault } from "../../../../util/interpreter/errors";
+import { EvaluationError } from "../../../../util/interpreter/errors";
 import { listOf } from "../../../../util/text";
 import { CAUSE_HEADER } from "../../events/event";
 import type { HttpReply, HttpServer, IncomingRequest, ServerCertificate } from "../../interfaces/http-server";
@@ -56,7 +56,7 @@ export class WebhookListener implements SourceListener {
       else if (this.#secrets.failure) await this.#secrets.get();
     } catch (error) {
       const explained = account.explain(error);
-      const isReadFailure = error === this.#secrets.failure && !(error instanceof EventFault);
+      const isReadFailure = error === this.#secrets.failure && !(error instanceof EvaluationError);
       const problem = conditionFor(
         isReadFailure ? explained : { ...explained, reason: "ListenFailed" },
         "serve the webhook",
@@ -88,7 +88,7 @@ export class WebhookListener implements SourceListener {
   async #handle(webhook: Webhook, request: IncomingRequest): Promise<HttpReply> {
     const [status, text] = await this.#receive(webhook, request).catch(
       (error: unknown): HttpReply =>
-        error instanceof EventFault ? [400, `the body is not acceptable: ${error.message}`] : NOT_STORED,
+        error instanceof EvaluationError ? [400, `the body is not acceptable: ${error.message}`] : NOT_STORED,
     );
     if (status !== 200) this.#context.note(webhook.name, `refused with ${status}: ${text}`);
     return [status, text];
@@ -117,7 +117,9 @@ export class WebhookListener implements SourceListener {
     const refs = this.#webhooks[0].tls;
     const tls = refs && { cert: await account.readKey(refs.cert), key: await account.readKey(refs.key) };
     if (tls && !this.#server.isValidCertificate(tls))
-      throw new EventFault("serverCertSecret and serverKeySecret are not a certificate and its key, in PEM");
+      throw new EvaluationError(
+        "serverCertSecret and serverKeySecret are not a certificate and its key, in PEM",
+      );
     return { tokens, tls };
   }
 }

@@ -1,4 +1,4 @@
-import { EventFault } from "../../../../util/interpreter/errors";
+import { EvaluationError } from "../../../../util/interpreter/errors";
 import { type Json, serialize, textOf } from "../../../../util/interpreter/json";
 import type { ParameterResolver } from "../../events/parameter-resolver";
 import type { HttpRequest } from "../../interfaces/http-request";
@@ -7,7 +7,7 @@ import type { HttpAction } from "./spec";
 
 export function httpRequestFor(action: HttpAction, resolver: ParameterResolver): HttpRequest {
   const { url, method, timeoutMs, secureHeaders, basicAuth, tls, host } = action;
-  if (!url) throw new EventFault("it has no URL");
+  if (!url) throw new EvaluationError("it has no URL");
   const headers = new Map(Object.entries(action.headers).map(([name, value]) => [name.toLowerCase(), value]));
   for (const { name, source } of action.dynamicHeaders) {
     const value = resolver.valueOf(source);

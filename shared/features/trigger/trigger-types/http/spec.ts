@@ -1,4 +1,4 @@
-import { SyntaxFault } from "../../../../util/interpreter/errors";
+import { ParseError } from "../../../../util/interpreter/errors";
 import { type Parameter, readParameters, readValueSource, type ValueSource } from "../../fields/parameters";
 import { readKeyRef } from "../../fields/references";
 import type { SpecField } from "../../fields/spec-field";
@@ -60,7 +60,7 @@ export function readHttpAction(field: SpecField, dependencies: readonly string[]
 function parseUrl(text: string): URL {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (url?.protocol === "http:" || url?.protocol === "https:") return url;
-  throw new SyntaxFault("expected http:// or https:// and a host");
+  throw new ParseError("expected http:// or https:// and a host");
 }
 
 function readHeaderName(field: SpecField): string {

@@ -1,5 +1,5 @@
 import type { ObjectRef } from "../../../../kube/objects";
-import { EventFault, SyntaxFault } from "../../../../util/interpreter/errors";
+import { EvaluationError, ParseError } from "../../../../util/interpreter/errors";
 import {
   isObject,
   type Json,
@@ -50,9 +50,11 @@ export async function applyObject(
       const outcome = needsLive && !live ? "created" : OUTCOMES[write.verb];
       return { outcome, target: { ...target, name }, version };
     }
-    if (!needsLive) throw new EventFault(`${describeTarget(target, firing.resolver)} already exists`);
+    if (!needsLive) throw new EvaluationError(`${describeTarget(target, firing.resolver)} already exists`);
   }
-  throw new EventFault(`${describeTarget(target, firing.resolver)} kept changing while it was being written`);
+  throw new EvaluationError(
+    `${describeTarget(target, firing.resolver)} kept changing while it was being written`,
+  );
 }
 
 /** `PersistentVolume acme`, with no part that may not be shown. */
@@ -78,7 +80,7 @@ function planWrite(
     };
   if (!live) {
     if (action.live)
-      throw new EventFault(
+      throw new EvaluationError(
         `${describeTarget(target, firing.resolver)} does not exist, so liveObject has nothing to edit`,
       );
     // An apply creates what is missing, and so owns its fields from the start.
@@ -111,8 +113,8 @@ async function loadSource(
   try {
     return parseManifest(await readKey((object) => cluster.get(object), sensor.namespace, source.configMap));
   } catch (error) {
-    if (!(error instanceof SyntaxFault)) throw error;
-    throw new EventFault(
+    if (!(error instanceof ParseError)) throw error;
+    throw new EvaluationError(
       `the ConfigMap ${resolver.redactName(source.configMap.name)} holds no manifest: ${error.message}`,
     );
   }
@@ -131,16 +133,16 @@ async function targetOf(
 ): Promise<ObjectRef> {
   const text = (parent: Json | undefined, key: string): string => {
     const value = member(parent, key) ?? "";
-    if (typeof value !== "string") throw new EventFault(`the object's ${key} is not text`);
+    if (typeof value !== "string") throw new EvaluationError(`the object's ${key} is not text`);
     return value;
   };
   const type = { apiVersion: text(object, "apiVersion"), kind: text(object, "kind") };
   const name = text(object.metadata, "name");
-  if (!type.apiVersion || !type.kind) throw new EventFault("the object has no apiVersion or no kind");
+  if (!type.apiVersion || !type.kind) throw new EvaluationError("the object has no apiVersion or no kind");
   if (!name && !(action.operation === "create" && text(object.metadata, "generateName")))
-    throw new EventFault("the object has no name");
+    throw new EvaluationError("the object has no name");
   if (action.requiredKind && type.kind !== action.requiredKind)
-    throw new EventFault(`only a ${action.requiredKind} can be submitted`);
+    throw new EvaluationError(`only a ${action.requiredKind} can be submitted`);
   if (!(await cluster.isNamespaced(type))) return { ...type, name };
   return { ...type, namespace: text(object.metadata, "namespace") || sensor.namespace, name };
 }
@@ -178,7 +180,7 @@ function merged(base: JsonObject, overlay: JsonObject): JsonObject {
 function requireSafeNumbers(object: JsonObject): unknown {
   const check = (value: Json): void => {
     if (typeof value === "bigint")
-      throw new EventFault("a number is too long to be written exactly; leave out useRawData");
+      throw new EvaluationError("a number is too long to be written exactly; leave out useRawData");
     if (typeof value === "object" && value !== null) Object.values(value).forEach(check);
   };
   check(object);

@@ -1,5 +1,5 @@
 import { parse } from "yaml";
-import { SyntaxFault } from "../../../../util/interpreter/errors";
+import { ParseError } from "../../../../util/interpreter/errors";
 import { isObject, type JsonObject, parseJson } from "../../../../util/interpreter/json";
 import { formatSize, KIB } from "../../../../util/interpreter/limits";
 import { messageOf } from "../../../../util/text";
@@ -82,7 +82,7 @@ export function readObjectSource(
 /** An error gives only a line number and quotes nothing, because the text may come from a ConfigMap. */
 export function parseManifest(text: string): JsonObject {
   if (text.length > MAX_MANIFEST_BYTES)
-    throw new SyntaxFault(`it is larger than ${formatSize(MAX_MANIFEST_BYTES)}`);
+    throw new ParseError(`it is larger than ${formatSize(MAX_MANIFEST_BYTES)}`);
   let object: unknown;
   try {
     // Kubernetes reads YAML 1.1, but leaves what looks like a date as text.
@@ -100,8 +100,8 @@ export function parseManifest(text: string): JsonObject {
     object = parseJson(JSON.stringify(value ?? null));
   } catch (error) {
     const line = /at line \d+/.exec(messageOf(error))?.[0];
-    throw new SyntaxFault(`it is not one YAML document${line ? `, ${line}` : ""}`);
+    throw new ParseError(`it is not one YAML document${line ? `, ${line}` : ""}`);
   }
-  if (!isObject(object)) throw new SyntaxFault("it is not a mapping");
+  if (!isObject(object)) throw new ParseError("it is not a mapping");
   return object;
 }

@@ -1,12 +1,12 @@
-import { RELOADED } from "../features/reload/annotations";
-import { hasPausedRollout, isPausedByAnother } from "../features/reload/pause";
-import type { ApiClient } from "../kube/api/api-client";
-import { hasStatus } from "../kube/errors";
-import { describeRef, type KubeObject, type ObjectRef } from "../kube/objects";
-import { type Permission, permissionOn } from "../kube/rbac";
-import type { Resource } from "../kube/resources";
-import { messageOf } from "../util/text";
-import type { PauseScope } from "./pause-scope";
+import { RELOADED } from "../../features/reload/annotations";
+import { hasPausedRollout, isPausedByAnother } from "../../features/reload/pause";
+import type { ApiClient } from "../../kube/api/api-client";
+import { hasStatus } from "../../kube/errors";
+import { describeRef, type KubeObject, type ObjectRef } from "../../kube/objects";
+import { type Permission, permissionOn } from "../../kube/rbac";
+import type { Resource } from "../../kube/resources";
+import { messageOf } from "../../util/text";
+import type { PauseScope } from "./scope";
 
 export const DEPLOYMENTS: Resource = {
   apiVersion: "apps/v1",

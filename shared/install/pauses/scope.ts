@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { parse } from "yaml";
-import { RELOADER_KEYS } from "../features/reload/annotations";
+import { RELOADER_KEYS } from "../../features/reload/annotations";
 
 export const PAUSED_AT_FLAG = "pause-deployment-time-annotation";
 
