@@ -4,7 +4,7 @@ import { FINDING_FIELDS, type SourceEffect } from "./finding-fields";
 import { Origin } from "./origin";
 
 /** Worst first. */
-export const FINDING_STATES = ["error", "blocked", "drifted", "pending", "in-sync", "inactive"] as const;
+const FINDING_STATES = ["error", "blocked", "drifted", "pending", "in-sync", "inactive"] as const;
 export const FindingState = v.picklist(FINDING_STATES);
 export type FindingState = v.InferOutput<typeof FindingState>;
 
