@@ -96,6 +96,19 @@ export const COMMON_REASONS = {
     },
   },
   diagnostics: {
+    InvalidYaml: {
+      meaning:
+        "The document has a syntax error, is nested past 100 levels, has more than 5,000 aliases, or has aliases that expand to more than 500,000 values.",
+      remedy: "Correct the line. The file's other documents are still checked.",
+    },
+    FileTooLarge: {
+      meaning: "The file is larger than 16 MiB, or 2 MiB in the editor.",
+      remedy: "Split the file.",
+    },
+    Unreadable: {
+      meaning: "The file or folder cannot be opened.",
+      remedy: "Check its path and permissions.",
+    },
     CheckFailed: {
       meaning: "One of Undrift's own checks failed on the manifest.",
       remedy: "Please report it.",

@@ -50,7 +50,7 @@ describe("the local agent", () => {
       received: new Emitter(),
       send() {
         this.asked++;
-        this.said.emit({ type: "login", login: { server: lentFor, headers: { authorization: "lent" } } });
+        this.received.emit({ type: "login", login: { server: lentFor, headers: { authorization: "lent" } } });
       },
     };
     const kubeconfig = writeKubeconfig(join(folder, "kubeconfig"), { server, ca: "", token: "own" });

@@ -20,7 +20,7 @@ describe("release 0.1.0, as recorded", () => {
   });
 
   it("stored a ledger in which each record is found where it is looked for, and is read whole", () => {
-    const schemas = { reload: WorkloadRecord, rollout: OwnerRecord, events: SavedEvents };
+    const schemas = { reload: WorkloadRecord, rollout: OwnerRecord, events: SavedEvents, ports: v.number() };
     const read = (json, schema) =>
       decode(secret("a/b", { "ledger.json": JSON.stringify(json) }, { type: "undrift.dev/ledger" }), schema)
         .content;
@@ -36,6 +36,6 @@ describe("release 0.1.0, as recorded", () => {
         sections.add(section);
       }
     }
-    assert.deepEqual([...sections].sort(), ["events", "reload", "rollout"]);
+    assert.deepEqual([...sections].sort(), ["events", "ports", "reload", "rollout"]);
   });
 });
