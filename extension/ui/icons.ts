@@ -27,6 +27,7 @@ export const ACTION_TITLES: Record<FindingAction, string> = {
   resume: "Resume",
   retry: "Retry",
   restart: "Restart Now",
+  accept: "Accept Pods",
 };
 
 /** The actions that the findings offer. An unknown one from a newer agent is ignored. */

@@ -53,6 +53,9 @@ export const LAST_RELOADED_FROM = "reloader.stakater.com/last-reloaded-from";
 /** Written with each restart: a counter, and a keyed digest of the workload's sources. */
 export const RELOADED = "undrift.dev/reloaded";
 
+/** Set by a person, to a time. Each new value accepts the workload's pods as they are then. */
+export const PODS_ACCEPTED_AT = "undrift.dev/pods-accepted-at";
+
 /** Restart only when a key that the pods use has changed. */
 export const RELOAD_USED_KEYS_ONLY = "undrift.dev/reload-used-keys-only";
 

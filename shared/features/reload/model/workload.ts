@@ -6,6 +6,7 @@ import { isRecord } from "../../../util/values";
 import { isOptedIn } from "../../rollout/annotations";
 import {
   type BySourceKind,
+  PODS_ACCEPTED_AT,
   parseBool,
   parseReloadWindow,
   RELOAD_USED_KEYS_ONLY,
@@ -48,6 +49,8 @@ export interface Workload {
   templateHash: string;
   stamps: StringMap;
   marker: Marker | undefined;
+  /** The value of `undrift.dev/pods-accepted-at`. */
+  acceptedAt: string | undefined;
   progress: WorkloadProgress;
   podSelector: string | undefined;
   owner: OwnerReference | undefined;
@@ -110,6 +113,7 @@ export function workloadProjector({
       templateHash: templateHashOf(template),
       stamps: readStamps(inner, pod),
       marker: parseMarker(own[RELOADED]),
+      acceptedAt: own[PODS_ACCEPTED_AT] || undefined,
       progress: progressOf(kind, object),
       podSelector: podSelectorOf(kind, object),
       owner: controllerOf(object.metadata),
