@@ -9,6 +9,7 @@ import {
   isProblem,
   worstState,
 } from "../../shared/protocol/findings";
+import { problemsAmong } from "../../shared/protocol/problems";
 import { count } from "../../shared/util/text";
 import { actionsOf, STATE_ICONS, worstDisplayState } from "../ui/icons";
 import { cappedRows, clockTime, type TreeRow } from "./tree-row";
@@ -36,7 +37,7 @@ export function findingSection(
   const groups = groupByParent(findings);
   const parents = groups.filter(({ children }) => children.length > 0).length;
   const share = Math.max(MIN_CHILD_ROWS, Math.floor(MAX_CHILD_ROWS / parents));
-  const problems = groups.filter(({ state }) => isProblem(state)).length;
+  const problems = problemsAmong(findings).length;
   const worst = worstDisplayState(findings.map((finding) => displayFinding(finding, view).state));
   const { loaded, fromEvents } = view.status.agent;
   const empty = fromEvents ? "none reported" : loaded ? "none" : "loading";

@@ -1,14 +1,14 @@
-import { compareStates, type Finding, isProblem } from "../../protocol/findings";
+import { compareStates, type Finding } from "../../protocol/findings";
+import { problemsAmong } from "../../protocol/problems";
 import type { AgentStatus } from "../../protocol/status";
 
-/** A mirror's problem is not counted again if its source's finding already reports one. */
-export function problemsIn(status: AgentStatus): Finding[] {
-  const isReported = ({ parent, feature }: Finding): boolean =>
-    parent !== undefined &&
-    status
-      .findingsOn(parent)
-      .some((above) => above.feature === feature && !above.parent && isProblem(above.state));
-  return [...status.findings.values()].filter((finding) => isProblem(finding.state) && !isReported(finding));
+/** The problems of the whole agent, or of one namespace. */
+export function problemsIn({ findings }: AgentStatus, namespace?: string): Finding[] {
+  return problemsAmong(
+    namespace
+      ? [...findings.values()].filter(({ object }) => object.namespace === namespace)
+      : findings.values(),
+  );
 }
 
 export function worstFirst(a: Finding, b: Finding): number {

@@ -7,6 +7,7 @@ import { sectionsOf } from "../../../extension/tree/sections";
 import { accessibleLabel, inContext } from "../../../extension/tree/tree-row";
 import { welcomeViewOf } from "../../../extension/tree/welcome-view";
 import { contributes } from "../../../package.json";
+import { problemsIn } from "../../../shared/client/status/problems";
 import { connectionOf, finding, ref, viewOf, watcher } from "../client/fixtures";
 
 const outline = (rows, indent = "") =>
@@ -246,6 +247,32 @@ describe("the status bar", () => {
   for (const [text, status] of cases) {
     it(`says ${text}`, () => assert.equal(overviewOf(connectionOf(status)).text, `Undrift (prod): ${text}`));
   }
+});
+
+describe("the number of problems", () => {
+  const failed = { state: "error" };
+  const findings = [
+    ...MIRRORS,
+    finding("Secret d/db", { parent, ...failed }),
+    // A source's finding follows those of its mirrors, so it may not report them yet.
+    finding("Secret b/tls", { parent: ref("Secret a/tls"), ...failed }),
+    finding("Secret c/tls", { parent: ref("Secret a/tls"), ...failed }),
+    finding("Secret z/db", { feature: "reload", ...failed }),
+  ];
+
+  it("is the same in the status bar and in the tree", () => {
+    const connection = connectionOf({ findings });
+    const [mirrors, reloads] = sectionsOf(connection.view);
+    assert.deepEqual(
+      [overviewOf(connection).text, mirrors.description, reloads.description],
+      ["Undrift (prod): 4 problems", "3 problems", "1 problem"],
+    );
+  });
+
+  it("includes a mirror in its own namespace, where its source is not seen", () => {
+    const names = problemsIn(viewOf({ findings }).status, "c").map(({ object }) => object.name);
+    assert.deepEqual(names, ["db", "tls"]);
+  });
 });
 
 describe("the views of other sources", () => {
