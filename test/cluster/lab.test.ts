@@ -21,6 +21,7 @@ import {
   natsCluster,
   PROJECT_ROOT,
   Relay,
+  secret,
   uniqueName,
   until,
   useLab,
@@ -65,6 +66,22 @@ describe("the lab", () => {
       await eventually(async () => !isReady(await lab.kube.get(pod)));
       assert.equal((await status()).phase, "Running");
       assert.equal((await status()).containerStatuses[0].restartCount, 1);
+    });
+
+    it("crashes a pod after it was Ready, and starts it again", async () => {
+      const namespace = await lab.namespace();
+      const recover = lab.node.failAfterReady({ namespace }, 500);
+      const versions = [];
+      await lab.kube.watch("Pod", { namespace }, (_type, pod) => versions.push(pod));
+      const container = () => versions.at(-1).status.containerStatuses[0];
+      await lab.kube.create(deployment(`${namespace}/web`));
+
+      await eventually(() => assert.equal(container().state.waiting.reason, "CrashLoopBackOff"));
+      assert.deepEqual(versions.slice(-2).map(isReady), [true, false]);
+
+      recover();
+      await eventually(() => isReady(versions.at(-1)));
+      assert.equal(container().restartCount, 1);
     });
 
     it("lets a Job complete", async () => {
@@ -150,6 +167,20 @@ describe("the lab", () => {
         ],
       );
     });
+
+    it("goes back to a snapshot, versions included, and then runs on", async () => {
+      const namespace = await lab.namespace();
+      const before = await lab.kube.create(secret(`${namespace}/db`, { password: "old" }));
+      const snapshot = await lab.controlPlane.snapshotEtcd();
+      let after = before;
+      for (let n = 0; n < 100; n++) after = await lab.kube.annotate(before, { n: `${n}` });
+
+      await lab.controlPlane.restoreEtcd(snapshot);
+      assert.deepEqual(await lab.kube.get(before), before);
+      const web = await lab.kube.create(deployment(`${namespace}/web`));
+      assert.ok(Number(web.metadata.resourceVersion) < Number(after.metadata.resourceVersion));
+      await lab.controlPlane.waitFor(async () => isRolledOut(await lab.kube.get(web)));
+    }).timeout(300_000);
 
     it("deletes a PersistentVolume and a cluster-scoped custom resource to the end", async () => {
       await lab.installCrd({ apiVersion: "lab.example/v1", kind: "Mouse", plural: "mice", scope: "Cluster" });

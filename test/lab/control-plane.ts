@@ -1,5 +1,5 @@
 import { generateKeyPairSync, randomUUID } from "node:crypto";
-import { readFileSync, writeFileSync } from "node:fs";
+import { cpSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { findBinaries } from "./binaries";
 import { Kube } from "./kube";
@@ -38,6 +38,7 @@ export class ControlPlane {
   readonly #secret = randomUUID();
   readonly #children: Child[] = [];
   #apiServer: Child;
+  #etcd: Child;
   #etcdUrl: string;
 
   get server() {
@@ -99,6 +100,32 @@ export class ControlPlane {
     await this.#askEtcd("compaction", { revision: header.revision, physical: true });
   }
 
+  /** Copies etcd's data as it is now, for `restoreEtcd`. No connection is broken. */
+  async snapshotEtcd() {
+    const snapshot = this.#file(`snapshot-${randomUUID()}`);
+    this.#etcd.signal("SIGSTOP");
+    try {
+      // The temporary file is 64 MB of room for the next log.
+      cpSync(this.#file("etcd"), snapshot, { recursive: true, filter: (path) => !path.endsWith(".tmp") });
+    } finally {
+      this.#etcd.signal("SIGCONT");
+    }
+    return snapshot;
+  }
+
+  /**
+   * Takes the cluster back to a snapshot, resource versions included, and uses the snapshot up.
+   * Every component is restarted, as Kubernetes advises after a restore.
+   */
+  async restoreEtcd(snapshot: string) {
+    await this.stop();
+    rmSync(this.#file("etcd"), { recursive: true });
+    renameSync(snapshot, this.#file("etcd"));
+    await this.#startEtcd();
+    await this.#startApiServer();
+    this.startControllers();
+  }
+
   async stop() {
     await Promise.all(this.#children.splice(0).map((child) => child.kill()));
   }
@@ -115,7 +142,7 @@ export class ControlPlane {
 
   async #startEtcd() {
     this.#etcdUrl = `http://${LOOPBACK}:${await freePort()}`;
-    this.#run(this.binaries.etcd, [
+    this.#etcd = this.#run(this.binaries.etcd, [
       `--data-dir=${this.#file("etcd")}`,
       `--listen-client-urls=${this.#etcdUrl}`,
       `--advertise-client-urls=${this.#etcdUrl}`,

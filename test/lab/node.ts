@@ -59,6 +59,11 @@ export class SimulatedNode {
     return this.#addRule(pods, { unready: true });
   }
 
+  /** Pods crash once they have been Ready for this long. When that is undone, their containers start again. */
+  failAfterReady(pods: Pods, ms: number) {
+    return this.#addRule(pods, { failAfter: ms });
+  }
+
   delayReadiness(pods: Pods, ms: number) {
     return this.#addRule(pods, { readyAfter: ms });
   }
@@ -147,9 +152,12 @@ export class SimulatedNode {
 
     const now = stageOf(pod);
     const warmUp = now === "ready" ? 0 : Math.max(0, progress.seenAt + effects.readyAfter - Date.now());
-    const next = nextStage(now, effects, warmUp);
+    if (now === "ready") progress.readyAt ??= Date.now();
+    const willFail = effects.failAfter !== undefined && progress.readyAt !== undefined;
+    const lifeLeft = willFail ? Math.max(0, progress.readyAt + effects.failAfter - Date.now()) : undefined;
+    const next = nextStage(now, effects, warmUp, lifeLeft === 0);
     if (next !== now) await this.#report(pod, podStatus(pod, next, effects));
-    return warmUp;
+    return warmUp || lifeLeft;
   }
 
   #report(pod, status) {
@@ -168,9 +176,10 @@ export class SimulatedNode {
   }
 }
 
-function nextStage(now: string, effects, warmUp: number) {
+function nextStage(now: string, effects, warmUp: number, failing: boolean) {
   if (now === "finished") return now;
   if (effects.pending && (now === "new" || now === "waiting")) return "waiting";
   if (effects.exitCode !== undefined) return "finished";
+  if (failing) return "crashing";
   return effects.unready || warmUp > 0 ? "unready" : "ready";
 }

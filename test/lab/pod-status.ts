@@ -1,12 +1,13 @@
 import { isReady } from "./builders";
 import { LOOPBACK } from "./ports";
 
-type Stage = "new" | "waiting" | "unready" | "ready" | "finished";
+type Stage = "new" | "waiting" | "unready" | "ready" | "crashing" | "finished";
 
 export function stageOf(pod): Stage {
   const { phase, containerStatuses } = pod.status;
   if (phase === "Pending") return containerStatuses ? "waiting" : "new";
   if (phase !== "Running") return "finished";
+  if (containerStatuses?.[0].state.waiting) return "crashing";
   return isReady(pod) ? "ready" : "unready";
 }
 
@@ -15,6 +16,7 @@ export function podStatus(pod, stage: Stage, { exitCode = 0, restarted = false }
   const now = new Date().toISOString().replace(/\.\d+/, "");
   const ready = stage === "ready";
   const [before] = pod.status.containerStatuses ?? [];
+  const recovered = stageOf(pod) === "crashing" && stage !== "crashing";
   const startedAt = (!restarted && before?.state.running?.startedAt) || now;
   const exited = (code) => ({
     terminated: { exitCode: code, reason: code === 0 ? "Completed" : "Error", startedAt, finishedAt: now },
@@ -24,6 +26,10 @@ export function podStatus(pod, stage: Stage, { exitCode = 0, restarted = false }
     waiting: ["Pending", { waiting: { reason: "ImagePullBackOff", message: "Back-off pulling image" } }],
     unready: running,
     ready: running,
+    crashing: [
+      "Running",
+      { waiting: { reason: "CrashLoopBackOff", message: "Back-off restarting container" } },
+    ],
     finished: [exitCode === 0 ? "Succeeded" : "Failed", exited(exitCode)],
   }[stage];
 
@@ -53,10 +59,10 @@ export function podStatus(pod, stage: Stage, { exitCode = 0, restarted = false }
     containerStatuses: pod.spec.containers.map((container) => ({
       ...identify(container),
       ready,
-      started: phase === "Running",
-      restartCount: (before?.restartCount ?? 0) + Number(restarted),
+      started: "running" in state,
+      restartCount: (before?.restartCount ?? 0) + Number(restarted || recovered),
       state,
-      lastState: restarted ? exited(1) : before?.lastState,
+      lastState: restarted || stage === "crashing" ? exited(1) : before?.lastState,
     })),
   };
 }
