@@ -9,6 +9,7 @@ import { sleep } from "../../shared/util/sleep";
 import { Controller, type ControllerSpec } from "./controller";
 import { Findings } from "./findings/findings";
 import { Journal } from "./findings/journal";
+import { reportPauses } from "./findings/pauses";
 import { Ledger } from "./ledger/ledger";
 import { Resyncs } from "./resync";
 import type { Meta } from "./watch/meta";
@@ -112,6 +113,7 @@ export class Engine {
     this.events = new EventRecorder(writer, log);
     this.ledger = new Ledger({ client, discovery, writer, findings, ownNamespace, dryRun });
     watches.objectChanged.listen((before, after) => before && !after && this.#onDeletion(before));
+    reportPauses(this);
     this.resyncs = new Resyncs({
       watches,
       findings,

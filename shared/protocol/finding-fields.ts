@@ -66,4 +66,6 @@ export const FINDING_FIELDS = {
   /** On a workload: one for each source that it uses or names. */
   effects: v.optional(v.array(SourceEffect)),
   lastAction: v.optional(LastAction),
+  /** Each write that is held back, in words that complete "Undrift will": `delete PersistentVolume pv-1`. */
+  dueWrites: v.optional(v.array(v.string())),
 };

@@ -136,7 +136,7 @@ function toFinding(report: Report, publisher: Publisher, index: number, since: s
 
 function fieldsOf(report: Report): FindingFields {
   const { rule, mirroredKeys, mirrors, mirrorDifferences, podDifferences, changedSources, effects } = report;
-  const { lastAction } = report;
+  const { lastAction, dueWrites } = report;
   // A planner may pass a cached object as a reference, so `refOf` drops what else it holds.
   const fields: FindingFields = {
     rule: rule && truncate(rule, MAX_MESSAGE_LENGTH),
@@ -147,6 +147,7 @@ function fieldsOf(report: Report): FindingFields {
     changedSources: capped(changedSources)?.map(refOf),
     effects: capped(effects)?.map((effect) => ({ ...effect, source: refOf(effect.source) })),
     lastAction: lastAction && { ...lastAction, sources: capped(lastAction.sources)?.map(refOf) ?? [] },
+    dueWrites: capped(dueWrites)?.map((write) => truncate(write, MAX_MESSAGE_LENGTH)),
   };
   // Most findings have few of these, and a field that is absent takes no memory.
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));

@@ -18,7 +18,7 @@ export type WriteResult = { outcome: "written"; object: KubeObject | undefined }
 
 /** What to report, and when to try again. */
 export interface Requeue {
-  condition: Condition & { dueWrite?: DueWrite };
+  condition: Condition & { dueWrites?: string[]; dueWrite?: DueWrite };
   retry?: boolean;
   requeueAfterMs?: number;
 }
@@ -45,7 +45,7 @@ export function explainUnwritten(result: Unwritten, action: string, drift = "pod
   const { reason, because, requeueAfterMs } = result;
   const message = `Undrift did not ${action}, because ${because}.`;
   const due = reason === "DryRun" && { dueWrite: { action, drift } };
-  return { condition: { ...HOLDS[reason], reason, message, ...due }, requeueAfterMs };
+  return { condition: { ...HOLDS[reason], reason, message, dueWrites: [action], ...due }, requeueAfterMs };
 }
 
 /**

@@ -25,6 +25,12 @@ export const COMMON_REASONS = {
       meaning: 'A write is due, but the object, its namespace or the agent has `undrift.dev/paused: "true"`.',
       remedy: "Run `undrift resume` for the object that the message names.",
     },
+    PauseSet: {
+      states: ["inactive"],
+      meaning:
+        'The object, Namespace or `undrift-control` has `undrift.dev/paused: "true"`. A write that it holds back has a `Paused` finding.',
+      remedy: "Run `undrift resume` for it when the pause should end.",
+    },
     Braked: {
       states: ["blocked"],
       meaning: "Another client keeps changing the object back, so the agent waits longer before each write.",
