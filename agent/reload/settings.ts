@@ -3,8 +3,10 @@ import type { ReloadSettings } from "../../shared/features/reload/model/settings
 import { FlagError, type FlagValues } from "../engine/flags";
 import type { flags } from "./flags";
 
+type ReloadFlagValues = FlagValues<typeof flags> & { "reflect-excluded-namespaces"?: readonly string[] };
+
 /** As in Reloader, the two namespace filters apply only to an agent that watches the whole cluster. */
-export function readSettings(values: FlagValues<typeof flags>, clusterWide: boolean): ReloadSettings {
+export function readSettings(values: ReloadFlagValues, clusterWide: boolean): ReloadSettings {
   const ignoredSources = new Set(values["resources-to-ignore"]);
   if (ignoredSources.size > 1) {
     throw new FlagError("--resources-to-ignore takes secrets or configmaps; for neither, use --features");
@@ -30,6 +32,7 @@ export function readSettings(values: FlagValues<typeof flags>, clusterWide: bool
       Rollout: values["is-Argo-Rollouts"] ? undefined : "the agent runs without --is-Argo-Rollouts=true",
     },
     ignoredNamespaces: clusterWide ? values["namespaces-to-ignore"] : [],
+    unmirroredNamespaces: values["reflect-excluded-namespaces"] ?? [],
     namespaceSelector: clusterWide ? values["namespace-selector"] : [],
     sourceSelector: values["resource-label-selector"],
     webhook: values["webhook-url"],

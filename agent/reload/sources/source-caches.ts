@@ -7,12 +7,16 @@ import {
 } from "../../../shared/features/reload/annotations";
 import { changedKeys } from "../../../shared/features/reload/model/content";
 import type { SourceLister } from "../../../shared/features/reload/model/dependency-index";
+import type { MirrorNamespace } from "../../../shared/features/reload/model/mirrors";
 import type { ReloadSettings } from "../../../shared/features/reload/model/settings";
 import { type ConfigSource, projectSource } from "../../../shared/features/reload/model/source";
 import type { LocalSourceRef } from "../../../shared/features/reload/references";
+import type { StringMap } from "../../../shared/kube/objects";
 import { Emitter } from "../../../shared/util/emitter";
+import { matchesGlob } from "../../../shared/util/glob";
 import type { Engine } from "../../engine/engine";
-import type { CacheStatus } from "../../engine/watch/cache";
+import type { Cache, CacheStatus } from "../../engine/watch/cache";
+import { NAMESPACE } from "../../engine/write/control";
 import { ProviderClasses } from "./provider-classes";
 import type { SourceChange, SourceStore } from "./source-store";
 
@@ -21,8 +25,16 @@ export class SourceCaches implements SourceLister {
   readonly changed = new Emitter<[LocalSourceRef, SourceChange]>();
   readonly views: readonly CacheStatus[];
   readonly #stores: BySourceKind<SourceStore | undefined>;
+  readonly #namespaceLabels: Cache<StringMap>;
+  readonly #unmirrored: readonly string[];
 
   constructor(engine: Engine, settings: ReloadSettings) {
+    this.#unmirrored = settings.unmirroredNamespaces;
+    this.#namespaceLabels = engine.watches.cache({
+      type: NAMESPACE,
+      scope: "cluster",
+      project: ({ metadata }) => metadata.labels ?? {},
+    });
     this.#stores = bySourceKind((kind) =>
       settings.follows[kind] ? openStore(kind, engine, settings) : undefined,
     );
@@ -45,6 +57,15 @@ export class SourceCaches implements SourceLister {
 
   namesIn(kind: SourceKind, namespace: string): string[] {
     return this.#stores[kind]?.namesIn(namespace) ?? [];
+  }
+
+  namespaceOf(name: string): MirrorNamespace {
+    return {
+      name,
+      // While the watch is behind, a label that allows a mirror may have been removed.
+      labels: this.#namespaceLabels.isCurrent ? this.#namespaceLabels.get({ name }) : undefined,
+      excluded: this.#unmirrored.some((glob) => matchesGlob(glob, name)),
+    };
   }
 
   whyUnreadable(kind: SourceKind, namespace: string | undefined): Condition | undefined {

@@ -54,7 +54,11 @@ describe("reload: a mirror that is not repaired", () => {
   it("blocks after a minute without a break, and names the restart that it holds", () => {
     const reflects = { "reflector.v1.k8s.emberstack.com/reflects": "certs/original" };
     const [original, mirror] = [
-      secret("certs/original", { k: "1" }),
+      secret(
+        "certs/original",
+        { k: "1" },
+        { annotations: { "reflector.v1.k8s.emberstack.com/reflection-allowed": "true" } },
+      ),
       (k) => secret("shop/tls", { k }, { annotations: reflects }),
     ];
     const object = web({}, [config("1"), mirror("1")]);

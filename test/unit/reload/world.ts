@@ -33,9 +33,12 @@ export function dependenciesOf(workload, objects, settings = settingsOf()) {
   const ofKind = (kind) => objects.filter((object) => object.kind === kind);
   const dependencies = new DependencyIndex(
     {
-      get: ({ kind, name }) =>
-        ofKind(kind).flatMap((one) => (one.metadata.name === name ? sourceOf(one, settings) : []))[0],
+      get: ({ kind, name }, namespace) =>
+        ofKind(kind)
+          .filter(({ metadata }) => metadata.name === name && metadata.namespace === namespace)
+          .map((one) => sourceOf(one, settings))[0],
       namesIn: (kind) => ofKind(kind).map(({ metadata }) => metadata.name),
+      namespaceOf: (name) => ({ name, labels: { team: name }, excluded: name === "excluded" }),
     },
     settings,
   );

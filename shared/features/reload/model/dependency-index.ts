@@ -1,14 +1,12 @@
 import { type ObjectRef, refKey } from "../../../kube/objects";
 import { Emitter } from "../../../util/emitter";
 import { MultiMap } from "../../../util/multimap";
-import { splitList } from "../../../util/text";
-import { differingKeys } from "../../common/mirror-comparison";
-import { isChosen } from "../../reflect/annotations";
 import { type BySourceKind, bySourceKind, SOURCE_KINDS, type SourceKind } from "../annotations";
 import { compileNames, matchesName, type NameMatcher } from "../names";
 import { type LocalSourceRef, type SourceReference, sourceKey } from "../references";
 import { decideRestart, type RestartDecision } from "../restart-rules";
-import { digestOf, digestsByKey } from "./content";
+import { digestOf } from "./content";
+import { isMirrorInSync, type MirrorNamespace } from "./mirrors";
 import type { ReloadSettings } from "./settings";
 import type { ConfigSource } from "./source";
 import type { Workload } from "./workload";
@@ -22,7 +20,7 @@ export interface ConfigDependency extends LocalSourceRef {
   decision: RestartDecision;
   /** The container that gets its stamp. */
   container: string;
-  /** Whether a mirror equals its source. Undefined if it is no mirror, or the agent does not see its source. */
+  /** Whether a mirror equals its source. Undefined if it is no mirror, or has no source that allows its namespace. */
   mirrorInSync: boolean | undefined;
 }
 
@@ -30,6 +28,7 @@ export interface ConfigDependency extends LocalSourceRef {
 export interface SourceLister {
   get(source: LocalSourceRef, namespace: string | undefined): ConfigSource | undefined;
   namesIn(kind: SourceKind, namespace: string): string[];
+  namespaceOf(name: string): MirrorNamespace;
 }
 
 interface Dependent {
@@ -172,11 +171,7 @@ export class DependencyIndex {
   #mirrorInSync(kind: SourceKind, mirror: ConfigSource): boolean | undefined {
     const { mirrorOf } = mirror;
     const original = mirrorOf && this.#sources.get({ kind, name: mirrorOf.name }, mirrorOf.namespace);
-    if (!original) return undefined;
-    const chosen = original.mirroredKeys === undefined ? undefined : splitList(original.mirroredKeys);
-    return (
-      differingKeys(digestsByKey(original), digestsByKey(mirror), (key) => isChosen(chosen, key)).length === 0
-    );
+    return isMirrorInSync(mirror, original, (name) => this.#sources.namespaceOf(name));
   }
 
   #add(dependent: Dependent, { kind, name }: LocalSourceRef): void {

@@ -21,6 +21,8 @@ export interface ReloadSettings {
   /** For each kind of workload that is never restarted, the flag that is the cause. It completes "because". */
   kindsOff: Partial<Record<ReloadTargetKind, string>>;
   ignoredNamespaces: readonly string[];
+  /** The globs of `--reflect-excluded-namespaces`. */
+  unmirroredNamespaces: readonly string[];
   namespaceSelector: Selector;
   sourceSelector: Selector;
   webhook: URL | undefined;

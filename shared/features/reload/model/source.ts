@@ -1,7 +1,7 @@
 import type { KubeObject, ObjectRef, ObjectSummary, StringMap } from "../../../kube/objects";
 import { matchesSelector } from "../../../kube/selector";
 import { LEDGER_SECRET_TYPE } from "../../common/annotations";
-import { REFLECT_KEYS, readMirrorClaim } from "../../reflect/annotations";
+import { type ReflectionRules, readMirrorClaim, readSourceRules } from "../../reflect/annotations";
 import {
   type ReloaderKeys,
   readSourceAnnotations,
@@ -19,10 +19,10 @@ export interface ConfigSource extends SourceDigests, SourceAnnotations {
   selected: boolean;
   /** It carries one of Reloader's annotations, and so gets a finding. */
   annotated: boolean;
-  /** If it is a mirror, its source. */
+  /** The object that it claims to be a mirror of. Anyone can claim any. */
   mirrorOf?: { namespace: string; name: string };
-  /** The globs of the keys that its own mirrors get, if not all. */
-  mirroredKeys?: string;
+  /** Where it may be mirrored, and with which keys. Undefined if it allows no mirror. */
+  reflection?: ReflectionRules;
   /** For a SecretProviderClass: this content is what a pod started with, and did not come from a rotation. */
   firstMount?: boolean;
   /** The keys that its last change touched, if the agent saw that change. */
@@ -56,7 +56,8 @@ export function projectSource(
     selected: matchesSelector(sourceSelector, labels),
     annotated: isAnnotated(annotations, keys),
     mirrorOf: claim && "source" in claim ? claim.source : undefined,
-    mirroredKeys: annotations[REFLECT_KEYS],
+    // Helm's own Secrets are never mirrored, whatever they allow.
+    reflection: String(object.type).startsWith("helm.sh") ? undefined : readSourceRules(annotations),
     changedKeys: undefined,
   };
 }

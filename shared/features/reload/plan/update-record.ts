@@ -112,9 +112,16 @@ export function afterRestart(
   };
 }
 
-/** An id for a change. It is the same for every workload that the change reaches, also through mirrors. */
-export function changeIdOf({ kind, name, source }: ConfigDependency, namespace: string | undefined): string {
-  return digestOf(`${kind} ${qualifiedName(source?.mirrorOf ?? { namespace, name })} ${source?.content}`);
+/**
+ * An id for a change. It is the same for every workload that the change reaches, also through mirrors. An object
+ * that only claims to be a mirror has an id of its own, so it can neither hold another's restarts nor learn of them.
+ */
+export function changeIdOf(
+  { kind, name, source, mirrorInSync }: ConfigDependency,
+  namespace: string | undefined,
+): string {
+  const changed = (mirrorInSync && source?.mirrorOf) || { namespace, name };
+  return digestOf(`${kind} ${qualifiedName(changed)} ${source?.content}`);
 }
 
 function alreadyStamped({ skipped }: RecordUpdate): ConfigDependency[] {
