@@ -92,7 +92,8 @@ function parseEffect(line: string, { state, reason, related }: Finding): SourceE
   // NoBaselines is inactive only because a dry run cannot date the source. A change would still restart it.
   const isExempt = state === "inactive" && reason !== "NoBaselines";
   const keys = parseOnlyKeys(line);
-  // The creation of a source that was not found only sets a baseline.
+  // Creating a source that never existed restarts nothing, while recreating a deleted one may. The line does not
+  // say which it is, so this takes the common case, as 0.1.0's own clients do.
   return { source, restarts: whatRestarts === "it" && !notFound && !isExempt, rule, ...(keys && { keys }) };
 }
 
