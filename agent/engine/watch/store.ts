@@ -53,6 +53,7 @@ export class Store {
   readonly #sinks = new Map<Sink, boolean>();
   readonly #onChange: OnChange;
   #listed = false;
+  #trustsVersions = true;
   #pausedCount = 0;
 
   constructor(onChange: OnChange) {
@@ -73,6 +74,17 @@ export class Store {
 
   get(object: { namespace?: string; name: string }): Meta | undefined {
     return this.#metas.get(qualifiedName(object));
+  }
+
+  /** Whether it holds a later version of the object. A list from etcd cannot be behind unless etcd went back. */
+  isAheadOf(object: Pick<Meta, "namespace" | "name" | "resourceVersion">): boolean {
+    return this.#trustsVersions && isNewer(this.get(object)?.resourceVersion ?? "", object.resourceVersion);
+  }
+
+  /** After a restore of etcd, a version may stand for other content. The next list passes on every object. */
+  distrustVersions(): void {
+    this.#trustsVersions = false;
+    this.lastResourceVersion = undefined;
   }
 
   addSink(sink: Sink): void {
@@ -114,7 +126,7 @@ export class Store {
         const key = qualifiedName(object.metadata);
         const known = this.#metas.get(key);
         unlisted.delete(key);
-        const unchanged = known?.resourceVersion === object.metadata.resourceVersion;
+        const unchanged = this.#trustsVersions && known?.resourceVersion === object.metadata.resourceVersion;
         if (unchanged && unsynced.length === 0) return;
         const meta = unchanged ? known : metaOf(object, resource);
         staged.push(versionOf(object, meta, unchanged ? unsynced : sinks));
@@ -125,6 +137,7 @@ export class Store {
         for (const sink of sinks) if (this.#sinks.has(sink)) this.#sinks.set(sink, true);
         this.lastResourceVersion = version;
         this.#listed = true;
+        this.#trustsVersions = true;
         return unlisted.size + staged.length;
       },
     };

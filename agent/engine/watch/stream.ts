@@ -1,11 +1,14 @@
 import type { ApiClient, CallOptions } from "../../../shared/kube/api/api-client";
-import { ConnectionError } from "../../../shared/kube/errors";
+import { ConnectionError, hasStatus } from "../../../shared/kube/errors";
+import type { KubeObject } from "../../../shared/kube/objects";
 import type { ResourceLocation } from "../../../shared/kube/resources";
 import { sleep } from "../../../shared/util/sleep";
 import type { WatcherHealth } from "./health";
 import { isNewer } from "./meta";
-import type { FetchVersion, ServerCacheCheck } from "./server-cache";
+import { LastChange, RewindError } from "./rewind";
+import type { ServerCacheCheck } from "./server-cache";
 import type { Store } from "./store";
+import type { WatchTiming } from "./timing";
 
 export interface WatchStreamOptions {
   client: ApiClient;
@@ -17,25 +20,26 @@ export interface WatchStreamOptions {
    * The namespace in which a cluster-wide watch is probed. A probe of one namespace is cheap for the server.
    */
   probeNamespace: string;
-  /** How long the watch may be quiet before it is probed. */
-  probeAfterMs: number;
+  timing: WatchTiming;
+  /** The newest object of the list that the watch follows. */
+  newest: LastChange | undefined;
   serverCache: ServerCacheCheck | undefined;
 }
 
 /** Ends a watch so that it is opened again at once, from where it stopped. */
 export class Reopen extends Error {}
 
-const MIN_WATCH_SECONDS = 300;
 /**
  * The timeout of a watch that is reopened after a probe. The server ends it with a bookmark, which advances
  * the version past the changes that it filters out. Its end also shows that watches get through.
  */
 const REPLAY_WATCH_SECONDS = 5;
-const OVERDUE_SECONDS = 15;
 const PROBE_TIMEOUT_MS = 10_000;
 /** An event may still be on its way when a probe's answer arrives. */
 const DELIVERY_GRACE_MS = 1000;
 const CATCH_UP_MS = 1000;
+/** After this many refused probes in a row, a short watch is used in their place. */
+const MAX_REFUSED_PROBES = 2;
 
 /**
  * Feeds a store from one watch request after another, and detects a watch that has stopped delivering.
@@ -51,42 +55,74 @@ export class WatchStream {
   /** The last version of the server's cache for which the watch was reopened. */
   #probedVersion = "";
   #caughtUp: NodeJS.Timeout | undefined;
-  /** Set while the watch is being replayed. `silent` means that a replay has neither delivered nor ended. */
+  /** Set while the watch is being replayed. `silent` means that a watch has neither delivered nor ended. */
   #replay: "due" | "silent" | undefined;
-  /**
-   * Whether etcd has been checked for a restore since the last fault. A restore always breaks the connection
-   * first.
-   */
-  #checkedForRestore = true;
+  /** How the last watch ended. Unless it ran its full time, etcd may have been restored since. */
+  #ended: "on-time" | "reopened" | "broken" = "on-time";
+  #lastChange: LastChange | undefined;
+  /** The change that the open watch has yet to deliver again. */
+  #awaited: LastChange | undefined;
+  #refusedProbes = 0;
 
   constructor(options: WatchStreamOptions) {
     this.#options = options;
+    this.#lastChange = options.newest;
   }
 
   /** Resolves when the server ends the watch. If `request` is aborted, it rejects with the reason. */
   async follow(request: AbortController): Promise<void> {
-    const { client, store, health, call } = this.#options;
-    const timeoutSeconds = this.#replay
-      ? REPLAY_WATCH_SECONDS
-      : Math.round(MIN_WATCH_SECONDS * (1 + Math.random()));
-    const overdue = setTimeout(
-      () => {
-        this.#replay &&= "silent";
-        request.abort(new ConnectionError("the watch outlived its timeout"));
-      },
-      (timeoutSeconds + OVERDUE_SECONDS) * 1000,
-    );
     try {
-      await client.watch({
+      if (this.#ended === "broken") await this.#checkRevision(request.signal);
+      this.#awaited =
+        this.#ended !== "on-time" && this.#lastChange?.versionBefore ? this.#lastChange : undefined;
+      await this.#watch(request);
+    } catch (error) {
+      if (!(error instanceof Reopen)) this.#ended = "broken";
+      else if (this.#ended === "on-time") this.#ended = "reopened";
+      if (!hasStatus(error, 410) || !this.#mayHaveExpired()) throw error;
+      this.#lastChange = undefined;
+      throw new Reopen();
+    } finally {
+      clearTimeout(this.#caughtUp);
+      this.#caughtUp = undefined;
+      request.abort();
+    }
+  }
+
+  /**
+   * Whether the awaited change can have left the history of a server that has kept running. The last event of
+   * a whole resource cannot, so there a 410 means a restart, and the watcher lists again.
+   */
+  #mayHaveExpired(): boolean {
+    const { namespace, query } = this.#options.call;
+    const isFiltered = Boolean(namespace ?? query?.labelSelector ?? query?.fieldSelector);
+    return this.#awaited !== undefined && (isFiltered || !this.#awaited.wasWatched);
+  }
+
+  async #watch(request: AbortController): Promise<void> {
+    const { client, store, health, call, timing, serverCache } = this.#options;
+    const [min, max] = timing.watchSeconds;
+    const timeoutSeconds =
+      this.#replay || this.#awaited ? REPLAY_WATCH_SECONDS : Math.round(min + (max - min) * Math.random());
+    const resumedAt = store.lastResourceVersion ?? "";
+    const endsAt = performance.now() + timeoutSeconds * 1000;
+    let overdue: NodeJS.Timeout | undefined;
+    const giveUp = (): void => {
+      this.#replay = "silent";
+      request.abort(new ConnectionError("the watch outlived its timeout"));
+    };
+    await client
+      .watch({
         ...call,
         query: {
           ...call.query,
-          resourceVersion: store.lastResourceVersion,
+          resourceVersion: this.#awaited?.versionBefore ?? resumedAt,
           timeoutSeconds: String(timeoutSeconds),
         },
         timeoutMs: PROBE_TIMEOUT_MS,
         signal: request.signal,
         onOpen: () => {
+          overdue = setTimeout(giveUp, (timeoutSeconds + timing.overdueSeconds) * 1000);
           this.#enterOpen();
           void this.#probeWhileOpen(request);
         },
@@ -94,28 +130,78 @@ export class WatchStream {
           answering ? this.#enterOpen() : health.enter("stale", "the connection is not answering"),
         onEvent: (type, object) => {
           if (request.signal.aborted) return;
-          const { resourceVersion } = object.metadata;
-          if (type !== "BOOKMARK" && !isNewer(resourceVersion, this.#probedVersion)) this.#noteMissedEvent();
-          if (type === "DELETED") store.remove(object.metadata, "event");
-          else if (type !== "BOOKMARK") store.put(object, call.resource, "event");
-          store.lastResourceVersion = resourceVersion;
-          // A watch cache that is cut off from etcd still sends bookmarks, so only a real change confirms it.
-          if (type === "BOOKMARK" && this.#options.serverCache) return;
-          this.#activeAt = performance.now();
-          health.confirm();
+          if (this.#awaited || !isNewer(object.metadata.resourceVersion, resumedAt))
+            this.#checkReplayed(type, object);
+          else this.#apply(type, object);
         },
-      });
-      request.signal.throwIfAborted();
-      this.#replay = undefined;
-    } catch (error) {
-      if (!(error instanceof Reopen)) this.#checkedForRestore = false;
-      throw error;
-    } finally {
-      clearTimeout(overdue);
-      clearTimeout(this.#caughtUp);
-      this.#caughtUp = undefined;
-      request.abort();
+      })
+      .finally(() => clearTimeout(overdue));
+    request.signal.throwIfAborted();
+    this.#replay = undefined;
+    this.#ended = performance.now() >= endsAt ? "on-time" : "broken";
+    if (this.#ended === "broken") return;
+    if (this.#awaited) await this.#explainMissing(this.#awaited, request.signal);
+    else if (!serverCache) health.confirm();
+  }
+
+  #apply(type: string, object: KubeObject): void {
+    const { store, health, call, serverCache } = this.#options;
+    const { metadata } = object;
+    if (type !== "BOOKMARK") {
+      if (!isNewer(metadata.resourceVersion, this.#probedVersion)) this.#noteMissedEvent();
+      if (type === "DELETED") store.remove(metadata, "event");
+      else store.put(object, call.resource, "event");
+      this.#lastChange = new LastChange(metadata, true);
     }
+    store.lastResourceVersion = metadata.resourceVersion;
+    // A watch cache that is cut off from etcd still sends bookmarks, so only a real change confirms it.
+    if (type === "BOOKMARK" && serverCache) return;
+    this.#activeAt = performance.now();
+    health.confirm();
+  }
+
+  /** Checks an event from before the version that the store has reached. */
+  #checkReplayed(type: string, { metadata }: KubeObject): void {
+    if (this.#awaited?.isReplayedBy(type, metadata)) {
+      this.#awaited = undefined;
+      this.#replay &&= "due";
+      this.#enterOpen();
+    } else if (type !== "BOOKMARK" && this.#lastChange?.wasWatched) {
+      if (isNewer(metadata.resourceVersion, this.#lastChange.version)) throw new RewindError();
+    }
+  }
+
+  /** A whole watch has not brought the change. Only a server whose cache has yet to reach it has an excuse. */
+  async #explainMissing({ version }: LastChange, signal: AbortSignal): Promise<void> {
+    if (!isNewer(version, await this.#fetchVersion(signal, "0"))) throw new RewindError();
+  }
+
+  /** A watch from a version that etcd has not reached gets neither events nor an error, so etcd is asked. */
+  async #checkRevision(signal: AbortSignal): Promise<void> {
+    await this.#fetchVersion(signal).catch((error: unknown) => {
+      // A rule may allow only the names that are watched, and an aggregated API may refuse the selector.
+      if (!hasStatus(error, 400, 403)) throw error;
+    });
+  }
+
+  /** See `FetchVersion`. It throws if etcd is behind what the watch has already delivered. */
+  async #fetchVersion(signal: AbortSignal, resourceVersion?: "0"): Promise<string> {
+    const { client, store, call, probeNamespace } = this.#options;
+    const delivered = store.lastResourceVersion ?? "";
+    const version = await client.list(
+      {
+        ...call,
+        namespace: call.namespace ?? probeNamespace,
+        query: { resourceVersion, fieldSelector: "metadata.name=undrift-watch-probe" },
+        metadataOnly: true,
+        timeoutMs: PROBE_TIMEOUT_MS,
+        signal,
+      },
+      () => {},
+    );
+    // The server's cache can be behind without any fault.
+    if (resourceVersion === undefined && version && isNewer(delivered, version)) throw new RewindError();
+    return version;
   }
 
   #noteMissedEvent(): void {
@@ -130,17 +216,21 @@ export class WatchStream {
   async #probeWhileOpen(request: AbortController): Promise<void> {
     this.#activeAt = performance.now();
     while (!request.signal.aborted) {
-      const waitMs = this.#activeAt + this.#options.probeAfterMs - performance.now();
+      const waitMs = this.#activeAt + this.#options.timing.probeAfterMs - performance.now();
       if (waitMs > 0) {
         await sleep(waitMs, request.signal);
         continue;
       }
       try {
         await this.#probe(request);
+        this.#refusedProbes = 0;
       } catch (error) {
-        // An error status such as 429 says nothing about the watch. A probe with no answer means that it is
-        // dead.
-        if (error instanceof ConnectionError) request.abort(error);
+        if (error instanceof ConnectionError || error instanceof RewindError) request.abort(error);
+        // An error status such as 429 says nothing about the watch, which must not go unchecked for long.
+        else if (!request.signal.aborted && ++this.#refusedProbes % MAX_REFUSED_PROBES === 0) {
+          this.#replay ??= "due";
+          request.abort(new Reopen());
+        }
       }
       this.#activeAt = performance.now();
     }
@@ -150,47 +240,19 @@ export class WatchStream {
   #enterOpen(): void {
     const { health, serverCache } = this.#options;
     if (serverCache?.isBehind) health.enter("stale", "the API server's own cache has fallen behind etcd");
-    else if (this.#replay === "silent") health.enter("stale", "new watches deliver nothing either");
-    else health.enter("live");
+    else if (this.#replay === "silent") health.enter("stale", "no new watch has delivered anything yet");
+    else if (!this.#awaited) health.enter("live");
   }
 
   async #probe(request: AbortController): Promise<void> {
-    const { client, store, health, call, probeNamespace, serverCache } = this.#options;
-    const fetchVersion: FetchVersion = (resourceVersion) =>
-      client.list(
-        {
-          ...call,
-          namespace: call.namespace ?? probeNamespace,
-          query: { resourceVersion, fieldSelector: "metadata.name=undrift-watch-probe" },
-          metadataOnly: true,
-          timeoutMs: PROBE_TIMEOUT_MS,
-          signal: request.signal,
-        },
-        () => {},
-      );
-    const version = await fetchVersion("0");
-    if (await this.#hasGoneBack(version, fetchVersion)) {
-      store.lastResourceVersion = undefined;
-      return request.abort(new ConnectionError("the cluster is at an earlier version, as after a restore"));
-    }
-    await serverCache?.runIfDue(fetchVersion);
+    const { store, health, serverCache } = this.#options;
+    const version = await this.#fetchVersion(request.signal, "0");
+    await serverCache?.runIfDue((resourceVersion) => this.#fetchVersion(request.signal, resourceVersion));
     if (await this.#isAhead(version, request.signal)) request.abort(new Reopen());
     if (request.signal.aborted) return;
 
     this.#enterOpen();
     if (!serverCache?.isBehind && !isNewer(version, store.lastResourceVersion ?? "")) health.confirm();
-  }
-
-  /**
-   * Whether etcd is at an earlier version than the store, as after a restore. The server then sends neither
-   * events nor an error. The server's cache can be behind without any fault, so etcd itself is asked.
-   */
-  async #hasGoneBack(cacheVersion: string, fetchVersion: FetchVersion): Promise<boolean> {
-    const { lastResourceVersion: delivered = "" } = this.#options.store;
-    if (this.#checkedForRestore || !isNewer(delivered, cacheVersion)) return false;
-    const newest = await fetchVersion();
-    this.#checkedForRestore = true;
-    return isNewer(delivered, newest);
   }
 
   /** True once for each version of the server's cache that the watch does not reach by itself. */

@@ -9,9 +9,12 @@ import { Emitter } from "../../../shared/util/emitter";
 import { sleep } from "../../../shared/util/sleep";
 import { messageOf } from "../../../shared/util/text";
 import { WatcherHealth } from "./health";
+import { isNewer } from "./meta";
+import { LastChange, RewindError } from "./rewind";
 import { ServerCacheCheck } from "./server-cache";
 import { type ListScope, type ObjectChange, type Sink, Store } from "./store";
 import { Reopen, WatchStream } from "./stream";
+import { timingOf } from "./timing";
 
 /** Everything that makes one watch differ from another. */
 export interface WatchTarget {
@@ -30,16 +33,6 @@ export interface WatcherServices {
   discovery: Discovery;
   ownNamespace: string;
 }
-
-/**
- * Probes are most of the agent's requests at rest, so only the kinds whose staleness does most harm are
- * probed often.
- */
-const PROBE_AFTER_MS: Readonly<Record<string, number>> = {
-  Secret: 15_000,
-  ConfigMap: 15_000,
-  Namespace: 30_000,
-};
 
 const FIRST_RETRY_MS = 250;
 const MAX_RETRY_MS = 8000;
@@ -61,6 +54,8 @@ export class Watcher {
   readonly target: WatchTarget;
   readonly objectChanged = new Emitter<ObjectChange>();
   readonly stateChanged = new Emitter();
+  /** This watcher has found that etcd was restored. */
+  readonly rewound = new Emitter();
   readonly store = new Store((...change) => this.objectChanged.emit(...change));
   readonly health = new WatcherHealth(() => this.stateChanged.emit());
   /** Undefined until discovery has found the kind. */
@@ -120,6 +115,13 @@ export class Watcher {
     if (this.health.state === "not-installed") this.#step.abort(new Reopen());
   }
 
+  /** Lists again after a restore of etcd, and takes no object for unchanged because of its version. */
+  startOver(): void {
+    this.store.distrustVersions();
+    if (this.#wasWatching) this.health.enter("stale", new RewindError().message);
+    this.#listAgain();
+  }
+
   /** Replaces the store's content with a new list. */
   relist(): Promise<void> {
     if (!this.#running) return Promise.resolve();
@@ -161,6 +163,7 @@ export class Watcher {
       } catch (error) {
         this.epoch++;
         if (error instanceof Reopen || !this.#running) continue;
+        if (error instanceof RewindError) this.rewound.emit();
         const wasSteady = this.#wasWatching && performance.now() - startedAt >= MIN_HEALTHY_WATCH_MS;
         failures = wasSteady ? 1 : failures + 1;
         this.#step = new AbortController();
@@ -180,22 +183,32 @@ export class Watcher {
     this.resource = resource;
 
     if (this.#listWanted || this.store.lastResourceVersion === undefined || !this.#stream) {
-      // While there is no version, the store accepts no own write or partial list, which this list could
-      // overwrite.
-      this.store.lastResourceVersion = undefined;
-      this.#listWanted = false;
-      const listing = this.store.beginList(resource);
-      const call = { ...this.#call(resource), signal: step.signal };
-      const version = await this.#services.client.list(call, listing.add);
-      step.signal.throwIfAborted();
-      listing.commit(version);
-      this.#stream = this.#newStream(resource);
+      this.#stream = this.#newStream(resource, await this.#list(resource, step.signal));
       this.health.lists++;
       this.health.confirm();
       this.stateChanged.emit();
       this.#answerListWaiters();
     }
     await this.#stream.follow(step);
+  }
+
+  /** Replaces the store's content, and returns the newest object's change. */
+  async #list(resource: Resource, signal: AbortSignal): Promise<LastChange | undefined> {
+    // While there is no version, the store accepts no own write or partial list, which this list could
+    // overwrite.
+    this.store.lastResourceVersion = undefined;
+    this.#listWanted = false;
+    const listing = this.store.beginList(resource);
+    let newest: LastChange | undefined;
+    const version = await this.#services.client.list({ ...this.#call(resource), signal }, (object) => {
+      const { metadata } = object;
+      if (this.store.isAheadOf(metadata)) throw new RewindError();
+      if (isNewer(metadata.resourceVersion, newest?.version ?? "")) newest = new LastChange(metadata, false);
+      listing.add(object);
+    });
+    signal.throwIfAborted();
+    listing.commit(version);
+    return newest;
   }
 
   /** Records the failure in the watcher's health, and returns how long to wait before the next attempt. */
@@ -218,7 +231,6 @@ export class Watcher {
       this.health.enter("forbidden", missingRule ? `RBAC lacks ${missingRule}` : cause, missingRule);
       return backoffMs(failures, 1000, MAX_FORBIDDEN_RETRY_MS);
     }
-    // `ResourceVersionTooLarge` means that etcd was restored from a backup.
     if (
       hasStatus(error, 410) ||
       (hasStatus(error, 504) && error.causes.includes("ResourceVersionTooLarge"))
@@ -238,7 +250,7 @@ export class Watcher {
     return { resource, namespace, metadataOnly, as, query: { labelSelector, fieldSelector } };
   }
 
-  #newStream(resource: Resource): WatchStream {
+  #newStream(resource: Resource, newest: LastChange | undefined): WatchStream {
     const { client, ownNamespace } = this.#services;
     const holdsConfig = resource.apiVersion === "v1" && ["Secret", "ConfigMap"].includes(resource.kind);
     return new WatchStream({
@@ -247,7 +259,8 @@ export class Watcher {
       health: this.health,
       call: this.#call(resource),
       probeNamespace: ownNamespace,
-      probeAfterMs: PROBE_AFTER_MS[resource.apiVersion === "v1" ? resource.kind : ""] ?? 100_000,
+      timing: timingOf(resource, Boolean(this.target.labelSelector ?? this.target.fieldSelector)),
+      newest,
       serverCache: holdsConfig ? this.#serverCache : undefined,
     });
   }

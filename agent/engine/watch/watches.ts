@@ -28,6 +28,8 @@ export class Watches {
    * A feature's code threw on an object. It fires with no error once the object is read successfully again.
    */
   readonly projectionFailed = new Emitter<[object: Meta, error?: unknown]>();
+  /** etcd was restored. Every watcher lists again, and whatever else was read before is suspect too. */
+  readonly rewound = new Emitter();
   readonly #services: WatcherServices;
   readonly #scope: readonly string[] | undefined;
   readonly #watchers = new Map<string, Watcher>();
@@ -131,11 +133,19 @@ export class Watches {
 
     const watcher = new Watcher(target, this.#services);
     watcher.stateChanged.listen(() => this.stateChanged.emit(watcher));
+    watcher.rewound.listen(() => this.#onRewind(watcher));
     if (target.as === undefined)
       watcher.objectChanged.listen((...change) => this.objectChanged.emit(...change));
     this.#watchers.set(watcher.id, watcher);
     this.stateChanged.emit(watcher);
     return watcher;
+  }
+
+  #onRewind(finder: Watcher): void {
+    // A namespace chooses what is watched as its accounts, so such a watcher must not disturb the others.
+    const isOwn = finder.target.as === undefined;
+    for (const watcher of isOwn ? this.all() : [finder]) watcher.startOver();
+    if (isOwn) this.rewound.emit();
   }
 
   #release(watcher: Watcher, sink: Sink): void {

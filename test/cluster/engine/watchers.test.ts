@@ -8,6 +8,7 @@ import {
   agentRules,
   allow,
   configMap,
+  deployment,
   encoded,
   eventually,
   FaultProxy,
@@ -111,6 +112,25 @@ describe("a watcher", () => {
     await changeArrives();
     assert.equal((await at.agent.watcher(SECRETS)).lists, watcher.lists);
     await eventually(() => at.agent.proxy.endWatches() === at.agent.status.watchers.size);
+  });
+});
+
+describe("a silent watch of workloads", () => {
+  const lab = useLab();
+
+  it("is replaced when the server's end of it fails to arrive, with no list", async () => {
+    const agent = await lab.startAgent({ flags: ["--features=reload"], proxy: true });
+    const mark = await lab.audit.mark();
+    agent.proxy.swallowWatches({ resource: "deployments" });
+    const annotations = { "reloader.stakater.com/auto": "true" };
+    const workload = await lab.kube.apply(deployment(`${await lab.namespace()}/web`, { annotations }));
+    await agent.finding(workload, {}, { timeout: 60_000 });
+
+    const healed = await agent.watcher({ id: "apps/v1/Deployment", state: "live", reconnects: 1, lists: 1 });
+    assert.match(healed.recentReconnects[0].cause, /outlived its timeout/);
+    const watches = await mark.requests(agent, { verb: "watch", resource: "statefulsets" });
+    for (const { uri } of watches) assert.match(uri, /timeoutSeconds=25\b/);
+    assert.equal((await agent.watcher({ id: "apps/v1/StatefulSet" })).reconnects, 0);
   });
 });
 
