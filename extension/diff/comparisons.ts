@@ -1,4 +1,5 @@
 import { stringify } from "yaml";
+import { differencesByPods } from "../../shared/client/status/pods";
 import { differingKeys } from "../../shared/features/common/mirror-comparison";
 import { readSourceRules } from "../../shared/features/reflect/annotations";
 import { CONTENT_PARTS, contentOfMirror, contentOfSource } from "../../shared/features/reflect/content";
@@ -6,6 +7,7 @@ import type { KubeObject } from "../../shared/kube/objects";
 import { comparedPart, compareWithLive, type FieldDifference } from "../../shared/manifests/diff/compare";
 import { REDACTED } from "../../shared/manifests/diff/redact";
 import { isUnknown, type Manifest } from "../../shared/manifests/parse/manifest";
+import type { PodDifference } from "../../shared/protocol/finding-fields";
 import type { Finding } from "../../shared/protocol/findings";
 import { printable } from "../../shared/util/printable";
 import { isRecord } from "../../shared/util/values";
@@ -80,13 +82,22 @@ export function mirrorAgainstSource(
 }
 
 /** Only the agent knows how an operator turns a spec into pods, so this shows what it has found. */
-export function podsAgainstSpec({ podDifferences = [] }: Finding): DiffSides {
+export function podsAgainstSpec(finding: Finding, caveat?: string): DiffSides {
   const side = (name: "pod" | "spec"): string => {
-    const lines = podDifferences.map(({ group, field, values }) => {
+    const lineOf = ({ group, field, values }: PodDifference): string => {
       const value = values?.[name] ?? (name === "pod" ? "(the pod's value)" : "(a different value)");
-      return `${printable(`${group ? `${group} ` : ""}${field}: ${value}`)}\n`;
-    });
-    return `# Only the fields that differ.\n# Values that may be secret are not shown.\n${lines.join("")}`;
+      return `${group ? `${group} ` : ""}${field}: ${value}`;
+    };
+    const lines = [
+      "# Only the fields that differ.",
+      "# Values that may be secret are not shown.",
+      ...(caveat ? [`# This may be out of date: ${caveat}.`] : []),
+      ...differencesByPods(finding).flatMap(({ subject, differences }) => [
+        ...(subject ? ["", `# ${subject}:`] : []),
+        ...differences.map(lineOf),
+      ]),
+    ];
+    return lines.map((line) => `${printable(line)}\n`).join("");
   };
   return { actual: side("pod"), wanted: side("spec") };
 }

@@ -1,6 +1,8 @@
 import * as v from "valibot";
 import * as vscode from "vscode";
 import { describeFailure } from "../../shared/client/cluster/failures";
+import { displayFinding } from "../../shared/client/status/display";
+import type { StatusView } from "../../shared/client/status/status-view";
 import {
   describeRef,
   isSameObject,
@@ -16,7 +18,7 @@ import { ObjectArgument } from "../documents/object-argument";
 import { pick, showError, showMessage } from "../ui/dialogs";
 import { escapeMarkup } from "../ui/escape";
 import { type DiffSides, manifestAgainstLive, mirrorAgainstSource, podsAgainstSpec } from "./comparisons";
-import { driftsOf } from "./drifts";
+import { driftsOf, explainNoDrift } from "./drifts";
 
 const SCHEME = "undrift-drift";
 
@@ -76,10 +78,10 @@ export class DriftDiffProvider implements vscode.TextDocumentContentProvider, vs
       const mirrorsInSync = findings.filter(
         (finding) => finding.feature === "reflect" && finding.parent && !drifts.has(finding),
       );
-      await this.#open(target, place, [
+      await this.#open(target, view, [
         ...this.#manifestChoices(target, place),
         ...[...drifts, ...mirrorsInSync].map((finding) =>
-          this.#findingChoice(finding, drifts.has(finding), target),
+          this.#findingChoice(finding, drifts.has(finding), target, view),
         ),
       ]);
     } catch (error) {
@@ -149,10 +151,15 @@ export class DriftDiffProvider implements vscode.TextDocumentContentProvider, vs
     return [{ object, sides: [place, "manifest"], hasDrift: manifestState.differences.length > 0, compare }];
   }
 
-  #findingChoice(finding: Finding, hasDrift: boolean, { context }: DiffTarget): DiffChoice {
+  #findingChoice(finding: Finding, hasDrift: boolean, { context }: DiffTarget, view: StatusView): DiffChoice {
     const { object, parent } = finding;
     if (!parent)
-      return { object, sides: ["pods", "spec"], hasDrift, compare: async () => podsAgainstSpec(finding) };
+      return {
+        object,
+        sides: ["pods", "spec"],
+        hasDrift,
+        compare: async () => podsAgainstSpec(finding, displayFinding(finding, view).caveat),
+      };
     const compare = async (): Promise<DiffSides> => {
       const [mirror, source] = await Promise.all([
         this.#read(object, context),
@@ -165,7 +172,7 @@ export class DriftDiffProvider implements vscode.TextDocumentContentProvider, vs
 
   async #open(
     { context, objects: [object], manifestState }: DiffTarget,
-    place: string,
+    view: StatusView,
     all: readonly DiffChoice[],
   ): Promise<void> {
     const candidates = all.some(({ hasDrift }) => hasDrift) ? all.filter(({ hasDrift }) => hasDrift) : all;
@@ -173,8 +180,8 @@ export class DriftDiffProvider implements vscode.TextDocumentContentProvider, vs
     if (!only) {
       const message =
         object && !manifestState
-          ? `The agent has found no field that differs in ${describeRef(object)}. To compare its manifest, open that first.`
-          : `This manifest does not name one object in ${place}, so there is nothing to compare it with.`;
+          ? `${explainNoDrift(object, view)} To compare its manifest, open that first.`
+          : `This manifest does not name one object in ${view.place}, so there is nothing to compare it with.`;
       return void showMessage("information", message);
     }
     const choices = candidates.map((choice) => ({

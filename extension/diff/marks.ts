@@ -91,9 +91,9 @@ function describeDrift(
 ): { line?: number; text: string }[] {
   const { podDifferences, changedSources, parent, summary } = finding;
   if (podDifferences) {
-    return podDifferences.map(({ group, field, description }) => ({
+    return podDifferences.map(({ group, field, description, pods }) => ({
       line: manifest && lineOfField(manifest, field, group),
-      text: `${field}: ${description}`,
+      text: `${field}: ${description}${pods.length > 0 ? ` (${listOf(pods, 2)})` : ""}`,
     }));
   }
   if (changedSources) {

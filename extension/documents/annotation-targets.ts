@@ -21,6 +21,8 @@ export interface AnnotationTarget {
   /** The match of what leads to the objects, such as a HelmRelease. Its type says how certain they are. */
   match: LiveMatch;
   objects: ObjectRef[];
+  /** How many more objects the workspace names, of which the agent knows nothing. */
+  unmatched: number;
   /** Worst first. */
   findings: Finding[];
   /** What was looked for, in words, and in which namespace if it was one. Empty if no name is known. */
@@ -29,11 +31,12 @@ export interface AnnotationTarget {
   missing: ObjectRef[];
 }
 
-type TargetMatch = Pick<AnnotationTarget, "match" | "objects" | "searchedFor" | "missing">;
+type TargetMatch = Pick<AnnotationTarget, "match" | "objects" | "unmatched" | "searchedFor" | "missing">;
 
 const NO_TARGET: TargetMatch = {
   match: { type: "none" },
   objects: [],
+  unmatched: 0,
   searchedFor: { what: "" },
   missing: [],
 };
@@ -90,6 +93,7 @@ function findNamed(wanted: readonly ObjectRef[][], context: MatchContext, otherw
       leastCertain.type === "ambiguous"
         ? []
         : matches.flatMap((match) => ("object" in match ? match.object : [])),
+    unmatched: matches.filter(({ type }) => type === "none").length,
     searchedFor: {
       what: listOf(refs.map(describeRef)) || otherwise,
       namespace: refs.every((ref) => ref.namespace === refs[0]?.namespace) ? refs[0]?.namespace : undefined,
@@ -129,6 +133,7 @@ function findMade(
   return {
     match: evidence === sure || match.type === "chosen" ? match : { type: "guess", object: match.object },
     objects: [...new Map(narrowed.map(({ finding: { object } }) => [refKey(object), object])).values()],
+    unmatched: 0,
     searchedFor,
     missing: [],
   };

@@ -8,6 +8,7 @@ import { formatDuration } from "../../shared/util/duration";
 import { printable } from "../../shared/util/printable";
 import type { Connection } from "../connection/connection";
 import { ObjectArgument } from "../documents/object-argument";
+import { writeLenses } from "../lenses/action-lenses";
 
 const SCHEME = "undrift";
 const MIN_MS_BETWEEN_READS = 3000;
@@ -28,7 +29,9 @@ interface ChainEndsRead {
 }
 
 /** Provides explanations as read-only, plain-text documents that follow the stream. */
-export class ExplanationProvider implements vscode.TextDocumentContentProvider, vscode.Disposable {
+export class ExplanationProvider
+  implements vscode.TextDocumentContentProvider, vscode.CodeLensProvider, vscode.Disposable
+{
   readonly #changed = new vscode.EventEmitter<vscode.Uri>();
   readonly onDidChange = this.#changed.event;
   readonly #reads = new Map<string, ChainEndsRead>();
@@ -39,6 +42,7 @@ export class ExplanationProvider implements vscode.TextDocumentContentProvider, 
     this.#connection = connection;
     this.#subscriptions = [
       vscode.workspace.registerTextDocumentContentProvider(SCHEME, this),
+      vscode.languages.registerCodeLensProvider({ scheme: SCHEME }, this),
       connection.onDidChange(() => this.#redraw()),
       vscode.window.onDidChangeVisibleTextEditors(() => this.#redraw()),
     ];
@@ -58,6 +62,15 @@ export class ExplanationProvider implements vscode.TextDocumentContentProvider, 
       lines.push("", `(Links that the agent does not judge were read ${age} ago, with your credentials.)`);
     }
     return lines.map((line) => `${printable(line)}\n`).join("");
+  }
+
+  /** The actions that the text suggests. VS Code asks again whenever the text changes. */
+  provideCodeLenses(document: vscode.TextDocument): vscode.CodeLens[] {
+    const query = v.safeParse(Query, document.uri.query);
+    const view = query.success && this.#connection.stateOf(query.output.context)?.view;
+    if (!view) return [];
+    const lenses = writeLenses(query.output, view.status.findingsOn(query.output.object), view);
+    return lenses.map((command) => new vscode.CodeLens(document.lineAt(0).range, command));
   }
 
   dispose(): void {

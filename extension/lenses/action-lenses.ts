@@ -1,5 +1,6 @@
+import { describePause, pausesHolding } from "../../shared/client/status/pauses";
 import type { StatusView } from "../../shared/client/status/status-view";
-import { describeRef } from "../../shared/kube/objects";
+import { describeRef, isSameObject } from "../../shared/kube/objects";
 import type { Finding } from "../../shared/protocol/findings";
 import { driftsOf } from "../diff/drifts";
 import type { LiveMatch } from "../documents/live-match";
@@ -16,19 +17,51 @@ export function actionLenses(
   view: StatusView,
 ): LensCommand[] {
   if (findings.length === 0) return [];
-  const lens = (title: string, name: string): LensCommand => ({
-    title,
-    tooltip: escapeMarkup(`${title}: ${describeRef(argument.object)} in ${view.place}`),
-    command: `undrift.${name}`,
-    arguments: [argument],
-  });
+  const hasDrift = findings.some((finding) => driftsOf(finding, view.status).length > 0);
   return [
-    ...(findings.some((finding) => driftsOf(finding, view.status).length > 0)
-      ? [lens("Show Drift", "showDrift")]
-      : []),
-    lens("Resync", "resync"),
-    ...actionsOf(findings).map((action) => lens(ACTION_TITLES[action], action)),
+    ...(hasDrift ? [objectLens("Show Drift", "showDrift", argument, view)] : []),
+    objectLens("Resync", "resync", argument, view),
+    ...writeLenses(argument, findings, view),
   ];
+}
+
+/** The actions that the findings offer, and Resume for a pause that holds the object from elsewhere. */
+export function writeLenses(
+  argument: ObjectArgument,
+  findings: readonly Finding[],
+  view: StatusView,
+): LensCommand[] {
+  const { object, context } = argument;
+  const pauses = pausesHolding(object, view.status);
+  const elsewhere = pauses.filter((pause) => !isSameObject(pause.object, object));
+  const own = pauses.filter((pause) => !elsewhere.includes(pause));
+  return [
+    ...elsewhere
+      .filter((pause) => actionsOf([pause], view).includes("resume"))
+      .map((pause) =>
+        objectLens(
+          escapeMarkup(`Resume ${describePause(pause, view.status)}`),
+          "resume",
+          { object: pause.object, context },
+          view,
+        ),
+      ),
+    ...actionsOf([...findings, ...own], view)
+      .filter((action) => action !== "pause" || pauses.length === 0)
+      .map((action) =>
+        objectLens(ACTION_TITLES[action], action === "accept" ? "acceptPods" : action, argument, view),
+      ),
+  ];
+}
+
+function objectLens(
+  title: string,
+  command: string,
+  argument: ObjectArgument,
+  { place }: StatusView,
+): LensCommand {
+  const tooltip = `${title}: ${escapeMarkup(`${describeRef(argument.object)} in ${place}`)}`;
+  return { title, tooltip, command: `undrift.${command}`, arguments: [argument] };
 }
 
 export function fixLenses(uri: string, { manifest, fixes }: ManifestState, line: number): LensCommand[] {

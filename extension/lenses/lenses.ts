@@ -16,6 +16,7 @@ import { impactTitle } from "./impact-title";
 import { type FilePosition, type Lens, type LensCommand, type LensTitle, lensCommand } from "./lens";
 import { ratesTitle } from "./rates-title";
 import {
+  asGuess,
   findingsTitle,
   noFindingTitle,
   noTargetTitle,
@@ -126,7 +127,7 @@ function ownLine(location: FeatureLocation, lensContext: LensContext): LensLine 
   const findings = findingsAt(location, featureLocationsOf(manifest), manifestState.findings);
   const title =
     findings.length > 0
-      ? findingsTitle(findings, view)
+      ? findingsTitle(object, findings, location.features, view)
       : noFindingTitle(object, location, manifestState, view);
   return objectLine({ location, match, object, findings, title, position }, lensContext);
 }
@@ -157,19 +158,22 @@ function targetLine(target: AnnotationTarget, lensContext: LensContext): LensLin
   const notes = optionalLens(ratesTitle(objects, findings, view), "showRates");
   if (!second) {
     const title =
-      findings.length > 0 ? findingsTitle(findings, view) : noTargetTitle(target, manifestState, view);
+      findings.length === 0
+        ? noTargetTitle(target, manifestState, view)
+        : target.unmatched > 0
+          ? severalObjectsTitle(target, view)
+          : findingsTitle(object, findings, location.features, view);
     return { ...objectLine({ location, match, object, findings, title, position }, lensContext), notes };
   }
   const guessed = match.type === "guess";
-  const { icon, text, tooltip } = severalObjectsTitle(target, view);
+  const several = severalObjectsTitle(target, view);
   const { context } = connection;
   const among = objects.map(
     (each): ObjectArgument => ({ object: each, context, guessed, features: location.features }),
   );
   const title = {
-    icon,
-    text: `${guessed ? "Probably " : ""}${text}`,
-    tooltip: `${tooltip} Click to choose one to explain.`,
+    ...(guessed ? asGuess(several) : several),
+    tooltip: `${several.tooltip} Click to choose one to explain.`,
   };
   const resync = { title: "Resync…", command: "undrift.resync", arguments: [{ among }] };
   return {
@@ -199,12 +203,12 @@ function objectLine(
     guessed: match.type === "guess",
     features: location.features,
   };
-  const named = `${qualifiedName(object)}: ${title.text}`;
-  const text = match.type === "guess" ? `Probably ${named}` : match.type === "chosen" ? named : title.text;
+  const named = { ...title, text: `${qualifiedName(object)}: ${title.text}` };
+  const shown = match.type === "guess" ? asGuess(named) : match.type === "chosen" ? named : title;
   const tooltip = [title.tooltip, ...noticesFor(view.status.agent), "Click to explain."].join(" ");
   return {
     line: location.line,
-    state: [lensCommand({ ...title, text, tooltip }, "explain", argument)],
+    state: [lensCommand({ ...shown, tooltip }, "explain", argument)],
     notes: [],
     actions: [
       ...(view.live ? actionLenses(argument, findings, view) : [connectionLens(connection)]),

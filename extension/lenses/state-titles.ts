@@ -1,6 +1,8 @@
 import type { LiveState } from "../../shared/client/cluster/live-object";
-import { explainAbsence } from "../../shared/client/status/absence";
-import { displayFinding } from "../../shared/client/status/display";
+import { explainAbsence, explainFeaturesOff } from "../../shared/client/status/absence";
+import { type DisplayState, displayFinding } from "../../shared/client/status/display";
+import { isPause, pausesHolding } from "../../shared/client/status/pauses";
+import { describeDifferingPods, describeLastRestart } from "../../shared/client/status/pods";
 import { worstFirst } from "../../shared/client/status/problems";
 import type { StatusView } from "../../shared/client/status/status-view";
 import { describeRef, type ObjectRef, refKey } from "../../shared/kube/objects";
@@ -11,9 +13,9 @@ import type { Finding } from "../../shared/protocol/findings";
 import { listOf } from "../../shared/util/text";
 import type { AnnotationTarget } from "../documents/annotation-targets";
 import type { ManifestState } from "../documents/manifest-state";
-import { STATE_ICONS, worstDisplayState } from "../ui/icons";
+import { PAUSE_ICON, STATE_ICONS, worstDisplayState } from "../ui/icons";
 import type { LensTitle } from "./lens";
-import { agentModeSuffixes, caveatSuffixes, readAgeSuffix } from "./title-suffixes";
+import { agentModeSuffixes, caveatSuffixes, pauseSuffixes, readAgeSuffix } from "./title-suffixes";
 
 // The titles of the lens that gives an object's state.
 
@@ -23,38 +25,103 @@ const NO_NAME_TITLE = {
   text: "No name to look up in the cluster",
   tooltip: "Undrift renders no templates.",
 };
-export function findingsTitle(findings: readonly Finding[], view: StatusView): LensTitle {
+
+/** `features` are those that the manifest asks for. */
+export function findingsTitle(
+  object: ObjectRef,
+  all: readonly Finding[],
+  features: readonly string[],
+  view: StatusView,
+): LensTitle {
+  const findings = all.filter((finding) => !isPause(finding));
   const displayed = findings.map((finding) => displayFinding(finding, view));
+  const parts = findings.flatMap((finding) => partsOf(finding, view));
   // Findings may be out of date for the same reason, which is then said once, after the last of them.
-  const parts = displayed.flatMap(({ label, caveat }) => (caveat ? [label, caveat] : [label]));
   const distinct = parts.filter((part, index) => parts.lastIndexOf(part) === index);
+  const unchecked = explainFeaturesOff(view.status.agent, features);
+  const pauses = pauseSuffixes([object], view);
+  const age = findings.length === 0 ? caveatSuffixes(all, view) : [];
   return {
-    icon: STATE_ICONS[worstDisplayState(displayed.map(({ state }) => state))].id,
-    text: [...distinct, ...agentModeSuffixes(view)].join(" · "),
-    tooltip: displayed.map(({ message }) => message).join(" "),
+    icon: iconOf(
+      displayed.map(({ state }) => state),
+      { isPartial: unchecked !== undefined, isPaused: pauses.length > 0 || view.status.agent.paused },
+    ),
+    text: [
+      ...distinct,
+      ...(unchecked ? [unchecked.summary] : []),
+      ...pauses,
+      ...age,
+      ...agentModeSuffixes(view),
+    ].join(" · "),
+    tooltip: [...displayed, ...(unchecked ? [unchecked] : []), ...pausesHolding(object, view.status)]
+      .map(({ message }) => message)
+      .join(" "),
+  };
+}
+
+/** Once a workload is current, its last restart says more than what it watches. */
+function partsOf(finding: Finding, view: StatusView): string[] {
+  const { state, label, caveat } = displayFinding(finding, view);
+  const restart = state === "in-sync" && describeLastRestart(finding, view);
+  return [restart ? `restarted ${restart}` : label, describeDifferingPods(finding, 2), caveat].filter(
+    (part) => part !== undefined,
+  );
+}
+
+/** A tick says that everything on the line was checked, and is being kept current. */
+function iconOf(
+  states: readonly DisplayState[],
+  { isPartial, isPaused }: { isPartial: boolean; isPaused: boolean },
+): string {
+  const worst = worstDisplayState(states);
+  if (isPaused && (worst === "in-sync" || worst === "inactive")) return PAUSE_ICON.id;
+  return isPartial && worst === "in-sync" ? NO_STATE_ICON : STATE_ICONS[worst].id;
+}
+
+/** A finding says nothing of the manifest if the object is only a guess, so a guess gets no tick. */
+export function asGuess({ icon, text, tooltip }: LensTitle): LensTitle {
+  return {
+    icon: icon === STATE_ICONS["in-sync"].id ? STATE_ICONS.unconfirmed.id : icon,
+    text: `Probably ${text}`,
+    tooltip,
   };
 }
 
 /** `3 workloads: 2 in sync, 1 drifted`. Each counts once, by its worst finding. */
-export function severalObjectsTitle({ objects, findings }: AnnotationTarget, view: StatusView): LensTitle {
+export function severalObjectsTitle(
+  { objects, findings, location, unmatched }: AnnotationTarget,
+  view: StatusView,
+): LensTitle {
   const byObject = new Map(findings.toReversed().map((finding) => [refKey(finding.object), finding]));
   const worst = [...byObject.values()].sort(worstFirst);
-  const states = worst.map((finding) => displayFinding(finding, view).state.replace("-", " "));
-  const counts = [...new Set(states)].map(
-    (state) => `${states.filter((each) => each === state).length} ${state}`,
-  );
+  const states = worst.map((finding) => displayFinding(finding, view).state);
+  const total = objects.length + unmatched;
+  const untracked = total - worst.length;
+  const counts = [
+    ...[...new Set(states)].map(
+      (state) => `${states.filter((each) => each === state).length} ${state.replace("-", " ")}`,
+    ),
+    ...(untracked > 0 ? [`${untracked} not tracked`] : []),
+  ];
   const noun = objects.some(({ apiVersion }) => apiVersion === "v1") ? "objects" : "workloads";
   const each = worst.map(
-    (finding) => `${describeRef(finding.object)} (${displayFinding(finding, view).summary})`,
+    (finding) => `${describeRef(finding.object)} (${partsOf(finding, view).join(" · ")})`,
   );
+  const unchecked = explainFeaturesOff(view.status.agent, location.features);
+  const pauses = pauseSuffixes(objects, view);
   return {
-    icon: STATE_ICONS[worstDisplayState(findings.map((finding) => displayFinding(finding, view).state))].id,
+    icon: iconOf(states, {
+      isPartial: untracked > 0 || unchecked !== undefined,
+      isPaused: pauses.length > 0 || view.status.agent.paused,
+    }),
     text: [
-      `${objects.length} ${noun}: ${counts.join(", ") || "not tracked"}`,
+      `${total} ${noun}: ${counts.join(", ")}`,
+      ...(unchecked ? [unchecked.summary] : []),
+      ...pauses,
       ...caveatSuffixes(findings, view),
       ...agentModeSuffixes(view),
     ].join(" · "),
-    tooltip: `${listOf(each, 5)}.`,
+    tooltip: each.length > 0 ? `${listOf(each, 5)}.` : "The agent has no finding for them.",
   };
 }
 

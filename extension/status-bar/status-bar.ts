@@ -2,7 +2,7 @@ import * as vscode from "vscode";
 import { listOf } from "../../shared/util/text";
 import type { Connection } from "../connection/connection";
 import { escapeMarkup } from "../ui/escape";
-import { type Overview, overviewOf } from "./overview";
+import { type Overview, overviewDetails, overviewOf } from "./overview";
 
 const HINTS: Record<Overview["command"], string> = {
   "undrift.connect": "Select to connect to a cluster.",
@@ -23,6 +23,7 @@ export class StatusBar implements vscode.Disposable {
         .filter((name) => name !== state?.context);
       const lines = [
         ...notices,
+        ...(state?.view ? overviewDetails(state.view) : []),
         ...(state ? [connection.contexts.reason] : []),
         ...(others.length > 0 ? [`Also open: ${listOf(others)}.`] : []),
         HINTS[command],

@@ -1,6 +1,8 @@
 import { displayFinding } from "../../shared/client/status/display";
+import { describeDifferingPods } from "../../shared/client/status/pods";
 import { worstFirst } from "../../shared/client/status/problems";
 import { describeAge, type StatusView } from "../../shared/client/status/status-view";
+import { describeStale, staleWatchersOf } from "../../shared/client/status/watchers";
 import { describeRef, qualifiedName, refKey } from "../../shared/kube/objects";
 import {
   compareStates,
@@ -39,21 +41,33 @@ export function findingSection(
   const share = Math.max(MIN_CHILD_ROWS, Math.floor(MAX_CHILD_ROWS / parents));
   const problems = problemsAmong(findings).length;
   const worst = worstDisplayState(findings.map((finding) => displayFinding(finding, view).state));
-  const { loaded, fromEvents } = view.status.agent;
-  const empty = fromEvents ? "none reported" : loaded ? "none" : "loading";
-  const size = groups.length > 0 ? count(groups.length, id === "agent" ? "note" : "object") : empty;
+  const isLoading = !view.status.agent.loaded;
+  const size =
+    groups.length > 0 ? count(groups.length, id === "agent" ? "note" : "object") : describeEmpty(view);
   const description = [
     problems > 0 && count(problems, "problem"),
     view.live ? problems === 0 && size : describeAge(view),
+    view.live && isLoading && groups.length > 0 && "loading",
   ];
   return {
     id,
     label,
     description: description.filter(Boolean).join(" · "),
-    icon: findings.length > 0 ? STATE_ICONS[worst] : { id: "circle-large-outline" },
+    icon:
+      findings.length > 0
+        ? STATE_ICONS[isLoading && worst === "in-sync" ? "pending" : worst]
+        : { id: "circle-large-outline" },
     children: cappedRows(id, groups, (group) => groupRow(group, view, share), { order: worstGroupFirst }),
     expanded: problems > 0 || groups.length <= MAX_ROWS_OPEN,
   };
+}
+
+/** Only an agent that has read everything, and is still current, knows that there is none. */
+function describeEmpty({ status }: StatusView): string {
+  if (status.agent.fromEvents) return "none reported";
+  if (!status.agent.loaded) return "loading";
+  const stale = describeStale(staleWatchersOf(status));
+  return stale ? `none seen · ${stale}` : "none";
 }
 
 function groupRow({ parent, children, state }: FindingGroup, view: StatusView, most: number): TreeRow {
@@ -75,15 +89,22 @@ export function findingRow(finding: Finding, view: StatusView): TreeRow {
   const { state, summary, message, details } = displayFinding(finding, view);
   const id = `finding/${finding.id}`;
   const cause = state === "unconfirmed" ? [] : [`${reason}, since ${clockTime(since)}`];
+  const description = [summary, describeDifferingPods(finding, 2)].filter(Boolean).join(" · ");
   const row: TreeRow = {
     id,
     label: qualifiedName(object),
-    description: summary,
-    tooltip: [describeRef(object), summary, message, ...details.slice(0, MAX_DETAILS_IN_TOOLTIP), ...cause],
+    description,
+    tooltip: [
+      describeRef(object),
+      description,
+      message,
+      ...details.slice(0, MAX_DETAILS_IN_TOOLTIP),
+      ...cause,
+    ],
     icon: STATE_ICONS[state],
     object,
     feature,
-    actions: ["explain", ...(view.live ? ["resync", ...writeActions(finding, view)] : [])],
+    actions: ["explain", ...(view.live ? ["resync"] : []), ...actionsOf([finding], view)],
     children: cappedRows(id, [...details.entries()], ([index, detail]) => ({
       id: `${id}/detail/${index}`,
       label: detail,
@@ -92,11 +113,6 @@ export function findingRow(finding: Finding, view: StatusView): TreeRow {
     })),
   };
   return isAboutAgent(finding, view) ? asAgentRow(row, message, view) : row;
-}
-
-/** An agent on this machine has nothing to pause, resume or retry. */
-function writeActions(finding: Finding, { status }: StatusView): string[] {
-  return actionsOf([finding]).filter((action) => !status.agent.local || action === "restart");
 }
 
 function isAboutAgent({ feature, object }: Finding, { status: { agent } }: StatusView): boolean {

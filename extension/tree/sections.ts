@@ -1,8 +1,10 @@
+import { isPause, pausesIn } from "../../shared/client/status/pauses";
 import type { StatusView } from "../../shared/client/status/status-view";
 import { FEATURES } from "../../shared/features/index";
 import type { Finding } from "../../shared/protocol/findings";
 import { describeFilter, filterFindings, NO_FILTER, watcherMatches } from "./filter";
 import { findingSection } from "./finding-rows";
+import { pauseSection } from "./pause-rows";
 import { rateSection } from "./rate-rows";
 import type { TreeRow } from "./tree-row";
 import { watcherSection } from "./watcher-rows";
@@ -15,12 +17,23 @@ export function sectionsOf(view: StatusView, filter = NO_FILTER): TreeRow[] {
     findings.filter((finding) => finding.feature === feature);
   // These come first, since a missing permission explains much of the rest. Unknown features go here too.
   const general = findings.filter(
-    ({ feature }) => feature !== "observe" && !FEATURES.some(({ name }) => name === feature),
+    (finding) =>
+      finding.feature !== "observe" &&
+      !isPause(finding) &&
+      !FEATURES.some(({ name }) => name === finding.feature),
   );
+  const shownPauses = new Set(findings.filter(isPause));
+  const pauses = pausesIn(view.status).filter((pause) => shownPauses.has(pause));
 
   const features = FEATURES.map(({ name: feature, title: label }): TreeRow => {
     const section = findingSection(feature, label, findingsOf(feature), view);
     if (agent.features.includes(feature)) return section;
+    if (agent.members?.some((member) => !member.agent))
+      return {
+        ...section,
+        description: "unknown",
+        tooltip: [`An agent that has not been heard may run ${feature}.`],
+      };
     if (agent.local)
       return {
         ...section,
@@ -35,6 +48,7 @@ export function sectionsOf(view: StatusView, filter = NO_FILTER): TreeRow[] {
   });
   const findingSections = [
     ...(general.length > 0 ? [findingSection("agent", "Agent", general, view)] : []),
+    ...(pauses.length > 0 ? [pauseSection(pauses, view)] : []),
     ...features,
   ];
   const busy = (): TreeRow => findingSection("busy", "Busy objects", findingsOf("observe"), view);

@@ -87,7 +87,8 @@ export class StatusTreeProvider implements vscode.TreeDataProvider<TreeRow>, vsc
       ? ""
       : [...notices, ...(filter ? [filter] : [])].map(escapeMarkup).join(" ");
     // A badge of zero would say "0 problems" on hover, also when nothing is known.
-    this.view.badge = problems > 0 ? { value: problems, tooltip: count(problems, "problem") } : undefined;
+    const tooltip = `${count(problems, "problem")}${state?.view?.live ? "" : " when last heard"}`;
+    this.view.badge = problems > 0 ? { value: problems, tooltip } : undefined;
     this.#replace(sections);
   }
 

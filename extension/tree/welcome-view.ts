@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { noticesFor } from "../../shared/client/status/notices";
 import { type ConnectionState, notConnected } from "../connection/connection-state";
 import type { TreeFilter } from "./filter";
 
@@ -12,8 +13,8 @@ export function welcomeViewOf(connection: ConnectionState, { text }: TreeFilter)
   if (view) {
     if (!view.live || !view.status.agent.loaded) return undefined;
     if (text.trim()) return "noMatch";
-    // Events expire, so having none does not mean that all is well.
-    return view.status.agent.fromEvents ? undefined : "noProblems";
+    // A notice says what was not checked, and the welcome text would hide it.
+    return noticesFor(view.status.agent).length > 0 ? undefined : "noProblems";
   }
   if (!("problem" in health)) return "connecting";
   if (isDeepStrictEqual(connection, notConnected(context))) return "unopened";

@@ -1,4 +1,5 @@
 import type { DisplayState } from "../../shared/client/status/display";
+import type { StatusView } from "../../shared/client/status/status-view";
 import type { Finding, FindingAction } from "../../shared/protocol/findings";
 
 export interface Icon {
@@ -17,6 +18,8 @@ export const STATE_ICONS: Record<DisplayState, Icon> = {
   inactive: { id: "info" },
 };
 
+export const PAUSE_ICON: Icon = { id: "debug-pause" };
+
 /** The state whose icon stands for a whole section or lens. */
 export function worstDisplayState(states: readonly DisplayState[]): DisplayState {
   return (Object.keys(STATE_ICONS) as DisplayState[]).find((state) => states.includes(state)) ?? "inactive";
@@ -30,8 +33,14 @@ export const ACTION_TITLES: Record<FindingAction, string> = {
   accept: "Accept Pods",
 };
 
-/** The actions that the findings offer. An unknown one from a newer agent is ignored. */
-export function actionsOf(findings: readonly Finding[]): FindingAction[] {
-  const offered = findings.flatMap((finding) => finding.actions ?? []);
-  return (Object.keys(ACTION_TITLES) as FindingAction[]).filter((action) => offered.includes(action));
+/**
+ * The actions that the findings offer. An unknown one from a newer agent is ignored. An agent on this machine
+ * writes nothing, so it has nothing to pause, resume or retry.
+ */
+export function actionsOf(findings: readonly Finding[], { live, status }: StatusView): FindingAction[] {
+  const offered = live ? findings.flatMap((finding) => finding.actions ?? []) : [];
+  return (Object.keys(ACTION_TITLES) as FindingAction[]).filter(
+    (action) =>
+      offered.includes(action) && (!status.agent.local || action === "restart" || action === "accept"),
+  );
 }

@@ -1,14 +1,16 @@
 import { refKey } from "../kube/objects";
 import { type Finding, isProblem } from "./findings";
 
-/**
- * The findings that count as problems. Whatever shows a number of problems gets it here, so that all agree.
- * A mirror's problem is not counted again if its source's finding is among these and already reports one.
- */
+/** The findings that count as problems. Whatever shows a number of problems gets it here, so that all agree. */
 export function problemsAmong(findings: Iterable<Finding>): Finding[] {
-  const problems = [...findings].filter(({ state }) => isProblem(state));
+  return withoutSummarized([...findings].filter(({ state }) => isProblem(state)));
+}
+
+/** Leaves out a mirror's finding if that of its source is among these, so that nothing is counted twice. */
+export function withoutSummarized(findings: readonly Finding[]): Finding[] {
+  if (!findings.some(({ parent }) => parent)) return [...findings];
   const summaries = new Set(
-    problems.flatMap(({ feature, object, parent }) => (parent ? [] : `${feature} ${refKey(object)}`)),
+    findings.flatMap(({ feature, object, parent }) => (parent ? [] : `${feature} ${refKey(object)}`)),
   );
-  return problems.filter(({ feature, parent }) => !parent || !summaries.has(`${feature} ${refKey(parent)}`));
+  return findings.filter(({ feature, parent }) => !parent || !summaries.has(`${feature} ${refKey(parent)}`));
 }

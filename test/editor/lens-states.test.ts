@@ -26,7 +26,10 @@ describe("the rarer states of a lens", function () {
         await open("rare/tuned/web.yaml", workload("web")),
         /1 field differs from \S+, before overlays$/,
       );
-      await lens(await open("rare/variable.yaml", workload(`w$\{REST}`)), /Probably shop\/web: watching/);
+      await lens(
+        await open("rare/variable.yaml", workload(`w$\{REST}`)),
+        /\(question\) Probably shop\/web: (watching|restarted)/,
+      );
       const account = `apiVersion: v1
 kind: ServiceAccount
 metadata: { name: offboarder, namespace: tenants, annotations: { undrift.dev/paused: "false" } }

@@ -75,7 +75,10 @@ describe("the five problems, in the editor", function () {
     await lab.kube.patch("NatsCluster messaging/bus", {
       spec: { pod: { resources: { limits: { memory: "1Gi" } } } },
     });
-    const state = await lens(document, /2 of 2 pods outdated.*(resources|memory)/);
+    const state = await lens(
+      document,
+      /2 of 2 pods outdated.*(resources|memory).* · pods bus-1 and bus-2 differ/,
+    );
     await eventually(() =>
       assert.match(row("Rollouts", "messaging/bus").description, /2 of 2 pods outdated/),
     );

@@ -6,9 +6,11 @@ import type { ResyncAnswer } from "../../protocol/messages";
 import type { AgentStatus } from "../../protocol/status";
 import { mayBeBehind, type WatcherStatus } from "../../protocol/watchers";
 import { count, listOf } from "../../util/text";
-import { explainAbsence } from "../status/absence";
+import { explainAbsence, explainFeaturesOff } from "../status/absence";
 import { displayFinding, summaryBesideState } from "../status/display";
 import { noticesFor } from "../status/notices";
+import { pausesHolding } from "../status/pauses";
+import { describeLastRestart, differencesByPods } from "../status/pods";
 import { worstFirst } from "../status/problems";
 import { describeAge, type StatusView, timeSince } from "../status/status-view";
 import { watcherName } from "../status/watchers";
@@ -71,6 +73,8 @@ export function explanationLines(
   const isLinked = chain.upstream.length + chain.downstream.length > 0;
   // An object in a chain need not have a finding, unless its manifest asks for a feature.
   const isFindingOptional = features.length === 0 && (isLinked || health !== undefined);
+  const unchecked = findings.length > 0 && explainFeaturesOff(view.status.agent, features);
+  const pauses = pausesHolding(object, view.status).filter((pause) => !findings.includes(pause));
   const branch = (links: readonly ChainLink[]): string[] =>
     links.flatMap((link) => linkLines(link, view, ends));
   return [
@@ -80,6 +84,11 @@ export function explanationLines(
       : [],
     findings.length === 0 && !isFindingOptional ? [explainAbsence(object, features, view).message] : [],
     ...findings.map((finding) => findingLines(finding, view)),
+    unchecked ? [unchecked.message] : [],
+    titled(
+      "Paused",
+      pauses.map(({ message }) => message),
+    ),
     titled("Comes from", branch(chain.upstream)),
     titled("Depending on it", [
       ...branch(chain.downstream),
@@ -105,6 +114,10 @@ function findingLines(finding: Finding, view: StatusView): string[] {
   return titled(`[${state}] ${summaryBesideState(displayed)}`, [
     message,
     ...details.map((detail) => (detail === ruleLine ? detail : `- ${detail}`)),
+    ...differencesByPods(finding).flatMap(({ subject, differences }) =>
+      subject ? `${subject} in ${listOf([...new Set(differences.map(({ field }) => field))], 10)}.` : [],
+    ),
+    ...labelled("Restarted", describeLastRestart(finding, view)),
     // For the other features, the chain already shows the related objects.
     ...(finding.related.length > 0 && !CHAINED_FEATURES.includes(feature)
       ? [`Related: ${listOf(finding.related.map(describeRef), 10)}`]
@@ -154,10 +167,15 @@ function healthLine(lead: string, { state, summary, reason, since }: ObjectHealt
 
 /** What a person can do, besides what the finding's own message says. */
 function nextStep(
-  { state, fix, actions = [], feature, reason }: Finding,
+  { object, state, fix, actions = [], feature, reason }: Finding,
   view: StatusView,
 ): string | undefined {
   if (!view.live) return undefined;
+  if (actions.includes("accept")) {
+    const target = `${object.kind.toLowerCase()}/${object.name} -n ${object.namespace}`;
+    const accept = `its pods as they are with \`undrift accept ${target}\`.`;
+    return actions.includes("restart") ? `Restart it, or accept ${accept}` : `Accept ${accept}`;
+  }
   if (fix) return `Add the annotation ${fix.key}: ${JSON.stringify(fix.value)}.`;
   if (actions.includes("resume")) return "Resume it.";
   if (state === "in-sync" || state === "inactive" || feature === "observe") return undefined;

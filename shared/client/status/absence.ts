@@ -15,7 +15,14 @@ export function explainAbsence(
   view: StatusView,
 ): AbsenceText {
   const { members = [] } = view.status.agent;
-  const member = members.find(({ agent }) => namespace && agent && watchesNamespace(agent, namespace));
+  // Two agents may watch one namespace, each with features of its own.
+  const member = members.find(
+    ({ agent }) =>
+      namespace &&
+      agent &&
+      watchesNamespace(agent, namespace) &&
+      (features.length === 0 || features.some((feature) => agent.features.includes(feature))),
+  );
   const agent = member?.agent ?? view.status.agent;
   const stale = staleWatchersOf(view.status).filter(
     (watcher) => !member || watcher.agent === member.namespace,
@@ -53,9 +60,14 @@ function explainOutOfScope(
           message: `The agent watches ${only}, as its --namespaces flag says.`,
         };
   }
+  return explainFeaturesOff(agent, features);
+}
+
+/** Undefined if the agent runs all of these features. */
+export function explainFeaturesOff(agent: AgentInfo, features: readonly string[]): AbsenceText | undefined {
   const off = listOf(features.filter((feature) => !agent.features.includes(feature)));
   if (!off) return undefined;
-  return local
+  return agent.local
     ? { summary: "Needs the agent", message: `Only an installed agent reports on ${off}.` }
     : {
         summary: `The agent runs without ${off}`,

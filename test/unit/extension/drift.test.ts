@@ -162,8 +162,8 @@ describe("marks", () => {
   it("sit on the field in which pods differ, and name a stale watcher", () => {
     const MEMORY = "containers[settings].resources.limits.memory";
     const podDifferences = [
-      { field: MEMORY, description: "pod 512Mi, spec 700Mi" },
-      { field: "hostname", description: "pod a, spec none" },
+      { field: MEMORY, description: "pod 512Mi, spec 700Mi", pods: [] },
+      { field: "hostname", description: "pod a, spec none", pods: [] },
     ];
     const findings = [web({ feature: "rollout", state: "drifted", podDifferences })];
     assert.deepEqual(open(WEB, { findings, watchers: [watcher("secrets", { state: "stale" })] }).marks, [

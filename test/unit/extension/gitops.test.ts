@@ -80,7 +80,7 @@ describe("lenses in a GitOps repository", () => {
         command.arguments[0].guessed,
       ]),
       [
-        [7, "$(pass) Probably a/web: a/web is current", ref("Deployment a/web"), true],
+        [7, "$(question) Probably a/web: a/web is current", ref("Deployment a/web"), true],
         [7, "Resync", ref("Deployment a/web"), true],
       ],
     );
@@ -144,6 +144,16 @@ describe("lenses in a GitOps repository", () => {
       "base/web.yaml": plain("web", "{}"),
     };
     assert.equal(state(files, [workload("a/web"), workload("b/x-web")]), "b/x-web is current");
+  });
+
+  it("give no tick to an overlay that has a workload of which the agent knows nothing", () => {
+    const files = {
+      "kustomization.yaml": `resources: [web.yaml, jobs.yaml]\nnamespace: a\ncommonAnnotations: ${AUTO}`,
+      "web.yaml": plain("web", "{}"),
+      "jobs.yaml": plain("jobs", "{}"),
+    };
+    const [{ command }] = open(files, [workload("a/web")]).lenses;
+    assert.equal(command.title, "$(circle-large-outline) 2 workloads: 1 in sync, 1 not tracked");
   });
 
   it("trust an Application's tracking id, and only guess from the instance label", () => {

@@ -163,7 +163,7 @@ describe("lenses", () => {
 
   it("mark a guess, for the reader and for the command", () => {
     const [state, resync] = lenses(ANYWHERE, connectionOf({ findings: [db()] }));
-    assert.equal(state.command.title, "$(pass) Probably shop/db: 3 mirrors in sync");
+    assert.equal(state.command.title, "$(question) Probably shop/db: 3 mirrors in sync");
     assert.equal(resync.command.arguments[0].guessed, true);
   });
 

@@ -1,0 +1,75 @@
+import assert from "node:assert/strict";
+import * as vscode from "vscode";
+import { click, lens, open, row, sections, statusBarText, useEditor } from "./editor";
+import { eventually, lab } from "./lab";
+
+const workload = (namespace, annotations = "{}") => `apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: web
+  namespace: ${namespace}
+  annotations: ${annotations}
+spec:
+  selector: { matchLabels: { app: web } }
+  template:
+    metadata: { labels: { app: web } }
+    spec:
+      containers: [{ name: web, image: web, envFrom: [{ configMapRef: { name: nginx } }] }]
+`;
+const AUTO = '{ reloader.stakater.com/auto: "true" }';
+
+describe("what the editor claims", function () {
+  this.timeout(180_000);
+  useEditor();
+  let namespace;
+
+  async function deploy(annotations?) {
+    await lab.kube.apply(workload(namespace, annotations));
+    await eventually(
+      async () => (await lab.kube.get(`Deployment ${namespace}/web`)).status.readyReplicas === 1,
+    );
+  }
+  const changeConfig = () => lab.kube.patch(`ConfigMap ${namespace}/nginx`, { data: { a: "2" } });
+  const openWorkload = () => open(`evidence/${namespace}.yaml`, workload(namespace, AUTO));
+
+  beforeEach(async () => {
+    namespace = await lab.namespace("evidence");
+    await lab.kube.apply({
+      apiVersion: "v1",
+      kind: "ConfigMap",
+      metadata: { namespace, name: "nginx" },
+      data: { a: "1" },
+    });
+  });
+
+  afterEach(async () => {
+    await lab.kube.delete(`Deployment ${namespace}/web`);
+    await lab.kube.annotate(`Namespace ${namespace}`, { "undrift.dev/paused": null });
+    await vscode.workspace.fs.delete(vscode.Uri.file(`${lab.workspace}/evidence`), { recursive: true });
+  });
+
+  it("says when a workload was restarted and for what, and keeps the age current", async () => {
+    await deploy(AUTO);
+    const document = await openWorkload();
+    await lens(document, /watching ConfigMap nginx$/);
+    await changeConfig();
+    const restarted = /^\$\(pass\) restarted \d+ (s|min) ago for ConfigMap nginx$/;
+    const { title } = await lens(document, restarted, { timeout: 60_000 });
+    await eventually(async () => assert.notEqual((await lens(document, restarted)).title, title), {
+      timeout: 90_000,
+    });
+  });
+
+  it("shows a paused namespace that holds nothing back yet, and resumes it from the lens", async () => {
+    await deploy(AUTO);
+    const document = await openWorkload();
+    await lab.kube.annotate(`Namespace ${namespace}`, { "undrift.dev/paused": "true" });
+    await lens(document, new RegExp(`^\\$\\(debug-pause\\) watching .* · namespace ${namespace} paused$`));
+    await eventually(() => assert.match(row("Paused", `namespace ${namespace}`).contextValue, /<resume>/));
+    await eventually(() => assert.match(statusBarText(), new RegExp(`namespace ${namespace} paused`)));
+
+    await click(await lens(document, /^Resume namespace/));
+    await lens(document, /^\$\(pass\) watching ConfigMap nginx$/);
+    await eventually(() => !sections().includes("Paused"));
+  });
+});
