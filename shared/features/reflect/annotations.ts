@@ -79,6 +79,8 @@ export interface MirrorClaim {
 }
 
 const MAX_CHOSEN_KEYS = 200;
+/** Each of these is tried on every key of the source, which can have 100,000. */
+const MAX_KEYS_WITH_STAR = 50;
 
 /** Accepts `true` in any letter case, as Reflector does. `1` and `yes` are false. */
 export function isTrue(value: string | undefined): boolean {
@@ -123,6 +125,8 @@ function parseKeyList(text: string): { keys: string[] } | { problem: string } {
   const keys = splitList(text);
   if (keys.length === 0) return { problem: "it names no key" };
   if (keys.length > MAX_CHOSEN_KEYS) return { problem: `it names more than ${MAX_CHOSEN_KEYS} keys` };
+  if (keys.filter((key) => key.includes("*")).length > MAX_KEYS_WITH_STAR)
+    return { problem: `it names more than ${MAX_KEYS_WITH_STAR} keys with a *` };
   const bad = keys.find((key) => key.length > 317 || !/^[\w./-]*\*?[\w./-]*$/.test(key));
   return bad
     ? {
@@ -134,15 +138,28 @@ function parseKeyList(text: string): { keys: string[] } | { problem: string } {
 /** Whether a list of key patterns, such as that of `undrift.dev/reflect-keys`, selects the key. No list selects all. */
 export function isChosen(choices: readonly string[] | undefined, key: string): boolean {
   if (!choices) return true;
-  return choices.some((choice) => {
-    const star = choice.indexOf("*");
-    if (star < 0) return choice === key;
-    return (
-      key.length >= choice.length - 1 &&
-      key.startsWith(choice.slice(0, star)) &&
-      key.endsWith(choice.slice(star + 1))
+  const chooses = choosers.get(choices) ?? chooserOf(choices);
+  choosers.set(choices, chooses);
+  return chooses(key);
+}
+
+const choosers = new WeakMap<readonly string[], (key: string) => boolean>();
+
+function chooserOf(choices: readonly string[]): (key: string) => boolean {
+  const plain = new Set(choices);
+  const starred = choices
+    .filter((choice) => choice.includes("*"))
+    .slice(0, MAX_KEYS_WITH_STAR)
+    .map((choice) => ({
+      start: choice.slice(0, choice.indexOf("*")),
+      end: choice.slice(choice.indexOf("*") + 1),
+    }));
+  return (key) =>
+    plain.has(key) ||
+    starred.some(
+      ({ start, end }) =>
+        key.length >= start.length + end.length && key.startsWith(start) && key.endsWith(end),
     );
-  });
 }
 
 /** Undefined if the object does not ask to be a mirror. */

@@ -1,5 +1,6 @@
 import { type AST, RegExpParser } from "@eslint-community/regexpp";
 import { messageOf } from "../../util/text";
+import { stepsToMatch } from "./name-pattern-steps";
 
 /**
  * Reflector's patterns are .NET regexes, and users rely on lookaheads such as `^(?!kube-).*`. RE2 has
@@ -9,9 +10,17 @@ import { messageOf } from "../../util/text";
 type PatternState =
   | { kind: "character"; accepts(code: number): boolean; step: 1 | -1; next: PatternState }
   | { kind: "check"; holds(name: string, at: number): boolean; next: PatternState }
-  /** The first choice is the preferred one. */
-  | { kind: "choice"; choices: PatternState[] }
+  | Choice
   | { kind: "end" };
+
+/** Paths meet only at a choice, which may have one branch. So only a choice records where it was visited. */
+interface Choice {
+  kind: "choice";
+  /** The first is the preferred one. */
+  choices: PatternState[];
+  /** For each position, the last search that was here. */
+  visitedBy: number[];
+}
 
 const END: PatternState = { kind: "end" };
 const MAX_PATTERN_LENGTH = 2000;
@@ -19,8 +28,10 @@ const MAX_PATTERN_LENGTH = 2000;
 export interface NamePattern {
   /** Reflector's rule: the pattern's first match must span the whole name. */
   matches(name: string): boolean;
-  /** The number of its states, which bounds the time that a match takes. */
+  /** The number of its states. */
   size: number;
+  /** About how many steps a match can take. */
+  steps: number;
 }
 
 export function compileNamePattern(source: string, maxStates: number): NamePattern | { problem: string } {
@@ -31,7 +42,11 @@ export function compileNamePattern(source: string, maxStates: number): NamePatte
     const tree = new RegExpParser().parsePattern(toJavaScript(ignoreCase ? source.slice(4) : source));
     const compiler = new PatternCompiler(maxStates);
     const start = compiler.alternatives(tree.alternatives, END, { ignoreCase, step: 1, cost: 1 });
-    return { matches: (name) => firstMatchEnd(start, name, 0) === name.length, size: compiler.size };
+    return {
+      matches: (name) => firstMatchEnd(start, name, 0) === name.length,
+      size: compiler.size,
+      steps: stepsToMatch(tree),
+    };
   } catch (error) {
     return { problem: messageOf(error).replace(/^Invalid regular expression: .*: /s, "") };
   }
@@ -47,26 +62,29 @@ function toJavaScript(source: string): string {
   });
 }
 
+let lastSearch = 0;
+
 function firstMatchEnd(start: PatternState, name: string, from: number): number | undefined {
-  const visited = new Map<PatternState, Set<number>>();
+  const search = ++lastSearch;
   const stack: [PatternState, number][] = [[start, from]];
   for (let top = stack.pop(); top; top = stack.pop()) {
     const [state, at] = top;
     if (state.kind === "end") return at;
-    const positions = visited.get(state) ?? new Set<number>();
-    if (positions.has(at)) continue;
-    visited.set(state, positions.add(at));
-
     if (state.kind === "check") {
       if (state.holds(name, at)) stack.push([state.next, at]);
     } else if (state.kind === "character") {
       const code = name.charCodeAt(state.step === 1 ? at : at - 1);
       if (!Number.isNaN(code) && state.accepts(code)) stack.push([state.next, at + state.step]);
-    } else {
+    } else if (state.visitedBy[at] !== search) {
+      state.visitedBy[at] = search;
       for (const choice of state.choices.toReversed()) stack.push([choice, at]);
     }
   }
   return undefined;
+}
+
+function choiceOf(choices: PatternState[]): Choice {
+  return { kind: "choice", choices, visitedBy: [] };
 }
 
 interface CompileMode {
@@ -92,14 +110,15 @@ class PatternCompiler {
     next: PatternState,
     mode: CompileMode,
   ): PatternState {
+    const join = alternatives.length > 1 ? choiceOf([next]) : next;
     const choices = alternatives.map(({ elements }) =>
       (mode.step === 1 ? elements.toReversed() : elements).reduce(
         (rest, element) => this.#element(element, rest, mode),
-        next,
+        join,
       ),
     );
     this.#charge((choices.length - 1) * mode.cost);
-    return { kind: "choice", choices };
+    return choiceOf(choices);
   }
 
   #charge(states: number): void {
@@ -140,12 +159,13 @@ class PatternCompiler {
     next: PatternState,
     mode: CompileMode,
   ): PatternState {
+    const join = choiceOf([next]);
     const optional = (bodyFor: (choice: PatternState) => PatternState): PatternState => {
-      const choice: PatternState = { kind: "choice", choices: [] };
-      choice.choices = greedy ? [bodyFor(choice), next] : [next, bodyFor(choice)];
+      const choice = choiceOf([]);
+      choice.choices = greedy ? [bodyFor(choice), join] : [join, bodyFor(choice)];
       return choice;
     };
-    let start = next;
+    let start: PatternState = join;
     if (max === Number.POSITIVE_INFINITY) start = optional((loop) => this.#element(element, loop, mode));
     else for (let n = min; n < max; n++) start = optional(() => this.#element(element, start, mode));
     for (let n = 0; n < min; n++) start = this.#element(element, start, mode);

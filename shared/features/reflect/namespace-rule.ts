@@ -11,7 +11,9 @@ export interface NamespaceRule {
 
 interface NameList {
   plain: ReadonlySet<string>;
-  patterns: readonly NamePattern[];
+  matchesPattern(name: string): boolean;
+  /** About how many steps `matchesPattern` can take. */
+  steps: number;
 }
 
 export interface LabelledNamespace {
@@ -23,28 +25,55 @@ export interface LabelledNamespace {
 /** `unknown` is for a selector on a namespace whose labels cannot be seen. */
 export type NamespaceMatch = "yes" | "no" | "unknown";
 
-/** The limit for all the patterns of one list together. Plain names do not count. */
+// The limits for all the patterns of one list together. Plain names do not count.
 const MAX_STATES = 5000;
+const MAX_STEPS = 100_000;
 
 export function parseNameList(text: string): { names: NameList } | { problem: string } {
-  const plain = new Set<string>();
+  const entries = splitList(text);
+  const plain = new Set(entries.filter((entry) => /^[a-z0-9-]+$/.test(entry)));
+  const sources = entries.filter((entry) => !plain.has(entry));
+  const checked = compileAll(sources);
+  if ("problem" in checked) return checked;
+  return { names: { plain, matchesPattern: matcherOf(sources), steps: checked.steps } };
+}
+
+/** Compiles at the first match, so that a source that is over its namespace's limit takes no memory. */
+function matcherOf(sources: readonly string[]): (name: string) => boolean {
+  let compiled: ReturnType<typeof compileAll> | undefined;
+  return (name) => {
+    compiled ??= compileAll(sources);
+    return "patterns" in compiled && compiled.patterns.some((pattern) => pattern.matches(name));
+  };
+}
+
+function compileAll(
+  sources: readonly string[],
+): { patterns: NamePattern[]; steps: number } | { problem: string } {
   const patterns: NamePattern[] = [];
-  let statesLeft = MAX_STATES;
-  for (const entry of splitList(text)) {
-    if (/^[a-z0-9-]+$/.test(entry)) {
-      plain.add(entry);
-      continue;
-    }
-    const pattern = compileNamePattern(entry, statesLeft);
+  let [states, steps] = [0, 0];
+  for (const source of sources) {
+    const quoted = JSON.stringify(truncate(source, 100));
+    const pattern = compileNamePattern(source, MAX_STATES - states);
     if ("problem" in pattern) {
-      const advice = entry.startsWith("*") ? "; write .* for any text" : "";
-      const quoted = JSON.stringify(truncate(entry, 100));
+      const advice = source.startsWith("*") ? "; write .* for any text" : "";
       return { problem: `${quoted} is not a usable regular expression (${pattern.problem})${advice}` };
     }
-    statesLeft -= pattern.size;
+    // A pattern without states, such as `a{0}`, still has to be parsed.
+    states += Math.max(pattern.size, Math.ceil(source.length / 10));
+    steps += pattern.steps;
+    if (steps > MAX_STEPS || states > MAX_STATES)
+      return {
+        problem: `${quoted} makes the list too complex to match quickly; use fewer repeats, or plain names`,
+      };
     patterns.push(pattern);
   }
-  return { names: { plain, patterns } };
+  return { patterns, steps };
+}
+
+/** About how many steps `matchNamespace` can take. */
+export function stepsOfRule({ names, selector = [] }: NamespaceRule = {}): number {
+  return selector.reduce((sum, { values }) => sum + 1 + values.length, names?.steps ?? 0);
 }
 
 /** As Kubernetes reads one, except that Reflector has no `<` or `>`, and the last `k=v` of a key wins. */
@@ -67,7 +96,7 @@ export function matchNamespace(
   { name, labels }: LabelledNamespace,
 ): NamespaceMatch {
   if (!names && !selector) return "yes";
-  if (names?.plain.has(name) || names?.patterns.some((pattern) => pattern.matches(name))) return "yes";
+  if (names?.plain.has(name) || names?.matchesPattern(name)) return "yes";
   if (!selector) return "no";
   if (!labels) return "unknown";
   return matchesSelector(selector, labels) ? "yes" : "no";
