@@ -1,15 +1,19 @@
-import type { ReflectedObject } from "../../shared/features/reflect/projection";
+import { compareContent } from "../../shared/features/reflect/content";
+import { updating } from "../../shared/features/reflect/mirror-conditions";
+import { planMirror } from "../../shared/features/reflect/plan-mirror";
+import type { Mirror, ReflectedObject } from "../../shared/features/reflect/projection";
 import { reportOnSource } from "../../shared/features/reflect/source-report";
 import { type ObjectRef, qualifiedName, refKey } from "../../shared/kube/objects";
 import type { Finding } from "../../shared/protocol/findings";
-import { MultiMap } from "../../shared/util/multimap";
 import type { Controller, ReconcileResult } from "../engine/controller";
 import type { Engine } from "../engine/engine";
-import type { CacheChange } from "../engine/watch/cache";
-import type { Meta } from "../engine/watch/meta";
+import type { ChangeOrigin } from "../engine/watch/store";
+import { LostNames } from "./lost-names";
 import { MirrorCache } from "./mirror-cache";
-import { MirrorReconciler } from "./mirror-reconciler";
+import { MirrorReconciler, readLive } from "./mirror-reconciler";
+import { SourceContents } from "./source-contents";
 import type { TargetNamespaces } from "./target-namespaces";
+import { UncheckedMirrors } from "./unchecked-mirrors";
 
 const FEATURE = "reflect";
 
@@ -18,6 +22,7 @@ const FEATURE = "reflect";
  * covers many changes.
  */
 const MIRRORS_PER_MS_OF_DELAY = 20;
+const LOST_NAMES_DELAY_MS = 200;
 
 /**
  * The two controllers for one kind. The first has a key for each possible mirror, so a failure holds up no
@@ -30,10 +35,9 @@ export class MirrorControllers {
   readonly #reconciler: MirrorReconciler;
   readonly #mirrors: Controller;
   readonly #sources: Controller;
-  /** For each target, the sources that have changed since it was last reconciled. */
-  readonly #changedSources = new MultiMap<string>();
-  /** For each source, how many such targets there are. A source is not in sync until that is zero. */
-  readonly #unreconciled = new Map<string, { source: ObjectRef; targets: number }>();
+  readonly #contents: SourceContents;
+  readonly #unchecked = new UncheckedMirrors();
+  readonly #lostNames = new LostNames();
 
   constructor(
     engine: Engine,
@@ -44,7 +48,8 @@ export class MirrorControllers {
     this.#engine = engine;
     this.#kind = kind;
     this.#objects = new MirrorCache(engine.watches, kind, namespaces);
-    this.#reconciler = new MirrorReconciler(engine, this.#objects, gracePeriodMs);
+    this.#contents = new SourceContents((source) => readLive(engine, source));
+    this.#reconciler = new MirrorReconciler(engine, this.#objects, this.#contents, gracePeriodMs);
 
     const { cache } = this.#objects;
     // With `--namespaces`, the agent must work without the right to watch Namespaces.
@@ -66,37 +71,53 @@ export class MirrorControllers {
 
   start(): void {
     const engine = this.#engine;
-    const { cache, namespaces } = this.#objects;
-    cache.changed.listen((change) => this.#annotatedChanged(change));
-    engine.watches.objectChanged.listen((before, after) => this.#createdOrDeleted(before, after));
+    const { namespaces } = this.#objects;
+    this.#objects.changed.listen(({ meta, before, after, origin }) =>
+      this.#annotatedChanged(meta, before, after, origin),
+    );
+    engine.watches.objectChanged.listen((before, after, _, object) => {
+      const meta = before ?? after;
+      if (meta?.kind !== this.#kind || meta.apiVersion !== "v1") return;
+      if (!before || !after) this.#createdOrDeleted(meta);
+      // The mirrors are about to need this version, so keeping it for a moment saves a request.
+      const source = object && this.#unchecked.countOf(meta) > 0 && this.#objects.get(meta)?.source;
+      if (source) this.#contents.offer(source, object);
+    });
+    this.#unchecked.completed.listen((source) => this.#sources.enqueue(source));
+    this.#unchecked.overdue.listen((target) => this.#withdrawInSync(target));
     namespaces.changed.listen((namespace) => this.#namespaceChanged(namespace));
-    namespaces.becameCurrent.listen(() => this.#mirrors.enqueueAll());
+    namespaces.becameCurrent.listen(() => {
+      this.#mirrors.enqueueAll();
+      for (const target of this.#lostNames.targets()) this.#mirrors.enqueue(target);
+    });
     namespaces.cache.syncChanged.listen(() => {
       for (const namespace of engine.settings.scope ?? []) this.#namespaceChanged(namespace);
     });
   }
 
   async #reconcileMirror(target: ObjectRef): Promise<ReconcileResult> {
-    const changed = [...this.#changedSources.get(refKey(target))];
-    for (const key of changed) this.#changedSources.delete(refKey(target), key);
-    const before = this.#engine.findings.publishedBy(this.#mirrors.publisherId(target));
+    const markChecked = this.#unchecked.beginCheck(target);
+    const before = this.#findingsOn(target);
     try {
-      const result = await this.#reconciler.reconcile(target);
+      const plan = planMirror(this.#objects.stateOf(target));
+      for (const source of this.#lostNames.set(target, plan.conflict))
+        this.#sources.enqueue(source, LOST_NAMES_DELAY_MS);
+      const result = await this.#reconciler.reconcile(target, plan);
       for (const { parent } of result.findings) if (parent) this.#enqueueSource(parent);
       // This mirror may be a source too, and its own mirrors copy from it only while it is in sync.
-      if (before[0]?.reason !== result.findings[0]?.reason) {
-        for (const mirror of this.#objects.mirrorsOf(target)) this.#mirrors.enqueue(mirror);
+      if (this.#findingsOn(target)[0]?.reason !== result.findings[0]?.reason) {
+        for (const mirror of this.#objects.mirrorsOf(target)) this.#enqueueMirror(target, mirror);
       }
       return result;
     } finally {
       for (const { parent } of before) if (parent) this.#enqueueSource(parent);
-      for (const key of changed) this.#targetReconciled(key);
+      markChecked();
     }
   }
 
   #reconcileSource(object: ObjectRef): ReconcileResult {
-    const { cache, namespaces } = this.#objects;
-    const annotated = cache.get(object);
+    const { namespaces } = this.#objects;
+    const annotated = this.#objects.get(object);
     if (!annotated) return { findings: [] };
     const unreadable =
       annotated.source?.rules.auto && !this.#engine.settings.scope && namespaces.cache.whyUnreadable();
@@ -106,38 +127,59 @@ export class MirrorControllers {
         annotated,
         excluded: namespaces.isExcluded(object.namespace),
         mirrors: this.#mirrorFindings(object),
-        unreconciled: this.#unreconciled.get(refKey(object))?.targets ?? 0,
+        lostNames: this.#lostNames.of(object),
+        unreconciled: this.#unchecked.countOf(object),
       }),
     };
   }
 
-  #annotatedChanged({ meta, before, after }: CacheChange<ReflectedObject>): void {
-    this.#sources.enqueue(meta);
-    if (before?.mirror || after?.mirror) this.#mirrors.enqueue(meta);
-    if (sourceNameOf(before) !== sourceNameOf(after)) this.#enqueueChain(meta);
+  #annotatedChanged(
+    object: ObjectRef,
+    before: ReflectedObject | undefined,
+    after: ReflectedObject | undefined,
+    origin: ChangeOrigin,
+  ): void {
+    this.#sources.enqueue(object);
+    // The reconciler that made a write checks its result.
+    const needsCheck = origin !== "own-write" && !isSameCopy(before?.mirror, after?.mirror);
+    for (const { source } of [before?.mirror ?? [], after?.mirror ?? []].flat()) {
+      if (needsCheck) this.#enqueueMirror(this.#objects.ref(source), object);
+      else this.#mirrors.enqueue(object);
+    }
+    if (sourceNameOf(before) !== sourceNameOf(after)) this.#enqueueChain(object);
 
     const [was, is] = [before?.source, after?.source];
     if (was?.revision === is?.revision && was?.rulesKey === is?.rulesKey) return;
     const known = [
-      ...this.#objects.mirrorsOf(meta),
-      ...this.#mirrorFindings(meta).map(({ object }) => object),
+      ...this.#objects.mirrorsOf(object),
+      ...this.#mirrorFindings(object).map((finding) => finding.object),
     ];
-    const added = is && was?.rulesKey !== is.rulesKey ? this.#objects.targetsOf(is) : [];
-    for (const target of [...known, ...added]) this.#enqueueTarget(meta, target);
+    // A name that is lost stays lost whatever the source's data is.
+    const decided =
+      was?.rulesKey === is?.rulesKey
+        ? []
+        : [
+            ...(is ? this.#objects.targetsOf(is) : []),
+            ...Array.from(this.#lostNames.of(object).keys(), (namespace) => ({ ...object, namespace })),
+          ];
+    for (const target of [...known, ...decided]) this.#enqueueTarget(object, target);
+    // The object may have become a rival for its own name, or ceased to be one.
+    if (was?.rulesKey !== is?.rulesKey) this.#mirrors.enqueue(object);
   }
 
   /** An object without annotations matters too: it can occupy a mirror's name, or be named as a source. */
-  #createdOrDeleted(before: Meta | undefined, after: Meta | undefined): void {
-    const meta = before ?? after;
-    if (meta?.kind !== this.#kind || meta.apiVersion !== "v1" || (before && after)) return;
-    if (this.#objects.automaticSources(meta.name).length > 0) this.#mirrors.enqueue(meta);
-    for (const mirror of this.#objects.mirrorsOf(meta)) this.#mirrors.enqueue(mirror);
+  #createdOrDeleted(object: ObjectRef): void {
+    if (this.#objects.automaticSources(object.name).length > 0) this.#mirrors.enqueue(object);
+    for (const mirror of this.#objects.mirrorsOf(object)) this.#mirrors.enqueue(mirror);
   }
 
   #namespaceChanged(namespace: string): void {
     for (const mirror of this.#objects.mirrorsIn(namespace)) this.#mirrors.enqueue(mirror);
-    for (const { meta } of this.#objects.automaticSources())
-      this.#enqueueTarget(meta, { ...meta, namespace });
+    for (const source of this.#objects.automaticSources()) {
+      this.#mirrors.enqueue({ ...source.meta, namespace });
+      for (const target of this.#objects.targetsOf(source, [namespace]))
+        this.#enqueueTarget(source.meta, target);
+    }
   }
 
   /**
@@ -152,19 +194,33 @@ export class MirrorControllers {
     }
   }
 
-  #enqueueTarget(source: ObjectRef, target: ObjectRef): void {
-    this.#mirrors.enqueue(target);
-    const key = refKey(source);
-    if (this.#changedSources.get(refKey(target)).has(key)) return;
-    this.#changedSources.add(refKey(target), key);
-    this.#unreconciled.set(key, { source, targets: (this.#unreconciled.get(key)?.targets ?? 0) + 1 });
+  /** A mirror that its source does not allow has no effect on the source's finding. */
+  #enqueueMirror(source: ObjectRef, mirror: ObjectRef): void {
+    if (this.#objects.mayReach(source, mirror.namespace)) this.#enqueueTarget(source, mirror);
+    else this.#mirrors.enqueue(mirror);
   }
 
-  #targetReconciled(key: string): void {
-    const entry = this.#unreconciled.get(key);
-    if (!entry || --entry.targets > 0) return;
-    this.#unreconciled.delete(key);
-    this.#sources.enqueue(entry.source);
+  /** The source is not in sync until the target has been reconciled. */
+  #enqueueTarget(source: ObjectRef, target: ObjectRef): void {
+    this.#mirrors.enqueue(target);
+    this.#unchecked.add(source, target);
+    if (this.#unchecked.countOf(source) === 1) this.#enqueueSource(source);
+  }
+
+  /** A mirror that waits for its turn, or for a write that hangs, must not go on saying that it is in sync. */
+  #withdrawInSync(target: ObjectRef): void {
+    const { findings } = this.#engine;
+    const [finding] = this.#findingsOn(target);
+    const publisher = finding && findings.publisherOf(finding);
+    if (!publisher || finding.state !== "in-sync" || !finding.parent) return;
+    const { action, report } = planMirror(this.#objects.stateOf(target));
+    if (!action && report?.state === "in-sync") return;
+    findings.publish(publisher, [{ ...finding, ...updating(finding.parent), actions: undefined }]);
+    for (const mirror of this.#objects.mirrorsOf(target)) this.#enqueueMirror(target, mirror);
+  }
+
+  #findingsOn(target: ObjectRef): readonly Finding[] {
+    return this.#engine.findings.publishedBy(this.#mirrors.publisherId(target));
   }
 
   #enqueueSource(source: ObjectRef): void {
@@ -176,6 +232,11 @@ export class MirrorControllers {
       .mentioning(source)
       .filter(({ feature, parent }) => feature === FEATURE && parent && refKey(parent) === refKey(source));
   }
+}
+
+function isSameCopy(a: Mirror | undefined, b: Mirror | undefined): boolean {
+  if (!a || !b || qualifiedName(a.source) !== qualifiedName(b.source)) return false;
+  return compareContent(a.digests, b.digests).length === 0;
 }
 
 function sourceNameOf(annotated: ReflectedObject | undefined): string | undefined {

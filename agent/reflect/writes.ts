@@ -1,16 +1,17 @@
 import { mirrorStamp, REFLECTED_METADATA } from "../../shared/features/reflect/annotations";
-import { type ContentPart, inventoryOf } from "../../shared/features/reflect/content";
-import type { MirrorAction } from "../../shared/features/reflect/plan-mirror";
+import { type ContentPart, inventoryOf, type MirrorContent } from "../../shared/features/reflect/content";
+import type { CopyAction } from "../../shared/features/reflect/plan-mirror";
+import type { Mirror } from "../../shared/features/reflect/projection";
 import type { ObjectRef } from "../../shared/kube/objects";
 import type { Write } from "../engine/write/writer";
 
-/** The write that performs an action. */
-export function writeFor(action: MirrorAction, target: ObjectRef, now: Date): Write {
-  if (action.type === "delete") {
-    const { meta, source } = action.mirror;
-    return { verb: "delete", target, expect: meta, cause: { ...target, ...source }, intent: "absent" };
-  }
-  const { meta, content, type, revision } = action.source;
+export function deletionOf({ meta, source }: Mirror, target: ObjectRef): Write {
+  return { verb: "delete", target, expect: meta, cause: { ...target, ...source }, intent: "absent" };
+}
+
+/** The write that creates or updates a mirror. `content` is that of the action's source. */
+export function writeFor(action: CopyAction, content: MirrorContent, target: ObjectRef, now: Date): Write {
+  const { meta, type, revision } = action.source;
   const source = { namespace: meta.namespace ?? "", name: meta.name };
   const claim = { source, automatic: action.type === "create" || action.mirror.automatic };
   const stamp = mirrorStamp(claim, meta.resourceVersion, now, action.type);

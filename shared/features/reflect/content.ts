@@ -11,7 +11,7 @@ export type ContentPart = (typeof CONTENT_PARTS)[number];
 /** What is copied from a source to its mirrors. */
 export type MirrorContent = Readonly<Record<ContentPart, StringMap>>;
 
-/** Content with a digest in place of each value. The agent keeps only this of a mirror's content. */
+/** Content with a digest in place of each value. The agent keeps only this of a source or a mirror. */
 export type ContentDigests = ReadonlyMap<`${ContentPart}/${string}`, string>;
 
 /**
@@ -44,11 +44,19 @@ const REQUIRED_KEYS = new Map<string | undefined, readonly (readonly string[])[]
   ["kubernetes.io/basic-auth", [["username", "password"]]],
 ]);
 
+/** A part with more keys has one digest for all of them. A digest for each takes far more memory than the data. */
+const MAX_KEYS_WITH_DIGESTS = 500;
+/** Stands for the keys of such a part. No real key can have this name. */
+export const MANY_KEYS = "some of its many keys";
+
 const Inventory = v.object({ labels: v.array(v.string()), annotations: v.array(v.string()) });
 
 /** What a source gives its mirrors. Without `rules`, that is all of its data and none of its metadata. */
 export function contentOfSource(object: KubeObject, rules: ReflectionRules | undefined): MirrorContent {
-  const data = (values: unknown): StringMap => pick(values as StringMap, (key) => isChosen(rules?.keys, key));
+  const data = (values: unknown): StringMap =>
+    rules?.keys
+      ? pick(values as StringMap, (key) => isChosen(rules.keys, key))
+      : ((values ?? {}) as StringMap);
   const metadata = (part: "labels" | "annotations"): StringMap =>
     pick(
       object.metadata[part],
@@ -82,9 +90,14 @@ export function inventoryOf(content: MirrorContent): string | undefined {
 
 export function digestsOf(content: MirrorContent): ContentDigests {
   return new Map(
-    CONTENT_PARTS.flatMap((part) =>
-      Object.entries(content[part]).map(([key, value]) => [`${part}/${key}`, digestOf(value)] as const),
-    ),
+    CONTENT_PARTS.flatMap((part) => {
+      const values = content[part];
+      const keys = Object.keys(values);
+      if (keys.length <= MAX_KEYS_WITH_DIGESTS)
+        return keys.map((key) => [`${part}/${key}`, digestOf(values[key] ?? "")] as const);
+      const whole = JSON.stringify([keys.sort(), keys.map((key) => values[key])]);
+      return [[`${part}/${MANY_KEYS}`, digestOf(whole)] as const];
+    }),
   );
 }
 
@@ -98,16 +111,31 @@ export interface ContentDifference {
 }
 
 export function compareContent(wanted: ContentDigests, found: ContentDigests): ContentDifference[] {
-  return differingKeys(wanted, found).map((entry) => {
+  const differences = differingKeys(wanted, found).map((entry) => {
     const slash = entry.indexOf("/");
     return { part: entry.slice(0, slash) as ContentPart, key: entry.slice(slash + 1) };
   });
+  const wholeParts = differences.filter(({ key }) => key === MANY_KEYS).map(({ part }) => part);
+  return differences.filter(({ part, key }) => key === MANY_KEYS || !wholeParts.includes(part));
 }
 
-/** The keys that a Secret of this type needs and the content lacks. */
-export function keysMissingFor(type: string | undefined, { data }: MirrorContent): string[] {
+/** Names every key that differs, also where `compareContent` can only say `MANY_KEYS`. */
+export function compareValues(wanted: MirrorContent, found: MirrorContent): ContentDifference[] {
+  const mapOf = (values: StringMap): Map<string, string> => new Map(Object.entries(values));
+  return CONTENT_PARTS.flatMap((part) =>
+    differingKeys(mapOf(wanted[part]), mapOf(found[part])).map((key) => ({ part, key })),
+  );
+}
+
+/** Those of the content's keys that some type of Secret needs. */
+export function typeKeysOf({ data }: MirrorContent): string[] {
+  return [...REQUIRED_KEYS.values()].flat(2).filter((key) => Object.hasOwn(data, key));
+}
+
+/** The keys that a Secret of this type needs, and that are not among these. */
+export function keysMissingFor(type: string | undefined, typeKeys: readonly string[]): string[] {
   return (REQUIRED_KEYS.get(type) ?? [])
-    .filter((group) => !group.some((key) => Object.hasOwn(data, key)))
+    .filter((group) => !group.some((key) => typeKeys.includes(key)))
     .map((group) => group.join(" or "));
 }
 

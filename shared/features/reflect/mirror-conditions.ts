@@ -20,6 +20,11 @@ export function inSync(source: ObjectRef): Condition {
   return condition("in-sync", "MirrorInSync", `in sync with ${qualifiedName(source)}`, message);
 }
 
+export function updating(source: ObjectRef): Condition {
+  const message = `Undrift has not yet seen the content of ${describeRef(source)} in the mirror, and is bringing it up to date.`;
+  return condition("pending", "Mirroring", "updating", message);
+}
+
 export function nameTaken(target: ObjectRef, source: ObjectRef, why: string): Condition {
   const message = `${describeRef(target)} ${why}, so ${qualifiedName(source)} is not mirrored there; rename or delete it, or leave that namespace out.`;
   return condition("blocked", "NameTaken", "name is taken", message);

@@ -1,8 +1,8 @@
-import { type ObjectRef, qualifiedName, refKey } from "../../kube/objects";
+import { type ObjectRef, qualifiedName } from "../../kube/objects";
 import { mirrorFieldDetail, ruleDetail } from "../../protocol/details";
 import type { Condition, Report } from "../common/report";
 import { allowsMirrorIn, wantsMirrorIn } from "./annotations";
-import { type ContentDifference, compareContent, keysMissingFor } from "./content";
+import { type ContentDifference, compareContent, keysMissingFor, MANY_KEYS } from "./content";
 import * as conditions from "./mirror-conditions";
 import type { LabelledNamespace } from "./namespace-rule";
 import type { Mirror, MirrorSource } from "./projection";
@@ -17,14 +17,16 @@ export interface TargetNamespace extends LabelledNamespace {
   own: boolean;
 }
 
+/** Why a source's content cannot be trusted, for example because it is a mirror that is not in sync. */
+export type Untrusted = { is: "behind"; why: string } | { is: "cycle"; members: readonly ObjectRef[] };
+
 /** What is known of the object that a mirror names as its source. */
 export type UpstreamState =
-  | { is: "source"; source: MirrorSource }
+  /** `untrusted` is set if it has content that must not be copied. */
+  | { is: "source"; source: MirrorSource; untrusted?: Untrusted }
   /** The agent cannot read its namespace, so it may or may not exist. */
   | { is: "unseen"; why: Condition }
-  /** Its content cannot be trusted, for example because it is a mirror that is not in sync. */
-  | { is: "behind"; why: string }
-  | { is: "cycle"; members: readonly ObjectRef[] }
+  | Untrusted
   /** `no-source` is an object that exists and does not allow reflection. */
   | { is: "excluded" | "absent" | "no-source" };
 
@@ -38,17 +40,19 @@ export interface MirrorState {
   automaticSources: readonly MirrorSource[];
 }
 
-export type MirrorAction =
+export type CopyAction =
   | { type: "create"; source: MirrorSource }
-  | { type: "update"; source: MirrorSource; mirror: Mirror; differences: readonly ContentDifference[] }
-  | { type: "delete"; mirror: Mirror; because: "SourceGone" | "NotWanted" };
+  | { type: "update"; source: MirrorSource; mirror: Mirror; differences: readonly ContentDifference[] };
+
+export type MirrorAction =
+  CopyAction | { type: "delete"; mirror: Mirror; because: "SourceGone" | "NotWanted" };
 
 export interface MirrorPlan {
   action?: MirrorAction;
   /** The mirror's finding, as it will be once the action is done. */
   report?: Report;
-  /** A finding for each source that wants this name and cannot have it. */
-  conflicts: Report[];
+  /** The sources that want this name and cannot have it, oldest first. `why` completes "The object …". */
+  conflict?: { losers: readonly MirrorSource[]; why: string };
 }
 
 interface MirrorDecision {
@@ -63,12 +67,8 @@ const DECLARED_RULE = "it names its source in its own reflects annotation";
 
 export function planMirror({ target, namespace, existing, automaticSources }: MirrorState): MirrorPlan {
   const candidates = sourcesWanting(namespace, automaticSources);
-  const nameTaken = ({ meta }: MirrorSource, why: string): Report => ({
-    object: target,
-    parent: meta,
-    related: [meta],
-    ...conditions.nameTaken(target, meta, why),
-  });
+  const conflictOf = (losers: readonly MirrorSource[], why: string): MirrorPlan["conflict"] =>
+    losers.length > 0 ? { losers, why } : undefined;
   const plan = (source: ObjectRef, decision: MirrorDecision, mirror?: Mirror): MirrorPlan => ({
     action: decision.action,
     report: decision.condition && {
@@ -78,21 +78,28 @@ export function planMirror({ target, namespace, existing, automaticSources }: Mi
       ...mirrorFields(mirror, decision.differences),
       ...decision.condition,
     },
-    conflicts: candidates
-      .filter(({ meta }) => refKey(meta) !== refKey(source))
-      .map((other) => nameTaken(other, `is the mirror of ${qualifiedName(source)}`)),
+    conflict: conflictOf(
+      candidates.filter(({ meta }) => meta.namespace !== source.namespace || meta.name !== source.name),
+      `is the mirror of ${qualifiedName(source)}`,
+    ),
   });
 
   if (existing.is === "mirror") {
     const { mirror, upstream } = existing;
     return plan({ ...target, ...mirror.source }, planExisting(mirror, upstream, namespace), mirror);
   }
-  if (existing.is === "foreign") {
-    // Someone else owns this name. Overwriting it would lose their data.
-    return { conflicts: candidates.map((source) => nameTaken(source, "exists and is not a mirror")) };
-  }
   const [oldest] = candidates;
-  return oldest ? plan(oldest.meta, planNew(oldest, namespace)) : { conflicts: [] };
+  if (!oldest) return {};
+  if (existing.is === "none") return plan(oldest.meta, planNew(oldest, namespace));
+
+  // Someone else owns this name. Overwriting it would lose their data.
+  const conflict = { losers: candidates, why: "exists and is not a mirror" };
+  // A rival source has a finding of its own. Any other object gets one, however many sources want its name.
+  if (automaticSources.some(({ meta }) => meta.namespace === namespace.name)) return { conflict };
+  return {
+    ...plan(oldest.meta, { condition: conditions.nameTaken(target, oldest.meta, conflict.why) }),
+    conflict,
+  };
 }
 
 /** A mirror's rule and differences, both as fields and as the lines that 0.1.0 clients read. */
@@ -102,21 +109,25 @@ export function mirrorFields(
 ): Pick<Report, "rule" | "mirrorDifferences" | "details"> {
   // Clients take a mirror without a rule for an automatic one.
   const rule = mirror && !mirror.automatic ? DECLARED_RULE : undefined;
+  const named = differences.filter(({ key }) => key !== MANY_KEYS);
   const details = [
     ...(rule ? [ruleDetail(rule)] : []),
-    ...differences.map(({ part, key }) => mirrorFieldDetail(part, key)),
+    ...named.map(({ part, key }) => mirrorFieldDetail(part, key)),
   ];
-  return { rule, mirrorDifferences: [...differences], details: details.length > 0 ? details : undefined };
+  return { rule, mirrorDifferences: named, details: details.length > 0 ? details : undefined };
 }
 
 /** The sources that want a mirror in the namespace. The oldest is first, so that a newer one cannot take the name. */
 function sourcesWanting(namespace: TargetNamespace, sources: readonly MirrorSource[]): MirrorSource[] {
   if (namespace.excluded || !namespace.exists) return [];
-  const order = ({ createdAt, meta }: MirrorSource): string => `${createdAt} ${meta.namespace}`;
+  const isOlder = (a: MirrorSource, b: MirrorSource): boolean =>
+    a.createdAt === b.createdAt
+      ? (a.meta.namespace ?? "") < (b.meta.namespace ?? "")
+      : a.createdAt < b.createdAt;
   return sources
-    .filter(({ meta, rules }) => meta.namespace !== namespace.name && rules.problems.length === 0)
+    .filter(({ meta, problems }) => meta.namespace !== namespace.name && problems.length === 0)
     .filter(({ rules }) => wantsMirrorIn(rules, namespace) !== "no")
-    .sort((a, b) => (order(a) < order(b) ? -1 : 1));
+    .sort((a, b) => (isOlder(a, b) ? -1 : 1));
 }
 
 function planNew(source: MirrorSource, namespace: TargetNamespace): MirrorDecision {
@@ -129,9 +140,7 @@ function planNew(source: MirrorSource, namespace: TargetNamespace): MirrorDecisi
 
 function planExisting(mirror: Mirror, upstream: UpstreamState, namespace: TargetNamespace): MirrorDecision {
   if (upstream.is === "unseen") return { condition: upstream.why };
-  if (upstream.is === "behind") return { condition: conditions.sourceBehind(mirror, upstream.why) };
-  if (upstream.is === "cycle")
-    return { condition: conditions.cycle(upstream.members), related: upstream.members };
+  if (upstream.is === "behind" || upstream.is === "cycle") return planUntrusted(mirror, upstream);
   if (upstream.is === "excluded") return { condition: conditions.namespaceExcluded(mirror.source.namespace) };
   if (namespace.excluded && !mirror.automatic)
     return { condition: conditions.namespaceExcluded(namespace.name) };
@@ -146,9 +155,21 @@ function planExisting(mirror: Mirror, upstream: UpstreamState, namespace: Target
   if (source.rules.problems.length > 0) return { condition: conditions.sourceFrozen(mirror) };
   const match = (mirror.automatic ? wantsMirrorIn : allowsMirrorIn)(source.rules, namespace);
   if (match === "unknown") return { condition: conditions.labelsUnseen(namespace.name) };
-  if (match === "yes") return planCopy(source, mirror);
-  const why = `does not allow the namespace ${namespace.name}`;
-  return planUnwanted(mirror, "NotWanted", conditions.notAllowed(mirror, why));
+  if (match === "no") {
+    const why = `does not allow the namespace ${namespace.name}`;
+    return planUnwanted(mirror, "NotWanted", conditions.notAllowed(mirror, why));
+  }
+
+  // Nothing above depends on the source's data, so a namespace that it does not allow learns nothing of that.
+  if (upstream.untrusted) return planUntrusted(mirror, upstream.untrusted);
+  if (source.problems.length > 0) return { condition: conditions.sourceFrozen(mirror) };
+  return planCopy(source, mirror);
+}
+
+function planUntrusted(mirror: Mirror, untrusted: Untrusted): MirrorDecision {
+  return untrusted.is === "behind"
+    ? { condition: conditions.sourceBehind(mirror, untrusted.why) }
+    : { condition: conditions.cycle(untrusted.members), related: untrusted.members };
 }
 
 /** An automatic mirror is deleted. A declared one keeps its data, and gets the condition `ifDeclared`. */
@@ -175,7 +196,7 @@ function planCopy(source: MirrorSource, mirror: Mirror): MirrorDecision {
     .map(({ key }) => key);
   if (mirror.immutable && dataKeys.length > 0)
     return { condition: conditions.immutable(mirror, dataKeys), differences };
-  const missingKeys = keysMissingFor(mirror.type, source.content);
+  const missingKeys = keysMissingFor(mirror.type, source.typeKeys);
   if (missingKeys.length > 0)
     return { condition: conditions.typeNeedsKeys(mirror, missingKeys), differences };
   return { action: { type: "update", source, mirror, differences }, condition: copied };

@@ -29,10 +29,11 @@ import {
   digestOf,
   digestsOf,
   keysMissingFor,
-  type MirrorContent,
+  typeKeysOf,
 } from "./content";
 import { ownStampOf } from "./last-action";
 
+/** It holds none of the source's data, which is read when a mirror has to be written. */
 export interface MirrorSource {
   meta: ObjectSummary;
   createdAt: string;
@@ -43,7 +44,13 @@ export interface MirrorSource {
   ruleDescription: string;
   /** The type that its mirrors get. Undefined for a ConfigMap. */
   type: string | undefined;
-  content: MirrorContent;
+  /** Those of its mirrored keys that some type of Secret needs. */
+  typeKeys: readonly string[];
+  /**
+   * What keeps its mirrors as they are: the problems of its rules, and those that depend on its data. Only a
+   * namespace that it allows may learn of the latter.
+   */
+  problems: readonly AnnotationProblem[];
   digests: ContentDigests;
   /** A digest of the type and the content that its mirrors should have. */
   revision: string;
@@ -77,6 +84,8 @@ export interface ReflectedObject {
   notSourceBecause?: "reserved-type" | "not-allowed" | "allowed-missing";
   claimProblem?: AnnotationProblem;
 }
+
+const MAX_FOREIGN_MARKS = 20;
 
 export function project(object: KubeObject, meta: ObjectSummary): ReflectedObject | undefined {
   const { annotations } = object.metadata;
@@ -116,8 +125,9 @@ function sourceOf(
 ): MirrorSource {
   const content = contentOfSource(object, rules);
   const digests = digestsOf(content);
+  const typeKeys = typeKeysOf(content);
   // A TLS Secret cannot be without its private key, so a copy of `ca.crt` alone has to be Opaque.
-  const type = keysMissingFor(ownType, content).length > 0 ? "Opaque" : ownType;
+  const type = keysMissingFor(ownType, typeKeys).length > 0 ? "Opaque" : ownType;
   // A misspelt key would otherwise empty every mirror.
   const choosesNothing =
     rules.keys !== undefined && Object.keys({ ...content.data, ...content.binaryData }).length === 0;
@@ -127,14 +137,15 @@ function sourceOf(
   return {
     meta,
     createdAt: object.metadata.creationTimestamp ?? "",
-    rules: { ...rules, problems },
+    rules,
     rulesKey: JSON.stringify([
       choosesNothing,
       ...[...SOURCE_KEYS, REFLECTS].map((key) => object.metadata.annotations?.[key]),
     ]),
     ruleDescription: describeRules(object.metadata.annotations ?? {}, rules),
     type,
-    content,
+    typeKeys,
+    problems,
     digests,
     revision: digestOf(JSON.stringify([type, ...digests])),
   };
@@ -175,7 +186,7 @@ function mirrorOf(
     foreignMarks: [
       ...ownerReferences.map(({ kind, name }) => `the owner ${kind} ${name}`),
       ...foreignLabels.map((key) => `the label ${key}`),
-    ],
+    ].slice(0, MAX_FOREIGN_MARKS),
     otherWriter: lastWriteOf(managedFields.filter(({ manager }) => manager !== FIELD_MANAGER))?.manager,
     ownStamp: ownStampOf(object.metadata),
   };

@@ -1,9 +1,10 @@
-import { qualifiedName } from "../../kube/objects";
+import { type ObjectRef, qualifiedName } from "../../kube/objects";
 import { ruleDetail } from "../../protocol/details";
 import { compareStates, type Finding, isProblem } from "../../protocol/findings";
 import { count } from "../../util/text";
 import type { Condition, Report } from "../common/report";
 import { ALLOWED, ALLOWED_NAMESPACES, AUTO_NAMESPACES } from "./annotations";
+import { nameTaken } from "./mirror-conditions";
 import type { MirrorSource, ReflectedObject } from "./projection";
 
 export interface SourceReportInput {
@@ -12,9 +13,13 @@ export interface SourceReportInput {
   excluded: boolean;
   /** The findings on its mirrors. */
   mirrors: readonly Finding[];
-  /** How many of its mirrors have not been reconciled since it changed. */
+  /** The namespaces in which another object has its name, each with what that object is. */
+  lostNames: ReadonlyMap<string, string>;
+  /** How many of its mirrors have not been reconciled since they or it changed. */
   unreconciled: number;
 }
+
+type MirrorStatus = { object: ObjectRef } & Pick<Finding, "state" | "reason" | "summary" | "message">;
 
 const NOT_A_SOURCE = {
   "reserved-type": {
@@ -40,7 +45,7 @@ const NOT_A_SOURCE = {
 /** The findings on an object's own annotations. A source's finding also summarizes its mirrors. */
 export function reportOnSource(input: SourceReportInput): Report[] {
   const { meta: object, origin, source, notSourceBecause, claimProblem } = input.annotated;
-  const problems = [...(claimProblem ? [claimProblem] : []), ...(source?.rules.problems ?? [])];
+  const problems = [...(claimProblem ? [claimProblem] : []), ...(source?.problems ?? [])];
   const reports = problems.map(({ key, message }): Report => {
     const outcome = claimProblem?.key === key ? "It is not a mirror" : "Its mirrors are left as they are";
     return {
@@ -52,7 +57,7 @@ export function reportOnSource(input: SourceReportInput): Report[] {
     };
   });
   if (notSourceBecause) reports.push({ object, ...NOT_A_SOURCE[notSourceBecause] });
-  if (source?.rules.problems.length === 0) {
+  if (source?.problems.length === 0) {
     const { ruleDescription: rule, rules } = source;
     const fields = { rule, mirroredKeys: rules.keys?.slice(), details: [ruleDetail(rule)] };
     reports.push({ object, ...summarize(source, input), ...fields });
@@ -62,13 +67,20 @@ export function reportOnSource(input: SourceReportInput): Report[] {
 
 function summarize(
   source: MirrorSource,
-  { excluded, mirrors, unreconciled }: SourceReportInput,
+  { excluded, mirrors, lostNames, unreconciled }: SourceReportInput,
 ): Omit<Report, "object"> {
   if (excluded) {
     const message = `The namespace ${source.meta.namespace} is excluded from mirroring.`;
     return { state: "inactive", reason: "NamespaceExcluded", summary: "namespace excluded", message };
   }
-  const counted = mirrors.filter(({ state }) => state !== "inactive");
+  // Anyone can declare a mirror, so one that is not allowed must not make the source look broken.
+  const counted: MirrorStatus[] = mirrors.filter(
+    ({ state, reason }) => state !== "inactive" && reason !== "NotAllowed" && reason !== "NameTaken",
+  );
+  for (const [namespace, why] of lostNames) {
+    const object = { ...source.meta, namespace };
+    counted.push({ object, ...nameTaken(object, source.meta, why) });
+  }
   const behind = counted.filter(({ state }) => state !== "in-sync").sort(worstFirst);
   const [worst] = behind;
   const totals = { total: counted.length, inSync: counted.length - behind.length };
@@ -90,7 +102,7 @@ function summarize(
   if (unreconciled > 0) {
     // This report has no totals, because a mirror's finding may still say in-sync about the old content.
     const message =
-      "The source or its namespaces have changed, and its mirrors are being brought up to date.";
+      "The source, a mirror or a namespace has changed, and its mirrors are being brought up to date.";
     return { state: "pending", reason: "Mirroring", summary: "updating mirrors", message };
   }
   if (counted.length === 0) return { ...withoutMirrors(source), mirrors: totals };
@@ -102,13 +114,14 @@ function summarize(
     message: `Its content is in ${total}.`,
     mirrors: totals,
     actions,
+    watchers: [...new Set(mirrors.flatMap(({ watchers }) => watchers))],
   };
 }
 
 function withoutMirrors({ rules }: MirrorSource): Condition {
   const message = rules.auto
     ? `No other namespace matches both ${ALLOWED_NAMESPACES} and ${AUTO_NAMESPACES}, or their selectors; each entry is a regular expression that must match the whole name.`
-    : "Reflection is allowed, but automatic mirrors are off and no object declares itself a mirror of this one.";
+    : "Reflection is allowed, but automatic mirrors are off and no object in an allowed namespace declares itself a mirror of this one.";
   return {
     state: "inactive",
     reason: "NoMirrors",
@@ -117,6 +130,6 @@ function withoutMirrors({ rules }: MirrorSource): Condition {
   };
 }
 
-function worstFirst(a: Finding, b: Finding): number {
-  return compareStates(a.state, b.state) || (a.id < b.id ? -1 : 1);
+function worstFirst(a: MirrorStatus, b: MirrorStatus): number {
+  return compareStates(a.state, b.state) || (qualifiedName(a.object) < qualifiedName(b.object) ? -1 : 1);
 }

@@ -16,7 +16,8 @@ export const REFLECT_REASONS = {
     },
     Mirroring: {
       states: ["pending"],
-      meaning: "The source or a namespace has changed, and the agent is updating the source's mirrors.",
+      meaning:
+        "The source, a mirror or a namespace has changed, and the agent has not yet seen the source's content in every mirror.",
     },
     GracePeriod: {
       states: ["pending"],
@@ -30,7 +31,7 @@ export const REFLECT_REASONS = {
     },
     InvalidAnnotation: {
       states: ["error"],
-      meaning: `An annotation cannot be read. If it is on a source, no mirror of that source is written or deleted. If it is \`${R}reflects\`, the object is not treated as a mirror.`,
+      meaning: `An annotation cannot be read, or its patterns cost too much to match. If it is on a source, no mirror of that source is written or deleted. If it is \`${R}reflects\`, the object is not treated as a mirror.`,
       remedy: "Correct the annotation that the message names.",
     },
     SourceFrozen: {
@@ -52,7 +53,7 @@ export const REFLECT_REASONS = {
     NameTaken: {
       states: ["blocked"],
       meaning:
-        "Another object has the name that the mirror would have. If two sources want one name, the one whose mirror exists keeps it. Otherwise the older source gets it.",
+        "Another object has the name that the mirror would have. If two sources want one name, the one whose mirror exists keeps it. Otherwise the older source gets it. A source has one finding for all the namespaces in which it lost.",
       remedy: "Rename or delete that object, or leave its namespace out of the source's rules.",
     },
     NotAllowed: {

@@ -41,7 +41,7 @@ describe("mirroring, by the agent's settings", () => {
     const named = await mark.requests(agent, ({ name }) => name !== undefined);
     assert.deepEqual(
       named.map(({ summary }) => summary),
-      [`patch secrets ${b}/tls`],
+      [`get secrets ${home}/tls`, `patch secrets ${b}/tls`],
     );
   });
 

@@ -64,7 +64,9 @@ describe("the mirror planner", () => {
       for (const version of versions) {
         const source = sourceFrom(version);
         const { action } = planFor(source, live);
-        const body = action && JSON.parse(JSON.stringify(writeFor(action, target, new Date()).body));
+        const { data, binaryData, labels, copyLabels } = version;
+        const content = { data, binaryData, labels: copyLabels ? labels : {}, annotations: {} };
+        const body = action && JSON.parse(JSON.stringify(writeFor(action, content, target, new Date()).body));
         if (body) live = stored("shop", mergePatch(live, body));
 
         assert.deepEqual([live.data, live.binaryData], [version.data, version.binaryData]);
