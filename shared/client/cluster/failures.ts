@@ -23,8 +23,9 @@ export function describeFailure(error: unknown, place: string): string {
   return asSentence(messageOf(error));
 }
 
+/** Only a plain word gets a capital, so that a leading name such as `notes.txt` stays as the user wrote it. */
 export function asSentence(text: string): string {
-  return withFullStop(text.charAt(0).toUpperCase() + text.slice(1));
+  return withFullStop(text.replace(/^[a-z](?=[a-z]*(?:,? |$))/, (letter) => letter.toUpperCase()));
 }
 
 function withFullStop(text: string): string {
