@@ -1,6 +1,7 @@
 import { type Command, CommanderError, Option } from "commander";
 import { listOf } from "../../shared/util/text";
 import { VERSION } from "../../shared/util/version";
+import { accept } from "./commands/accept";
 import { check } from "./commands/check";
 import { explain } from "./commands/explain";
 import { install } from "./commands/install";
@@ -24,6 +25,7 @@ export const COMMANDS: readonly Subcommand[] = [
   resync,
   pause,
   resume,
+  accept,
   check,
   plan,
   install,

@@ -1,63 +1,97 @@
-import { displayFinding } from "../../shared/client/status/display";
-import { worstFirst } from "../../shared/client/status/problems";
-import { describeTarget, findingsWaitingOn } from "../../shared/client/status/target";
-import { describeRef } from "../../shared/kube/objects";
-import { confirm, showMessage, withProgress } from "../ui/dialogs";
+import * as vscode from "vscode";
+import type { Outcome } from "../../shared/client/actions/outcome";
+import { describeFailure } from "../../shared/client/cluster/failures";
+import { describeTarget } from "../../shared/client/status/target";
+import { confirm, showError, showMessage, withProgress } from "../ui/dialogs";
 import type { CommandTarget, ObjectCommandTarget } from "./command-target";
 
-const MAX_WAITING_LISTED = 15;
+const MAX_PREVIEW_LINES = 15;
 
-export function pause(command: CommandTarget): Promise<void> {
+/** The actions pull in the Kubernetes client, which activation must not wait for. */
+export const loadActions = () => import("../../shared/client/actions");
+
+export async function pause(command: CommandTarget): Promise<void> {
+  const actions = await loadActions();
   const detail = ["Undrift will stop writing there at once, and go on reporting."];
-  const labels = { verb: "Pause", done: "Paused", detail };
-  return confirmAndWrite(command, labels, () => command.session.requests.pause(command.target));
+  void showOutcome(
+    await confirmAndRun(command, "Pause", detail, () => actions.pause(command.session, command.target)),
+  );
 }
 
-export function resume(command: CommandTarget): Promise<void> {
-  const labels = { verb: "Resume", done: "Resumed", detail: describeWaiting(command) };
-  return confirmAndWrite(command, labels, () => command.session.requests.resume(command.target));
+/** If another pause still holds the target, the message offers to end that one too. */
+export async function resume(command: CommandTarget): Promise<void> {
+  const { session, target } = command;
+  const actions = await loadActions();
+  const plan = await actions.planResume(session, target);
+  const hidden = plan.preview.length - MAX_PREVIEW_LINES;
+  const detail = [...plan.preview.slice(0, MAX_PREVIEW_LINES), ...(hidden > 0 ? [`and ${hidden} more`] : [])];
+  const run = (): Promise<Outcome> => actions.resume(session, plan);
+  const outcome = plan.mayBePaused ? await confirmAndRun(command, "Resume", detail, run) : await run();
+
+  const offers = new Map(plan.stillPausedBy.map((other) => [`Resume ${describeTarget(other)}`, other]));
+  void showOutcome(outcome, ...offers.keys())
+    .then((button) => {
+      const other = offers.get(button ?? "");
+      return other && resume({ session, target: other, warnings: [] });
+    })
+    .catch((error: unknown) => showFailure(error, session.context));
 }
 
-export function retry(command: ObjectCommandTarget): Promise<void> {
+export async function retry(command: ObjectCommandTarget): Promise<void> {
+  const { session, target } = command;
+  const actions = await loadActions();
+  await actions.checkRetry(session, target.object);
   const detail = ["Undrift will go on replacing its outdated pods, one at a time."];
-  const labels = { verb: "Retry", done: "Asked to retry", detail };
-  return confirmAndWrite(command, labels, () => command.session.requests.retry(command.target.object));
+  void showOutcome(
+    await confirmAndRun(command, "Retry", detail, () => actions.retry(session, target.object)),
+  );
 }
 
-export function restart(command: ObjectCommandTarget): Promise<void> {
+export async function restart(command: ObjectCommandTarget): Promise<void> {
+  const { session, target } = command;
+  const actions = await loadActions();
+  await actions.checkRestart(session, target.object);
   const detail = ["Its pods will be replaced, as with kubectl rollout restart, even if they are current."];
-  const labels = { verb: "Restart", done: "Began to restart", detail };
-  return confirmAndWrite(command, labels, () => command.session.requests.restart(command.target.object));
+  void showOutcome(
+    await confirmAndRun(command, "Restart", detail, () => actions.restart(session, target.object)),
+  );
 }
 
-async function confirmAndWrite(
+export async function acceptPods(command: ObjectCommandTarget): Promise<void> {
+  const { session, target } = command;
+  const actions = await loadActions();
+  actions.checkAcceptPods(session, target.object);
+  const detail = ["Its pods keep the config that they started with. A later change restarts them as usual."];
+  void showOutcome(
+    await confirmAndRun(
+      command,
+      "Accept the pods of",
+      detail,
+      () => actions.acceptPods(session, target.object),
+      "Accept",
+    ),
+  );
+}
+
+/** Throws a cancellation if the user declines. */
+async function confirmAndRun(
   { session, target, warnings }: CommandTarget,
-  { verb, done, detail }: { verb: string; done: string; detail: string[] },
-  write: () => Promise<void>,
-): Promise<void> {
-  const what = `${describeTarget(target)} in ${session.context}`;
-  if (!(await confirm(`${verb} ${what}?`, [...warnings, ...detail], verb))) return;
-  await withProgress(`${verb} ${what}`, write);
-  void showMessage("information", `${done} ${what}.`);
+  verb: string,
+  detail: readonly string[],
+  action: () => Promise<Outcome>,
+  button = verb,
+): Promise<Outcome> {
+  const title = `${verb} ${describeTarget(target)} in ${session.context}`;
+  if (!(await confirm(`${title}?`, [...warnings, ...detail], button))) throw new vscode.CancellationError();
+  return await withProgress(title, action);
 }
 
-function describeWaiting({ session: { feed }, target }: CommandTarget): string[] {
-  const { view } = feed;
-  if (!view?.live) return ["Undrift cannot tell what is waiting, because it has no connection to the agent."];
-  if (view.status.agent.fromEvents)
-    return ["Undrift cannot tell what is waiting, because the agent records no Events on what is paused."];
-  const waiting = findingsWaitingOn(view.status, target).sort(worstFirst);
-  const unreachable = (view.status.agent.members ?? [])
-    .filter(({ problem }) => problem)
-    .map(({ namespace }) => `The agent in ${namespace} is out of reach, so more may be waiting there.`);
-  if (waiting.length === 0) return unreachable.length > 0 ? unreachable : ["Nothing is waiting."];
-  const hidden = waiting.length - MAX_WAITING_LISTED;
-  return [
-    "Undrift may start on these at once:",
-    ...waiting
-      .slice(0, MAX_WAITING_LISTED)
-      .map((finding) => `${describeRef(finding.object)}: ${displayFinding(finding, view).summary}`),
-    ...(hidden > 0 ? [`and ${hidden} more`] : []),
-    ...unreachable,
-  ];
+function showOutcome({ message, warning }: Outcome, ...buttons: string[]): Promise<string | undefined> {
+  return warning
+    ? showMessage("warning", `${message} ${warning}`, ...buttons)
+    : showMessage("information", message);
+}
+
+export function showFailure(error: unknown, context: string): void {
+  showError(error instanceof vscode.CancellationError ? error : describeFailure(error, context));
 }

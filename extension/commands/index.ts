@@ -1,14 +1,20 @@
 import * as vscode from "vscode";
-import { describeFailure } from "../../shared/client/cluster/failures";
 import { NO_FILTER } from "../tree/filter";
-import { showError, showMessage } from "../ui/dialogs";
+import { showMessage } from "../ui/dialogs";
 import type { CommandContext } from "./command-context";
-import { agentTarget, contextOfArgument, namespaceTarget, objectTarget } from "./command-target";
+import {
+  agentTarget,
+  contextOfArgument,
+  namespaceTarget,
+  objectTarget,
+  resumeTarget,
+} from "./command-target";
 import { connect, observe, pinFolder, reconnect } from "./connect";
-import { pause, restart, resume, retry } from "./control";
+import { acceptPods, pause, restart, resume, retry, showFailure } from "./control";
 import { filterByText } from "./filter";
 import { installAgent, uninstallAgent } from "./install";
 import { applyFix, chooseMatch, explain } from "./manifest";
+import { ACCEPTABLE, RESTARTABLE, RETRYABLE } from "./object-choices";
 import { openManifest } from "./open-manifest";
 import { countRequests, readAuditLog } from "./rates";
 import { resync } from "./resync";
@@ -47,11 +53,14 @@ export function registerCommands(
     pause: requiringControl((subject) => objectTarget(ctx, subject).then(pause)),
     pauseNamespace: requiringControl((name) => namespaceTarget(ctx, name).then(pause)),
     pauseAgent: requiringControl((row) => pause(agentTarget(ctx, contextOfArgument(row)))),
-    resume: requiringControl((subject) => objectTarget(ctx, subject).then(resume)),
-    resumeNamespace: requiringControl((name) => namespaceTarget(ctx, name).then(resume)),
+    resume: requiringControl((subject) => resumeTarget(ctx, subject).then(resume)),
+    resumeNamespace: requiringControl((name) =>
+      namespaceTarget(ctx, name, { pausedFirst: true }).then(resume),
+    ),
     resumeAgent: requiringControl((row) => resume(agentTarget(ctx, contextOfArgument(row)))),
-    retry: requiringControl((subject) => objectTarget(ctx, subject).then(retry)),
-    restart: (subject) => objectTarget(ctx, subject).then(restart),
+    retry: requiringControl((subject) => objectTarget(ctx, subject, RETRYABLE).then(retry)),
+    restart: (subject) => objectTarget(ctx, subject, RESTARTABLE).then(restart),
+    acceptPods: (subject) => objectTarget(ctx, subject, ACCEPTABLE).then(acceptPods),
     testTrigger: (sensor, sample) => testTrigger(ctx, sensor, sample),
     showRates: (arg) => ctx.rates.show(contextOfArgument(arg)),
     readAuditLog: (...files) => readAuditLog(ctx, files),
@@ -69,7 +78,7 @@ export function registerCommands(
       try {
         return await handler(...args);
       } catch (error) {
-        return showError(error instanceof vscode.CancellationError ? error : describeFailure(error, where));
+        return showFailure(error, where);
       }
     }),
   );

@@ -1,5 +1,6 @@
 import * as vscode from "vscode";
 import { displayFinding } from "../../shared/client/status/display";
+import { pausesIn } from "../../shared/client/status/pauses";
 import { worstFirst } from "../../shared/client/status/problems";
 import { describeRef, type ObjectRef, refKey } from "../../shared/kube/objects";
 import type { ClusterSession } from "../connection/session";
@@ -7,6 +8,7 @@ import type { ObjectArgument } from "../documents/object-argument";
 import { pick } from "../ui/dialogs";
 import type { CommandContext } from "./command-context";
 import { manifestAtCursor, subjectAtCursor } from "./cursor";
+import type { ObjectChoice } from "./object-choices";
 
 const KIND_AND_NAME = /^([\w.-]+)\/(\w[\w.:-]*)$/;
 
@@ -23,14 +25,14 @@ export function pickSubject(
   return pick("Choose a workload", items);
 }
 
-export async function pickObject(ctx: CommandContext): Promise<ObjectRef> {
+export async function pickObject(ctx: CommandContext, choice: ObjectChoice): Promise<ObjectRef> {
   const { session } = ctx.connection;
   const view = ctx.connection.state?.view;
   if (!view) throw new Error("Undrift has not heard from an agent yet. Run Undrift: Connect first.");
   const items = new Map<string, { label: string; description: string; value: ObjectRef }>();
   for (const finding of [...view.status.findings.values()].sort(worstFirst)) {
     const { object } = finding;
-    if (items.has(refKey(object))) continue;
+    if (items.has(refKey(object)) || !choice.fits(object, view.status.findingsOn(object))) continue;
     items.set(refKey(object), {
       label: describeRef(object),
       description: displayFinding(finding, view).summary,
@@ -39,7 +41,7 @@ export async function pickObject(ctx: CommandContext): Promise<ObjectRef> {
   }
   const another = session ? [{ label: "Another object…", value: session }] : [];
   // Events name only what has a problem, so any other object must be named by hand.
-  const picked = await pick<ObjectRef | ClusterSession>(`Choose an object in ${view.place}`, [
+  const picked = await pick<ObjectRef | ClusterSession>(`Choose ${choice.noun} in ${view.place}`, [
     ...items.values(),
     ...another,
   ]);
@@ -62,13 +64,31 @@ async function askForObject(ctx: CommandContext, session: ClusterSession): Promi
 }
 
 /** Offers the namespaces that the agent reports on, because the user may have no right to list namespaces. */
-export async function pickNamespace(ctx: CommandContext, { context, feed }: ClusterSession): Promise<string> {
-  const { agent, findings } = feed.view?.status ?? {};
+export async function pickNamespace(
+  ctx: CommandContext,
+  { context, feed }: ClusterSession,
+  pausedFirst = false,
+): Promise<string> {
+  const status = feed.view?.status;
+  const { agent, findings } = status ?? {};
   const known = [...(findings?.values() ?? [])].flatMap(({ object }) => object.namespace ?? []).sort();
   const nearest = subjectAtCursor(ctx)?.object.namespace;
-  const names = new Set([...(nearest ? [nearest] : []), ...known, ...(agent?.scope ?? [])]);
+  const paused = (status ? pausesIn(status) : []).flatMap(({ object }) =>
+    object.kind === "Namespace" ? object.name : [],
+  );
+  const names = new Set([
+    ...(pausedFirst ? paused : []),
+    ...(nearest ? [nearest] : []),
+    ...known,
+    ...paused,
+    ...(agent?.scope ?? []),
+  ]);
   const items = [
-    ...[...names].map((name) => ({ label: name, value: name })),
+    ...[...names].map((name) => ({
+      label: name,
+      description: paused.includes(name) ? "paused" : "",
+      value: name,
+    })),
     { label: "Another namespace…", value: "" },
   ];
   const name =

@@ -1,4 +1,5 @@
 import type { Cluster } from "./cluster/cluster";
+import { Installation } from "./cluster/installation";
 import { AgentRequests } from "./requests";
 import { StatusFeed } from "./stream/feed";
 import { LocalAgent } from "./stream/routes/local-agent";
@@ -10,7 +11,7 @@ import type { StatusSource } from "./stream/sources/status-source";
 import { StreamSource } from "./stream/sources/stream";
 
 export interface AgentClientOptions {
-  /** One for each agent. */
+  /** Where the user says that agents run. The other agents of their installations are found from these. */
   agentNamespaces: readonly [string, ...string[]];
   /** The user's namespaces: those to observe, or to read Events in. */
   namespaces?: readonly string[];
@@ -29,14 +30,16 @@ export class AgentClient {
   readonly requests: AgentRequests;
   readonly #cluster: Cluster;
   readonly #options: AgentClientOptions;
+  readonly #installation: Installation;
   #localAgent: LocalAgent | undefined;
 
   constructor(cluster: Cluster, options: AgentClientOptions) {
     this.#cluster = cluster;
     this.#options = options;
+    this.#installation = new Installation(cluster, options.agentNamespaces);
     this.#localAgent = options.observe ? this.#newLocalAgent() : undefined;
     this.feed = new StatusFeed(this.#localAgent ?? this.#installedAgentsSource());
-    this.requests = new AgentRequests(cluster, options.agentNamespaces, () => ({
+    this.requests = new AgentRequests(cluster, this.#installation, () => ({
       agent: this.feed.view?.status.agent,
       localAgent: this.#localAgent,
     }));
@@ -65,15 +68,19 @@ export class AgentClient {
   #installedAgentsSource(): StatusSource {
     const cluster = this.#cluster;
     const { agentNamespaces, namespaces = [] } = this.#options;
+    const installation = this.#installation;
     const streamOf = (namespace: string): StatusSource =>
-      new StreamSource(portForwardRoute(cluster, namespace));
-    const streams =
-      agentNamespaces.length === 1
-        ? streamOf(agentNamespaces[0])
-        : new MergedSource(
-            cluster.context,
-            new Map(agentNamespaces.map((namespace) => [namespace, streamOf(namespace)])),
-          );
+      new StreamSource(
+        portForwardRoute(cluster, namespace, async (pods, signal) => {
+          await installation.update(namespace, pods, signal);
+          signal.throwIfAborted();
+          streams.setAgents(installation.namespaces, streamOf);
+        }),
+      );
+    const streams = new MergedSource(
+      cluster.context,
+      new Map(agentNamespaces.map((namespace) => [namespace, streamOf(namespace)])),
+    );
     return new FallbackSource(
       streams,
       () => new EventsSource(cluster, namespaces.length > 0 ? namespaces : [cluster.namespace]),

@@ -7,15 +7,18 @@ import {
   ROLLOUT_PAUSED,
   ROLLOUT_RETRY,
 } from "../features/common/annotations";
+import { PODS_ACCEPTED_AT } from "../features/reload/annotations";
 import { hasStatus } from "../kube/errors";
 import { describeRef, type ObjectRef } from "../kube/objects";
-import type { Resource, ResourceLocation } from "../kube/resources";
+import type { ResourceLocation } from "../kube/resources";
 import { podTemplatePath } from "../kube/workloads";
+import { membersOf } from "../protocol/members";
 import type { AgentInfo } from "../protocol/messages";
 import { withEventAnswer, withExpectedAnswers } from "../protocol/tokens";
 import { listOf } from "../util/text";
 import { CLIENT_NAME, type Cluster, REQUEST_TIMEOUT_MS } from "./cluster/cluster";
 import { describeFailure } from "./cluster/failures";
+import { CONFIG_MAPS, Installation } from "./cluster/installation";
 import { watchesNamespace } from "./status/notices";
 import type { ActionTarget } from "./status/target";
 
@@ -23,7 +26,6 @@ import type { ActionTarget } from "./status/target";
 type Annotations = Record<string, string | null>;
 
 const RESTARTED_AT = "kubectl.kubernetes.io/restartedAt";
-const CONFIG_MAPS: Resource = { apiVersion: "v1", kind: "ConfigMap", plural: "configmaps", namespaced: true };
 
 /** Only metadata is asked for, because the response to a patch would otherwise hold a Secret's data. */
 const WRITE_OPTIONS = {
@@ -42,16 +44,13 @@ export interface RequestRecipient {
 /** What a person asks of the agent. Each request is an annotation, written with that person's own rights. */
 export class AgentRequests {
   readonly #cluster: Cluster;
-  readonly #agentNamespaces: readonly string[];
+  readonly #agents: string | Installation;
   readonly #recipient: () => RequestRecipient;
 
-  constructor(
-    cluster: Cluster,
-    agentNamespaces: string | readonly string[],
-    recipient = (): RequestRecipient => ({}),
-  ) {
+  /** `agents` is an installation, or the namespace of the only agent to address. */
+  constructor(cluster: Cluster, agents: string | Installation, recipient = (): RequestRecipient => ({})) {
     this.#cluster = cluster;
-    this.#agentNamespaces = [agentNamespaces].flat();
+    this.#agents = agents;
     this.#recipient = recipient;
   }
 
@@ -74,8 +73,8 @@ export class AgentRequests {
       );
     }
     const namespace = target.type === "namespace" ? target.namespace : null;
-    const namespaces = namespace ? this.#agentsWatching(namespace, agent) : this.#agentNamespaces;
-    const token = withExpectedAnswers(namespace ? 1 : namespaces.length, newToken());
+    const { namespaces, answers } = await this.#resyncRecipients(namespace, agent);
+    const token = withExpectedAnswers(answers, newToken());
     await this.#annotateControls(namespaces, { [RESYNC_REQUESTED_AT]: token, [RESYNC_NAMESPACE]: namespace });
     return token;
   }
@@ -100,6 +99,10 @@ export class AgentRequests {
     return this.#annotateTarget({ type: "object", object }, { [ROLLOUT_RETRY]: newToken() });
   }
 
+  acceptPods(object: ObjectRef): Promise<void> {
+    return this.#annotate(object, { [PODS_ACCEPTED_AT]: new Date().toISOString() });
+  }
+
   /** Stamps the pod template, as `kubectl rollout restart` does. */
   async restart(object: ObjectRef): Promise<void> {
     const location = await this.#locate(object);
@@ -114,18 +117,33 @@ export class AgentRequests {
     );
   }
 
-  /** The agents that watch a namespace. If none is known to, it is those that have never been reached. */
-  #agentsWatching(namespace: string, agent: AgentInfo | undefined): readonly string[] {
-    if (!agent?.members) return this.#agentNamespaces;
-    const known = agent.members.filter((member) => member.agent && watchesNamespace(member.agent, namespace));
-    const members = known.length > 0 ? known : agent.members.filter((member) => !member.agent);
-    if (members.length === 0) throw new Error(`None of the agents watches the namespace ${namespace}.`);
-    return members.map((member) => member.namespace);
+  /** The namespaces of the agents that a request for the whole agent goes to. */
+  async agentNamespaces(): Promise<string[]> {
+    return this.#agents instanceof Installation ? await this.#agents.find() : [this.#agents];
+  }
+
+  /** An agent that is out of reach is asked only if no other would answer, since its answer cannot be read. */
+  async #resyncRecipients(
+    namespace: string | null,
+    agent: AgentInfo | undefined,
+  ): Promise<{ namespaces: string[]; answers: number }> {
+    if (!agent) {
+      const namespaces = await this.agentNamespaces();
+      return { namespaces, answers: namespace ? 1 : namespaces.length };
+    }
+    const candidates = membersOf(agent).filter(
+      (member) => !member.agent || watchesNamespace(member.agent, namespace ?? undefined),
+    );
+    if (candidates.length === 0)
+      throw new Error(`No agent in ${this.#cluster.context} watches the namespace ${namespace}.`);
+    const heard = candidates.filter(({ problem }) => !problem);
+    const namespaces = (heard.length > 0 ? heard : candidates).map((member) => member.namespace);
+    return { namespaces, answers: Math.max(heard.length, 1) };
   }
 
   async #annotateTarget(target: ActionTarget, annotations: Annotations): Promise<void> {
     if (this.whyNoControl) throw new Error(this.whyNoControl);
-    if (target.type === "agent") return this.#annotateControls(this.#agentNamespaces, annotations);
+    if (target.type === "agent") return this.#annotateControls(await this.agentNamespaces(), annotations);
     if (target.type === "object") return this.#annotate(target.object, annotations);
     return this.#annotate({ apiVersion: "v1", kind: "Namespace", name: target.namespace }, annotations);
   }
@@ -170,7 +188,10 @@ export class AgentRequests {
       .write({ ...location, ...WRITE_OPTIONS, verb: "create", body })
       .catch((error: unknown) => {
         if (hasStatus(error, 409)) return patch();
-        throw error;
+        if (!hasStatus(error, 404)) throw error;
+        throw new Error(
+          `There is no Undrift agent in ${this.#cluster.context}: the namespace ${namespace} does not exist.`,
+        );
       });
   }
 

@@ -5,3 +5,9 @@ export const DEFAULT_STATUS_PORT = 9091;
 
 /** The name of the container port that tells a client where the stream is, if not on the default port. */
 export const STATUS_PORT_NAME = "status";
+
+/** On an agent's pod: the namespaces of the installation's other agents, as a JSON list. The chart sets it. */
+export const OTHER_AGENTS = "undrift.dev/other-agents";
+
+/** The ConfigMap in which `undrift install` lists what it has installed. */
+export const INSTALL_RECORD = "undrift-install";

@@ -29,6 +29,8 @@ const StreamedAgentInfo = v.object({
   leader: v.optional(v.string()),
   /** Set by an agent that a client runs for itself. `unread` is what its user may not read. */
   local: v.optional(v.object({ unread: v.array(v.string()) })),
+  /** Never streamed. A client sets it for an agent of release 0.1.0, which reports no pauses or due writes. */
+  legacy: v.optional(v.boolean()),
 });
 
 /** One of several agents that split a cluster. */
@@ -119,8 +121,10 @@ export function parseMessage(text: string): Message {
   }
   const sent = validate(Envelope, json);
   const message = validate(Message, KNOWN_TYPES.includes(sent.type) ? sent : { ...sent, type: "heartbeat" });
-  if (message.typedFields || message.type === "heartbeat" || !message.findings) return message;
-  return { ...message, findings: message.findings.map(withDerivedFields) };
+  if (message.typedFields || message.type === "heartbeat") return message;
+  if (message.agent) message.agent.legacy = true;
+  if (message.findings) message.findings = message.findings.map(withDerivedFields);
+  return message;
 }
 
 function parseJson(text: string): unknown {

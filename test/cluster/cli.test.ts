@@ -129,13 +129,16 @@ describe("the CLI", function () {
     );
   });
 
-  it("does not wait unless it is asked to, and says when no answer comes", async () => {
+  it("does not wait unless it is asked to, and says at once that nothing watches the target", async () => {
     await lab.kube.apply(manifest("v1", "ServiceAccount", `${home}/unwatched`));
     const target = ["serviceaccount/unwatched", "-n", home];
     assert.deepEqual(Object.keys(await json("resync", ...target)), ["context", "target", "token"]);
-    const { code, stderr } = await undrift("resync", ...target, "--wait", "--timeout=1s");
+    const { code, stderr } = await undrift("resync", ...target, "--wait");
     assert.equal(code, 1);
-    assert.match(stderr, /did not answer within 1 s/);
+    assert.match(
+      stderr,
+      /^Nothing was resynced\. No agent in undrift-lab watches ServiceAccount \S+unwatched/,
+    );
   });
 
   it("pauses the agent, and lists what is waiting as it resumes", async () => {
@@ -166,6 +169,13 @@ describe("the CLI", function () {
     [["status", "--kubeconfig=no-such-file"], 1, /no kubeconfig at no-such-file/],
     [["resync", "gadget/a", "-n", "default"], 1, /no kind named "gadget"/],
     [["resync", "secret/nope", "-n", "default"], 1, /There is no Secret default\/nope/],
+    [["resync", "-n", "nowhere"], 1, /There is no namespace nowhere in undrift-lab/],
+    [
+      ["pause", "--agent-namespace=nowhere"],
+      1,
+      /no Undrift agent in undrift-lab: the namespace nowhere does not/,
+    ],
+    [["accept", "configmap/any", "-n", "default"], 1, /is not a workload/],
     [["pause", "secret/db"], 2, /which namespace/],
   ];
   for (const [args, expected, message] of failures) {

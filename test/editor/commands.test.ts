@@ -85,7 +85,9 @@ describe("lenses, rows and commands", function () {
     );
 
     await click(await lens(document, /^Resume$/));
-    await user.saw(/Resume Secret platform\/database in undrift-lab\?[^?]*Secret team-a\/database/);
+    await user.saw(
+      /Resume Secret platform\/database in undrift-lab\?[^?]*Secret team-a\/database: Undrift will update/,
+    );
     await eventually(
       async () => dataOf(await lab.kube.get("Secret team-a/database")).password === "while-paused",
     );

@@ -6,7 +6,7 @@ import { uniqueName } from "./names";
 import { temporaryDirectory } from "./processes";
 import { condaPackage, findProgram } from "./programs";
 
-const PACKAGES = { helm: "kubernetes-helm=4", kubectl: "kubernetes-client=1.34" };
+const PACKAGES = { helm: "kubernetes-helm=4", kubectl: "kubernetes-client=1.34", jq: "jq" };
 
 let home: string | undefined;
 const scratch = () => (home ??= temporaryDirectory("tools"));
@@ -24,11 +24,14 @@ export function runProgram(program: string, args: string[], kubeconfig = join(sc
   });
 }
 
+/** The tool on PATH, or else from conda-forge. */
+export async function toolPath(name: keyof typeof PACKAGES) {
+  return findProgram(name) ?? join(await condaPackage(PACKAGES[name], `put ${name} on PATH`), "bin", name);
+}
+
 /** Gives what Helm or kubectl printed, and throws if it failed. */
 export async function runTool(name: keyof typeof PACKAGES, args: string[], kubeconfig?: string) {
-  const program =
-    findProgram(name) ?? join(await condaPackage(PACKAGES[name], `put ${name} on PATH`), "bin", name);
-  const { code, stdout, stderr } = await runProgram(program, args, kubeconfig);
+  const { code, stdout, stderr } = await runProgram(await toolPath(name), args, kubeconfig);
   if (code !== 0) throw new Error(`${name} ${args[0]} failed: ${stderr}`);
   return stdout;
 }

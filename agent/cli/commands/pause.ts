@@ -1,4 +1,4 @@
-import { describeTarget } from "../../../shared/client/status/target";
+import { pause as pauseTarget } from "../../../shared/client/actions";
 import type { Subcommand } from "../common/command";
 import { AGENT_OPTIONS, type CommonOptions } from "../common/options";
 import { EXIT } from "../common/output";
@@ -14,9 +14,8 @@ export const pause: Subcommand<CommonOptions, TargetArgs> = {
   async run({ args: [object], options }, output, clients) {
     const { context } = clients.cluster;
     const target = await resolveTarget(object, options.namespace, clients);
-    const requests = await clients.requests({ forObject: object !== undefined });
-    await requests.pause(target);
-    output.result({ context, target, paused: true }, [`Paused ${describeTarget(target)} in ${context}.`]);
+    const outcome = await pauseTarget(await clients.forAction(target), target);
+    output.outcome({ context, target, paused: true }, outcome);
     return EXIT.ok;
   },
 };

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Argument, Option } from "commander";
+import { unheardAgents } from "../../../shared/client/actions/outcome";
 import { describeOwnRequests, describeRelists } from "../../../shared/rates/agent/describe";
 import { agentTables } from "../../../shared/rates/agent/tables";
 import { auditTables } from "../../../shared/rates/audit/tables";
@@ -82,9 +83,11 @@ function parseCount(text: string): ServiceAccountRef {
 }
 
 async function fromAgent(output: Output, clients: ClientFactory): Promise<void> {
-  const { rates, agent, watchers } = (await clients.view()).status;
+  const { status } = await clients.view();
+  const { rates, agent, watchers } = status;
   if (agent.fromEvents)
     throw new Error("only the agent's stream has its rates, and you may not port-forward to it");
+  for (const unheard of unheardAgents(status)) output.note(`Some requests are not counted. ${unheard}`);
   output.result(rates, [
     `Undrift sent ${describeOwnRequests(rates)}.`,
     describeRelists([...watchers.values()]),

@@ -1,7 +1,8 @@
 import { Option } from "commander";
+import { checkResync, resync as resyncTarget } from "../../../shared/client/actions";
 import { describeTarget } from "../../../shared/client/status/target";
-import { waitForResyncAnswer } from "../../../shared/client/stream/resync-answer";
 import { isProblem } from "../../../shared/protocol/findings";
+import { messageOf } from "../../../shared/util/text";
 import type { Subcommand } from "../common/command";
 import { AGENT_OPTIONS, type CommonOptions, durationOption } from "../common/options";
 import { EXIT } from "../common/output";
@@ -29,25 +30,24 @@ export const resync: Subcommand<ResyncOptions, TargetArgs> = {
     const { context } = clients.cluster;
     const target = await resolveTarget(object, options.namespace, clients);
     // A local agent ends with this command, so a resync that did not wait for it would do nothing.
-    const waits = options.wait || options.observe;
-    // Connect first, so that no request is written if its answer could not be read.
-    if (waits) await clients.connect();
-    // Several agents can say which of them watches the namespace. If none can be reached, each gets the request.
-    else if (!object && options.namespace && options.agentNamespace?.includes(",")) {
-      await clients.connect().catch(() => {});
+    if (options.wait || options.observe) {
+      // Connect first, so that no request is written if its answer could not be read.
+      await clients.view();
+      const result = await resyncTarget(await clients.forAction(target), target, {
+        timeoutMs: options.timeout,
+      });
+      const { token, outcome, message, at } = result.answer;
+      output.outcome({ context, target, token, outcome, message, at }, result);
+      return isProblem(outcome) ? EXIT.failed : EXIT.ok;
     }
 
-    const requests = await clients.requests({ forObject: object !== undefined });
-    const token = await requests.resync(target);
-    if (!waits) {
-      const subject = describeTarget(target, "all watchers");
-      output.result({ context, target, token }, [`Requested a resync of ${subject} in ${context}.`]);
-      return EXIT.ok;
-    }
-    const { outcome, message, at } = await waitForResyncAnswer(clients.feed, token, {
-      timeoutMs: options.timeout,
-    });
-    output.result({ context, target, token, outcome, message, at }, [`Resynced in ${context}. ${message}`]);
-    return isProblem(outcome) ? EXIT.failed : EXIT.ok;
+    await checkResync(clients.cluster, target);
+    // Several agents can say which of them watches the namespace. If none can be reached, each gets the request.
+    const problem = await clients.connect().then(() => undefined, messageOf);
+    const token = await (await clients.forAction(target)).requests.resync(target);
+    const subject = describeTarget(target, "all watchers");
+    output.result({ context, target, token }, [`Requested a resync of ${subject} in ${context}.`]);
+    if (problem) output.note(`The agent is out of reach, and may not see the request. ${problem}`);
+    return EXIT.ok;
   },
 };

@@ -1,17 +1,19 @@
 import { Option } from "commander";
 import { displayFinding, summaryBesideState } from "../../../shared/client/status/display";
 import { noticesFor } from "../../../shared/client/status/notices";
+import { describePause, isPause, pausesIn } from "../../../shared/client/status/pauses";
 import { problemsIn, worstFirst } from "../../../shared/client/status/problems";
 import { type StatusView, timeSince } from "../../../shared/client/status/status-view";
+import { targetOf } from "../../../shared/client/status/target";
 import { staleWatchersOf, watcherName } from "../../../shared/client/status/watchers";
 import { describeRef } from "../../../shared/kube/objects";
-import { type Finding, isProblem } from "../../../shared/protocol/findings";
 import { count } from "../../../shared/util/text";
 import type { Subcommand } from "../common/command";
 import { withStaleWatchers } from "../common/finding-json";
 import { AGENT_OPTIONS, type CommonOptions, namespaceOption } from "../common/options";
 import { EXIT, type Output, table } from "../common/output";
-import { watchFeed } from "../common/watch";
+import { resumeCommand } from "../common/target";
+import { concerns, watchFeed } from "../common/watch";
 
 export const status: Subcommand<CommonOptions & { watch?: boolean }> = {
   name: "status",
@@ -23,8 +25,9 @@ export const status: Subcommand<CommonOptions & { watch?: boolean }> = {
   ],
   examples: ["status", "status -n shop --watch", "status --observe --format=json"],
 
-  async run({ options: { namespace, watch } }, output, clients) {
-    const print = (view: StatusView): void => printStatus(view, namespace, output);
+  async run({ options }, output, clients) {
+    const { namespace, watch } = options;
+    const print = (view: StatusView): void => printStatus(view, options, output);
     const view = await clients.view();
     if (watch) return watchFeed(clients.feed, output, print, namespace);
     print(view);
@@ -32,13 +35,25 @@ export const status: Subcommand<CommonOptions & { watch?: boolean }> = {
   },
 };
 
-function printStatus(view: StatusView, namespace: string | undefined, output: Output): void {
+function printStatus(view: StatusView, options: CommonOptions, output: Output): void {
+  const { namespace } = options;
   const { agent, at, watchers } = view.status;
-  const isSelected = (finding: Finding): boolean => !namespace || finding.object.namespace === namespace;
-  const findings = [...view.status.findings.values()].filter(isSelected).sort(worstFirst);
+  const findings = [...view.status.findings.values()]
+    .filter((finding) => concerns(finding, namespace))
+    .sort(worstFirst);
   // Healthy mirrors are summed up by their source, unless that is in another namespace than was asked for.
-  const listed = findings.filter(({ parent, state }) => !parent || namespace || state !== "in-sync");
-  const problems = namespace ? findings.filter(({ state }) => isProblem(state)) : problemsIn(view.status);
+  const listed = findings.filter(
+    (finding) => !isPause(finding) && (!finding.parent || namespace || finding.state !== "in-sync"),
+  );
+  const problems = problemsIn(view.status, namespace);
+  const pauses = pausesIn(view.status).filter((pause) => concerns(pause, namespace));
+  const unheard = agent.members?.filter(({ problem }) => problem).length ?? 0;
+  const totals = [
+    count(problems.length, "problem"),
+    count(findings.length, "finding"),
+    ...(pauses.length > 0 ? [count(pauses.length, "pause")] : []),
+    ...(unheard > 0 ? [`${count(unheard, "agent")} out of reach`] : []),
+  ];
 
   output.result(
     {
@@ -51,8 +66,16 @@ function printStatus(view: StatusView, namespace: string | undefined, output: Ou
     [
       agent.fromEvents
         ? `Undrift's Events in ${view.place}: ${count(problems.length, "problem")} reported.`
-        : `Undrift ${agent.version} in ${view.place}: ${count(problems.length, "problem")}, ${count(findings.length, "finding")}.`,
+        : `Undrift ${agent.version} in ${view.place}: ${totals.join(", ")}.`,
       ...noticesFor(agent),
+      ...table(
+        ["PAUSED", "FOR", "TO RESUME"],
+        pauses.map((pause) => [
+          describePause(pause, view.status),
+          timeSince(pause.since, view),
+          resumeCommand(targetOf(pause.object), options),
+        ]),
+      ),
       ...table(
         ["STATE", "FEATURE", "OBJECT", "FOR", "SUMMARY"],
         listed.map((finding) => {

@@ -1,12 +1,15 @@
 import { join } from "node:path";
+import type { ActionClients } from "../../../shared/client/actions/outcome";
 import { AgentClient } from "../../../shared/client/agent-client";
 import { Cluster } from "../../../shared/client/cluster/cluster";
 import { parseAgentNamespaces } from "../../../shared/client/cluster/namespaces";
 import { AgentRequests } from "../../../shared/client/requests";
 import type { StatusView } from "../../../shared/client/status/status-view";
+import type { ActionTarget } from "../../../shared/client/status/target";
 import { StatusFeed } from "../../../shared/client/stream/feed";
 import { directRoute } from "../../../shared/client/stream/routes/route";
 import { causeOf } from "../../../shared/client/stream/sources/status-source";
+import { DEFAULT_AGENT_NAMESPACE } from "../../../shared/protocol/endpoint";
 import type { CommonOptions } from "./options";
 import { PACKAGE_ROOT } from "./package-root";
 
@@ -69,13 +72,14 @@ export class ClientFactory {
   }
 
   /** With `--agent`, a request that is for no object needs the agent's namespace, so it asks the agent for it. */
-  async requests({ forObject }: { forObject: boolean }): Promise<AgentRequests> {
-    const { agent, agentNamespace, observe } = this.#options;
-    if (agent && !agentNamespace && !forObject) {
-      return new AgentRequests(this.cluster, (await this.connect()).status.agent.namespace);
-    }
-    const agents = observe ? this.#connectAgents() : this.#agents;
-    return agents?.requests ?? new AgentRequests(this.cluster, parseAgentNamespaces(agentNamespace));
+  async forAction(target: ActionTarget): Promise<ActionClients> {
+    const { cluster, feed } = this;
+    const { agent, agentNamespace } = this.#options;
+    if (!agent) return { cluster, feed, requests: this.#connectAgents().requests };
+    const namespace =
+      agentNamespace ??
+      (target.type === "object" ? DEFAULT_AGENT_NAMESPACE : (await this.connect()).status.agent.namespace);
+    return { cluster, feed, requests: new AgentRequests(cluster, namespace) };
   }
 
   close(): void {

@@ -1,3 +1,4 @@
+import type { Outcome } from "../../../shared/client/actions/outcome";
 import { printable } from "../../../shared/util/printable";
 
 export const EXIT = { ok: 0, failed: 1, usage: 2 } as const;
@@ -22,6 +23,12 @@ export class Output {
     // `printable` uses JSON's own escapes, so the JSON keeps its meaning.
     const lines = this.#format === "text" ? text : JSON.stringify(json, null, 2).split("\n");
     this.#streams.stdout.write(lines.map((line) => `${printable(line)}\n`).join(""));
+  }
+
+  /** Prints what an action led to. `confirmed` in the JSON says whether its effect was observed. */
+  outcome(json: object, { message, warning }: Outcome): void {
+    this.result({ ...json, confirmed: !warning }, [message]);
+    if (warning) this.note(warning);
   }
 
   /** Prints a line for a person on standard error, whatever the format. */

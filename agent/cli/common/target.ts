@@ -1,9 +1,9 @@
 import { Argument } from "commander";
 import { findKind } from "../../../shared/client/cluster/kinds";
-import type { ActionTarget } from "../../../shared/client/status/target";
+import { type ActionTarget, targetOf } from "../../../shared/client/status/target";
 import type { ClientFactory } from "./client-factory";
 import { CommandLineError } from "./command-line-error";
-import { namespaceOption } from "./options";
+import { type CommonOptions, namespaceOption } from "./options";
 
 /** An object as the user typed it, before discovery has resolved its kind. */
 export interface KindAndName {
@@ -35,9 +35,24 @@ export async function resolveTarget(
   const { apiVersion, kind, namespaced } = await findKind(clients.cluster, object.kind);
   if (namespaced && !namespace)
     throw new CommandLineError(`Say which namespace holds ${kind} ${object.name}, with -n`);
-  if (apiVersion === "v1" && kind === "Namespace") return { type: "namespace", namespace: object.name };
-  return {
-    type: "object",
-    object: { apiVersion, kind, ...(namespaced && { namespace }), name: object.name },
-  };
+  return targetOf({ apiVersion, kind, ...(namespaced && { namespace }), name: object.name });
+}
+
+/** The command that ends a pause, for the cluster and the agents that these options lead to. */
+export function resumeCommand(
+  target: ActionTarget,
+  { kubeconfig, context, agentNamespace, agent }: CommonOptions,
+): string {
+  const object = target.type === "object" ? target.object : undefined;
+  const namespace = target.type === "namespace" ? target.namespace : object?.namespace;
+  const flags = Object.entries({ kubeconfig, context, "agent-namespace": agentNamespace, agent });
+  return [
+    "undrift",
+    "resume",
+    ...(object ? [`${object.kind.toLowerCase()}/${object.name}`] : []),
+    ...(namespace ? ["-n", namespace] : []),
+    ...flags.flatMap(([flag, value]) => (value ? `--${flag}=${value}` : [])),
+  ]
+    .map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`))
+    .join(" ");
 }

@@ -1,7 +1,9 @@
 import { noticesFor } from "../../../shared/client/status/notices";
+import { isPause } from "../../../shared/client/status/pauses";
 import type { StatusView } from "../../../shared/client/status/status-view";
 import { staleWatchersOf } from "../../../shared/client/status/watchers";
 import type { StatusFeed } from "../../../shared/client/stream/feed";
+import type { Finding } from "../../../shared/protocol/findings";
 import { EXIT, type ExitCode, type Output } from "./output";
 
 /** A burst of changes gives one report. */
@@ -43,10 +45,17 @@ export function watchFeed(
   });
 }
 
+/** Whether `-n` selects a finding. The pause of a Namespace is in no namespace, but holds everything in it. */
+export function concerns(finding: Finding, namespace: string | undefined): boolean {
+  const { object } = finding;
+  if (!namespace || object.namespace === namespace) return true;
+  return isPause(finding) && object.kind === "Namespace" && object.name === namespace;
+}
+
 /** Leaves out ages, counters and rates, which change all the time and should not cause a new report. */
 function fingerprintOf({ status, live }: StatusView, namespace: string | undefined): string {
   const findings = [...status.findings.values()]
-    .filter(({ object }) => !namespace || object.namespace === namespace)
+    .filter((finding) => concerns(finding, namespace))
     .map(({ id, state, reason, summary }) => `${id} ${state} ${reason} ${summary}`);
   const lagging = staleWatchersOf(status).map(({ id, state }) => `${id} ${state}`);
   return JSON.stringify([live, noticesFor(status.agent), findings.sort(), lagging.sort()]);

@@ -7,6 +7,13 @@ import type { AgentStatus } from "../../protocol/status";
 export type ActionTarget =
   { type: "object"; object: ObjectRef } | { type: "namespace"; namespace: string } | { type: "agent" };
 
+/** A Namespace stands for everything in it. */
+export function targetOf(object: ObjectRef): ActionTarget {
+  return object.apiVersion === "v1" && object.kind === "Namespace"
+    ? { type: "namespace", namespace: object.name }
+    : { type: "object", object };
+}
+
 export function describeTarget(target: ActionTarget, wholeAgent = "the whole agent"): string {
   if (target.type === "object") return describeRef(target.object);
   return target.type === "namespace" ? `namespace ${target.namespace}` : wholeAgent;

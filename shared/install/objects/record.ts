@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import { describeRef, type KubeObject, ObjectRef } from "../../kube/objects";
+import { INSTALL_RECORD } from "../../protocol/endpoint";
 import { INSTALLER, MANAGED_BY, type RenderedObject } from "./manifest";
 
 /** What an upgrade and an uninstall need to know. It is stored in clusters, so it may only gain fields. */
@@ -17,7 +18,7 @@ const Stored = v.object({
 });
 
 export function recordRef(namespace: string): ObjectRef {
-  return { apiVersion: "v1", kind: "ConfigMap", namespace, name: "undrift-install" };
+  return { apiVersion: "v1", kind: "ConfigMap", namespace, name: INSTALL_RECORD };
 }
 
 export function renderRecord(namespace: string, { version, values, objects }: InstallRecord): RenderedObject {

@@ -1,10 +1,6 @@
 import * as v from "valibot";
-import type { Resource } from "../../../kube/resources";
 import { AGENT_POD_SELECTOR, DEFAULT_STATUS_PORT, STATUS_PORT_NAME } from "../../../protocol/endpoint";
-import { type Cluster, REQUEST_TIMEOUT_MS } from "../../cluster/cluster";
 import { NoAgentError } from "../../cluster/failures";
-
-const PODS: Resource = { apiVersion: "v1", kind: "Pod", plural: "pods", namespaced: true };
 
 export interface PodPort {
   namespace: string;
@@ -39,23 +35,6 @@ const AgentPod = v.object({
   }),
 });
 type AgentPod = v.InferOutput<typeof AgentPod>;
-
-export async function findAgentPod(
-  cluster: Cluster,
-  namespace: string,
-  signal: AbortSignal,
-  hint: PodHint = {},
-): Promise<PodPort> {
-  const query = { labelSelector: AGENT_POD_SELECTOR };
-  const pods = await cluster.client.listAll({
-    resource: PODS,
-    namespace,
-    query,
-    signal,
-    timeoutMs: REQUEST_TIMEOUT_MS,
-  });
-  return chooseAgentPod(pods, namespace, cluster.context, hint);
-}
 
 /** Takes a pod that is not ready if there is no other, since its stream says what it is waiting for. */
 export function chooseAgentPod(

@@ -2,8 +2,10 @@ import { connect } from "node:net";
 import type { Duplex } from "node:stream";
 import { WebSocket } from "ws";
 import { hasStatus } from "../../../kube/errors";
+import type { KubeObject } from "../../../kube/objects";
 import type { Cluster } from "../../cluster/cluster";
-import { findAgentPod, type PodHint } from "./agent-pod";
+import { listAgentPods } from "../../cluster/installation";
+import { chooseAgentPod, type PodHint } from "./agent-pod";
 import { forwardPort } from "./port-forward";
 
 /** A snapshot of 100,000 findings is about 60 MiB. */
@@ -31,8 +33,12 @@ export function loopbackRoute(port: number, key: string): AgentRoute {
   };
 }
 
-/** Looks for the pod on every dial, since it may have been replaced. */
-export function portForwardRoute(cluster: Cluster, agentNamespace: string): AgentRoute {
+/** Looks for the pod on every dial, since it may have been replaced. `onPods` gets each list of pods. */
+export function portForwardRoute(
+  cluster: Cluster,
+  agentNamespace: string,
+  onPods?: (pods: KubeObject[], signal: AbortSignal) => Promise<void>,
+): AgentRoute {
   let hint: PodHint = {};
   return {
     place: cluster.context,
@@ -40,7 +46,9 @@ export function portForwardRoute(cluster: Cluster, agentNamespace: string): Agen
       hint = { leader: pod };
     },
     async dial(signal) {
-      const pod = await findAgentPod(cluster, agentNamespace, signal, hint);
+      const pods = await listAgentPods(cluster, agentNamespace, signal);
+      await onPods?.(pods, signal);
+      const pod = chooseAgentPod(pods, agentNamespace, cluster.context, hint);
       hint = { tried: pod.name };
       const tunnel = await forwardPort(cluster.credentials, pod, signal).catch((error: unknown) => {
         if (hasStatus(error, 401)) cluster.credentials.forget();

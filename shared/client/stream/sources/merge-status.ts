@@ -1,4 +1,5 @@
 import { type Finding, worstState } from "../../../protocol/findings";
+import { mergedId } from "../../../protocol/members";
 import type { AgentInfo, MemberAgent, ResyncAnswer } from "../../../protocol/messages";
 import { AgentStatus } from "../../../protocol/status";
 import { expectedAnswers } from "../../../protocol/tokens";
@@ -15,7 +16,6 @@ export interface MemberStatus {
   view: StatusView | undefined;
 }
 
-/** Ids are unique only within one agent, so each is prefixed with its agent's namespace. */
 export function mergeStatus(members: readonly MemberStatus[]): AgentStatus {
   const statuses = members.flatMap(({ view }) => view?.status ?? []);
   const at =
@@ -67,8 +67,8 @@ function mergeAgents(members: MemberAgent[]): AgentInfo {
 function findingsOf({ namespace, view }: MemberStatus): Finding[] {
   return Array.from(view?.status.findings.values() ?? [], (finding) => ({
     ...finding,
-    id: `${namespace}: ${finding.id}`,
-    watchers: (view?.live ? finding.watchers : [WHOLE_AGENT]).map((id) => `${namespace}: ${id}`),
+    id: mergedId(namespace, finding.id),
+    watchers: (view?.live ? finding.watchers : [WHOLE_AGENT]).map((id) => mergedId(namespace, id)),
   }));
 }
 
@@ -88,7 +88,7 @@ function watchersOf({ namespace, health, view }: MemberStatus, now: string): Wat
   };
   return (view?.live ? [...view.status.watchers.values()] : [unreachable]).map((watcher) => ({
     ...watcher,
-    id: `${namespace}: ${watcher.id}`,
+    id: mergedId(namespace, watcher.id),
     agent: namespace,
   }));
 }

@@ -1,20 +1,34 @@
-import { setMaxListeners } from "node:events";
 import type { AgentStatus } from "../../../protocol/status";
 import type { StatusView } from "../../status/status-view";
 import { mergeStatus } from "./merge-status";
 import { type ConnectionHealth, causeOf, type StatusSource } from "./status-source";
 
-/** Presents several agents that split a cluster as one. It is live while any of them is. */
+/** Presents several agents as one. It is live while any of them is. A single agent is presented as it is. */
 export class MergedSource implements StatusSource {
   readonly place: string;
-  readonly #sources: ReadonlyMap<string, StatusSource>;
+  readonly #sources: Map<string, StatusSource>;
+  readonly #following = new Map<string, AbortController>();
+  #changed = (): void => {};
   /** Built on first use after a change. */
   #status: AgentStatus | undefined;
 
   /** `sources` is by each agent's namespace. */
   constructor(place: string, sources: ReadonlyMap<string, StatusSource>) {
     this.place = place;
-    this.#sources = sources;
+    this.#sources = new Map(sources);
+  }
+
+  /** Follows exactly the agents in these namespaces from now on. Call it only while this source is followed. */
+  setAgents(namespaces: readonly string[], sourceFor: (namespace: string) => StatusSource): void {
+    const added = namespaces.filter((namespace) => !this.#sources.has(namespace));
+    const removed = [...this.#sources.keys()].filter((namespace) => !namespaces.includes(namespace));
+    for (const namespace of added) this.#follow(namespace, sourceFor(namespace));
+    for (const namespace of removed) {
+      this.#following.get(namespace)?.abort();
+      this.#following.delete(namespace);
+      this.#sources.delete(namespace);
+    }
+    if (added.length + removed.length > 0) this.#changed();
   }
 
   get health(): ConnectionHealth {
@@ -35,6 +49,8 @@ export class MergedSource implements StatusSource {
   }
 
   get view(): StatusView | undefined {
+    const [first, second] = this.#sources.values();
+    if (!second) return first?.view;
     const { state } = this.health;
     const members = Array.from(this.#sources, ([namespace, { health, view }]) => ({
       namespace,
@@ -50,12 +66,20 @@ export class MergedSource implements StatusSource {
   }
 
   follow(changed: () => void, signal: AbortSignal): void {
-    setMaxListeners(0, signal);
-    for (const source of this.#sources.values()) {
-      source.follow(() => {
-        this.#status = undefined;
-        changed();
-      }, signal);
-    }
+    this.#changed = () => {
+      this.#status = undefined;
+      changed();
+    };
+    signal.addEventListener("abort", () => {
+      for (const following of this.#following.values()) following.abort();
+    });
+    for (const [namespace, source] of this.#sources) this.#follow(namespace, source);
+  }
+
+  #follow(namespace: string, source: StatusSource): void {
+    const following = new AbortController();
+    this.#sources.set(namespace, source);
+    this.#following.set(namespace, following);
+    source.follow(this.#changed, following.signal);
   }
 }
