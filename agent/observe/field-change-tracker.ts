@@ -1,7 +1,8 @@
 import { randomBytes } from "node:crypto";
 import type { KubeObject } from "../../shared/kube/objects";
+import { UNKNOWN_WRITER } from "../../shared/protocol/rates";
 import { entryOf } from "../../shared/util/maps";
-import { compareFields, type FieldChange, type FieldDigests } from "./field-digests";
+import { compareFields, type FieldChange, type FieldDigests, MAX_FIELDS } from "./field-digests";
 import { SlidingCount, WINDOW_SECONDS } from "./sliding-window";
 
 const MAX_TRACKED_FIELDS = 50;
@@ -30,16 +31,25 @@ export class FieldChangeTracker {
   /** When each manager last changed something that is not known to be a timestamp. */
   readonly #valueChangedAt = new Map<string, number>();
   #digests: FieldDigests | undefined;
+  /** When a version last went uncompared. Anything may have changed in it. */
+  #missedAt = Number.NEGATIVE_INFINITY;
+
+  /** How many fields the last comparison read, which is what it cost. */
+  get size(): number {
+    return this.#digests?.size ?? MAX_FIELDS;
+  }
 
   /**
-   * Records a new version, and returns who wrote it: the owner of the changed fields, if that is clear.
-   * `guess` is based on the times in `managedFields`, which cannot order two writes within one second.
+   * Records a new version, and returns who wrote it. If `writer` is unknown, that is the only manager who
+   * owns every changed field, since a write makes its manager the owner of what it changes.
    */
-  record(object: KubeObject, guess: string, now: number): string {
+  record(object: KubeObject, writer: string | undefined, now: number): string {
     const changes = this.#compare(object);
-    if (!changes) return guess;
-    const owners = new Set(changes.flatMap((change) => change.owners));
-    const [manager = guess] = owners.has(guess) ? [guess] : owners;
+    const owners = changes?.[0]?.owners.filter((owner) =>
+      changes.every(({ owners }) => owners.includes(owner)),
+    );
+    const manager = writer ?? (new Set(owners).size === 1 ? owners?.[0] : undefined) ?? UNKNOWN_WRITER;
+    if (!changes) return manager;
 
     // A watch of metadata alone does not show what else has changed.
     const isWhole = object.kind !== "PartialObjectMetadata";
@@ -59,6 +69,12 @@ export class FieldChangeTracker {
     else this.#digests = undefined;
   }
 
+  /** Notes that there was no time to compare a version. */
+  miss(now: number): void {
+    this.#digests = undefined;
+    this.#missedAt = now;
+  }
+
   /** The fields that changed within the window, the busiest first. */
   fields(now: number): BusyField[] {
     this.#expire(now);
@@ -70,8 +86,8 @@ export class FieldChangeTracker {
     })).sort((a, b) => b.changes - a.changes);
   }
 
-  changesOnlyTimestamps(manager: string): boolean {
-    return !this.#valueChangedAt.has(manager);
+  changesOnlyTimestamps(manager: string, now: number): boolean {
+    return !this.#valueChangedAt.has(manager) && now - this.#missedAt > WINDOW_SECONDS * 1000;
   }
 
   #compare(object: KubeObject): FieldChange[] | undefined {

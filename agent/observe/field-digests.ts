@@ -32,7 +32,7 @@ interface KeyedOwnership {
 
 const keyedOwnerships = new WeakMap<FieldOwnership["fields"], KeyedOwnership[]>();
 
-const MAX_FIELDS = 2000;
+export const MAX_FIELDS = 2000;
 /** Anything deeper counts as one field. */
 const MAX_DEPTH = 16;
 const MAX_PATH_LENGTH = 400;

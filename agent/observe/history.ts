@@ -28,6 +28,12 @@ export class HourHistory {
     }
   }
 
+  /** Takes back a count that was added at that time. */
+  remove(series: SeriesName, atMs: number): void {
+    const counts = this.#steps.get(Math.floor((atMs - this.#startedAt) / STEP_MS));
+    if (counts?.[series]) counts[series]--;
+  }
+
   /** The step under way is left out, since its count would look like a fall in the rate. */
   report(): History {
     const end = this.#currentStep();

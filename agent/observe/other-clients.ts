@@ -37,9 +37,12 @@ export function observeOtherClients(
   for (const type of moreKinds) watches.cache({ type, project: () => undefined });
   watches.objectChanged.listen((before, after, origin, object) => {
     if (before && !after) observed.forget(before);
-    else if (before && after && object && origin === "event") observed.record(after, object);
+    // Like creations, requests to delete are not counted.
+    else if (after && object && origin === "event" && before?.deleting === after.deleting)
+      observed.record(after, object);
     else if (after) observed.skip(after, object);
   });
+  watches.ownWrite.listen((object, version) => observed.retract(object, version));
 
   let current = new Map<string, Report>();
   const timer = setInterval(() => {

@@ -1,3 +1,5 @@
+import type { ObjectRef } from "../../shared/kube/objects";
+
 export const WINDOW_SECONDS = 60;
 
 export type MonotonicClock = () => number;
@@ -12,6 +14,13 @@ export class SlidingCount {
     if (last?.second === second) last.count++;
     else this.#seconds.push({ second, count: 1 });
     this.#expire(nowMs);
+  }
+
+  /** Takes back a count that was added at that time. */
+  remove(atMs: number): void {
+    const index = this.#seconds.findIndex(({ second }) => second === Math.floor(atMs / 1000));
+    const entry = this.#seconds[index];
+    if (entry && --entry.count === 0) this.#seconds.splice(index, 1);
   }
 
   count(nowMs: number): number {
@@ -33,6 +42,15 @@ export class SlidingCount {
 
 const MAX_LISTED = 20;
 
-export function busiest<Row extends { recent: number }>(rows: Row[]): Row[] {
-  return rows.sort((a, b) => b.recent - a.recent).slice(0, MAX_LISTED);
+/** The busiest rows. Namespaces take turns at the places, so that one cannot fill the list. */
+export function busiest<Row extends { object: ObjectRef; recent: number }>(rows: readonly Row[]): Row[] {
+  const byCount = (a: Row, b: Row): number => b.recent - a.recent;
+  const places = new Map<string | undefined, number>();
+  const ranked = rows.toSorted(byCount).map((row) => {
+    const place = places.get(row.object.namespace) ?? 0;
+    places.set(row.object.namespace, place + 1);
+    return { row, place };
+  });
+  const chosen = ranked.sort((a, b) => a.place - b.place).slice(0, MAX_LISTED);
+  return chosen.map(({ row }) => row).sort(byCount);
 }

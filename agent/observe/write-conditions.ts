@@ -1,5 +1,5 @@
 import type { Report } from "../../shared/features/common/report";
-import type { Rates } from "../../shared/protocol/rates";
+import { type Rates, UNKNOWN_WRITER } from "../../shared/protocol/rates";
 import { sumOf } from "../../shared/util/maps";
 import { count, listOf } from "../../shared/util/text";
 import type { BusyField } from "./field-change-tracker";
@@ -10,7 +10,9 @@ const MAX_DETAILS = 10;
 
 /** `rows` has one entry for each manager that takes part in the loop. */
 export function hotLoop(rows: Rates["observedWrites"], fields: readonly BusyField[]): WriteCondition {
-  const managers = listOf(rows.map(({ manager }) => manager));
+  const managers = listOf(
+    rows.map(({ manager }) => (manager === UNKNOWN_WRITER ? "an unknown client" : manager)),
+  );
   const writes = sumOf(rows, ({ recent }) => recent);
   const paths = [...new Set(rows.flatMap((row) => row.fields ?? []))];
   const onlyTimestamps = rows.every((row) => row.onlyTimestamps);

@@ -1,19 +1,35 @@
 import type { ManagedFieldsEntry } from "./objects";
 
-/** The field manager of every write that the agent makes. */
+/** The field manager of the agent's writes, except those to workloads that it reloads. */
 export const FIELD_MANAGER = "undrift";
 
 /** When an object is first applied, the API server gives this manager the fields that had none. */
 const PLACEHOLDER_MANAGER = "before-first-apply";
 
+export function withoutPlaceholder(entries: readonly ManagedFieldsEntry[]): ManagedFieldsEntry[] {
+  return entries.filter(({ manager }) => manager !== PLACEHOLDER_MANAGER);
+}
+
+/** The entries with the latest time, and those with no time, such as that of a write to `scale`. */
+export function latestEntries(entries: readonly ManagedFieldsEntry[]): ManagedFieldsEntry[] {
+  const latest = entries.reduce((max, { time = "" }) => (time > max ? time : max), "");
+  return entries.filter(({ time = latest }) => time === latest);
+}
+
+/** The manager of these entries, if they all have the same one. */
+export function soleManagerOf(entries: readonly ManagedFieldsEntry[]): string | undefined {
+  const manager = entries[0]?.manager;
+  return entries.every((entry) => entry.manager === manager) ? manager : undefined;
+}
+
 /**
- * The entry of the field manager that wrote last. This is a guess in two cases: times are in whole seconds,
- * and a write that only removes fields records no time.
+ * The last write that one version of an object has on record. Times are in whole seconds, so the manager is
+ * undefined if several wrote in that second. A write that only removes fields leaves no record.
  */
-export function lastWriteOf<Entry extends ManagedFieldsEntry>(entries: readonly Entry[]): Entry | undefined {
-  let last: Entry | undefined;
-  for (const entry of entries) {
-    if (entry.manager !== PLACEHOLDER_MANAGER && (entry.time ?? "") >= (last?.time ?? "")) last = entry;
-  }
-  return last;
+export function lastWriteOf(
+  entries: readonly ManagedFieldsEntry[],
+): Pick<ManagedFieldsEntry, "manager" | "time"> | undefined {
+  const latest = latestEntries(withoutPlaceholder(entries));
+  if (latest.length === 0) return undefined;
+  return { manager: soleManagerOf(latest), time: latest.find(({ time }) => time)?.time };
 }

@@ -24,6 +24,9 @@ const History = v.object({
 });
 export type History = v.InferOutput<typeof History>;
 
+/** Stands for the field manager of an observed write, where the object does not show who wrote. */
+export const UNKNOWN_WRITER = "unknown";
+
 export const Rates = v.object({
   /** The span that `recent` covers: a minute, or less just after the start. */
   windowSeconds: v.number(),

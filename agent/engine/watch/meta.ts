@@ -3,16 +3,26 @@ import { lastWriteOf } from "../../../shared/kube/managed-fields";
 import type { KubeObject, ObjectSummary } from "../../../shared/kube/objects";
 import type { Resource } from "../../../shared/kube/resources";
 import { entryOf } from "../../../shared/util/maps";
+import { type WriteMarks, writeMarksOf, writerBetween } from "./attribution";
 
 /** What the engine keeps of every object that it watches. */
 export interface Meta extends ObjectSummary {
   resyncToken: string | undefined;
+  writeMarks: WriteMarks;
 }
 
 const MAX_INTERNED_NAMES = 20_000;
 const internedNames = new Map<string, string>();
 
-export function metaOf({ metadata }: KubeObject, { apiVersion, kind }: Resource): Meta {
+/** `previous` is the version just before this one. With it, the writer is worked out from what changed. */
+export function metaOf(object: KubeObject, { apiVersion, kind }: Resource, previous?: Meta): Meta {
+  const { metadata } = object;
+  const writeMarks = writeMarksOf(object);
+  const deleting = metadata.deletionTimestamp !== undefined;
+  const writer =
+    previous && previous.uid === metadata.uid
+      ? writerBetween(previous.writeMarks, writeMarks, object)
+      : lastWriteOf(metadata.managedFields ?? [])?.manager;
   return {
     apiVersion,
     kind,
@@ -20,8 +30,10 @@ export function metaOf({ metadata }: KubeObject, { apiVersion, kind }: Resource)
     name: metadata.name,
     uid: metadata.uid,
     resourceVersion: metadata.resourceVersion,
-    writer: intern(lastWriteOf(metadata.managedFields ?? [])?.manager),
-    deleting: metadata.deletionTimestamp !== undefined,
+    // A request to delete names no field manager.
+    writer: deleting && !previous?.deleting ? undefined : intern(writer),
+    writeMarks,
+    deleting,
     paused: isPaused(metadata.annotations),
     resyncToken: metadata.annotations?.[RESYNC_REQUESTED_AT] || undefined,
   };

@@ -1,3 +1,4 @@
+import { FIELD_MANAGER } from "../../../shared/kube/managed-fields";
 import { type KubeObject, qualifiedName } from "../../../shared/kube/objects";
 import type { Resource } from "../../../shared/kube/resources";
 import { isNewer, type Meta, metaOf } from "./meta";
@@ -106,7 +107,9 @@ export class Store {
   put(object: KubeObject, resource: Resource, origin: ChangeOrigin): void {
     const known = this.get(object.metadata);
     if (known && !isNewer(object.metadata.resourceVersion, known.resourceVersion)) return;
-    this.#put(versionOf(object, metaOf(object, resource), this.#syncedSinks()), origin, object);
+    const meta = metaOf(object, resource, known);
+    if (origin === "own-write") meta.writer = FIELD_MANAGER;
+    this.#put(versionOf(object, meta, this.#syncedSinks()), origin, object);
   }
 
   /** Checks the UID, so that a newer object with the same name is not removed. */

@@ -22,6 +22,8 @@ export interface CacheSpec<Value> extends Omit<WatchTarget, "namespace"> {
 export class Watches {
   /** Every new version of every object that the agent watches as itself. */
   readonly objectChanged = new Emitter<ObjectChange>();
+  /** The agent wrote this version. The watch may have delivered it before the write's answer came. */
+  readonly ownWrite = new Emitter<[object: ObjectRef, resourceVersion: string]>();
   /** A watcher has changed state, or was added or removed. */
   readonly stateChanged = new Emitter<[Watcher]>();
   /**
@@ -109,11 +111,15 @@ export class Watches {
    */
   applyOwnWrite(resource: Resource, object: KubeObject): void {
     const { metadata } = object;
-    for (const { store, target } of this.covering({ ...resource, namespace: metadata.namespace })) {
+    const { namespace, name, resourceVersion } = metadata;
+    this.ownWrite.emit(
+      { apiVersion: resource.apiVersion, kind: resource.kind, namespace, name },
+      resourceVersion,
+    );
+    for (const { store, target } of this.covering({ ...resource, namespace })) {
       // If the watch is past this version, it may already have delivered the object's deletion.
       const isAhead =
-        store.lastResourceVersion !== undefined &&
-        isNewer(metadata.resourceVersion, store.lastResourceVersion);
+        store.lastResourceVersion !== undefined && isNewer(resourceVersion, store.lastResourceVersion);
       const isSelected = !(target.labelSelector || target.fieldSelector) || store.get(metadata) !== undefined;
       if (isAhead && isSelected && target.type.apiVersion === resource.apiVersion) {
         store.put(object, resource, "own-write");

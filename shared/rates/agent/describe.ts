@@ -30,4 +30,4 @@ export function busiestFirst<Row extends { recent: number; total?: number }>(row
 }
 
 export const OBSERVED_WRITES_CAVEAT =
-  "Seen through the agent's watches, which show only writes that changed something, to kinds that it watches.";
+  "Seen through the agent's watches, which show only writes that changed something, to kinds that it watches. Creations and deletions are left out, and a namespace is counted for 1,000 objects at a time.";

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { join } from "node:path";
 import { isShownApart } from "../../../shared/protocol/rates";
 import {
   agentRules,
@@ -11,16 +12,21 @@ import {
   keepRewriting,
   manifest,
   secret,
+  uniqueName,
   useLab,
+  writeKubeconfig,
 } from "../../lab";
+import { ADMIN } from "../../lab/control-plane";
+import { runTool } from "../../lab/tools";
 import { undrift } from "../../unit/cli/undrift";
+import { RELOAD_ONLY, sceneIn } from "../reload/scene";
 
 const REFLECTOR = "reflector.v1.k8s.emberstack.com";
 const BUDGET_PER_SECOND = 0.5;
 /** Long enough for the most frequent probes to come twice. */
 const REST_MS = 32_000;
-/** What each watcher sends too seldom to show in that time: a probe in 100 s, and a new watch in 300 s. */
-const RARE_REQUESTS_PER_SECOND = 1 / 100 + 1 / 300;
+/** What each watcher sends too seldom to show in that time: a probe in 100 s, and a new watch in 900 s. */
+const RARE_REQUESTS_PER_SECOND = 1 / 100 + 1 / 900;
 
 function tally(rows, keyOf, amountOf = (_row) => 1) {
   const sums = {};
@@ -82,6 +88,51 @@ describe("the agent's rates", () => {
           auditedKey,
         ),
       );
+    });
+  });
+
+  it("count each client's writes to a rolling Deployment as the audit log does, and none of its own", async () => {
+    const agent = await lab.startAgent({ flags: RELOAD_ONLY });
+    const scene = await sceneIn(lab, agent);
+    const { config, workload } = await scene.app("web", { replicas: 2 });
+    const kubeconfig = writeKubeconfig(
+      join(lab.controlPlane.directory, uniqueName("kubeconfig")),
+      lab.kube.credentials,
+    );
+    const mark = await lab.audit.mark();
+    const rolledOut = () =>
+      eventually(async () => {
+        const { metadata, status } = await lab.kube.get(workload);
+        assert.deepEqual(
+          [status.observedGeneration, status.replicas, status.updatedReplicas, status.availableReplicas],
+          [metadata.generation, 2, 2, 2],
+        );
+      });
+    for (let round = 1; round <= 3; round++) {
+      // kubectl refuses a second restart within one second.
+      await eventually(() =>
+        runTool("kubectl", ["-n", scene.ns, "rollout", "restart", "deploy/web"], kubeconfig),
+      );
+      await rolledOut();
+      await scene.edit(config);
+      await scene.restarted(workload, round);
+      await rolledOut();
+    }
+
+    const byKubectl = await mark.writes(ADMIN, { resource: "deployments", userAgent: /^kubectl/ });
+    assert.deepEqual(
+      [byKubectl.length, (await mark.writes(agent, { resource: "deployments", code: 200 })).length],
+      [3, 3],
+    );
+    await eventually(() => {
+      const rows = agent.status.rates.observedWrites.filter(({ object }) => object.kind === "Deployment");
+      const { "kube-controller-manager": byController, ...others } = tally(
+        rows,
+        ({ manager }) => manager,
+        ({ recent }) => recent,
+      );
+      assert.deepEqual(others, { "kubectl-rollout": byKubectl.length });
+      assert.ok(byController >= 12);
     });
   });
 

@@ -12,8 +12,8 @@ function observer() {
   let version = 0;
   const history = new HourHistory(() => now);
   const observed = new ObservedWrites(history, () => now);
-  const write = (body, managedFields, name = "busy") => {
-    const metadata = { namespace: "a", name, resourceVersion: String(++version), managedFields };
+  const write = (body, managedFields, name = "busy", namespace = "a") => {
+    const metadata = { namespace, name, resourceVersion: String(++version), managedFields };
     const object = { ...body, metadata: { ...body.metadata, ...metadata } };
     observed.record(metaOf(object, RESOURCE), object);
     return object;
@@ -127,6 +127,56 @@ describe("other clients' writes", () => {
     const { write, loop } = observer();
     const [report] = loop((n) => write({ items: Array(5000).fill(n) }, [owning("scaler", {})]));
     assert.equal(report.summary, "rewritten 10 times in the last minute by scaler");
+  });
+
+  it("lists, follows and reports one namespace's loop, however busy another is", () => {
+    const { observed, write, loop } = observer();
+    const flood = (n) => {
+      for (let other = 0; other < 1200; other++)
+        for (const again of [0, 1])
+          write({ data: { n, again } }, [ownsData("helm", "n")], `o${other}`, "noisy");
+    };
+    loop(flood, 10);
+    const reports = loop((n) => {
+      flood(n);
+      write({ data: { n } }, [ownsData("scaler", "n")]);
+    });
+    const isQuiet = ({ object }) => object.namespace === "a";
+    assert.equal(reports.find(isQuiet).summary, "rewritten 10 times in the last minute by scaler: data.n");
+    assert.deepEqual([reports.length, observed.rates().length], [21, 20]);
+    assert.equal(observed.rates().find(isQuiet).recent, 10);
+  }).timeout(30_000);
+
+  it("compares only so many of a namespace's fields a second, and then claims no timestamp", () => {
+    const { write, loop } = observer();
+    let compared = 0;
+    const spy = {
+      get field() {
+        compared++;
+        return 0;
+      },
+    };
+    const large = (n) => ({ spy, items: Array(1500).fill(0), at: `2026-03-01T10:00:0${n}Z` });
+    const [report] = loop((n) => {
+      for (let again = 0; again < 50; again++) write(large(`${n}.${again}`), [owning("scaler", {})]);
+    });
+    assert.ok(compared > 0 && compared <= 40, `${compared}`);
+    assert.equal(report.summary, "rewritten 500 times in the last minute by scaler: at");
+  });
+
+  it("names at most ten managers of one object", () => {
+    const { observed, write } = observer();
+    for (let n = 0; n < 100; n++) write({ data: { n } }, [ownsData(`client-${n}`, "n")]);
+    const rows = observed.rates();
+    assert.deepEqual([rows.length, rows[0].manager, rows[0].recent], [11, "unknown", 90]);
+  });
+
+  it("takes back a write that the watch brought before the agent knew it for its own", () => {
+    const { observed, history, write, wait } = observer();
+    const { metadata } = write({ data: {} }, [ownsData("Reloader", "n")]);
+    observed.retract(metaOf({ metadata }, RESOURCE), metadata.resourceVersion);
+    wait(15);
+    assert.deepEqual([observed.rates(), history.report().observedWrites], [[], [0]]);
   });
 
   it("keeps an hour of whole steps", () => {
