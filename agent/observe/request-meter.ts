@@ -18,6 +18,9 @@ interface RequestsByCause {
   requests: Map<string, { verb: string; resource: string; status: number; window: SlidingCount }>;
 }
 
+/** Totals are kept for good, and a namespace can make any number of ServiceAccounts. */
+const MAX_ACCOUNTS_PER_NAMESPACE = 20;
+
 /** Counts every request that the agent makes. */
 export class RequestMeter {
   readonly counter = new Counter({
@@ -28,6 +31,8 @@ export class RequestMeter {
   });
   readonly #series = new Map<string, RequestSeries>();
   readonly #causes = new Map<string, RequestsByCause>();
+  /** The ServiceAccounts that are counted by name, by the part of the name that says their namespace. */
+  readonly #accounts = new Map<string, Set<string>>();
   readonly #history: HourHistory;
   readonly #now: MonotonicClock;
   readonly #startedAt: number;
@@ -40,7 +45,8 @@ export class RequestMeter {
     this.#sweptAt = now();
   }
 
-  record({ verb, resource, status, as: identity, cause }: RequestRecord): void {
+  record({ verb, resource, status, as, cause }: RequestRecord): void {
+    const identity = as && this.#countedAs(as);
     const now = this.#now();
     this.counter.inc({ verb, resource, code: status });
     this.#history.add(
@@ -76,6 +82,13 @@ export class RequestMeter {
       requests: Array.from(this.#series.values(), (series) => seriesRow(series, now)),
       causes: busiest(Array.from(this.#causes.values(), (cause) => causeRow(cause, now))),
     };
+  }
+
+  #countedAs(user: string): string {
+    const prefix = user.slice(0, user.lastIndexOf(":") + 1);
+    const named = entryOf(this.#accounts, prefix, () => new Set());
+    if (named.size < MAX_ACCOUNTS_PER_NAMESPACE) named.add(user);
+    return named.has(user) ? user : `${prefix}(others)`;
   }
 
   #sweep(now: number): void {

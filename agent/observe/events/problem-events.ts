@@ -15,6 +15,7 @@ import type { Feature } from "../../engine/feature";
 import { WorkQueue } from "../../engine/work-queue";
 import type { KubeEvent } from "../../engine/write/event-recorder";
 import { disclose } from "./disclosure";
+import { EventLimits } from "./event-limits";
 import { RecordedProblems } from "./recorded-problems";
 
 interface EventResyncRequest {
@@ -38,8 +39,8 @@ type ProblemEventServices = Pick<
 
 /** Findings that change together give one Event. */
 const DEBOUNCE_MS = 200;
-const MAX_PER_WINDOW = 4;
-const WINDOW_MS = 300_000;
+/** Of the resyncs of one object that wait for their answer, the oldest are dropped. */
+const MAX_WAITING_ANSWERS = 10;
 const RETRY_MS = 30_000;
 /** After a start, an old problem may be `pending` for a while before it is found again. */
 const REDISCOVERY_MS = 30_000;
@@ -53,15 +54,17 @@ export class ProblemEvents {
   readonly #lastingMs: number;
   readonly #features: readonly Feature[];
   readonly #recorded: RecordedProblems;
-  readonly #queue = new WorkQueue<ObjectRef>((object) => this.#reconcile(object), 1);
+  readonly #limits: EventLimits;
+  readonly #queue = new WorkQueue<ObjectRef>(
+    (object) => this.#limits.inTurn(object, () => this.#reconcile(object)),
+    Number.POSITIVE_INFINITY,
+  );
   /**
    * The object of each problem finding, by id. It is kept because a removed finding can no longer be looked
    * up.
    */
   readonly #objectsByFinding = new Map<string, ObjectRef>();
   readonly #requests = new Map<string, EventResyncRequest[]>();
-  /** How many Events each object has had within the window. */
-  readonly #recentEvents = new Map<string, number>();
   #startedAt = 0;
 
   /** `lastingMs` is how long drift must last to be worth an Event. */
@@ -71,13 +74,17 @@ export class ProblemEvents {
     this.#lastingMs = lastingMs;
     this.#features = features;
     this.#recorded = new RecordedProblems(services);
+    this.#limits = new EventLimits(services.watches);
 
     findings.changed.listen((id) => this.#onFinding(id));
     resyncs.answered.listen(({ object, token }, { atStart, failed }) => {
       // A token stays on its object, so without `atStart` it would be answered again at every start.
       if (atStart || !object.namespace || !isAnsweredInEvent(token)) return;
       const key = refKey(object);
-      this.#requests.set(key, [...(this.#requests.get(key) ?? []), { token, failed }]);
+      this.#requests.set(
+        key,
+        [...(this.#requests.get(key) ?? []), { token, failed }].slice(-MAX_WAITING_ANSWERS),
+      );
       this.#queue.add(key, object);
     });
     control.pauseChanged.listen(() => this.#enqueueAll());
@@ -160,10 +167,11 @@ export class ProblemEvents {
           ? this.#startedAt + REDISCOVERY_MS - Date.now()
           : 0;
     if (waitMs > 0) return requeueAfter(waitMs);
-    if ((this.#recentEvents.get(key) ?? 0) >= MAX_PER_WINDOW) return requeueAfter(RETRY_MS);
+    if (this.#limits.isClosed(object)) return this.#recorded.set(object, conditionsOf(problems));
+    if (!this.#limits.hasRoom(object)) return requeueAfter(RETRY_MS);
 
     const outcome = await this.#send(object, { problems });
-    if (outcome !== "held") this.#countEvent(key);
+    if (outcome !== "held") this.#limits.count(object);
     if (outcome !== "done") requeueAfter(RETRY_MS);
   }
 
@@ -194,20 +202,11 @@ export class ProblemEvents {
     const { events, watches } = this.#services;
     const result = await events.send(eventOf({ ...object, uid: watches.metaOf(object)?.uid }, content));
     if (result.outcome === "held") return "held";
+    if (result.outcome === "failed") this.#limits.noteFailure(object, result.error);
     // A refusal, such as that of a terminating namespace, is not retried: it would come again and again.
     if (result.outcome === "failed" && !hasStatus(result.error, 400, 403, 404, 422)) return "failed";
     this.#recorded.set(object, conditionsOf(content.problems));
     return "done";
-  }
-
-  #countEvent(key: string): void {
-    const add = (amount: number): void => {
-      const total = (this.#recentEvents.get(key) ?? 0) + amount;
-      if (total > 0) this.#recentEvents.set(key, total);
-      else this.#recentEvents.delete(key);
-    };
-    add(1);
-    setTimeout(() => add(-1), WINDOW_MS).unref();
   }
 }
 

@@ -21,6 +21,7 @@ const SECRETS: Resource = { apiVersion: "v1", kind: "Secret", plural: "secrets",
 export class RecordedProblems {
   readonly #services: Pick<Engine, "ledger" | "client" | "settings">;
   #section: ProblemSection | undefined;
+  #opening: Promise<void> | undefined;
 
   constructor(services: Pick<Engine, "ledger" | "client" | "settings">) {
     this.#services = services;
@@ -58,9 +59,9 @@ export class RecordedProblems {
       this.#section?.set(key, conditions.length > 0 ? { object, conditions } : undefined);
   }
 
-  async #open(): Promise<void> {
-    if (this.#section) return;
-    this.#section = this.#services.ledger.section("problems", ProblemRecord);
-    await this.#services.ledger.open();
+  #open(): Promise<void> {
+    this.#section ??= this.#services.ledger.section("problems", ProblemRecord);
+    this.#opening ??= this.#services.ledger.open();
+    return this.#opening;
   }
 }

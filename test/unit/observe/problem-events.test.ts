@@ -37,6 +37,14 @@ describe("Events for problems", () => {
       sent: [],
       result: { outcome: "written" },
       answered: new Emitter(),
+      findsMany: (namespace, total, state) => {
+        for (let index = 0; index < total; index++) {
+          const report = { state, reason: namespace, summary: state, message: state };
+          findings.publish({ id: `${namespace}/${index}`, feature: "reload" }, [
+            { ...report, object: ref(`Deployment ${namespace}/web-${index}`) },
+          ]);
+        }
+      },
       finds: (state, reason = state) =>
         findings.publish({ id: "web", feature: "reload" }, [
           { object, state, reason, summary: reason, message: reason },
@@ -105,6 +113,33 @@ describe("Events for problems", () => {
     agent.result = { outcome: "failed", error: new ApiError(403, {}) };
     await pass(600);
     assert.equal(agent.sent.length, 2);
+  });
+
+  it("records one namespace's Event while another's hang, and gives each namespace 200 in five minutes", async () => {
+    const agent = start();
+    let release;
+    agent.result = new Promise((resolve) => (release = resolve));
+    agent.findsMany("noisy", 300, "error");
+    await pass(1);
+    agent.findsMany("quiet", 1, "error");
+    await pass(1);
+    assert.deepEqual(agent.sent, ["noisy", "quiet"]);
+    release({ outcome: "written" });
+    await pass(200);
+    assert.equal(agent.sent.length, 201);
+    await pass(200);
+    assert.equal(agent.sent.length, 301);
+  });
+
+  it("takes one refusal for all of a namespace that is being deleted, and forgets its problems", async () => {
+    const agent = start();
+    agent.findsMany("doomed", 100, "error");
+    await pass(1);
+    const details = { causes: [{ reason: "NamespaceTerminating" }] };
+    agent.result = { outcome: "failed", error: new ApiError(403, { details }) };
+    agent.findsMany("doomed", 100, "in-sync");
+    await pass(600);
+    assert.deepEqual([agent.sent.slice(100), agent.records.size], [["ProblemEnded"], 0]);
   });
 
   it("answers only a new token that asks for an Event", async () => {
