@@ -94,11 +94,24 @@ describe("the agent's rates", () => {
   it("count each client's writes to a rolling Deployment as the audit log does, and none of its own", async () => {
     const agent = await lab.startAgent({ flags: RELOAD_ONLY });
     const scene = await sceneIn(lab, agent);
+    // The controller manager is not in the audit log, so the lab's own watch counts the versions.
+    let versions = 0;
+    await lab.kube.watch(
+      "Deployment",
+      { namespace: scene.ns },
+      (type) => (versions += Number(type === "MODIFIED")),
+    );
     const { config, workload } = await scene.app("web", { replicas: 2 });
     const kubeconfig = writeKubeconfig(
       join(lab.controlPlane.directory, uniqueName("kubeconfig")),
       lab.kube.credentials,
     );
+    const countsOf = () =>
+      tally(
+        agent.status.rates.observedWrites.filter(({ object }) => object.kind === "Deployment"),
+        ({ manager }) => manager,
+        ({ recent }) => recent,
+      );
     const mark = await lab.audit.mark();
     const rolledOut = () =>
       eventually(async () => {
@@ -124,16 +137,9 @@ describe("the agent's rates", () => {
       [byKubectl.length, (await mark.writes(agent, { resource: "deployments", code: 200 })).length],
       [3, 3],
     );
-    await eventually(() => {
-      const rows = agent.status.rates.observedWrites.filter(({ object }) => object.kind === "Deployment");
-      const { "kube-controller-manager": byController, ...others } = tally(
-        rows,
-        ({ manager }) => manager,
-        ({ recent }) => recent,
-      );
-      assert.deepEqual(others, { "kubectl-rollout": byKubectl.length });
-      assert.ok(byController >= 12);
-    });
+    await eventually(() =>
+      assert.deepEqual(countsOf(), { "kubectl-rollout": 3, "kube-controller-manager": versions - 6 }),
+    );
   });
 
   it("tell probes from relists, while /readyz and the metrics follow a stale watcher", async () => {

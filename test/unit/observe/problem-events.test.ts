@@ -196,6 +196,7 @@ describe("what an Event discloses", () => {
       changedSources: [elsewhere],
       effects: [{ source: elsewhere, restarts: true, rule: "vault" }],
       lastAction: { action: "mirror updated", sources: [elsewhere] },
+      dueWrites: ["update Secret vault/db"],
     };
     assert.deepEqual(Object.keys(fields), Object.keys(FINDING_FIELDS));
     for (const others of [
