@@ -32,13 +32,13 @@ export const OBSERVE_REASONS = {
     StandingBy: {
       states: ["blocked"],
       meaning:
-        "This is a Deployment or a pod of Reflector or Reloader. While it runs, the agent does not do that tool's work.",
+        "This is a Deployment or a pod of Reflector or Reloader. While it runs, the agent does not do that tool's work in the namespaces where it may write.",
       remedy: "Stop or uninstall the tool. The agent then [takes over by itself](migration.md).",
     },
     PredecessorRuns: {
       states: ["inactive"],
       meaning:
-        "A dry run found Reflector or Reloader running. An object that stays `drifted` is one that the tool has missed.",
+        "A dry run found Reflector or Reloader running. An object that stays `drifted` is one that the tool has missed. An installed agent reports this for one whose ServiceAccount may not write, and does not stand by for it.",
     },
     NoBaselines: {
       states: ["inactive"],
