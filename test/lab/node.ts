@@ -1,5 +1,6 @@
 import { manifest } from "./builders";
 import type { Kube } from "./kube";
+import { type PodConfig, readConfig } from "./pod-config";
 import { podStatus, stageOf } from "./pod-status";
 import { PortForwarder } from "./port-forwarder";
 import { LOOPBACK } from "./ports";
@@ -27,6 +28,7 @@ export class SimulatedNode {
   /** By pod UID. */
   readonly #progress = new Map();
   #pods: Watch;
+  #startedOn: Map<string, PodConfig> | undefined;
 
   constructor(kube: Kube, tls, defer) {
     this.#kube = kube;
@@ -76,6 +78,15 @@ export class SimulatedNode {
   /** The pods' containers exit, as a Job's do: Succeeded with code 0, else Failed. */
   finish(pods: Pods, exitCode = 0) {
     return this.#addRule(pods, { exitCode });
+  }
+
+  /** Until the end of the test, records what each pod's containers last started on. Gives that by pod UID. */
+  recordConfig() {
+    this.#startedOn = new Map();
+    this.#defer(() => {
+      this.#startedOn = undefined;
+    });
+    return this.#startedOn;
   }
 
   /** Reports that the pod's containers have just restarted. */
@@ -160,7 +171,11 @@ export class SimulatedNode {
     return warmUp || lifeLeft;
   }
 
-  #report(pod, status) {
+  async #report(pod, status) {
+    const [before, after] = [pod.status, status].map(({ containerStatuses }) => containerStatuses?.[0]);
+    const starts =
+      after.state.running && (!before?.state.running || after.restartCount > before.restartCount);
+    if (starts) this.#startedOn?.set(pod.metadata.uid, await readConfig(this.#kube, pod));
     // The version keeps a late report from landing on a newer state, or on a new pod of the same name.
     const metadata = { resourceVersion: pod.metadata.resourceVersion };
     return this.#kube.patch(
