@@ -4,11 +4,14 @@ import assert from "node:assert/strict";
  * `steps` are the versions of a Deployment in order, each with the number of the edit that its stamp is for.
  * Every write must move the stamp on. A total would not do: edits that come together cause one restart, and
  * would leave room for another to be doubled. Versions that were not seen are judged by their number.
+ * `spare` is how many restarts the agent may make because it is in doubt.
  */
-export function assertOneRestartEach(name: string, steps: { generation: number; edit: number }[]) {
+export function assertOneRestartEach(name: string, steps: { generation: number; edit: number }[], spare = 0) {
+  let left = spare;
   for (const [index, after] of steps.slice(1).entries()) {
     const [writes, edits] = [after.generation - steps[index].generation, after.edit - steps[index].edit];
-    assert.ok(writes <= edits, `a restart of ${name} was doubled: ${JSON.stringify([steps[index], after])}`);
+    left -= Math.max(0, writes - edits);
+    assert.ok(left >= 0, `a restart of ${name} was doubled: ${JSON.stringify([steps[index], after])}`);
   }
 }
 

@@ -1,18 +1,28 @@
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { mirroringTo, reflecting } from "../cluster/reflect/objects";
-import { configMap, dataOf, deployment, encoded, secret, uniqueName } from "../lab";
+import { configMap, dataOf, deployment, encoded, refOf, secret, uniqueName } from "../lab";
 import { assertOneRestartEach } from "./checks";
 
 /** Every value starts so, and no line from the agent may hold it. */
 export const VALUE_PREFIX = "never-tell-";
 
-const AUTO = { "reloader.stakater.com/auto": "true" };
-/** Enough that few sources change so often that their restarts are braked. */
-const SOURCES = [secret, secret, secret, secret, configMap, configMap];
+/** A pod that starts on a value that ends so turns Ready, and then crashes. */
+export const FATAL = "-fatal";
 
-/** One round's objects, and what must be true of them once the faults have ended. */
+export const AUTO = { "reloader.stakater.com/auto": "true" };
+/** Enough that few sources change so often that their restarts are braked. */
+const BUSY = [secret, secret, secret, secret, secret, secret, configMap, configMap];
+/** Each is edited by one kind of fault alone, so that no later edit hides what that fault has left behind. */
+const RESERVED = ["fatal", "ledger", "restore"] as const;
+const SOURCES = [...BUSY, ...RESERVED.map(() => secret)];
+/** The sources at these places also ask for a mirror whose name is taken. The findings of the others can be in sync. */
+const CONTESTED = [0, BUSY.length - 1];
+
+/** One round's sources, mirrors and Deployments, and what must be true of them once the faults have ended. */
 export class World {
+  /** Whether the agent has had cause to take a change for a baseline, and so to write no stamp. */
+  baselinesLost = false;
   /** Each source, with its mirrors, the Deployment that uses it, and every value that it has had. */
   readonly #chains = [];
   readonly #foreign = [];
@@ -21,6 +31,7 @@ export class World {
   /** It uses every source, and has not asked for restarts. */
   #bystander;
   #watch;
+  #restores = 0;
 
   constructor(
     readonly kube,
@@ -32,6 +43,25 @@ export class World {
     return this.#chains.map(({ workload }) => workload);
   }
 
+  get claims() {
+    return this.#chains.flatMap(({ source, mirrors, workload, contested }) => [
+      ...[...mirrors, ...(contested ? [] : [source])].map((one) => ({
+        feature: "reflect",
+        object: refOf(one),
+      })),
+      { feature: "reload", object: refOf(workload) },
+    ]);
+  }
+
+  /** Whether the finding is about a copy that must not be made. */
+  isRefusal({ object, reason }) {
+    const { home, taken } = this.namespaces;
+    const chain = this.#chains.find(({ source }) => source.metadata.name === object.name);
+    if (!chain?.contested) return false;
+    if (reason === "NameTaken") return [home, taken].includes(object.namespace);
+    return reason === "NotAllowed" && [home, "default"].includes(object.namespace);
+  }
+
   /** Reloader's hash of each value. It belongs in a stamp, and nowhere else. */
   get digests() {
     return this.#chains.flatMap(({ values }) => values.map(stampOf));
@@ -39,17 +69,20 @@ export class World {
 
   async create() {
     const { home, mirrored, taken } = this.namespaces;
-    for (const build of SOURCES) {
+    for (const [index, build] of SOURCES.entries()) {
       const name = uniqueName("chaos");
       const value = uniqueName(VALUE_PREFIX);
-      this.#foreign.push(await this.kube.create(build(`${taken}/${name}`, { own: "data" })));
+      const contested = CONTESTED.includes(index);
+      if (contested) this.#foreign.push(await this.kube.create(build(`${taken}/${name}`, { own: "data" })));
+      const targets = contested ? [...mirrored, taken] : mirrored;
       const source = await this.kube.create(
-        build(`${home}/${name}`, { value }, { annotations: mirroringTo(...mirrored, taken) }),
+        build(`${home}/${name}`, { value }, { annotations: mirroringTo(...targets) }),
       );
       const annotations = reflecting(`${home}/${name}`);
-      this.#beggars.push(await this.kube.create(build(`default/${name}`, {}, { annotations })));
+      if (contested)
+        this.#beggars.push(await this.kube.create(build(`default/${name}`, {}, { annotations })));
       const mirrors = mirrored.map((namespace) => `${source.kind} ${namespace}/${name}`);
-      this.#chains.push({ source, values: [value], mirrors, versions: [] });
+      this.#chains.push({ source, values: [value], mirrors, contested, versions: [], ownWrites: [] });
     }
   }
 
@@ -65,18 +98,43 @@ export class World {
     }
     const mounts = this.#chains.map(({ source }) => source);
     this.#bystander = await this.kube.create(deployment(`${home}/${uniqueName("bystander")}`, { mounts }));
-    this.#watch = await this.kube.watch("Deployment", {}, (_type, version) =>
-      this.#chains
-        .find(({ workload }) => workload.metadata.uid === version.metadata.uid)
-        ?.versions.push(version),
-    );
+    await this.#watchVersions();
   }
 
-  async editSource() {
-    const { source, values } = this.dice.pick(this.#chains);
-    const value = uniqueName(VALUE_PREFIX);
+  /** Edits the source that is reserved for a fault, or else any other. Gives its mirror and the new value. */
+  async editSource(reserved?: (typeof RESERVED)[number], suffix = "") {
+    const { source, values, mirrors } = reserved
+      ? this.#reserved(reserved)
+      : this.#chains[this.dice.below(BUSY.length)];
+    const value = uniqueName(VALUE_PREFIX) + suffix;
     values.push(value);
     await this.kube.patch(source, { data: dataFor(source, { value }) });
+    return { mirror: mirrors[0], value };
+  }
+
+  async mend() {
+    if (this.#reserved("fatal").values.at(-1).endsWith(FATAL)) await this.editSource("fatal");
+  }
+
+  /** A write to a Deployment that was the user's, and so is no restart by the agent. */
+  noteOwnWrite({ metadata }) {
+    this.#chains
+      .find(({ workload }) => workload.metadata.uid === metadata.uid)
+      ?.ownWrites.push(metadata.generation);
+  }
+
+  /** Runs a restore of etcd, after which the sources and the Deployments go on from an earlier state. */
+  async goBack(restore: () => Promise<void>) {
+    await this.assertNoRestartDoubled();
+    this.#watch.stop();
+    await restore();
+    this.#restores++;
+    for (const chain of this.#chains) {
+      const { value } = dataOf(await this.kube.get(chain.source));
+      if (value !== chain.values.at(-1)) chain.values.push(value);
+      chain.versions = [];
+    }
+    await this.#watchVersions();
   }
 
   /** Only a mirror that no pod uses, since a pod that may have read the damage is rightly restarted. */
@@ -96,7 +154,9 @@ export class World {
     }
   }
 
+  /** Judges the stamps. The witness judges the pods, also where a lost baseline rightly leaves no stamp. */
   async assertNoRestartLost() {
+    if (this.baselinesLost) return;
     for (const { workload, values } of this.#chains) {
       const expected = values.length > 1 ? [stampOf(values.at(-1))] : [];
       const stamps = stampsOn(await this.kube.get(workload));
@@ -105,12 +165,13 @@ export class World {
   }
 
   async assertNoRestartDoubled() {
-    for (const { workload, values, versions } of this.#chains) {
+    for (const { workload, values, versions, ownWrites } of this.#chains) {
       const steps = [...versions, await this.kube.get(workload)].map((version) => ({
-        generation: version.metadata.generation,
-        edit: Math.max(0, values.map(stampOf).indexOf(stampsOn(version)[0])),
+        generation:
+          version.metadata.generation - ownWrites.filter((own) => own <= version.metadata.generation).length,
+        edit: Math.max(0, values.map(stampOf).lastIndexOf(stampsOn(version)[0])),
       }));
-      assertOneRestartEach(workload.metadata.name, steps);
+      assertOneRestartEach(workload.metadata.name, steps, this.#restores);
     }
   }
 
@@ -152,6 +213,18 @@ export class World {
       ...this.#beggars,
     ])
       await this.kube.delete(object);
+  }
+
+  #reserved(name: (typeof RESERVED)[number]) {
+    return this.#chains[BUSY.length + RESERVED.indexOf(name)];
+  }
+
+  async #watchVersions() {
+    this.#watch = await this.kube.watch("Deployment", {}, (_type, version) =>
+      this.#chains
+        .find(({ workload }) => workload.metadata.uid === version.metadata.uid)
+        ?.versions.push(version),
+    );
   }
 }
 

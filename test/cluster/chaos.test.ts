@@ -1,14 +1,18 @@
 import assert from "node:assert/strict";
+import { CLOSING, KINDS, ONCE_A_ROUND, OPENING } from "../chaos/faults";
 import { runChaos } from "../chaos/run";
 import { useLab } from "../lab";
 
 describe("a short fault run", () => {
   const lab = useLab();
 
-  it("leaves every mirror right, and loses or doubles no restart", async () => {
-    // Other files share this control plane, so it is not restarted here.
-    const options = { seed: "short", rounds: 3, faultsPerRound: 8, without: ["restart the API server"] };
-    const tally = await runChaos(lab, options);
-    assert.ok(Object.keys(tally).length >= 6, `too few kinds of fault: ${Object.keys(tally)}`);
+  it("shows nothing false, leaves every mirror right, and loses or doubles no restart", async () => {
+    // Starting the control plane again would take as long as all the rest.
+    const kinds = KINDS.filter(
+      (kind) => ![CLOSING, OPENING, "lose the ledger", ...ONCE_A_ROUND].includes(kind),
+    );
+    const { tally, judged } = await runChaos(lab, { seed: "short", faults: 24, faultsPerRound: 8, kinds });
+    assert.deepEqual(Object.keys(tally).sort(), kinds.sort());
+    assert.deepEqual(Object.keys(judged).sort(), ["reflect", "reload", "rollout", "trigger"]);
   }).timeout(600_000);
 });

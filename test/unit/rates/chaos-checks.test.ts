@@ -17,6 +17,12 @@ describe("the fault run's checks", () => {
     assert.throws(() => restarts([1, 0], [2, 5], [3, 4], [4, 5]), /doubled/);
   });
 
+  it("allow as many spare restarts as they are told to", () => {
+    const steps = [1, 2, 3].map((generation) => ({ generation, edit: 4 }));
+    assert.doesNotThrow(() => assertOneRestartEach("web", steps, 2));
+    assert.throws(() => assertOneRestartEach("web", steps, 1), /doubled/);
+  });
+
   it("find a write outside the agent's places, unless it was refused", () => {
     const check = (resource, namespace, code) => () =>
       assertWritesWithin([{ resource, namespace, code, summary: "it" }], { secrets: ["a"] });
