@@ -2,8 +2,9 @@ import type { Lint, LintRule } from "../../features/common/lint";
 import { knownDomainOf } from "../../features/domains";
 import { FEATURES } from "../../features/index";
 import { OWN_ANNOTATIONS } from "../../kube/objects";
+import { MultiMap } from "../../util/multimap";
 import { messageOf } from "../../util/text";
-import { valueAt } from "../../util/values";
+import { isRecord, valueAt } from "../../util/values";
 import type { KeyOccurrence } from "../parse/annotation-keys";
 import type { Manifest } from "../parse/manifest";
 import type { ManifestFile } from "../parse/parse";
@@ -25,12 +26,13 @@ export interface Diagnostic extends Lint {
 /** What is wrong with a file, in the order of its lines. */
 export function diagnose(file: ManifestFile, rules = LINT_RULES): Diagnostic[] {
   const errors = file.errors.map((error): Diagnostic => ({ ...error, path: [], severity: "error" }));
+  const kindsByKey = kindsByAnnotation(file.manifests);
   const lints = file.manifests
     .filter((manifest) => manifest.isValid)
     .flatMap((manifest) =>
       lintsOf(manifest, rules)
         .filter((lint) => !isCiphertext(valueAt(manifest.value, lint.path)))
-        .map((lint) => raiseUnlessCommon(lint, manifest, file))
+        .map((lint) => raiseUnlessCommon(lint, manifest, kindsByKey))
         .map((lint) => ({ ...lint, span: manifest.spanOf(lint.path), manifest })),
     );
   const all = distinct([...errors, ...lints, ...file.keyOccurrences.flatMap(lintKeyOccurrence)]);
@@ -55,13 +57,20 @@ function isCiphertext(value: unknown): boolean {
  * Raises a NeverRead hint to a warning, unless objects of other kinds in the file have the annotation too.
  * Then it is probably a common annotation in rendered output, and no mistake.
  */
-function raiseUnlessCommon(lint: Lint, manifest: Manifest, { manifests }: ManifestFile): Lint {
+function raiseUnlessCommon(lint: Lint, manifest: Manifest, kindsByKey: MultiMap<unknown>): Lint {
   if (lint.code !== "NeverRead" || lint.severity !== "hint") return lint;
-  const path = [...OWN_ANNOTATIONS, ...lint.path.slice(-1)];
-  const isCommon = manifests.some(
-    ({ value }) => value.kind !== manifest.value.kind && valueAt(value, path) !== undefined,
-  );
-  return isCommon ? lint : { ...lint, severity: "warning" };
+  for (const kind of kindsByKey.get(String(lint.path.at(-1)))) if (kind !== manifest.value.kind) return lint;
+  return { ...lint, severity: "warning" };
+}
+
+/** For each annotation key, the kinds of the objects that have it. */
+function kindsByAnnotation(manifests: readonly Manifest[]): MultiMap<unknown> {
+  const kinds = new MultiMap<unknown>();
+  for (const { value } of manifests) {
+    const annotations = valueAt(value, OWN_ANNOTATIONS);
+    for (const key of isRecord(annotations) ? Object.keys(annotations) : []) kinds.add(key, value.kind);
+  }
+  return kinds;
 }
 
 function lintKeyOccurrence({ key, span, scannedValue, isReadOnly }: KeyOccurrence): Diagnostic[] {

@@ -2,7 +2,7 @@ import { type Document, isAlias, parseAllDocuments } from "yaml";
 import { knownDomainOf, mentionsAnnotation } from "../../features/domains";
 import { messageOf } from "../../util/text";
 import { isRecord } from "../../util/values";
-import { isKustomizeFile } from "./annotation-blocks";
+import { annotationBlocksOf, isKustomizeFile } from "./annotation-blocks";
 import { type KeyOccurrence, keysInPairs, scanLines } from "./annotation-keys";
 import { isEncrypted, Manifest, type ManifestParts, rangeOf } from "./manifest";
 import { type SourceText, splitDocuments, type TextSpan } from "./source-text";
@@ -153,18 +153,20 @@ function collectManifests(
   value: unknown,
   manifests: Manifest[],
 ): void {
-  if (!isRecord(value)) return;
+  if (!isRecord(value) || isRecord(value.kind) || Array.isArray(value.kind)) return;
   // A chart's values and Kustomize's own file need no kind.
-  const needsNoKind = (): boolean =>
-    isKustomizeFile(value) || shared.tree.pairs.some((pair) => knownDomainOf(keyOf(pair) ?? ""));
-  if (isRecord(value.kind) || Array.isArray(value.kind) || (typeof value.kind !== "string" && !needsNoKind()))
+  if (typeof value.kind !== "string" && !isKustomizeFile(value) && annotationBlocksOf(value).length === 0)
     return;
-  if (!String(value.kind).endsWith("List") || !Array.isArray(value.items)) {
+  const { apiVersion, kind, items } = value;
+  if (!String(kind).endsWith("List") || !Array.isArray(items)) {
     manifests.push(new Manifest({ ...shared, node, value }));
     return;
   }
-  const items = shared.tree.child(node, "items")?.value;
-  for (const [index, item] of value.items.entries()) {
-    collectManifests(shared, shared.tree.child(items, index)?.value, item, manifests);
+  // The API server leaves the type out of the items of a list such as a SecretList.
+  const itemType = kind === "List" ? undefined : { apiVersion, kind: String(kind).slice(0, -"List".length) };
+  const nodes = shared.tree.child(node, "items")?.value;
+  for (const [index, item] of items.entries()) {
+    const typed = itemType && isRecord(item) && item.kind === undefined ? { ...itemType, ...item } : item;
+    collectManifests(shared, shared.tree.child(nodes, index)?.value, typed, manifests);
   }
 }

@@ -1,5 +1,6 @@
 import type { Node, Pair, ScalarTag, YAMLMap } from "yaml";
 import { type Alias, isAlias, isCollection, isMap, isNode, isPair, isScalar, isSeq } from "yaml";
+import { entryOf } from "../../util/maps";
 
 const MAX_DEPTH = 100;
 const MAX_ALIASES = 5000;
@@ -35,6 +36,8 @@ export class YamlTree {
   readonly #anchors = new Map<string, Node>();
   readonly #sizes = new Map<Node, NodeSize>();
   readonly #targets = new Map<Alias, Node>();
+  /** Filled on demand, so that looking up every key of a large mapping does not search it for each. */
+  readonly #pairsByKey = new Map<YAMLMap, Map<string | undefined, Pair[]>>();
   #aliasedNodes = 0;
 
   constructor(root: unknown) {
@@ -54,9 +57,10 @@ export class YamlTree {
   }
 
   #pairIn(map: YAMLMap, name: string): Pair | undefined {
-    const own = map.items.findLast((pair) => keyOf(pair) === name);
+    const pairs = entryOf(this.#pairsByKey, map, () => pairsByKey(map));
+    const own = pairs.get(name)?.at(-1);
     if (own) return own;
-    for (const merge of map.items.filter((pair) => keyOf(pair) === "<<")) {
+    for (const merge of pairs.get("<<") ?? []) {
       const merged = this.resolve(merge.value);
       for (const source of isSeq(merged) ? merged.items.map((item) => this.resolve(item)) : [merged]) {
         const pair = isMap(source) ? this.#pairIn(source, name) : undefined;
@@ -102,6 +106,12 @@ export class YamlTree {
     }
     return size;
   }
+}
+
+function pairsByKey({ items }: YAMLMap): Map<string | undefined, Pair[]> {
+  const pairs = new Map<string | undefined, Pair[]>();
+  for (const pair of items) entryOf(pairs, keyOf(pair), () => []).push(pair);
+  return pairs;
 }
 
 /** A pair's key as text. Undefined if the key is a collection, which is how YAML reads `{{ .Values.name }}`. */
