@@ -16,19 +16,17 @@ export function explainAbsence(
 ): AbsenceText {
   const { members = [] } = view.status.agent;
   // Two agents may watch one namespace, each with features of its own.
-  const member = members.find(
-    ({ agent }) =>
-      namespace &&
-      agent &&
-      watchesNamespace(agent, namespace) &&
-      (features.length === 0 || features.some((feature) => agent.features.includes(feature))),
-  );
+  const watching = members.filter(({ agent }) => namespace && agent && watchesNamespace(agent, namespace));
+  const unheard = members.find((each) => !each.agent);
+  const member =
+    watching.find(({ agent }) => features.some((feature) => agent?.features.includes(feature))) ??
+    (unheard && features.length > 0 ? undefined : watching[0]);
   const agent = member?.agent ?? view.status.agent;
   const stale = staleWatchersOf(view.status).filter(
     (watcher) => !member || watcher.agent === member.namespace,
   );
   const caveat = view.live ? describeStale(stale) : describeAge(view);
-  const unreachable = member ? undefined : members.find((each) => !each.agent);
+  const unreachable = member ? undefined : unheard;
   if (unreachable) {
     const message = `The agent in ${unreachable.namespace} may watch it, but has not been heard.`;
     return { summary: `Unknown · ${caveat}`, message };
