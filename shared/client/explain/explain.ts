@@ -16,6 +16,7 @@ import { describeAge, type StatusView, timeSince } from "../status/status-view";
 import { watcherName } from "../status/watchers";
 import { allLinks, type Chain, type ChainLink, chainOf, type LiveLinks } from "./chain";
 import type { ChainEnds, ObjectHealth } from "./chain-ends";
+import { nextStep } from "./next-step";
 
 /** Everything that the agent knows about one object. */
 export interface Explanation {
@@ -163,29 +164,6 @@ function linkLines(
 
 function healthLine(lead: string, { state, summary, reason, since }: ObjectHealth, view: StatusView): string {
   return `[${state}] ${lead}${summary} (${reason}${since ? `, ${timeSince(since, view)}` : ""})`;
-}
-
-/** What a person can do, besides what the finding's own message says. */
-function nextStep(
-  { object, state, fix, actions = [], feature, reason }: Finding,
-  view: StatusView,
-): string | undefined {
-  if (!view.live) return undefined;
-  if (actions.includes("accept")) {
-    const target = `${object.kind.toLowerCase()}/${object.name} -n ${object.namespace}`;
-    const accept = `its pods as they are with \`undrift accept ${target}\`.`;
-    return actions.includes("restart") ? `Restart it, or accept ${accept}` : `Accept ${accept}`;
-  }
-  if (fix) return `Add the annotation ${fix.key}: ${JSON.stringify(fix.value)}.`;
-  if (actions.includes("resume")) return "Resume it.";
-  if (state === "in-sync" || state === "inactive" || feature === "observe") return undefined;
-  if (reason === "Paused") return "Resume what is paused.";
-  if (reason === "DryRun") return "Nothing is written until an agent runs without --dry-run.";
-  if (state === "pending") return "Wait. Undrift goes on by itself.";
-  if (actions.includes("retry")) return "Remove the cause, then retry the rollout.";
-  if (state === "drifted" && actions.includes("restart"))
-    return "Restart it, if its pods are older than the change.";
-  return "Remove the cause named above. Undrift then goes on by itself.";
 }
 
 function labelled(label: string, text: string | undefined): string[] {

@@ -19,6 +19,24 @@ const findings = [
 ];
 
 describe("an explanation", () => {
+  it("gives the command for the next step", () => {
+    const next = (fields) =>
+      explanationLines(
+        viewOf({ findings: [finding("Deployment shop/web", { state: "blocked", ...fields })] }),
+        ref("Deployment shop/web"),
+      ).find((line) => line.includes("Next:"));
+    assert.match(
+      next({ feature: "reload", reason: "ReloadStalled" }),
+      /`kubectl describe pods web- -n shop`/,
+    );
+    assert.match(
+      next({ feature: "rollout", reason: "NotReady", actions: ["retry"] }),
+      /kubectl annotate --overwrite deployment\/web -n shop undrift.dev\/rollout-retry=/,
+    );
+    assert.match(next({ reason: "Paused", actions: ["resume"] }), /`undrift resume deployment\/web -n shop`/);
+    assert.match(next({ reason: "QuotaExceeded" }), /Raise the quota/);
+  });
+
   it("gives the finding, what depends on it, its watchers and the last resync", () => {
     const resyncs = [{ object: SOURCE, token: "t", outcome: "drifted", message: "Read again.", at: NOW }];
     assert.deepEqual(explanationLines(viewOf({ findings, resyncs }), SOURCE), [
@@ -28,13 +46,12 @@ describe("an explanation", () => {
       "  One differs.",
       "  - team-b",
       "  Reason: MirrorsDrifted (reflect), for 5 min",
-      "  Next: Remove the cause named above. Undrift then goes on by itself.",
       "",
       "Depending on it",
       "  [blocked] Secret team-b/db: name taken (NameTaken, 5 min)",
       "    Rename it.",
       "    Link: its source asks for an automatic mirror in this namespace",
-      "    Next: Remove the cause named above. Undrift then goes on by itself.",
+      "    Next: Rename or delete that object, or leave its namespace out of the source's rules.",
       "  [in-sync] Secret team-a/db: in sync (MirrorsCurrent, 5 min)",
       "    Link: its source asks for an automatic mirror in this namespace",
       "",

@@ -280,7 +280,7 @@ describe("pods", () => {
     ]);
     assert.match(
       explained(old(["accept", "restart"])),
-      /Next: Restart it, or accept .*`undrift accept deployment\/web -n shop`/,
+      /Next: Restart it with .*, or accept .*`undrift accept deployment\/web -n shop`/,
     );
     assert.doesNotMatch(explained(old(["accept"])), /Restart/);
   });
