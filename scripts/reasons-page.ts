@@ -34,7 +34,7 @@ function sectionOf(catalog: ReasonCatalog): string[] {
     );
     return rows.length > 0 ? [caption, table(["Reason", "Meaning", "Remedy"], rows)] : [];
   });
-  return [`## ${catalog.title}`, findings, ...others];
+  return [`## ${catalog.title}`, ...(Object.keys(catalog.findings).length > 0 ? [findings] : []), ...others];
 }
 
 /** The text of docs/reasons.md. */

@@ -1,3 +1,5 @@
+import type { DiagnosticCode, Reason } from "../../protocol/reasons";
+
 export type Severity = "error" | "warning" | "hint";
 
 /** An annotation that would fix a problem if it were added to the object's own metadata. */
@@ -11,7 +13,8 @@ export interface Lint {
   /** Where it is, such as `["spec", "pod", "resources", "limits", "cpu"]`. */
   path: readonly (string | number)[];
   severity: Severity;
-  code: string;
+  /** A lint that stops the agent has the reason of the finding that it causes. */
+  code: DiagnosticCode | Reason;
   message: string;
   fix?: AnnotationFix;
 }

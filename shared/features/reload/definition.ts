@@ -10,6 +10,7 @@ import {
   LAST_RELOADED_FROM,
   optInKeys,
   ownLevelKeys,
+  PODS_ACCEPTED_AT,
   RELOAD_USED_KEYS_ONLY,
   RELOAD_WINDOW,
   RELOADED,
@@ -19,13 +20,14 @@ import {
   workloadKeys,
 } from "./annotations";
 import { lintReloader } from "./lint";
+import { lintReloadEffect } from "./lint-effect";
 
 export const reload: FeatureDefinition = {
   name: "reload",
   title: "Reloads",
   keyPrefixes: ["reloader.stakater.com/"],
   actsOnWorkloads: true,
-  lint: lintReloader,
+  lint: (manifest) => [...lintReloader(manifest), ...lintReloadEffect(manifest)],
   lintAnnotations: (annotations) => lintReloader({ metadata: { annotations } }),
   keysReadOn: { workload: workloadKeys(KEYS), workloadMetadataOnly: ownLevelKeys(KEYS) },
 
@@ -66,6 +68,10 @@ export const reload: FeatureDefinition = {
       ),
       [RELOAD_USED_KEYS_ONLY, "Restarts only when a key that the pods use has changed.", "true"],
       [RELOAD_WINDOW, "Restarts only within this maintenance window.", EXAMPLE_WINDOW],
+      [
+        PODS_ACCEPTED_AT,
+        "Any new value accepts pods that are older than their config. `undrift accept` sets it.",
+      ],
       [RELOADED, "Records the last restart, so that none is repeated or lost."],
     ]),
     ...readOn("a Deployment's own metadata", [

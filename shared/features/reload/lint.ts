@@ -1,10 +1,10 @@
 import { OWN_ANNOTATIONS, type StringMap } from "../../kube/objects";
-import { readAnnotations, readPodSpec } from "../../kube/pod-template";
+import { readAnnotations } from "../../kube/pod-template";
 import { isWorkloadKind, podTemplatePath } from "../../kube/workloads";
 import { splitList, truncate } from "../../util/text";
 import { isRecord, type Path, valueAt } from "../../util/values";
 import type { Lint, LintRule } from "../common/lint";
-import { lintGlob } from "../common/lint-glob";
+import { lintNameList } from "../common/lint-names";
 import {
   RELOADER_KEYS as KEYS,
   optInKeys,
@@ -15,16 +15,12 @@ import {
   RELOAD_USED_KEYS_ONLY,
   RELOAD_WINDOW,
   ROLLOUT_STRATEGY,
-  readRules,
   readsOwnLevel,
   SOURCE_KINDS,
   workloadKeys,
 } from "./annotations";
-import { configMapsInArguments } from "./arguments";
 import { compileNames } from "./names";
 import { invalidDuration, invalidWindow, skippedEntry } from "./problems";
-import { referencesOf } from "./references";
-import { findUnwatched, NOTHING_TO_WATCH } from "./unwatched";
 
 type AnnotationLint = Omit<Lint, "path">;
 
@@ -41,7 +37,6 @@ export const lintReloader: LintRule = (manifest) => {
   return [
     ...lintBlock(manifest, OWN_ANNOTATIONS, (key) => misplacedOnObject(key, kind)),
     ...(innerPath ? lintBlock(manifest, innerPath, (key) => misplacedOnTemplate(key, own)) : []),
-    ...(templatePath ? lintAuto(manifest, templatePath) : []),
   ];
 };
 
@@ -81,7 +76,7 @@ function badValue(key: string, value: string): AnnotationLint | undefined {
     const [problem] = compileNames(splitList(value)).problems;
     return problem
       ? { severity: "error", code: "InvalidPattern", message: skippedEntry(key, problem) }
-      : lintGlob(key, value);
+      : lintNameList(key, value);
   }
   if (key === ROLLOUT_STRATEGY && !["restart", "rollout", ""].includes(value)) {
     const message = `Only "restart" has an effect here, so ${quote(value)} means "rollout".`;
@@ -94,7 +89,9 @@ function notTrue(key: string, value: string): AnnotationLint | undefined {
   const isBool = AUTO_KEYS.includes(key) || key === RELOAD_USED_KEYS_ONLY;
   if (!isBool && key !== KEYS.search && !SOURCE_KEYS.includes(key)) return undefined;
   const meansTrue = isBool ? parseBool(value) : value === "true";
-  if (meansTrue || /^(|0|f|false|no|off)$/i.test(value.trim())) return undefined;
+  if (meansTrue || /^(0|f|false|no|off)$/i.test(value.trim())) return undefined;
+  // Charts leave a value empty to turn a setting off. On a source, the agent then reports that nothing restarts.
+  if (value.trim() === "" && !SOURCE_KEYS.includes(key)) return undefined;
   const message = `${quote(value)} does not mean true here, so ${key} is off; write "true".`;
   const fix = /^(1|t|true|y|yes|on|enabled?)$/i.test(value.trim()) ? { key, value: "true" } : undefined;
   return { severity: "warning", code: "NotTrue", message, fix };
@@ -128,34 +125,6 @@ function misplacedOnTemplate(key: string, own: StringMap): AnnotationLint | unde
 
 function neverRead(message: string, severity: Lint["severity"] = "warning"): AnnotationLint {
   return { severity, code: "NeverRead", message };
-}
-
-/** A patch or an overlay may add the volumes later, so only a ConfigMap in the arguments is more than a hint. */
-function lintAuto(manifest: unknown, templatePath: Path): Lint[] {
-  const innerPath = [...templatePath, ...OWN_ANNOTATIONS];
-  const [own, inner] = [
-    readAnnotations(valueAt(manifest, OWN_ANNOTATIONS)),
-    readAnnotations(valueAt(manifest, innerPath)),
-  ];
-  const rules = readRules(own, inner, KEYS);
-  const kind = SOURCE_KINDS.find((candidate) => rules[candidate].auto);
-  if (!kind) return [];
-  const [level, block] = readsOwnLevel(own, KEYS, kind) ? [own, OWN_ANNOTATIONS] : [inner, innerPath];
-  const path = [...block, parseBool(level[KEYS.auto]) ? KEYS.auto : KEYS.typedAuto[kind]];
-
-  const pod = readPodSpec(valueAt(manifest, [...templatePath, "spec"]));
-  const references = referencesOf(pod);
-  const namespace = valueAt(manifest, ["metadata", "namespace"]);
-  const mentions = configMapsInArguments(pod, typeof namespace === "string" ? namespace : undefined);
-  const unwatched = findUnwatched(mentions, references, rules.ConfigMap, KEYS);
-  const watches = SOURCE_KINDS.some(
-    (each) =>
-      rules[each].patterns.length > 0 ||
-      references.some((one) => one.kind === each && (rules[each].auto || rules[each].search)),
-  );
-  const code = watches ? "OnlyInArguments" : "NothingToWatch";
-  if (unwatched) return [{ path, severity: "warning", code, message: unwatched.message, fix: unwatched.fix }];
-  return watches ? [] : [{ path, severity: "hint", code, message: NOTHING_TO_WATCH }];
 }
 
 function quote(value: string): string {

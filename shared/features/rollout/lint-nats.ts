@@ -1,5 +1,6 @@
 import { holds, stepsOf, valueAtPath } from "../../kube/field-path";
 import { isRecord } from "../../util/values";
+import type { Lint } from "../common/lint";
 import type { OwnerLint } from "./annotations";
 import { NATS_RESERVED_LABELS } from "./built-in";
 
@@ -8,7 +9,7 @@ export function lintNatsCluster(cluster: unknown): OwnerLint[] {
     const value = valueAtPath(cluster, path);
     return isRecord(value) ? Object.keys(value).length > 0 : Boolean(value);
   };
-  const hint = (path: string, code: string, message: string): OwnerLint[] => {
+  const hint = (path: string, code: Lint["code"], message: string): OwnerLint[] => {
     const steps = stepsOf(path).map((step) => (step === "0" ? 0 : step));
     return has(path) ? [{ path: steps, severity: "hint", code, message }] : [];
   };

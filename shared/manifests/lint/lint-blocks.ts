@@ -2,6 +2,7 @@ import { helpFor } from "../../features/annotation-help";
 import { PAUSED } from "../../features/common/annotations";
 import type { Lint, LintRule, Severity } from "../../features/common/lint";
 import { FEATURES } from "../../features/index";
+import { OWN_ANNOTATIONS } from "../../kube/objects";
 import type { Path } from "../../util/values";
 import { valueAt } from "../../util/values";
 import {
@@ -84,7 +85,8 @@ function lintAnyKey(annotations: Record<string, unknown>): Lint[] {
         fix: { key, value: String(value) },
       };
     }
-    if (key !== PAUSED || !/^(?:1|t|y|yes|on)$/i.test(String(value))) return [];
+    if (key !== PAUSED || isUnknown(value) || /^(?:true|false|0|f|n|no|off)$/i.test(String(value).trim()))
+      return [];
     const message = 'Only "true" pauses, so Undrift goes on writing.';
     return { path: [key], severity: "warning", code: "NotTrue", message, fix: { key, value: "true" } };
   });
@@ -99,6 +101,10 @@ function misplaced(
     case "own":
       return onWrongKind(object, key);
     case "pod-template":
+      if (key === PAUSED && valueAt(object, [...OWN_ANNOTATIONS, key]) === undefined)
+        return neverRead(
+          `${key} on a pod template does not pause the workload. Move it to the workload's own metadata.`,
+        );
       return SECRET_KEYS.includes(key) ? readElsewhere(key, "a pod template") : undefined;
     case "secret-template":
       return WORKLOAD_KEYS.includes(key)

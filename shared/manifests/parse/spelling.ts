@@ -19,25 +19,29 @@ const TOOL_DOMAINS = ANNOTATION_DOMAINS.filter((domain) => domain !== UNDRIFT_PR
 });
 const HAS_BOTH_WORDS = new RegExp(TOOL_DOMAINS.map(({ tool, vendor }) => `${tool}.*${vendor}`).join("|"));
 
-/** The first letters of the features' names under `undrift.dev/`. They find a key in which `undrift` is misspelled. */
-const INITIALS = USER_ANNOTATIONS.flatMap(({ key, feature }) =>
-  feature && key.startsWith(UNDRIFT_PREFIX) ? key.charAt(UNDRIFT_PREFIX.length) : [],
+/** The first letters of the names under `undrift.dev/`. They find a key in which `undrift` is misspelled. */
+const INITIALS = USER_ANNOTATIONS.flatMap(({ key }) =>
+  key.startsWith(UNDRIFT_PREFIX) ? key.charAt(UNDRIFT_PREFIX.length) : [],
 ).join("");
 const HAS_ONE_WORD = new RegExp(
-  [...TOOL_DOMAINS.map(({ tool, vendor }) => `${tool}\\.|${vendor}`), `undrift|\\.dev/[${INITIALS}]`].join(
-    "|",
-  ),
+  [
+    ...TOOL_DOMAINS.map(({ tool, vendor }) => `${tool}\\.|${vendor?.slice(1)}`),
+    `undrif|\\.dev/[${INITIALS}]`,
+  ].join("|"),
   "i",
 );
 
-/** A quick test for text that may hold one of our keys. It still passes if one half of the domain is misspelled. */
+/**
+ * A quick test for text that may hold one of our keys. It still passes if one half of the domain is misspelled,
+ * or a letter has changed places with the dot between the halves.
+ */
 export function resemblesOurs(text: string): boolean {
   return HAS_ONE_WORD.test(text);
 }
 
 export function checkSpelling(key: string): Misspelling | undefined {
   // A policy's `+(key)` and a field manager's `f:key` are not annotations.
-  if (!/^[\w.-]{1,80}\/[\w.-]{1,63}$/.test(key) || !resemblesOurs(key) || helpFor(key)) return undefined;
+  if (!/^[\w.-]{1,80}[./][\w.-]{1,63}$/.test(key) || !resemblesOurs(key) || helpFor(key)) return undefined;
   const code = "UnknownAnnotation";
   const candidates = candidatesFor(key.toLowerCase());
   if (candidates.length > 0) {
@@ -53,12 +57,13 @@ export function checkSpelling(key: string): Misspelling | undefined {
 /** The known keys that are nearest in spelling, or else those with the same name after the slash. */
 function candidatesFor(key: string): string[] {
   const known = USER_ANNOTATIONS.map((help) => help.key);
-  const isOurDomain = knownDomainOf(key) !== undefined || HAS_BOTH_WORDS.test(key);
+  const isOurDomain =
+    knownDomainOf(key) !== undefined || HAS_BOTH_WORDS.test(key) || /^undrift[./]/.test(key);
   const edits = known.map((other) => distance(key, other));
   const fewest = Math.min(...edits);
   if (fewest <= (isOurDomain ? MAX_EDITS.inOurDomain : MAX_EDITS.elsewhere))
     return known.filter((_, index) => edits[index] === fewest);
-  const name = key.slice(key.indexOf("/"));
+  const name = key.slice(Math.max(0, key.indexOf("/")));
   // An exclude key has the same name as a reload key, and the opposite effect.
   return isOurDomain ? known.filter((other) => other.endsWith(name) && !other.includes(".exclude.")) : [];
 }

@@ -1,3 +1,4 @@
+import { ANNOTATION_REASONS } from "./annotations";
 import type { ReasonCatalog } from "./catalog";
 import { COMMON_REASONS } from "./common";
 import { OBSERVE_REASONS } from "./observe";
@@ -14,6 +15,7 @@ export const REASON_CATALOGS = {
   trigger: TRIGGER_REASONS,
   common: COMMON_REASONS,
   observe: OBSERVE_REASONS,
+  annotations: ANNOTATION_REASONS,
 } as const satisfies Record<string, ReasonCatalog>;
 
 type Catalogs = typeof REASON_CATALOGS;
@@ -26,3 +28,6 @@ export type Reason = CodesIn<"findings">;
 
 /** An Event about a problem has the reason of its finding. */
 export type EventReason = Reason | CodesIn<"events">;
+
+/** Every code of a diagnostic, in `undrift check` and the editor. */
+export type DiagnosticCode = CodesIn<"diagnostics">;

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { lintReloader } from "../../../shared/features/reload/lint";
+import { reload } from "../../../shared/features/reload/definition";
 import { configMap, deployment, manifest, secret, statefulSet } from "../../lab/builders";
 
 const R = "reloader.stakater.com";
@@ -69,15 +69,15 @@ describe("reload: lint", () => {
   ];
   for (const [name, object, expected] of cases) {
     it(name, () => {
-      const lints = lintReloader(object).map(({ severity, code, fix }) =>
-        [severity, code, fix?.value].filter(Boolean).join(" "),
-      );
+      const lints = reload
+        .lint(object)
+        .map(({ severity, code, fix }) => [severity, code, fix?.value].filter(Boolean).join(" "));
       assert.deepEqual(lints, expected);
     });
   }
 
   it("points at the key, on the level where it is read", () => {
-    const [{ path }] = lintReloader(web({}, AUTO, { mounts: [] }));
+    const [{ path }] = reload.lint(web({}, AUTO, { mounts: [] }));
     assert.deepEqual(path, ["spec", "template", "metadata", "annotations", `${R}/auto`]);
   });
 });
