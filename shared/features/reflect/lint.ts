@@ -55,7 +55,8 @@ export function lintReflector(manifest: Record<string, unknown>): Lint[] {
   // A value that a template or a decryption will fill in cannot be checked.
   const isKnown = (key: string): boolean => !/\$\{|\{\{|^ENC\[/.test(annotations[key] ?? "");
 
-  const isOwn = manifest.kind === "Secret" || manifest.kind === "ConfigMap";
+  // Annotations from Helm values come here as a Secret with no name, of whose data nothing is known.
+  const isOwn = path[0] === "metadata" && valueAt(manifest, ["metadata", "name"]) !== undefined;
   return [
     ...unquoted,
     ...lintValues(annotations),
