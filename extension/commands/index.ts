@@ -60,7 +60,7 @@ export function registerCommands(
     resumeAgent: requiringControl((row) => resume(agentTarget(ctx, contextOfArgument(row)))),
     retry: requiringControl((subject) => objectTarget(ctx, subject, RETRYABLE).then(retry)),
     restart: (subject) => objectTarget(ctx, subject, RESTARTABLE).then(restart),
-    acceptPods: (subject) => objectTarget(ctx, subject, ACCEPTABLE).then(acceptPods),
+    acceptPods: requiringControl((subject) => objectTarget(ctx, subject, ACCEPTABLE).then(acceptPods)),
     testTrigger: (sensor, sample) => testTrigger(ctx, sensor, sample),
     showRates: (arg) => ctx.rates.show(contextOfArgument(arg)),
     readAuditLog: (...files) => readAuditLog(ctx, files),

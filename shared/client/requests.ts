@@ -79,11 +79,11 @@ export class AgentRequests {
     return token;
   }
 
-  /** Why a pause, a resume or a retry would be refused. Check it before asking the user to confirm one. */
+  /** Why a pause, a resume, a retry or an acceptance would be refused. Check it before asking the user to confirm one. */
   get whyNoControl(): string | undefined {
     return (
       this.#recipient().localAgent &&
-      "Undrift only observes from this machine and writes nothing, so there is nothing to pause, resume or retry."
+      "Undrift only observes from this machine and writes nothing, so there is nothing to pause, resume, retry or accept."
     );
   }
 
@@ -100,7 +100,7 @@ export class AgentRequests {
   }
 
   acceptPods(object: ObjectRef): Promise<void> {
-    return this.#annotate(object, { [PODS_ACCEPTED_AT]: new Date().toISOString() });
+    return this.#annotateTarget({ type: "object", object }, { [PODS_ACCEPTED_AT]: new Date().toISOString() });
   }
 
   /** Stamps the pod template, as `kubectl rollout restart` does. */

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import * as vscode from "vscode";
-import { isLive, open, run, setting, useEditor } from "./editor";
+import { isLive, open, run, setting, treeMessage, useEditor } from "./editor";
 import { configMap, deployment, eventually, lab, manifest } from "./lab";
 
 const PAUSED = "undrift.dev/paused";
@@ -23,6 +23,21 @@ describe("what a command reports", function () {
       assert.doesNotMatch(user.seen.join("\n"), /Paused the whole agent/);
     } finally {
       await setting("agentNamespace", "undrift-system");
+      await isLive();
+    }
+  });
+
+  it("is that the installation's other agent cannot be heard, although no setting names it", async () => {
+    const [pod] = await lab.kube.list("Pod", { namespace: "undrift-system" });
+    const name = (others) =>
+      lab.kube.annotate(pod, { "undrift.dev/other-agents": others }).then(() => run("undrift.reconnect"));
+    await name('["undrift-triggers"]');
+    try {
+      await eventually(() => assert.match(treeMessage(), /The agent in undrift-triggers is out of reach/));
+      await run("undrift.resyncAll");
+      await user.saw(/Relisted \d+ watchers.*Not every agent was asked\. The agent in undrift-triggers/);
+    } finally {
+      await name(null);
       await isLive();
     }
   });

@@ -36,9 +36,14 @@ export async function resync(
 
   const answer = await waitForResyncAnswer(feed, await requests.resync(target), waiting);
   const unheard = status && target.type !== "object" ? unheardAgents(status) : [];
+  // With these outcomes the resync may have failed, or found nothing to work on.
+  const lead =
+    answer.outcome === "error" || answer.outcome === "inactive"
+      ? `The agent in ${cluster.context} answered:`
+      : `Resynced in ${cluster.context}.`;
   return {
     answer,
-    message: `Resynced in ${cluster.context}. ${answer.message}`,
+    message: `${lead} ${answer.message}`,
     warning: unheard.length > 0 ? `Not every agent was asked. ${unheard.join(" ")}` : undefined,
   };
 }

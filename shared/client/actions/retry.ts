@@ -1,6 +1,6 @@
 import { ROLLOUT_RETRY } from "../../features/common/annotations";
 import { describeRef, type ObjectRef } from "../../kube/objects";
-import type { Finding } from "../../protocol/findings";
+import { type Finding, isProblem } from "../../protocol/findings";
 import type { AgentStatus } from "../../protocol/status";
 import { type ActionClients, hearAgent, type Outcome, observes, summarize } from "./outcome";
 
@@ -8,11 +8,17 @@ function rolloutOf(status: AgentStatus, object: ObjectRef): Finding[] {
   return status.findingsOn(object).filter(({ feature }) => feature === "rollout" || feature === "reload");
 }
 
-/** Throws if the agent replaces no pods of the object. */
+function mayBeRetried({ state, actions }: Finding): boolean {
+  return isProblem(state) || (actions?.includes("retry") ?? false);
+}
+
+/** Throws if the agent reports nothing that a retry could change. */
 export async function checkRetry({ feed }: ActionClients, object: ObjectRef): Promise<void> {
   const status = await hearAgent(feed);
-  if (typeof status !== "string" && rolloutOf(status, object).length === 0) {
-    throw new Error(`The agent reports no rollout of ${describeRef(object)}, so there is nothing to retry.`);
+  if (typeof status !== "string" && !rolloutOf(status, object).some(mayBeRetried)) {
+    throw new Error(
+      `The agent reports no halted rollout of ${describeRef(object)}, so there is nothing to retry.`,
+    );
   }
 }
 

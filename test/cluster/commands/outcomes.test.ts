@@ -128,6 +128,21 @@ describe("what the CLI reports of a request", function () {
     assert.deepEqual([outside.code, outside.stdout], [1, ""]);
     assert.match(outside.stderr, /No agent .* watches the namespace default/);
 
+    // This user may not read Namespaces, so only the agent can answer.
+    const rules = [
+      allow("get list", "pods"),
+      allow("get create", "pods/portforward"),
+      allow("create patch", "configmaps"),
+    ];
+    const everywhere = cliOf(
+      await lab.startAgent({ flags: ["--dry-run"] }),
+      (await lab.person({ rules })).kubeconfig,
+    );
+    assert.match(
+      (await everywhere("resync", "-n", "nowhere", "--wait")).stdout,
+      /^The agent in undrift-lab answered: .*nowhere/,
+    );
+
     agent.relay.freezeAll();
     const silent = await cli("resync", "--wait", "--timeout=1s");
     assert.equal(silent.code, 1);
