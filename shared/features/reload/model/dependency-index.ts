@@ -1,8 +1,18 @@
 import { type ObjectRef, refKey } from "../../../kube/objects";
 import { Emitter } from "../../../util/emitter";
+import { sumOf } from "../../../util/maps";
 import { MultiMap } from "../../../util/multimap";
+import { NamespaceQuota } from "../../../util/quota";
 import { type BySourceKind, bySourceKind, SOURCE_KINDS, type SourceKind } from "../annotations";
-import { compileNames, matchesName, type NameMatcher } from "../names";
+import {
+  compileNames,
+  MATCHING_STEPS,
+  matchesName,
+  type NameMatcher,
+  OVER_MATCHING_LIMIT,
+  stepsToCompile,
+  stepsToMatch,
+} from "../names";
 import { type LocalSourceRef, type SourceReference, sourceKey } from "../references";
 import { decideRestart, type RestartDecision } from "../restart-rules";
 import { digestOf } from "./content";
@@ -38,6 +48,8 @@ interface Dependent {
   matchers: BySourceKind<NameMatcher>;
   /** By source key. */
   names: Map<string, LocalSourceRef>;
+  /** The keys that an entry of a `reload` key has matched, so that no name is matched twice. */
+  named: Set<string>;
   /** The keys that need no pattern, and so stay whether or not the source exists. */
   permanent: ReadonlySet<string>;
 }
@@ -51,6 +63,9 @@ const NO_ANNOTATIONS = { match: false, ignore: false };
 export class DependencyIndex {
   /** A workload has begun or ceased to depend on this source, or a change to it would now do something else. */
   readonly dependentsChanged = new Emitter<[source: LocalSourceRef, namespace: string | undefined]>();
+  /** The workload's patterns have gone over the limit of its namespace, or are within it again. */
+  readonly patternsChanged = new Emitter<[workload: ObjectRef]>();
+  readonly #quota = new NamespaceQuota(MATCHING_STEPS);
   readonly #sources: SourceLister;
   readonly #settings: ReloadSettings;
   readonly #dependents = new Map<string, Dependent>();
@@ -72,24 +87,39 @@ export class DependencyIndex {
       known.workload = workload;
       return;
     }
-    this.forget(meta);
+    this.#remove(meta);
 
     const matchers = bySourceKind((kind) => compileNames(rules[kind].patterns));
     const literals = SOURCE_KINDS.flatMap((kind) => matchers[kind].literals.map((name) => ({ kind, name })));
     const permanent = new Set([...references, ...literals].map(sourceKey));
-    const dependent = { workload, signature, matchers, permanent, names: new Map() };
+    const dependent = {
+      workload,
+      signature,
+      matchers,
+      permanent,
+      names: new Map(),
+      named: new Set(literals.map(sourceKey)),
+    };
     this.#dependents.set(refKey(meta), dependent);
     for (const source of [...references, ...literals]) this.#add(dependent, source);
 
     for (const kind of SOURCE_KINDS.filter((each) => matchers[each].patterns.length > 0)) {
       this.#withPatterns.add(meta.namespace ?? "", dependent);
-      for (const name of this.#sources.namesIn(kind, meta.namespace ?? "")) {
-        if (matchesName(matchers[kind], name)) this.#add(dependent, { kind, name });
-      }
+      const names = this.#sources.namesIn(kind, meta.namespace ?? "");
+      const steps =
+        stepsToCompile(matchers[kind]) + sumOf(names, (name) => stepsToMatch(matchers[kind], name));
+      this.#quota.charge(meta.namespace ?? "", refKey(meta), steps);
     }
+    this.#applyQuota(meta.namespace);
+    this.#search(dependent);
   }
 
   forget(workload: ObjectRef): void {
+    this.#remove(workload);
+    this.#applyQuota(workload.namespace);
+  }
+
+  #remove(workload: ObjectRef): void {
     const dependent = this.#dependents.get(refKey(workload));
     if (!dependent) return;
     this.#dependents.delete(refKey(workload));
@@ -98,13 +128,13 @@ export class DependencyIndex {
       this.#bySource.delete(indexKey(name, workload.namespace), dependent);
       this.dependentsChanged.emit(name, workload.namespace);
     }
+    this.#quota.release(workload.namespace ?? "", refKey(workload));
   }
 
   /** Call this for each source that appears. */
   addSource(source: LocalSourceRef, namespace: string | undefined): void {
-    for (const dependent of this.#withPatterns.get(namespace ?? "")) {
-      if (matchesName(dependent.matchers[source.kind], source.name)) this.#add(dependent, source);
-    }
+    this.#chargeForName(source, 1, namespace);
+    for (const dependent of this.#withPatterns.get(namespace ?? "")) this.#match(dependent, source);
   }
 
   /** Call this for each source that is deleted. Names with a hash in them would otherwise pile up. */
@@ -112,8 +142,10 @@ export class DependencyIndex {
     for (const dependent of this.#withPatterns.get(namespace ?? "")) {
       if (dependent.permanent.has(sourceKey(source))) continue;
       dependent.names.delete(sourceKey(source));
+      dependent.named.delete(sourceKey(source));
       this.#bySource.delete(indexKey(source, namespace), dependent);
     }
+    this.#chargeForName(source, -1, namespace);
   }
 
   dependentsOf(source: LocalSourceRef, namespace: string | undefined): Workload[] {
@@ -123,14 +155,22 @@ export class DependencyIndex {
   /** Why entries of the workload's `reload` keys are skipped. */
   patternProblemsOf({ meta }: Workload): BySourceKind<readonly string[]> {
     const matchers = this.#dependents.get(refKey(meta))?.matchers;
-    return bySourceKind((kind) => matchers?.[kind].problems ?? []);
+    return bySourceKind((kind) => {
+      const { patterns = [], problems = [] } = matchers?.[kind] ?? {};
+      return patterns.length > 0 && this.#isRefused(meta) ? [OVER_MATCHING_LIMIT, ...problems] : problems;
+    });
   }
 
   /** `remembered` are sources with a baseline, which stay dependencies after their deletion while a pattern matches. */
   of(workload: Workload, remembered: readonly LocalSourceRef[] = []): ConfigDependency[] {
     const dependent = this.#dependents.get(refKey(workload.meta));
     if (!dependent) return [];
-    const isNamed = ({ kind, name }: LocalSourceRef): boolean => matchesName(dependent.matchers[kind], name);
+    // While its patterns are refused, a workload keeps its baselines, so that no change is lost.
+    const isNamed = (source: LocalSourceRef): boolean =>
+      dependent.named.has(sourceKey(source)) ||
+      (this.#isRefused(workload.meta)
+        ? dependent.matchers[source.kind].patterns.length > 0 && !dependent.names.has(sourceKey(source))
+        : matchesName(dependent.matchers[source.kind], source.name));
     const gone = remembered.filter((name) => !dependent.names.has(sourceKey(name)) && isNamed(name));
     const references = new Map(workload.references.map((reference) => [sourceKey(reference), reference]));
     return [...dependent.names.values(), ...gone]
@@ -172,6 +212,39 @@ export class DependencyIndex {
     const { mirrorOf } = mirror;
     const original = mirrorOf && this.#sources.get({ kind, name: mirrorOf.name }, mirrorOf.namespace);
     return isMirrorInSync(mirror, original, (name) => this.#sources.namespaceOf(name));
+  }
+
+  #isRefused(workload: ObjectRef): boolean {
+    return this.#quota.isRefused(workload.namespace ?? "", refKey(workload));
+  }
+
+  #chargeForName({ kind, name }: LocalSourceRef, sign: 1 | -1, namespace = ""): void {
+    for (const { workload, matchers } of this.#withPatterns.get(namespace))
+      this.#quota.charge(namespace, refKey(workload.meta), sign * stepsToMatch(matchers[kind], name));
+    this.#applyQuota(namespace);
+  }
+
+  #applyQuota(namespace = ""): void {
+    for (const key of this.#quota.settle(namespace)) {
+      const dependent = this.#dependents.get(key);
+      if (!dependent) continue;
+      this.#search(dependent);
+      this.patternsChanged.emit(dependent.workload.meta);
+    }
+  }
+
+  #search(dependent: Dependent): void {
+    for (const kind of SOURCE_KINDS.filter((each) => dependent.matchers[each].patterns.length > 0)) {
+      for (const name of this.#sources.namesIn(kind, dependent.workload.meta.namespace ?? ""))
+        this.#match(dependent, { kind, name });
+    }
+  }
+
+  #match(dependent: Dependent, source: LocalSourceRef): void {
+    if (this.#isRefused(dependent.workload.meta) || dependent.named.has(sourceKey(source))) return;
+    if (!matchesName(dependent.matchers[source.kind], source.name)) return;
+    dependent.named.add(sourceKey(source));
+    this.#add(dependent, source);
   }
 
   #add(dependent: Dependent, { kind, name }: LocalSourceRef): void {
