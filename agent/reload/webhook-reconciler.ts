@@ -21,7 +21,10 @@ export function setUpWebhookReconciler(
     if (!due.has(refKey(object))) return { findings: [] };
     const hold = engine.writer.holdFor({ target: object, cause: object });
     if (hold) {
-      const { condition } = explainUnwritten({ outcome: "held", ...hold }, "call the webhook");
+      const { condition } = explainUnwritten(
+        { outcome: "held", ...hold },
+        `call the webhook for ${describeRef(object)}`,
+      );
       return { findings: [{ object, ...condition }] };
     }
 

@@ -43,7 +43,12 @@ export class ReloadEventRecorder {
 
   reloaded(workload: Workload, causes: readonly ConfigDependency[]): void {
     for (const dependency of causes) this.#log("reloaded", workload, dependency, dependency.decision);
-    this.#record(workload, causes, true, `Restarted, because ${listOf(causes.map(describeSource))} changed`);
+    this.#record(
+      workload,
+      causes,
+      true,
+      `Began a restart, because ${listOf(causes.map(describeSource))} changed`,
+    );
     if (causes[0]) void this.#alert(workload, causes[0]);
   }
 
@@ -100,8 +105,7 @@ export class ReloadEventRecorder {
     const request = alertFor(cause, meta, this.#alerts);
     try {
       if (++this.#waitingAlerts > MAX_WAITING_ALERTS) throw new Error("too many alerts are waiting");
-      const status = await this.#alertSemaphore.run(() => post(request));
-      if (status >= 300) throw new Error(`the sink answered ${status}`);
+      await this.#alertSemaphore.run(() => post(request));
     } catch (error) {
       this.#engine.log.warn("alert not sent", { target: describeRef(meta), error: messageOf(error) });
     } finally {

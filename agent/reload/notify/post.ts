@@ -19,7 +19,7 @@ export function parseHttpUrl(text: string): URL {
   return url;
 }
 
-/** Resolves to the status code. It follows no redirect, and reads no reply. */
+/** Resolves to the status code, and rejects unless that is one of success. It follows no redirect, and reads no reply. */
 export function post({ url, contentType, body, proxy }: HttpPost): Promise<number> {
   const [request, ProxyAgent] =
     url.protocol === "https:" ? [httpsRequest, HttpsProxyAgent] : [httpRequest, HttpProxyAgent];
@@ -31,7 +31,9 @@ export function post({ url, contentType, body, proxy }: HttpPost): Promise<numbe
   };
   return new Promise((resolve, reject) => {
     request(url, options, (reply) => {
-      resolve(reply.statusCode ?? 0);
+      const { statusCode = 0 } = reply;
+      if (statusCode >= 200 && statusCode < 300) resolve(statusCode);
+      else reject(new Error(`it answered with status ${statusCode}`));
       reply.destroy();
     })
       .on("error", reject)

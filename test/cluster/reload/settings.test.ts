@@ -13,12 +13,12 @@ describe("reload: flags and settings", () => {
     return { agent, scene: await sceneIn(lab, agent, namespaceMetadata) };
   }
 
-  /** Keeps the bodies that are posted to it. It is also a proxy, to itself alone. */
-  async function sink() {
+  /** Keeps the bodies that are posted to it. It answers with the first of `failures`, if any is left. It is also a proxy, to itself alone. */
+  async function sink(...failures) {
     const [bodies, tunnels] = [[], []];
     const server = createServer(async (request, reply) => {
       bodies.push(await text(request));
-      reply.end();
+      reply.writeHead(failures[0] ?? 200).end();
     });
     const port = await listen(server);
     server.on("connect", (request, socket) => {
@@ -30,7 +30,7 @@ describe("reload: flags and settings", () => {
         .pipe(socket);
     });
     lab.defer(() => server.close().closeAllConnections());
-    return { url: `http://${LOOPBACK}:${port}`, bodies, tunnels };
+    return { url: `http://${LOOPBACK}:${port}`, bodies, tunnels, failures };
   }
 
   it("writes the annotations stamp, acts on creation and deletion, and alerts through a proxy", async () => {
@@ -133,6 +133,19 @@ describe("reload: flags and settings", () => {
     await lab.audit.quiet(agent, { during: 1000 });
     assert.deepEqual(bodies, ['{"webhook":"update successful"}']);
     assert.equal(reloadsOf(await lab.kube.get(workload)), 0);
+  });
+
+  it("with --webhook-url tries again until the answer is a success", async () => {
+    const { url, bodies, failures } = await sink(503);
+    const { agent, scene } = await start([`--webhook-url=${url}/hook`, "--resource-label-selector=hooked"]);
+    const config = await lab.kube.apply(
+      configMap(`${scene.ns}/web`, { k: "1" }, { labels: { hooked: "yes" } }),
+    );
+    await scene.edit(config);
+    await agent.finding(config, { state: "error", reason: "WebhookFailed", message: /503/ });
+    await eventually(() => bodies.length > 1);
+    failures.pop();
+    await agent.noFinding(config, { reason: "WebhookFailed" });
   });
 
   it("reports what is due in a dry run, and with the opaque strategy puts no hash on the workload", async () => {
