@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { configMap, deployment, eventually, manifest, until, useLab } from "../../lab";
+import { allow, configMap, deployment, eventually, manifest, until, useLab } from "../../lab";
 import { AUTO, RELOAD_ONLY, reloadsOf, sceneIn, stampsOf } from "./scene";
 
 const CSI = "secrets-store.csi.x-k8s.io/v1";
@@ -83,6 +83,10 @@ describe("reload: CronJobs, Jobs, Argo Rollouts and the CSI driver", () => {
   });
 
   it("starts no Job on taking over for a change that came while Reloader ran", async () => {
+    await lab.serviceAccount(`${scene.ns}/default`, {
+      rules: allow("patch", "deployments.apps"),
+      namespaces: [scene.ns],
+    });
     const reloader = deployment(`${scene.ns}/reloader`, {
       container: { image: "ghcr.io/stakater/reloader:v1.4.21", args: [`--namespaces=${scene.ns}`] },
     });
