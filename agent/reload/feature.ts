@@ -13,6 +13,7 @@ import { NamespaceFilter } from "./namespace-filter";
 import { ReloadEventRecorder } from "./notify/event-recorder";
 import { RestartLimiter } from "./pacing/restart-limiter";
 import { setUpPauseReconciler } from "./pause-reconciler";
+import { RecordStore } from "./record-store";
 import { CronJobRestarter } from "./restart/cron-jobs";
 import { JobRestarter } from "./restart/jobs";
 import { appsRestarter, argoRolloutRestarter } from "./restart/patch";
@@ -62,7 +63,7 @@ function setUpReconcilers(
     dependencyIndex,
     namespaces: new NamespaceFilter(engine, settings),
     limiter: new RestartLimiter(settings, enqueue),
-    records: engine.ledger.section("reload", WorkloadRecord),
+    records: new RecordStore(engine.ledger.section("reload", WorkloadRecord)),
     recorder: new ReloadEventRecorder(engine, process.env),
   };
 
@@ -78,14 +79,17 @@ function setUpReconcilers(
   setUpSourceReconciler(services);
   if (settings.webhook) setUpWebhookReconciler(settings.webhook, services);
 
-  sources.changed.listen((source, { meta: { namespace }, before, after }) => {
+  sources.changed.listen((source, change) => {
+    const { before, after } = change;
+    const { namespace } = change.meta;
     if (!before) dependencyIndex.addSource(source, namespace);
     for (const { meta } of dependencyIndex.dependentsOf(source, namespace)) {
-      reconcilers.get(meta.kind)?.informer.noteSourceChange(meta);
+      reconcilers.get(meta.kind)?.informer.noteSourceChange(meta, change);
       enqueue(meta);
     }
     if (!after) dependencyIndex.removeSource(source, namespace);
   });
+  dependencyIndex.patternsChanged.listen(enqueue);
   requests.changed.listen((workload, part) => part === "status" && enqueue(workload));
   // No event comes for a workload that was deleted while the agent was down, and its record must be removed.
   engine.ledger.replaced.listen(() => {

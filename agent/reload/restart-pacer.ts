@@ -1,5 +1,6 @@
 import type { WorkloadProgress } from "../../shared/features/reload/model/progress";
 import { recordKey } from "../../shared/features/reload/model/record";
+import { failsInMs } from "../../shared/features/reload/plan/availability";
 import type {
   PlannedRestart,
   ReloadInput,
@@ -7,10 +8,11 @@ import type {
   ReloadStatus,
 } from "../../shared/features/reload/plan/plan";
 import { changeIdOf } from "../../shared/features/reload/plan/update-record";
+import { msToNextMinute } from "../../shared/features/reload/plan/waits";
 import { formatDuration } from "../../shared/util/duration";
 import type { Requeue } from "../engine/write/write-result";
 import { waitForBaseline, waitForBrake, waitForLimiter, waitForQuiet } from "./pacing/waits";
-import { explainNotRestarted } from "./restart/restarter";
+import { describeRestart, explainNotRestarted } from "./restart/restarter";
 import type { ReloadServices } from "./services";
 import type { WorkloadState } from "./workload-state";
 
@@ -59,22 +61,33 @@ export class RestartPacer {
     const progress = hasTimedOut ? stalledAfter(stallAfterMs, status.progress) : status.progress;
 
     const { limiter } = this.#services;
-    if (isUnderWay && progress.state === "stalled")
-      limiter.report(workload.meta, { stalledOn: last.changes ?? [] });
+    const failsIn = failsInMs(last, workload, now);
+    if (failsIn === 0 || (isUnderWay && progress.state === "stalled"))
+      limiter.report(workload.meta, { stalledOn: last?.changes ?? [] });
     else limiter.report(workload.meta, isUnderWay && progress.state === "rolling" ? "rolling" : "idle");
-    return { progress, stallsInMs };
+    return { progress, stallsInMs: failsIn || stallsInMs };
   }
 
   /** What delays this workload's restart, whatever the other workloads do. */
   #ownWait(
-    { workload: { meta }, now }: ReloadInput,
+    { workload, now }: ReloadInput,
     { due }: ReloadStatus,
-    { postponed }: PlannedRestart,
+    { postponed, method }: PlannedRestart,
     { debouncer }: WorkloadState,
   ): Requeue | undefined {
     const { engine, settings } = this.#services;
+    const { meta } = workload;
     const hold = engine.writer.holdFor({ target: meta, cause: meta });
-    if (hold) return explainNotRestarted({ outcome: "held", ...hold }, due);
+    if (hold) {
+      const held = explainNotRestarted({ outcome: "held", ...hold }, due);
+      // The end of the hold sends no write while the workload's own annotations postpone it.
+      const dueWrites = postponed ? undefined : [describeRestart(workload, method, due)];
+      return {
+        ...held,
+        condition: { ...held.condition, dueWrites },
+        requeueAfterMs: held.requeueAfterMs ?? (workload.window && msToNextMinute(now)),
+      };
+    }
     if (postponed) return postponed;
     const { ms, flapping } = debouncer.delay(due, settings.debounceMs, now);
     if (ms > 0) return flapping ? waitForBrake(flapping, ms) : waitForQuiet(due, ms);
@@ -82,10 +95,8 @@ export class RestartPacer {
   }
 
   /** A crash before a new baseline is stored would lose a change. At start, `/readyz` covers that time. */
-  #baselineWait({ workload: { meta }, stored }: ReloadInput, state: WorkloadState): Requeue | undefined {
-    const { engine, records } = this.#services;
-    const isNew = stored?.uid !== meta.uid && engine.loaded;
-    state.baselinePending = (state.baselinePending || isNew) && !records.isStored(recordKey(meta));
+  #baselineWait({ workload: { meta } }: ReloadInput, state: WorkloadState): Requeue | undefined {
+    state.baselinePending &&= !this.#services.records.isStored(recordKey(meta));
     return state.baselinePending ? waitForBaseline() : undefined;
   }
 }

@@ -1,12 +1,11 @@
 import type { DependencyIndex } from "../../shared/features/reload/model/dependency-index";
-import type { WorkloadRecord } from "../../shared/features/reload/model/record";
 import type { ReloadSettings } from "../../shared/features/reload/model/settings";
 import type { Engine } from "../engine/engine";
-import type { LedgerSection } from "../engine/ledger/section";
 import type { ReplacementRequests } from "../replace/requests";
 import type { NamespaceFilter } from "./namespace-filter";
 import type { ReloadEventRecorder } from "./notify/event-recorder";
 import type { RestartLimiter } from "./pacing/restart-limiter";
+import type { RecordStore } from "./record-store";
 import type { SourceCaches } from "./sources/source-caches";
 
 /** What all of reload's reconcilers share. */
@@ -17,7 +16,7 @@ export interface ReloadServices {
   sources: SourceCaches;
   dependencyIndex: DependencyIndex;
   limiter: RestartLimiter;
-  records: LedgerSection<WorkloadRecord>;
+  records: RecordStore;
   recorder: ReloadEventRecorder;
   requests: ReplacementRequests;
 }

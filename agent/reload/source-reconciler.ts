@@ -1,9 +1,10 @@
 import { SOURCE_KINDS } from "../../shared/features/reload/annotations";
-import { sourceRef } from "../../shared/features/reload/model/source";
-import { sourceKey } from "../../shared/features/reload/references";
+import { type ConfigSource, sourceRef } from "../../shared/features/reload/model/source";
+import { type LocalSourceRef, sourceKey } from "../../shared/features/reload/references";
 import { reportOnConfigSource } from "../../shared/features/reload/report/source-report";
 import { restarts } from "../../shared/features/reload/restart-rules";
-import type { ObjectRef } from "../../shared/kube/objects";
+import { type ObjectRef, refKey } from "../../shared/kube/objects";
+import { MultiMap } from "../../shared/util/multimap";
 import type { ReconcileResult } from "../engine/controller";
 import type { ReloadServices } from "./services";
 
@@ -11,19 +12,31 @@ import type { ReloadServices } from "./services";
 export function setUpSourceReconciler(services: ReloadServices): void {
   const { engine, sources, dependencyIndex, namespaces, settings } = services;
 
-  const reconcile = ({ kind: anyKind, namespace, name }: ObjectRef): ReconcileResult => {
-    const kind = SOURCE_KINDS.find((known) => known === anyKind);
-    const source = kind && sources.get({ kind, name }, namespace);
-    if (!kind || !source?.annotated) return { findings: [] };
+  /** By source, the ids of the findings that name it in `changedSources`. */
+  const behindOn = new MultiMap<string>();
+  const changedSourcesOf = new Map<string, readonly ObjectRef[]>();
+
+  const annotatedSource = (object: ObjectRef): (LocalSourceRef & { source: ConfigSource }) | undefined => {
+    const kind = SOURCE_KINDS.find((known) => known === object.kind);
+    const source = kind && sources.get({ kind, name: object.name }, object.namespace);
+    return kind && source?.annotated ? { kind, name: object.name, source } : undefined;
+  };
+
+  const reconcile = (object: ObjectRef): ReconcileResult => {
+    const annotated = annotatedSource(object);
+    if (!annotated) return { findings: [] };
+    const { source } = annotated;
+    const { namespace } = object;
     const workloads = dependencyIndex
-      .dependentsOf({ kind, name }, namespace)
+      .dependentsOf(annotated, namespace)
       .filter((workload) =>
         dependencyIndex
           .of(workload)
-          .some(({ key, decision }) => key === sourceKey({ kind, name }) && restarts(decision)),
+          .some(({ key, decision }) => key === sourceKey(annotated) && restarts(decision)),
       );
     const excluded = namespaces.excludes(namespace);
-    return { findings: [reportOnConfigSource({ source, workloads, excluded, settings })] };
+    const behind = [...behindOn.get(refKey(source.meta))].flatMap((id) => engine.findings.get(id) ?? []);
+    return { findings: [reportOnConfigSource({ source, workloads, behind, excluded, settings })] };
   };
 
   const dependsOn = [...sources.views, ...namespaces.views];
@@ -33,6 +46,16 @@ export function setUpSourceReconciler(services: ReloadServices): void {
   });
   dependencyIndex.dependentsChanged.listen((source, namespace) => {
     if (sources.get(source, namespace)?.annotated) controller.enqueue(sourceRef(source, namespace));
+  });
+  engine.findings.changed.listen((id) => {
+    const finding = engine.findings.get(id);
+    const before = changedSourcesOf.get(id) ?? [];
+    const after = (finding?.feature === "reload" && finding.changedSources) || [];
+    for (const source of before) behindOn.delete(refKey(source), id);
+    for (const source of after) behindOn.add(refKey(source), id);
+    if (after.length > 0) changedSourcesOf.set(id, after);
+    else changedSourcesOf.delete(id);
+    for (const source of [...before, ...after]) if (annotatedSource(source)) controller.enqueue(source);
   });
   namespaces.changed.listen(() => controller.enqueueAll());
 }

@@ -1,10 +1,12 @@
 import type { EvictableKind } from "../../shared/features/common/replace/request";
 import { formatMarker } from "../../shared/features/reload/model/marker";
 import type { ReloadTargetKind } from "../../shared/features/reload/model/settings";
+import { secondsOf } from "../../shared/features/reload/model/source-date";
 import { type Workload, workloadProjector } from "../../shared/features/reload/model/workload";
 import { type ObjectRef, qualifiedName } from "../../shared/kube/objects";
 import type { Cache, CacheChange } from "../engine/watch/cache";
 import type { ReloadServices } from "./services";
+import type { SourceChange } from "./sources/source-store";
 import { WorkloadState } from "./workload-state";
 
 export interface WatchedKind extends EvictableKind {
@@ -47,8 +49,13 @@ export class WorkloadInformer {
     this.#states.delete(qualifiedName(workload));
   }
 
-  noteSourceChange(workload: ObjectRef): void {
-    this.#states.get(qualifiedName(workload))?.sawSourceChange(this.liveEpoch(workload), Date.now());
+  noteSourceChange(workload: ObjectRef, { before, after, origin }: SourceChange): void {
+    const state = this.#states.get(qualifiedName(workload));
+    state?.sawSourceChange(this.liveEpoch(workload), Date.now());
+    // A list may have skipped versions.
+    if (origin !== "event" && origin !== "own-write") state?.sawContentChange(0);
+    else if (before?.content !== after?.content)
+      state?.sawContentChange(after?.date?.changedAt ?? secondsOf(Date.now()));
   }
 
   /** The epoch of the workload's watch. Undefined while that watch is not live. */

@@ -1,10 +1,11 @@
 import type { Condition } from "../../shared/features/common/report";
 import { SOURCE_KINDS } from "../../shared/features/reload/annotations";
-import type { ConfigDependency } from "../../shared/features/reload/model/dependency-index";
+import type { PodListing } from "../../shared/features/reload/model/pods";
 import type { WorkloadProgress } from "../../shared/features/reload/model/progress";
 import { parseSourceKeys, recordKey, type WorkloadRecord } from "../../shared/features/reload/model/record";
 import { sourceRef } from "../../shared/features/reload/model/source";
 import type { Workload } from "../../shared/features/reload/model/workload";
+import { isSettled, needsPolling, oldPodsProgress } from "../../shared/features/reload/plan/check-pods";
 import { replacementRequestOf } from "../../shared/features/reload/plan/eviction";
 import { exemptionOf } from "../../shared/features/reload/plan/exemptions";
 import {
@@ -21,13 +22,9 @@ import type { Controller, ReconcileResult } from "../engine/controller";
 import { LedgerConflictError } from "../engine/ledger/section";
 import { LedgerFullError } from "../engine/ledger/shard";
 import type { Requeue } from "../engine/write/write-result";
-import { findOldPods, isCompleteByStatus, oldPodsPollMs } from "./old-pods";
-import {
-  explainNotRestarted,
-  type NotRestarted,
-  type Restarter,
-  type RestartResult,
-} from "./restart/restarter";
+import { isCompleteByStatus, listPods, oldPodsPollMs } from "./list-pods";
+import type { Restarter, RestartResult } from "./restart/restarter";
+import { RestartOutcomes } from "./restart-outcomes";
 import { RestartPacer } from "./restart-pacer";
 import type { ReloadServices } from "./services";
 import { type WatchedKind, WorkloadInformer } from "./workload-informer";
@@ -43,6 +40,7 @@ export interface ReconciledKind extends WatchedKind {
 interface FetchedWorkload {
   workload: Workload;
   state: WorkloadState;
+  listing: PodListing | undefined;
   oldPods: WorkloadProgress | undefined;
 }
 
@@ -55,12 +53,14 @@ export class WorkloadReconciler {
   readonly #kind: ReconciledKind;
   readonly #services: ReloadServices;
   readonly #pacer: RestartPacer;
+  readonly #outcomes: RestartOutcomes;
 
   constructor(kind: ReconciledKind, services: ReloadServices) {
     const { engine, sources, namespaces } = services;
     this.#kind = kind;
     this.#services = services;
     this.#pacer = new RestartPacer(services);
+    this.#outcomes = new RestartOutcomes(services.recorder);
     this.informer = new WorkloadInformer(kind, services);
     const { cache } = this.informer;
     this.controller = engine.controller({
@@ -81,10 +81,10 @@ export class WorkloadReconciler {
     engine.ledger.replaced.listen(() => enqueueIn());
   }
 
-  async #reconcile(object: ObjectRef): Promise<ReconcileResult> {
+  async #reconcile(object: ObjectRef, withPods = false): Promise<ReconcileResult> {
     const { limiter } = this.#services;
     // Fetch the workload. One that cannot be planned for must not keep others waiting for its place.
-    const fetched = await this.#fetch(object).catch((error: unknown) => {
+    const fetched = await this.#fetch(object, withPods).catch((error: unknown) => {
       limiter.release(object);
       throw error;
     });
@@ -92,7 +92,7 @@ export class WorkloadReconciler {
       limiter.release(object);
       return fetched;
     }
-    const { workload, state } = fetched;
+    const { state } = fetched;
 
     // Observe its sources and its record, and plan.
     const input = this.#observe(fetched);
@@ -100,17 +100,24 @@ export class WorkloadReconciler {
     try {
       // Store and log all that needs no restart.
       this.#store(input, plan, state);
+      // The baseline is taken first, so that a change that comes while the pods are listed still restarts them.
+      if (plan.status.podCheck?.result === "unlisted") return this.#reconcile(object, true);
 
       // Wait for holds, the debounce and the limits that workloads share.
       const wait = this.#pacer.admit(input, plan, state);
       if (wait || !plan.restart) return this.#report(input, plan.status, state, wait);
 
       // Restart. The write is the commit, and the ledger follows it.
-      const result = await this.#restart(input, plan.status, plan.restart, state);
+      const result = await this.#restart(input, plan.restart, state);
       if (result.outcome !== "restarted")
-        return this.#report(input, plan.status, state, this.#noteFailure(input, plan.status, result, state));
+        return this.#report(
+          input,
+          plan.status,
+          state,
+          this.#outcomes.notRestarted(input, plan.status, result, state),
+        );
       const { statusAfter } = plan.restart;
-      this.#noteRestart(input, plan.status.due, state);
+      this.#outcomes.restarted(input, statusAfter.record, state);
       this.#saveRecord(input, { ...statusAfter.record, uid: result.newUid ?? statusAfter.record.uid });
 
       // Report, and reconcile again with the workload as the write left it.
@@ -118,12 +125,12 @@ export class WorkloadReconciler {
     } catch (error) {
       if (!(error instanceof LedgerFullError)) throw error;
       limiter.release(object);
-      return { findings: [{ object, origin: workload.origin, ...ledgerFull(error) }], retry: true };
+      return { findings: reportOnWorkload(input, plan.status, ledgerFull(error)), retry: true };
     }
   }
 
   /** Returns a result in place of the workload if it is gone, is exempt, or something that it needs is unseen. */
-  async #fetch(object: ObjectRef): Promise<FetchedWorkload | ReconcileResult> {
+  async #fetch(object: ObjectRef, withPods: boolean): Promise<FetchedWorkload | ReconcileResult> {
     const { engine, records, namespaces, settings } = this.#services;
     const { cache } = this.informer;
     if (cache.whyUnreadable(object.namespace)) return NO_FINDINGS;
@@ -142,16 +149,17 @@ export class WorkloadReconciler {
     if (whyUnreadable) return { findings: [{ object, ...whyUnreadable }] };
 
     const isEnding = isCompleteByStatus(workload, records.get(recordKey(object)));
-    const oldPods = isEnding ? await findOldPods(engine, workload) : undefined;
-    if (cache.get(object) !== workload) return this.#fetch(object);
+    const listing = isEnding || withPods ? await listPods(engine, workload) : undefined;
+    if (cache.get(object) !== workload) return this.#fetch(object, withPods);
+    const oldPods = isEnding && listing ? oldPodsProgress(listing) : undefined;
 
     const state = this.informer.stateOf(workload);
-    if (!state.restartedByOther) return { workload, state, oldPods };
+    if (!state.restartedByOther) return { workload, state, listing, oldPods };
     await this.#rereadSources(workload, state);
-    return this.#fetch(object);
+    return this.#fetch(object, withPods);
   }
 
-  #observe({ workload, state, oldPods }: FetchedWorkload): ReloadInput {
+  #observe({ workload, state, listing, oldPods }: FetchedWorkload): ReloadInput {
     const { engine, records, dependencyIndex, requests, settings } = this.#services;
     const { meta } = workload;
     const now = Date.now();
@@ -167,7 +175,9 @@ export class WorkloadReconciler {
       digest: engine.ledger.digest(`${recordKey(meta)} ${describeContents(dependencies)}`),
       marker: workload.marker,
       ...this.#kind.restarter.observe?.(workload),
+      listing,
       oldPods,
+      unchangedUntil: state.unchangedUntil,
       kindIsEvictable: this.#kind.evictable,
       replacement: requests.statusOf(meta),
       ownRollout: state.takeOwnRollout(),
@@ -176,22 +186,18 @@ export class WorkloadReconciler {
     };
   }
 
-  #store(input: ReloadInput, { status, skipped, awaitsRepairSince }: ReloadPlan, state: WorkloadState): void {
-    const { record } = status;
+  #store(input: ReloadInput, plan: ReloadPlan, state: WorkloadState): void {
+    const { record } = plan.status;
+    this.#outcomes.planned(input, plan, state);
+    state.awaitsRepairSince = plan.awaitsRepairSince;
+    if (isSettled(plan.status, input)) state.sawUnchanged();
+    if (record.uid !== input.stored?.uid || (input.listing && !record.last))
+      state.baselinePending ||= this.#services.engine.loaded;
     this.#saveRecord(input, record);
-    state.awaitsRepairSince = awaitsRepairSince;
-    for (const { dependency, reason } of skipped)
-      this.#services.recorder.skipped(input.workload, dependency, reason);
-    // The marker shows that a write which seemed to fail has reached the cluster after all.
-    if (state.failure && state.failure.count <= record.count) {
-      const causes = input.dependencies.filter(({ key }) => record.last?.causes.includes(key));
-      this.#noteRestart(input, causes, state);
-    }
   }
 
   async #restart(
     { workload }: ReloadInput,
-    { record }: ReloadStatus,
     { method, marker, stamps }: PlannedRestart,
     state: WorkloadState,
   ): Promise<RestartResult> {
@@ -202,9 +208,10 @@ export class WorkloadReconciler {
     state.ownMarker = marker;
     try {
       // After a crash, the marker is compared with the record that it follows, so that must be stored first.
-      if (!records.isStored(key)) await records.commit(key, record);
+      await records.flush(key);
       return await this.#kind.restarter.restart({ workload, marker, stamps });
     } catch (error) {
+      if (error instanceof LedgerFullError) throw error;
       return error instanceof LedgerConflictError
         ? { outcome: "stale", cause: error.message }
         : { outcome: "failed", error };
@@ -217,41 +224,16 @@ export class WorkloadReconciler {
     if (wait?.retry) return { findings, retry: true, requeueAfterMs: wait.requeueAfterMs };
     const pollMs = input.oldPods && oldPodsPollMs(status.record, input.now);
     const delays = [wait?.requeueAfterMs, stallsInMs, pollMs].filter((ms) => ms !== undefined);
-    return { findings, requeueAfterMs: delays.length > 0 ? Math.min(...delays) : undefined };
+    if (delays.length > 0) return { findings, requeueAfterMs: Math.min(...delays) };
+    return { findings, retry: needsPolling(status.podCheck, input.workload) };
   }
 
   /** The request to rollout follows from the record, so it is made again after a restart of the agent. */
   #saveRecord(input: ReloadInput, record: WorkloadRecord): void {
     const { records, requests } = this.#services;
     const { meta } = input.workload;
-    requests.setSpec(meta, replacementRequestOf(record, input));
     records.set(recordKey(meta), record);
-  }
-
-  #noteRestart({ workload }: ReloadInput, causes: readonly ConfigDependency[], state: WorkloadState): void {
-    state.failure = undefined;
-    state.debouncer.restarted(Date.now());
-    this.#services.recorder.reloaded(workload, causes);
-  }
-
-  #noteFailure(
-    { workload }: ReloadInput,
-    { due, record }: ReloadStatus,
-    result: NotRestarted,
-    state: WorkloadState,
-  ): Requeue {
-    const requeue = explainNotRestarted(result, due);
-    const { reason, message } = requeue.condition;
-    // A conflict passes by itself. Any other failure gets one Event, however often it is tried again.
-    if (
-      result.outcome === "failed" &&
-      requeue.condition.state !== "pending" &&
-      state.failure?.reason !== reason
-    ) {
-      state.failure = { count: record.count + 1, reason };
-      this.#services.recorder.failed(workload, due, message);
-    }
-    return requeue;
+    requests.setSpec(meta, replacementRequestOf(record, input));
   }
 
   /** Another agent may have restarted the workload for newer sources than our caches hold. We must not undo that. */
@@ -285,6 +267,6 @@ function ledgerFull({ message }: Error): Condition {
     state: "blocked",
     reason: "LedgerFull",
     summary: "ledger full",
-    message: `Its baselines cannot be stored, because ${message}; narrow its patterns.`,
+    message: `Its baselines cannot be stored, because ${message}; its restarts wait until they can. Narrow the patterns in its namespace.`,
   };
 }

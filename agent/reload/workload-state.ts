@@ -15,7 +15,7 @@ export class WorkloadState {
   readonly debouncer = new RestartDebouncer();
   /** The counter of the restart that has failed, and the reason that its last Event gave. */
   failure: { count: number; reason: Condition["reason"] } | undefined;
-  /** Its first record has not reached the cluster yet. */
+  /** Its first record, or the first check of its pods, has not reached the cluster yet. */
   baselinePending = false;
   /** The marker of the last restart that this process sent. */
   ownMarker: string | undefined;
@@ -23,6 +23,9 @@ export class WorkloadState {
   restartedByOther = false;
   /** Since when the workload has waited for a mirror to be repaired. */
   awaitsRepairSince: number | undefined;
+  /** Until when, in seconds, the agent saw the sources hold what the pods were checked against. */
+  unchangedUntil: number | undefined;
+  #isUnchanged = false;
   #ownRollout: OwnRollout | undefined;
   #completeTemplateHash: string | undefined;
   /** From when, in this epoch of the workload's watch, a new template is known to follow the sources. */
@@ -40,6 +43,17 @@ export class WorkloadState {
 
   sawSources(epoch: number | undefined, now: number): void {
     if (epoch !== this.#order?.epoch) this.sawSourceChange(epoch, now + REPLAY_MS);
+  }
+
+  /** The pods are checked, and every source holds its baseline. */
+  sawUnchanged(): void {
+    this.#isUnchanged = true;
+    this.unchangedUntil = undefined;
+  }
+
+  sawContentChange(at: number): void {
+    if (this.#isUnchanged) this.unchangedUntil = at;
+    this.#isUnchanged = false;
   }
 
   sawComplete(templateHash: string): void {

@@ -1,9 +1,9 @@
 import type { ConfigDependency } from "../../../shared/features/reload/model/dependency-index";
 import type { Stamp } from "../../../shared/features/reload/model/stamps";
 import { STAMP_MANAGER, type Workload } from "../../../shared/features/reload/model/workload";
-import type { ReloadInput } from "../../../shared/features/reload/plan/plan";
+import type { PlannedRestart, ReloadInput } from "../../../shared/features/reload/plan/plan";
 import { describeSources } from "../../../shared/features/reload/references";
-import type { ObjectRef } from "../../../shared/kube/objects";
+import { describeRef, type ObjectRef } from "../../../shared/kube/objects";
 import type { ReconcileResult } from "../../engine/controller";
 import type { CacheStatus } from "../../engine/watch/cache";
 import {
@@ -48,6 +48,19 @@ export const WORKLOAD_CHANGED: NotRestarted = { outcome: "stale", cause: "it has
 
 export function restartResultOf(result: WriteResult): RestartResult {
   return result.outcome === "written" ? { outcome: "restarted" } : result;
+}
+
+/** Completes "Undrift will". */
+export function describeRestart(
+  { kind, meta }: Workload,
+  method: PlannedRestart["method"],
+  due: readonly ConfigDependency[],
+): string {
+  const name = describeRef(meta);
+  const cause = `for the change to ${describeSources(due)}`;
+  if (method === "evict") return `evict the pods of ${name}, one at a time, ${cause}`;
+  if (kind === "CronJob") return `start a Job of ${name} ${cause}`;
+  return kind === "Job" ? `delete ${name} and create it again ${cause}` : `restart ${name} ${cause}`;
 }
 
 export function explainNotRestarted(result: NotRestarted, due: readonly ConfigDependency[]): Requeue {

@@ -10,6 +10,7 @@ import type { SourceLister } from "../../../shared/features/reload/model/depende
 import type { MirrorNamespace } from "../../../shared/features/reload/model/mirrors";
 import type { ReloadSettings } from "../../../shared/features/reload/model/settings";
 import { type ConfigSource, projectSource } from "../../../shared/features/reload/model/source";
+import { dateAfter, secondsOf } from "../../../shared/features/reload/model/source-date";
 import type { LocalSourceRef } from "../../../shared/features/reload/references";
 import type { StringMap } from "../../../shared/kube/objects";
 import { Emitter } from "../../../shared/util/emitter";
@@ -41,10 +42,12 @@ export class SourceCaches implements SourceLister {
     this.views = Object.values(this.#stores).flatMap((store) => store?.caches ?? []);
     for (const kind of SOURCE_KINDS) {
       this.#stores[kind]?.changed.listen((change) => {
-        const { before, after, meta } = change;
+        const { before, after, meta, origin } = change;
+        if (after) after.seenAt = before?.seenAt ?? secondsOf(Date.now());
         if (before && after) {
           after.changedKeys =
             before.content === after.content ? before.changedKeys : changedKeys(before, after);
+          after.date = dateAfter(before, after, origin === "event" || origin === "own-write", Date.now());
         }
         this.changed.emit({ kind, name: meta.name }, change);
       });

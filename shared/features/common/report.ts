@@ -16,6 +16,4 @@ export interface Report
   actions?: FindingAction[];
   /** Watchers that it depends on, besides those of its controller. */
   watchers?: readonly string[];
-  /** Sources that the object is taken to be current on only because a baseline was stored for them. */
-  assumed?: readonly ObjectRef[];
 }

@@ -14,8 +14,11 @@ export interface UnwatchedConfigMaps {
   fix: AnnotationFix;
 }
 
-export const NOTHING_TO_WATCH =
-  "auto has nothing to watch, because no container mounts a ConfigMap or a Secret that it covers, or reads one into its environment.";
+export function nothingToWatch(key: "auto" | "search"): string {
+  return `No change restarts it, because no container mounts a ConfigMap or a Secret that ${key} covers, or reads one into its environment.`;
+}
+
+export const NOTHING_TO_WATCH = nothingToWatch("auto");
 
 export function findUnwatched(
   mentions: readonly ArgumentMention[],

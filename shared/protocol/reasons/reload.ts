@@ -33,7 +33,29 @@ export const RELOAD_REASONS = {
     Watching: {
       states: ["in-sync"],
       meaning:
-        "On a workload: no change is outstanding. On a source: a change to it restarts the related workloads.",
+        "On a workload: its pods are available, and began after the last change to its sources or were accepted. On a source: a change to it restarts the related workloads.",
+    },
+    NotAvailable: {
+      states: ["pending"],
+      meaning:
+        "No change is outstanding, but not all pods are available. No reload came shortly before that.",
+    },
+    PodsNotChecked: {
+      states: ["inactive", "pending"],
+      meaning:
+        "Changes restart the workload, but the agent cannot tell what its pods run: it cannot list them, or an operator's object controls none. The state is `pending` if the list is tried again.",
+      remedy: "Let the agent list pods, or look at the `ownerReferences` of the pods.",
+    },
+    UnavailableAfterReload: {
+      states: ["blocked"],
+      meaning:
+        "Pods became unavailable within `--reload-stall-after` of a reload. It counts as a stall, and clears when they recover.",
+      remedy: "Correct the change that the message names, or find out why the pods fail.",
+    },
+    WorkloadsBehind: {
+      states: ["blocked", "drifted"],
+      meaning: "On a source: its last change has not reached a workload, or the reload for it has failed.",
+      remedy: "See the findings of the workloads that the message names.",
     },
     StoringBaseline: {
       states: ["pending"],
@@ -61,7 +83,7 @@ export const RELOAD_REASONS = {
     Reloading: {
       states: ["pending"],
       meaning:
-        "The restart has begun. Not all pods are new and available yet, or old ones are still terminating.",
+        "The restart has begun. Not all pods are new and available yet, or old ones are still terminating. On a source: its workloads have yet to finish their reloads.",
     },
     AwaitingMirror: {
       states: ["pending"],
@@ -114,8 +136,8 @@ export const RELOAD_REASONS = {
     LedgerFull: {
       states: ["blocked"],
       meaning:
-        "The workload's baselines do not fit in the ledger, usually because its patterns match very many sources.",
-      remedy: "Narrow its patterns.",
+        "The workload's baselines do not fit in the ledger, usually because patterns match very many sources. Its restarts wait until they fit.",
+      remedy: "Narrow the patterns in its namespace.",
     },
     NothingToWatch: {
       states: ["blocked", "inactive"],
@@ -133,7 +155,7 @@ export const RELOAD_REASONS = {
     NeedsOptIn: {
       states: ["drifted", "blocked", "inactive"],
       meaning:
-        "Only eviction can replace these pods, and their owner does not allow it. The state is `drifted` if a source has changed, `blocked` if the opt-in was removed during a reload, and `inactive` on the source.",
+        "Only eviction can replace these pods, and their owner does not allow it. The state is `drifted` if a source has changed, `blocked` if the opt-in was removed during a reload, and otherwise `inactive`.",
       remedy: 'Set `undrift.dev/rollout: "true"` on the owner.',
     },
     Reverted: {
@@ -151,8 +173,8 @@ export const RELOAD_REASONS = {
     PodsPredateConfig: {
       states: ["drifted"],
       meaning:
-        "A dry run that has no ledger found a pod that started before the last write to one of its sources.",
-      remedy: "Restart the workload, unless that write left the data as it was.",
+        "A pod started before the last write to one of its sources, and no restart is due: the write came before the agent first saw the workload, or put back earlier content.",
+      remedy: "Restart the workload, or keep its pods with `undrift accept KIND/NAME`.",
     },
     InvalidPattern: { states: ["error"], ...INVALID_PATTERN },
     InvalidDuration: { states: ["error"], ...INVALID_DURATION },
@@ -163,13 +185,15 @@ export const RELOAD_REASONS = {
     },
     WebhookFailed: {
       states: ["error"],
-      meaning: "The agent could not call `--webhook-url` for a change to this source. It tries again.",
+      meaning:
+        "The agent could not call `--webhook-url` for a change to this source, or the answer was not a success. It tries again.",
       remedy: "Check the URL and the network path to it.",
     },
     NoBaselines: {
       states: ["inactive"],
       meaning:
-        "A dry run that has no ledger cannot tell whether the pods are current, because the cluster does not say when a source last changed.",
+        "The agent cannot tell whether the pods are current, because the cluster does not say when a source last changed.",
+      remedy: "Restart the workload, or keep its pods with `undrift accept KIND/NAME`.",
     },
     SourceMissing: {
       states: ["inactive"],
@@ -342,7 +366,10 @@ export const RELOAD_REASONS = {
     },
   },
   events: {
-    Reloaded: { meaning: "The workload was restarted for the sources that the message names." },
+    Reloaded: {
+      meaning:
+        "A restart began for the sources that the message names. If the write alone replaces no pod, this is recorded once the pods are new.",
+    },
     ReloadFail: {
       meaning: "The restart failed. The agent tries again.",
       remedy: "See the workload's finding.",

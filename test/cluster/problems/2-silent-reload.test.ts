@@ -16,7 +16,7 @@ describe("problem 2: a config change restarts nothing, and nothing says why", ()
     const { fix } = await agent.finding(INGRESS, {
       state: "blocked",
       reason: "NothingToWatch",
-      summary: "auto has nothing to watch: ConfigMap nginx is only in its arguments",
+      summary: "won't restart: ConfigMap nginx is not mounted",
       message: /--configmap=\$\(POD_NAMESPACE\)\/nginx/,
     });
     assert.deepEqual(fix, { key: "configmap.reloader.stakater.com/reload", value: "nginx" });

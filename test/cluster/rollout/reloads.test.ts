@@ -86,7 +86,7 @@ describe("rollout: a reload that leaves the template alone", () => {
         annotations: AUTO,
         spec: { size: 2, tls: { serverSecret: "certificate" } },
       });
-      await reloaded(nats, 0);
+      await nats.reaches({ feature: "reload", state: "inactive", reason: "NeedsOptIn" });
       await change(source);
       const { fix } = await nats.reaches({
         reason: "NeedsOptIn",

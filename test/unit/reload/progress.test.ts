@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { mayStillRun } from "../../../agent/reload/old-pods";
 import { WorkloadState } from "../../../agent/reload/workload-state";
 import { podSelectorOf } from "../../../shared/features/reload/model/pod-selector";
+import { mayStillRun } from "../../../shared/features/reload/model/pods";
 import { progressOf } from "../../../shared/features/reload/model/progress";
 
 const TWO = { replicas: 2, updatedReplicas: 2, availableReplicas: 2 };

@@ -1,10 +1,13 @@
+import type { StringMap } from "../../../kube/objects";
 import { differingKeys } from "../../common/mirror-comparison";
 import { allowsMirrorIn, isChosen } from "../../reflect/annotations";
-import type { LabelledNamespace } from "../../reflect/namespace-rule";
 import { digestsByKey } from "./content";
 import type { ConfigSource } from "./source";
 
-export interface MirrorNamespace extends LabelledNamespace {
+export interface MirrorNamespace {
+  name: string;
+  /** Undefined if the agent cannot see them. */
+  labels: StringMap | undefined;
   /** It matches `--reflect-excluded-namespaces`. */
   excluded: boolean;
 }

@@ -15,12 +15,27 @@ export type WorkloadProgress =
   /** Old pods keep running until a person acts. */
   | { state: "waiting"; reason: Condition["reason"]; summary: string; cause: string };
 
+/** How many pods a workload should have, and how many of them serve, by its own status. */
+export interface Replicas {
+  wanted: number;
+  available: number;
+  /** Its present template has been rolled out in full, whatever became of the pods since. */
+  rolledOut: boolean;
+  /** How many pods its own rollout may take away at once. */
+  maxUnavailable: number;
+  /** Since when a Deployment's `Available` condition has been false. */
+  belowMinimumSince?: number;
+  /** Its update strategy is `OnDelete`. */
+  onDelete: boolean;
+}
+
 export const COMPLETE: WorkloadProgress = { state: "complete" };
 /** A restart has just been made, and no status shows it yet. */
 export const JUST_STARTED: WorkloadProgress = { state: "rolling", detail: "", hasDeadline: true };
 
 const amount = (absent: number) => v.fallback(v.number(), absent);
 const optionalAmount = v.fallback(v.optional(v.number()), undefined);
+const amountOrPercent = v.fallback(v.union([v.number(), v.string()]), 1);
 const text = v.fallback(v.string(), "");
 const redactedText = v.pipe(text, v.transform(withoutHashes));
 const part = <Entries extends v.ObjectEntries>(entries: Entries) =>
@@ -36,7 +51,11 @@ const ProgressFields = v.object({
     replicas: amount(1),
     paused: v.fallback(v.boolean(), false),
     restartAt: text,
-    updateStrategy: part({ type: text, rollingUpdate: part({ partition: amount(0) }) }),
+    strategy: part({ type: text, rollingUpdate: part({ maxUnavailable: amountOrPercent }) }),
+    updateStrategy: part({
+      type: text,
+      rollingUpdate: part({ partition: amount(0), maxUnavailable: amountOrPercent }),
+    }),
   }),
   status: part({
     observedGeneration: v.fallback(v.union([v.number(), v.string()]), 0),
@@ -52,7 +71,9 @@ const ProgressFields = v.object({
     message: redactedText,
     restartedAt: text,
     conditions: v.fallback(
-      v.array(v.object({ type: text, status: text, reason: text, message: redactedText })),
+      v.array(
+        v.object({ type: text, status: text, reason: text, message: redactedText, lastTransitionTime: text }),
+      ),
       [],
     ),
   }),
@@ -62,12 +83,55 @@ type ProgressFields = v.InferOutput<typeof ProgressFields>;
 export function progressOf(kind: ReloadTargetKind, object: KubeObject): WorkloadProgress {
   if (kind === "Job" || kind === "CronJob" || kind === "Owner") return COMPLETE;
   const workload = v.parse(ProgressFields, object);
-  if (!(Number(workload.status.observedGeneration) >= (object.metadata.generation ?? 0))) {
+  if (!isObserved(workload, object)) {
     return { state: "rolling", detail: "its controller has not begun", hasDeadline: false };
   }
   return { Deployment: ofDeployment, StatefulSet: ofStatefulSet, DaemonSet: ofDaemonSet, Rollout: ofRollout }[
     kind
   ](workload);
+}
+
+/** Undefined if its status does not count pods. */
+export function replicasOf(
+  kind: ReloadTargetKind,
+  object: KubeObject,
+  progress: WorkloadProgress,
+): Replicas | undefined {
+  if (kind === "Job" || kind === "CronJob" || kind === "Owner") return undefined;
+  const workload = v.parse(ProgressFields, object);
+  const { spec, status } = workload;
+  if (kind === "Rollout" && !status.phase) return undefined;
+
+  const { wanted, updated, available, all } = countsOf(kind, workload);
+  const condition = (type: string) =>
+    status.conditions.find((one) => kind === "Deployment" && one.type === type);
+  const wasComplete =
+    isObserved(workload, object) &&
+    updated >= wanted &&
+    all <= updated &&
+    condition("Progressing")?.reason === "NewReplicaSetAvailable";
+  const minimum = condition("Available");
+  return {
+    wanted,
+    available: status.phase === "Healthy" ? wanted : available,
+    rolledOut: progress.state === "complete" || wasComplete,
+    maxUnavailable: maxUnavailableOf(kind, workload, wanted),
+    belowMinimumSince: (minimum?.status === "False" && Date.parse(minimum.lastTransitionTime)) || undefined,
+    onDelete: spec.updateStrategy.type === "OnDelete",
+  };
+}
+
+function maxUnavailableOf(kind: ReloadTargetKind, { spec }: ProgressFields, wanted: number): number {
+  const { type, rollingUpdate } = kind === "Deployment" ? spec.strategy : spec.updateStrategy;
+  if (type !== "RollingUpdate") return wanted;
+  const limit = rollingUpdate.maxUnavailable;
+  if (typeof limit === "number") return limit;
+  // Rounding up covers every kind's own rule.
+  return Math.ceil((wanted * Number.parseInt(limit, 10)) / 100);
+}
+
+function isObserved({ status }: ProgressFields, { metadata }: KubeObject): boolean {
+  return Number(status.observedGeneration) >= (metadata.generation ?? 0);
 }
 
 interface PodCounts {
@@ -87,17 +151,28 @@ function byCount({ wanted, updated, available, all }: PodCounts, hasDeadline: bo
   };
 }
 
-function replicasOf({ spec, status }: ProgressFields): PodCounts {
+function countsOf(kind: ReloadTargetKind, { spec, status }: ProgressFields): PodCounts {
+  if (kind === "DaemonSet") {
+    const { desiredNumberScheduled, updatedNumberScheduled: updated, numberAvailable: available } = status;
+    // Until its controller has seen it, a DaemonSet does not say how many pods it wants.
+    return {
+      wanted: status.observedGeneration ? desiredNumberScheduled : 1,
+      updated,
+      available,
+      all: updated,
+    };
+  }
   return {
     wanted: spec.replicas,
     updated: status.updatedReplicas,
-    available: status.availableReplicas ?? 0,
+    // Clusters before 1.22 do not count a StatefulSet's available pods.
+    available: status.availableReplicas ?? (kind === "StatefulSet" ? status.readyReplicas : 0),
     all: status.replicas + status.terminatingReplicas,
   };
 }
 
 function ofDeployment(workload: ProgressFields): WorkloadProgress {
-  const progress = byCount(replicasOf(workload), true);
+  const progress = byCount(countsOf("Deployment", workload), true);
   if (progress.state === "complete") return progress;
   if (workload.spec.paused) return waiting("WorkloadPaused", "its rollout is paused", "spec.paused is true");
 
@@ -111,10 +186,8 @@ function ofDeployment(workload: ProgressFields): WorkloadProgress {
 }
 
 function ofStatefulSet(workload: ProgressFields): WorkloadProgress {
-  const { spec, status } = workload;
-  // Clusters before 1.22 do not count available pods.
-  const pods = { ...replicasOf(workload), available: status.availableReplicas ?? status.readyReplicas };
-  const { partition } = spec.updateStrategy.rollingUpdate;
+  const pods = countsOf("StatefulSet", workload);
+  const { partition } = workload.spec.updateStrategy.rollingUpdate;
   if (partition > 0 && pods.updated < pods.wanted && pods.updated >= pods.wanted - partition) {
     return waiting("Partitioned", "held by its partition", `its update strategy has partition ${partition}`);
   }
@@ -122,12 +195,7 @@ function ofStatefulSet(workload: ProgressFields): WorkloadProgress {
 }
 
 function ofDaemonSet(workload: ProgressFields): WorkloadProgress {
-  const {
-    desiredNumberScheduled: wanted,
-    updatedNumberScheduled: updated,
-    numberAvailable,
-  } = workload.status;
-  return byStrategy(workload, { wanted, updated, available: numberAvailable, all: updated });
+  return byStrategy(workload, countsOf("DaemonSet", workload));
 }
 
 function byStrategy({ spec }: ProgressFields, pods: PodCounts): WorkloadProgress {

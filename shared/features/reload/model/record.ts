@@ -28,6 +28,11 @@ export const Baseline = v.object({
   doubted: v.optional(v.literal(true)),
   /** It is a mirror, and was in sync with its source. */
   mirrored: v.optional(v.literal(true)),
+  /**
+   * Every pod that started up to this time, in seconds, runs this content or was accepted. It is 0 until the pods
+   * have been checked, and absent in a record of release 0.1.0.
+   */
+  checked: v.optional(v.number()),
 });
 export type Baseline = v.InferOutput<typeof Baseline>;
 
@@ -46,8 +51,16 @@ const ReloadRecord = v.object({
   stamp: v.optional(v.tuple([v.string(), v.string()])),
   /** Set if the pods are evicted in place of a stamp. It names that request. */
   token: v.optional(v.string()),
-  /** An id for each change, which is the same for all workloads. Kept only while the workload rolls. */
+  /** An id for each change, which is the same for all workloads. */
   changes: v.optional(v.array(v.string())),
+  /** It replaces no pod by itself, so it is announced only once there are new ones. */
+  deferred: v.optional(v.literal(true)),
+  /** How many pods were available when it began. */
+  availableBefore: v.optional(v.number()),
+  /** When its pods last became available, and how many they were. */
+  rolledOut: v.optional(v.object({ at: v.number(), pods: v.number() })),
+  /** Set while pods are unavailable that became so soon after this reload. */
+  unavailableAt: v.optional(v.number()),
 });
 export type ReloadRecord = v.InferOutput<typeof ReloadRecord>;
 
@@ -60,6 +73,10 @@ export const WorkloadRecord = v.object({
   patterns: v.optional(v.string()),
   sources: v.record(v.string(), Baseline),
   last: v.optional(ReloadRecord),
+  /** The last restart that Undrift made. `last` may be another client's. */
+  restarted: v.optional(v.object({ at: v.number(), causes: v.array(v.string()) })),
+  /** A digest of the last value of `undrift.dev/pods-accepted-at` that was taken into account. */
+  accepted: v.optional(v.string()),
   /** How many stamps in a row were removed, and by whom. */
   reverts: v.optional(v.object({ count: v.number(), by: v.optional(v.string()) })),
 });

@@ -11,6 +11,7 @@ import {
 import type { LocalSourceRef } from "../references";
 import { contentOf, type DataEntry, type SourceDigests } from "./content";
 import type { ReloadSettings } from "./settings";
+import { dateOf, type SourceDate } from "./source-date";
 
 /** The projection of a ConfigMap, a Secret or a SecretProviderClass. */
 export interface ConfigSource extends SourceDigests, SourceAnnotations {
@@ -25,6 +26,10 @@ export interface ConfigSource extends SourceDigests, SourceAnnotations {
   reflection?: ReflectionRules;
   /** For a SecretProviderClass: this content is what a pod started with, and did not come from a rotation. */
   firstMount?: boolean;
+  /** Undefined if nothing says when it got its content. */
+  date?: SourceDate;
+  /** When the agent first saw it, in seconds. It stands in for a date that is missing. */
+  seenAt?: number;
   /** The keys that its last change touched, if the agent saw that change. */
   changedKeys?: readonly string[];
 }
@@ -58,6 +63,8 @@ export function projectSource(
     mirrorOf: claim && "source" in claim ? claim.source : undefined,
     // Helm's own Secrets are never mirrored, whatever they allow.
     reflection: String(object.type).startsWith("helm.sh") ? undefined : readSourceRules(annotations),
+    date: dateOf(object),
+    seenAt: undefined,
     changedKeys: undefined,
   };
 }

@@ -24,8 +24,9 @@ import { type LocalSourceRef, referencesOf, type SourceReference, unmountedSourc
 import { findUnwatched, type UnwatchedConfigMaps } from "../unwatched";
 import { type Marker, parseMarker } from "./marker";
 import { podSelectorOf } from "./pod-selector";
-import { progressOf, type WorkloadProgress } from "./progress";
+import { progressOf, type Replicas, replicasOf, type WorkloadProgress } from "./progress";
 import type { ReloadSettings, ReloadTargetKind } from "./settings";
+import { secondsOf } from "./source-date";
 import { readStamps } from "./stamps";
 import { templateHashOf, templateOf } from "./template";
 
@@ -48,10 +49,13 @@ export interface Workload {
   /** A digest of the pod template without its stamps. */
   templateHash: string;
   stamps: StringMap;
+  /** When Undrift or Reloader last wrote a stamp, in seconds. */
+  stampedAt: number | undefined;
   marker: Marker | undefined;
   /** The value of `undrift.dev/pods-accepted-at`. */
   acceptedAt: string | undefined;
   progress: WorkloadProgress;
+  replicas: Replicas | undefined;
   podSelector: string | undefined;
   owner: OwnerReference | undefined;
   origin: Origin | undefined;
@@ -99,6 +103,8 @@ export function workloadProjector({
     if (!annotated && references.length === 0) return undefined;
     const rules = readRules(own, inner, keys);
     const spec = isRecord(object.spec) ? object.spec : {};
+    const progress = progressOf(kind, object);
+    const stampedAt = object.metadata.managedFields?.find(({ manager }) => manager === STAMP_MANAGER)?.time;
     return {
       meta,
       kind,
@@ -112,9 +118,11 @@ export function workloadProjector({
       window: parseReloadWindow(own[RELOAD_WINDOW] ?? "") ?? window,
       templateHash: templateHashOf(template),
       stamps: readStamps(inner, pod),
+      stampedAt: stampedAt ? secondsOf(stampedAt) : undefined,
       marker: parseMarker(own[RELOADED]),
       acceptedAt: own[PODS_ACCEPTED_AT] || undefined,
-      progress: progressOf(kind, object),
+      progress,
+      replicas: replicasOf(kind, object, progress),
       podSelector: podSelectorOf(kind, object),
       owner: controllerOf(object.metadata),
       origin: originOf(object.metadata),

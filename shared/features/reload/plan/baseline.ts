@@ -45,7 +45,18 @@ export function baselineOf(
     otherStamps,
     muted: restarts(decision) ? undefined : true,
     mirrored: mirrorInSync || (source.mirrorOf && before?.mirrored) || undefined,
+    checked: before?.content === source.content ? stillChecked(before, source) : 0,
   };
+}
+
+/** A write that the agent saw leave the data alone needs no new check of the pods, even after the agent restarts. */
+function stillChecked({ checked }: Baseline, { date }: ConfigSource): number | undefined {
+  return checked && date && date.changedAt <= checked ? Math.max(checked, date.writtenAt) : checked;
+}
+
+/** For content that, by the user's settings, is no change to the pods. */
+function asChecked(baseline: Baseline, { date }: ConfigSource): Baseline {
+  return { ...baseline, checked: date?.writtenAt ?? 1 };
 }
 
 /** The keys whose change restarts the workload. Undefined if every key does. */
@@ -93,7 +104,11 @@ export function compareWithBaseline(
   if (created && context.settings.onCreate && restarts(dependency.decision))
     return { baseline: before, outcome: "due" };
   const baseline = baselineOf(dependency, context);
-  if (created) return { baseline, outcome: { skipped: "Created" } };
+  if (created)
+    return {
+      baseline: baseline.muted ? baseline : asChecked(baseline, dependency.source),
+      outcome: { skipped: "Created" },
+    };
   return { baseline: { ...baseline, doubted: stampDiffers(baseline, dependency.source) } };
 }
 
@@ -132,7 +147,8 @@ function comparePresent(
   if (source.firstMount) return skip("FirstMount");
   if (before.mirrored && dependency.mirrorInSync === false)
     return { baseline: before, outcome: "awaits-repair" };
-  if (now.used && now.used.join() === before.used?.join()) return skip("UnusedKeys");
+  if (now.used && now.used.join() === before.used?.join())
+    return { ...skip("UnusedKeys"), baseline: before.checked ? asChecked(now, source) : now };
   // A stamp that was there before the change is from an earlier time that the source held this content.
   const holdsHash = ({ stamp, otherStamps = [] }: Baseline): boolean =>
     [stamp, ...otherStamps].includes(stampPrefix(source.hash));

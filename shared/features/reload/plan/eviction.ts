@@ -26,7 +26,14 @@ export function restartsByEviction({ workload, kindIsEvictable }: EvictionContex
 /** Makes the last reload one by eviction. The token is stored, so that a crash does not repeat it. */
 export function withEviction(record: WorkloadRecord, token: string): WorkloadRecord {
   if (!record.last) return record;
-  const last = { ...record.last, phase: "rolling" as const, stamp: undefined, oldShape: undefined, token };
+  const last = {
+    ...record.last,
+    phase: "rolling" as const,
+    stamp: undefined,
+    oldShape: undefined,
+    rolledOut: undefined,
+    token,
+  };
   return { ...record, last, reverts: undefined };
 }
 

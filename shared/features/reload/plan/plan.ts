@@ -6,6 +6,7 @@ import type { WorkloadRecord } from "../model/record";
 import type { ReloadSettings } from "../model/settings";
 import type { Stamp } from "../model/stamps";
 import type { Workload } from "../model/workload";
+import { applyAcceptance, checkPods, type PodCheck, type PodCheckContext } from "./check-pods";
 import { type EvictionContext, evictionProgress, restartsByEviction, withEviction } from "./eviction";
 import { type CronJobContext, type Exemption, lacksOptIn, temporaryExemptionOf } from "./exemptions";
 import { stampsFor } from "./stamping";
@@ -14,7 +15,8 @@ import { type RestartWait, waitForAnnotations, waitForOptIn, waitForRepair } fro
 
 /** All that was observed of one workload. The planner reads nothing else, and changes none of it. */
 export interface ReloadInput
-  extends Omit<RecordContext, "progress" | "stampsTemplate">,
+  extends Omit<RecordContext, "progress" | "stampsTemplate" | "replacesPods">,
+    PodCheckContext,
     EvictionContext,
     CronJobContext {
   settings: ReloadSettings;
@@ -36,6 +38,8 @@ export interface ReloadStatus {
   /** The mirrors that differ from their sources. No restart begins until they are repaired. */
   awaitingRepair: readonly ConfigDependency[];
   exemption: Exemption | undefined;
+  /** Whether the pods run what the baselines say. Undefined while a restart is due or under way. */
+  podCheck?: PodCheck;
 }
 
 export interface PlannedRestart {
@@ -69,6 +73,7 @@ export function planReload(input: ReloadInput): ReloadPlan {
     ...input,
     progress: evictionProgress(stored, input) ?? oldPods ?? workload.progress,
     stampsTemplate: hasStampedTemplate(workload) && !restartsByEviction(input),
+    replacesPods: !restartsByEviction(input) && !keepsOldPods(workload),
   };
   const { status, skipped } = planStatus(input, context);
   const { due, awaitingRepair } = status;
@@ -78,7 +83,7 @@ export function planReload(input: ReloadInput): ReloadPlan {
     const blocked = waitForRepair(awaitingRepair, due, now - awaitsRepairSince);
     return { status, skipped, blocked, awaitsRepairSince };
   }
-  if (due.length === 0) return { status, skipped };
+  if (due.length === 0) return { status: withPodCheck(status, input), skipped };
   if (lacksOptIn(workload)) return { status, skipped, blocked: waitForOptIn(due) };
   return { status, skipped, restart: planRestart(input, context, status) };
 }
@@ -86,7 +91,8 @@ export function planReload(input: ReloadInput): ReloadPlan {
 function planStatus(input: ReloadInput, context: RecordContext): Pick<ReloadPlan, "status" | "skipped"> {
   const { skipped, ...update } = updateRecord(input.stored, context);
   const exemption = temporaryExemptionOf(input.workload, input);
-  const record = exemption ? afterRestart(update.record, update.due, context) : update.record;
+  const accepted = applyAcceptance(update.record, input.stored?.uid !== input.workload.meta.uid, input);
+  const record = exemption ? afterRestart(accepted, update.due, context) : accepted;
   const status = { ...update, record, progress: context.progress, exemption };
   if (exemption) {
     const exempted = update.due.map((dependency) => ({ dependency, reason: exemption.reason }));
@@ -98,6 +104,12 @@ function planStatus(input: ReloadInput, context: RecordContext): Pick<ReloadPlan
   const evicting = withEviction(record, `${record.count}.${record.last.at}`);
   const progress = evictionProgress(evicting, input) ?? JUST_STARTED;
   return { status: { ...status, record: evicting, progress }, skipped };
+}
+
+function withPodCheck(status: ReloadStatus, input: ReloadInput): ReloadStatus {
+  if (status.exemption || (status.record.last?.phase ?? "done") !== "done") return status;
+  const { record, check } = checkPods(status.record, input);
+  return { ...status, record, podCheck: check };
 }
 
 function planRestart(input: ReloadInput, context: RecordContext, status: ReloadStatus): PlannedRestart {
@@ -120,6 +132,11 @@ function planRestart(input: ReloadInput, context: RecordContext, status: ReloadS
       due: [],
     },
   };
+}
+
+/** A stamp replaces no pod until a person deletes it, or resumes the rollout. */
+function keepsOldPods({ kind, replicas, suspended, pausedAt }: Workload): boolean {
+  return replicas?.onDelete === true || (kind === "Deployment" && suspended && pausedAt === undefined);
 }
 
 /** Whether a restart leaves its stamps on the workload's own template, where another client can remove them. */

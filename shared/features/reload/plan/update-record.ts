@@ -7,6 +7,7 @@ import type { WorkloadProgress } from "../model/progress";
 import { type ReloadRecord, UNKNOWN, type WorkloadRecord } from "../model/record";
 import { comparableValueOf, type Stamp, stampKey } from "../model/stamps";
 import { restarts } from "../restart-rules";
+import { type AvailabilityContext, followAvailability } from "./availability";
 import {
   type BaselineContext,
   baselineOf,
@@ -25,6 +26,7 @@ export interface OwnRollout {
 }
 
 export interface RecordContext extends BaselineContext {
+  settings: BaselineContext["settings"] & AvailabilityContext["settings"];
   /** The keyed digest that a marker written now would have. */
   digest: string;
   /** The last marker that reached the cluster. */
@@ -32,6 +34,8 @@ export interface RecordContext extends BaselineContext {
   progress: WorkloadProgress;
   /** Whether a restart leaves its stamps on the workload's own template. */
   stampsTemplate: boolean;
+  /** Whether the write of a restart is enough to replace the pods. */
+  replacesPods: boolean;
   /** A rollout of the workload's own that has begun since the last update. */
   ownRollout: OwnRollout | undefined;
   now: number;
@@ -102,11 +106,14 @@ export function afterRestart(
   if (!restart) return { ...record, sources };
 
   const stamp = Object.entries(written).findLast(([, value]) => value !== "");
+  const last = newReload(causes, context);
+  const deferred = !context.replacesPods || undefined;
   return {
     ...record,
     count: restart.count,
     sources,
-    last: { ...newReload(causes, context), stamp: stamp && [stamp[0], digestOf(stamp[1])] },
+    last: { ...last, stamp: stamp && [stamp[0], digestOf(stamp[1])], deferred },
+    restarted: deferred ? record.restarted : { at: last.at, causes: last.causes },
     // A stamp that lasted until the next one ends the run of reverts.
     reverts: record.last?.stamp ? undefined : record.reverts,
   };
@@ -134,6 +141,7 @@ function newReload(causes: readonly ConfigDependency[], { workload, now }: Recor
     at: now,
     phase: "rolling",
     shape: workload.templateHash,
+    availableBefore: workload.replicas?.available,
     changes: causes.map((dependency) => changeIdOf(dependency, workload.meta.namespace)),
   };
 }
@@ -177,7 +185,10 @@ function catchUp(record: WorkloadRecord, context: RecordContext): WorkloadRecord
       stamp: stampPrefix(stampedHash(workload, dependency, settings.strategy)),
     };
   }
-  return { ...record, count: marker.count, sources };
+  const restarted = context.replacesPods
+    ? { at: now, causes: restamped.map(({ key }) => key) }
+    : record.restarted;
+  return { ...record, count: marker.count, sources, restarted };
 }
 
 function applyOwnRollout(
@@ -228,7 +239,8 @@ function compareAll(record: WorkloadRecord, context: RecordContext): RecordUpdat
 }
 
 /** Notes that the last reload has finished, or that its stamp is gone. A stamp is never written twice. */
-function followRollout(record: WorkloadRecord, { workload, progress, now }: RecordContext): WorkloadRecord {
+function followRollout(record: WorkloadRecord, context: RecordContext): WorkloadRecord {
+  const { workload, progress, now } = context;
   let { last, reverts } = record;
   if (!last) return record;
 
@@ -245,10 +257,9 @@ function followRollout(record: WorkloadRecord, { workload, progress, now }: Reco
   if (last.phase === "rolling" && workload.templateHash === last.oldShape) {
     last = { ...last, phase: "undone", shape: workload.templateHash };
   } else if (last.phase === "undone" && !sameTemplate) {
-    last = { ...last, phase: "rolling", at: now, oldShape: last.shape };
+    last = { ...last, phase: "rolling", at: now, oldShape: last.shape, rolledOut: undefined };
   }
-  if (last.phase === "rolling" && progress.state === "complete") {
-    last = { ...last, phase: "done", changes: undefined };
-  }
+  last = followAvailability(last, context);
+  if (last.phase === "rolling" && progress.state === "complete") last = { ...last, phase: "done" };
   return { ...record, last, reverts };
 }

@@ -86,7 +86,12 @@ export function waitForAnnotations(
     due,
     `in the window ${window.text}`,
   );
-  return { condition, requeueAfterMs: MINUTE_MS - (now % MINUTE_MS) };
+  return { condition, requeueAfterMs: msToNextMinute(now) };
+}
+
+/** A window opens and closes on a full minute. */
+export function msToNextMinute(now: number): number {
+  return MINUTE_MS - (now % MINUTE_MS);
 }
 
 /** The change stays due until the pods may be evicted. */

@@ -54,10 +54,14 @@ function effectOf(dependency: ConfigDependency, input: ReloadInput, status: Relo
   const rule = keys ? withOnlyKeys(sentence, keys) : sentence;
   const exists = dependency.source !== undefined;
   const notFound = exists || decision === "SourceKindOff" ? "" : " (not found)";
+  const awaitsCreation = isAsked && !exists && !creationRestarts(dependency, input, status);
+  const exception = awaitsCreation
+    ? "it does not exist, and creating it restarts nothing; a later change does"
+    : isAsked && status.exemption && `a change restarts nothing at present (${status.exemption.summary})`;
   return {
     source: dependency,
-    restarts: isAsked && !status.exemption && (exists || creationRestarts(dependency, input, status)),
-    rule,
+    restarts: isAsked && !exception,
+    rule: exception || rule,
     keys: keys && [...keys],
     line: `${describeSource(dependency)}${notFound}: ${rule}`,
   };

@@ -1,15 +1,17 @@
 import type { ReloadReason } from "../../../protocol/reasons/reload";
-import { count } from "../../../util/text";
 import type { Condition, Report } from "../../common/report";
+import { ROLLOUT } from "../../rollout/annotations";
 import { SOURCE_KINDS } from "../annotations";
 import type { ConfigDependency } from "../model/dependency-index";
 import type { ReloadSettings } from "../model/settings";
-import { sourceRef } from "../model/source";
 import type { Workload } from "../model/workload";
-import { stampedHash } from "../plan/stamping";
+import type { PodCheck } from "../plan/check-pods";
+import { lacksOptIn } from "../plan/exemptions";
+import { OPT_IN_FIX } from "../plan/waits";
 import { describeSource, describeSources } from "../references";
 import { explainDecision, restarts } from "../restart-rules";
-import { NOTHING_TO_WATCH } from "../unwatched";
+import { nothingToWatch } from "../unwatched";
+import { watchingCondition } from "./evidence";
 
 // The condition of a workload for which no restart is due or under way.
 
@@ -20,29 +22,27 @@ function inactive(reason: ReloadReason, summary: string, message: string): Condi
 export function idleCondition(
   workload: Workload,
   dependencies: readonly ConfigDependency[],
-  { keys, strategy }: ReloadSettings,
-): Condition & Pick<Report, "fix" | "assumed"> {
+  { keys }: ReloadSettings,
+  podCheck: PodCheck = { result: "unlisted" },
+): Condition & Pick<Report, "fix"> {
   const watched = dependencies.filter(({ decision }) => restarts(decision));
   const { unwatched, rules } = workload;
   if (unwatched) {
     const { subject, message, fix, names } = unwatched;
-    const where = `${names.length === 1 ? "is" : "are"} only in its arguments`;
+    const is = names.length === 1 ? "is" : "are";
     const [reason, summary]: [ReloadReason, string] =
       watched.length === 0
-        ? ["NothingToWatch", `auto has nothing to watch: ${subject} ${where}`]
-        : ["OnlyInArguments", `auto misses ${subject}, which ${where}`];
+        ? ["NothingToWatch", `won't restart: ${subject} ${is} not mounted`]
+        : ["OnlyInArguments", `auto misses ${subject}, which ${is} only in its arguments`];
     return { state: "blocked", reason, summary, message, fix };
   }
 
   const present = watched.filter(({ source }) => source);
-  if (present.length > 0) {
-    const what = present.length === 1 ? describeSources(present) : count(present.length, "source");
-    const message = `No change is outstanding; it restarts for changes to ${describeSources(present)}.`;
-    const assumed = present
-      .filter((dependency) => stampedHash(workload, dependency, strategy) !== dependency.source?.hash)
-      .map((dependency) => sourceRef(dependency, workload.meta.namespace));
-    return { state: "in-sync", reason: "Watching", summary: `watching ${what}`, message, assumed };
+  if (present.length > 0 && lacksOptIn(workload) && podCheck.result !== "outdated") {
+    const message = `A change to ${describeSources(present)} restarts nothing, because its pods can only be evicted; set ${ROLLOUT} to "true".`;
+    return { ...inactive("NeedsOptIn", `won't restart: ${ROLLOUT} is not set`, message), fix: OPT_IN_FIX };
   }
+  if (present.length > 0) return watchingCondition(workload, present, podCheck);
   if (watched.length > 0) {
     const message = `It would restart for ${describeSources(watched)}, but the namespace has no such object.`;
     return inactive("SourceMissing", `not found: ${describeSources(watched)}`, message);
@@ -61,15 +61,13 @@ export function idleCondition(
       "No source in its namespace matches its reload annotation.",
     );
   }
-  if (asks.some(({ auto }) => auto))
-    return inactive("NothingToWatch", "auto has nothing to watch", NOTHING_TO_WATCH);
-  if (asks.some(({ search }) => search)) {
+  const asked = (["auto", "search"] as const).find((key) => asks.some((rule) => rule[key]));
+  if (asked)
     return inactive(
       "NothingToWatch",
-      "search has nothing to watch",
-      NOTHING_TO_WATCH.replace("auto", "search"),
+      "won't restart: no ConfigMap or Secret is mounted",
+      nothingToWatch(asked),
     );
-  }
   const message = `None of its annotations asks for restarts; set ${keys.auto}: "true".`;
   return inactive("NotAsked", "restarts not asked for", message);
 }

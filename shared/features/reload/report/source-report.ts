@@ -1,6 +1,7 @@
 import { describeRef, refOf } from "../../../kube/objects";
+import { type Finding, isProblem, worstState } from "../../../protocol/findings";
 import type { ReloadReason } from "../../../protocol/reasons/reload";
-import { count } from "../../../util/text";
+import { count, listOf } from "../../../util/text";
 import type { Condition, Report } from "../../common/report";
 import { ROLLOUT } from "../../rollout/annotations";
 import type { ReloadSettings } from "../model/settings";
@@ -12,6 +13,8 @@ export interface ConfigSourceReportInput {
   source: ConfigSource;
   /** The workloads whose annotations ask for a restart when the source changes. */
   workloads: readonly Workload[];
+  /** The findings of the workloads that are not yet well on its content. */
+  behind: readonly Pick<Finding, "object" | "state" | "summary">[];
   /** Why its namespace is filtered out, if it is. */
   excluded: string | undefined;
   settings: ReloadSettings;
@@ -29,7 +32,7 @@ export function reportOnConfigSource(input: ConfigSourceReportInput): Report {
 }
 
 function conditionOf(
-  { source, workloads, excluded, settings }: ConfigSourceReportInput,
+  { source, workloads, behind, excluded, settings }: ConfigSourceReportInput,
   restarted: number,
 ): Condition {
   const { keys } = settings;
@@ -37,6 +40,7 @@ function conditionOf(
   if (!source.selected)
     return restartsNothing("SourceNotSelected", "its labels do not pass --resource-label-selector");
   if (source.ignore) return restartsNothing("SourceIgnored", `it has ${keys.ignore}`);
+  if (behind.length > 0) return behindCondition(behind, workloads.length);
   if (restarted > 0) {
     const what = count(restarted, "workload");
     const message = `A change to it restarts ${what}.`;
@@ -47,6 +51,26 @@ function conditionOf(
   if (source.match) return restartsNothing("NoSearch", `no workload that uses it has ${keys.search}: "true"`);
   const because = `no workload asks for that; ${keys.auto} belongs on the workload, and ${keys.match} must be "true"`;
   return restartsNothing("NotAsked", because);
+}
+
+function behindCondition(behind: ConfigSourceReportInput["behind"], total: number): Condition {
+  const state = worstState(behind.map((finding) => finding.state));
+  const named = isProblem(state) ? behind.filter((finding) => isProblem(finding.state)) : behind;
+  const counted = `${named.length} of ${count(Math.max(total, behind.length), "workload")}`;
+  const names = listOf(named.map(({ object }) => describeRef(object)).sort());
+  return isProblem(state)
+    ? {
+        state: state === "drifted" ? state : "blocked",
+        reason: "WorkloadsBehind",
+        summary: `${counted} not running well on it`,
+        message: `Its last change has failed or has not reached ${names}; see the finding of each.`,
+      }
+    : {
+        state: "pending",
+        reason: "Reloading",
+        summary: `reloading ${counted}`,
+        message: `Its last change is on its way to ${names}.`,
+      };
 }
 
 function whyNotRestarted(workload: Workload, settings: ReloadSettings): Condition | undefined {

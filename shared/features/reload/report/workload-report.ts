@@ -3,19 +3,22 @@ import { isAppsKind } from "../../../kube/workloads";
 import type { LastAction } from "../../../protocol/finding-fields";
 import type { FindingAction } from "../../../protocol/findings";
 import type { ReloadReason } from "../../../protocol/reasons/reload";
+import { count } from "../../../util/text";
 import type { Condition, Report } from "../../common/report";
 import { ROLLOUT } from "../../rollout/annotations";
 import { parsePausePeriod, SOURCE_KINDS } from "../annotations";
 import type { ConfigDependency } from "../model/dependency-index";
-import { parseSourceKeys } from "../model/record";
+import { parseSourceKeys, type ReloadRecord } from "../model/record";
 import { sourceRef } from "../model/source";
 import { STAMP_MANAGER, type Workload } from "../model/workload";
+import { failsInMs } from "../plan/availability";
 import type { ReloadInput, ReloadStatus } from "../plan/plan";
 import { OPT_IN_FIX } from "../plan/waits";
 import { invalidDuration, invalidWindow, skippedEntry } from "../problems";
 import { describeSources, type LocalSourceRef, sourceKey } from "../references";
 import { restarts } from "../restart-rules";
 import { effectsOf } from "./effects";
+import { targetOf } from "./evidence";
 import { idleCondition } from "./idle";
 
 const REVERTS_TO_REPORT = 2;
@@ -27,15 +30,22 @@ const CURED_BY_OPT_IN = [
   "NeedsOptIn",
 ] as const satisfies readonly ReloadReason[];
 
+const CURED_BY_ACCEPTANCE = [
+  "PodsPredateConfig",
+  "StampDiffers",
+  "NoBaselines",
+] as const satisfies readonly ReloadReason[];
+
 /** The workload's main finding comes first. `wait` says what the workload waits for, if anything. */
 export function reportOnWorkload(input: ReloadInput, status: ReloadStatus, wait?: Condition): Report[] {
   const { workload, dependencies, settings } = input;
   const condition =
     wait ??
     status.exemption ??
+    ofOutage(input, status) ??
     ofLastReload(input, status) ??
     ofDoubts(input, status) ??
-    idleCondition(workload, dependencies, settings);
+    idleCondition(workload, dependencies, settings, status.podCheck);
   if (!workload.annotated && condition.state === "inactive") return [];
 
   const refsOf = (sources: readonly LocalSourceRef[]) =>
@@ -56,11 +66,14 @@ export function reportOnWorkload(input: ReloadInput, status: ReloadStatus, wait?
   return [main, ...others.map((report) => ({ object: workload.meta, ...withOptInHint(report, workload) }))];
 }
 
-/** Every source that has changed, or may have, since the oldest of the workload's pods started. */
+/** Every source that has changed, or may have, since the oldest pod started, or whose reload has failed. */
 function changedSourcesOf(input: ReloadInput, status: ReloadStatus): LocalSourceRef[] {
   const { last } = status.record;
-  const changed = [...status.due, ...status.awaitingRepair, ...doubtedSources(input, status)].map(sourceKey);
-  if (last && last.phase !== "done") {
+  const newer = status.podCheck?.result === "outdated" ? status.podCheck.sources : [];
+  const changed = [...status.due, ...status.awaitingRepair, ...doubtedSources(input, status), ...newer].map(
+    sourceKey,
+  );
+  if (last && (last.phase !== "done" || ofOutage(input, status))) {
     // A restart that is known only from its marker may have no causes on record.
     const watched = input.dependencies.filter(({ decision }) => restarts(decision));
     changed.push(...(last.causes.length > 0 ? last.causes : watched.map(sourceKey)));
@@ -68,25 +81,24 @@ function changedSourcesOf(input: ReloadInput, status: ReloadStatus): LocalSource
   return parseSourceKeys([...new Set(changed)].sort());
 }
 
-/**
- * The record also follows restarts that others made, such as the workload's own rollout, and does not say who
- * made each. So this is undefined unless something shows that the agent did.
- */
-function lastActionOf(
-  { workload, marker, digest }: ReloadInput,
-  { record: { last } }: ReloadStatus,
-): LastAction | undefined {
-  if (!last) return undefined;
-  const isOurs =
-    last.stamp !== undefined ||
-    last.token !== undefined ||
-    workload.kind === "CronJob" ||
-    (last.oldShape === undefined &&
-      marker !== undefined &&
-      (workload.kind === "Job" || marker.digest === digest));
-  if (!isOurs) return undefined;
-  const sources = parseSourceKeys(last.causes).map((source) => sourceRef(source, workload.meta.namespace));
-  return { action: "reloaded", at: new Date(last.at).toISOString(), sources };
+function lastActionOf(input: ReloadInput, { record }: ReloadStatus): LastAction | undefined {
+  const restart = record.restarted ?? (isOwnReload(record.last, input) ? record.last : undefined);
+  if (!restart) return undefined;
+  const sources = parseSourceKeys(restart.causes).map((source) =>
+    sourceRef(source, input.workload.meta.namespace),
+  );
+  return { action: "reloaded", at: new Date(restart.at).toISOString(), sources };
+}
+
+/** A record of release 0.1.0 has no `restarted`, and its last reload may be another client's. */
+function isOwnReload(last: ReloadRecord | undefined, { workload, marker, digest }: ReloadInput): boolean {
+  if (!last || last.deferred) return false;
+  if (last.stamp !== undefined || last.token !== undefined || workload.kind === "CronJob") return true;
+  return (
+    last.oldShape === undefined &&
+    marker !== undefined &&
+    (workload.kind === "Job" || marker.digest === digest)
+  );
 }
 
 function withOptInHint(
@@ -100,11 +112,27 @@ function withOptInHint(
 }
 
 function actionsFor({ kind, meta }: Workload, { state, reason }: Condition): FindingAction[] {
-  const restart: FindingAction[] = ["Job", "CronJob", "Owner"].includes(kind) ? [] : ["restart"];
-  if (meta.paused) return ["resume", ...restart];
+  const remedies: FindingAction[] = ["Job", "CronJob", "Owner"].includes(kind) ? [] : ["restart"];
+  if (CURED_BY_ACCEPTANCE.some((one) => one === reason)) remedies.push("accept");
+  if (meta.paused) return ["resume", ...remedies];
   const nothingToPause = state === "inactive" || reason === "NothingToWatch";
   // A pause on the namespace or the agent is lifted there.
-  return nothingToPause || reason === "Paused" ? restart : ["pause", ...restart];
+  return nothingToPause || reason === "Paused" ? remedies : ["pause", ...remedies];
+}
+
+function ofOutage({ workload, now }: ReloadInput, { record: { last } }: ReloadStatus): Condition | undefined {
+  if (!last || !workload.replicas || failsInMs(last, workload, now) !== 0) return undefined;
+  const { wanted, available } = workload.replicas;
+  const causes = describeSources(parseSourceKeys(last.causes));
+  const pods = workload.podSelector
+    ? `pods -n ${workload.meta.namespace} -l '${workload.podSelector}'`
+    : targetOf(workload);
+  return {
+    state: "blocked",
+    reason: "UnavailableAfterReload",
+    summary: `unavailable since the reload for ${causes}`,
+    message: `It has ${available} of ${count(wanted, "pod")} available since soon after its restart for ${causes}; correct that change, or see why the pods fail: kubectl describe ${pods}`,
+  };
 }
 
 function ofLastReload(
@@ -155,7 +183,7 @@ function doubtedSources({ dependencies }: ReloadInput, { record }: ReloadStatus)
 
 function ofDoubts(input: ReloadInput, status: ReloadStatus): Condition | undefined {
   const sources = doubtedSources(input, status);
-  if (sources.length === 0) return undefined;
+  if (sources.length === 0 || status.podCheck?.result === "outdated") return undefined;
   const doubted = describeSources(sources);
   const message = `Its stamp is for an earlier version of ${doubted}, so a change may have been missed before Undrift first saw it; restart it if its pods are older than that change.`;
   return {

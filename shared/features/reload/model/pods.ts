@@ -1,0 +1,72 @@
+import * as v from "valibot";
+import type { KubeObject, ObjectMeta } from "../../../kube/objects";
+import { secondsOf } from "./source-date";
+import { controllerOf, type Workload } from "./workload";
+
+export interface ListedPod {
+  name: string;
+  /** When its oldest running container started, in seconds. Undefined if none runs. */
+  startedAt: number | undefined;
+  /** It is on its way out, but may still run. */
+  terminating: boolean;
+}
+
+/** A workload's pods at one moment, or why they could not be listed. */
+export type PodListing = { at: number; pods: readonly ListedPod[] } | { problem: string; isLasting: boolean };
+
+const PodStatus = v.object({
+  containerStatuses: v.optional(
+    v.array(
+      v.object({
+        state: v.optional(v.object({ running: v.optional(v.object({ startedAt: v.nullish(v.string()) })) })),
+      }),
+    ),
+    [],
+  ),
+});
+
+/** Undefined for a pod of another workload, or one that has ended. */
+export function readPod(
+  { metadata, status }: KubeObject,
+  workload: Workload,
+  now: number,
+): ListedPod | undefined {
+  const terminating = mayStillRun(metadata, workload, now);
+  if (!isOwnedBy(metadata, workload) || (metadata.deletionTimestamp && !terminating)) return undefined;
+  // A container reads its config when it starts, which may be long after its pod did.
+  const [started] = v
+    .parse(PodStatus, status ?? {})
+    .containerStatuses.flatMap(({ state }) => state?.running?.startedAt ?? [])
+    .sort();
+  // The node's clock may be behind the API server's, which dates both the pod and the sources.
+  const startedAt = started
+    ? Math.max(secondsOf(started), secondsOf(metadata.creationTimestamp ?? 0))
+    : undefined;
+  return { name: metadata.name, startedAt, terminating };
+}
+
+/** A pod's containers are killed at its `deletionTimestamp`, though a finalizer may keep the object. */
+export function mayStillRun(
+  { deletionTimestamp, ownerReferences = [] }: ObjectMeta,
+  { meta }: Workload,
+  now: number,
+): boolean {
+  if (deletionTimestamp !== undefined) return Date.parse(deletionTimestamp) > now;
+  // The garbage collector has yet to find the pods of the Job that was deleted.
+  return ownerReferences.some(
+    ({ kind, name, uid }) => kind === meta.kind && name === meta.name && uid !== meta.uid,
+  );
+}
+
+/** Selectors may overlap, so the pod's controller decides. */
+function isOwnedBy(pod: ObjectMeta, { kind, meta }: Workload): boolean {
+  const owner = controllerOf(pod);
+  if (kind !== "Deployment" && kind !== "Rollout")
+    return owner?.kind === meta.kind && owner.name === meta.name;
+  // A ReplicaSet is named OWNER-HASH, with the owner's name cut short if that is too long.
+  const prefix = owner?.kind === "ReplicaSet" ? owner.name.replace(/-[^-]+$/, "") : undefined;
+  return (
+    prefix === meta.name ||
+    (owner?.name.length === 253 && prefix !== undefined && meta.name.startsWith(prefix))
+  );
+}
