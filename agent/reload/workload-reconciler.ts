@@ -191,7 +191,8 @@ export class WorkloadReconciler {
     this.#outcomes.planned(input, plan, state);
     state.awaitsRepairSince = plan.awaitsRepairSince;
     if (isSettled(plan.status, input)) state.sawUnchanged();
-    if (record.uid !== input.stored?.uid || (input.listing && !record.last))
+    const isFirstCheck = input.listing && !record.last && plan.status.podCheck?.result === "current";
+    if (record.uid !== input.stored?.uid || isFirstCheck)
       state.baselinePending ||= this.#services.engine.loaded;
     this.#saveRecord(input, record);
   }

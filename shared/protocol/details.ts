@@ -21,6 +21,10 @@ export function withOnlyKeys(line: string, keys: readonly string[]): string {
   return `${line}; only these keys count: ${keys.join(", ")}`;
 }
 
+/** The rule for a source that is named and has never existed. Its line says "(not found)" before the usual rule. */
+export const MISSING_SOURCE_RULE =
+  "it does not exist, and its first creation restarts nothing; a later change does";
+
 export function withoutRestart({ kind, name }: Pick<ObjectRef, "kind" | "name">, because: string): string {
   return `${kind} ${name}: a change restarts nothing, because ${because}`;
 }

@@ -1,6 +1,7 @@
 import { stepsOf } from "../kube/field-path";
 import type { ObjectRef } from "../kube/objects";
 import { splitList } from "../util/text";
+import { MISSING_SOURCE_RULE } from "./details";
 import type { MirrorDifference, PodDifference, SourceEffect } from "./finding-fields";
 import type { FindingFields } from "./findings";
 import { type Finding, isProblem } from "./findings";
@@ -94,7 +95,9 @@ function parseEffect(line: string, { state, reason, related }: Finding): SourceE
   const keys = parseOnlyKeys(line);
   // Creating a source that never existed restarts nothing, while recreating a deleted one may. The line does not
   // say which it is, so this takes the common case, as 0.1.0's own clients do.
-  return { source, restarts: whatRestarts === "it" && !notFound && !isExempt, rule, ...(keys && { keys }) };
+  if (whatRestarts === "it" && notFound)
+    return { source, restarts: false, rule: MISSING_SOURCE_RULE, ...(keys && { keys }) };
+  return { source, restarts: whatRestarts === "it" && !isExempt, rule, ...(keys && { keys }) };
 }
 
 function parsePodDifference(line: string): PodDifference | undefined {

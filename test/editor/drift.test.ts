@@ -97,7 +97,7 @@ describe("drift at the manifest", function () {
     await mark(document, "stakater.com/auto", /^not in /);
 
     await lab.kube.apply(document.getText());
-    await lens(document, /nothing to watch/);
+    await lens(document, /is not mounted/);
     await eventually(() => marksOf(document).length === 0);
 
     const since = await lab.audit.mark();

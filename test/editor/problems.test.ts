@@ -39,9 +39,9 @@ describe("the five problems, in the editor", function () {
     await isLive();
   });
 
-  it("2: says that auto has nothing to watch, with a quick fix that then works", async () => {
+  it("2: says that the ConfigMap is not mounted, with a quick fix that then works", async () => {
     const document = await open("2-silent-reload.yaml");
-    const state = await lens(document, /nothing to watch/);
+    const state = await lens(document, /is not mounted/);
     assert.equal(state.line, lineOf(document, "  annotations:"));
     assert.match(`${state.title} ${state.tooltip}`, /ConfigMap.*nginx/);
     await lens(document, /Add reload: nginx/);
@@ -60,7 +60,7 @@ describe("the five problems, in the editor", function () {
     await lab.applyFile(document.uri.fsPath);
     await lab.agent.finding("Deployment ingress/ingress-nginx", { state: "in-sync" });
     await eventually(
-      async () => !(await lensesOf(document)).some(({ title }) => /nothing to watch/.test(title)),
+      async () => !(await lensesOf(document)).some(({ title }) => /is not mounted/.test(title)),
     );
     await lab.kube.patch("ConfigMap ingress/nginx", { data: { "proxy-body-size": "8m" } });
     await eventually(async () => (await lab.kube.list("ReplicaSet", { namespace: "ingress" })).length === 2);

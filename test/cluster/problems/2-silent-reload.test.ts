@@ -29,6 +29,10 @@ describe("problem 2: a config change restarts nothing, and nothing says why", ()
       await agent.finding(workload, { state: "in-sync" });
       assert.equal(revisionOf(await kube.get(workload)), 2);
     };
+    // The API server records times in whole seconds.
+    await eventually(async () => isRolledOut(await kube.get(INGRESS)));
+    const second = Math.floor(Date.now() / 1000);
+    await eventually(() => Date.now() >= (second + 1) * 1000);
     const mark = await lab.audit.mark();
     await kube.patch("ConfigMap ingress/nginx", { data: { "proxy-body-size": "2m" } });
     await kube.patch("ConfigMap shop/web-settings", { data: { theme: "summer" } });
@@ -36,7 +40,7 @@ describe("problem 2: a config change restarts nothing, and nothing says why", ()
     assert.equal(revisionOf(await kube.get(INGRESS)), 1);
 
     await kube.annotate(INGRESS, { [fix.key]: fix.value });
-    await agent.finding(INGRESS, { state: "in-sync", summary: "watching ConfigMap nginx" });
+    await agent.finding(INGRESS, { state: "drifted", summary: "pods are older than ConfigMap nginx" });
     await kube.patch("ConfigMap ingress/nginx", { data: { "proxy-body-size": "3m" } });
     await restartedOnce(INGRESS);
     assert.deepEqual(Object.keys(stampsOf(await kube.get(INGRESS))), ["STAKATER_NGINX_CONFIGMAP"]);

@@ -91,10 +91,7 @@ describe("reload: the fields of a finding", () => {
       "ConfigMap missing (not found): a change restarts it, because configmap.reloader.stakater.com/reload names it",
       "Secret used: a change restarts it, because the pods use it and auto is true; only these keys count: crt",
     ]);
-    // The line on a missing source keeps the form that 0.1.0 clients read, and the rule says more.
-    const rule = "it does not exist, and creating it restarts nothing; a later change does";
-    const derived = withDerivedFields({ ...finding, details }).effects;
-    assert.deepEqual(effects, derived.with(1, { ...derived[1], rule }));
+    assert.deepEqual(effects, withDerivedFields({ ...finding, details }).effects);
 
     await scene.edit(ignored);
     await scene.skipped(workload, "SourceIgnored");

@@ -21,7 +21,7 @@ describe("reload: the finding on a source", () => {
     );
     const spec = { size: 2, tls: { serverSecret: name } };
     const nats = await startNats(lab, agent, namespace, { annotations: { ...SEARCH, ...annotations }, spec });
-    await nats.reaches({ feature: "reload", reason: "Watching" });
+    await nats.reaches({ feature: "reload", reason: annotations === OPT_IN ? "Watching" : "NeedsOptIn" });
     return { source, nats };
   }
 

@@ -203,7 +203,7 @@ describe("reload: an operator's object", () => {
 
 describe("reload: a source that never existed", () => {
   it("has a rule that says that its creation restarts nothing", () =>
-    assert.match(firstFindingOn(web(), []).effects[0].rule, /creating it restarts nothing/));
+    assert.match(firstFindingOn(web(), []).effects[0].rule, /first creation restarts nothing/));
 });
 
 describe("reload: a record that the ledger refuses", () => {

@@ -1,4 +1,4 @@
-import { withOnlyKeys, withoutRestart } from "../../../protocol/details";
+import { MISSING_SOURCE_RULE, withOnlyKeys, withoutRestart } from "../../../protocol/details";
 import type { Report } from "../../common/report";
 import { ROLLOUT } from "../../rollout/annotations";
 import type { ConfigDependency } from "../model/dependency-index";
@@ -56,7 +56,7 @@ function effectOf(dependency: ConfigDependency, input: ReloadInput, status: Relo
   const notFound = exists || decision === "SourceKindOff" ? "" : " (not found)";
   const awaitsCreation = isAsked && !exists && !creationRestarts(dependency, input, status);
   const exception = awaitsCreation
-    ? "it does not exist, and creating it restarts nothing; a later change does"
+    ? MISSING_SOURCE_RULE
     : isAsked && status.exemption && `a change restarts nothing at present (${status.exemption.summary})`;
   return {
     source: dependency,
