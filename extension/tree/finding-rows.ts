@@ -11,6 +11,7 @@ import {
   isProblem,
   worstState,
 } from "../../shared/protocol/findings";
+import { membersOf } from "../../shared/protocol/members";
 import { problemsAmong } from "../../shared/protocol/problems";
 import { count } from "../../shared/util/text";
 import { actionsOf, STATE_ICONS, worstDisplayState } from "../ui/icons";
@@ -116,9 +117,10 @@ export function findingRow(finding: Finding, view: StatusView): TreeRow {
 }
 
 function isAboutAgent({ feature, object }: Finding, { status: { agent } }: StatusView): boolean {
-  const agents = agent.members ?? [agent];
   return (
-    feature === "agent" && !agent.fromEvents && agents.some(({ namespace }) => namespace === object.namespace)
+    feature === "agent" &&
+    !agent.fromEvents &&
+    membersOf(agent).some(({ namespace }) => namespace === object.namespace)
   );
 }
 

@@ -2,6 +2,7 @@ import { CONTROL_CONFIG_MAP } from "../../features/common/annotations";
 import { describeRef, type ObjectRef } from "../../kube/objects";
 import type { FindingIndex, IndexFunction } from "../../protocol/finding-index";
 import type { Finding } from "../../protocol/findings";
+import { membersOf } from "../../protocol/members";
 import type { AgentStatus } from "../../protocol/status";
 import { watchesNamespace } from "./notices";
 import { worstFirst } from "./problems";
@@ -29,8 +30,9 @@ export function pausesIn(status: AgentStatus): Finding[] {
 export function scopeOfPause({ object }: Finding, { agent }: AgentStatus): PauseScope {
   if (object.kind === "Namespace") return "namespace";
   const isControl = object.kind === "ConfigMap" && object.name === CONTROL_CONFIG_MAP;
-  const agents = agent.members ?? [agent];
-  return isControl && agents.some(({ namespace }) => namespace === object.namespace) ? "agent" : "object";
+  return isControl && membersOf(agent).some(({ namespace }) => namespace === object.namespace)
+    ? "agent"
+    : "object";
 }
 
 /** `agent in undrift-system`, `namespace shop` or `Secret shop/db` */
@@ -50,8 +52,7 @@ export function pausesOn(object: ObjectRef, index: FindingIndex): Finding[] {
 /** The pauses that would stop a write to the object, widest first. A pause on a mirror's source is one. */
 export function pausesHolding(object: ObjectRef, status: AgentStatus): Finding[] {
   const findings = status.findingsOn(object).filter((finding) => !isPause(finding));
-  const { members = [{ namespace: status.agent.namespace, agent: status.agent }] } = status.agent;
-  const controls = members
+  const controls = membersOf(status.agent)
     .filter(
       ({ agent }) =>
         agent &&
