@@ -58,11 +58,11 @@ describe("a rollout in the editor", function () {
       await lens(document, /halted/);
 
       await lab.kube.patch(cluster, { spec: { pod: { nodeSelector: null, labels: { tier: "gold" } } } });
-      await lens(document, /rolling 1 of 2: pod.labels.tier · pods? feed-/);
+      await lens(document, /rolling 1 of 2: pod.labels.tier · pods? [\w -]+ differs?$/);
       await click(await lens(document, /Pause$/));
       await lens(document, /paused/);
       await click(await lens(document, /Resume$/));
-      await lens(document, /rolling 1 of 2: pod.labels.tier$/);
+      await lens(document, /rolling 1 of 2: pod.labels.tier · pods? [\w -]+ differs?$/);
     } finally {
       await lab.kube.delete(cluster);
       await vscode.workspace.fs.delete(document.uri);
