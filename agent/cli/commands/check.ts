@@ -16,6 +16,8 @@ import { type FileDiagnostic, toSarif } from "../common/sarif";
 interface FileReport {
   sites: { file: string; line: number; key: string }[];
   diagnostics: FileDiagnostic[];
+  /** It has a chart's template, of which only single lines can be checked. */
+  hasTemplate?: boolean;
 }
 
 const STANDARD_INPUT = "-";
@@ -35,12 +37,18 @@ export const check: Subcommand<CommonOptions, [paths: string[]]> = {
     const sites = reports.flatMap((report) => report.sites);
     const diagnostics = reports.flatMap((report) => report.diagnostics);
 
+    const templates = reports.filter(({ hasTemplate }) => hasTemplate).length;
     const countOf = (severity: Severity): string =>
       count(diagnostics.filter((diagnostic) => diagnostic.severity === severity).length, severity);
     output.result(format === "sarif" ? toSarif(diagnostics) : { sites, diagnostics }, [
       ...diagnostics.map(
         ({ file, line, severity, code, message }) => `${file}:${line}: ${severity}: ${message} [${code}]`,
       ),
+      ...(templates > 0
+        ? [
+            `Only single lines were checked in ${count(templates, "template")}. To check the rest, pipe \`helm template\` to \`undrift check -\`.`,
+          ]
+        : []),
       `${count(reports.length, "file")}, ${count(sites.length, "annotation")}: ` +
         `${countOf("error")}, ${countOf("warning")}, ${countOf("hint")}.`,
     ]);
@@ -53,6 +61,7 @@ async function checkFile(file: string): Promise<FileReport> {
     const bytes = await readWithinLimit(file === STANDARD_INPUT ? process.stdin : createReadStream(file));
     const parsed = bytes ? parseManifests(decodeText(bytes)) : tooLarge(MAX_FILE_BYTES);
     return {
+      hasTemplate: parsed.manifests.some(({ templateKeys }) => templateKeys.length > 0),
       sites: parsed.annotations.map(({ key, line }) => ({ file, line: line + 1, key })),
       diagnostics: diagnose(parsed).map(({ span, severity, code, message }) => ({
         file,

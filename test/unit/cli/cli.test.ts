@@ -33,6 +33,12 @@ describe("undrift check", () => {
     assert.deepEqual(JSON.parse(stdout), { sites: [{ file, line: 3, key: AUTO }], diagnostics: [] });
   });
 
+  it("says that a template was not checked whole", async () => {
+    const template = `kind: Deployment\nmetadata:\n  name: {{ .Release.Name }}\n  annotations:\n    ${AUTO}: "true"\n`;
+    writeFileSync(join(folder, "web.yaml"), template);
+    assert.match((await undrift("check", folder)).stdout, /^Only single lines were checked in 1 template\./);
+  });
+
   it("reads standard input, and writes SARIF", async () => {
     const real = Object.getOwnPropertyDescriptor(process, "stdin");
     const value = Readable.from([Buffer.from(VALUES.replace("true", "[a](b){0}"))]);
