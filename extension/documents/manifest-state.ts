@@ -10,6 +10,7 @@ import { AS_WRITTEN } from "../../shared/manifests/render/layout";
 import { isPattern } from "../../shared/manifests/render/variables";
 import type { FindingIndex } from "../../shared/protocol/finding-index";
 import type { Finding } from "../../shared/protocol/findings";
+import { entryOf } from "../../shared/util/maps";
 import type { ConnectionState } from "../connection/connection-state";
 import { type AnnotationTarget, annotationTargetsOf } from "./annotation-targets";
 import { type Fix, fixesFor } from "./fixes";
@@ -59,6 +60,9 @@ export function manifestStatesOf(
   const index = connectionState?.view?.status.findings;
   const context = index && { index, chosen, placement };
   const isRewritten = placement.isRewritten();
+  const diagnosticsOf = new Map<Manifest | undefined, Diagnostic[]>();
+  for (const diagnostic of diagnostics)
+    entryOf(diagnosticsOf, diagnostic.manifest, () => []).push(diagnostic);
   return manifests.map((manifest) => {
     const placed = manifest.writtenRef ? placement.of(manifest.writtenRef) : [];
     const match: LiveMatch = context ? matchKnown(placed, context) : { type: "none" };
@@ -80,7 +84,7 @@ export function manifestStatesOf(
       isRewritten,
       dependents:
         index && object ? index.mentioning(object).filter((other) => !findings.includes(other)) : [],
-      fixes: fixesFor(manifest, diagnostics, findings, annotationTargets),
+      fixes: fixesFor(manifest, diagnosticsOf.get(manifest) ?? [], findings, annotationTargets),
       impact: index && object && impactIfSource(index, object, differences),
     };
   });

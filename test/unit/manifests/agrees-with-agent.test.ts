@@ -82,7 +82,7 @@ const SUBJECTS = {
 };
 
 /** These findings say that something is off because a person has turned it off. */
-const TURNED_OFF = ["AutoOff", "NotAsked", "ReflectionOff", "CronJobSuspended"];
+const TURNED_OFF = ["AutoOff", "NotAsked", "ReflectionOff", "CronJobSuspended", "SourceExcluded"];
 const isIntended = ({ reason }, values) =>
   ["SourceIgnored", "Paused"].includes(reason) || (TURNED_OFF.includes(reason) && values.includes("false"));
 
