@@ -2,14 +2,13 @@ import { ROLLOUT_PAUSED, ROLLOUT_RETRY } from "../common/annotations";
 import { EXAMPLE_WINDOW, type FeatureDefinition, readOn } from "../common/definition";
 import * as keys from "./annotations";
 import { lintRollout } from "./lint";
-import { lintRolloutEffect } from "./lint-effect";
 
 export const rollout: FeatureDefinition = {
   name: "rollout",
   title: "Rollouts",
   keyPrefixes: [keys.ROLLOUT],
   actsOnWorkloads: true,
-  lint: (manifest) => [...lintRollout(manifest), ...lintRolloutEffect(manifest)],
+  lint: lintRollout,
   lintAnnotations: (annotations) => keys.readRolloutSettings(annotations).problems,
   annotations: readOn("the object that owns the pods", [
     [keys.ROLLOUT, "Lets Undrift evict outdated pods, one at a time.", "true"],

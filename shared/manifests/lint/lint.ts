@@ -11,10 +11,15 @@ import type { ManifestFile } from "../parse/parse";
 import type { TextEdit, TextSpan } from "../parse/source-text";
 import { checkSpelling } from "../parse/spelling";
 import { lintBlocks, lintValues, softenForChart } from "./lint-blocks";
-import { lintOwnerReloads } from "./lint-owner-reloads";
+import { lintOwnerReloads, lintRolloutEffect } from "./lint-owners";
 
 /** Every rule that the editor and `undrift check` run. */
-const LINT_RULES: readonly LintRule[] = [...FEATURES.map(({ lint }) => lint), lintOwnerReloads, lintBlocks];
+const LINT_RULES: readonly LintRule[] = [
+  ...FEATURES.map(({ lint }) => lint),
+  lintRolloutEffect,
+  lintOwnerReloads,
+  lintBlocks,
+];
 
 export interface Diagnostic extends Lint {
   span: TextSpan;

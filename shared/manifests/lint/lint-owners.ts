@@ -1,13 +1,17 @@
+import type { Lint, LintRule } from "../../features/common/lint";
+import { RELOADER_KEYS, readRules } from "../../features/reload/annotations";
+import { lintReloadEffect } from "../../features/reload/lint-effect";
+import { ROLLOUT, ROLLOUT_KEYS, readRolloutSettings } from "../../features/rollout/annotations";
+import { BUILT_IN_PROFILES, isSameKind } from "../../features/rollout/built-in";
+import { firstHolding } from "../../features/rollout/model/desired";
+import { partialPodSpec } from "../../features/rollout/model/partial-pod-spec";
+import { type Profile, parseProfiles } from "../../features/rollout/profile";
 import { valueAtPath } from "../../kube/field-path";
 import { OWN_ANNOTATIONS } from "../../kube/objects";
 import { readAnnotations } from "../../kube/pod-template";
 import { isAppsKind } from "../../kube/workloads";
-import type { Lint, LintRule } from "../common/lint";
-import { RELOADER_KEYS, readRules } from "../reload/annotations";
-import { ROLLOUT, ROLLOUT_KEYS, readRolloutSettings } from "./annotations";
-import { BUILT_IN_PROFILES, isSameKind } from "./built-in";
-import { firstHolding } from "./model/desired";
-import { type Profile, parseProfiles } from "./profile";
+
+// The checks on an owner of pods that need both reload and rollout, which do not know each other.
 
 let builtInProfiles: Profile[] | undefined;
 
@@ -48,12 +52,20 @@ export const lintRolloutEffect: LintRule = (manifest) => {
   return setting ? [{ ...hint(setting, `This has no effect without ${ROLLOUT}: "true".`), fix }] : [];
 };
 
+/** The agent reloads an operator's resource as a workload with the pod spec that its profile gives. */
+export const lintOwnerReloads: LintRule = (manifest) => {
+  const profile = builtInProfileOf(manifest);
+  if (!profile) return [];
+  const spec = { template: { spec: partialPodSpec(profile, manifest) } };
+  return lintReloadEffect({ kind: "Deployment", metadata: manifest.metadata, spec });
+};
+
 /** It is only a hint, because an overlay or one of the agent's flags may supply what is missing. */
 function hint(key: string, message: string): Lint {
   return { path: [...OWN_ANNOTATIONS, key], severity: "hint", code: "NoEffect", message };
 }
 
-export function builtInProfileOf(manifest: Record<string, unknown>): Profile | undefined {
+function builtInProfileOf(manifest: Record<string, unknown>): Profile | undefined {
   builtInProfiles ??= parseProfiles(BUILT_IN_PROFILES);
   return builtInProfiles.find((profile) => isSameKind(manifest, profile));
 }
