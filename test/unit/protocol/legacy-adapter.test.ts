@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import {
+  MISSING_SOURCE_RULE,
   mirrorFieldDetail,
   ruleDetail,
   withOnlyKeys,
@@ -59,7 +60,7 @@ describe("a finding from a 0.1.0 agent", () => {
     assert.deepEqual(fieldsOf(recorded("home", "picky")), {
       effects: [
         { source: ref("Secret home/db"), restarts: true, rule, keys: ["user"] },
-        { source: ref("Secret home/gone"), restarts: false, rule, keys: ["user"] },
+        { source: ref("Secret home/gone"), restarts: false, rule: MISSING_SOURCE_RULE, keys: ["user"] },
       ],
     });
     assert.equal(fieldsOf(recorded("home", "deaf")).effects[0].restarts, false);
