@@ -66,18 +66,25 @@ let lastSearch = 0;
 
 function firstMatchEnd(start: PatternState, name: string, from: number): number | undefined {
   const search = ++lastSearch;
-  const stack: [PatternState, number][] = [[start, from]];
-  for (let top = stack.pop(); top; top = stack.pop()) {
-    const [state, at] = top;
+  const states = [start];
+  const positions = [from];
+  const push = (state: PatternState | undefined, at: number): void => {
+    if (!state || (state.kind === "choice" && state.visitedBy[at] === search)) return;
+    states.push(state);
+    positions.push(at);
+  };
+  for (let state = states.pop(); state; state = states.pop()) {
+    const at = positions.pop() ?? from;
     if (state.kind === "end") return at;
     if (state.kind === "check") {
-      if (state.holds(name, at)) stack.push([state.next, at]);
+      if (state.holds(name, at)) push(state.next, at);
     } else if (state.kind === "character") {
-      const code = name.charCodeAt(state.step === 1 ? at : at - 1);
-      if (!Number.isNaN(code) && state.accepts(code)) stack.push([state.next, at + state.step]);
+      const index = state.step === 1 ? at : at - 1;
+      if (index >= 0 && index < name.length && state.accepts(name.charCodeAt(index)))
+        push(state.next, at + state.step);
     } else if (state.visitedBy[at] !== search) {
       state.visitedBy[at] = search;
-      for (const choice of state.choices.toReversed()) stack.push([choice, at]);
+      for (let n = state.choices.length - 1; n >= 0; n--) push(state.choices[n], at);
     }
   }
   return undefined;
@@ -118,7 +125,8 @@ class PatternCompiler {
       ),
     );
     this.#charge((choices.length - 1) * mode.cost);
-    return choiceOf(choices);
+    const [only, ...others] = choices;
+    return only && others.length === 0 ? only : choiceOf(choices);
   }
 
   #charge(states: number): void {
@@ -159,13 +167,13 @@ class PatternCompiler {
     next: PatternState,
     mode: CompileMode,
   ): PatternState {
-    const join = choiceOf([next]);
+    const join = max > min && Number.isFinite(max) ? choiceOf([next]) : next;
     const optional = (bodyFor: (choice: PatternState) => PatternState): PatternState => {
       const choice = choiceOf([]);
       choice.choices = greedy ? [bodyFor(choice), join] : [join, bodyFor(choice)];
       return choice;
     };
-    let start: PatternState = join;
+    let start = join;
     if (max === Number.POSITIVE_INFINITY) start = optional((loop) => this.#element(element, loop, mode));
     else for (let n = min; n < max; n++) start = optional(() => this.#element(element, start, mode));
     for (let n = 0; n < min; n++) start = this.#element(element, start, mode);
@@ -206,7 +214,10 @@ function accepts(node: AST.Node, code: number, ignoreCase: boolean): boolean {
     case "Character":
       return node.value === code || node.value === upper;
     case "CharacterClassRange":
-      return [code, upper].some((candidate) => node.min.value <= candidate && candidate <= node.max.value);
+      return (
+        (node.min.value <= code && code <= node.max.value) ||
+        (node.min.value <= upper && upper <= node.max.value)
+      );
     case "CharacterClass":
       return node.elements.some((member) => accepts(member, code, ignoreCase)) !== node.negate;
     case "CharacterSet":

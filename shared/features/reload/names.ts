@@ -69,7 +69,7 @@ export function matchesName({ isLiteral, patterns }: NameMatcher, name: string):
   return isLiteral(name) || patterns.some(({ prefix, test }) => name.startsWith(prefix) && test(name));
 }
 
-/** What the patterns of one workload, and of one namespace, may cost together. A step takes about 20 ns. */
+/** What the patterns of one workload, and of one namespace, may cost together. A step takes 60 ns at worst. */
 export const MATCHING_STEPS = { object: 10_000_000, namespace: 50_000_000 };
 /** An instruction takes memory and time to compile, even if no name is ever matched against it. */
 const STEPS_TO_COMPILE_INSTRUCTION = 250;
