@@ -9,12 +9,14 @@ import type { ConfigSource } from "../model/source";
 import type { Workload } from "../model/workload";
 import { exemptionOf, lacksOptIn, temporaryExemptionOf } from "../plan/exemptions";
 
+type WorkloadFinding = Pick<Finding, "object" | "state">;
+
 export interface ConfigSourceReportInput {
   source: ConfigSource;
   /** The workloads whose annotations ask for a restart when the source changes. */
   workloads: readonly Workload[];
   /** The findings of the workloads that are not yet well on its content. */
-  behind: readonly Pick<Finding, "object" | "state" | "summary">[];
+  behind?: readonly WorkloadFinding[];
   /** Why its namespace is filtered out, if it is. */
   excluded: string | undefined;
   settings: ReloadSettings;
@@ -32,7 +34,7 @@ export function reportOnConfigSource(input: ConfigSourceReportInput): Report {
 }
 
 function conditionOf(
-  { source, workloads, behind, excluded, settings }: ConfigSourceReportInput,
+  { source, workloads, behind = [], excluded, settings }: ConfigSourceReportInput,
   restarted: number,
 ): Condition {
   const { keys } = settings;
@@ -53,7 +55,7 @@ function conditionOf(
   return restartsNothing("NotAsked", because);
 }
 
-function behindCondition(behind: ConfigSourceReportInput["behind"], total: number): Condition {
+function behindCondition(behind: readonly WorkloadFinding[], total: number): Condition {
   const state = worstState(behind.map((finding) => finding.state));
   const named = isProblem(state) ? behind.filter((finding) => isProblem(finding.state)) : behind;
   const counted = `${named.length} of ${count(Math.max(total, behind.length), "workload")}`;
