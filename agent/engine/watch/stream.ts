@@ -105,7 +105,8 @@ export class WatchStream {
     const timeoutSeconds =
       this.#replay || this.#awaited ? REPLAY_WATCH_SECONDS : Math.round(min + (max - min) * Math.random());
     const resumedAt = store.lastResourceVersion ?? "";
-    const endsAt = performance.now() + timeoutSeconds * 1000;
+    // The server's clock may run a little faster than ours.
+    const endsAt = performance.now() + timeoutSeconds * 990;
     let overdue: NodeJS.Timeout | undefined;
     const giveUp = (): void => {
       this.#replay = "silent";

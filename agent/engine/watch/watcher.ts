@@ -39,6 +39,8 @@ const MAX_RETRY_MS = 8000;
 const MAX_FORBIDDEN_RETRY_MS = 20_000;
 /** A watch that ends sooner than this counts as a failure, so that it cannot spin. */
 const MIN_HEALTHY_WATCH_MS = 1000;
+/** No watch is open during a list, so a watcher that lists again for this long is stale. */
+const MAX_LIVE_LIST_MS = 5000;
 /** The watch on CRDs normally reports a new kind. This poll is for agents that may not watch CRDs. */
 const NOT_INSTALLED_POLL_MS = 60_000;
 /** Discovery lags behind a new CRD, so it is polled this often for a while. */
@@ -183,7 +185,11 @@ export class Watcher {
     this.resource = resource;
 
     if (this.#listWanted || this.store.lastResourceVersion === undefined || !this.#stream) {
-      this.#stream = this.#newStream(resource, await this.#list(resource, step.signal));
+      const slow = setTimeout(() => {
+        if (this.health.state === "live") this.health.enter("stale", "a new list is under way");
+      }, MAX_LIVE_LIST_MS);
+      const newest = await this.#list(resource, step.signal).finally(() => clearTimeout(slow));
+      this.#stream = this.#newStream(resource, newest);
       this.health.lists++;
       this.health.confirm();
       this.stateChanged.emit();

@@ -89,6 +89,15 @@ describe("a watcher", () => {
     assert.deepEqual(await mark.writes(at.agent), []);
   });
 
+  it("is not live while a list that was asked for hangs", async () => {
+    const hanging = at.agent.proxy.hold(isFullList);
+    const annotations = { "undrift.dev/resync-requested-at": uniqueName("token") };
+    await lab.kube.apply(configMap(`${at.agent.namespace}/undrift-control`, {}, { annotations }));
+    await at.agent.watcher({ ...SECRETS, state: "stale", message: /list is under way/ });
+    hanging.remove();
+    await at.agent.watcher({ ...SECRETS, state: "live", lists: watcher.lists + 1 });
+  });
+
   it("waits as long as Retry-After says", async () => {
     const refusal = at.agent.proxy.answer({ ...SECRETS, verb: "watch" }, 429, { retryAfter: 2 });
     const mark = await lab.audit.mark();
