@@ -198,7 +198,7 @@ describe("an agent that lacks a permission", () => {
       configMap(`${home}/settings`, { key: "x" }, { annotations }),
       secret(`${home}/token`, { key: "x" }, { annotations }),
     ]);
-    const readOnly = allow("list watch", "configmaps namespaces");
+    const readOnly = allow("get list watch", "configmaps namespaces");
     const agent = await lab.startAgent({ flags: ["--features=reflect"], rules: readOnly });
     const pod = `Pod ${agent.namespace}/${agent.setup.podName}`;
 
