@@ -1,6 +1,6 @@
 import { parsePausePeriod } from "../../shared/features/reload/annotations";
 import type { Workload } from "../../shared/features/reload/model/workload";
-import { describeRef, type ObjectRef } from "../../shared/kube/objects";
+import type { ObjectRef } from "../../shared/kube/objects";
 import type { ReconcileResult } from "../engine/controller";
 import type { Cache } from "../engine/watch/cache";
 import { explainUnwritten } from "../engine/write/write-result";
@@ -49,7 +49,7 @@ export function setUpPauseReconciler(
       body: { metadata: { annotations: { [settings.keys.pausedAt]: null } }, spec: { paused: false } },
     });
     if (result.outcome === "written") return { findings: [] };
-    const { condition, ...next } = explainUnwritten(result, `end the pause period of ${describeRef(object)}`);
+    const { condition, ...next } = explainUnwritten(result, "end its pause period");
     return { findings: [{ object, ...condition }], ...next };
   };
 

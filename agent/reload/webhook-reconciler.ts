@@ -21,10 +21,7 @@ export function setUpWebhookReconciler(
     if (!due.has(refKey(object))) return { findings: [] };
     const hold = engine.writer.holdFor({ target: object, cause: object });
     if (hold) {
-      const { condition } = explainUnwritten(
-        { outcome: "held", ...hold },
-        `call the webhook for ${describeRef(object)}`,
-      );
+      const { condition } = explainUnwritten({ outcome: "held", ...hold }, "call the webhook");
       return { findings: [{ object, ...condition }] };
     }
 
