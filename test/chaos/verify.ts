@@ -40,7 +40,9 @@ export async function verify({ lab, scene, faults, observer, mark, restMs }) {
   await lab.audit.quiet(agent, { ...CONVERGE, during: restMs });
   // An agent that has crashed is quiet too, and a late write may have undone what was right.
   assert.ok(agent.running, "the agent has stopped");
-  await observer.until(assertCurrent, { timeout: 10_000 });
+  await world.assertMirrorsRight();
+  await world.assertNoRestartLost();
+  await waitFor(assertCurrent);
   observer.quiet = false;
 
   await world.assertNoRestartDoubled();
