@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { CLOSING, KINDS, ONCE_A_ROUND, OPENING } from "../chaos/faults";
+import { CLOSING, KINDS, ONCE_A_ROUND } from "../chaos/faults";
 import { runChaos } from "../chaos/run";
 import { useLab } from "../lab";
 
@@ -8,9 +8,7 @@ describe("a short fault run", () => {
 
   it("shows nothing false, leaves every mirror right, and loses or doubles no restart", async () => {
     // Starting the control plane again would take as long as all the rest.
-    const kinds = KINDS.filter(
-      (kind) => ![CLOSING, OPENING, "lose the ledger", ...ONCE_A_ROUND].includes(kind),
-    );
+    const kinds = KINDS.filter((kind) => ![CLOSING, ...ONCE_A_ROUND].includes(kind));
     const { tally, judged } = await runChaos(lab, { seed: "short", faults: 24, faultsPerRound: 8, kinds });
     assert.deepEqual(Object.keys(tally).sort(), kinds.sort());
     assert.deepEqual(Object.keys(judged).sort(), ["reflect", "reload", "rollout", "trigger"]);
