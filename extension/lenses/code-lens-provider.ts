@@ -4,12 +4,16 @@ import type { Documents } from "../documents/documents";
 import type { Lens, LensCommand } from "./lens";
 import { lensesFor } from "./lenses";
 
+/** VS Code drops a scheduled request when the editor loses focus, so an unanswered event is repeated after this. */
+const REPEAT_EVENT_AFTER_MS = 4000;
+
 export class ManifestCodeLensProvider implements vscode.CodeLensProvider, vscode.Disposable {
   readonly #changed = new vscode.EventEmitter<void>();
   readonly onDidChangeCodeLenses = this.#changed.event;
-  readonly #latest = new WeakMap<vscode.TextDocument, Lens[]>();
+  readonly #provided = new WeakMap<vscode.TextDocument, Lens[]>();
   readonly #documents: Documents;
   readonly #subscription: vscode.Disposable;
+  #nextEventAt = 0;
 
   constructor(documents: Documents) {
     this.#documents = documents;
@@ -17,7 +21,10 @@ export class ManifestCodeLensProvider implements vscode.CodeLensProvider, vscode
   }
 
   provideCodeLenses(document: vscode.TextDocument): vscode.CodeLens[] {
-    return this.#lensesOf(document).map(
+    const lenses = this.#lensesOf(document);
+    this.#provided.set(document, lenses);
+    this.#nextEventAt = 0;
+    return lenses.map(
       ({ line, command }) => new vscode.CodeLens(document.lineAt(line).range, withNoBreakSpace(command)),
     );
   }
@@ -26,23 +33,27 @@ export class ManifestCodeLensProvider implements vscode.CodeLensProvider, vscode
     vscode.Disposable.from(this.#subscription, this.#changed).dispose();
   }
 
-  /** Each event restarts VS Code's debounce, so firing without a change could hold updates back for ever. */
+  /**
+   * Each event restarts VS Code's debounce, so a lens with a ticking age could hold every update back. One event
+   * is enough until VS Code has asked, since it then gets the latest lenses.
+   */
   #fireIfChanged(): void {
-    const changed = vscode.window.visibleTextEditors.filter(({ document }) => {
-      const before = this.#latest.get(document);
-      return before && !isDeepStrictEqual(before, this.#lensesOf(document));
+    if (performance.now() < this.#nextEventAt) return;
+    const hasChanged = vscode.window.visibleTextEditors.some(({ document }) => {
+      const provided = this.#provided.get(document);
+      return provided && !isDeepStrictEqual(provided, this.#lensesOf(document));
     });
-    if (changed.length > 0) this.#changed.fire();
+    if (!hasChanged) return;
+    this.#nextEventAt = performance.now() + REPEAT_EVENT_AFTER_MS;
+    this.#changed.fire();
   }
 
   #lensesOf(document: vscode.TextDocument): Lens[] {
-    const lenses = lensesFor(
+    return lensesFor(
       document.uri.toString(),
       this.#documents.manifestStates(document),
       this.#documents.connectionStateFor(document),
     );
-    this.#latest.set(document, lenses);
-    return lenses;
   }
 }
 
