@@ -1,6 +1,18 @@
 import assert from "node:assert/strict";
 import * as vscode from "vscode";
-import { click, lens, open, row, sections, statusBarText, useEditor } from "./editor";
+import {
+  click,
+  explanation,
+  isLive,
+  lens,
+  lensesOf,
+  open,
+  row,
+  run,
+  sections,
+  statusBarText,
+  useEditor,
+} from "./editor";
 import { eventually, lab } from "./lab";
 
 const workload = (namespace, annotations = "{}") => `apiVersion: apps/v1
@@ -20,7 +32,7 @@ const AUTO = '{ reloader.stakater.com/auto: "true" }';
 
 describe("what the editor claims", function () {
   this.timeout(180_000);
-  useEditor();
+  const user = useEditor();
   let namespace;
 
   async function deploy(annotations?) {
@@ -71,5 +83,55 @@ describe("what the editor claims", function () {
     await click(await lens(document, /^Resume namespace/));
     await lens(document, /^\$\(pass\) watching ConfigMap nginx$/);
     await eventually(() => !sections().includes("Paused"));
+  });
+
+  it("offers Restart Now and Accept Pods for pods that predate their config", async () => {
+    await deploy();
+    // The server records times in whole seconds.
+    const [pod] = await lab.kube.list("Pod", { namespace });
+    await eventually(() => Date.now() > Date.parse(pod.metadata.creationTimestamp) + 5000);
+    await changeConfig();
+    await deploy(AUTO);
+
+    const document = await openWorkload();
+    await lens(document, /^Accept Pods$/);
+    const lastTwo = async (of) => (await lensesOf(of)).map(({ title }) => title).slice(-2);
+    assert.deepEqual(await lastTwo(document), ["Restart Now", "Accept Pods"]);
+    await eventually(() =>
+      assert.match(row("Reloads", `${namespace}/web`).contextValue, /<restart><accept>/),
+    );
+    await click((await lensesOf(document))[0]);
+    await explanation(/Restart it with .*, or accept its pods/);
+    const explained = vscode.window.visibleTextEditors.find(
+      (each) => each.document.uri.scheme === "undrift",
+    ).document;
+    assert.deepEqual(await lastTwo(explained), ["Restart Now", "Accept Pods"]);
+
+    await click(await lens(explained, /^Accept Pods$/));
+    await user.saw(/Accept/);
+    await lens(document, /^\$\(pass\)/);
+    assert.deepEqual(
+      (await lab.kube.list("Pod", { namespace })).map(({ metadata }) => metadata.uid),
+      [pod.metadata.uid],
+    );
+  });
+
+  it("keeps the problems in the status bar when the agent dies, and counts them as Resync All does", async () => {
+    await deploy('{ configmap.reloader.stakater.com/reload: "(" }');
+    await lens(await openWorkload(), /invalid pattern/);
+    const problems = await eventually(async () => {
+      const [counted] = /\d+ problems?/.exec((await run("undrift.resyncAll")).message);
+      assert.ok(statusBarText().includes(`: ${counted}`), `${statusBarText()} does not say ${counted}`);
+      return counted;
+    });
+    await lab.agent.kill();
+    try {
+      await eventually(() =>
+        assert.match(statusBarText(), new RegExp(`^\\$\\(warning\\) .*: ${problems}, last heard`)),
+      );
+    } finally {
+      await lab.agent.start();
+      await isLive();
+    }
   });
 });
