@@ -239,7 +239,7 @@ describe("drift at the manifest", function () {
     await lab.nats.readyPodsOf(`NatsCluster ${namespace}/bus`);
     await lab.kube.apply(sized("700Mi"));
     const document = await show("bus.yaml", sized("700Mi"));
-    await mark(document, "memory:", /^limits.memory: pod 512Mi, spec 700Mi$/);
+    await mark(document, "memory:", /^limits.memory: pod 512Mi, spec 700Mi \(bus-1.*\)$/);
     assert.ok(!(await lensesOf(document)).some(({ title }) => /differs? from/.test(title)));
     await click(await lens(document, /Show Drift/));
     const [pods, spec] = await diff();

@@ -9,7 +9,7 @@ import {
   open,
   row,
   run,
-  sections,
+  statusBar,
   statusBarText,
   useEditor,
 } from "./editor";
@@ -78,11 +78,13 @@ describe("what the editor claims", function () {
     await lab.kube.annotate(`Namespace ${namespace}`, { "undrift.dev/paused": "true" });
     await lens(document, new RegExp(`^\\$\\(debug-pause\\) watching .* · namespace ${namespace} paused$`));
     await eventually(() => assert.match(row("Paused", `namespace ${namespace}`).contextValue, /<resume>/));
-    await eventually(() => assert.match(statusBarText(), new RegExp(`namespace ${namespace} paused`)));
+    // Other tests may have left pauses of their own.
+    await eventually(() => assert.match(statusBarText(), /namespace \S+ paused|\d+ pauses/));
+    assert.ok(statusBar().tooltip.includes(`namespace ${namespace}`));
 
     await click(await lens(document, /^Resume namespace/));
     await lens(document, /^\$\(pass\) watching ConfigMap nginx$/);
-    await eventually(() => !sections().includes("Paused"));
+    await eventually(() => !statusBar().tooltip.includes(`namespace ${namespace}`));
   });
 
   it("offers Restart Now and Accept Pods for pods that predate their config", async () => {
@@ -95,7 +97,11 @@ describe("what the editor claims", function () {
 
     const document = await openWorkload();
     await lens(document, /^Accept Pods$/);
-    const lastTwo = async (of) => (await lensesOf(of)).map(({ title }) => title).slice(-2);
+    const lastTwo = async (of) =>
+      (await lensesOf(of))
+        .map(({ title }) => title)
+        .filter((title) => !title.startsWith("$("))
+        .slice(-2);
     assert.deepEqual(await lastTwo(document), ["Restart Now", "Accept Pods"]);
     await eventually(() =>
       assert.match(row("Reloads", `${namespace}/web`).contextValue, /<restart><accept>/),
@@ -127,7 +133,7 @@ describe("what the editor claims", function () {
     await lab.agent.kill();
     try {
       await eventually(() =>
-        assert.match(statusBarText(), new RegExp(`^\\$\\(warning\\) .*: ${problems}, last heard`)),
+        assert.match(statusBarText(), new RegExp(`^\\$\\(warning\\) .*: ${problems}, .*last heard`)),
       );
     } finally {
       await lab.agent.start();
