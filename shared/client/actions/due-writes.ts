@@ -1,4 +1,5 @@
 import { describeRef, type ObjectRef, refKey } from "../../kube/objects";
+import type { Finding } from "../../protocol/findings";
 import { membersOf, reporterOf } from "../../protocol/members";
 import type { AgentStatus } from "../../protocol/status";
 import { pausesIn } from "../status/pauses";
@@ -51,15 +52,27 @@ export function unknownWrites(status: AgentStatus, target: ActionTarget): string
   const legacy = membersOf(status.agent)
     .filter(({ agent }) => agent?.legacy)
     .map(({ namespace }) => namespace);
-  const waiting = findingsWaitingOn(status, target).filter((finding) =>
-    legacy.includes(reporterOf(finding, status.agent)),
-  );
+  const unfinished = findingsWaitingOn(status, target).sort(worstFirst);
+  const isLegacy = (finding: Finding): boolean => legacy.includes(reporterOf(finding, status.agent));
   return [
     ...unheardAgents(status).map((sentence) => `More writes may be due. ${sentence}`),
     ...legacy.map(
       (namespace) =>
         `The agent in ${namespace} is of release 0.1.0, so the writes that are due are not known.`,
     ),
-    ...waiting.sort(worstFirst).map(({ object, summary }) => `Waiting: ${describeRef(object)}: ${summary}`),
+    ...unfinished
+      .filter(isLegacy)
+      .map(({ object, summary }) => `Waiting: ${describeRef(object)}: ${summary}`),
+    ...unfinished
+      .filter((finding) => !isLegacy(finding) && namesNoWrite(finding))
+      .map(
+        ({ object, summary }) =>
+          `${describeRef(object)} (${summary}): the agent does not say which writes are due.`,
+      ),
   ];
+}
+
+/** A source's writes are on its mirrors' findings, and an EventSource's are on its Sensors'. */
+function namesNoWrite({ reason, dueWrites, mirrors, object }: Finding): boolean {
+  return reason === "Paused" && !dueWrites && !mirrors && object.kind !== "EventSource";
 }
