@@ -1,4 +1,4 @@
-// `npm run chaos -- --faults=1000 --seed=TEXT --jobs=4`: the long fault run, on control planes of its own.
+// `npm run chaos -- --faults=1000 --seed=TEXT --jobs=2`: the long fault run, on control planes of its own.
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { sumOf } from "../../shared/util/maps";
