@@ -1,8 +1,8 @@
-import type { Report } from "../../../shared/features/common/report";
-import { describeRef, type ObjectRef, refKey } from "../../../shared/kube/objects";
-import type { Controller, ControllerSpec } from "../controller";
-import type { Watches } from "../watch/watches";
-import { type ControlAnnotations, NAMESPACE } from "../write/control";
+import type { Report } from "../../shared/features/common/report";
+import { describeRef, type ObjectRef, refKey } from "../../shared/kube/objects";
+import type { Controller, ControllerSpec } from "./controller";
+import type { Watches } from "./watch/watches";
+import { type ControlAnnotations, NAMESPACE } from "./write/control";
 
 interface PauseServices {
   watches: Watches;
