@@ -22,16 +22,22 @@ export interface Predecessor {
   tool: Tool;
   object: ObjectRef;
   container: PredecessorContainer;
+  serviceAccount: string;
+  /** Whether it has a pod that runs now. */
+  running: boolean;
 }
 
 interface PodLike {
   metadata?: { labels?: StringMap };
-  spec: { containers: PredecessorContainer[] };
+  spec: { containers: PredecessorContainer[]; serviceAccountName?: string };
 }
 
 interface PredecessorKinds {
   Pod: PodLike & { status?: { phase?: string } };
-  Deployment: { spec: { replicas?: number; template: PodLike }; status?: { replicas?: number } };
+  Deployment: {
+    spec: { replicas?: number; template: PodLike };
+    status?: { replicas?: number; readyReplicas?: number };
+  };
 }
 
 export const FEATURE_OF = { Reflector: "reflect", Reloader: "reload" } as const satisfies Record<
@@ -55,6 +61,8 @@ export function recognizePredecessor(
       return {
         tool,
         container,
+        serviceAccount: pod?.spec.serviceAccountName || "default",
+        running: hasRunningPod(object),
         object: { apiVersion: kind === "Pod" ? "v1" : "apps/v1", kind, namespace, name },
       };
   }
@@ -62,12 +70,12 @@ export function recognizePredecessor(
 }
 
 /**
- * Keeps one entry for each tool, namespace and scope. A Deployment is preferred, because its name is stable.
+ * Keeps one entry for each tool, ServiceAccount and scope. A Deployment is preferred, because its name is stable.
  */
 export function distinct(found: Iterable<Predecessor>): Predecessor[] {
   const chosen = new Map<string, Predecessor>();
   for (const one of found) {
-    const key = `${one.tool} ${one.object.namespace} ${scopeOf(one)}`;
+    const key = `${one.tool} ${one.object.namespace}/${one.serviceAccount} ${scopeOf(one)}`;
     if (chosen.get(key)?.object.kind !== "Deployment") chosen.set(key, one);
   }
   return [...chosen.values()];
@@ -120,6 +128,11 @@ function toolOf(image: string, labels: StringMap = {}): Tool | undefined {
   if (name.endsWith("kubernetes-reflector")) return "Reflector";
   const isStakaters = image.includes("stakater") || labels.provider === "stakater";
   return isStakaters && /^(stakater-)?reloader(-enterprise)?$/.test(name) ? "Reloader" : undefined;
+}
+
+function hasRunningPod(object: KubeObject): boolean {
+  const { status } = object as { status?: { phase?: string; readyReplicas?: number } };
+  return status?.phase === "Running" || Boolean(status?.readyReplicas);
 }
 
 function livePod(object: KubeObject): PodLike | undefined {

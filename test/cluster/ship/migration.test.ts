@@ -10,8 +10,11 @@ describe("taking over", () => {
   const stampOf = async (workload) =>
     (await lab.kube.get(workload)).spec.template.spec.containers[0].env?.[0]?.value;
 
-  function reloader(namespace, args = [], env = []) {
-    const object = deployment(`${namespace}/watcher`);
+  const WRITING = allow("patch", "secrets deployments.apps");
+
+  async function reloader(namespace, args = [], env = [], rights = { rules: WRITING }) {
+    await lab.serviceAccount(`${namespace}/reloader`, rights);
+    const object = deployment(`${namespace}/watcher`, { pod: { serviceAccountName: "reloader" } });
     Object.assign(object.spec.template.spec.containers[0], {
       image: "ghcr.io/stakater/reloader:v1.4.21",
       args,
@@ -20,16 +23,26 @@ describe("taking over", () => {
     return lab.kube.apply(object);
   }
 
-  function reflector(namespace, env = []) {
+  async function reflector(namespace, env = [], rights = { rules: WRITING }) {
+    await lab.serviceAccount(`${namespace}/reflector`, rights);
     const containers = [
       { name: "reflector", image: "docker.io/emberstack/kubernetes-reflector:10.0.63", env },
     ];
     return lab.kube.create(
       manifest("v1", "Pod", `${namespace}/reflector`, {
         labels: { "app.kubernetes.io/name": "reflector" },
-        spec: { containers },
+        spec: { containers, serviceAccountName: "reflector" },
       }),
     );
+  }
+
+  async function running(...predecessors) {
+    for (const one of predecessors) {
+      await until(async () => {
+        const { status } = await lab.kube.get(one);
+        return status.phase === "Running" || status.readyReplicas;
+      });
+    }
   }
 
   function source(home, away) {
@@ -51,6 +64,7 @@ describe("taking over", () => {
       await reloader(tools, [`--namespaces=${shop}`]),
       await reflector(tools),
     ];
+    await running(oldReloader, oldReflector);
     const db = await source(tools, shop);
     for (const namespace of [shop, free])
       await lab.kube.apply(configMap(`${namespace}/settings`, { a: "1" }));
@@ -86,7 +100,7 @@ describe("taking over", () => {
     const writesToShop = async () =>
       (await mark.writes(agent))
         .map(({ summary }) => summary)
-        .filter((line) => line.includes(`${shop}/`) && !line.includes("events"));
+        .filter((line) => line.includes(`${shop}/`) && !/events|accessreviews/.test(line));
     await lab.audit.quiet(agent);
     assert.deepEqual(await writesToShop(), []);
 
@@ -100,6 +114,47 @@ describe("taking over", () => {
       `create secrets ${shop}/db`,
       `patch deployments ${shop}/missed`,
     ]);
+  });
+
+  it("stands by only where one has a running pod and the right to write", async () => {
+    const [tenant, idle, shop] = await Promise.all(
+      ["tenant", "idle", "shop"].map((name) => lab.namespace(name)),
+    );
+    lab.node.keepPending({ namespace: idle });
+    const podless = [await reloader(idle), await reflector(idle)];
+    const local = await reflector(tenant, [], { rules: WRITING, namespaces: [tenant] });
+    const powerless = await reloader(tenant, [`--namespaces=${shop}`], [], {
+      rules: WRITING,
+      namespaces: [tenant],
+    });
+    await running(local, powerless);
+    await source(idle, `${tenant},${shop}`);
+    await lab.kube.apply(configMap(`${shop}/settings`, { a: "1" }));
+    const web = await lab.kube.apply(reloading(`${shop}/web`));
+
+    const agent = await lab.startAgent({ flags: ["--reload-debounce=0s"] });
+    await agent.finding(local, { reason: "StandingBy", message: new RegExp(`no mirror in ${tenant} while`) });
+    await agent.finding(powerless, { state: "inactive", reason: "PredecessorRuns" });
+    await agent.finding(`Secret ${tenant}/db`, { reason: "StandingBy" });
+    await agent.finding(`Secret ${shop}/db`, { state: "in-sync" });
+    await lab.kube.patch(`ConfigMap ${shop}/settings`, { data: { a: "2" } });
+    await until(() => stampOf(web));
+    assert.deepEqual(
+      podless.flatMap((one) => agent.findingsOn(one)),
+      [],
+    );
+  });
+
+  it("stands by in a controller's own namespace alone, and says so, if it may not ask for its rights", async () => {
+    const [tenant, home, shop] = await Promise.all(
+      ["tenant", "home", "shop"].map((name) => lab.namespace(name)),
+    );
+    const agent = await lab.startAgent({ proxy: true });
+    agent.proxy.answer({ resource: "localsubjectaccessreviews" }, 403, { times: Number.POSITIVE_INFINITY });
+    await agent.finding(await reflector(tenant), { state: "blocked", message: /upgrade Undrift's roles/ });
+    await source(home, `${tenant},${shop}`);
+    await agent.finding(`Secret ${tenant}/db`, { reason: "StandingBy" });
+    await agent.finding(`Secret ${shop}/db`, { state: "in-sync" });
   });
 
   it("acts at once with --stand-by=false", async () => {
