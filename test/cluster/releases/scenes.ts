@@ -104,7 +104,9 @@ export async function showEveryLineForm(lab, agent) {
 export function releasedPartsOf(agent, objects) {
   const partsOf = ({ feature, state, reason, details, fix, actions, parent }) =>
     JSON.parse(JSON.stringify({ feature, state, reason, details, fix, actions, parent }));
+  // The finding on a pause itself is an addition, which a 0.1.0 client shows like any other.
+  const releasedOn = (object) => agent.findingsOn(object).filter(({ reason }) => reason !== "PauseSet");
   return Object.fromEntries(
-    Object.entries(objects).map(([name, object]) => [name, agent.findingsOn(object).map(partsOf)]),
+    Object.entries(objects).map(([name, object]) => [name, releasedOn(object).map(partsOf)]),
   );
 }
