@@ -85,6 +85,9 @@ rules:
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [get, list, watch]
+  - apiGroups: [authorization.k8s.io]
+    resources: [localsubjectaccessreviews]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -95,6 +98,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets, configmaps, pods]
     verbs: [get, list, watch]
+  # To stand by only where Reloader may write.
+  - apiGroups: [authorization.k8s.io]
+    resources: [localsubjectaccessreviews]
+    verbs: [create]
 
   # Workloads.
   - apiGroups: [apps]

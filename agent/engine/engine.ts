@@ -54,7 +54,7 @@ export class Engine {
   readonly settings: EngineSettings;
   readonly log: Log;
   /** For live reads. Writes go through `writer`. */
-  readonly client: Pick<ApiClient, "get" | "getPath" | "list" | "listAll">;
+  readonly client: Pick<ApiClient, "get" | "getPath" | "list" | "listAll" | "ask">;
   /** The API server. */
   readonly server: URL;
   readonly discovery: Discovery;
