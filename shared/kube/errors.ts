@@ -26,6 +26,10 @@ const Status = v.object({
 });
 
 const MAX_RETRY_AFTER_SECONDS = 300;
+const MAX_PARSED_LENGTH = 2000;
+const DENIAL =
+  /cannot (?<verb>\w+) resource "(?<resource>[^"]+)" in API group "(?<group>[^"]*)"(?: in the namespace "(?<namespace>[^"]+)"| at the cluster scope)?(?:: (?<reason>.+))?/s;
+const ADMISSION = /^admission webhook "|ValidatingAdmissionPolicy '/;
 
 /** The API server, or a proxy before it, answered with an error status. */
 export class ApiError extends Error {
@@ -35,6 +39,8 @@ export class ApiError extends Error {
   /** Finer codes, such as `NamespaceTerminating` or `DisruptionBudget`. */
   readonly causes: readonly string[];
   readonly retryAfterMs: number | undefined;
+  /** An admission webhook or policy refused. These choose their own status, so it says little. */
+  readonly isFromAdmission: boolean;
 
   /** `body` is a Status if the API server answered, and anything at all if a proxy did. */
   constructor(httpStatus: number, body: unknown, retryAfterHeader?: string) {
@@ -46,16 +52,37 @@ export class ApiError extends Error {
     this.causes = status?.details?.causes?.map((cause) => cause.reason) ?? [];
     const seconds = Number(retryAfterHeader ?? status?.details?.retryAfterSeconds);
     this.retryAfterMs = seconds > 0 ? Math.min(seconds, MAX_RETRY_AFTER_SECONDS) * 1000 : undefined;
+    this.isFromAdmission = ADMISSION.test(this.message);
   }
 
-  /** The rule that RBAC lacks, as `delete on persistentvolumes`. Undefined if something else refused. */
+  /** The object failed the server's own validation or is too large, so the same write will always be refused. */
+  get isInvalid(): boolean {
+    // A JSON patch whose `test` fails is a 422 too, but names no field.
+    const namesField = this.causes.some((cause) => cause.startsWith("FieldValue"));
+    return !this.isFromAdmission && (this.status === 413 || (this.status === 422 && namesField));
+  }
+
+  /** Whether an authorizer refused the request: RBAC, or another such as that of GKE Autopilot. */
+  get isDenied(): boolean {
+    return this.#denial() !== undefined;
+  }
+
+  /**
+   * The rule that RBAC lacks, as `delete on persistentvolumes`. Undefined if something else refused, or if
+   * another authorizer gave a reason. Show the server's message then.
+   */
   get missingRule(): string | undefined {
-    const denial = /cannot (\w+) resource "([^"]+)" in API group "([^"]*)"(?: in the namespace "([^"]+)")?/;
-    const [, verb, resource = "", group, namespace] = denial.exec(truncate(this.message, 2000)) ?? [];
-    if (this.status !== 403 || !verb) return undefined;
+    const { verb, resource = "", group, namespace, reason } = this.#denial() ?? {};
+    // RBAC itself gives a reason only for a binding whose role is missing.
+    if (!verb || (reason && !reason.startsWith("RBAC: "))) return undefined;
     const [plural, ...subresource] = resource.split("/");
     const name = [group ? `${plural}.${group}` : plural, ...subresource].join("/");
     return `${verb} on ${name}${namespace ? ` in ${namespace}` : ""}`;
+  }
+
+  #denial(): Record<string, string | undefined> | undefined {
+    if (this.status !== 403 || this.isFromAdmission) return undefined;
+    return DENIAL.exec(truncate(this.message, MAX_PARSED_LENGTH))?.groups;
   }
 }
 

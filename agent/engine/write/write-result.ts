@@ -2,7 +2,7 @@ import type { Condition } from "../../../shared/features/common/report";
 import { ApiError, InvalidNameError, retryAfterMs, UnknownKindError } from "../../../shared/kube/errors";
 import type { KubeObject } from "../../../shared/kube/objects";
 import type { CommonReason } from "../../../shared/protocol/reasons/common";
-import { messageOf } from "../../../shared/util/text";
+import { messageOf, truncate } from "../../../shared/util/text";
 import type { DueWrite } from "../findings/due-write";
 
 /** Why the writer chose not to send a write. */
@@ -33,14 +33,19 @@ const HOLDS = {
   StandingBy: { state: "pending", summary: "standing by" },
 } as const satisfies Record<Hold["reason"], Pick<Condition, "state" | "summary">>;
 
+const INVALID_REMEDY =
+  "Correct what the server names, in this object or its source. Undrift tries again when one of them changes, or after `undrift resync`.";
+/** Leaves room for the remedy in a finding's message. */
+const MAX_CAUSE_LENGTH = 600;
+
 /** Explains a write that was held or has failed. `action` and `drift` are as in `DueWrite`. */
 export function explainUnwritten(result: Unwritten, action: string, drift = "pods are outdated"): Requeue {
   if (result.outcome === "failed") {
-    return {
-      condition: explainFailure(result.error, action),
-      retry: true,
-      requeueAfterMs: retryAfterMs(result.error),
-    };
+    const { error } = result;
+    const condition = explainFailure(error, action);
+    if (error instanceof ApiError && error.isInvalid)
+      return { condition: { ...condition, message: `${condition.message} ${INVALID_REMEDY}` } };
+    return { condition, retry: true, requeueAfterMs: retryAfterMs(error) };
   }
   const { reason, because, requeueAfterMs } = result;
   const message = `Undrift did not ${action}, because ${because}.`;
@@ -62,7 +67,7 @@ export function explainFailure(error: unknown, action: string): Condition {
     state,
     reason,
     summary,
-    message: `Undrift could not ${action}: ${cause.replace(/\.$/, "")}.`,
+    message: `Undrift could not ${action}: ${truncate(cause, MAX_CAUSE_LENGTH).replace(/\.$/, "")}.`,
   });
 
   if (error instanceof UnknownKindError) return condition("error", "UnknownKind", "unknown kind");
@@ -71,6 +76,7 @@ export function explainFailure(error: unknown, action: string): Condition {
   if (error.missingRule) {
     return condition("blocked", "Forbidden", "permission missing", `RBAC lacks ${error.missingRule}`);
   }
+  if (error.isDenied) return condition("blocked", "Forbidden", "permission denied");
   if (error.status === 404 || error.status === 409) return condition("pending", "Conflict", "retrying");
   if (error.status === 429) return condition("pending", "Throttled", "throttled");
   if (error.status === 401 || error.status >= 500)

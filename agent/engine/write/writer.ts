@@ -216,15 +216,16 @@ export class Writer {
   }
 
   #noteRefused(write: Write, error: ApiError): void {
-    // An RBAC refusal cannot quote data, because the authorizer does not read the body.
-    if (!error.missingRule)
+    // An authorizer's refusal cannot quote data, because an authorizer does not read the body.
+    if (!error.isDenied)
       error.message = withoutData(error.message, write.target, [write.body, write.sensitiveData]);
     error.stack = undefined;
-    // A 429 for an eviction comes from a disruption budget, and one for an impersonated write is about that
-    // user. Neither must slow the agent's other writes.
+    // A 429 for an eviction comes from a disruption budget, one for an impersonated write is about that
+    // user, and one from a webhook may be about one namespace. None of them must slow the agent's other writes.
     if (
       error.status === 429 &&
       error.retryAfterMs &&
+      !error.isFromAdmission &&
       write.subresource !== "eviction" &&
       write.as === undefined
     ) {

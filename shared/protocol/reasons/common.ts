@@ -7,7 +7,8 @@ export const COMMON_REASONS = {
     Forbidden: {
       states: ["blocked", "inactive"],
       meaning: "The agent lacks a right. The state is `inactive` if it can do its work without that right.",
-      remedy: "Grant the RBAC rule that the message names.",
+      remedy:
+        "Grant the RBAC rule that the message names. If another authorizer refused, the message has its reason.",
     },
     QuotaExceeded: {
       states: ["blocked"],
@@ -17,7 +18,7 @@ export const COMMON_REASONS = {
     Rejected: {
       states: ["blocked"],
       meaning:
-        "Validation or an admission policy refused the write. The agent tries again at least every 30 s.",
+        "Validation or an admission policy refused the write. After a policy's refusal, the agent tries again at least every 30 s. It sends an invalid write again only after a change or a resync.",
       remedy: "Correct what the message names.",
     },
     Paused: {
