@@ -1,6 +1,6 @@
 import type { EvictableKind } from "../../shared/features/common/replace/request";
 import { DependencyIndex } from "../../shared/features/reload/model/dependency-index";
-import { parseRecordKey, WorkloadRecord } from "../../shared/features/reload/model/record";
+import { namespaceOfKey, parseRecordKey, WorkloadRecord } from "../../shared/features/reload/model/record";
 import type { ReloadSettings } from "../../shared/features/reload/model/settings";
 import { groupOf, type ObjectRef } from "../../shared/kube/objects";
 import { WORKLOAD_API_VERSIONS, WORKLOAD_KINDS, type WorkloadKind } from "../../shared/kube/workloads";
@@ -63,7 +63,7 @@ function setUpReconcilers(
     dependencyIndex,
     namespaces: new NamespaceFilter(engine, settings),
     limiter: new RestartLimiter(settings, enqueue),
-    records: new RecordStore(engine.ledger.section("reload", WorkloadRecord)),
+    records: new RecordStore(engine.ledger.section("reload", WorkloadRecord, namespaceOfKey)),
     recorder: new ReloadEventRecorder(engine, process.env),
   };
 

@@ -10,9 +10,6 @@ export const ROOT_NAME = "undrift-ledger";
 const DATA_KEY = "ledger.json";
 const SHARDS_PER_SECTION = 16;
 
-/** A Secret holds 1 MiB. */
-export const MAX_SHARD_BYTES = 1_000_000;
-
 /**
  * The root Secret holds the key for digests. Its UID identifies the installation, so a restored copy counts
  * as another.
@@ -28,6 +25,10 @@ export const ShardContent = v.object({
 export function shardName(section: string, key: string): string {
   const number = createHash("sha256").update(key).digest().readUInt8() % SHARDS_PER_SECTION;
   return `${ROOT_NAME}-${section}-${number.toString(16)}`;
+}
+
+export function sectionOf(shard: string): string {
+  return shard.slice(ROOT_NAME.length + 1, shard.lastIndexOf("-"));
 }
 
 export function encode(name: string, content: object): object {

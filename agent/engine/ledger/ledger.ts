@@ -1,5 +1,5 @@
 import { createHmac, randomBytes } from "node:crypto";
-import type * as v from "valibot";
+import * as v from "valibot";
 import { LEDGER_SECRET_TYPE } from "../../../shared/features/common/annotations";
 import type { Report } from "../../../shared/features/common/report";
 import type { ApiClient } from "../../../shared/kube/api/api-client";
@@ -10,9 +10,9 @@ import { Emitter } from "../../../shared/util/emitter";
 import type { Findings } from "../findings/findings";
 import { explainFailure } from "../write/write-result";
 import type { Writer } from "../write/writer";
-import { decode, encode, ROOT_NAME, Root } from "./format";
+import { decode, encode, ROOT_NAME, Root, sectionOf } from "./format";
 import { LedgerSection } from "./section";
-import { Shard } from "./shard";
+import { Shard, type ShardServices } from "./shard";
 
 export interface LedgerServices {
   client: ApiClient;
@@ -22,6 +22,11 @@ export interface LedgerServices {
   ownNamespace: string;
   dryRun: boolean;
 }
+
+type RecordReader = Pick<ShardServices, "canRead" | "namespaceOf">;
+
+/** The records of a feature that is off are kept as they are. */
+const UNUSED_SECTION: RecordReader = { canRead: () => true, namespaceOf: () => undefined };
 
 const SECRET = { apiVersion: "v1", kind: "Secret" } as const;
 const BATCH_MS = 200;
@@ -33,10 +38,10 @@ export class Ledger {
   readonly replaced = new Emitter();
   readonly #services: LedgerServices;
   readonly #shards = new Map<string, Shard>();
+  readonly #sections = new Map<string, RecordReader>();
   /** The shards whose Secret was deleted, each with that Secret's UID. */
   readonly #deleted = new Map<Shard, string>();
   #root: { installation: string; key: Buffer } | undefined;
-  #used = false;
   #startedAfresh = false;
   /** Why the last attempt to open or store it failed. */
   #failure: string | undefined;
@@ -52,13 +57,28 @@ export class Ledger {
   /** Whether everything that should be stored is. */
   get stored(): boolean {
     return (
-      !this.#used || (this.#root !== undefined && ![...this.#shards.values()].some(({ dirty }) => dirty))
+      this.#sections.size === 0 ||
+      (this.#root !== undefined && ![...this.#shards.values()].some(({ dirty }) => dirty))
     );
   }
 
-  /** `name` is part of the Secrets' names. `schema` must go on reading what every release has stored. */
-  section<Value>(name: string, schema: v.GenericSchema<unknown, Value>): LedgerSection<Value> {
-    this.#used = true;
+  /**
+   * `name` is part of the Secrets' names. `schema` must go on reading what every release has stored.
+   * `namespaceOf` says against whose share a record counts. Give it if users' objects decide what is stored.
+   */
+  section<Value>(
+    name: string,
+    schema: v.GenericSchema<unknown, Value>,
+    namespaceOf?: (key: string, value: Value) => string | undefined,
+  ): LedgerSection<Value> {
+    this.#sections.set(name, {
+      canRead: (json) => v.is(schema, JSON.parse(json)),
+      namespaceOf: (key, json) => {
+        if (!namespaceOf) return undefined;
+        const record = v.safeParse(schema, JSON.parse(json));
+        return record.success ? namespaceOf(key, record.output) : undefined;
+      },
+    });
     return new LedgerSection(name, schema, {
       problem: () => (this.#root ? undefined : (this.#failure ?? "The ledger is not loaded yet.")),
       shard: (shardName) => this.#shard(shardName),
@@ -74,7 +94,7 @@ export class Ledger {
 
   /** Resolves after the first attempt. If that failed, a finding says why and the attempts go on. */
   async open(): Promise<void> {
-    if (this.#used) await this.#sync();
+    if (this.#sections.size > 0) await this.#sync();
   }
 
   /** Schedules a deleted shard to be written again. Otherwise its records would be lost at the next start. */
@@ -102,9 +122,13 @@ export class Ledger {
   }
 
   #shard(name: string): Shard {
+    // A section may be declared after its shards were read.
+    const reader = (): RecordReader => this.#sections.get(sectionOf(name)) ?? UNUSED_SECTION;
     const shard =
       this.#shards.get(name) ??
       new Shard(this.#ref(name), {
+        canRead: (json) => reader().canRead(json),
+        namespaceOf: (key, json) => reader().namespaceOf(key, json),
         writer: this.#services.writer,
         installation: this.#opened().installation,
         read: (secret) => this.#read(secret),
@@ -142,7 +166,7 @@ export class Ledger {
   }
 
   /**
-   * Restores nothing if the root was deleted too. That asks for a fresh baseline, which the next start gives.
+   * Restores nothing if the root was deleted too. That asks for a new ledger, which the next start creates.
    */
   async #restoreDeleted(): Promise<void> {
     const deleted = [...this.#deleted];
@@ -232,7 +256,7 @@ export class Ledger {
         object,
         state: "inactive",
         reason: "FreshBaseline",
-        summary: "fresh baseline",
+        summary: "first start: existing workloads were not restarted",
         message,
       });
     }

@@ -78,6 +78,6 @@ export class LedgerSection<Value> {
     if (shard.problem) return `The ledger Secret ${shard.ref.name} ${shard.problem}.`;
     const json = shard.get(key);
     if (json === undefined || v.is(this.#schema, JSON.parse(json))) return undefined;
-    return `The ledger Secret ${shard.ref.name} holds a record that this version cannot read; upgrade the agent, or delete that Secret and restart it.`;
+    return `The ledger Secret ${shard.ref.name} holds a record that this version cannot read; upgrade the agent, or delete that Secret.`;
   }
 }

@@ -2,11 +2,16 @@ import { isDeepStrictEqual } from "node:util";
 import { hasStatus } from "../../../shared/kube/errors";
 import type { KubeObject, ObjectRef } from "../../../shared/kube/objects";
 import type { Writer } from "../write/writer";
-import { decode, encode, MAX_SHARD_BYTES, ShardContent } from "./format";
+import { decode, encode, ShardContent } from "./format";
+import { ShardUsage } from "./usage";
 
 export interface ShardServices {
   writer: Writer;
   installation: string;
+  /** Whether this version understands the record. */
+  canRead(json: string): boolean;
+  /** The namespace against whose share the record counts. */
+  namespaceOf(key: string, json: string): string | undefined;
   read(secret: ObjectRef): Promise<KubeObject | undefined>;
   /** Called when another agent has changed the records, or when the shard has become readable. */
   onReplaced(): void;
@@ -15,8 +20,6 @@ export interface ShardServices {
 /** A record that does not fit. Nothing was changed. */
 export class LedgerFullError extends Error {}
 
-/** Quotes, a colon and a comma around each record. */
-const RECORD_OVERHEAD = 4;
 const MAX_CONFLICTS = 5;
 
 /** One Secret of the ledger. Records are kept as JSON text, which is compact and cannot be mutated. */
@@ -31,7 +34,8 @@ export class Shard {
   #stored = new Map<string, string>();
   /** Changes that are not yet stored. Undefined is a deletion. */
   readonly #pending = new Map<string, string | undefined>();
-  #bytes = 0;
+  /** Counted at the first change, so that a start with no change parses no record for it. */
+  #usage: ShardUsage | undefined;
   #lastFlush: Promise<unknown> = Promise.resolve();
 
   constructor(ref: ObjectRef, services: ShardServices) {
@@ -72,11 +76,9 @@ export class Shard {
   /** Returns whether that changed anything. */
   set(key: string, json: string | undefined): boolean {
     if (this.holds(key, json)) return false;
-    const growth = sizeOf(key, json) - sizeOf(key, this.get(key));
-    if (growth > 0 && this.#bytes + growth > MAX_SHARD_BYTES) {
-      throw new LedgerFullError(`the ledger Secret ${this.ref.name} has no room for ${growth} more bytes`);
-    }
-    this.#bytes += growth;
+    this.#usage ??= new ShardUsage(this.ref.name, this.#services.namespaceOf, this.#records());
+    const refusal = this.#usage.replace(key, this.get(key), json);
+    if (refusal) throw new LedgerFullError(refusal);
     this.#pending.set(key, json);
     return true;
   }
@@ -100,14 +102,19 @@ export class Shard {
       if (theirs.get(key) !== this.#stored.get(key)) this.#pending.delete(key);
     }
     this.#stored = theirs;
-    this.#bytes = this.keys().reduce((sum, key) => sum + sizeOf(key, this.get(key)), 0);
+    this.#usage = undefined;
   }
 
-  /** Makes the next flush create the Secret from memory, after it was deleted. */
+  /** Makes the next flush create the Secret from memory, after it was deleted. What was unreadable is gone. */
   rewrite(): void {
-    for (const [key, json] of this.#stored) if (!this.#pending.has(key)) this.#pending.set(key, json);
+    const readable = [...this.#stored].filter(([, json]) => this.#services.canRead(json));
+    const wasBlocked = this.problem !== undefined || readable.length < this.#stored.size;
+    for (const [key, json] of readable) if (!this.#pending.has(key)) this.#pending.set(key, json);
     this.#stored = new Map();
     this.#version = undefined;
+    this.#usage = undefined;
+    this.problem = undefined;
+    if (wasBlocked) this.#services.onReplaced();
   }
 
   async reload(): Promise<void> {
@@ -123,13 +130,17 @@ export class Shard {
     return flush;
   }
 
+  #records(): Map<string, string> {
+    return new Map(this.keys().map((key) => [key, this.get(key) ?? ""]));
+  }
+
   async #write(): Promise<void> {
     for (let conflicts = 0; ; conflicts++) {
       for (const [key, json] of this.#pending) if (json === this.#stored.get(key)) this.#pending.delete(key);
       if (!this.dirty) return;
       if (this.problem) throw new Error(`the ledger Secret ${this.ref.name} ${this.problem}`);
 
-      const records = new Map(this.keys().map((key) => [key, this.get(key) ?? ""]));
+      const records = this.#records();
       const result = await this.#services.writer.send({
         verb: this.#version ? "update" : "create",
         target: this.ref,
@@ -156,8 +167,4 @@ export class Shard {
       await this.reload();
     }
   }
-}
-
-function sizeOf(key: string, json: string | undefined): number {
-  return json === undefined ? 0 : Buffer.byteLength(key) + Buffer.byteLength(json) + RECORD_OVERHEAD;
 }

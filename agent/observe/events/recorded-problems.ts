@@ -60,7 +60,11 @@ export class RecordedProblems {
   }
 
   #open(): Promise<void> {
-    this.#section ??= this.#services.ledger.section("problems", ProblemRecord);
+    this.#section ??= this.#services.ledger.section(
+      "problems",
+      ProblemRecord,
+      (_, { object }) => object.namespace,
+    );
     this.#opening ??= this.#services.ledger.open();
     return this.#opening;
   }

@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { RELOADED } from "../../../shared/features/reload/annotations";
-import { parseRecordKey, recordKey } from "../../../shared/features/reload/model/record";
+import { namespaceOfKey, parseRecordKey, recordKey } from "../../../shared/features/reload/model/record";
 import {
   fieldsAt,
   type ObjectFields,
@@ -48,7 +48,7 @@ export class JobRestarter implements Restarter {
   constructor(engine: Engine, enqueue: (job: ObjectRef) => void) {
     this.#engine = engine;
     this.#enqueue = enqueue;
-    this.#saved = engine.ledger.section("jobs", SavedJob);
+    this.#saved = engine.ledger.section("jobs", SavedJob, namespaceOfKey);
     // An earlier process may have sent the delete just before it died.
     engine.ledger.replaced.listen(() => {
       for (const job of this.#saved.keys().flatMap((key) => parseRecordKey(key) ?? [])) {

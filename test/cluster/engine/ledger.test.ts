@@ -31,7 +31,9 @@ describe("the ledger", () => {
       { ownNamespace: namespace, dryRun },
       createLog("error", "text", () => {}),
     );
-    const notes = engine.ledger.section("notes", v.object({ text: v.string() }));
+    const notes = engine.ledger.section("notes", v.object({ text: v.string() }), (key) =>
+      key.split("/").at(-2),
+    );
     lab.defer(() => engine.stop().then(() => client.close()));
     await engine.ledger.open();
     return {
@@ -154,6 +156,66 @@ describe("the ledger", () => {
     assert.equal(notes.get("a").text.length, 999_000);
     assert.equal((await open()).notes.get("a").text.length, 999_000);
   });
+
+  /** Keys of one namespace that all fall in the shard of the key `a`. */
+  const keysIn = (tenant) =>
+    Array.from({ length: 4000 }, (_, n) => `${tenant}/${n}`).filter((key) => shardOf(key) === shardOf("a"));
+  const large = { text: "x".repeat(10_000) };
+
+  it("refuses only the namespace that is over its share, until it shrinks", async () => {
+    const { notes } = await open();
+    for (const tenant of ["greedy", "second", "third"]) {
+      const fill = () => {
+        for (const key of keysIn(tenant)) notes.set(key, large);
+      };
+      assert.throws(fill, new RegExp(`the namespace ${tenant} has used up its share`));
+    }
+    await notes.commit(keysIn("shop")[0], large);
+
+    const again = (await open()).notes;
+    const [next, ...others] = keysIn("greedy").reverse();
+    assert.throws(() => again.set(next, large), LedgerFullError);
+    for (const key of others) again.set(key, undefined);
+    await again.commit(next, large);
+  });
+
+  it("has room for other namespaces in a shard that one has filled under release 0.1.0", async () => {
+    await (await open()).notes.commit("a", { text: "" });
+    const { installation } = JSON.parse(dataOf(await lab.kube.get(shardOf("a")))["ledger.json"]);
+    const [held, next] = keysIn("greedy");
+    const records = { [held]: { text: "x".repeat(999_970) } };
+    await overwrite(shardOf("a"), JSON.stringify({ version: 1, installation, records }));
+
+    const { notes } = await open();
+    assert.equal(notes.get(held).text.length, 999_970);
+    assert.throws(() => notes.set(next, { text: "" }), LedgerFullError);
+    await notes.commit(keysIn("shop")[0], large);
+    assert.deepEqual((await open()).notes.get(keysIn("shop")[0]), large);
+  });
+
+  for (const [damage, change] of [
+    ["is truncated", (json) => json.slice(0, 40)],
+    ["holds a record that cannot be read", (json) => json.replace('"text"', '"other"')],
+  ]) {
+    it(`runs what waited for a shard that ${damage}, once that shard is deleted`, async () => {
+      await (await open()).notes.commit("a", { text: "x" });
+      await overwrite(shardOf("a"), change(dataOf(await lab.kube.get(shardOf("a")))["ledger.json"]));
+      const { engine, notes, reasons } = await open();
+      engine.watches.cache({ type: { apiVersion: "v1", kind: "Secret" }, scope: [namespace], project() {} });
+      const reconcile = (object) => ({
+        findings: [notes.whyUnavailable("a") ?? []].flat().map((one) => ({ object, ...one })),
+      });
+      engine
+        .controller({ name: "notes", feature: "agent", dependsOn: [], reconcile })
+        .enqueue({ apiVersion: "v1", kind: "Pod", namespace, name: "a" });
+      await engine.start();
+      assert.ok(reasons().includes("LedgerUnavailable"));
+
+      await lab.kube.delete(shardOf("a"));
+      await until(() => reasons().length === 0);
+      await notes.commit("a", { text: "afresh" });
+    });
+  }
 
   it("names the missing permission, and opens once it is granted", async () => {
     await account.grant({ rules: [] });

@@ -86,6 +86,10 @@ export function recordKey({ kind, namespace, name }: ObjectRef): string {
   return `${kind}/${namespace}/${name}`;
 }
 
+export function namespaceOfKey(key: string): string | undefined {
+  return key.split("/")[1];
+}
+
 export function parseRecordKey(
   key: string,
   apiVersions: StringMap = WORKLOAD_API_VERSIONS,
