@@ -23,8 +23,11 @@ import { StatusServer } from "./serve/status-server";
 const FIRST_REQUEST_TIMEOUT_MS = 10_000;
 
 export interface RunningAgent {
-  /** Resolves if another replica takes the Lease. This one must then be stopped, and can start afresh. */
-  deposed: Promise<void>;
+  /**
+   * Resolves if another replica takes the Lease, or etcd was restored. What this agent remembers is then
+   * wrong, so stop it and start another.
+   */
+  outdated: Promise<void>;
   statusPort: number;
   resyncs: Engine["resyncs"];
   stop(): Promise<void>;
@@ -37,8 +40,12 @@ export interface LocalHost {
   key: string;
 }
 
-/** Puts the agent together and starts it. */
-export async function startAgent(options: Options, local?: LocalHost): Promise<RunningAgent> {
+/** Puts the agent together and starts it. Only the first start of a process fails if the cluster is out of reach. */
+export async function startAgent(
+  options: Options,
+  isFirst: boolean,
+  local?: LocalHost,
+): Promise<RunningAgent> {
   const { flags, settings, features } = options;
   const output = batched((text) => process.stdout.write(text));
   process.on("exit", output.flush);
@@ -73,7 +80,7 @@ export async function startAgent(options: Options, local?: LocalHost): Promise<R
       ? new ProblemEvents(engine, flags["lasting-drift"], features)
       : undefined;
   const probes = createProbeServer(engine);
-  await checkReachable(client);
+  if (isFirst) await checkReachable(client);
   if (flags["insecure-skip-tls-verify"]) log.warn("the API server's certificate is not checked");
   const addresses = {
     // A local agent serves no metrics, because they name namespaces and kinds and need no key.
@@ -97,9 +104,10 @@ export async function startAgent(options: Options, local?: LocalHost): Promise<R
 
   const { leaderElector } = engine;
   return {
-    deposed: new Promise((resolve) =>
-      leaderElector?.changed.listen(() => leaderElector.role === "deposed" && resolve()),
-    ),
+    outdated: new Promise((resolve) => {
+      leaderElector?.changed.listen(() => leaderElector.role === "deposed" && resolve());
+      engine.watches.rewound.listen(resolve);
+    }),
     statusPort: Number(addresses.statusListen.split(":").at(-1)),
     resyncs: engine.resyncs,
     async stop() {

@@ -34,9 +34,9 @@ async function main(): Promise<void> {
 
   const stopRequested = new Promise((resolve) => process.on("SIGTERM", resolve).on("SIGINT", resolve));
   void stopRequested.then(() => setTimeout(() => process.exit(0), SHUTDOWN_MS));
-  for (let stopping = false; !stopping; ) {
-    const agent = await startAgent(readOptions());
-    stopping = await Promise.race([stopRequested.then(() => true), agent.deposed.then(() => false)]);
+  for (let stopping = false, isFirst = true; !stopping; isFirst = false) {
+    const agent = await startAgent(readOptions(), isFirst);
+    stopping = await Promise.race([stopRequested.then(() => true), agent.outdated.then(() => false)]);
     await agent.stop();
   }
   process.exit(0);

@@ -3,7 +3,7 @@ import { ApiClient } from "../shared/kube/api/api-client";
 import type { Credentials } from "../shared/kube/login/credentials";
 import type { Resource } from "../shared/kube/resources";
 import { VERSION } from "../shared/util/version";
-import { startAgent } from "./agent";
+import { type RunningAgent, startAgent } from "./agent";
 import { checkFlag } from "./dry-run";
 import { createFeatures } from "./features";
 import { BorrowedCredentials, ParentProcess } from "./local/parent";
@@ -26,19 +26,28 @@ export async function runLocally({ flags, settings }: Options, args: readonly st
   const parent = new ParentProcess();
   const credentials = new BorrowedCredentials(parent, { context: flags.context });
   const inherited = await flagsOfPredecessors(credentials, settings.scope);
-  const features = createFeatures();
-  const names = features.map(({ name }) => name).filter((name) => !CLUSTER_ONLY_FEATURES.includes(name));
-  const fixed = ["--dry-run", `--features=${names.join()}`, "--status-listen=127.0.0.1:0"];
-  const options = parseOptions(features, [...inherited, ...args, ...fixed], process.env);
-
+  const names = createFeatures()
+    .map(({ name }) => name)
+    .filter((name) => !CLUSTER_ONLY_FEATURES.includes(name));
+  const fixed = ["--dry-run", `--features=${names.join()}`];
   // The stream needs a key, because every user of this machine can open a loopback port. The key is sent over
   // IPC, because every user can read a process's arguments.
   const key = randomBytes(32).toString("base64url");
-  const agent = await startAgent(options, { credentials, key });
+  const start = (port: number): Promise<RunningAgent> => {
+    const all = [...inherited, ...args, ...fixed, `--status-listen=127.0.0.1:${port}`];
+    return startAgent(parseOptions(createFeatures(), all, process.env), port === 0, { credentials, key });
+  };
+
+  let agent = await start(0);
   parent.received.listen(
     (message) => message.type === "resync" && agent.resyncs.ask(message.object, message.token),
   );
   parent.send({ type: "listening", port: agent.statusPort, key });
+  for (;;) {
+    await agent.outdated;
+    await agent.stop();
+    agent = await start(agent.statusPort);
+  }
 }
 
 /**

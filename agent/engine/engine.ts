@@ -113,6 +113,10 @@ export class Engine {
     this.events = new EventRecorder(writer, log);
     this.ledger = new Ledger({ client, discovery, writer, findings, ownNamespace, dryRun });
     watches.objectChanged.listen((before, after) => before && !after && this.#onDeletion(before));
+    watches.rewound.listen(() => {
+      log.warn("etcd was restored, so the agent starts afresh");
+      this.ledger.abandon();
+    });
     reportPauses(this);
     this.resyncs = new Resyncs({
       watches,

@@ -105,6 +105,12 @@ export class Ledger {
     this.#schedule(BATCH_MS);
   }
 
+  /** Stores nothing more. After a restore of etcd, the records in memory describe changes that were undone. */
+  abandon(): void {
+    this.#closed = true;
+    for (const shard of this.#shards.values()) shard.problem = "was restored to an earlier state";
+  }
+
   async close(): Promise<void> {
     this.#closed = true;
     clearTimeout(this.#timer);
