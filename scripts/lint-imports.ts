@@ -21,6 +21,7 @@ const WITH_IO = [
   "shared/kube/net",
   "shared/protocol/local-agent",
   "shared/rates",
+  "shared/render",
   "shared/util/sleep",
 ];
 const IO_PACKAGE = /^(node:(?!crypto$|path$|util$)|ws$|@kubernetes\/)/;

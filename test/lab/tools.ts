@@ -1,12 +1,17 @@
 import { execFile } from "node:child_process";
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { stringify } from "yaml";
 import { uniqueName } from "./names";
 import { temporaryDirectory } from "./processes";
 import { condaPackage, findProgram } from "./programs";
 
-const PACKAGES = { helm: "kubernetes-helm=4", kubectl: "kubernetes-client=1.34", jq: "jq" };
+const PACKAGES = {
+  helm: "kubernetes-helm=4",
+  kubectl: "kubernetes-client=1.34",
+  kustomize: "kustomize=5",
+  jq: "jq",
+};
 
 let home: string | undefined;
 const scratch = () => (home ??= temporaryDirectory("tools"));
@@ -29,7 +34,7 @@ export async function toolPath(name: keyof typeof PACKAGES) {
   return findProgram(name) ?? join(await condaPackage(PACKAGES[name], `put ${name} on PATH`), "bin", name);
 }
 
-/** Gives what Helm or kubectl printed, and throws if it failed. */
+/** Gives what the tool printed, and throws if it failed. */
 export async function runTool(name: keyof typeof PACKAGES, args: string[], kubeconfig?: string) {
   const { code, stdout, stderr } = await runProgram(await toolPath(name), args, kubeconfig);
   if (code !== 0) throw new Error(`${name} ${args[0]} failed: ${stderr}`);
@@ -46,4 +51,14 @@ export function fileOf(content) {
       : stringify(content, { version: "1.1" }),
   );
   return path;
+}
+
+/** A folder that holds these texts, by their paths in it. */
+export function folderOf(files: Record<string, string>, root = join(scratch(), uniqueName("folder"))) {
+  mkdirSync(root, { recursive: true });
+  for (const [path, text] of Object.entries(files)) {
+    mkdirSync(dirname(join(root, path)), { recursive: true });
+    writeFileSync(join(root, path), text);
+  }
+  return root;
 }

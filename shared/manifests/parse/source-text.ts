@@ -61,11 +61,11 @@ export class SourceText {
 }
 
 /** Cuts a file before each `---`. A directive belongs to the document after it, so a file with one stays whole. */
-export function splitDocuments(file: string): SourceText[] {
+export function splitDocuments(file: string, firstLine = 0): SourceText[] {
   // YAML counts a lone carriage return as a line ending, and the parser does not.
   const text = file.replace(/^\uFEFF/, "").replace(/\r(?!\n)/g, "\n");
   const lineEnding = text.includes("\r\n") ? "\r\n" : "\n";
-  let line = 0;
+  let line = firstLine;
   return (/^%/m.test(text) ? [text] : text.split(/(?<=\n)(?=---(?:[ \t\r\n]|$))/)).map((piece) => {
     const source = new SourceText(piece, line, lineEnding);
     line = source.positionAt(piece.length).line;

@@ -1,0 +1,125 @@
+import { posix } from "node:path";
+import { parse, parseDocument } from "yaml";
+import { parseYamlFile } from "../manifests/parse/documents";
+import { type RawObject, textAt } from "../manifests/parse/manifest";
+import {
+  isRemote,
+  KUSTOMIZATION_NAMES,
+  type Reference,
+  referencesOf,
+  referencesOfPlugin,
+} from "../manifests/render/kustomization";
+import { RenderError, type RenderedObject, type Rendering } from "../manifests/render/rendered";
+import { kustomizeFailure } from "../manifests/render/tool-errors";
+import { decodeText } from "../util/decode";
+import { isRecord, valueAt } from "../util/values";
+import { absolutePath, Inputs, namesIn, withCopy } from "./inputs";
+import { type RenderOptions, runTool, ToolError, toolMissing } from "./tools";
+
+const ORIGIN = "config.kubernetes.io/origin";
+
+/**
+ * Builds a kustomization with the user's `kustomize`, or else `kubectl kustomize`. No plugin runs, and nothing
+ * is decrypted. It throws a RenderError whose message is for the user.
+ */
+export async function renderKustomization(
+  directory: string,
+  options: RenderOptions = {},
+): Promise<Rendering> {
+  const folder = absolutePath(directory);
+  const inputs = new KustomizeInputs(options);
+  const file = await inputs.addKustomization(folder);
+  if (!file)
+    throw new RenderError({ reason: "BuildFailed", message: `${folder} has no kustomization.yaml.` });
+  const files = new Map<string, Uint8Array | string>(inputs.files);
+  const document = parseDocument(decodeText(inputs.files.get(file) ?? new Uint8Array()));
+  if (document.errors.length === 0 && isRecord(document.toJS())) {
+    document.set("buildMetadata", ["originAnnotations"]);
+    files.set(file, document.toString({ lineWidth: 0 }));
+  }
+  const output = await withCopy(files, async (copy) => {
+    const helm = inputs.usesHelm ? ["--enable-helm", `--helm-command=${options.tools?.helm || "helm"}`] : [];
+    const args = [copy.pathOf(folder), ...helm];
+    try {
+      const built = await runTool("kustomize", ["build", ...args], folder, options);
+      if (built !== undefined || options.tools?.kustomize) return built;
+      return await runTool("kubectl", ["kustomize", ...args], folder, options);
+    } catch (error) {
+      if (!(error instanceof ToolError)) throw error;
+      throw new RenderError(kustomizeFailure(copy.restorePaths(error.message), file, inputs.files));
+    }
+  });
+  if (output === undefined) throw toolMissing("kustomize", options);
+  const objects = parseYamlFile(output).documents.map(({ value }) => withOrigin(value, folder));
+  return { objects, inputs: inputs.files };
+}
+
+/** Takes off the annotation in which Kustomize names an object's file. */
+function withOrigin(object: RawObject, folder: string): RenderedObject {
+  const { metadata } = object;
+  const annotations = valueAt(metadata, ["annotations"]);
+  if (!isRecord(metadata) || !isRecord(annotations)) return { object };
+  const origin: unknown = parse(textAt(annotations, ORIGIN) ?? "");
+  delete annotations[ORIGIN];
+  if (Object.keys(annotations).length === 0) delete metadata.annotations;
+  const path = textAt(origin, "path") ?? textAt(origin, "configuredIn");
+  return path && !textAt(origin, "repo") && !isRemote(path)
+    ? { object, file: absolutePath(folder, path) }
+    : { object };
+}
+
+/** Collects what a kustomization reads, and refuses what is remote before any tool runs. */
+class KustomizeInputs extends Inputs {
+  usesHelm = false;
+  readonly #allowRemote: boolean;
+  readonly #visited = new Set<string>();
+
+  constructor(options: RenderOptions) {
+    super(options);
+    this.#allowRemote = options.allowRemote ?? false;
+  }
+
+  /** Gives the kustomization's file, if the folder has one. */
+  async addKustomization(folder: string): Promise<string | undefined> {
+    const name = (await namesIn(folder)).find((one) => KUSTOMIZATION_NAMES.includes(one));
+    const file = name && posix.join(folder, name);
+    if (!file || this.#visited.has(file)) return file;
+    this.#visited.add(file);
+    const content = await this.add(file);
+    const { documents, errorLine } = parseYamlFile(content ? decodeText(content) : "");
+    // What cannot be read here cannot be checked for remote bases, so no tool gets it.
+    if (errorLine !== undefined)
+      throw new RenderError({
+        reason: "BuildFailed",
+        message: `${file} is not valid YAML.`,
+        file,
+        line: errorLine,
+      });
+    for (const kustomization of documents.slice(0, 1)) {
+      for (const reference of referencesOf(kustomization.value))
+        await this.#addReference(reference, file, kustomization.spanOf(reference.path).start.line);
+    }
+    return file;
+  }
+
+  async #addReference({ target, type }: Reference, file: string, line: number): Promise<void> {
+    this.usesHelm ||= type === "chart";
+    if (isRemote(target)) {
+      if (this.#allowRemote) return;
+      // An address may hold a password.
+      const message = `${target.replace(/\/\/[^/]*@/, "//")} is remote, and fetching is not allowed.`;
+      throw new RenderError({ reason: "RemoteNotAllowed", message, file, line });
+    }
+    const path = absolutePath(posix.dirname(file), target);
+    if (type === "chart") return this.addFolder(path);
+    const known = new Set(type === "plugin" ? this.files.keys() : []);
+    const content = await this.add(path);
+    if (!content && type !== "file") await this.addKustomization(path);
+    if (type !== "plugin") return;
+    const added = [...this.files].filter(([other]) => other === path || !known.has(other));
+    for (const text of [target, ...added.map(([, bytes]) => decodeText(bytes))]) {
+      for (const reference of parseYamlFile(text).documents.flatMap(({ value }) => referencesOfPlugin(value)))
+        await this.#addReference(reference, file, line);
+    }
+  }
+}
