@@ -15,6 +15,8 @@ import { HttpGuard } from "./http/guard";
 import { LoopDetector } from "./sensor/loop-detector";
 import { createMetrics } from "./sensor/metrics";
 import { SensorReconciler } from "./sensor/reconciler";
+import { ScriptWorkers } from "./sensor/scripts";
+import { namespaceOfKey, Shares } from "./shares/shares";
 
 export const trigger: Feature<typeof TRIGGER_FLAGS> = {
   name: "trigger",
@@ -27,7 +29,7 @@ export const trigger: Feature<typeof TRIGGER_FLAGS> = {
     const metrics = createMetrics(engine.metrics);
     const limitMs = flags["trigger-script-timeout"];
     const sandbox = (): Sandbox => new Sandbox(join(__dirname, WORKER_FILE), limitMs);
-    const workers = { quick: sandbox(), slow: sandbox(), limitMs };
+    const workers = new ScriptWorkers(sandbox(), sandbox(), limitMs);
     const ports = new WebhookPorts(engine, flags["webhook-listen"]);
     const guard = new HttpGuard(flags["trigger-http-allow"], {
       apiServer: engine.server,
@@ -35,7 +37,7 @@ export const trigger: Feature<typeof TRIGGER_FLAGS> = {
       ports: () => [...engine.settings.ports, ...ports.openPorts],
     });
 
-    const shared = { engine, admission, bus, dependsOn: [sensors, sources] };
+    const shared = { engine, admission, bus, shares: new Shares(), dependsOn: [sensors, sources] };
     const sensorReconciler = new SensorReconciler(sensors, {
       ...shared,
       metrics,
@@ -46,13 +48,10 @@ export const trigger: Feature<typeof TRIGGER_FLAGS> = {
     new EventSourceReconciler(sources, {
       ...shared,
       ports,
-      createdServices: engine.ledger.section("services", v.literal(true)),
+      createdServices: engine.ledger.section("services", v.literal(true), namespaceOfKey),
       podIp: process.env.POD_IP,
       awaitSensors: (source) => sensorReconciler.awaitDependentsOf(source),
     });
-    engine.stopping.addEventListener("abort", () => {
-      workers.quick.close();
-      workers.slow.close();
-    });
+    engine.stopping.addEventListener("abort", () => workers.close());
   },
 };

@@ -1,4 +1,4 @@
-import { randomUUID } from "node:crypto";
+import * as v from "valibot";
 import { ParameterResolver } from "../../../shared/features/trigger/events/parameter-resolver";
 import type { KeyRef } from "../../../shared/features/trigger/fields/references";
 import {
@@ -11,10 +11,22 @@ import {
 import type { TriggerProblem } from "../../../shared/features/trigger/interfaces/problem";
 import { ApiError, hasStatus, InvalidNameError, UnknownKindError } from "../../../shared/kube/errors";
 import { groupOf, type KubeObject, type ObjectRef, refOf } from "../../../shared/kube/objects";
+import { resourceName } from "../../../shared/kube/resources";
 import { EvaluationError } from "../../../shared/util/interpreter/errors";
 import { messageOf } from "../../../shared/util/text";
 import type { Engine } from "../../engine/engine";
 import type { ArgoMeta } from "./argo-object";
+
+const ACCESS_REVIEWS = {
+  apiVersion: "authorization.k8s.io/v1",
+  kind: "SelfSubjectAccessReview",
+  plural: "selfsubjectaccessreviews",
+  namespaced: false,
+};
+const Allowed = v.object({ status: v.object({ allowed: v.literal(true) }) });
+
+/** A review found that the account may not make a write. The message has the form of `ApiError.missingRule`. */
+class MissingRuleError extends Error {}
 
 /** The writer chose not to send a write to this object. */
 export class WriteHeldError extends Error {
@@ -78,7 +90,11 @@ export class AccountClient implements TriggerCluster {
     const result = await writer.send({ ...write, as: this.user, cause: this.#owner });
     if (result.outcome === "written") return result.object;
     if (result.outcome === "held") {
-      if (result.reason === "Paused") await this.#requirePermission(write);
+      if (result.reason !== "Paused") throw new WriteHeldError(result.because, target);
+      // While the owner is paused itself, nothing may be said of the target, whose rights have not been tested.
+      const ownHold = writer.holdFor({ target: this.#owner, cause: this.#owner });
+      if (ownHold) throw new WriteHeldError(ownHold.because, this.#owner);
+      await this.#requirePermission(write);
       throw new WriteHeldError(result.because, target);
     }
 
@@ -93,27 +109,34 @@ export class AccountClient implements TriggerCluster {
   }
 
   /**
-   * Throws if the account may neither read the paused target nor write its kind. Reporting the pause would tell such
-   * an account that the object exists. The right is tested by a dry run on a random name.
+   * Throws what the write would have met, if the account may not make it. Reporting the pause would tell such an
+   * account that the object exists, or that its namespace is paused.
    */
   async #requirePermission({ verb, target }: ObjectWrite): Promise<void> {
-    const { writer, control } = this.#engine;
-    // An update or a patch has read the target already.
-    if ((verb !== "create" && verb !== "delete") || control.pausedBy(this.#owner)) return;
-    if (target.name && (await this.get(target).catch(() => undefined))) return;
-    const { apiVersion, kind } = target;
-    const name = `undrift-${randomUUID()}`;
-    const result = await writer.send({
+    const { client, discovery } = this.#engine;
+    const resource = await discovery.resolve(target);
+    const { namespace } = target;
+    const resourceAttributes = {
       verb,
-      target: { ...target, name },
-      // The options of a delete are read from its body.
-      body: verb === "delete" ? { dryRun: ["All"] } : { apiVersion, kind, metadata: { name } },
-      query: { dryRun: "All" },
+      namespace,
+      group: groupOf(resource.apiVersion),
+      resource: resource.plural,
+      name: verb === "create" ? undefined : target.name,
+    };
+    const review = await client.ask({
+      resource: ACCESS_REVIEWS,
+      body: {
+        apiVersion: ACCESS_REVIEWS.apiVersion,
+        kind: ACCESS_REVIEWS.kind,
+        spec: { resourceAttributes },
+      },
       as: this.user,
-      cause: this.#owner,
+      cause: refOf(this.#owner),
     });
-    if (result.outcome === "failed" && (!(result.error instanceof ApiError) || result.error.missingRule))
-      throw result.error;
+    if (!v.is(Allowed, review))
+      throw new MissingRuleError(
+        `${verb} on ${resourceName(resource)}${namespace ? ` in ${namespace}` : ""}`,
+      );
   }
 
   /** Turns an error into a problem that may be reported. `resolver` removes the values that came from an event. */
@@ -132,8 +155,9 @@ export class AccountClient implements TriggerCluster {
     if (error instanceof WriteHeldError) return { state: "blocked", reason: "Paused", cause: error.message };
     if (error instanceof UnknownKindError)
       return failure("UnknownKind", `the cluster has no kind ${redact(kind)} in ${redact(apiVersion)}`);
-    if (error instanceof ApiError && error.missingRule)
-      return this.missingRuleProblem(error.missingRule.replace(/(?<= in )\S+$/, redact));
+    const rule =
+      error instanceof MissingRuleError ? error.message : error instanceof ApiError && error.missingRule;
+    if (rule) return this.missingRuleProblem(rule.replace(/(?<= in )\S+$/, redact));
 
     const message = resolver.redactMessage(messageOf(error), [namespace, name]);
     if (error instanceof InvalidNameError) return failure("InvalidName", message);

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import type { TriggerEvent } from "../../../shared/features/trigger/events/event";
 import { senderRetries } from "../../../shared/features/trigger/source-types";
+import { entryOf } from "../../../shared/util/maps";
 
 const RETRY_WINDOW_MS = 10 * 60_000;
 const MAX_REMEMBERED = 5000;
@@ -33,27 +34,32 @@ export class Delivery {
 
 /** Remembers which receivers accepted an event that is to be sent again, so that the retry goes only to the others. */
 export class RetryTracker {
-  /** Oldest first. */
-  readonly #awaited = new Map<string, { acceptedBy: ReadonlySet<string>; until: number }>();
+  /** By namespace, so that the refusals in one cannot push out those of another. Oldest first. */
+  readonly #awaited = new Map<string, Map<string, { acceptedBy: ReadonlySet<string>; until: number }>>();
 
-  begin(route: string, event: TriggerEvent, now: number): Delivery {
-    for (const [key, { until }] of this.#awaited) {
-      if (until > now && this.#awaited.size <= MAX_REMEMBERED) break;
-      this.#awaited.delete(key);
+  begin(namespace: string, event: TriggerEvent, now: number): Delivery {
+    for (const [owner, entries] of this.#awaited) {
+      for (const [key, { until }] of entries) {
+        if (until > now && entries.size <= MAX_REMEMBERED) break;
+        entries.delete(key);
+      }
+      if (entries.size === 0) this.#awaited.delete(owner);
     }
-    if (this.#awaited.size === 0) return new Delivery();
-    const key = keyOf(route, event);
-    const earlier = this.#awaited.get(key);
-    this.#awaited.delete(key);
+    const entries = this.#awaited.get(namespace);
+    if (!entries) return new Delivery();
+    const key = keyOf(event);
+    const earlier = entries.get(key);
+    entries.delete(key);
     return new Delivery(earlier?.acceptedBy);
   }
 
-  end(route: string, event: TriggerEvent, { needsRetry, acceptedBy }: Delivery, now: number): void {
-    if (needsRetry && acceptedBy.size > 0 && senderRetries(event))
-      this.#awaited.set(keyOf(route, event), { acceptedBy, until: now + RETRY_WINDOW_MS });
+  end(namespace: string, event: TriggerEvent, { needsRetry, acceptedBy }: Delivery, now: number): void {
+    if (!needsRetry || acceptedBy.size === 0 || !senderRetries(event)) return;
+    const entries = entryOf(this.#awaited, namespace, () => new Map());
+    entries.set(keyOf(event), { acceptedBy, until: now + RETRY_WINDOW_MS });
   }
 }
 
-function keyOf(route: string, { data }: TriggerEvent): string {
-  return `${route} ${createHash("sha256").update(data).digest("base64")}`;
+function keyOf({ context, data }: TriggerEvent): string {
+  return `${context.source}/${context.subject} ${createHash("sha256").update(data).digest("base64")}`;
 }

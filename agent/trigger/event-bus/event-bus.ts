@@ -43,9 +43,9 @@ export class EventBus {
   async publish(namespace: string, event: TriggerEvent): Promise<{ receivers: number; needsRetry: boolean }> {
     const route = `${namespace}/${event.context.source}/${event.context.subject}`;
     const receivers = [...this.#subscribers.get(route)];
-    const delivery = this.#retries.begin(route, event, performance.now());
+    const delivery = this.#retries.begin(namespace, event, performance.now());
     await Promise.all(receivers.map((receiver) => receiver.receive(event, delivery)));
-    this.#retries.end(route, event, delivery, performance.now());
+    this.#retries.end(namespace, event, delivery, performance.now());
     return { receivers: receivers.length, needsRetry: delivery.needsRetry };
   }
 

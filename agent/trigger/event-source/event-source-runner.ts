@@ -20,6 +20,7 @@ import { AccountClient } from "../argo-objects/account-client";
 import type { ArgoMeta } from "../argo-objects/argo-object";
 import { RecentEvents } from "../argo-objects/recent-events";
 import type { EventBus } from "../event-bus/event-bus";
+import type { Shares } from "../shares/shares";
 import { AccountWatch } from "./account-watch";
 import type { WebhookPorts } from "./webhook-ports";
 import { WebhookServer } from "./webhook-server";
@@ -28,6 +29,7 @@ import { type CreatedServices, WebhookService } from "./webhook-service";
 export interface EventSourceServices {
   engine: Engine;
   bus: EventBus;
+  shares: Shares;
   ports: WebhookPorts;
   createdServices: CreatedServices;
   podIp: string | undefined;
@@ -51,7 +53,7 @@ export class EventSourceRunner {
   readonly #recent = new RecentEvents();
 
   constructor(services: EventSourceServices, source: ArgoMeta, accountName: string, changed: () => void) {
-    const { engine, ports, podIp, createdServices } = services;
+    const { engine, shares, ports, podIp, createdServices } = services;
     const account = new AccountClient(engine, source, accountName);
     this.uid = source.uid;
     this.account = accountName;
@@ -62,7 +64,7 @@ export class EventSourceRunner {
       changed,
       sleep,
       watch: (spec) => new AccountWatch(engine, account, spec),
-      httpServer: (port, endpoints) => new WebhookServer(ports, source, port, endpoints),
+      httpServer: (port, endpoints) => new WebhookServer(ports, shares.mainThread, source, port, endpoints),
       emit: (event, payload, origin) => this.#emit(event, payload, origin),
       note: (event, text) => {
         this.#recent.add(`${event} ${text}`);
@@ -120,6 +122,7 @@ export class EventSourceRunner {
     else {
       const whole =
         Object.keys(event.metadata).length > 0 ? { ...payload, metadata: event.metadata } : payload;
+      if (event.expression) await this.#services.shares.mainThread.awaitTurn(source.namespace);
       const dropReason = dropReasonFor(whole, event);
       if (dropReason) {
         note(event.name, `dropped: ${dropReason}`);

@@ -9,10 +9,13 @@ import { MultiMap } from "../../../shared/util/multimap";
 import type { Engine } from "../../engine/engine";
 import type { ListenAddress } from "../../engine/flags";
 import type { LedgerSection } from "../../engine/ledger/section";
+import { FairPool } from "../shares/fair-pool";
+import { namespaceOfKey } from "../shares/shares";
 
 export interface WebhookEndpoints {
   has(path: string, method?: string): boolean;
-  serve(path: string, request: IncomingMessage, response: ServerResponse): void;
+  /** `hasRoom` is false if the namespace has more requests under way than its share. */
+  serve(path: string, request: IncomingMessage, response: ServerResponse, hasRoom: boolean): void;
 }
 
 export const SERVER_OPTIONS = {
@@ -21,7 +24,8 @@ export const SERVER_OPTIONS = {
   connectionsCheckingInterval: 5000,
 };
 const MAX_CONNECTIONS = 512;
-const MAX_BODY_BYTES = 32 * MIB;
+const MAX_BODY_BYTES = 48 * MIB;
+const MAX_PORTS_PER_NAMESPACE = 500;
 
 export function reply(response: ServerResponse, status: number, text: string): void {
   response
@@ -39,6 +43,10 @@ export function pathOf({ url = "" }: IncomingMessage): string {
 
 /** The agent's webhook ports: one that all EventSources share, and one of its own for each port that they declare. */
 export class WebhookPorts {
+  /** The bodies of the requests that have not been answered. */
+  readonly bodies = new FairPool(MAX_BODY_BYTES);
+  /** The requests on the shared port that have not been answered. Each holds one of its connections. */
+  readonly #requests = new FairPool(MAX_CONNECTIONS);
   readonly #address: ListenAddress;
   /**
    * By `NAMESPACE/EVENTSOURCE/DECLARED-PORT`. A port is kept across restarts, so that a Service which
@@ -48,11 +56,10 @@ export class WebhookPorts {
   readonly #servers = new Set<Server>();
   readonly #bySource = new MultiMap<WebhookEndpoints>();
   #shared: Promise<number | undefined> | undefined;
-  #bodyBytes = 0;
 
   constructor(engine: Engine, address: ListenAddress) {
     this.#address = address;
-    this.#assigned = engine.ledger.section("ports", v.number());
+    this.#assigned = engine.ledger.section("ports", v.number(), namespaceOfKey);
     engine.stopping.addEventListener("abort", () => {
       for (const server of this.#servers) this.close(server);
     });
@@ -90,14 +97,23 @@ export class WebhookPorts {
     const obstacle = this.#assigned.whyUnavailable(key);
     if (obstacle) throw new Error(obstacle.message.replace(/\.$/, ""));
     await this.sharedPort();
-    const isTaken = (port: number): boolean =>
-      this.#assigned.keys().some((other) => other !== key && this.#assigned.get(other) === port);
+    const others = (): string[] => this.#assigned.keys().filter((other) => other !== key);
+    const isTaken = (port: number): boolean => others().some((other) => this.#assigned.get(other) === port);
+    const isOverLimit = (): boolean =>
+      others().filter((other) => other.startsWith(`${source.namespace}/`)).length >= MAX_PORTS_PER_NAMESPACE;
 
     for (const wanted of [this.#assigned.get(key) ?? declared, 0, 0, 0]) {
       const port = isTaken(wanted) ? undefined : await this.#listen(server, wanted);
-      if (port !== undefined && !isTaken(port)) {
-        this.#assigned.set(key, port);
-        return port;
+      try {
+        if (isOverLimit())
+          throw new Error(`the namespace has ${MAX_PORTS_PER_NAMESPACE} webhook ports already`);
+        if (port !== undefined && !isTaken(port)) {
+          this.#assigned.set(key, port);
+          return port;
+        }
+      } catch (error) {
+        this.close(server);
+        throw error;
       }
       this.close(server);
     }
@@ -118,12 +134,6 @@ export class WebhookPorts {
     }
   }
 
-  /** Counts the bodies that are being read. Returns false while they take too much memory. */
-  countBody(bytes: number): boolean {
-    this.#bodyBytes += bytes;
-    return this.#bodyBytes <= MAX_BODY_BYTES;
-  }
-
   async #listen(server: Server, port: number): Promise<number | undefined> {
     try {
       server.maxConnections = MAX_CONNECTIONS;
@@ -140,9 +150,16 @@ export class WebhookPorts {
     const [, source = "", path = ""] = /^\/([^/]+\/[^/]+)(\/.*)$/.exec(pathOf(request)) ?? [];
     const all = [...this.#bySource.get(source)];
     const endpoints = all.find((one) => one.has(path, request.method)) ?? all.find((one) => one.has(path));
-    if (endpoints) endpoints.serve(path, request, response);
+    if (endpoints) endpoints.serve(path, request, response, this.#admit(source, response));
     else if (pathOf(request) === "/health") reply(response, 200, "OK");
     else reply(response, 404, "no such endpoint");
+  }
+
+  #admit(source: string, response: ServerResponse): boolean {
+    const namespace = namespaceOfKey(source);
+    if (!this.#requests.take(namespace, 1)) return false;
+    response.once("close", () => this.#requests.giveBack(namespace, 1));
+    return true;
   }
 }
 

@@ -1,14 +1,16 @@
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import { createServer as createSecureServer } from "node:https";
 import { createSecureContext } from "node:tls";
-import type {
-  HttpEndpoint,
-  HttpServer,
-  ServerCertificate,
+import {
+  type HttpEndpoint,
+  type HttpServer,
+  NoRoomError,
+  type ServerCertificate,
 } from "../../../shared/features/trigger/interfaces/http-server";
-import type { ObjectRef } from "../../../shared/kube/objects";
 import { EvaluationError } from "../../../shared/util/interpreter/errors";
 import { formatSize } from "../../../shared/util/interpreter/limits";
+import type { ArgoMeta } from "../argo-objects/argo-object";
+import type { MainThread } from "../shares/main-thread";
 import { pathOf, reply, SERVER_OPTIONS, type WebhookEndpoints, type WebhookPorts } from "./webhook-ports";
 
 type TlsOptions = NonNullable<Parameters<HttpServer["listen"]>[0]>;
@@ -17,7 +19,8 @@ type TlsOptions = NonNullable<Parameters<HttpServer["listen"]>[0]>;
 export class WebhookServer implements HttpServer, WebhookEndpoints {
   port: number | undefined;
   readonly #ports: WebhookPorts;
-  readonly #source: ObjectRef;
+  readonly #mainThread: MainThread;
+  readonly #source: ArgoMeta;
   readonly #declaredPort: number;
   readonly #endpoints: readonly HttpEndpoint[];
   #close: (() => void) | undefined;
@@ -25,11 +28,13 @@ export class WebhookServer implements HttpServer, WebhookEndpoints {
 
   constructor(
     ports: WebhookPorts,
-    source: ObjectRef,
+    mainThread: MainThread,
+    source: ArgoMeta,
     declaredPort: number,
     endpoints: readonly HttpEndpoint[],
   ) {
     this.#ports = ports;
+    this.#mainThread = mainThread;
     this.#source = source;
     this.#declaredPort = declaredPort;
     this.#endpoints = endpoints;
@@ -37,7 +42,7 @@ export class WebhookServer implements HttpServer, WebhookEndpoints {
 
   async listen(tls?: TlsOptions): Promise<void> {
     const server = tls ? secureServer(tls) : createServer(SERVER_OPTIONS);
-    server.on("request", (request, response) => this.serve(pathOf(request), request, response));
+    server.on("request", (request, response) => this.serve(pathOf(request), request, response, true));
     this.port = await this.#ports.open(this.#source, this.#declaredPort, server);
     // The shared port has no TLS, so serving these endpoints there would be a way around it.
     const unshare = tls ? undefined : this.#ports.share(this.#source, this);
@@ -72,7 +77,7 @@ export class WebhookServer implements HttpServer, WebhookEndpoints {
     );
   }
 
-  serve(path: string, request: IncomingMessage, response: ServerResponse): void {
+  serve(path: string, request: IncomingMessage, response: ServerResponse, hasRoom: boolean): void {
     const { method, rawHeaders, headers, url = "" } = request;
     const candidates = this.#endpoints.filter((endpoint) => endpoint.path === path);
     const endpoint = candidates.find((one) => one.method === method) ?? candidates[0];
@@ -80,46 +85,64 @@ export class WebhookServer implements HttpServer, WebhookEndpoints {
       reply(response, path === "/health" ? 200 : 404, path === "/health" ? "OK" : "no such endpoint");
       return;
     }
+    const { namespace } = this.#source;
+    const { bodies } = this.#ports;
+    let heldBytes = 0;
+    const hold = (bytes: number): boolean => {
+      const fits = bodies.take(namespace, bytes);
+      if (fits) heldBytes += bytes;
+      return fits;
+    };
     const handled = endpoint.handle({
       method,
       rawHeaders,
       query: url.slice(pathOf(request).length),
       header: (name) => headers[name]?.toString(),
-      readBody: (maxBytes) => this.#readBody(request, maxBytes),
+      readBody: async (maxBytes) => {
+        if (!hasRoom) throw new NoRoomError();
+        const body = await readBody(request, maxBytes, hold);
+        // Parsing and filtering follow.
+        await this.#mainThread.awaitTurn(namespace);
+        return body;
+      },
     });
     void handled.then(([status, text]) => {
+      bodies.giveBack(namespace, heldBytes);
       // Replies sent in one turn of the event loop wake the client once, which halves the cost of an event under load.
       setImmediate(() => {
-        // A kept-alive connection would otherwise go on reaching this server after it has closed.
-        if (this.#isClosed) response.setHeader("connection", "close");
+        // A kept-alive connection would otherwise go on reaching this server after it has closed, or keep its place.
+        if (this.#isClosed || !hasRoom) response.setHeader("connection", "close");
         reply(response, status, text);
       });
     });
   }
+}
 
-  /** The rest of a refused body is read and discarded, so that the sender can finish and see the answer. */
-  #readBody(request: IncomingMessage, maxBytes: number): Promise<Buffer> {
-    return new Promise((resolve, reject) => {
-      const chunks: Buffer[] = [];
-      let size = 0;
-      const finish = (error?: Error): void => {
-        this.#ports.countBody(-size);
-        request.off("data", onData).off("end", finish).off("close", onClose).resume();
-        if (error) reject(error);
-        else resolve(Buffer.concat(chunks));
-      };
-      const onClose = (): void => finish(new Error("the sender went away"));
-      const onData = (chunk: Buffer): void => {
-        size += chunk.length;
-        if (!this.#ports.countBody(chunk.length)) finish(new Error("too many bodies at once"));
-        else if (size > maxBytes) finish(tooLarge(maxBytes));
-        else chunks.push(chunk);
-      };
-      if (Number(request.headers["content-length"]) > maxBytes) finish(tooLarge(maxBytes));
-      else if (request.destroyed) onClose();
-      else request.on("data", onData).on("end", finish).on("close", onClose);
-    });
-  }
+/** The rest of a refused body is read and discarded, so that the sender can finish and see the answer. */
+function readBody(
+  request: IncomingMessage,
+  maxBytes: number,
+  hold: (bytes: number) => boolean,
+): Promise<Buffer> {
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    let size = 0;
+    const finish = (error?: Error): void => {
+      request.off("data", onData).off("end", finish).off("close", onClose).resume();
+      if (error) reject(error);
+      else resolve(Buffer.concat(chunks));
+    };
+    const onClose = (): void => finish(new Error("the sender went away"));
+    const onData = (chunk: Buffer): void => {
+      size += chunk.length;
+      if (size > maxBytes) finish(tooLarge(maxBytes));
+      else if (hold(chunk.length)) chunks.push(chunk);
+      else finish(new NoRoomError());
+    };
+    if (Number(request.headers["content-length"]) > maxBytes) finish(tooLarge(maxBytes));
+    else if (request.destroyed) onClose();
+    else request.on("data", onData).on("end", finish).on("close", onClose);
+  });
 }
 
 /** Each connection asks for the latest certificate, so a renewed one is used from the next connection on. */

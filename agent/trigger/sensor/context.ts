@@ -5,6 +5,7 @@ import type { Engine } from "../../engine/engine";
 import type { ArgoMeta } from "../argo-objects/argo-object";
 import type { EventBus } from "../event-bus/event-bus";
 import type { HttpGuard } from "../http/guard";
+import type { Shares } from "../shares/shares";
 import type { EventStore } from "./event-store";
 import type { LoopDetector } from "./loop-detector";
 import type { TriggerMetrics } from "./metrics";
@@ -17,6 +18,7 @@ export interface SensorServices {
   bus: EventBus;
   metrics: TriggerMetrics;
   workers: ScriptWorkers;
+  shares: Shares;
   guard: HttpGuard;
   loops: LoopDetector;
 }

@@ -5,7 +5,7 @@ import type {
   PreflightProblem,
 } from "../../../shared/features/trigger/interfaces/trigger-type";
 import { namesIn, outstanding } from "../../../shared/features/trigger/language/condition";
-import { type Sandbox, SandboxUnavailable } from "../../../shared/features/trigger/sandbox/sandbox";
+import { SandboxUnavailable } from "../../../shared/features/trigger/sandbox/sandbox";
 import { scriptsOf } from "../../../shared/features/trigger/spec/dependency";
 import type { SensorSpec, Trigger } from "../../../shared/features/trigger/spec/sensor";
 import { InvalidNameError, UnknownKindError } from "../../../shared/kube/errors";
@@ -13,16 +13,17 @@ import { compareStates } from "../../../shared/protocol/findings";
 import { EvaluationError } from "../../../shared/util/interpreter/errors";
 import type { SensorServices } from "./context";
 import type { TriggerState } from "./report";
+import type { SensorScripts } from "./scripts";
 
 /** Compiles each script in the worker, and returns the first problem. */
 export async function checkScripts(
   { dependencies }: SensorSpec,
-  sandbox: Sandbox,
+  scripts: SensorScripts,
 ): Promise<Condition | undefined> {
   for (const dependency of dependencies) {
     for (const script of scriptsOf(dependency)) {
       try {
-        await sandbox.check(script);
+        await scripts.check(script);
       } catch (error) {
         if (!(error instanceof EvaluationError)) throw error;
         const subject = `The ${script.language === "jq" ? "jq" : "Lua"} script of the dependency ${dependency.name}`;

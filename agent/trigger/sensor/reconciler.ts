@@ -11,6 +11,7 @@ import type { ArgoObject } from "../argo-objects/argo-object";
 import { createArgoController } from "../argo-objects/controller";
 import { REPORT_DELAY_MS } from "../argo-objects/recent-events";
 import { type WantedConditions, withStatus } from "../argo-objects/status";
+import { namespaceOfKey } from "../shares/shares";
 import type { SensorServices } from "./context";
 import { dropOrphans, type EventSection, EventStore, SavedEvents, sensorOfKey } from "./event-store";
 import { checkScripts, checkTriggers, needsLedger } from "./preflight";
@@ -44,7 +45,7 @@ export class SensorReconciler {
     const { engine, bus } = services;
     this.#cache = cache;
     this.#services = services;
-    this.#section = engine.ledger.section("events", SavedEvents);
+    this.#section = engine.ledger.section("events", SavedEvents, namespaceOfKey);
     this.#controller = createArgoController("sensor", cache, services, (object) => this.#reconcile(object));
     this.#bySource = cache.index((sensor) => sourcesOf(sensor).map(qualifiedName));
 
@@ -96,7 +97,7 @@ export class SensorReconciler {
     const [obstacle] = spec.triggers
       .filter(needsLedger)
       .flatMap(({ name }) => store.whyUnavailable(name) ?? []);
-    const problem = obstacle ?? (await checkScripts(spec, this.#services.workers.quick));
+    const problem = obstacle ?? (await checkScripts(spec, this.#services.workers.of(meta)));
     if (problem) return problem;
 
     current?.runner.update(spec);

@@ -12,7 +12,7 @@ import type { CommonReason } from "../../../shared/protocol/reasons/common";
 import type { TriggerReason } from "../../../shared/protocol/reasons/trigger";
 import { count, listOf } from "../../../shared/util/text";
 import type { EventSourceHealth } from "../event-bus/event-bus";
-import { QUEUE_LIMIT } from "./queue-limit";
+import type { Overflow } from "./queue-limit";
 import type { TriggerFailure, TriggerResult } from "./trigger-attempt";
 
 export interface FiringRecord {
@@ -30,7 +30,7 @@ export interface TriggerState {
   /** When `conditionsReset` next clears a held event. */
   resetsAt: number;
   queued: number;
-  dropped: number;
+  overflow: Overflow | undefined;
   pausedBecause: string | undefined;
   braked: boolean;
   retrying: TriggerFailure | undefined;
@@ -42,7 +42,7 @@ export interface TriggerState {
 export interface SensorState {
   triggers: TriggerState[];
   faults: [dependency: string, reason: string][];
-  dropped: number;
+  overflow: Overflow | undefined;
   recent: readonly string[];
 }
 
@@ -73,7 +73,7 @@ export function describeSensor(
         `The latest event for ${name} was dropped, because its ${reason}.`,
       ),
     ),
-    ...(state.dropped > 0 ? [overflow("The Sensor", state.dropped)] : []),
+    ...(state.overflow ? [queueFull("The Sensor", state.overflow)] : []),
   ].sort((a, b) => compareStates(a.state, b.state));
   const [worst = healthyCondition(state.triggers), ...others] = all;
   const otherMessages = new Set(
@@ -151,7 +151,7 @@ function problemsOf({
   braked,
   retrying,
   unsaved,
-  dropped,
+  overflow,
   queued,
 }: TriggerState): Condition[] {
   const waiting = count(queued, "firing");
@@ -178,7 +178,7 @@ function problemsOf({
         `${name} failed: ${failure.cause}`,
         `The trigger ${name} failed: ${failure.cause}.`,
       ),
-    dropped > 0 && overflow(`The trigger ${name}`, dropped),
+    overflow && queueFull(`The trigger ${name}`, overflow),
     unsaved &&
       condition(
         "blocked",
@@ -203,12 +203,12 @@ function problemsOf({
   ].filter((one) => typeof one === "object");
 }
 
-function overflow(who: string, dropped: number): Condition {
+function queueFull(who: string, { dropped, because }: Overflow): Condition {
   return condition(
     "error",
     "QueueFull",
     `${count(dropped, "event")} dropped`,
-    `${who} dropped ${count(dropped, "event")}, because ${QUEUE_LIMIT} were waiting already.`,
+    `${who} dropped ${count(dropped, "event")}, because ${because}.`,
   );
 }
 

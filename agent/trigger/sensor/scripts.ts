@@ -1,54 +1,78 @@
 import type { ScriptRunner } from "../../../shared/features/trigger/firing/filter";
 import type { Sandbox, TimeReporter } from "../../../shared/features/trigger/sandbox/sandbox";
 import type { Script } from "../../../shared/features/trigger/spec/dependency";
-
-/** Slow scripts have their own worker, so that quick ones wait neither for them nor for the restart after a timeout. */
-export interface ScriptWorkers {
-  quick: Sandbox;
-  slow: Sandbox;
-  limitMs: number;
-}
+import { NamespaceLimit } from "../shares/namespace-limit";
 
 /** A run is slow if it takes more than this part of the limit. */
 const SLOW_RUN = 0.1;
 const SLOW_RUNS_EXPIRE_MS = 10 * 60_000;
+/** A namespace moves to the slow worker as a whole once it has been as slow as this many Sensors. */
+const SLOW_SENSORS_PER_NAMESPACE = 3;
 
 /**
- * Runs one Sensor's scripts, and moves them to the slow worker once its slow runs add up to the time limit of
- * one script.
+ * The two workers that run all scripts. Slow scripts have their own, so that quick ones wait neither for them nor
+ * for the restart after a timeout. A namespace has one job at most in a worker's queue, so the namespaces take turns.
  */
-export class SensorScripts implements ScriptRunner {
-  readonly #workers: ScriptWorkers;
-  #slowMs = 0;
-  #slowRunsExpireAt = 0;
+export class ScriptWorkers {
+  readonly #quick: Sandbox;
+  readonly #slow: Sandbox;
+  readonly #limitMs: number;
+  readonly #quickTurns = new NamespaceLimit(1);
+  readonly #slowTurns = new NamespaceLimit(1);
+  /** The time of recent slow runs, by `NAMESPACE` and by `NAMESPACE/SENSOR`. */
+  readonly #slowRuns = new Map<string, { ms: number; expiresAt: number }>();
 
-  constructor(workers: ScriptWorkers) {
-    this.#workers = workers;
+  constructor(quick: Sandbox, slow: Sandbox, limitMs: number) {
+    this.#quick = quick;
+    this.#slow = slow;
+    this.#limitMs = limitMs;
   }
 
-  get areSlow(): boolean {
-    return this.#recentSlowMs >= this.#workers.limitMs;
+  /** A Sensor's scripts move to the slow worker once its slow runs add up to the time limit of one script. */
+  of({ namespace, name }: { namespace: string; name: string }): SensorScripts {
+    const sensor = `${namespace}/${name}`;
+    const areSlow = (): boolean =>
+      this.#slowMs(sensor) >= this.#limitMs ||
+      this.#slowMs(namespace) >= this.#limitMs * SLOW_SENSORS_PER_NAMESPACE;
+    const reportTime: TimeReporter = (ms) => this.#recordRun([sensor, namespace], ms);
+    const run = async <Result>(job: (worker: Sandbox) => Promise<Result>): Promise<Result> => {
+      // The namespace may have turned out to be slow while this job waited.
+      const quick = await this.#quickTurns.run(namespace, async () =>
+        areSlow() ? undefined : { result: await job(this.#quick) },
+      );
+      return quick ? quick.result : this.#slowTurns.run(namespace, () => job(this.#slow));
+    };
+    return {
+      areSlow,
+      check: (script) => run((worker) => worker.check(script, reportTime)),
+      transform: (script, payload) => run((worker) => worker.transform(script, payload, reportTime)),
+      test: (script, payload) => run((worker) => worker.test(script, payload, reportTime)),
+    };
   }
 
-  transform(script: Script, payload: string): Promise<string> {
-    return this.#worker.transform(script, payload, this.#reportTime);
+  close(): void {
+    this.#quick.close();
+    this.#slow.close();
   }
 
-  test(script: Script, payload: string): Promise<boolean> {
-    return this.#worker.test(script, payload, this.#reportTime);
+  #slowMs(key: string): number {
+    const runs = this.#slowRuns.get(key);
+    return runs && performance.now() < runs.expiresAt ? runs.ms : 0;
   }
 
-  get #worker(): Sandbox {
-    return this.areSlow ? this.#workers.slow : this.#workers.quick;
+  #recordRun(keys: readonly string[], ms: number): void {
+    if (ms <= this.#limitMs * SLOW_RUN) return;
+    for (const key of this.#slowRuns.keys()) if (this.#slowMs(key) === 0) this.#slowRuns.delete(key);
+    for (const key of keys)
+      this.#slowRuns.set(key, {
+        ms: this.#slowMs(key) + ms,
+        expiresAt: performance.now() + SLOW_RUNS_EXPIRE_MS,
+      });
   }
+}
 
-  get #recentSlowMs(): number {
-    return performance.now() < this.#slowRunsExpireAt ? this.#slowMs : 0;
-  }
-
-  readonly #reportTime: TimeReporter = (ms) => {
-    if (ms <= this.#workers.limitMs * SLOW_RUN) return;
-    this.#slowMs = this.#recentSlowMs + ms;
-    this.#slowRunsExpireAt = performance.now() + SLOW_RUNS_EXPIRE_MS;
-  };
+export interface SensorScripts extends ScriptRunner {
+  areSlow(): boolean;
+  /** Rejects if the script does not compile. */
+  check(script: Script): Promise<void>;
 }

@@ -15,8 +15,7 @@ import { needsLedger } from "./preflight";
 import { QueueLimit } from "./queue-limit";
 import type { SensorState } from "./report";
 import { RequestLimiter } from "./request-limiter";
-import { SensorScripts } from "./scripts";
-import { TimeSlice } from "./time-slice";
+import type { SensorScripts } from "./scripts";
 import { TriggerRunner } from "./trigger-runner";
 
 /** Runs one Sensor. It filters events one at a time, in order, and never waits for another Sensor. */
@@ -27,8 +26,7 @@ export class SensorRunner implements Subscriber {
   readonly #stopped = new AbortController();
   readonly #runners = new Map<string, TriggerRunner>();
   readonly #inbox = new Semaphore(1);
-  readonly #timeSlice = new TimeSlice();
-  readonly #queueLimit = new QueueLimit();
+  readonly #queueLimit: QueueLimit;
   readonly #recent = new RecentEvents();
   /** For each dependency, the error that its filter or transform raised on the latest event. */
   readonly #faults = new Map<string, string>();
@@ -48,11 +46,12 @@ export class SensorRunner implements Subscriber {
       sensor,
       store,
       ...observer,
-      requests: new RequestLimiter(),
+      requests: new RequestLimiter(sensor.namespace, services.shares.apiRequests),
       signal: this.#stopped.signal,
       account: () => this.#spec.account,
     };
-    this.#scripts = new SensorScripts(services.workers);
+    this.#scripts = services.workers.of(sensor);
+    this.#queueLimit = new QueueLimit(sensor.namespace, services.shares.events);
     this.#spec = spec;
     this.update(spec);
     for (const { trigger, recordId, events, fingerprint } of store.load()) {
@@ -66,7 +65,7 @@ export class SensorRunner implements Subscriber {
     return {
       triggers: this.#spec.triggers.flatMap(({ name }) => this.#runners.get(name)?.state ?? []),
       faults: [...this.#faults],
-      dropped: this.#queueLimit.dropped,
+      overflow: this.#queueLimit.overflow,
       recent: this.#recent.lines,
     };
   }
@@ -120,7 +119,7 @@ export class SensorRunner implements Subscriber {
   get #keepsSourceWaiting(): boolean {
     const { dependencies, triggers } = this.#spec;
     if (this.#hasAtLeastOnce || dependencies.every((one) => scriptsOf(one).length === 0)) return true;
-    return !this.#scripts.areSlow && triggers.some(needsLedger);
+    return !this.#scripts.areSlow() && triggers.some(needsLedger);
   }
 
   async #handle(event: TriggerEvent, delivery: Delivery, release: () => void): Promise<void> {
@@ -159,9 +158,8 @@ export class SensorRunner implements Subscriber {
   }
 
   async #filter(dependency: Dependency, event: TriggerEvent): Promise<TriggerEvent | undefined> {
-    const { metrics } = this.#context;
-    // A long queue of events must not block the event loop.
-    await this.#timeSlice.yieldIfSpent();
+    const { metrics, shares, sensor } = this.#context;
+    await shares.mainThread.awaitTurn(sensor.namespace);
     const result = await filterEvent(dependency, event, this.#scripts);
     const { name } = dependency;
     this.#faults.delete(name);

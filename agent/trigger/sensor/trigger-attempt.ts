@@ -115,16 +115,22 @@ export class TriggerAttempt {
   }
 
   #triggerContext(): TriggerContext {
-    const { engine, sensor, loops } = this.#context;
+    const { engine, sensor, loops, shares } = this.#context;
     const { name: trigger, allowedStatuses } = this.#trigger;
     const resolver = this.#resolver;
+    const account = this.#account;
     return {
       sensor,
       trigger,
       resolver,
       allowedStatuses,
       now: Date.now(),
-      cluster: this.#account,
+      cluster: {
+        isNamespaced: (type) => account.isNamespaced(type),
+        write: (write) => account.write(write),
+        // What follows a read can be costly, such as parsing the YAML in a ConfigMap.
+        get: (object) => account.get(object).finally(() => shares.mainThread.awaitTurn(sensor.namespace)),
+      },
       throttle: this.#throttle,
       sendHttp: (request) => this.#sendHttp(request),
       recordWrite: (object, version) => loops.recordWrite(resolver.events, object, version, Date.now()),

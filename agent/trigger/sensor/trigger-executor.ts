@@ -7,7 +7,6 @@ import { sleep } from "../../../shared/util/sleep";
 import type { Hold } from "../../engine/write/write-result";
 import { userOf, WriteHeldError } from "../argo-objects/account-client";
 import { type SensorContext, sourcesOfEvents } from "./context";
-import { TimeSlice } from "./time-slice";
 import { TriggerAttempt, type TriggerFailure, type TriggerResult, waitAfter } from "./trigger-attempt";
 
 interface FinishedAttempt {
@@ -30,7 +29,6 @@ export class TriggerExecutor {
   readonly #queues = new Map<number, Semaphore>();
   readonly #brake = new Semaphore(1);
   readonly #rateLimit = new Semaphore(1);
-  readonly #timeSlice = new TimeSlice();
   #attemptedAt = Number.NEGATIVE_INFINITY;
   #throttledAt = Number.NEGATIVE_INFINITY;
 
@@ -96,13 +94,12 @@ export class TriggerExecutor {
     current: () => Trigger,
     events: EventsByDependency,
   ): Promise<FinishedAttempt | undefined> {
-    const { requests } = this.#context;
     const involved = sourcesOfEvents(this.#context, events);
     for (;;) {
-      await this.#rateLimit.run(() => this.#awaitTurn(current, involved));
+      await this.#rateLimit.run(() => this.#awaitDue(current, involved));
       const run = (): Promise<FinishedAttempt | undefined> => this.#run(current(), events);
       try {
-        return await (current().type.usesApiServer ? requests.run(run) : run());
+        return await this.#withinLimit(current().type, run);
       } catch (error) {
         if (!(error instanceof WriteHeldError)) throw error;
         involved.push(error.target);
@@ -110,17 +107,24 @@ export class TriggerExecutor {
     }
   }
 
+  #withinLimit<Result>(type: Trigger["type"], run: () => Promise<Result>): Promise<Result> {
+    const { requests, shares, sensor } = this.#context;
+    if (type.usesApiServer) return requests.run(run);
+    // A type that can run synchronously waits for nothing.
+    return type.executeSync ? run() : shares.calls.run(sensor.namespace, run);
+  }
+
   async #run(trigger: Trigger, events: EventsByDependency): Promise<FinishedAttempt | undefined> {
-    if (this.#context.signal.aborted) return undefined;
+    const { shares, sensor, signal } = this.#context;
+    await shares.mainThread.awaitTurn(sensor.namespace);
+    if (signal.aborted) return undefined;
     const attempt = new TriggerAttempt(this.#context, trigger, events, this.#throttle);
     return { attempt, result: await attempt.run() };
   }
 
-  async #awaitTurn(current: () => Trigger, involved: readonly ObjectRef[]): Promise<void> {
+  async #awaitDue(current: () => Trigger, involved: readonly ObjectRef[]): Promise<void> {
     const { engine, signal, changed } = this.#context;
     await engine.control.loaded;
-    // A firing that only logs or fails does no I/O, so a long queue of them would block the event loop.
-    await this.#timeSlice.yieldIfSpent();
     while (!signal.aborted) {
       const hold = this.#holdFor(involved);
       if (hold?.because !== this.pausedBecause) changed();

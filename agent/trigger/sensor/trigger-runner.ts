@@ -20,11 +20,13 @@ export class TriggerRunner {
   readonly #stopped = new AbortController();
   readonly #executor: TriggerExecutor;
   readonly #deadLetterExecutor: TriggerExecutor;
-  readonly #queueLimit = new QueueLimit();
+  readonly #queueLimit: QueueLimit;
+  readonly #heldLimit: QueueLimit;
   readonly #atLeastOnceQueue = new Semaphore(1);
   #trigger: Trigger;
   #fingerprint: string;
   #held: EventsByDependency = new Map();
+  #releaseHeld = new Map<TriggerEvent, () => void>();
   #last: FiringRecord | undefined;
   #unsaved: string | undefined;
   #lastId = 0;
@@ -35,6 +37,8 @@ export class TriggerRunner {
     this.#context = { ...context, signal: this.#stopped.signal };
     this.#executor = new TriggerExecutor(this.#context);
     this.#deadLetterExecutor = new TriggerExecutor(this.#context);
+    this.#queueLimit = new QueueLimit(context.sensor.namespace, context.shares.events);
+    this.#heldLimit = new QueueLimit(context.sensor.namespace, context.shares.events);
     this.#trigger = trigger;
     this.#fingerprint = fingerprintOf(trigger, dependencies);
   }
@@ -48,7 +52,7 @@ export class TriggerRunner {
       held: [...held.keys()],
       resetsAt: Math.min(...[...held.values()].map((event) => this.#expiryOf(event))),
       queued: this.#queueLimit.size,
-      dropped: this.#queueLimit.dropped,
+      overflow: this.#queueLimit.overflow ?? this.#heldLimit.overflow,
       pausedBecause: executors.find(({ pausedBecause }) => pausedBecause)?.pausedBecause,
       braked: executors.some(({ braked }) => braked > 0),
       retrying: this.#executor.retrying,
@@ -69,8 +73,8 @@ export class TriggerRunner {
 
   /** Resumes from a record that an earlier run stored in the ledger. */
   restore(recordId: string, events: EventsByDependency, fingerprint: string | undefined): void {
-    if (recordId !== HELD) void this.#run(events, recordId, this.#queueLimit.reserve(events.values()));
-    else if (fingerprint === this.#fingerprint) this.#held = events;
+    if (recordId !== HELD) void this.#run(events, recordId, this.#queueLimit.reserve([...events.values()]));
+    else if (fingerprint === this.#fingerprint) this.#keepHeld(events);
     else this.#setHeld(new Map());
   }
 
@@ -93,11 +97,15 @@ export class TriggerRunner {
   stop(gone = false): void {
     this.#stopped.abort(gone ? "gone" : undefined);
     if (gone) this.#setHeld(new Map());
+    else this.#keepHeld(new Map());
   }
 
   async #hold(events: EventsByDependency, mustSave: boolean): Promise<boolean> {
     const before = this.#held;
-    this.#held = events;
+    if (!this.#keepHeld(events)) {
+      this.#context.metrics.events.inc({ result: "dropped" });
+      return false;
+    }
     this.#unsaved = await this.#context.store.save(this.#trigger.name, HELD, events, this.#fingerprint);
     if (!this.#unsaved) return true;
     if (!mustSave) void this.#context.store.drop(this.#trigger.name, HELD);
@@ -111,7 +119,7 @@ export class TriggerRunner {
       !this.#trigger.atLeastOnce &&
       this.#held.size === 0 &&
       this.#queueLimit.size === 0 &&
-      this.#queueLimit.dropped === 0;
+      !this.#queueLimit.overflow;
     const result = isFree ? this.#executor.fireSync(this.#trigger, events) : undefined;
     if (result) this.#record(result, events);
     return result !== undefined;
@@ -120,7 +128,7 @@ export class TriggerRunner {
   async #start(events: EventsByDependency, mustSave: boolean): Promise<boolean> {
     const { store, metrics } = this.#context;
     const { name, atLeastOnce } = this.#trigger;
-    const release = this.#queueLimit.reserve(events.values());
+    const release = this.#queueLimit.reserve([...events.values()]);
     if (!release) {
       metrics.firings.inc({ result: "dropped" });
       return false;
@@ -133,7 +141,7 @@ export class TriggerRunner {
       return false;
     }
     // Held events leave the ledger before the firing starts, so that a crash cannot use them twice.
-    this.#held = new Map();
+    this.#keepHeld(new Map());
     await store.drop(name, HELD);
     void this.#run(events, recordId, release);
     return true;
@@ -195,9 +203,25 @@ export class TriggerRunner {
     return Math.min(...this.#trigger.resets.map((next) => next(Date.parse(context.time))));
   }
 
+  /** Changes the held events in memory. Returns false, and changes nothing, if a new one finds no room. */
+  #keepHeld(held: EventsByDependency): boolean {
+    const events = this.#stopped.signal.aborted ? [] : [...held.values()];
+    const releases = new Map<TriggerEvent, () => void>();
+    for (const event of new Set(events)) {
+      const release = this.#releaseHeld.get(event) ?? this.#heldLimit.reserve([event]);
+      if (release) releases.set(event, release);
+    }
+    const fits = events.every((event) => releases.has(event));
+    const [kept, dropped] = fits ? [releases, this.#releaseHeld] : [this.#releaseHeld, releases];
+    for (const [event, release] of dropped) if (!kept.has(event)) release();
+    this.#releaseHeld = kept;
+    if (fits) this.#held = held;
+    return fits;
+  }
+
   #setHeld(held: EventsByDependency): void {
     const { store } = this.#context;
-    this.#held = held;
+    this.#keepHeld(held);
     void (held.size > 0
       ? store.save(this.#trigger.name, HELD, held, this.#fingerprint)
       : store.drop(this.#trigger.name, HELD));

@@ -199,6 +199,12 @@ export const TRIGGER_REASONS = {
       meaning: "The objects of a `resource` event take more than 32 MiB, so its watch was ended.",
       remedy: "Narrow the event with `namespace`, `filter.prefix` or `filter.labels`.",
     },
+    TooManyRequests: {
+      states: ["blocked"],
+      meaning:
+        "A webhook answered 503 in the last minute, because the unfinished requests in its namespace had used up [their share](triggers.md#limits).",
+      remedy: "Send fewer or smaller requests at once, and find the senders that do not finish theirs.",
+    },
     WatchFailing: {
       states: ["error"],
       meaning: "The watch of a `resource` event keeps failing. The agent tries again.",

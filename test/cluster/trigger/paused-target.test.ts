@@ -29,4 +29,30 @@ describe("a trigger's paused target", () => {
     await lab.kube.annotate(target, { "undrift.dev/paused": null });
     await lab.kube.gone(target);
   });
+
+  it("does not tell an account with no rights in a namespace whether that is paused", async () => {
+    const agent = await startTriggerAgent(lab);
+    const tenant = await tenantOf(lab, agent);
+    const [paused, running] = [await lab.namespace("other"), await lab.namespace("other")];
+    await lab.kube.annotate(`Namespace ${paused}`, { "undrift.dev/paused": "true" });
+    await agent.finding(`Namespace ${paused}`, {});
+    await tenant.hooks("push");
+
+    const seenOf = async (namespace) => {
+      const triggers = ["create", "update", "patch", "delete"].map((verb) =>
+        k8s(verb, verb, configMap(`${namespace}/a`)),
+      );
+      const sensor = await tenant.sensor(namespace, { triggers });
+      await tenant.post({});
+      const ended = (lines) => lines.filter((line) => /^\w+: .* failed: /.test(line));
+      const { reason, details } = await agent.finding(sensor, {
+        details: (lines) => ended(lines).length === 4,
+      });
+      return [
+        reason,
+        ...ended(details).map((line) => line.replace(/at \S+/, "").replace(namespace, "other")),
+      ];
+    };
+    assert.deepEqual(await seenOf(paused), await seenOf(running));
+  });
 });

@@ -4,12 +4,14 @@ import { Delivery } from "../../../agent/trigger/event-bus/delivery";
 import { RequestLimiter } from "../../../agent/trigger/sensor/request-limiter";
 import { TriggerExecutor } from "../../../agent/trigger/sensor/trigger-executor";
 import { TriggerRunner } from "../../../agent/trigger/sensor/trigger-runner";
+import { Shares } from "../../../agent/trigger/shares/shares";
 import { CalendarListener } from "../../../shared/features/trigger/source-types/calendar/listener";
 import { event, from, LOG, specOf } from "./helpers";
 
 const EVENTS = new Map([["push", event({})]]);
 
 function contextWith(writer, signal = new AbortController().signal) {
+  const shares = new Shares();
   const engine = {
     writer,
     control: { loaded: Promise.resolve() },
@@ -23,7 +25,8 @@ function contextWith(writer, signal = new AbortController().signal) {
     loops: { waitMs: () => 0, recordWrite() {} },
     account: () => "runner",
     store: { drop: async () => {}, has: () => false },
-    requests: new RequestLimiter(),
+    requests: new RequestLimiter("shop", shares.apiRequests),
+    shares,
     metrics: { firings: { inc() {} } },
     lost() {},
     changed() {},
@@ -34,7 +37,9 @@ describe("a trigger's queue", () => {
   it("lets the event loop turn between firings that wait for nothing", async () => {
     const [trigger] = specOf({ triggers: [LOG] }).triggers;
     const takeAMillisecond = () => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
-    const executor = new TriggerExecutor(contextWith({ holdFor: takeAMillisecond }));
+    const context = contextWith({ holdFor() {} });
+    context.engine.log.info = takeAMillisecond;
+    const executor = new TriggerExecutor(context);
     let ended = 0;
     const firings = Array.from({ length: 50 }, () =>
       executor.fire(() => trigger, EVENTS).then(() => ended++),

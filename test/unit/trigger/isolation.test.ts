@@ -6,8 +6,9 @@ import { EventBus } from "../../../agent/trigger/event-bus/event-bus";
 import { HttpGuard, parseHostRule } from "../../../agent/trigger/http/guard";
 import { LoopDetector } from "../../../agent/trigger/sensor/loop-detector";
 import { createMetrics } from "../../../agent/trigger/sensor/metrics";
-import { SensorScripts } from "../../../agent/trigger/sensor/scripts";
+import { ScriptWorkers } from "../../../agent/trigger/sensor/scripts";
 import { SensorRunner } from "../../../agent/trigger/sensor/sensor-runner";
+import { Shares } from "../../../agent/trigger/shares/shares";
 import { eventually } from "../../lab/wait";
 import { event, LOG, specOf } from "./helpers";
 
@@ -31,6 +32,7 @@ function sensors(send = async () => ({ outcome: "written" }), get = async () => 
     paused: "paused",
     unsaved: undefined,
     metrics: createMetrics(new Registry()),
+    shares: new Shares(),
     bus: new EventBus(),
     /** Resolves to whether the webhook would answer 200. */
     post: async (payload) => !(await world.bus.publish("shop", event(payload))).needsRetry,
@@ -43,7 +45,7 @@ function sensors(send = async () => ({ outcome: "written" }), get = async () => 
         has: (trigger, recordId) => records.has(trigger + recordId),
       };
       const meta = { kind: "Sensor", namespace: "shop", name, uid: name };
-      const services = { ...world, engine, loops: new LoopDetector(), workers: { limitMs: 250 } };
+      const services = { ...world, engine, loops: new LoopDetector(), workers: new ScriptWorkers() };
       const observer = { changed() {}, lost: () => world.lost++ };
       running.push(new SensorRunner(services, meta, specOf({ triggers }), store, observer));
       return running.at(-1);
@@ -96,8 +98,8 @@ describe("a Sensor among others", () => {
     const [retries, refused] = [new RetryTracker(), new Delivery(new Set(["a"]))];
     refused.reject(true);
     const takersAt = (minutes) => {
-      retries.end("route", event(1), refused, 0);
-      return [...retries.begin("route", event(1), minutes * 60_000).acceptedBy];
+      retries.end("shop", event(1), refused, 0);
+      return [...retries.begin("shop", event(1), minutes * 60_000).acceptedBy];
     };
     assert.deepEqual([takersAt(9), takersAt(10)], [["a"], []]);
   });
@@ -137,6 +139,16 @@ describe("a Sensor among others", () => {
     assert.equal(sent, 4);
   });
 
+  it("has eight requests under way at most, with all the other Sensors of its namespace", async () => {
+    let sent = 0;
+    world = sensors(() => ++sent && NEVER);
+    for (let index = 0; index < 20; index++) world.start(`hung-${index}`, creating("t"));
+    world.start("last", LOG);
+    await world.post({});
+    await eventually(() => assert.deepEqual(world.fired, ["note"]));
+    assert.equal(sent, 8);
+  });
+
   it("polls ten times a second at most, however many firings wait for labels", async () => {
     let looks = 0;
     world = sensors(undefined, async () => ++looks && { metadata: {} });
@@ -155,9 +167,11 @@ describe("a Sensor among others", () => {
         return name;
       },
     });
-    const workers = { quick: worker("quick"), slow: worker("slow"), limitMs: 250 };
     const lastWorker = async (runs) => {
-      const scripts = new SensorScripts(workers);
+      const scripts = new ScriptWorkers(worker("quick"), worker("slow"), 250).of({
+        namespace: "shop",
+        name: "s",
+      });
       for (const ms of runs) await scripts.test(ms, "{}");
       return scripts.test(1, "{}");
     };

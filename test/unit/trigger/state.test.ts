@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { planConditions } from "../../../agent/trigger/argo-objects/status";
 import { LoopDetector } from "../../../agent/trigger/sensor/loop-detector";
 import { QueueLimit } from "../../../agent/trigger/sensor/queue-limit";
+import { Shares } from "../../../agent/trigger/shares/shares";
 import { goTime, parseGoTime } from "../../../shared/features/trigger/source-types/calendar/listener";
 import { event } from "./helpers";
 
@@ -48,10 +49,10 @@ describe("the brake on Sensors that feed themselves", () => {
 
 describe("the limit on a queue", () => {
   it("turns events away past its size, counts them, and takes more once there is room", () => {
-    const limit = new QueueLimit();
+    const limit = new QueueLimit("shop", new Shares().events);
     const large = [{ data: "x".repeat(8 * 1024 * 1024) }];
     const [first, second, third] = [1, 2, 3].map(() => limit.reserve(large));
-    assert.deepEqual([typeof second, third, limit.dropped], ["function", undefined, 1]);
+    assert.deepEqual([typeof second, third, limit.overflow.dropped], ["function", undefined, 1]);
     first();
     assert.equal(typeof limit.reserve(large), "function");
   });

@@ -6,7 +6,9 @@ import { LoopDetector } from "../../../agent/trigger/sensor/loop-detector";
 import { createMetrics } from "../../../agent/trigger/sensor/metrics";
 import { checkTriggers } from "../../../agent/trigger/sensor/preflight";
 import { describeSensor, lastActionOf } from "../../../agent/trigger/sensor/report";
+import { ScriptWorkers } from "../../../agent/trigger/sensor/scripts";
 import { SensorRunner } from "../../../agent/trigger/sensor/sensor-runner";
+import { Shares } from "../../../agent/trigger/shares/shares";
 import { readFilterExpression } from "../../../shared/features/trigger/fields/filter-expression";
 import { readValueSource } from "../../../shared/features/trigger/fields/parameters";
 import { dryRunTrigger } from "../../../shared/features/trigger/firing/dry-run";
@@ -44,7 +46,8 @@ function runSensor(triggers) {
       bus,
       metrics: createMetrics(new Registry()),
       loops: new LoopDetector(),
-      workers: { limitMs: 250 },
+      workers: new ScriptWorkers(),
+      shares: new Shares(),
     },
     { kind: "Sensor", namespace: "shop", name: "s", uid: "1" },
     specOf({ triggers }),
@@ -188,7 +191,7 @@ describe("a source type that is only added to the list", () => {
     const push = { door: "front", metadata: { floor: "1" }, filter: { expression: "times > 1" } };
     const { spec } = readEventSource(eventSource({ doorbell: { push } }));
     const runner = new EventSourceRunner(
-      { bus, createdServices: { whyUnavailable() {}, get() {}, set() {} } },
+      { bus, shares: new Shares(), createdServices: { whyUnavailable() {}, get() {}, set() {} } },
       { namespace: "shop", name: "hooks" },
       "default",
       () => {},

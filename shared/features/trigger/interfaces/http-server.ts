@@ -6,9 +6,12 @@ export interface IncomingRequest {
   rawHeaders: readonly string[];
   /** `name` is in lower case. */
   header(name: string): string | undefined;
-  /** Rejects with an `EventFault` if the body is too large, and with another error if it cannot be read now. */
+  /** Rejects with an `EvaluationError` if the body is too large, with a `NoRoomError`, or because the sender left. */
   readBody(maxBytes: number): Promise<Buffer>;
 }
+
+/** The requests under way in the namespace have used up its share of the memory or the connections. */
+export class NoRoomError extends Error {}
 
 export type HttpReply = [status: number, text: string];
 

@@ -37,8 +37,8 @@ export class Sandbox implements ScriptRunner {
   }
 
   /** Rejects if the script does not compile. */
-  async check(script: Script): Promise<void> {
-    await this.#enqueue({ script, purpose: "check", payload: "{}" });
+  async check(script: Script, reportTime?: TimeReporter): Promise<void> {
+    await this.#enqueue({ script, purpose: "check", payload: "{}" }, reportTime);
   }
 
   async transform(script: Script, payload: string, reportTime?: TimeReporter): Promise<string> {
@@ -113,7 +113,7 @@ function supervise(
     const finish = (result: ScriptResult): void => {
       clearInterval(timer);
       worker.off("message", onMessage).off("exit", onExit);
-      reportTime?.("fault" in result && result.isFatal ? limitMs : spentMs());
+      if (start) reportTime?.("fault" in result && result.isFatal ? limitMs : spentMs());
       if (start) resolve(result);
       else
         reject(

@@ -1,8 +1,15 @@
 import { createHash, timingSafeEqual } from "node:crypto";
 import { EvaluationError } from "../../../../util/interpreter/errors";
 import { listOf } from "../../../../util/text";
+import type { Condition } from "../../../common/report";
 import { CAUSE_HEADER } from "../../events/event";
-import type { HttpReply, HttpServer, IncomingRequest, ServerCertificate } from "../../interfaces/http-server";
+import {
+  type HttpReply,
+  type HttpServer,
+  type IncomingRequest,
+  NoRoomError,
+  type ServerCertificate,
+} from "../../interfaces/http-server";
 import { conditionFor } from "../../interfaces/problem";
 import type {
   ListenerStatus,
@@ -25,6 +32,16 @@ interface WebhookSecrets {
 
 const MAX_CAUSE_LENGTH = 64;
 const NOT_STORED: HttpReply = [503, "the event could not be stored; try again"];
+const NO_ROOM: HttpReply = [503, "this namespace has too many requests under way; try again"];
+/** How long after the last refusal the finding says so. */
+const OVERLOAD_SHOWN_MS = 60_000;
+const OVERLOADED: Condition = {
+  state: "blocked",
+  reason: "TooManyRequests",
+  summary: "refusing requests",
+  message:
+    "A request was answered with 503 in the last minute, because the unfinished requests in this namespace had used up its share of the agent; send fewer or smaller ones at once.",
+};
 
 /** Serves the webhooks that one EventSource declares on one port. */
 export class WebhookListener implements SourceListener {
@@ -32,7 +49,8 @@ export class WebhookListener implements SourceListener {
   readonly #webhooks: SourceEvents<WebhookSpec>;
   readonly #server: HttpServer;
   readonly #secrets: CachedValue<WebhookSecrets>;
-  #isStopped = false;
+  readonly #stopped = new AbortController();
+  #overloadedUntil: number | undefined;
 
   constructor(context: SourceContext, webhooks: SourceEvents<WebhookSpec>) {
     this.#context = context;
@@ -72,11 +90,11 @@ export class WebhookListener implements SourceListener {
         ? `${own}, or http://:${shared}/${source.namespace}/${source.name}${endpoint}`
         : `${own}; the port of --webhook-listen is taken`;
     });
-    return { activity, port, details };
+    return { activity, port, details, warning: this.#overloadedUntil === undefined ? undefined : OVERLOADED };
   }
 
   stop(): void {
-    this.#isStopped = true;
+    this.#stopped.abort();
     this.#server.close();
   }
 
@@ -86,12 +104,25 @@ export class WebhookListener implements SourceListener {
   }
 
   async #handle(webhook: Webhook, request: IncomingRequest): Promise<HttpReply> {
-    const [status, text] = await this.#receive(webhook, request).catch(
-      (error: unknown): HttpReply =>
-        error instanceof EvaluationError ? [400, `the body is not acceptable: ${error.message}`] : NOT_STORED,
-    );
+    const [status, text] = await this.#receive(webhook, request).catch((error: unknown): HttpReply => {
+      if (error instanceof EvaluationError) return [400, `the body is not acceptable: ${error.message}`];
+      if (!(error instanceof NoRoomError)) return NOT_STORED;
+      void this.#showOverload();
+      return NO_ROOM;
+    });
     if (status !== 200) this.#context.note(webhook.name, `refused with ${status}: ${text}`);
     return [status, text];
+  }
+
+  async #showOverload(): Promise<void> {
+    const { signal } = this.#stopped;
+    const isShown = this.#overloadedUntil !== undefined;
+    this.#overloadedUntil = performance.now() + OVERLOAD_SHOWN_MS;
+    if (isShown) return;
+    while (performance.now() < this.#overloadedUntil && !signal.aborted)
+      await this.#context.sleep(this.#overloadedUntil - performance.now(), signal);
+    this.#overloadedUntil = undefined;
+    this.#context.changed();
   }
 
   async #receive(webhook: Webhook, request: IncomingRequest): Promise<HttpReply> {
@@ -105,7 +136,7 @@ export class WebhookListener implements SourceListener {
 
     const payload = webhookPayload(request, await request.readBody(webhook.maxBodyBytes));
     const cause = request.header(CAUSE_HEADER)?.slice(0, MAX_CAUSE_LENGTH);
-    return !this.#isStopped && (await this.#context.emit(webhook, payload, { cause }))
+    return !this.#stopped.signal.aborted && (await this.#context.emit(webhook, payload, { cause }))
       ? [200, "success"]
       : NOT_STORED;
   }

@@ -1,0 +1,19 @@
+import { MIB } from "../../../shared/util/interpreter/limits";
+import { EventMemory } from "./event-memory";
+import { MainThread } from "./main-thread";
+import { NamespaceLimit } from "./namespace-limit";
+
+/** What the Sensors and EventSources of all namespaces draw on, however many objects a namespace has. */
+export class Shares {
+  readonly mainThread = new MainThread();
+  readonly events = new EventMemory(64 * MIB);
+  /** Half of the writer's limit, so that a namespace whose requests hang leaves room for the others. */
+  readonly apiRequests = new NamespaceLimit(8);
+  /** Each call holds a socket and a body until it is answered. */
+  readonly calls = new NamespaceLimit(64);
+}
+
+/** The key of each ledger record of a Sensor or an EventSource starts with the namespace whose share it takes. */
+export function namespaceOfKey(key: string): string {
+  return key.slice(0, key.indexOf("/"));
+}
