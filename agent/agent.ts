@@ -15,7 +15,7 @@ import { registerMetrics } from "./observe/metrics";
 import { observeOtherClients } from "./observe/other-clients";
 import { RequestMeter } from "./observe/request-meter";
 import { reportWatcherHealth } from "./observe/watcher-health";
-import type { Options } from "./options";
+import { describeSettings, type Options } from "./options";
 import { listen } from "./serve/listen";
 import { createProbeServer } from "./serve/probes";
 import { StatusServer } from "./serve/status-server";
@@ -156,6 +156,7 @@ function serveStatus(
     features: options.features.map(({ name }) => name),
     scope: settings.scope && [...settings.scope],
     dryRun: settings.dryRun,
+    settings: describeSettings(options),
   };
   const server = new StatusServer(
     {

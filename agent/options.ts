@@ -99,6 +99,13 @@ export function parseOptions(
   };
 }
 
+/** By feature, what a client needs to preview the agent's work. */
+export function describeSettings({ features, flags, settings }: Options): Record<string, unknown> {
+  return Object.fromEntries(
+    features.map((feature) => [feature.name, feature.describeSettings?.(flags, settings)]),
+  );
+}
+
 export function helpText(features: readonly Feature[]): string {
   const sections = features
     .filter(({ flags }) => Object.keys(flags).length > 0)

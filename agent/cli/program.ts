@@ -3,6 +3,7 @@ import { listOf } from "../../shared/util/text";
 import { VERSION } from "../../shared/util/version";
 import { accept } from "./commands/accept";
 import { check } from "./commands/check";
+import { diff } from "./commands/diff";
 import { explain } from "./commands/explain";
 import { install } from "./commands/install";
 import { pause } from "./commands/pause";
@@ -27,6 +28,7 @@ export const COMMANDS: readonly Subcommand[] = [
   resume,
   accept,
   check,
+  diff,
   plan,
   install,
   uninstall,

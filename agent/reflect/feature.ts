@@ -19,6 +19,7 @@ export const reflect: Feature<typeof flags> = {
   flags,
   discloseAcrossNamespaces: discloseMirroring,
   cannotReadReasons: ["LabelsUnseen"],
+  describeSettings: (values) => ({ excludedNamespaces: values["reflect-excluded-namespaces"] }),
   setUp(engine, values) {
     const namespaces = new TargetNamespaces(engine, values["reflect-excluded-namespaces"]);
     for (const kind of ["Secret", "ConfigMap"] as const) {

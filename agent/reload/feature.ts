@@ -38,6 +38,11 @@ export function reload<OtherFlags>(
   return {
     name: "reload",
     flags,
+    describeSettings(values, { scope }) {
+      // The webhook's address may hold a token.
+      const { webhook, window, ...settings } = readSettings(values, scope === undefined);
+      return { ...settings, webhookOnly: webhook !== undefined, window: window?.text };
+    },
     setUp(engine, values: FlagValues<typeof flags> & OtherFlags) {
       const settings = readSettings(values, engine.settings.scope === undefined);
       setUpReconcilers(engine, settings, requests, evictableKinds(values));

@@ -1,5 +1,6 @@
 import type { Condition } from "../../shared/features/common/report";
 import type { ReloadSettings } from "../../shared/features/reload/model/settings";
+import { namespaceExclusionOf } from "../../shared/features/reload/plan/exemptions";
 import { matchesSelector } from "../../shared/kube/selector";
 import { Emitter } from "../../shared/util/emitter";
 import type { Engine } from "../engine/engine";
@@ -36,8 +37,7 @@ export class NamespaceFilter {
 
   /** Why nothing is restarted in the namespace. It completes "because". */
   excludes(namespace = ""): string | undefined {
-    if (this.#ignored.includes(namespace)) return `--namespaces-to-ignore lists ${namespace}`;
-    if (!this.#selected || this.#selected.get({ name: namespace })) return undefined;
-    return `the labels of the namespace ${namespace} do not pass --namespace-selector`;
+    const isSelected = !this.#selected || this.#selected.get({ name: namespace }) === true;
+    return namespaceExclusionOf(namespace, { ignoredNamespaces: this.#ignored }, isSelected);
   }
 }

@@ -8,7 +8,7 @@ import type { ReplacementRequests } from "../replace/requests";
 import { RolloutEventRecorder } from "./event-recorder";
 import { OwnerReconciler } from "./owner-reconciler";
 import { OwnerRecords } from "./owner-records";
-import { loadProfiles } from "./profile-file";
+import { loadProfiles, withoutBuiltIn } from "./profile-file";
 
 const flags = {
   "rollout-profiles": {
@@ -27,6 +27,7 @@ export function rollout(requests: ReplacementRequests): Feature<typeof flags> {
   return {
     name: "rollout",
     flags,
+    describeSettings: (values) => ({ profiles: withoutBuiltIn(values["rollout-profiles"]) }),
     setUp(engine, values) {
       const kinds = ownerKinds(values);
       const services = {

@@ -1,4 +1,3 @@
-import { controllerUidOf } from "../../shared/features/common/replace/pod";
 import type { Condition } from "../../shared/features/common/report";
 import { type OwnedPod, readOwnedPod } from "../../shared/features/rollout/model/owned-pod";
 import type {
@@ -7,7 +6,7 @@ import type {
   OwnerKind,
   PodOwner,
 } from "../../shared/features/rollout/model/owner";
-import { REVISION_LABEL } from "../../shared/features/rollout/model/workload-kinds";
+import { readRevision } from "../../shared/features/rollout/model/workload-kinds";
 import type { ObservedOwner } from "../../shared/features/rollout/plan/assess";
 import { type KubeObject, type ObjectRef, refKey } from "../../shared/kube/objects";
 import { Emitter } from "../../shared/util/emitter";
@@ -158,13 +157,4 @@ export class PodInformers {
 
 function cachesOf({ pods, children }: InformerSet): (Cache<OwnedPod> | Cache<OwnedRevision>)[] {
   return children ? [pods.cache, children.cache] : [pods.cache];
-}
-
-function readRevision(object: KubeObject): OwnedRevision | undefined {
-  const { uid, labels } = object.metadata;
-  const controllerUid = controllerUidOf(object);
-  const revision = typeof object.revision === "number" ? object.revision : 0;
-  return controllerUid === undefined
-    ? undefined
-    : { uid, controllerUid, revision, hash: labels?.[REVISION_LABEL] };
 }

@@ -1,4 +1,5 @@
 import { readFileSync, statSync } from "node:fs";
+import { isDeepStrictEqual } from "node:util";
 import { parseAllDocuments } from "yaml";
 import { BUILT_IN_PROFILES, isSameKind } from "../../shared/features/rollout/built-in";
 import { type Profile, ProfileError, parseProfiles } from "../../shared/features/rollout/profile";
@@ -12,6 +13,11 @@ export function loadProfiles(path: string): Profile[] {
   const own = path === "" ? [] : parseProfiles(readYaml(path));
   const builtIn = BUILT_IN_PROFILES.filter((profile) => !own.some((one) => isSameKind(one, profile)));
   return [...parseProfiles(builtIn), ...own];
+}
+
+export function withoutBuiltIn(profiles: readonly Profile[]): Profile[] {
+  const builtIn = parseProfiles(BUILT_IN_PROFILES);
+  return profiles.filter((profile) => !builtIn.some((one) => isDeepStrictEqual(one, profile)));
 }
 
 function readYaml(path: string): unknown {

@@ -1,10 +1,12 @@
 import { truncate } from "../util/text";
 import type { StringMap } from "./objects";
 
+export const OPERATORS = ["=", "!=", "in", "notin", "exists", "!", ">", "<"] as const;
+
 interface Requirement {
   key: string;
   /** `==` is read as `=`. */
-  operator: "=" | "!=" | "in" | "notin" | "exists" | "!" | ">" | "<";
+  operator: (typeof OPERATORS)[number];
   values: readonly string[];
 }
 

@@ -21,6 +21,8 @@ const StreamedAgentInfo = v.object({
   /** The namespaces that it watches. Absent for the whole cluster. */
   scope: v.optional(v.array(v.string())),
   dryRun: v.boolean(),
+  /** By feature, the settings that decide its plans. `shared/preview/settings.ts` validates them. */
+  settings: v.optional(v.record(v.string(), v.unknown())),
   /** Whether the control ConfigMap has the pause annotation. */
   paused: v.boolean(),
   /** False until the first lists have finished. Until then, a missing finding means nothing. */

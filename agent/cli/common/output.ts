@@ -4,7 +4,7 @@ import { printable } from "../../../shared/util/printable";
 export const EXIT = { ok: 0, failed: 1, usage: 2 } as const;
 export type ExitCode = (typeof EXIT)[keyof typeof EXIT];
 
-export type Format = "text" | "json" | "sarif";
+export type Format = "text" | "json" | "sarif" | "markdown";
 
 export type Streams = Record<"stdout" | "stderr", { write(text: string): unknown }>;
 
@@ -21,7 +21,8 @@ export class Output {
   /** Prints a command's result on standard output, as JSON or as text. */
   result(json: unknown, text: readonly string[]): void {
     // `printable` uses JSON's own escapes, so the JSON keeps its meaning.
-    const lines = this.#format === "text" ? text : JSON.stringify(json, null, 2).split("\n");
+    const isText = this.#format === "text" || this.#format === "markdown";
+    const lines = isText ? text : JSON.stringify(json, null, 2).split("\n");
     this.#streams.stdout.write(lines.map((line) => `${printable(line)}\n`).join(""));
   }
 

@@ -47,6 +47,16 @@ export function exemptionOf(
   return undefined;
 }
 
+/** Why nothing is restarted in a namespace. It completes "because". `isSelected`: it passes `--namespace-selector`. */
+export function namespaceExclusionOf(
+  namespace: string,
+  { ignoredNamespaces }: Pick<ReloadSettings, "ignoredNamespaces">,
+  isSelected: boolean,
+): string | undefined {
+  if (ignoredNamespaces.includes(namespace)) return `--namespaces-to-ignore lists ${namespace}`;
+  return isSelected ? undefined : `the labels of the namespace ${namespace} do not pass --namespace-selector`;
+}
+
 /** Why a change restarts nothing at present. Such a change becomes the baseline, and is never made up for. */
 export function temporaryExemptionOf(workload: Workload, context: CronJobContext): Exemption | undefined {
   if (workload.kind === "CronJob") return cronJobExemptionOf(workload, context);

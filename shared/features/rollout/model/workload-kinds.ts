@@ -1,5 +1,5 @@
 import type { KubeObject, ObjectSummary } from "../../../kube/objects";
-import { POD } from "../../common/replace/pod";
+import { controllerUidOf, POD } from "../../common/replace/pod";
 import { ROLLOUT } from "../annotations";
 import { flatten, type Leaves } from "../leaves";
 import type { PodGroup } from "./desired";
@@ -58,6 +58,15 @@ export const APPS_OWNER_KINDS: readonly OwnerKind[] = [
 /** The only leaf in which a workload's pods are compared. */
 export function revisionLeaves(hash: string | undefined): Leaves {
   return flatten(hash, { steps: ["metadata", "labels", REVISION_LABEL], source: "spec.template" });
+}
+
+export function readRevision(object: KubeObject): OwnedRevision | undefined {
+  const { uid, labels } = object.metadata;
+  const controllerUid = controllerUidOf(object);
+  const revision = typeof object.revision === "number" ? object.revision : 0;
+  return controllerUid === undefined
+    ? undefined
+    : { uid, controllerUid, revision, hash: labels?.[REVISION_LABEL] };
 }
 
 function readWorkload(object: KubeObject, meta: ObjectSummary): PodOwner | undefined {
