@@ -41,7 +41,7 @@ runCommand(async () => {
 });
 
 async function runOne(options) {
-  const lab = await new Lab().start();
+  const lab = await new Lab().start({ goawayChance: 0.02 });
   lab.janitor.enter();
   const seconds = () => Math.round(process.uptime());
   const onRound = (round, kinds, count) =>

@@ -27,6 +27,12 @@ const AUDIT_POLICY = {
   rules: [{ level: "None", users: [SYSTEM, "system:apiserver"] }, { level: "Metadata" }],
 };
 
+export interface ControlPlaneOptions {
+  /** The share of HTTP/2 requests that are answered with a GOAWAY, as on EKS and OpenShift. At most 0.02. */
+  goawayChance?: number;
+  apiServerFlags?: string[];
+}
+
 /** Real etcd, kube-apiserver, kube-controller-manager and kube-scheduler, on loopback. */
 export class ControlPlane {
   readonly directory = temporaryDirectory("lab");
@@ -40,6 +46,8 @@ export class ControlPlane {
   #apiServer: Child;
   #etcd: Child;
   #etcdUrl: string;
+
+  constructor(readonly options: ControlPlaneOptions = {}) {}
 
   get server() {
     return `https://${LOOPBACK}:${this.port}`;
@@ -171,6 +179,8 @@ export class ControlPlane {
       `--audit-log-path=${this.auditLog}`,
       // In megabytes. The log is read as it grows, so it must never rotate.
       "--audit-log-maxsize=100000",
+      `--goaway-chance=${this.options.goawayChance ?? 0}`,
+      ...(this.options.apiServerFlags ?? []),
       ...(this.binaries.minorVersion < 21 ? ["--insecure-port=0"] : []),
     ]);
     await this.waitFor(() => {

@@ -37,7 +37,8 @@ export async function installAgent(lab, options: AgentOptions) {
   const identity = await lab.serviceAccount(`${namespace}/undrift`, { rules, namespaces });
 
   const { port, tls, directory } = lab.controlPlane;
-  const proxy = options.proxy ? await new FaultProxy(port, tls).start() : undefined;
+  const { goawayChance } = lab.controlPlane.options;
+  const proxy = options.proxy ? await new FaultProxy(port, tls, goawayChance).start() : undefined;
   const relay = await new Relay(proxy?.port ?? port).start();
   const podName = uniqueName("undrift");
   const credentials = { ...identity.credentials, server: relay.server };

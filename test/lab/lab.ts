@@ -3,7 +3,7 @@ import type { Finding } from "../../shared/protocol/findings";
 import type { Agent } from "./agent";
 import { Audit } from "./audit";
 import { manifest } from "./builders";
-import { ADMIN, ControlPlane, PEOPLE, SYSTEM } from "./control-plane";
+import { ADMIN, ControlPlane, type ControlPlaneOptions, PEOPLE, SYSTEM } from "./control-plane";
 import { type CrdOptions, crd, installCrd, STANDARD_CRDS } from "./crds";
 import { Identity, type Rights } from "./identities";
 import { type AgentOptions, installAgent } from "./install-agent";
@@ -31,8 +31,8 @@ export class Lab {
   #system: Kube;
   #people = 0;
 
-  async start() {
-    const plane = new ControlPlane();
+  async start(options?: ControlPlaneOptions) {
+    const plane = new ControlPlane(options);
     this.controlPlane = plane;
     await plane.start();
 

@@ -33,7 +33,8 @@ export class FaultProxy {
   readonly #faults = new Set();
   readonly #exchanges = new Set();
 
-  constructor(upstreamPort: number, tls) {
+  /** The API server sends no GOAWAY over HTTP/1.1, which the proxy speaks to it, so the proxy sends its own. */
+  constructor(upstreamPort: number, tls, goawayChance = 0) {
     this.#upstream = {
       host: LOOPBACK,
       port: upstreamPort,
@@ -41,6 +42,7 @@ export class FaultProxy {
     };
     const options = { ...tls, allowHTTP1: true, settings: { maxConcurrentStreams: 100 } };
     this.#server = createSecureServer(options, (incoming, reply) => {
+      if (Math.random() < goawayChance) incoming.stream?.session?.close();
       this.#serve(incoming, reply).catch(() => reply.destroy(new Error("The exchange failed.")));
     });
   }

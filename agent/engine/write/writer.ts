@@ -189,6 +189,8 @@ export class Writer {
         patchType,
         as,
         cause: refOf(write.cause),
+        // A wait here would hold a slot, and the write could be paused or superseded meanwhile.
+        failIfThrottled: true,
         query: { fieldManager: verb === "delete" ? undefined : FIELD_MANAGER, ...write.query },
       });
       this.#noteWritten(write, resource, object);

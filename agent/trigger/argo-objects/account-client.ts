@@ -9,6 +9,7 @@ import {
   type TriggerCluster,
 } from "../../../shared/features/trigger/interfaces/cluster";
 import type { TriggerProblem } from "../../../shared/features/trigger/interfaces/problem";
+import { resendWhileThrottled } from "../../../shared/kube/api/throttling";
 import { ApiError, hasStatus, InvalidNameError, UnknownKindError } from "../../../shared/kube/errors";
 import { groupOf, type KubeObject, type ObjectRef, refOf } from "../../../shared/kube/objects";
 import { resourceName } from "../../../shared/kube/resources";
@@ -84,10 +85,15 @@ export class AccountClient implements TriggerCluster {
   }
 
   async write(write: ObjectWrite & { intent?: string }): ReturnType<TriggerCluster["write"]> {
-    const { writer, discovery } = this.#engine;
+    const { writer, discovery, stopping } = this.#engine;
     const { verb, target } = write;
     this.lastTarget = target;
-    const result = await writer.send({ ...write, as: this.user, cause: this.#owner });
+    const send = async (): ReturnType<typeof writer.send> => {
+      const sent = await writer.send({ ...write, as: this.user, cause: this.#owner });
+      if (sent.outcome === "failed" && hasStatus(sent.error, 429)) throw sent.error;
+      return sent;
+    };
+    const result = await resendWhileThrottled(send, { signal: stopping });
     if (result.outcome === "written") return result.object;
     if (result.outcome === "held") {
       if (result.reason !== "Paused") throw new WriteHeldError(result.because, target);

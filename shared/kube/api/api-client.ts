@@ -7,6 +7,7 @@ import type { KubeObject, ObjectRef } from "../objects";
 import { pathOf, type ResourceLocation, resourceName } from "../resources";
 import { jsonLines, ListSplitter, parseJson, readAll } from "./json-stream";
 import { MIN_PAGE_SIZE, nextPageSize } from "./paging";
+import { resendWhileThrottled } from "./throttling";
 import { Transport } from "./transport";
 
 export type WriteVerb = "create" | "update" | "patch" | "delete";
@@ -22,8 +23,10 @@ export interface CallOptions {
   cause?: ObjectRef;
   /** Asks for `metadata` alone. */
   metadataOnly?: boolean;
-  /** How long the server may stay silent. */
+  /** How long the server may stay silent, or keep answering 429. */
   timeoutMs?: number;
+  /** Throws a 429 at once, for a caller that does its own waiting. A watch always does. */
+  failIfThrottled?: boolean;
   signal?: AbortSignal;
 }
 
@@ -78,7 +81,10 @@ const WatchEvent = v.object({
   object: v.unknown(),
 });
 
-/** A client of the Kubernetes API that works on plain JSON. It never retries, so callers must. */
+/**
+ * A client of the Kubernetes API that works on plain JSON. It sends a request again only if the server says that it
+ * did not process it. After any other failure, the caller decides.
+ */
 export class ApiClient {
   readonly credentials: Credentials;
   readonly #transport: Transport;
@@ -169,7 +175,13 @@ export class ApiClient {
     this.#transport.close();
   }
 
-  async #exchange<T>(exchange: Exchange, read: (body: AsyncIterable<Buffer>) => Promise<T>): Promise<T> {
+  #exchange<T>(exchange: Exchange, read: (body: AsyncIterable<Buffer>) => Promise<T>): Promise<T> {
+    const { verb, failIfThrottled, signal, timeoutMs = REQUEST_TIMEOUT_MS } = exchange;
+    const send = (): Promise<T> => this.#send(exchange, read);
+    return failIfThrottled || verb === "watch" ? send() : resendWhileThrottled(send, { signal, timeoutMs });
+  }
+
+  async #send<T>(exchange: Exchange, read: (body: AsyncIterable<Buffer>) => Promise<T>): Promise<T> {
     const { verb, as, cause, signal } = exchange;
     // A login may wait for a person, so the timeout starts after it.
     const login = await this.credentials.login();
@@ -228,8 +240,8 @@ export class ApiClient {
 }
 
 function exchangeFor(verb: Verb, call: ResourceLocation & CallOptions): Exchange {
-  const { query, as, cause, metadataOnly, timeoutMs, signal } = call;
-  const options = { query, as, cause, metadataOnly, timeoutMs, signal };
+  const { query, as, cause, metadataOnly, timeoutMs, failIfThrottled, signal } = call;
+  const options = { query, as, cause, metadataOnly, timeoutMs, failIfThrottled, signal };
   return {
     ...options,
     verb,

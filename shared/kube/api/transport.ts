@@ -5,7 +5,10 @@ import { ConnectionError } from "../errors";
 import type { Credentials, Login } from "../login/credentials";
 import { dial } from "../net/dial";
 import type { TransportRequest, TransportResponse } from "../net/http-types";
-import { Http2Connection } from "../net/http2-connection";
+import { Http2Connection, RefusedStreamError } from "../net/http2-connection";
+
+/** Go's client tries as often. A refusal is usually a GOAWAY, so the next attempt has a new connection. */
+const MAX_REFUSALS = 7;
 
 /** Sends requests to one API server, over HTTP/2 if the server offers it and otherwise over HTTP/1.1. */
 export class Transport {
@@ -30,12 +33,19 @@ export class Transport {
       for (const connection of this.#connections) connection.retire();
     }
 
-    while (this.#speaksHttp2) {
+    for (let refusals = 0; this.#speaksHttp2; ) {
       this.#closing.signal.throwIfAborted();
       request.signal.throwIfAborted();
-      this.#connections = this.#connections.filter((connection) => connection.isOpen);
+      this.#connections = this.#connections.filter((connection) => !connection.hasEnded);
       const connection = this.#connections.find((candidate) => candidate.hasRoom);
-      if (connection) return connection.send(signed);
+      if (connection) {
+        try {
+          return await connection.send(signed);
+        } catch (error) {
+          if (error instanceof RefusedStreamError && ++refusals <= MAX_REFUSALS) continue;
+          throw error;
+        }
+      }
       this.#connecting ??= this.#connect(login).finally(() => {
         this.#connecting = undefined;
       });

@@ -1,4 +1,4 @@
-import { type ClientHttp2Session, type ClientHttp2Stream, connect } from "node:http2";
+import { type ClientHttp2Session, type ClientHttp2Stream, connect, constants } from "node:http2";
 import type { TLSSocket } from "node:tls";
 import { ConnectionError } from "../errors";
 import type { TransportRequest, TransportResponse } from "./http-types";
@@ -17,12 +17,20 @@ const MAX_STREAMS = 100;
 
 const STREAM_WINDOW_BYTES = 1 << 20;
 
-/** One HTTP/2 connection, which notices when the other end has gone without closing it. */
+/** The server did not process the request, so it can be sent again, even if it is a write. */
+export class RefusedStreamError extends ConnectionError {}
+
+/**
+ * One HTTP/2 connection, which notices when the other end has gone without closing it. After a graceful GOAWAY it
+ * takes no new request, and those that are open, watches included, run to their end.
+ */
 export class Http2Connection {
   readonly #session: ClientHttp2Session;
   readonly #socket: TLSSocket;
   readonly #streams = new Map<ClientHttp2Stream, TransportRequest>();
   #silentTicks = 0;
+  /** From a GOAWAY: the server has processed no stream after this one. */
+  #lastStreamId: number | undefined;
 
   constructor(server: URL, socket: TLSSocket) {
     this.#socket = socket;
@@ -35,19 +43,21 @@ export class Http2Connection {
     const timer = setInterval(() => this.#tick(), 1000).unref();
     this.#session
       .on("connect", () => this.#session.setLocalWindowSize(4 * STREAM_WINDOW_BYTES))
-      .on("goaway", () => this.#closeWatches())
+      .on("goaway", (_code, lastStreamId) => {
+        this.#lastStreamId = lastStreamId;
+      })
       .on("close", () => clearInterval(timer))
       // Each open stream gets the error too, and reports it.
       .on("error", () => {});
   }
 
-  get isOpen(): boolean {
-    return !this.#session.closed && !this.#session.destroyed;
+  get hasEnded(): boolean {
+    return this.#session.destroyed;
   }
 
   get hasRoom(): boolean {
     const limit = Math.min(this.#session.remoteSettings?.maxConcurrentStreams ?? MAX_STREAMS, MAX_STREAMS);
-    return this.isOpen && this.#streams.size < limit;
+    return !this.#session.closed && !this.hasEnded && this.#streams.size < limit;
   }
 
   send(request: TransportRequest): Promise<TransportResponse> {
@@ -60,9 +70,11 @@ export class Http2Connection {
     if (body !== undefined) stream.end(body);
 
     return new Promise((resolve, reject) => {
+      const fail = (error: Error): void =>
+        reject(this.#wasRefused(stream) ? new RefusedStreamError("the server refused the request") : error);
       const unanswered = (): void =>
-        reject(new ConnectionError("the connection closed before the server answered"));
-      stream.on("error", reject).on("close", unanswered);
+        fail(new ConnectionError("the connection closed before the server answered"));
+      stream.on("error", fail).on("close", unanswered);
       stream.on("close", () => this.#streams.delete(stream));
       stream.on("response", (response) => {
         // Creating that error would capture a stack trace for every request, although nothing would use it.
@@ -74,9 +86,8 @@ export class Http2Connection {
     });
   }
 
-  /** Lets requests in flight finish, and sends watches to another connection. */
+  /** Lets requests in flight finish, and takes no new one. */
   retire(): void {
-    this.#closeWatches();
     this.#session.close();
   }
 
@@ -84,6 +95,12 @@ export class Http2Connection {
     this.#session.destroy(error);
     // The session alone would wait for a dead peer to acknowledge the close.
     this.#socket.destroy();
+  }
+
+  #wasRefused({ rstCode, id }: ClientHttp2Stream): boolean {
+    if (rstCode === constants.NGHTTP2_REFUSED_STREAM) return true;
+    // A stream that has no id was never sent.
+    return this.#lastStreamId !== undefined && (id === undefined || id > this.#lastStreamId);
   }
 
   async *#read(stream: ClientHttp2Stream): AsyncIterable<Buffer> {
@@ -100,8 +117,11 @@ export class Http2Connection {
 
   #tick(): void {
     this.#silentTicks++;
-    if (this.#silentTicks === PING_AFTER && this.isOpen) {
-      this.#session.ping((error) => error ?? this.#noteActivity());
+    if (this.#silentTicks === PING_AFTER && !this.hasEnded) {
+      const onAnswer = (error: Error | null): unknown => error ?? this.#noteActivity();
+      // Node sends no PING after a GOAWAY. The server must acknowledge a SETTINGS frame too.
+      if (this.#session.closed) this.#session.settings({}, onAnswer);
+      else this.#session.ping(onAnswer);
     } else if (this.#silentTicks === UNRESPONSIVE_AFTER) {
       this.#notifyWatches(false);
     } else if (this.#silentTicks === DEAD_AFTER) {
@@ -111,12 +131,5 @@ export class Http2Connection {
 
   #notifyWatches(answering: boolean): void {
     for (const request of this.#streams.values()) request.onConnectionHealth?.(answering);
-  }
-
-  /** A closing connection cannot be pinged, so a watch that stayed on it could die unnoticed. */
-  #closeWatches(): void {
-    for (const [stream, request] of this.#streams) {
-      if (request.onConnectionHealth) stream.destroy(new ConnectionError("the connection is closing"));
-    }
   }
 }

@@ -160,7 +160,7 @@ export const TRIGGER_REASONS = {
     RequestFailed: {
       states: ["error"],
       meaning:
-        "The API server did not answer a request, or answered with 429 or a server error. A firing is tried again only if its trigger has a `retryStrategy`.",
+        "The API server did not answer a request, answered with a server error, or kept answering 429. After that, a firing is tried again only if its trigger has a `retryStrategy`.",
       remedy: "Check the API server and the network path to it.",
     },
     PolicyFailed: {
