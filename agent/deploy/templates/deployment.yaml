@@ -14,6 +14,11 @@ readinessProbe: { httpGet: { path: /readyz, port: http }, periodSeconds: 5, time
 {{- define "undrift.deployment" }}
 {{- $pod := include "undrift.pod" . | fromYaml }}
 {{- $_ := merge (first $pod.containers) (include "undrift.serving" . | fromYaml) }}
+{{- /* A client that is given the main agent's namespace finds the others by this list. */}}
+{{- $others := list }}
+{{- range (include "undrift.agents" . | fromYaml).agents }}
+{{- if and (eq $.agent.component "agent") (ne .component "agent") }}{{ $others = append $others .namespace }}{{ end }}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -28,9 +33,7 @@ spec:
   template:
     metadata:
       labels: {{- merge (include "undrift.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
-      {{- with .Values.podAnnotations }}
-      annotations: {{- toYaml . | nindent 8 }}
-      {{- end }}
+      annotations: {{- merge (dict "undrift.dev/other-agents" (toJson $others)) (.Values.podAnnotations | default dict) | toYaml | nindent 8 }}
     spec: {{- toYaml $pod | nindent 6 }}
 ---
 apiVersion: v1
