@@ -1,4 +1,5 @@
-import { copyFile } from "node:fs/promises";
+import { copyFile, readFile } from "node:fs/promises";
+import { basename, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 
@@ -6,14 +7,21 @@ const root = fileURLToPath(new URL("..", import.meta.url));
 const executable = { js: "#!/usr/bin/env node" };
 const webview = { platform: "browser", format: "iife", target: "chrome120" };
 
+const agentFiles = JSON.parse(await readFile(`${root}/shared/install/chart/agent-files.json`, "utf8"));
+
+/** Files that a program loads only when it needs them. Decoding audit logs takes tables larger than a client. */
+const separateFiles = [
+  ...agentFiles.filter(({ name, from }) => name !== "agent.js" && from.endsWith(".ts")),
+  { name: "decode-log.js", from: "shared/rates/audit/decode-log.ts" },
+];
+
 const bundles = [
   { entry: "agent/main.ts", outfile: "dist/agent.js", banner: executable },
   { entry: "agent/cli/main.ts", outfile: "dist/cli.js", banner: executable },
   { entry: "extension/main.ts", outfile: "dist/extension.js" },
   { entry: "extension/rates/webview/main.ts", outfile: "dist/webview/main.js", ...webview },
   { entry: "extension/rates/webview/style.css", outfile: "dist/webview/style.css", ...webview },
-  { entry: "shared/features/trigger/sandbox/worker.ts", outfile: "dist/script-worker.js" },
-  { entry: "shared/rates/audit/decode-log.ts", outfile: "dist/decode-log.js" },
+  ...separateFiles.map(({ name, from }) => ({ entry: from, outfile: `dist/${name}` })),
 ];
 
 /**
@@ -33,11 +41,19 @@ const withoutGeneratedClient = {
   },
 };
 
-/** The tables for decoding audit logs are larger than the rest of a client, which loads them only to read a log. */
-const withoutLogDecoder = {
-  name: "without-log-decoder",
+/** An import of the source of a separate file loads that file from beside the program. */
+const withoutSeparateFiles = {
+  name: "without-separate-files",
   setup(bundler) {
-    bundler.onResolve({ filter: /^\.\/decode-log$/ }, () => ({ path: "./decode-log.js", external: true }));
+    const filter = new RegExp(
+      `^\\..*/(${separateFiles.map(({ from }) => basename(from, ".ts")).join("|")})$`,
+    );
+    bundler.onResolve({ filter }, ({ path, resolveDir }) => {
+      const file = separateFiles.find(
+        ({ from }) => resolve(root, from) === resolve(resolveDir, `${path}.ts`),
+      );
+      return file && { path: `./${file.name}`, external: true };
+    });
   },
 };
 
@@ -50,16 +66,20 @@ await Promise.all(
       platform: "node",
       format: "cjs",
       target: "node20",
+      // `require` loads a separate file without starting Node's loader of ES modules.
+      supported: { "dynamic-import": false },
       mainFields: ["module", "main"],
       // `ws` works without its two optional native modules.
       external: ["vscode", "bufferutil", "utf-8-validate"],
       // V8 keeps a script's text in memory, so a smaller bundle is a smaller agent.
       minify: !process.argv.includes("--debug"),
       sourcemap: true,
-      plugins: [withoutGeneratedClient, withoutLogDecoder],
+      plugins: [withoutGeneratedClient, withoutSeparateFiles],
       logLevel: "warning",
       ...options,
     }),
   ),
 );
-await copyFile(`${root}/node_modules/wasmoon/dist/glue.wasm`, `${root}/dist/lua.wasm`);
+for (const { name, from } of agentFiles) {
+  if (!from.endsWith(".ts")) await copyFile(`${root}/${from}`, `${root}/dist/${name}`);
+}

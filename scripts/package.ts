@@ -13,12 +13,12 @@ import {
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type ChartAssets, readChartAssets } from "../shared/install/chart/assets";
-import { BEST_COMPRESSION } from "../shared/install/chart/bundle";
+import { HELM_PACKING } from "../shared/install/chart/bundle";
 import { render, toYaml } from "../shared/install/chart/render";
 import { DEFAULT_AGENT_NAMESPACE } from "../shared/protocol/endpoint";
 import { messageOf } from "../shared/util/text";
 import { VERSION } from "../shared/util/version";
-import { stageChart } from "./package-chart";
+import { checkReleaseSizes, stageChart } from "./package-chart";
 
 const ROOT = join(__dirname, "..");
 const RELEASE = join(ROOT, "release");
@@ -47,6 +47,7 @@ function packageExtension(stage: string): void {
 }
 
 function packageChart(stage: string, assets: ChartAssets): void {
+  checkReleaseSizes(assets);
   const chart = stageChart(assets, join(stage, "undrift"));
   cpSync(join(ROOT, "LICENSE"), join(chart, "LICENSE"));
   cpSync(join(ROOT, "dist/THIRD_PARTY_NOTICES.txt"), join(chart, "charts/bundle/THIRD_PARTY_NOTICES.txt"));
@@ -65,7 +66,7 @@ async function main(stage: string): Promise<void> {
 
   const assets = await readChartAssets(ROOT);
   writeFileSync(join(RELEASE, "install.yaml"), toYaml(render(assets, DEFAULT_AGENT_NAMESPACE, "")));
-  packageChart(stage, await readChartAssets(ROOT, BEST_COMPRESSION));
+  packageChart(stage, await readChartAssets(ROOT, HELM_PACKING));
   packageExtension(join(stage, "extension"));
   for (const file of readdirSync(RELEASE)) {
     console.log(`release/${file.padEnd(28)}${Math.ceil(statSync(join(RELEASE, file)).size / 1000)} kB`);

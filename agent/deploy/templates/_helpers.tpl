@@ -100,7 +100,8 @@ source, which has no bundle. They are in a subchart, because Helm stores a chart
 {{- $files := list }}
 {{- if and (not .Values.image.repository) .Subcharts.bundle }}
 {{- range .Subcharts.bundle.Files.Get "index.json" | fromJsonArray }}
-{{- if or (eq .name "agent.js") $.agent.scripts }}{{ $files = append $files . }}{{ end }}
+{{- $isWanted := dict "every" true "triggers" (eq $.agent.component "triggers") "scripts" $.agent.scripts }}
+{{- if get $isWanted .for }}{{ $files = append $files . }}{{ end }}
 {{- end }}
 {{- end }}
 {{- toYaml (dict "files" $files) }}

@@ -27,23 +27,4 @@ kind: ConfigMap
 immutable: true
 data: {{ toJson . }}
 {{- end }}
-{{- range (include "undrift.bundle" . | fromYaml).files }}
-{{- if or (eq .name "agent.js") (ne (toString $.agent.scripts) "separate") }}
-{{- include "undrift.parts" (list $ .) }}
-{{- end }}
-{{- end }}
-{{- end }}
-
-{{/* The ConfigMaps of one file of the bundle, whose parts are in base64 already. Arguments: the context and the file. */}}
-{{- define "undrift.parts" }}
-{{- $context := first . }}
-{{- range (last .).parts }}
----
-apiVersion: v1
-kind: ConfigMap
-{{ include "undrift.metadata" (list $context .configMap) }}
-immutable: true
-binaryData:
-  {{ .key }}: {{ $context.Subcharts.bundle.Files.Get .key | quote }}
-{{- end }}
 {{- end }}

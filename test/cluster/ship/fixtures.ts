@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { stageChart } from "../../../scripts/package-chart";
 import { readChartAssets } from "../../../shared/install/chart/assets";
-import { BEST_COMPRESSION } from "../../../shared/install/chart/bundle";
+import { HELM_PACKING } from "../../../shared/install/chart/bundle";
 import { deployment, PROJECT_ROOT, temporaryDirectory } from "../../lab";
 import { buildOnce } from "../../lab/build";
 import { runProgram } from "../../lab/tools";
@@ -9,10 +9,10 @@ import { runProgram } from "../../lab/tools";
 export const RESTRICTED = { labels: { "pod-security.kubernetes.io/enforce": "restricted" } };
 export const PAUSED_AT = "deployment.reloader.stakater.com/paused-at";
 
-/** The chart with its bundle. `asShipped` compresses it as the archive does, which takes a while. */
+/** The chart with its bundle. `asShipped` also compresses it as well as the archive does, which takes a while. */
 export async function bundledChart({ asShipped = false } = {}) {
   await buildOnce();
-  const assets = await readChartAssets(PROJECT_ROOT, asShipped ? BEST_COMPRESSION : undefined);
+  const assets = await readChartAssets(PROJECT_ROOT, { ...HELM_PACKING, ...(!asShipped && { quality: 5 }) });
   return {
     assets,
     chart: stageChart(assets, join(temporaryDirectory("chart"), "undrift")),

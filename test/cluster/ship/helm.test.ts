@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { AGENT_FILES } from "../../../shared/install/chart/bundle";
+import { checkReleaseSizes, releaseBytes } from "../../../scripts/package-chart";
+import AGENT_FILES from "../../../shared/install/chart/agent-files.json";
 import { Child, configMap, PROJECT_ROOT, until, useLab } from "../../lab";
 import { preparePod, runningPod, startInstalledAgent } from "../../lab/local-pod";
 import { fileOf, runTool } from "../../lab/tools";
@@ -12,7 +13,7 @@ describe("helm", function () {
   const lab = useLab();
 
   it("installs under the restricted level, upgrades, and ends pause periods when it uninstalls", async () => {
-    const { chart } = await bundledChart({ asShipped: true });
+    const { chart, assets } = await bundledChart({ asShipped: true });
     const [namespace, shop] = [await lab.namespace("undrift", RESTRICTED), await lab.namespace("shop")];
     const helm = (...args) => runTool("helm", [...args, "-n", namespace], lab.kubeconfig);
     const settings = await lab.kube.apply(configMap(`${shop}/settings`, { level: "1" }));
@@ -23,7 +24,6 @@ describe("helm", function () {
 
     await helm("install", "undrift", chart);
     await runningPod(lab, namespace, "app.kubernetes.io/component=agent");
-    // With two copies of the agent, this is the largest release that must fit in Helm's Secret.
     const values = {
       namespaces: [shop],
       args: ["--reload-debounce=0s"],
@@ -31,11 +31,15 @@ describe("helm", function () {
       networkPolicy: { enabled: true },
     };
     await helm("upgrade", "undrift", chart, "-f", fileOf(values));
+    checkReleaseSizes(assets);
+    const { data } = await lab.kube.get(`Secret ${namespace}/sh.helm.release.v1.undrift.v2`);
+    const [stored, estimated] = [atob(data.release).length, releaseBytes(assets, values)];
+    assert.ok(Math.abs(stored / estimated - 1) < 0.03, `Helm stored ${stored} bytes, not ${estimated}`);
     const scripts = ["install", "scripts", chart, "-n", `${namespace}-triggers`, "--set=scriptsOnly=true"];
     await runTool("helm", scripts, lab.kubeconfig);
     const triggers = await runningPod(lab, `${namespace}-triggers`, "app.kubernetes.io/component=triggers");
     const [program] = (await preparePod(lab, triggers)).args;
-    assert.deepEqual(readdirSync(dirname(program)).sort(), AGENT_FILES.toSorted());
+    assert.deepEqual(readdirSync(dirname(program)).sort(), AGENT_FILES.map(({ name }) => name).sort());
     await until(async () => {
       const pod = await runningPod(lab, namespace, "app.kubernetes.io/component=agent");
       return pod.spec.containers[0].args.includes(`--namespaces=${shop}`);

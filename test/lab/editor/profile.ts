@@ -1,5 +1,6 @@
-import { cpSync, existsSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { cpSync, existsSync, readFileSync, statSync } from "node:fs";
+import { join, relative } from "node:path";
+import picomatch from "picomatch";
 import { PROJECT_ROOT } from "../paths";
 import { type Scene, writeSettings } from "../scene";
 
@@ -41,11 +42,13 @@ export function createProfile({ directory, settings }: Scene, { withExtension = 
 function installExtension(extensions: string) {
   const read = (name) => readFileSync(join(PROJECT_ROOT, name), "utf8");
   const { publisher, name, version } = JSON.parse(read("package.json"));
-  const shipped = read(".vscodeignore").match(/(?<=^!)[^*\r\n]+/gm);
-  for (const path of shipped.filter((path) => existsSync(join(PROJECT_ROOT, path)))) {
-    cpSync(join(PROJECT_ROOT, path), join(extensions, `${publisher}.${name}-${version}`, path), {
-      recursive: true,
-    });
+  const target = join(extensions, `${publisher}.${name}-${version}`);
+  for (const pattern of read(".vscodeignore").match(/(?<=^!).+/gm)) {
+    const base = join(PROJECT_ROOT, picomatch.scan(pattern).base);
+    const filter = (path) =>
+      statSync(path).isDirectory() || picomatch.isMatch(relative(PROJECT_ROOT, path), pattern);
+    if (existsSync(base))
+      cpSync(base, join(target, relative(PROJECT_ROOT, base)), { recursive: true, filter });
   }
 }
 
