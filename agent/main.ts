@@ -13,6 +13,9 @@ import { runLocally } from "./run-locally";
 const SHUTDOWN_MS = 8000;
 
 async function main(): Promise<void> {
+  // If whatever reads the log goes away, the work goes on without a log.
+  for (const output of [process.stdout, process.stderr]) output.on("error", () => {});
+
   const readOptions = (): Options => parseOptions(createFeatures(), process.argv.slice(2), process.env);
   const options = readOptions();
   if (options.flags.help || options.flags.version) {

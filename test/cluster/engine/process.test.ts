@@ -1,9 +1,11 @@
 import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { WebSocket } from "ws";
 import { freePort, LOOPBACK, secret, temporaryDirectory, until, useLab, writeKubeconfig } from "../../lab";
+import { PROJECT_ROOT } from "../../lab/paths";
 import { holds, mirroringTo } from "../reflect/objects";
 
 describe("the agent's process", () => {
@@ -56,6 +58,24 @@ describe("the agent's process", () => {
 
   it("says in one line that a port is taken", async () => {
     await failsWith(1, /cannot use --listen.*EADDRINUSE/, [`--listen=${LOOPBACK}:${agent.relay.port}`]);
+  });
+
+  it("goes on working when its standard output is closed", async () => {
+    const [home, a] = [await lab.namespace("home"), await lab.namespace("a")];
+    const listeners = [`--listen=${LOOPBACK}:0`, `--status-listen=${LOOPBACK}:0`];
+    const child = spawn(process.execPath, [join(PROJECT_ROOT, "dist/agent.js"), ...listeners], {
+      env: { KUBECONFIG: kubeconfig, POD_NAMESPACE: agent.namespace },
+    });
+    const exited = once(child, "exit");
+    lab.defer(() => child.kill("SIGKILL"));
+    await once(child.stdout, "data");
+    child.stdout.destroy();
+    for (const key of ["first", "second"]) {
+      await lab.kube.apply(secret(`${home}/tls`, { key }, { annotations: mirroringTo(a) }));
+      await holds(lab, `Secret ${a}/tls`, { key });
+    }
+    child.kill("SIGTERM");
+    assert.deepEqual(await exited, [0, null]);
   });
 
   it("follows a token file as it is rotated", async () => {
