@@ -1,4 +1,5 @@
 import { createServer, type Server } from "node:http";
+import { groupOf } from "../../shared/kube/objects";
 import type { Engine } from "../engine/engine";
 
 interface ProbeResponse {
@@ -20,7 +21,11 @@ export function createProbeServer(engine: Engine): Server {
     // Only the first baselines count. A later batch that is not yet stored does not make the agent unready.
     baselinesStored ||= engine.settings.dryRun || (engine.loaded && engine.ledger.stored);
     if (!baselinesStored && !standsBy) return "the baselines are not stored yet";
-    const behind = engine.watches.own().find(({ health }) => ["stale", "failing"].includes(health.state));
+    // An added API can be down by itself, with its server or its conversion webhook. A finding reports that.
+    const builtIn = engine.watches
+      .own()
+      .filter(({ target }) => !groupOf(target.type.apiVersion).includes("."));
+    const behind = builtIn.find(({ health }) => ["stale", "failing"].includes(health.state));
     return behind && `the watcher ${behind.id} is ${behind.health.state}: ${behind.health.message}`;
   }
 
