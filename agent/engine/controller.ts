@@ -35,7 +35,7 @@ export interface ControllerSpec {
   reconcile(object: ObjectRef): ReconcileResult | Promise<ReconcileResult>;
 }
 
-const CONCURRENCY = 32;
+const CONCURRENCY = { workers: 32, perNamespace: 16 };
 const FIRST_RETRY_MS = 250;
 const MAX_RETRY_MS = 30_000;
 

@@ -1,12 +1,15 @@
-import { describeRef, type ObjectRef, refKey, refOf } from "../../shared/kube/objects";
-import { compareStates, type Finding, isProblem, worstState } from "../../shared/protocol/findings";
+import { describeRef, isSameObject, type ObjectRef, refKey, refOf } from "../../shared/kube/objects";
+import { compareStates, type Finding, worstState } from "../../shared/protocol/findings";
 import type { ResyncAnswer } from "../../shared/protocol/messages";
+import { problemsAmong } from "../../shared/protocol/problems";
 import { KEPT_RESYNC_ANSWERS } from "../../shared/protocol/status";
 import { Emitter } from "../../shared/util/emitter";
+import { FairPool } from "../../shared/util/fair-pool";
 import type { Log } from "../../shared/util/log";
-import { Semaphore } from "../../shared/util/semaphore";
+import { entryOf } from "../../shared/util/maps";
 import { count, messageOf, truncate } from "../../shared/util/text";
 import type { Findings } from "./findings/findings";
+import type { ListScope } from "./watch/store";
 import type { Watcher } from "./watch/watcher";
 import type { Watches } from "./watch/watches";
 import { WorkQueue } from "./work-queue";
@@ -40,10 +43,10 @@ interface ResyncScope {
   summarize(findings: Finding[]): string;
 }
 
-/** With more objects of one watcher than this, one list costs the API server less than a read of each. */
+/** With more objects of one kind in a namespace, one list costs the API server less than a read of each. */
 const MAX_SINGLE_READS = 100;
-const CONCURRENT_READS = 8;
-const CONCURRENT_REQUESTS = 4;
+const CONCURRENT_READS = { workers: 12, perNamespace: 8 };
+const CONCURRENT_REQUESTS = { workers: 8, perNamespace: 4 };
 const MAX_TOKEN_LENGTH = 256;
 
 /**
@@ -58,7 +61,7 @@ export class Resyncs {
   readonly #queue = new WorkQueue<ObjectRef>((object) => this.#process(object), CONCURRENT_REQUESTS);
   /** Tokens that arrive while an earlier one is being processed share the next answer. */
   readonly #requests = new Map<string, ResyncRequest>();
-  readonly #reads = new Semaphore(CONCURRENT_READS);
+  readonly #reads = new FairPool(CONCURRENT_READS);
 
   constructor(services: ResyncServices) {
     this.#services = services;
@@ -160,20 +163,41 @@ export class Resyncs {
     return {
       reread: async () => {
         await drain(object);
-        const involved = findings
-          .mentioning(object)
-          .flatMap((finding) => [finding.object, ...finding.related]);
+        const involved = [
+          ...findings.mentioning(object).flatMap(({ related }) => related),
+          ...this.#downstreamOf(object).map((finding) => finding.object),
+        ];
         return `Re-read ${count(await this.#rereadObjects([object, ...involved], object), "object")}`;
       },
-      findings: () => findings.mentioning(object),
+      findings: () => this.#downstreamOf(object),
       summarize: (all) => {
-        const own = all.filter((finding) => refKey(finding.object) === refKey(object));
+        const own = all.filter((finding) => isSameObject(finding.object, object));
         if (own.length === 0)
           return all.length > 0 ? countStates(all) : `Undrift has no work on ${describeRef(object)}`;
         const summaries = own.sort((a, b) => compareStates(a.state, b.state)).map(({ summary }) => summary);
+        // The object's own findings speak for its children, and a source is not a dependent of its mirror.
+        const spokenFor = new Set(
+          all.flatMap((one) => (one.parent ? [one.object, one.parent] : [])).map(refKey),
+        );
+        spokenFor.add(refKey(object));
+        const dependents = all.filter((finding) => !spokenFor.has(refKey(finding.object)));
+        if (dependents.length > 0) summaries.push(`its dependents: ${countStates(dependents)}`);
         return `${describeRef(object)}: ${summaries.join("; ")}`;
       },
     };
+  }
+
+  /** The findings that name the object or one of its descendants, such as those of workloads on its mirrors. */
+  #downstreamOf(object: ObjectRef): Finding[] {
+    const found = new Set<Finding>();
+    const open = new Map([[refKey(object), object]]);
+    for (const ancestor of open.values()) {
+      for (const finding of this.#services.findings.mentioning(ancestor)) {
+        found.add(finding);
+        if (isSameObject(finding.parent, ancestor)) open.set(refKey(finding.object), finding.object);
+      }
+    }
+    return [...found];
   }
 
   #namespace(namespace: string): ResyncScope {
@@ -184,13 +208,18 @@ export class Resyncs {
         const watchers = this.#readable().filter(
           ({ resource, target }) => resource?.namespaced && (target.namespace ?? namespace) === namespace,
         );
-        await Promise.all(watchers.map((watcher) => this.#reads.run(() => watcher.reread({ namespace }))));
+        await Promise.all(
+          watchers.map((watcher) => this.#reads.run(namespace, () => watcher.reread({ namespace }))),
+        );
         // Related objects in other namespaces are read too, because the findings here depend on them.
         const self = { ...NAMESPACE, name: namespace };
         const outside = inside().flatMap(({ related }) =>
           related.filter((ref) => ref.namespace !== namespace),
         );
         await this.#rereadObjects([self, ...outside], self);
+        const { watches } = this.#services;
+        const isSeen = watches.covering(self).some((watcher) => this.#readable().includes(watcher));
+        if (isSeen && !watches.metaOf(self)) throw new Error(`there is no namespace ${namespace}`);
         return `Re-read ${count(watchers.length, "kind")}`;
       },
       findings: inside,
@@ -206,7 +235,7 @@ export class Resyncs {
         const readable = new Set(this.#readable());
         const relist = (watcher: Watcher): Promise<void> =>
           readable.has(watcher) ? watcher.relist() : watcher.relist().catch(() => {});
-        await Promise.all(watchers.map((watcher) => this.#reads.run(() => relist(watcher))));
+        await Promise.all(watchers.map((watcher) => this.#reads.run(undefined, () => relist(watcher))));
         return `Relisted ${count(readable.size, "watcher")}`;
       },
       findings: () => this.#services.findings.all(),
@@ -226,20 +255,26 @@ export class Resyncs {
     const objects = [...new Map(refs.map((ref) => [refKey(ref), ref])).values()];
     const read = new Set<ObjectRef>();
     const reads = this.#readable().flatMap((watcher) => {
-      const covered = objects.filter((object) => this.#services.watches.covering(object).includes(watcher));
-      for (const object of covered) read.add(object);
-      return covered.length > MAX_SINGLE_READS
-        ? [() => watcher.relist()]
-        : covered.map((object) => () => watcher.reread(object, { cause }));
+      const byNamespace = new Map<string | undefined, ObjectRef[]>();
+      for (const object of objects.filter((one) => this.#services.watches.covering(one).includes(watcher))) {
+        read.add(object);
+        entryOf(byNamespace, object.namespace, () => []).push(object);
+      }
+      // Never a new list of the whole kind: no namespace's changes would be seen while it ran.
+      return [...byNamespace]
+        .flatMap(([namespace, covered]): ListScope[] =>
+          covered.length > MAX_SINGLE_READS ? [{ namespace }] : covered,
+        )
+        .map((extent) => () => watcher.reread(extent, { cause }));
     });
-    await Promise.all(reads.map((task) => this.#reads.run(task)));
+    await Promise.all(reads.map((task) => this.#reads.run(cause.namespace ?? cause.name, task)));
     return read.size;
   }
 }
 
 function countStates(findings: readonly Finding[]): string {
   if (findings.length === 0) return "Undrift has no work there";
-  const problems = findings.filter(({ state }) => isProblem(state)).length;
+  const problems = problemsAmong(findings).length;
   const pending = findings.filter(({ state }) => state === "pending").length;
   const current = findings.filter(({ state }) => state === "in-sync").length;
   return [`${current} in sync`, pending > 0 && `${pending} pending`, count(problems, "problem")]

@@ -1,3 +1,6 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { FairPool, type PoolLimits } from "../../shared/util/fair-pool";
+
 /** A longer delay overflows Node's timers, which then fire at once. */
 const MAX_DELAY_MS = 2 ** 31 - 1;
 
@@ -8,25 +11,22 @@ interface QueueEntry<Item> {
 }
 
 /**
- * A work queue like client-go's: first in, first out. A key is queued at most once, and never runs twice at
- * the same time. A key that is added while it runs is run again afterwards.
+ * A work queue like client-go's, in which namespaces take turns. A key is queued at most once, and never runs
+ * twice at the same time. A key that is added while it runs is run again afterwards.
  */
-export class WorkQueue<Item> {
+export class WorkQueue<Item extends { namespace?: string }> {
   readonly #work: (item: Item) => Promise<void>;
-  readonly #concurrency: number;
+  readonly #pool: FairPool;
   readonly #waiting = new Map<string, QueueEntry<Item>>();
   /** A running key maps to its next run, if one has been asked for. */
   readonly #running = new Map<string, QueueEntry<Item> | undefined>();
   readonly #timers = new Map<string, { dueAt: number; timer: NodeJS.Timeout }>();
-  // The iterator is kept, because a new one would skip every deleted entry again, which takes quadratic time.
-  #next = this.#waiting.entries();
   #state: "held" | "open" | "stopped" = "held";
-  #scheduled = false;
 
   /** `work` must not reject. */
-  constructor(work: (item: Item) => Promise<void>, concurrency: number) {
+  constructor(work: (item: Item) => Promise<void>, limits: PoolLimits) {
     this.#work = work;
-    this.#concurrency = concurrency;
+    this.#pool = new FairPool(limits);
   }
 
   /** Keys that wait or run now. Delayed ones do not count. */
@@ -65,7 +65,7 @@ export class WorkQueue<Item> {
   open(): void {
     if (this.#state !== "held") return;
     this.#state = "open";
-    this.#schedule();
+    for (const [key, entry] of this.#waiting) this.#schedule(key, entry);
   }
 
   stop(): void {
@@ -75,9 +75,11 @@ export class WorkQueue<Item> {
 
   #entryFor(key: string, item: Item): QueueEntry<Item> {
     const entries = this.#running.has(key) ? this.#running : this.#waiting;
-    const entry = entries.get(key) ?? { item, waiters: [] };
+    const known = entries.get(key);
+    if (known) return known;
+    const entry = { item, waiters: [] };
     entries.set(key, entry);
-    this.#schedule();
+    if (entries === this.#waiting) this.#schedule(key, entry);
     return entry;
   }
 
@@ -86,24 +88,14 @@ export class WorkQueue<Item> {
     this.#timers.delete(key);
   }
 
-  /** Work starts from the event loop, so that a long queue cannot starve I/O. */
-  #schedule(): void {
-    if (this.#scheduled || this.#state !== "open") return;
-    this.#scheduled = true;
-    setImmediate(() => {
-      this.#scheduled = false;
-      while (this.#state === "open" && this.#running.size < this.#concurrency) {
-        const next = this.#next.next();
-        if (next.done) {
-          this.#next = this.#waiting.entries();
-          return;
-        }
-        void this.#execute(...next.value);
-      }
-    });
+  #schedule(key: string, entry: QueueEntry<Item>): void {
+    if (this.isOpen) void this.#pool.run(entry.item.namespace, () => this.#execute(key, entry));
   }
 
   async #execute(key: string, entry: QueueEntry<Item>): Promise<void> {
+    // Work starts from the event loop, so that a long queue cannot starve I/O.
+    await nextTurn();
+    if (!this.isOpen) return;
     this.#waiting.delete(key);
     this.#cancelTimer(key);
     this.#running.set(key, undefined);
@@ -111,8 +103,10 @@ export class WorkQueue<Item> {
 
     const again = this.#running.get(key);
     this.#running.delete(key);
-    if (again) this.#waiting.set(key, again);
+    if (again) {
+      this.#waiting.set(key, again);
+      this.#schedule(key, again);
+    }
     for (const resolve of entry.waiters) resolve();
-    this.#schedule();
   }
 }

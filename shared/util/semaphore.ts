@@ -1,7 +1,6 @@
-/** Lets a fixed number of tasks run at once. Urgent ones that wait go before all others. */
+/** Lets a fixed number of tasks run at once. The others wait in order. */
 export class Semaphore {
-  readonly #urgent: (() => void)[] = [];
-  readonly #nonUrgent: (() => void)[] = [];
+  readonly #waiting: (() => void)[] = [];
   readonly #size: number;
   #free: number;
 
@@ -14,13 +13,13 @@ export class Semaphore {
     return this.#free === this.#size;
   }
 
-  async run<Result>(task: () => Promise<Result>, urgent = true): Promise<Result> {
+  async run<Result>(task: () => Promise<Result>): Promise<Result> {
     if (this.#free > 0) this.#free--;
-    else await new Promise<void>((resolve) => (urgent ? this.#urgent : this.#nonUrgent).push(resolve));
+    else await new Promise<void>((resolve) => this.#waiting.push(resolve));
     try {
       return await task();
     } finally {
-      const next = this.#urgent.shift() ?? this.#nonUrgent.shift();
+      const next = this.#waiting.shift();
       if (next) next();
       else this.#free++;
     }

@@ -6,6 +6,7 @@ import { type Finding, isProblem } from "../../../shared/protocol/findings";
 import { Emitter } from "../../../shared/util/emitter";
 import type { Log } from "../../../shared/util/log";
 import { truncate } from "../../../shared/util/text";
+import { DetailBudget } from "./detail-budget";
 import type { DueWrite } from "./due-write";
 
 /**
@@ -39,6 +40,7 @@ export class Findings {
   readonly transforms: ReportTransform[] = [];
   readonly #log: Log;
   readonly #index = new FindingIndex();
+  readonly #budget = new DetailBudget();
   /** By finding id. */
   readonly #publishers = new Map<string, Publisher>();
   readonly #byPublisher = new Map<string, Finding[]>();
@@ -77,7 +79,8 @@ export class Findings {
     const conditions = new Map(before.map((finding) => [conditionKey(finding), finding]));
     const after = reports.map((report, index) => {
       const earlier = conditions.get(conditionKey(report));
-      const finding = toFinding(report, publisher, index, earlier?.since ?? new Date().toISOString());
+      const since = earlier?.since ?? new Date().toISOString();
+      const finding = this.#budget.fit(toFinding(report, publisher, index, since));
       if (!earlier && isProblem(finding.state)) this.#logProblem(finding);
       const current = before[index];
       return current && JSON.stringify(current) === JSON.stringify(finding) ? current : finding;
@@ -94,6 +97,7 @@ export class Findings {
     if (before) {
       this.#index.delete(before.id);
       this.#publishers.delete(before.id);
+      if (!after) this.#budget.release(before.id);
     }
     if (after) {
       this.#index.set(after);

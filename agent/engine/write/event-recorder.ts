@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { describeRef, type ObjectRef, refOf, type StringMap } from "../../../shared/kube/objects";
 import type { EventReason } from "../../../shared/protocol/reasons";
+import { FairPool } from "../../../shared/util/fair-pool";
 import type { Log } from "../../../shared/util/log";
 import { messageOf, truncate } from "../../../shared/util/text";
 import type { WriteResult } from "./write-result";
@@ -18,17 +19,18 @@ export interface KubeEvent {
   annotations?: StringMap;
 }
 
-const MAX_WAITING = 1000;
+/** A namespace may have as many Events waiting as it leaves room for, so one alone gets half of these. */
+const MAX_WAITING = 2000;
 const MAX_MESSAGE_LENGTH = 1024;
 
 /**
- * Records Kubernetes Events, one at a time. As in client-go they are best effort, so a failed one is not
- * retried.
+ * Records Kubernetes Events, one at a time, and namespaces take turns. As in client-go they are best effort,
+ * so a failed one is not retried.
  */
 export class EventRecorder {
   readonly #writer: Writer;
   readonly #log: Log;
-  #last: Promise<unknown> = Promise.resolve();
+  readonly #pool = new FairPool({ workers: 1, perNamespace: 1 });
   #waiting = 0;
 
   constructor(writer: Writer, log: Log) {
@@ -37,7 +39,7 @@ export class EventRecorder {
   }
 
   record(event: KubeEvent): void {
-    if (this.#waiting < MAX_WAITING) void this.send(event);
+    if (this.#pool.sizeOf(event.object.namespace) < MAX_WAITING - this.#waiting) void this.send(event);
   }
 
   /**
@@ -47,12 +49,10 @@ export class EventRecorder {
   send(event: KubeEvent): Promise<WriteResult> {
     this.#waiting++;
     const time = new Date().toISOString();
-    const result = this.#last.then(async () => {
+    return this.#pool.run(event.object.namespace, async () => {
       await this.#writer.waitForBurst();
       return this.#write(event, time);
     });
-    this.#last = result;
-    return result;
   }
 
   async #write(

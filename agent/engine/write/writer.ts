@@ -6,8 +6,8 @@ import { describeRef, type KubeObject, type ObjectRef, refKey, refOf } from "../
 import type { Resource } from "../../../shared/kube/resources";
 import { formatDuration } from "../../../shared/util/duration";
 import { Emitter } from "../../../shared/util/emitter";
+import { FairPool } from "../../../shared/util/fair-pool";
 import type { Log } from "../../../shared/util/log";
-import { Semaphore } from "../../../shared/util/semaphore";
 import { sleep } from "../../../shared/util/sleep";
 import { isRecord } from "../../../shared/util/values";
 import type { Watches } from "../watch/watches";
@@ -37,7 +37,7 @@ export interface Write {
   /** The user to impersonate. */
   as?: string;
   query?: Record<string, string>;
-  /** The ledger is written even while paused or stopping. Events wait for all other writes. */
+  /** The ledger is written even while paused or stopping. Neither it nor an Event counts toward a burst. */
   purpose?: "ledger" | "event";
 }
 
@@ -63,10 +63,8 @@ export interface WriterServices {
   stopping: AbortSignal;
 }
 
-/** More than this gains nothing: the API server's CPU is the limit. */
-const CONCURRENCY = 16;
-/** A namespace whose admission webhook hangs must leave room for the others. */
-const CONCURRENCY_PER_NAMESPACE = 12;
+/** More workers gain nothing: the API server's CPU is the limit. */
+const CONCURRENCY = { workers: 16, perNamespace: 12 };
 const LEASE_RECHECK_MS = 2000;
 /** This many concurrent writes start a burst. It ends when none is left, or after `MAX_BURST_MS`. */
 const MIN_BURST_WRITES = 8;
@@ -78,8 +76,7 @@ export class Writer {
   readonly written = new Emitter<[Write]>();
   readonly guards: WriteGuard[] = [];
   readonly #services: WriterServices;
-  readonly #semaphore = new Semaphore(CONCURRENCY);
-  readonly #namespaceSemaphores = new Map<string, Semaphore>();
+  readonly #pool = new FairPool(CONCURRENCY);
   readonly #brake = new Brake();
   readonly #inFlight = new Set<Promise<WriteResult>>();
   #throttledUntil = 0;
@@ -124,11 +121,9 @@ export class Writer {
   /** Never rejects, and never retries. The caller plans again from what it then sees. */
   async send(write: Write): Promise<WriteResult> {
     if (write.purpose !== "ledger") await this.#services.control.loaded;
-    const namespace = write.target.namespace ?? "";
-    const perNamespace = this.#namespaceSemaphores.get(namespace) ?? new Semaphore(CONCURRENCY_PER_NAMESPACE);
-    this.#namespaceSemaphores.set(namespace, perNamespace);
-    const urgent = write.purpose !== "event";
-    const result = perNamespace.run(() => this.#semaphore.run(() => this.#send(write), urgent), urgent);
+    // An impersonated write is a namespace's own doing, wherever it goes.
+    const { namespace } = write.as === undefined ? write.target : write.cause;
+    const result = this.#pool.run(namespace, () => this.#send(write));
     this.#inFlight.add(result);
     const isWork = write.purpose !== "event" && write.purpose !== "ledger";
     if (isWork && ++this.#workInFlight >= MIN_BURST_WRITES)
@@ -136,7 +131,6 @@ export class Writer {
     return result.finally(() => {
       if (isWork && --this.#workInFlight === 0) this.#burstEndsAt = undefined;
       this.#inFlight.delete(result);
-      if (this.#namespaceSemaphores.get(namespace)?.idle) this.#namespaceSemaphores.delete(namespace);
     });
   }
 

@@ -17,18 +17,9 @@ export class EventLimits {
   readonly #counts = new Map<string, number>();
   /** The namespaces that have just refused an Event, each with the UID that it had, if that was known. */
   readonly #refused = new Map<string | undefined, string | undefined>();
-  readonly #lastTurns = new Map<string | undefined, Promise<void>>();
 
   constructor(watches: Pick<Watches, "metaOf">) {
     this.#watches = watches;
-  }
-
-  /** Runs one task of a namespace at a time, so that no namespace waits behind the backlog of another. */
-  async inTurn({ namespace }: ObjectRef, task: () => Promise<void>): Promise<void> {
-    const turn = Promise.resolve(this.#lastTurns.get(namespace)).then(task, task);
-    this.#lastTurns.set(namespace, turn);
-    await turn;
-    if (this.#lastTurns.get(namespace) === turn) this.#lastTurns.delete(namespace);
   }
 
   hasRoom(object: ObjectRef): boolean {
@@ -37,11 +28,13 @@ export class EventLimits {
   }
 
   count(object: ObjectRef): void {
+    // The timer must not hold `this`, which would keep the caches of a stopped agent in memory.
+    const counts = this.#counts;
     const add = (amount: number): void => {
       for (const key of [refKey(object), object.namespace ?? ""]) {
-        const total = (this.#counts.get(key) ?? 0) + amount;
-        if (total > 0) this.#counts.set(key, total);
-        else this.#counts.delete(key);
+        const total = (counts.get(key) ?? 0) + amount;
+        if (total > 0) counts.set(key, total);
+        else counts.delete(key);
       }
     };
     add(1);

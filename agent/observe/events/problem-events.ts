@@ -41,6 +41,8 @@ type ProblemEventServices = Pick<
 const DEBOUNCE_MS = 200;
 /** Of the resyncs of one object that wait for their answer, the oldest are dropped. */
 const MAX_WAITING_ANSWERS = 10;
+/** One at a time in a namespace, so that each sees the limits and refusals that the one before it met. */
+const CONCURRENCY = { workers: 8, perNamespace: 1 };
 const RETRY_MS = 30_000;
 /** After a start, an old problem may be `pending` for a while before it is found again. */
 const REDISCOVERY_MS = 30_000;
@@ -55,10 +57,7 @@ export class ProblemEvents {
   readonly #features: readonly Feature[];
   readonly #recorded: RecordedProblems;
   readonly #limits: EventLimits;
-  readonly #queue = new WorkQueue<ObjectRef>(
-    (object) => this.#limits.inTurn(object, () => this.#reconcile(object)),
-    Number.POSITIVE_INFINITY,
-  );
+  readonly #queue = new WorkQueue<ObjectRef>((object) => this.#reconcile(object), CONCURRENCY);
   /**
    * The object of each problem finding, by id. It is kept because a removed finding can no longer be looked
    * up.

@@ -5,7 +5,7 @@ import type { Workload } from "../../../shared/features/reload/model/workload";
 import { describeSource } from "../../../shared/features/reload/references";
 import { describeRef } from "../../../shared/kube/objects";
 import type { ReloadActivityReason, ReloadReason } from "../../../shared/protocol/reasons/reload";
-import { Semaphore } from "../../../shared/util/semaphore";
+import { FairPool } from "../../../shared/util/fair-pool";
 import { listOf, messageOf } from "../../../shared/util/text";
 import type { Engine } from "../../engine/engine";
 import { type AlertSettings, alertFor, readAlertSettings } from "./alerts";
@@ -17,8 +17,9 @@ const WATCHED_RESOURCES = {
   SecretProviderClass: "secretproviderclasspodstatuses",
 } as const;
 
-const CONCURRENT_ALERTS = 4;
-const MAX_WAITING_ALERTS = 1000;
+const CONCURRENT_ALERTS = { workers: 4, perNamespace: 4 };
+/** A namespace may have as many waiting as it leaves room for, so one alone gets half of these. */
+const MAX_WAITING_ALERTS = 2000;
 
 /** Records restarts, failures and skipped changes: in the log, in Events, in Reloader's metrics and in alerts. */
 export class ReloadEventRecorder {
@@ -26,7 +27,7 @@ export class ReloadEventRecorder {
   readonly #alerts: AlertSettings | undefined;
   readonly #executed: Counter<"success">;
   readonly #byNamespace: Counter<"success" | "namespace"> | undefined;
-  readonly #alertSemaphore = new Semaphore(CONCURRENT_ALERTS);
+  readonly #alertPool = new FairPool(CONCURRENT_ALERTS);
   #waitingAlerts = 0;
 
   constructor(engine: Engine, env: NodeJS.ProcessEnv) {
@@ -104,8 +105,9 @@ export class ReloadEventRecorder {
     if (!this.#alerts) return;
     const request = alertFor(cause, meta, this.#alerts);
     try {
-      if (++this.#waitingAlerts > MAX_WAITING_ALERTS) throw new Error("too many alerts are waiting");
-      await this.#alertSemaphore.run(() => post(request));
+      if (++this.#waitingAlerts + this.#alertPool.sizeOf(meta.namespace) > MAX_WAITING_ALERTS)
+        throw new Error("too many alerts are waiting");
+      await this.#alertPool.run(meta.namespace, () => post(request));
     } catch (error) {
       this.#engine.log.warn("alert not sent", { target: describeRef(meta), error: messageOf(error) });
     } finally {

@@ -1,5 +1,6 @@
 import { type ObjectRef, refKey, refOf } from "../../../shared/kube/objects";
 import { MultiMap } from "../../../shared/util/multimap";
+import { NamespaceLines, Turns } from "./turns";
 
 /** When this many reloads for one change have stalled, the change is the likely cause. */
 const STALLS_TO_HOLD = 3;
@@ -25,13 +26,13 @@ export class RestartLimiter {
   readonly #stalled = new Map<string, { ref: ObjectRef; changes: readonly string[] }>();
   readonly #stalledOn = new MultiMap<ObjectRef>();
   readonly #held = new Map<string, ObjectRef>();
-  readonly #queued = new Map<string, ObjectRef>();
-  readonly #turns = new Map<string, number>();
-  #nextTurnAt = 0;
+  readonly #queued = new NamespaceLines();
+  readonly #turns: Turns;
 
   constructor(limits: RestartLimits, enqueue: (workload: ObjectRef) => void) {
     this.#limits = limits;
     this.#enqueue = enqueue;
+    this.#turns = new Turns(limits.rate, enqueue);
   }
 
   /** Counts the workload as rolling, or returns the limit that it must wait for. It is enqueued when that may have ended. */
@@ -46,12 +47,12 @@ export class RestartLimiter {
       return { type: "stalls", stalled: [...stalled] };
     }
     if (!this.#hasRoom() && !this.#rolling.has(key)) {
-      this.#turns.delete(key);
-      this.#queued.set(key, workload);
+      this.#turns.giveUp(workload);
+      this.#queued.add(workload);
       return { type: "cap" };
     }
-    const turnAt = this.#turns.get(key) ?? this.#takeTurn(key, now);
-    if (turnAt > now) return { type: "rate", requeueAfterMs: turnAt - now };
+    const requeueAfterMs = this.#turns.take(workload, now);
+    if (requeueAfterMs > 0) return { type: "rate", requeueAfterMs };
     this.#rolling.add(key);
     this.withdraw(workload);
     return undefined;
@@ -59,10 +60,9 @@ export class RestartLimiter {
 
   /** The workload no longer waits for its turn. */
   withdraw(workload: ObjectRef): void {
-    const key = refKey(workload);
-    this.#held.delete(key);
-    this.#turns.delete(key);
-    if (this.#queued.delete(key)) this.#enqueueNext();
+    this.#held.delete(refKey(workload));
+    this.#turns.giveUp(workload);
+    if (this.#queued.delete(workload)) this.#enqueueNext();
   }
 
   /** Frees the place of a workload that cannot be reconciled, whether it waits or rolls. */
@@ -85,22 +85,15 @@ export class RestartLimiter {
     if (changes.length > 0) this.#stalled.set(key, { ref, changes });
     else this.#stalled.delete(key);
     // Each workload that waits may now be held by stalls, or no longer be.
-    for (const waiting of [...this.#held.values(), ...this.#queued.values()]) this.#enqueue(waiting);
+    for (const waiting of [...this.#held.values(), ...this.#queued.all()]) this.#enqueue(waiting);
   }
 
   #hasRoom(): boolean {
     return this.#limits.maxRolling === 0 || this.#rolling.size < this.#limits.maxRolling;
   }
 
-  #takeTurn(key: string, now: number): number {
-    const turnAt = Math.max(now, this.#nextTurnAt);
-    this.#nextTurnAt = this.#limits.rate > 0 ? turnAt + 1000 / this.#limits.rate : 0;
-    this.#turns.set(key, turnAt);
-    return turnAt;
-  }
-
   #enqueueNext(): void {
-    const [next] = this.#queued.values();
+    const next = this.#queued.first();
     if (next && this.#hasRoom()) this.#enqueue(next);
   }
 }

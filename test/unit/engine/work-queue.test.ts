@@ -1,15 +1,17 @@
 import assert from "node:assert/strict";
 import { setImmediate as turn } from "node:timers/promises";
 import { WorkQueue } from "../../../agent/engine/work-queue";
-import { Semaphore } from "../../../shared/util/semaphore";
 
 function controlled(concurrency: number) {
   const started = [];
   const finishers = new Map();
-  const queue = new WorkQueue((key) => {
-    started.push(key);
-    return new Promise((resolve) => finishers.set(key, resolve));
-  }, concurrency);
+  const queue = new WorkQueue(
+    (key) => {
+      started.push(key);
+      return new Promise((resolve) => finishers.set(key, resolve));
+    },
+    { workers: concurrency, perNamespace: concurrency },
+  );
   const settle = async () => {
     await turn();
     await turn();
@@ -59,26 +61,12 @@ describe("the work queue", () => {
 
   it("keeps the earliest delay, and forgets it once the key has run", async () => {
     const ran = new Promise((resolve) => {
-      const queue = new WorkQueue(async () => resolve(queue), 1);
+      const queue = new WorkQueue(async () => resolve(queue), { workers: 1, perNamespace: 1 });
       queue.open();
       for (const delay of [3_600_000, 1, 2 ** 40]) queue.addAfter("a", "a", delay);
     });
     const queue = await ran;
     await turn();
     assert.equal(queue.has("a"), false);
-  });
-});
-
-describe("a semaphore", () => {
-  it("lets urgent tasks pass those that can wait", async () => {
-    const semaphore = new Semaphore(1);
-    const order = [];
-    const task = (name) => async () => order.push(name);
-    await Promise.all([
-      semaphore.run(task("first")),
-      semaphore.run(task("event"), false),
-      semaphore.run(task("write")),
-    ]);
-    assert.deepEqual(order, ["first", "write", "event"]);
   });
 });

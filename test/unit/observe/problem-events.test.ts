@@ -19,7 +19,8 @@ describe("Events for problems", () => {
     for (let second = 0; second < seconds; second++) {
       await new Promise(setImmediate);
       mock.timers.tick(1000);
-      await new Promise(setImmediate);
+      // A namespace's objects are handled one in each turn of the event loop.
+      for (let turn = 0; turn < 100; turn++) await new Promise(setImmediate);
     }
   }
 
@@ -135,6 +136,7 @@ describe("Events for problems", () => {
     const agent = start();
     agent.findsMany("doomed", 100, "error");
     await pass(1);
+    assert.equal(agent.sent.length, 100);
     const details = { causes: [{ reason: "NamespaceTerminating" }] };
     agent.result = { outcome: "failed", error: new ApiError(403, { details }) };
     agent.findsMany("doomed", 100, "in-sync");

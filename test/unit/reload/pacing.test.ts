@@ -59,9 +59,10 @@ describe("reload: limits that workloads share", () => {
     const limiter = new RestartLimiter({ rate: 10, maxRolling: 0 }, () => {});
     assert.deepEqual(
       [a, b, c, b].map((one) => limiter.admit(one, [], 1000)?.requeueAfterMs),
-      [undefined, 100, 200, 100],
+      [undefined, 100, 10_000, 100],
     );
     assert.equal(limiter.admit(b, [], 1100), undefined);
+    assert.equal(limiter.admit(c, [], 1100).requeueAfterMs, 100);
   });
 
   it("passes a free place on when the next in line no longer wants it", () => {
