@@ -1,6 +1,9 @@
 import assert from "node:assert/strict";
-import { configMap, dataOf, encoded, secret, uniqueName, until, useLab } from "../../lab";
+import { isProblem } from "../../../shared/protocol/findings";
+import { problemsAmong } from "../../../shared/protocol/problems";
+import { configMap, dataOf, deployment, encoded, secret, uniqueName, until, useLab } from "../../lab";
 import { mirroringTo, usePlaces } from "../reflect/objects";
+import { AUTO, sceneIn } from "../reload/scene";
 
 const TOKEN = "undrift.dev/resync-requested-at";
 
@@ -74,6 +77,23 @@ describe("resync", () => {
     assert.match(message, /has no work on ConfigMap/);
   });
 
+  it("says so when the namespace does not exist", async () => {
+    const { outcome, message } = await resync(await control(), { "undrift.dev/resync-namespace": "nowhere" });
+    assert.deepEqual([outcome, message], ["error", "The resync failed: there is no namespace nowhere."]);
+  });
+
+  it("counts a mirror's problem once, though its source reports it too", async () => {
+    await lab.kube.annotate(`Namespace ${at.a}`, { "undrift.dev/paused": "true" });
+    lab.defer(() => lab.kube.annotate(`Namespace ${at.a}`, { "undrift.dev/paused": null }));
+    await at.agent.finding(`Namespace ${at.a}`);
+    await lab.kube.patch(source, { data: encoded({ token: "held" }) });
+    await at.agent.finding(source, { state: "blocked" });
+    const { message } = await resync(await control(), { "undrift.dev/resync-namespace": null });
+    const findings = [...at.agent.status.findings.values()];
+    assert.ok(problemsAmong(findings).length < findings.filter(({ state }) => isProblem(state)).length);
+    assert.match(message, new RegExp(`, ${problemsAmong(findings).length} problems?\\.`));
+  });
+
   it("answers with the failure if it cannot read", async () => {
     at.agent.proxy.answer({ verb: "list", resource: "secrets" }, 503, { times: Number.POSITIVE_INFINITY });
     const { outcome, message } = await resync(source);
@@ -88,5 +108,32 @@ describe("resync", () => {
     await at.agent.start();
     assert.match((await answerTo("left-earlier")).message, /1 mirror in sync/);
     assert.deepEqual(await mark.requests(at.agent, { name: at.name }), []);
+  });
+});
+
+describe("resync of a source", () => {
+  const lab = useLab();
+
+  it("fails while a workload on one of its mirrors has stalled", async () => {
+    const agent = await lab.startAgent({ flags: ["--reload-debounce=0s"] });
+    const [home, scene] = [await lab.namespace("home"), await sceneIn(lab, agent)];
+    const source = await lab.kube.apply(
+      secret(`${home}/db`, { a: "1" }, { annotations: mirroringTo(scene.ns) }),
+    );
+    await agent.finding(source, { state: "in-sync" });
+    const spec = { progressDeadlineSeconds: 3 };
+    const workload = deployment(`${scene.ns}/web`, { annotations: AUTO, mounts: [source], spec });
+    await scene.watched(workload);
+    await until(async () => (await lab.kube.get(workload)).status.availableReplicas);
+    lab.node.keepUnready(({ metadata }) => metadata.namespace === scene.ns);
+    await scene.edit(source);
+    await agent.finding(workload, { reason: /Stalled/ });
+
+    await lab.kube.annotate(source, { [TOKEN]: "stalled" });
+    const { outcome, message } = await until(() =>
+      agent.status.resyncs.find(({ token }) => token === "stalled"),
+    );
+    assert.ok(isProblem(outcome), outcome);
+    assert.match(message, /1 mirror in sync; its dependents: 0 in sync, 1 problem\./);
   });
 });
