@@ -130,10 +130,9 @@ function reconciledKinds(
     };
   });
   const owners = evictable.map(
-    ({ type, podSpecOf }): ReconciledKind => ({
+    (owner): ReconciledKind => ({
+      ...owner,
       kind: "Owner",
-      type,
-      podSpecOf,
       restarter: NO_TEMPLATE,
       evictable: true,
     }),

@@ -22,10 +22,9 @@ export function isCompleteByStatus(
 }
 
 export async function listPods({ client, discovery }: Engine, workload: Workload): Promise<PodListing> {
-  const { meta, kind, podSelector } = workload;
+  const { meta, podSelector } = workload;
   const query = {
-    // What an operator's `spec.selector` selects is not known.
-    labelSelector: kind === "Owner" ? undefined : podSelector,
+    labelSelector: podSelector,
     fieldSelector: "status.phase!=Succeeded,status.phase!=Failed",
   };
   const at = Date.now();

@@ -22,17 +22,16 @@ export class WorkloadInformer {
   readonly #services: ReloadServices;
   readonly #states = new Map<string, WorkloadState>();
 
-  constructor({ kind, type, podSpecOf }: WatchedKind, services: ReloadServices) {
+  constructor({ kind, type, podSpecOf, podSelectorOf }: WatchedKind, services: ReloadServices) {
     this.#services = services;
     const project = workloadProjector(services.settings);
     this.cache = services.engine.watches.cache({
       type,
-      project: (object, meta) =>
-        project(
-          kind,
-          podSpecOf ? { ...object, spec: { template: { spec: podSpecOf(object) } } } : object,
-          meta,
-        ),
+      project: (object, meta) => {
+        if (!podSpecOf) return project(kind, object, meta);
+        const owner = project(kind, { ...object, spec: { template: { spec: podSpecOf(object) } } }, meta);
+        return owner && { ...owner, podSelector: podSelectorOf?.(object) };
+      },
     });
     this.cache.changed.listen((change) => this.#onChange(change));
   }

@@ -1,5 +1,6 @@
 import { Counter } from "prom-client";
 import type { ReplacementPlan } from "../../shared/features/common/replace/plan";
+import type { ReplacementRequest } from "../../shared/features/common/replace/request";
 import type { RollPod } from "../../shared/features/common/replace/roll";
 import type { Report } from "../../shared/features/common/report";
 import type { PodOwner } from "../../shared/features/rollout/model/owner";
@@ -22,18 +23,29 @@ export class RolloutEventRecorder {
     });
   }
 
-  evicted(owner: PodOwner, pod: RollPod): void {
+  /** `writer` has changed the owner's spec. */
+  evicted(
+    owner: PodOwner,
+    pod: RollPod,
+    writer: string | undefined,
+    request: ReplacementRequest | undefined,
+  ): void {
     const fields = listOf(pod.outdated);
     this.#evictions.inc({ kind: owner.ref.kind });
-    this.#engine.journal.record({
-      feature: "rollout",
-      action: "evicted",
-      source: owner.ref,
-      target: pod,
-      keys: pod.outdated,
-      manager: this.#engine.watches.metaOf(owner.ref)?.writer,
-      reason: "Outdated",
-    });
+    const requested = request && pod.outdated.includes(request.cause) ? request : undefined;
+    const keys = pod.outdated.filter((field) => field !== requested?.cause);
+    const causes = [
+      ...(requested?.sources ?? []).map((source) => ({ source, manager: requested?.writer })),
+      ...(keys.length > 0 ? [{ source: owner.ref, keys, manager: writer }] : []),
+    ];
+    for (const cause of causes)
+      this.#engine.journal.record({
+        feature: "rollout",
+        action: "evicted",
+        target: pod,
+        reason: "Outdated",
+        ...cause,
+      });
     this.#record(owner, "Normal", "Evicting", `Evicted ${pod.name} for ${fields}.`);
   }
 

@@ -9,6 +9,7 @@ import { RolloutEventRecorder } from "./event-recorder";
 import { OwnerReconciler } from "./owner-reconciler";
 import { OwnerRecords } from "./owner-records";
 import { loadProfiles, withoutBuiltIn } from "./profile-file";
+import { reportUnsupportedKinds } from "./unsupported-kinds";
 
 const flags = {
   "rollout-profiles": {
@@ -28,7 +29,7 @@ export function rollout(requests: ReplacementRequests): Feature<typeof flags> {
     name: "rollout",
     flags,
     describeSettings: (values) => ({ profiles: withoutBuiltIn(values["rollout-profiles"]) }),
-    setUp(engine, values) {
+    setUp(engine, values: FlagValues<typeof flags> & { features: readonly string[] }) {
       const kinds = ownerKinds(values);
       const services = {
         engine,
@@ -45,6 +46,7 @@ export function rollout(requests: ReplacementRequests): Feature<typeof flags> {
         },
       };
       for (const kind of kinds) new OwnerReconciler(kind, services).setUp();
+      if (values.features.includes("reload")) reportUnsupportedKinds(engine, kinds);
     },
   };
 }

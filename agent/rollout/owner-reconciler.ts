@@ -4,7 +4,11 @@ import { isSameKind } from "../../shared/features/rollout/built-in";
 import { type OwnerKind, type PodOwner, unsupported } from "../../shared/features/rollout/model/owner";
 import type { ObservedOwner } from "../../shared/features/rollout/plan/assess";
 import { isStillAllowed } from "../../shared/features/rollout/plan/gates";
-import type { RolloutResult, RolloutTimings } from "../../shared/features/rollout/plan/roll";
+import {
+  isRequestDone,
+  type RolloutResult,
+  type RolloutTimings,
+} from "../../shared/features/rollout/plan/roll";
 import { reportCondition, reportOnOwner } from "../../shared/features/rollout/report/owner-report";
 import { type ObjectRef, refKey } from "../../shared/kube/objects";
 import type { ReconcileResult } from "../engine/controller";
@@ -19,6 +23,7 @@ import type { RolloutEventRecorder } from "./event-recorder";
 import type { OwnerRecords } from "./owner-records";
 import { OwnerRollout, type RolloutPorts } from "./owner-rollout";
 import { PodInformers } from "./pod-informers";
+import { SpecWriters } from "./spec-writers";
 
 export interface RolloutServices {
   engine: Engine;
@@ -47,12 +52,14 @@ export class OwnerReconciler {
   readonly #services: RolloutServices;
   readonly #owners: Cache<PodOwner>;
   readonly #pods: PodInformers;
+  readonly #writers: SpecWriters;
   readonly #states = new Map<string, OwnerState>();
 
   constructor(kind: OwnerKind, services: RolloutServices) {
     this.#kind = kind;
     this.#services = services;
     this.#owners = services.engine.watches.cache({ type: kind.type, project: kind.read });
+    this.#writers = new SpecWriters(this.#owners);
     this.#pods = new PodInformers(services.engine, kind);
   }
 
@@ -125,6 +132,7 @@ export class OwnerReconciler {
     };
 
     const { plan } = result;
+    if (result.pods.every(({ due }) => due.length === 0)) this.#writers.sawCurrent(owner);
     // After a restart, the phase that a stored roll is found in has had its Event already.
     state.recordedStage ??= plan && stored?.roll.revision === result.revision ? stageOf(plan) : "current";
     if (plan && stageOf(plan) !== state.recordedStage && plan.wait?.reason !== "CacheBehind") {
@@ -141,7 +149,7 @@ export class OwnerReconciler {
 
   #portsFor(seen: ObservedOwner): RolloutPorts {
     const { owner } = seen;
-    const { engine, records, evictor, recorder } = this.#services;
+    const { engine, records, requests, evictor, recorder } = this.#services;
     return {
       now: Date.now,
       save: (record) => records.save(owner, record),
@@ -153,7 +161,8 @@ export class OwnerReconciler {
       },
       evict: async (pod) => {
         const result = await evictor.evict(pod, owner.ref, () => this.#isStillAllowed(seen));
-        if (result.outcome === "written") recorder.evicted(owner, pod);
+        if (result.outcome === "written")
+          recorder.evicted(owner, pod, this.#writers.of(owner), requests.specOf(owner.ref));
         return result;
       },
     };
@@ -176,12 +185,11 @@ export class OwnerReconciler {
     );
   }
 
-  #updateRequest(owner: PodOwner, { record: { request, roll } }: RolloutResult, condition: Report): void {
+  #updateRequest(owner: PodOwner, result: RolloutResult, condition: Report): void {
     const { state, reason, summary, message } = condition;
-    const done = request?.pods.length === 0 && !roll.step;
     this.#services.requests.setStatus(owner.ref, {
-      token: request?.token,
-      done,
+      token: result.record.request?.token,
+      done: isRequestDone(owner, result),
       condition: { state, reason, summary, message },
     });
   }
@@ -194,7 +202,7 @@ export class OwnerReconciler {
     return {
       findings: [
         {
-          ...reportCondition(owner, condition, records.get(owner)?.roll),
+          ...reportCondition(owner, condition, records.get(owner)),
           watchers: this.#pods.watcherIds(owner.ref),
         },
       ],

@@ -50,7 +50,7 @@ export async function previewEvictions(
   const hasPods = context.lister.reader.isCluster && !context.lister.isForbidden("Pod", object.namespace);
   const plan = (version: PodOwner, objects: ObjectSet, last?: OwnerPlan, cause?: string): OwnerPlan => {
     const completed = kind.complete?.(version, children) ?? version;
-    const request = cause === undefined ? undefined : { token: "preview", cause };
+    const request = cause === undefined ? undefined : { token: "preview", cause, sources: [] };
     const { now } = context;
     const assessment = assess(kind, { owner: completed, pods, request }, last?.assessment.record, {
       now,

@@ -1,4 +1,5 @@
 import { Argument } from "commander";
+import { whyUnwatched } from "../../../shared/client/actions/watched";
 import type { Cluster } from "../../../shared/client/cluster/cluster";
 import { findKind, namesKind } from "../../../shared/client/cluster/kinds";
 import { readObject } from "../../../shared/client/cluster/live-object";
@@ -31,6 +32,8 @@ export const explain: Subcommand<CommonOptions, [KindAndName]> = {
     const object =
       findKnown(typed, namespace, view) ?? (cluster && (await findIssuer(typed, namespace, cluster)));
     if (!object) {
+      const unwatched = cluster && (await explainUnwatched(typed, namespace, cluster, view));
+      if (unwatched) throw new Error(unwatched);
       const { message } = explainAbsence({ namespace }, [], view);
       throw new Error(`Nothing is known of ${typed.kind}/${typed.name}. ${message}`);
     }
@@ -59,6 +62,21 @@ function findKnown(
   if (!first || others.length === 0) return first;
   const names = [first, ...others].map((object) => `${describeRef(object)} (${object.apiVersion})`);
   throw new CommandLineError(`That could be ${listOf(names)}. Choose with -n or KIND.GROUP`);
+}
+
+/** Why the agent cannot see an object that exists. Undefined if it can, or if the cluster does not tell. */
+async function explainUnwatched(
+  { kind: word, name }: KindAndName,
+  namespace: string | undefined,
+  cluster: Cluster,
+  { status }: StatusView,
+): Promise<string | undefined> {
+  if (!status.agent.loaded || status.agent.fromEvents) return undefined;
+  const resource = await findKind(cluster, word).catch(() => undefined);
+  if (!resource) return undefined;
+  const object = { apiVersion: resource.apiVersion, kind: resource.kind, namespace, name };
+  const exists = await readObject(cluster, object).catch(() => undefined);
+  return exists && whyUnwatched(cluster, status, { type: "object", object });
 }
 
 /** The agent names an issuer only if its Secret is mirrored, so the cluster is asked for the others. */

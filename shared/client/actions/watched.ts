@@ -1,8 +1,11 @@
+import { isOptedIn, ROLLOUT } from "../../features/rollout/annotations";
 import { describeRef, type ObjectRef } from "../../kube/objects";
 import { resourceName } from "../../kube/resources";
 import { membersOf } from "../../protocol/members";
 import type { AgentStatus } from "../../protocol/status";
 import type { Cluster } from "../cluster/cluster";
+import { readObject } from "../cluster/live-object";
+import { explainFeaturesOff } from "../status/absence";
 import { watchesNamespace } from "../status/notices";
 import type { ActionTarget } from "../status/target";
 import { unheardAgents } from "./outcome";
@@ -27,7 +30,24 @@ export async function whyUnwatched(
   return [
     `No ${unheard.length > 0 ? "reachable " : ""}agent in ${cluster.context} watches ${what}.`,
     ...unheard,
+    ...(inScope && target.type === "object"
+      ? await explainMissingProfile(cluster, status, target.object)
+      : []),
   ].join(" ");
+}
+
+/** For an object that has opted in to rollout, and whose kind no agent watches. */
+async function explainMissingProfile(
+  cluster: Cluster,
+  { agent }: AgentStatus,
+  object: ObjectRef,
+): Promise<string[]> {
+  const live = await readObject(cluster, object).catch(() => undefined);
+  if (!isOptedIn(live?.metadata.annotations ?? {})) return [];
+  const cause =
+    explainFeaturesOff(agent, ["rollout"])?.message ??
+    `The agent needs a rollout profile for ${object.kind}, and the right to read that kind.`;
+  return [`Its ${ROLLOUT} does nothing.`, cause];
 }
 
 async function watchesObject(

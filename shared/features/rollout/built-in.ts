@@ -91,6 +91,19 @@ const NATS_HASHED: ProfileFields = [
   ].map((from) => ({ from, rule: "hash" as const })),
 ];
 
+/** These go to the servers' config Secret, and not into the pod. */
+const NATS_CONFIG: ProfileFields = [
+  "natsConfig",
+  "auth",
+  "extraRoutes",
+  "lameDuckDurationSeconds",
+  "tls.*",
+  "gatewayConfig.*",
+  "leafnodeConfig.*",
+  "websocketConfig.*",
+  "operatorConfig.*",
+].map((field) => ({ from: `spec.${field}`, rule: "ignore" }));
+
 const NATS_CLUSTER: ProfileInput = {
   apiVersion: "nats.io/v1alpha2",
   kind: "NatsCluster",
@@ -99,6 +112,7 @@ const NATS_CLUSTER: ProfileInput = {
   paused: "spec.paused",
   secrets: ["spec.tls.*Secret", "spec.operatorConfig.secret"],
   settled: [["spec.version", "status.currentVersion"]],
+  ignore: ["spec.template.metadata"],
   defaults: {
     "spec.size": 0,
     "spec.version": "2.1.9",
@@ -110,7 +124,7 @@ const NATS_CLUSTER: ProfileInput = {
     "spec.pod.disableLeafnodesHostPort": false,
     "spec.pod.disableWebsocketsHostPort": false,
   },
-  fields: [...NATS_TEMPLATE, ...NATS_POD_POLICY, ...NATS_METRICS_ANNOTATIONS, ...NATS_HASHED],
+  fields: [...NATS_TEMPLATE, ...NATS_POD_POLICY, ...NATS_METRICS_ANNOTATIONS, ...NATS_HASHED, ...NATS_CONFIG],
 };
 
 /** KubeRay sets these labels itself, whatever the template says. */
@@ -129,7 +143,14 @@ const RAY_CLUSTER: ProfileInput = {
     most: "maxReplicas",
     suspended: "suspend",
   },
-  needs: [{ name: "head", selector: "ray.io/node-type!=worker", when: ["spec.headGroupSpec"] }],
+  needs: [
+    {
+      name: "head",
+      selector: "ray.io/node-type!=worker",
+      from: "spec.headGroupSpec",
+      when: ["spec.headGroupSpec"],
+    },
+  ],
   size: "replicas",
   paused: "spec.suspend",
   unsupportedWhen: ["spec.upgradeStrategy.type=Recreate", "numOfHosts>1"],
@@ -144,6 +165,7 @@ const RAY_CLUSTER: ProfileInput = {
       except: ["containers[0].command", "containers[0].args"],
     },
     { from: "rayStartParams", rule: "hash" },
+    ...["scaleStrategy", "idleTimeoutSeconds", "priority"].map((from) => ({ from, rule: "ignore" as const })),
   ],
 };
 

@@ -47,16 +47,20 @@ const MappedField = v.strictObject({
   ),
   replaces: v.optional(described("If set, it replaces what earlier fields put at `to`.", v.boolean()), false),
 });
-const HashedField = v.strictObject({ ...source, rule: v.literal("hash") });
+const UnmappedField = v.strictObject({ ...source, rule: v.picklist(["hash", "ignore"]) });
 
 const ProfileField = v.pipe(
-  v.variant("rule", [MappedField, HashedField]),
+  v.variant("rule", [MappedField, UnmappedField]),
   v.forward(
-    v.check(({ rule, from }) => rule === "hash" || !from.includes("*"), "only the rule hash takes a *"),
+    v.check(
+      (field) => !("to" in field && field.from.includes("*")),
+      "only the rules hash and ignore take a *",
+    ),
     ["from"],
   ),
 );
 export type ProfileField = v.InferOutput<typeof ProfileField>;
+export type MappedField = v.InferOutput<typeof MappedField>;
 
 const Groups = v.strictObject({
   from: described("The list of groups. `size` and `fields` are then read in each item.", Path),
@@ -73,6 +77,7 @@ const RequiredPod = v.strictObject({
     v.pipe(v.string(), v.nonEmpty("expected a name such as head")),
   ),
   selector: described("Selects it among the owner's pods that are in no group.", Selector),
+  from: v.optional(described("The part of the spec that reaches this pod alone.", Path)),
   when: v.optional(described("It is needed only while all of these hold.", v.array(Condition)), []),
 });
 

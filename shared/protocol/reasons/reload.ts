@@ -313,6 +313,7 @@ export const RELOAD_REASONS = {
     InvalidSwitch: EVICTION_HELD,
     NeedsDowntime: EVICTION_HELD,
     NoEffect: EVICTION_HELD,
+    NoPods: EVICTION_HELD,
     OperatorBusy: EVICTION_HELD,
     OperatorPaused: EVICTION_HELD,
     OperatorRolls: EVICTION_HELD,

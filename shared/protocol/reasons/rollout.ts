@@ -34,15 +34,26 @@ const OPERATOR_ROLLS = {
 export const ROLLOUT_REASONS = {
   title: "Rollout",
   findings: {
-    PodsCurrent: { states: ["in-sync"], meaning: "Every pod matches its owner's spec." },
-    NoPods: {
+    PodsCurrent: {
+      states: ["in-sync"],
+      meaning: "The owner has all its pods, and each is ready and matches the spec.",
+    },
+    NotJudged: {
       states: ["inactive"],
-      meaning: "No pod that Undrift could roll names this object as its controller.",
+      meaning:
+        "Pods are older than a change that Undrift cannot judge: the profile neither maps nor ignores the field, or it names no fields and the change came before Undrift first saw the owner. Nothing is evicted for it.",
+      remedy:
+        "Replace the pods, as `undrift.dev/rollout-restart` does, or list the field in `undrift.dev/rollout-ignore` or in the profile.",
+    },
+    NoPods: {
+      states: ["inactive", "blocked"],
+      meaning:
+        "No pod that Undrift could roll belongs to this object. The state is `blocked` if a reload waits for that.",
     },
     Unsupported: {
       states: ["inactive"],
       meaning:
-        "Undrift does not compare these pods with their spec. Either Kubernetes rolls the workload itself, or one of the profile's `unsupportedWhen` conditions holds, as for a Ray group that spans hosts.",
+        "Undrift does not compare these pods with their spec. Either its own controller rolls the workload, or one of the profile's `unsupportedWhen` conditions holds, as for a Ray group that spans hosts.",
     },
     PodsOutdated: {
       states: ["drifted"],
@@ -104,7 +115,7 @@ export const ROLLOUT_REASONS = {
     PodUnavailable: {
       states: ["pending", "blocked"],
       meaning:
-        "Undrift evicts only while all pods are available. The state is `pending` if a pod is terminating or has only just become ready, and `blocked` if one is not ready, or one that the profile `needs` is missing.",
+        "Undrift evicts only while all pods are available. The state is `pending` if a pod is terminating or has only just become ready, or if none is outdated, and `blocked` if one is not ready, or one that the profile `needs` is missing.",
       remedy: "Repair the pod that the message names.",
     },
     NeedsDowntime: {

@@ -1,7 +1,8 @@
+import { execFile } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { stringify } from "yaml";
-import { eventually, isReady, natsCluster, temporaryDirectory, uniqueName } from "../../lab";
+import { eventually, isReady, natsCluster, PROJECT_ROOT, temporaryDirectory, uniqueName } from "../../lab";
 
 export const OPT_IN = { "undrift.dev/rollout": "true" };
 
@@ -120,4 +121,17 @@ export async function observe(lab, agent, owner, labels) {
       return sent.map(({ code }) => code);
     },
   };
+}
+
+/** Runs the built CLI as the lab's administrator. */
+export function undrift(lab, ...args) {
+  const options = { env: { KUBECONFIG: lab.kubeconfig } };
+  return new Promise((resolve) => {
+    execFile(
+      process.execPath,
+      [join(PROJECT_ROOT, "dist/cli.js"), ...args],
+      options,
+      (error, stdout, stderr) => resolve({ code: error?.code ?? 0, stdout, stderr }),
+    );
+  });
 }

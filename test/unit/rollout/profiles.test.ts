@@ -71,7 +71,7 @@ describe("a profile file", () => {
     [`${CACHE}  fields: [{from: spec.a, rule: equal}]`, /^\[0\].fields\[0\].rule: expected .*subset/],
     [
       `${CACHE}  fields: [{from: "spec.a*", to: spec, rule: subset}]`,
-      /^\[0\].fields\[0\].from: only the rule hash/,
+      /^\[0\].fields\[0\].from: only the rules hash and ignore/,
     ],
     [CACHE + CACHE, /^\[1\].kind: Cache.example.io has a profile already$/],
     [`${CACHE} size: [`, /at line 3/],

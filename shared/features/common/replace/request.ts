@@ -1,4 +1,4 @@
-import type { KubeObject } from "../../../kube/objects";
+import type { KubeObject, ObjectRef } from "../../../kube/objects";
 import type { Condition } from "../report";
 
 /** Asks that the pods which an owner has now are all replaced. */
@@ -7,6 +7,10 @@ export interface ReplacementRequest {
   token: string;
   /** What is outdated in them, such as `Secret tls`. */
   cause: string;
+  /** The objects that `cause` names. */
+  sources: ObjectRef[];
+  /** The field manager that changed them, if that is known and was one. */
+  writer?: string;
 }
 
 /** How far the replacement of an owner's pods has come. */
@@ -21,6 +25,8 @@ export interface ReplacementStatus {
 /** A kind of owner whose pods rollout can evict. */
 export interface EvictableKind {
   type: { apiVersion: string; kind: string };
+  /** For a kind with no pod template: selects the pods that rollout may replace, among those of the object. */
+  podSelectorOf?(object: KubeObject): string | undefined;
   /** For a kind with no pod template: what the object says of its pods' spec. */
   podSpecOf?(object: KubeObject): unknown;
 }

@@ -1,8 +1,10 @@
 import type { RolloutReason } from "../../../protocol/reasons/rollout";
 import type { ReplacementRequest, ReplacementStatus } from "../../common/replace/request";
 import { ROLLOUT } from "../../rollout/annotations";
+import type { ConfigDependency } from "../model/dependency-index";
 import { COMPLETE, type WorkloadProgress } from "../model/progress";
 import { parseSourceKeys, type ReloadRecord, type WorkloadRecord } from "../model/record";
+import { sourceRef } from "../model/source";
 import type { Workload } from "../model/workload";
 import { describeSources } from "../references";
 
@@ -40,11 +42,19 @@ export function withEviction(record: WorkloadRecord, token: string): WorkloadRec
 /** The request that rollout should have for a workload with this record. */
 export function replacementRequestOf(
   record: WorkloadRecord,
-  context: EvictionContext,
+  context: EvictionContext & { dependencies: readonly ConfigDependency[] },
 ): ReplacementRequest | undefined {
   const open = openEviction(record, context.workload);
   if (!open || !restartsByEviction(context)) return undefined;
-  return { token: open.token, cause: describeSources(parseSourceKeys(open.causes)) };
+  const causes = parseSourceKeys(open.causes);
+  const changed = context.dependencies.filter(({ key }) => open.causes.includes(key));
+  const [writer, ...others] = new Set(changed.map(({ source }) => source?.meta.writer));
+  return {
+    token: open.token,
+    cause: describeSources(causes),
+    sources: causes.map((source) => sourceRef(source, context.workload.meta.namespace)),
+    writer: others.length === 0 ? writer : undefined,
+  };
 }
 
 /** How far the evictions have come. Undefined if the workload's own status is what counts. */

@@ -1,7 +1,7 @@
 import { expandPath, holds, isZero, stepsOf, valueAtPath, without } from "../../../kube/field-path";
 import { isRecord } from "../../../util/values";
 import { flatten, isUnder, type Leaf, type Leaves, SEPARATOR } from "../leaves";
-import type { Profile, ProfileField } from "../profile";
+import type { MappedField, Profile, ProfileField } from "../profile";
 
 /** Begins the key of a leaf that cannot be found in a pod. Only history tells whether a pod has it. */
 export const HASHED = "#";
@@ -27,14 +27,19 @@ export function groupsOf(profile: Profile, owner: unknown): PodGroup[] {
   return scopesOf(profile, owner).map(({ name, root, source }) => {
     const group: PodGroup = { name, size: sizeOf(profile, root), leaves: new Map(), exact: [] };
     const scope = { profile, root, source };
-    if (profile.fields.length === 0) addWholeSpec(group, scope);
+    if (isGeneric(profile)) addWholeSpec(group, scope);
     for (const field of profile.fields) {
       if (!field.when.every((condition) => holds(condition, root))) continue;
       if (field.rule === "hash") addHashed(group, field, scope);
-      else addMapped(group, field, scope);
+      else if ("to" in field) addMapped(group, field, scope);
     }
     return group;
   });
+}
+
+/** Whether it names no field to compare, so that any change to the spec counts. */
+export function isGeneric({ fields }: Profile): boolean {
+  return fields.every(({ rule }) => rule === "ignore");
 }
 
 /** The first of the conditions that holds of the owner or of one of its groups. */
@@ -90,8 +95,11 @@ function addWholeSpec(group: PodGroup, { profile, root, source }: GroupScope): v
   const place = { steps: [`${HASHED}spec`], source: path, opaque: true };
   // This refuses a spec that is too deep before anything else walks it.
   flatten(spec, place);
-  const scaling = [profile.size, profile.paused].flatMap((own) => (own ? [stepsOf(own)] : []));
-  const rest = scaling.reduce((value, steps) => without(value, steps.slice(profile.groups ? 0 : 1)), spec);
+  const ignored = profile.fields
+    .filter(({ when }) => when.every((condition) => holds(condition, root)))
+    .flatMap(({ from }) => expandPath(root, from));
+  const skipped = [profile.size, profile.paused, ...ignored].flatMap((own) => (own ? [stepsOf(own)] : []));
+  const rest = skipped.reduce((value, steps) => without(value, steps.slice(profile.groups ? 0 : 1)), spec);
   flatten(withoutScaling(rest), place, group.leaves);
 }
 
@@ -104,7 +112,7 @@ function withoutScaling(value: unknown): unknown {
 
 function addHashed(group: PodGroup, field: ProfileField, { profile, root, source }: GroupScope): void {
   const isMapped = (path: string): boolean =>
-    profile.fields.some(({ rule, from }) => rule !== "hash" && from === path);
+    profile.fields.some(({ rule, from }) => rule !== "hash" && rule !== "ignore" && from === path);
   for (const path of expandPath(root, field.from)) {
     const value = settingAt(profile, root, path);
     if (value === profile.defaults[path] || (path !== field.from && isMapped(path))) continue;
@@ -113,7 +121,7 @@ function addHashed(group: PodGroup, field: ProfileField, { profile, root, source
   }
 }
 
-function addMapped(group: PodGroup, field: Exclude<ProfileField, { rule: "hash" }>, scope: GroupScope): void {
+function addMapped(group: PodGroup, field: MappedField, scope: GroupScope): void {
   const value = trimmed(settingAt(scope.profile, scope.root, field.from), field);
   const steps = stepsOf(field.to);
   const key = steps.join(SEPARATOR);

@@ -2,11 +2,13 @@ import type { ObjectSummary } from "../../../kube/objects";
 import { type KubeObject, type ObjectRef, refOf } from "../../../kube/objects";
 import type { Selector } from "../../../kube/selector";
 import { type Origin, originOf } from "../../../protocol/origin";
+import type { EvictableKind } from "../../common/replace/request";
 import type { Condition } from "../../common/report";
 import type { OwnerLint } from "../annotations";
 import { type RolloutSettings, readRolloutSettings } from "../annotations";
 import { lintOwner } from "../lint";
 import type { PodGroup } from "./desired";
+import type { UnmappedFields } from "./unmapped";
 
 /** What rollout keeps of an object that has pods. */
 export interface PodOwner {
@@ -19,6 +21,12 @@ export interface PodOwner {
   settings: RolloutSettings;
   lints: OwnerLint[];
   groups: PodGroup[];
+  /** The parts of its spec that its profile says nothing of. */
+  unmapped?: UnmappedFields;
+  /** When its spec was last written. Given only where nothing in a pod shows what it was made from. */
+  specWrittenAt?: number;
+  /** For a workload. Its `groups` follow its template only once its controller has written its status. */
+  templateDigest?: string;
   /** Why its pods cannot be compared with its spec. */
   unsupported?: Condition;
   /** Its controller keeps its pods on its spec, so they are replaced only on request. */
@@ -53,8 +61,7 @@ export interface OwnedResource {
 }
 
 /** How to read one kind of owner, and where to find its pods. */
-export interface OwnerKind {
-  type: { apiVersion: string; kind: string };
+export interface OwnerKind extends EvictableKind {
   /** Changes when the profile compares pods in another way. Their stored history is then discarded. */
   fingerprint: string;
   pods: OwnedResource;
@@ -71,8 +78,8 @@ export interface OwnerKind {
   ignore: readonly string[];
   /** Undefined for an object that rollout ignores. */
   read(object: KubeObject, meta: ObjectSummary): PodOwner | undefined;
-  /** For a kind with no pod template. */
-  podSpecOf?(object: KubeObject): unknown;
+  /** Whether a change to an unmapped field may reach the pods of a group, or those in none. */
+  mayReach?(path: string, group: string | undefined): boolean;
   /** Adds what can only be read from the owner's children. */
   complete?(owner: PodOwner, children: readonly OwnedRevision[]): PodOwner;
 }

@@ -1,13 +1,15 @@
 import { holds, isZero, valueAtPath } from "../../../kube/field-path";
+import { lastWriteOf } from "../../../kube/managed-fields";
 import type { KubeObject } from "../../../kube/objects";
 import { parseSelector } from "../../../kube/selector";
 import { parseDuration } from "../../../util/duration";
 import { POD } from "../../common/replace/pod";
 import { digest, TooLargeError } from "../leaves";
 import type { Profile } from "../profile";
-import { firstHolding, groupsOf, settingAt } from "./desired";
+import { firstHolding, groupsOf, isGeneric, scopesOf, settingAt } from "./desired";
 import { type OwnerKind, type PodOwner, readCommon, unsupported } from "./owner";
 import { partialPodSpec } from "./partial-pod-spec";
+import { mayReach, unmappedFieldsOf } from "./unmapped";
 
 /** Long enough for an operator that rolls its own pods to begin. */
 const GENERIC_SETTLE_MS = 30_000;
@@ -15,22 +17,30 @@ const GENERIC_SETTLE_MS = 30_000;
 /** A custom resource, as a profile describes it. */
 export function profileKind(profile: Profile): OwnerKind {
   const { apiVersion, kind, podSelector, fields, groups, defaults, minSize, strictMinSize, ignore } = profile;
-  const isGeneric = fields.length === 0;
+  const compared = fields.filter(({ rule }) => rule !== "ignore");
   const leader = profile.leader === undefined ? undefined : parseSelector(profile.leader);
   return {
     type: { apiVersion, kind },
-    fingerprint: digest(JSON.stringify([fields, groups, defaults])),
+    fingerprint: digest(JSON.stringify([compared, groups, defaults])),
     pods: { type: POD, labelSelector: podSelector, perNamespace: podSelector === undefined },
-    comparedBy: isGeneric ? "age" : "fields",
+    comparedBy: isGeneric(profile) ? "age" : "fields",
     groupLabel: groups?.label,
-    settleMs: parseDuration(profile.settle ?? "") ?? (isGeneric ? GENERIC_SETTLE_MS : undefined),
+    settleMs: parseDuration(profile.settle ?? "") ?? (isGeneric(profile) ? GENERIC_SETTLE_MS : undefined),
     minSize,
     strictMinSize,
     leader: leader && "selector" in leader ? leader.selector : undefined,
     ignore,
+    mayReach: (path, group) => mayReach(profile, path, group),
+    podSelectorOf: (object) => groupedPodsSelector(profile, object),
     podSpecOf: (object) => partialPodSpec(profile, object),
     read: (object, meta) => ({ ...readCommon(object, meta), ...readSpec(profile, object) }),
   };
+}
+
+function groupedPodsSelector(profile: Profile, object: KubeObject): string | undefined {
+  const { podSelector, groups } = profile;
+  const inGroup = groups && `${groups.label} in (${scopesOf(profile, object).map(({ name }) => name)})`;
+  return [podSelector, inGroup].filter(Boolean).join() || undefined;
 }
 
 function readSpec(profile: Profile, object: KubeObject): Pick<PodOwner, "groups"> & Partial<PodOwner> {
@@ -44,6 +54,9 @@ function readSpec(profile: Profile, object: KubeObject): Pick<PodOwner, "groups"
       profile.readyMembers === undefined ? undefined : [valueAtPath(object, profile.readyMembers)];
     return {
       groups: groupsOf(profile, object),
+      ...(isGeneric(profile)
+        ? { specWrittenAt: specWrittenAt(object) }
+        : { unmapped: unmappedFieldsOf(profile, object) }),
       pausedBy: profile.paused && holds(profile.paused, object) ? profile.paused : undefined,
       controllerBusy: findControllerBusy(profile, object),
       readyMembers: members?.flat(),
@@ -63,6 +76,13 @@ function readSpec(profile: Profile, object: KubeObject): Pick<PodOwner, "groups"
       unsupported: { state: "error", reason: "TooLarge", summary: "spec too large", message },
     };
   }
+}
+
+/** A spec of the first generation has never changed. If no write is on record, any pod may be older than it. */
+function specWrittenAt({ metadata: { generation = 1, managedFields = [] } }: KubeObject): number {
+  if (generation === 1) return 0;
+  const time = lastWriteOf(managedFields.filter((entry) => holds("fieldsV1[f:spec]", entry)))?.time;
+  return time ? Date.parse(time) : Infinity;
 }
 
 function findControllerBusy(profile: Profile, object: KubeObject): string | undefined {

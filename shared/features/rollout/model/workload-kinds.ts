@@ -1,7 +1,7 @@
 import type { KubeObject, ObjectSummary } from "../../../kube/objects";
 import { controllerUidOf, POD } from "../../common/replace/pod";
 import { ROLLOUT } from "../annotations";
-import { flatten, type Leaves } from "../leaves";
+import { digest, flatten, type Leaves } from "../leaves";
 import type { PodGroup } from "./desired";
 import { type OwnedRevision, type OwnerKind, type PodOwner, readCommon } from "./owner";
 
@@ -10,6 +10,7 @@ export const REVISION_LABEL = "controller-revision-hash";
 interface WorkloadFields {
   spec?: {
     replicas?: number;
+    template?: unknown;
     paused?: boolean;
     minReadySeconds?: number;
     updateStrategy?: { type?: string };
@@ -82,6 +83,7 @@ function readWorkload(object: KubeObject, meta: ObjectSummary): PodOwner | undef
     ...readCommon(object, meta),
     // `currentRevision` equals this after a revert, although pods of the revision between remain.
     groups: [groupOf(size, isOnDelete ? status.updateRevision : undefined)],
+    templateDigest: digest(JSON.stringify(spec.template ?? {})),
     onRequestOnly: !isOnDelete,
     pausedBy: spec.paused ? "spec.paused" : undefined,
     controllerBusy: isBehind

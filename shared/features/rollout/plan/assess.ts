@@ -9,6 +9,7 @@ import type { OwnerKind, PodOwner } from "../model/owner";
 import { comparePod, type FieldDrift } from "./compare";
 import { type GroupHistory, type HistoryContext, updateHistory } from "./history";
 import type { OwnerRecord } from "./record";
+import { changedPaths, updateUnmapped } from "./unjudged";
 
 export interface ObservedOwner {
   owner: PodOwner;
@@ -23,6 +24,8 @@ export interface AssessedPod extends RollPod {
   muted: FieldDrift[];
   /** The differences that come from a change to the pod, and not to its owner. */
   altered: FieldDrift[];
+  /** The paths that have changed since it was made, and that the profile neither maps nor ignores. */
+  unjudged: string[];
   /** It could not be compared. */
   tooLarge: boolean;
 }
@@ -62,7 +65,10 @@ export function assess(
 
   const roll = stored?.roll ?? newRoll({ revision, retry: settings.retry });
   const isRetried = settings.retry !== undefined && settings.retry !== roll.retry;
-  const known = stored?.profile === kind.fingerprint ? stored.histories : [];
+  const comparable = stored?.profile === kind.fingerprint ? stored : undefined;
+  const known = comparable?.histories ?? [];
+  const unmapped = kind.mayReach && updateUnmapped(comparable, owner, pods);
+  const changed = unmapped && changedPaths(unmapped);
   const step = roll.step?.revision === revision ? roll.step : undefined;
   const histories = groups
     .map((group) => historyOf(group, known, placed, step, clock))
@@ -80,6 +86,9 @@ export function assess(
     const mutes = histories[index]?.muted ?? {};
     return {
       ...classify(member, [...differences, ...requestedDrifts], mutes),
+      unjudged: (changed?.get(pod.uid) ?? []).filter(
+        (path) => counts(path) && kind.mayReach?.(path, member.group),
+      ),
       tooLarge: found === undefined,
     };
   });
@@ -88,7 +97,16 @@ export function assess(
   // Counting while a step is open would take the missing pod for a shrink, and let a second one go.
   const keepsCounts = roll.step !== undefined || (isRolling && !isRetried);
   const counted = countUnsized(groups, assessed, keepsCounts ? stored?.counts : undefined, !roll.step);
-  const record = { owner: owner.ref, profile: kind.fingerprint, histories, restart, request, roll };
+  const record = {
+    owner: owner.ref,
+    profile: kind.fingerprint,
+    histories,
+    unmapped,
+    restart,
+    request,
+    evictedFor: stored?.evictedFor,
+    roll,
+  };
   return {
     record: { ...record, counts: isRolling && counted.size > 0 ? [...counted] : undefined },
     revision,
@@ -131,7 +149,7 @@ function acceptRequest(
 ): OwnerRecord["request"] {
   const present = pods.map(({ uid }) => uid).sort();
   if (asked && asked.token !== stored?.token)
-    return { token: asked.token, cause: asked.cause, pods: present };
+    return { token: asked.token, cause: asked.cause, pods: present, sources: asked.sources };
   const left = new Set(present);
   return stored && { ...stored, pods: stored.pods.filter((uid) => left.has(uid)) };
 }
@@ -189,7 +207,7 @@ function classify(
   member: RollPod,
   differences: readonly FieldDrift[],
   mutes: GroupHistory["muted"],
-): Omit<AssessedPod, "tooLarge"> {
+): Omit<AssessedPod, "unjudged" | "tooLarge"> {
   const isMuted = ({ key }: FieldDrift): boolean => Object.hasOwn(mutes, key);
   const due = differences.filter((one) => one.due && !isMuted(one));
   return {

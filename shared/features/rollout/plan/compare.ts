@@ -180,7 +180,7 @@ function describe(
 }
 
 /** The end of a path, which is enough to find it. */
-function fieldName(source: string): string {
+export function fieldName(source: string): string {
   return source
     .replace(/^spec\.(\w+\[[^\]]*\]\.)?/, "")
     .replace(/^template\.(spec|metadata)\./, "")

@@ -1,3 +1,4 @@
+import type { ObjectRef } from "../../../kube/objects";
 import type { ReplacementPlan } from "../../common/replace/plan";
 import type { ReplacementInput, Roll, RollTimings } from "../../common/replace/roll";
 import type { OwnerKind, PodOwner } from "../model/owner";
@@ -30,13 +31,12 @@ export function replacementInputOf(
   { revision, pods, sizes }: Assessment,
   { kind, timings, specChangedAt, now }: RollContext,
 ): ReplacementInput {
-  const allowsDowntime = owner.settings.allowDowntime && !kind.strictMinSize;
   return {
     revision,
     pods,
     sizes,
     unsized: owner.groups.flatMap(({ name, size }) => (size === undefined ? name : [])),
-    minSize: allowsDowntime ? 0 : owner.needsDowntime ? Infinity : kind.minSize,
+    minSize: minSizeOf(kind, owner),
     hold:
       findHold(owner, pods, { since: specChangedAt, settleMs: timings.settleMs }, now) ??
       findMissing(owner, pods) ??
@@ -47,9 +47,32 @@ export function replacementInputOf(
   };
 }
 
+/** A group that is smaller than this is not rolled. */
+export function minSizeOf(kind: OwnerKind, owner: PodOwner): number {
+  if (owner.settings.allowDowntime && !kind.strictMinSize) return 0;
+  return owner.needsDowntime ? Infinity : kind.minSize;
+}
+
+/** The objects whose change has outdated a pod in these fields. */
+function sourcesOf({ owner, request }: OwnerRecord, fields: readonly string[]): ObjectRef[] {
+  const requested = request && fields.includes(request.cause) ? (request.sources ?? []) : [];
+  return requested.length > 0 && fields.length === 1 ? requested : [...requested, owner];
+}
+
+/** Whether the pods that the last request was for have been replaced. With no pod to show for it, they have not. */
+export function isRequestDone(owner: PodOwner, { record: { request, roll }, pods }: Assessment): boolean {
+  const isScaledDown = owner.groups.every(({ size }) => size === 0);
+  const hasPods = pods.some(({ group }) => group !== undefined);
+  return request?.pods.length === 0 && !roll.step && (hasPods || isScaledDown);
+}
+
 /** The record to store with this roll. If the roll has halted with `NoEffect`, the fields that it was for are muted. */
-export function recordWithRoll({ record, pods }: Assessment, roll: Roll): OwnerRecord {
-  const { step } = record.roll;
+export function recordWithRoll({ record: assessed, pods }: Assessment, roll: Roll): OwnerRecord {
+  const { step } = assessed.roll;
+  const open = roll.step ?? step;
+  const hasEvicted =
+    open && roll.evictions.at(-1) !== assessed.roll.evictions.at(-1) && roll.evictions.length > 0;
+  const record = hasEvicted ? { ...assessed, evictedFor: sourcesOf(assessed, open.fields) } : assessed;
   if (!step || roll.halt?.reason !== "NoEffect") return { ...record, roll };
   const replacement = pods.find(({ uid }) => uid === roll.made.at(-1));
   const fields = replacement?.outdated.length ? replacement.outdated : step.fields;

@@ -4,14 +4,16 @@ import { entryOf } from "../../../util/maps";
 import { count, listOf } from "../../../util/text";
 import type { ReplacementPlan } from "../../common/replace/plan";
 import { describeReadiness } from "../../common/replace/pod";
-import type { EvictionWait, ReplacementStep, Roll, RollHalt } from "../../common/replace/roll";
+import type { EvictionWait, ReplacementStep, RollHalt } from "../../common/replace/roll";
 import type { Condition, Report } from "../../common/report";
 import { ROLLOUT, ROLLOUT_ALLOW_DOWNTIME } from "../annotations";
 import type { OwnerKind, PodOwner } from "../model/owner";
 import type { AssessedPod } from "../plan/assess";
 import type { FieldDrift } from "../plan/compare";
 import { findStop, findTooLarge } from "../plan/gates";
-import type { RolloutResult } from "../plan/roll";
+import type { OwnerRecord } from "../plan/record";
+import { minSizeOf, type RolloutResult } from "../plan/roll";
+import { describeEvidence } from "./idle";
 
 type DriftKind = "due" | "muted" | "altered";
 type ReportBody = Condition & Pick<Report, "fix" | "actions">;
@@ -23,11 +25,14 @@ const HALTS: Record<RollHalt["reason"], string> = {
   Flapping: "too many evictions",
 };
 
+const HOLDS: readonly Condition["reason"][] = ["Paused", "DryRun", "StandingBy"];
+
 /** The finding on an owner whose pods have been compared with its spec. */
 export function reportOnOwner(kind: OwnerKind, owner: PodOwner, result: RolloutResult): Report {
   const { plan, pods } = result;
   const body =
-    (plan ? describeRoll(kind, owner, plan, pods) : describeDrift(owner, pods)) ?? describeIdle(owner, pods);
+    (plan ? describeRoll(kind, owner, plan, pods) : describeDrift(owner, pods)) ??
+    describeIdle(owner, result);
   const differing = pods.filter((pod) => differencesOf(pod).length > 0);
   const related = [...new Set([...(plan?.pod ? [plan.pod] : []), ...differing, ...pods])];
   const unread = pods.filter(({ tooLarge }) => tooLarge).map(({ name }) => `${name}: too large to compare`);
@@ -35,17 +40,39 @@ export function reportOnOwner(kind: OwnerKind, owner: PodOwner, result: RolloutR
   return {
     ...toReport(owner, { ...body, related, details: [...unread, ...podDifferences.map(detailOf)] }),
     podDifferences,
-    lastAction: lastActionOf(owner, result.record.roll),
+    lastAction: lastActionOf(result.record),
+    dueWrites: heldEvictions(kind, owner, result),
   };
 }
 
-/** The finding on an owner whose pods are not compared. `roll` is the one in its record, if it has any. */
-export function reportCondition(owner: PodOwner, condition: Condition, roll: Roll | undefined): Report {
+/** The finding on an owner whose pods are not compared. */
+export function reportCondition(
+  owner: PodOwner,
+  condition: Condition,
+  record: OwnerRecord | undefined,
+): Report {
   const stop = findStop(owner);
   return {
     ...toReport(owner, stop?.state === "error" ? stop : condition),
-    lastAction: lastActionOf(owner, roll),
+    lastAction: record && lastActionOf(record),
   };
+}
+
+/** The evictions that follow once a pause or another hold of the writer has ended. */
+function heldEvictions(
+  kind: OwnerKind,
+  owner: PodOwner,
+  { plan, pods, sizes }: RolloutResult,
+): string[] | undefined {
+  const isHeld = plan?.wait ? HOLDS.includes(plan.wait.reason) : owner.paused || owner.settings.paused;
+  if (!plan || !isHeld || plan.roll.halt) return undefined;
+  return pods
+    .filter(
+      ({ outdated, terminating, uid }) =>
+        outdated.length > 0 && !terminating && !plan.roll.made.includes(uid),
+    )
+    .filter(({ group = "" }) => (sizes.get(group) ?? 0) >= minSizeOf(kind, owner))
+    .map(({ name, outdated }) => `evict ${name} for ${listOf(outdated)}`);
 }
 
 function fieldsOf(pods: readonly AssessedPod[], kind: DriftKind): string[] {
@@ -151,7 +178,8 @@ function describeStep(
 }
 
 /** For an owner that has no pod to replace. */
-function describeIdle(owner: PodOwner, pods: readonly AssessedPod[]): ReportBody {
+function describeIdle(owner: PodOwner, result: RolloutResult): ReportBody {
+  const { pods } = result;
   const stop = findStop(owner);
   const error = stop?.state === "error" ? stop : findTooLarge(pods);
   if (error) return error;
@@ -173,21 +201,7 @@ function describeIdle(owner: PodOwner, pods: readonly AssessedPod[]): ReportBody
       "The spec has not changed, so a webhook, an autoscaler or a person changed these pods, and Undrift leaves them running.";
     return { state: "drifted", reason: "PodsAltered", summary: altered, message };
   }
-  const assessed = pods.filter(({ group }) => group !== undefined).length;
-  if (assessed === 0) {
-    const message = `No pod that Undrift could roll names this ${owner.ref.kind} as its controller.`;
-    return { state: "inactive", reason: "NoPods", summary: "no pods", message };
-  }
-  const next = owner.settings.optedIn
-    ? "Undrift replaces those that fall behind"
-    : `without ${ROLLOUT}: "true" Undrift only reports drift`;
-  const summary = `${count(assessed, "pod")} current${stop?.reason === "Paused" ? "; paused" : ""}`;
-  return {
-    state: "in-sync",
-    reason: "PodsCurrent",
-    summary,
-    message: `The pods match the spec, and ${next}.`,
-  };
+  return describeEvidence(owner, result);
 }
 
 /** `2 of 3 pods outdated: limits.memory` */
@@ -223,7 +237,9 @@ function detailOf({ group, field, description }: PodDifference): string {
 }
 
 /** A retry clears the list of evictions, and an opt-out clears the whole roll. */
-function lastActionOf({ ref }: PodOwner, roll: Roll | undefined): LastAction | undefined {
-  const at = roll?.evictions.at(-1) ?? roll?.step?.evictedAt;
-  return at === undefined ? undefined : { action: "evicted", at: new Date(at).toISOString(), sources: [ref] };
+function lastActionOf({ owner, roll, evictedFor = [owner] }: OwnerRecord): LastAction | undefined {
+  const at = roll.evictions.at(-1) ?? roll.step?.evictedAt;
+  return at === undefined
+    ? undefined
+    : { action: "evicted", at: new Date(at).toISOString(), sources: evictedFor };
 }
