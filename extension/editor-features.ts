@@ -6,8 +6,9 @@ import { type Documents, MANIFEST_FILES } from "./documents/documents";
 import { VisibleManifests } from "./documents/visible-manifests";
 import { ExplanationProvider } from "./explain/explanation-provider";
 import { ManifestCodeLensProvider } from "./lenses/code-lens-provider";
+import { PreviewProvider } from "./preview/preview-provider";
 
-/** Registers the features of a manifest's editor: lenses, drift decorations, Show Drift and Explain. */
+/** Registers the features of a manifest's editor: lenses, drift decorations, Show Drift, Explain and the preview. */
 export class EditorFeatures implements vscode.Disposable {
   readonly decorations: DriftDecorations;
   readonly lenses: ManifestCodeLensProvider;
@@ -25,6 +26,7 @@ export class EditorFeatures implements vscode.Disposable {
       this.decorations,
       vscode.commands.registerCommand("undrift.showDrift", (subject: unknown) => drift.show(subject)),
       new ExplanationProvider(connection),
+      new PreviewProvider(documents),
       new VisibleManifests(documents),
     );
     // The provider that registers last has its lenses first, and the state must come before Test Trigger.

@@ -2,7 +2,7 @@ import type { LiveState } from "../../shared/client/cluster/live-object";
 import { type Impact, impactOf } from "../../shared/client/explain/impact";
 import { worstFirst } from "../../shared/client/status/problems";
 import type { ObjectRef } from "../../shared/kube/objects";
-import { compareWithLive, DATA_FIELDS, type FieldDifference } from "../../shared/manifests/diff/compare";
+import { compareWithLive, type FieldDifference } from "../../shared/manifests/diff/compare";
 import type { Diagnostic } from "../../shared/manifests/lint/lint";
 import { isKustomizeFile } from "../../shared/manifests/parse/annotation-blocks";
 import type { Manifest } from "../../shared/manifests/parse/manifest";
@@ -85,7 +85,7 @@ export function manifestStatesOf(
       dependents:
         index && object ? index.mentioning(object).filter((other) => !findings.includes(other)) : [],
       fixes: fixesFor(manifest, diagnosticsOf.get(manifest) ?? [], findings, annotationTargets),
-      impact: index && object && impactIfSource(index, object, differences),
+      impact: index && object && impactIfSource(index, object),
     };
   });
 }
@@ -114,17 +114,9 @@ function differencesOf(
   return differences;
 }
 
-function impactIfSource(
-  index: FindingIndex,
-  object: ObjectRef,
-  differences: readonly FieldDifference[],
-): Impact | undefined {
+function impactIfSource(index: FindingIndex, object: ObjectRef): Impact | undefined {
   if (object.kind !== "Secret" && object.kind !== "ConfigMap") return undefined;
-  return impactOf(index, object, changedKeys(differences));
-}
-
-export function changedKeys(differences: readonly FieldDifference[]): string[] {
-  return differences.flatMap(({ path: [field, key] }) => (DATA_FIELDS.includes(field) ? String(key) : []));
+  return impactOf(index, object);
 }
 
 /** The objects that must be read from the cluster to show this manifest's state. */

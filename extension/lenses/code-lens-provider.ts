@@ -58,6 +58,6 @@ export class ManifestCodeLensProvider implements vscode.CodeLensProvider, vscode
 }
 
 /** VS Code drops an ordinary space after an icon in a lens. */
-function withNoBreakSpace(command: LensCommand): LensCommand {
+export function withNoBreakSpace(command: LensCommand): LensCommand {
   return { ...command, title: command.title.replace(/^(\$\([\w~-]+\)) /, "$1\u00A0") };
 }

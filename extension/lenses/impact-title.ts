@@ -4,14 +4,14 @@ import { describeStale, staleWatchersOf } from "../../shared/client/status/watch
 import { describeRef } from "../../shared/kube/objects";
 import type { Finding } from "../../shared/protocol/findings";
 import { count, listOf } from "../../shared/util/text";
-import { changedKeys, type ManifestState } from "../documents/manifest-state";
+import type { ManifestState } from "../documents/manifest-state";
 import type { LensTitle } from "./lens";
 import { agentModeSuffixes } from "./title-suffixes";
 
-/** `A change: 3 mirrors, restarts 4 workloads` */
+/** `A change updates 3 mirrors, restarts 4 workloads`. Once there is a change, the preview's lens takes its place. */
 export function impactTitle({ impact, differences }: ManifestState, view: StatusView): LensTitle | undefined {
   // Events name only problems, so they cannot tell what a change would do.
-  if (!impact || view.status.agent.fromEvents) return undefined;
+  if (!impact || differences.length > 0 || view.status.agent.fromEvents) return undefined;
   const { mirrors, restarts, notRestarted } = impact;
   if (mirrors.length + restarts.length + notRestarted.length === 0) return undefined;
   const effects = [
@@ -30,10 +30,9 @@ export function impactTitle({ impact, differences }: ManifestState, view: Status
           )}.`,
         ]
       : [];
-  const lead = changedKeys(differences).length > 0 ? "Applying this" : "A change";
   return {
     icon: "references",
-    text: [`${lead} ${effects.join(", ")}`, ...caveats, ...agentModeSuffixes(view)].join(" · "),
+    text: [`A change ${effects.join(", ")}`, ...caveats, ...agentModeSuffixes(view)].join(" · "),
     tooltip: [
       ...named("Updated", mirrors),
       ...named("Restarted", restarts),

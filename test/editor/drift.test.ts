@@ -5,7 +5,7 @@ import * as vscode from "vscode";
 import { parse, stringify } from "yaml";
 import { name, publisher } from "../../package.json";
 import { SOURCE } from "./clusters";
-import { click, explanation, lens, lensesOf, lineOf, open, run, setting, useEditor } from "./editor";
+import { click, explanation, lens, lensesOf, lineOf, open, replace, run, setting, useEditor } from "./editor";
 import { allow, configMap, deployment, encoded, eventually, lab, manifest, natsCluster, secret } from "./lab";
 
 const AUTO = { "reloader.stakater.com/auto": "true" };
@@ -55,17 +55,6 @@ async function editorUser() {
   return review.status.userInfo.username;
 }
 
-async function replace(document, from, to) {
-  const start = document.getText().indexOf(from);
-  const edit = new vscode.WorkspaceEdit();
-  edit.replace(
-    document.uri,
-    new vscode.Range(document.positionAt(start), document.positionAt(start + from.length)),
-    to,
-  );
-  await vscode.workspace.applyEdit(edit);
-}
-
 describe("drift at the manifest", function () {
   this.timeout(180_000);
   const user = useEditor();
@@ -97,7 +86,7 @@ describe("drift at the manifest", function () {
     await mark(document, "stakater.com/auto", /^not in /);
 
     await lab.kube.apply(document.getText());
-    await lens(document, /is not mounted/);
+    await lens(document, /no ConfigMap or Secret is mounted/);
     await eventually(() => marksOf(document).length === 0);
 
     const since = await lab.audit.mark();

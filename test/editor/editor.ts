@@ -92,6 +92,17 @@ export async function open(file: string, text?: string) {
   return (await vscode.window.showTextDocument(vscode.Uri.file(path))).document;
 }
 
+export async function replace(document, from, to) {
+  const start = document.getText().indexOf(from);
+  const edit = new vscode.WorkspaceEdit();
+  edit.replace(
+    document.uri,
+    new vscode.Range(document.positionAt(start), document.positionAt(start + from.length)),
+    to,
+  );
+  await vscode.workspace.applyEdit(edit);
+}
+
 export function lineOf(document, text: string) {
   return document.positionAt(document.getText().indexOf(text)).line;
 }

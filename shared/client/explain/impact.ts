@@ -1,4 +1,3 @@
-import { isChosen } from "../../features/reflect/annotations";
 import type { ObjectRef } from "../../kube/objects";
 import { isSameObject } from "../../kube/objects";
 import type { FindingIndex } from "../../protocol/finding-index";
@@ -6,7 +5,7 @@ import { effectOf, type Finding } from "../../protocol/findings";
 import { pausesOn } from "../status/pauses";
 import { mirrorsOf } from "./chain";
 
-/** What a change to a ConfigMap's or a Secret's data would cause. Each object is given by its finding. */
+/** What follows a ConfigMap or a Secret at present, by the findings. `shared/preview` judges an actual change. */
 export interface Impact {
   mirrors: Finding[];
   restarts: Finding[];
@@ -14,8 +13,7 @@ export interface Impact {
   notRestarted: Finding[];
 }
 
-/** `keys` are the keys that would change. If it is empty, any key may. */
-export function impactOf(index: FindingIndex, source: ObjectRef, keys: readonly string[] = []): Impact {
+export function impactOf(index: FindingIndex, source: ObjectRef): Impact {
   const mirrors = new Set<Finding>();
   const restarts = new Set<Finding>();
   const consumers = new Set<Finding>();
@@ -27,12 +25,9 @@ export function impactOf(index: FindingIndex, source: ObjectRef, keys: readonly 
       const effect = effectOf(finding, current);
       if (!effect) continue;
       consumers.add(finding);
-      const isUsed = keys.length === 0 || (effect.keys?.some((key) => keys.includes(key)) ?? true);
-      if (effect.restarts && isUsed && !isHeld(finding)) restarts.add(finding);
+      if (effect.restarts && !isHeld(finding)) restarts.add(finding);
     }
     const own = index.findingsOn(current).find(({ feature, parent }) => feature === "reflect" && !parent);
-    const chosen = own?.mirroredKeys;
-    if (chosen && keys.length > 0 && !keys.some((key) => isChosen(chosen, key))) continue;
     // A source takes its worst mirror's reason, so only the resume action shows its own pause.
     if (own?.actions?.includes("resume") || pausesOn(current, index).length > 0) continue;
     for (const mirror of mirrorsOf(index, current).filter(followsSource)) {

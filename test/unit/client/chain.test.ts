@@ -71,7 +71,7 @@ describe("the impact of a change", () => {
     user("taken/web"),
   ];
   const names = (some) => some.map(({ object }) => `${object.namespace}/${object.name}`);
-  const impact = (keys?) => impactOf(viewOf({ findings }).status.findings, SOURCE, keys);
+  const impact = () => impactOf(viewOf({ findings }).status.findings, SOURCE);
 
   it("is the mirrors that follow, and the workloads that would really restart", () => {
     const { mirrors, restarts, notRestarted } = impact();
@@ -79,15 +79,4 @@ describe("the impact of a change", () => {
     assert.deepEqual(names(restarts), ["certs/own", "shop/web", "shop/picky"]);
     assert.deepEqual(names(notRestarted), ["shop/searching", "shop/paused", "shop/exempt"]);
   });
-
-  it("stops at a source that mirrors none of the changed keys", () => {
-    const index = viewOf({ findings: [{ ...source, mirroredKeys: ["c*"] }, mirror("shop")] }).status.findings;
-    assert.deepEqual(
-      ["crt", "key"].map((key) => impactOf(index, SOURCE, [key]).mirrors.length),
-      [1, 0],
-    );
-  });
-
-  it("spares a workload that uses none of the changed keys", () =>
-    assert.deepEqual(names(impact(["key"]).restarts), ["certs/own", "shop/web"]));
 });

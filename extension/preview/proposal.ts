@@ -1,0 +1,36 @@
+import { type ObjectRef, refKey } from "../../shared/kube/objects";
+import type { RawObject } from "../../shared/manifests/parse/manifest";
+import { isRecord } from "../../shared/util/values";
+import type { ManifestState } from "../documents/manifest-state";
+
+/** A manifest under the namespace and the name that it is applied with. */
+export interface ProposedObject {
+  object: ObjectRef;
+  manifest: RawObject;
+  state: ManifestState;
+}
+
+/** Undefined while a document is half typed, since a preview without it would take its object to be removed. */
+export function proposedObjectsOf(states: readonly ManifestState[]): ProposedObject[] | undefined {
+  if (states.some(({ manifest }) => !manifest.isValid)) return undefined;
+  return states.flatMap((state) => {
+    const { target: object, manifest, isRewritten } = state;
+    if (!object || isRewritten || state.liveStateOf(object)?.is === "no-namespace") return [];
+    const written = isRecord(manifest.value.metadata) ? manifest.value.metadata : {};
+    const metadata = { ...written, namespace: object.namespace, name: object.name };
+    return { object, state, manifest: { ...manifest.value, metadata } };
+  });
+}
+
+/** Whether the watch on the live object shows that applying would change or create it. */
+export function isUnapplied({ object, state }: ProposedObject): boolean {
+  return state.differences.length > 0 || state.liveStateOf(object)?.is === "absent";
+}
+
+export function removedSince(
+  saved: readonly ProposedObject[],
+  proposed: readonly ProposedObject[],
+): ProposedObject[] {
+  const kept = new Set(proposed.map(({ object }) => refKey(object)));
+  return saved.filter(({ object }) => !kept.has(refKey(object)));
+}
