@@ -2,6 +2,7 @@ import * as vscode from "vscode";
 import { Diagnostics } from "./authoring/diagnostics";
 import { FixProvider } from "./authoring/fix-provider";
 import { registerHelp } from "./authoring/help-provider";
+import { ReferenceDiagnostics } from "./authoring/reference-diagnostics";
 import { TriggerTests } from "./authoring/trigger-tests";
 import { registerCommands } from "./commands";
 import { Connection } from "./connection/connection";
@@ -33,6 +34,7 @@ export function activate(context: vscode.ExtensionContext): object | undefined {
     rates,
     triggerTests,
     new Diagnostics(documents),
+    new ReferenceDiagnostics(documents),
     registerHelp(),
     vscode.languages.registerCodeActionsProvider(
       MANIFEST_FILES,

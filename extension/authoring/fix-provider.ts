@@ -21,14 +21,21 @@ export class FixProvider implements vscode.CodeActionProvider {
     // Two fixes of one key have the same title, so only the one at the cursor is offered.
     const elsewhere = fixes.filter((fix) => !here.some(({ key }) => key === fix.key));
     const corrections = correctionsAt(this.#documents.parse(document).diagnostics, range.start.line);
-    return [...corrections, ...here, ...elsewhere].map((fix) => ({
-      title: fix.title,
-      kind: vscode.CodeActionKind.QuickFix,
-      edit: editFor(document, fix),
-      diagnostics: fix.diagnostic && [toDiagnostic(fix.diagnostic)],
-      isPreferred: true,
-    }));
+    return [...corrections, ...here, ...elsewhere].map((fix) => toCodeAction(document, fix));
   }
+}
+
+export function toCodeAction(
+  document: vscode.TextDocument,
+  fix: Pick<Fix, "title" | "edit" | "diagnostic">,
+): vscode.CodeAction {
+  return {
+    title: fix.title,
+    kind: vscode.CodeActionKind.QuickFix,
+    edit: editFor(document, fix),
+    diagnostics: fix.diagnostic && [toDiagnostic(fix.diagnostic)],
+    isPreferred: true,
+  };
 }
 
 export function editFor(document: vscode.TextDocument, { edit }: Pick<Fix, "edit">): vscode.WorkspaceEdit {

@@ -13,6 +13,7 @@ import {
   SECRET_TEMPLATES,
 } from "../parse/annotation-blocks";
 import { isUnknown, type RawObject } from "../parse/manifest";
+import { configAnnotationsPath } from "./declarations";
 
 type PlacementLint = Omit<Lint, "path">;
 
@@ -127,8 +128,7 @@ function onWrongKind(object: RawObject, key: string): PlacementLint | undefined 
   const kind = String(object.kind);
   const template = SECRET_TEMPLATES.get(kind);
   if (template && SECRET_KEYS.includes(key)) {
-    // An ExternalSecret with no template gives the Secret its own annotations.
-    const isCopied = kind === "ExternalSecret" && !valueAt(object, template.slice(0, 3));
+    const isCopied = configAnnotationsPath(object) === OWN_ANNOTATIONS;
     if (isCopied || valueAt(object, [...template, key]) !== undefined) return undefined;
     return neverRead(
       `This annotates the ${kind}, not its Secret. Move ${key} to ${template.join(".")}.`,

@@ -79,22 +79,29 @@ function kindsByAnnotation(manifests: readonly Manifest[]): MultiMap<unknown> {
   return kinds;
 }
 
-function lintKeyOccurrence({ key, span, scannedValue, isReadOnly }: KeyOccurrence): Diagnostic[] {
+function lintKeyOccurrence(occurrence: KeyOccurrence): Diagnostic[] {
+  const { key, span, scannedValue, isReadOnly } = occurrence;
   const misspelling = checkSpelling(key);
   if (misspelling) {
     const { meant, ...lint } = misspelling;
-    return [
-      { ...lint, path: [key], span, correction: meant && !isReadOnly ? { ...span, text: meant } : undefined },
-    ];
+    const text = meant && (occurrence.escape?.(meant) ?? meant);
+    return [{ ...lint, path: [key], span, correction: text && !isReadOnly ? { ...span, text } : undefined }];
   }
   if (!scannedValue) return [];
+  if (occurrence.isTypedByHelm && /^(?:true|false|0|-?[1-9]\d*)$/i.test(String(scannedValue.value))) {
+    const message = `Helm turns the value of ${key} into a boolean or a number, and the API server accepts only text in an annotation. Add forceString: true.`;
+    return [{ path: [key], span, severity: "warning", code: "UnquotedValue", message }];
+  }
   // NoEffect means that another annotation is missing, which a single line cannot show.
   return lintValues({ [key]: scannedValue.value })
     .filter(({ code }) => code !== "NoEffect")
     .map(softenForChart)
     .map(({ fix, ...lint }) => ({
       ...lint,
-      span: { start: span.start, end: scannedValue.span.end },
+      span:
+        span.start.line === scannedValue.span.end.line
+          ? { ...span, end: scannedValue.span.end }
+          : scannedValue.span,
       correction: fix && !isReadOnly ? { ...scannedValue.span, text: JSON.stringify(fix.value) } : undefined,
     }));
 }

@@ -3,7 +3,7 @@ import { knownDomainOf, mentionsAnnotation } from "../../features/domains";
 import { messageOf } from "../../util/text";
 import { isRecord } from "../../util/values";
 import { annotationBlocksOf, isKustomizeFile } from "./annotation-blocks";
-import { type KeyOccurrence, keysInPairs, scanLines } from "./annotation-keys";
+import { type KeyOccurrence, keysInDocument, scanLines } from "./annotation-keys";
 import { isEncrypted, Manifest, type ManifestParts, rangeOf } from "./manifest";
 import { type SourceText, splitDocuments, type TextSpan } from "./source-text";
 import { resemblesOurs } from "./spelling";
@@ -102,7 +102,7 @@ function readDocument(
   const manifests: Manifest[] = [];
   if (content) {
     const { tree, value, isValid } = content;
-    if (isValid) occurrences = keysInPairs(tree.pairs, source);
+    if (isValid) occurrences = keysInDocument(document.contents, source);
     // An edit would break the signature of a file that SOPS has encrypted.
     if (isEncrypted(value))
       occurrences = occurrences?.map((occurrence) => ({ ...occurrence, isReadOnly: true }));
