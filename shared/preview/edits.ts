@@ -2,6 +2,7 @@ import pLimit from "p-limit";
 import { templateHashOf, templateOf } from "../features/reload/model/template";
 import { describeRef, groupOf, type ObjectRef, refKey, refOf } from "../kube/objects";
 import { isWorkloadKind } from "../kube/workloads";
+import { SECRET_TEMPLATES } from "../manifests/parse/annotation-blocks";
 import { isEncrypted, type RawObject, textAt } from "../manifests/parse/manifest";
 import { valueAt } from "../util/values";
 import { applyOver, asStored, changedFields } from "./apply";
@@ -62,7 +63,11 @@ export async function placeManifests(
     );
     const isNamespaced =
       (await reader.isNamespaced(type)) ??
-      (written !== undefined || isConfig(type) || isWorkloadKind(type.kind) || isOwner);
+      (written !== undefined ||
+        isConfig(type) ||
+        SECRET_TEMPLATES.has(type.kind) ||
+        isWorkloadKind(type.kind) ||
+        isOwner);
     const ref = refOf({ ...type, name, namespace: isNamespaced ? (written ?? namespace) : undefined });
     if (isEncrypted(manifest)) {
       placed.encrypted.add(refKey(ref));
@@ -105,7 +110,7 @@ export async function readEdits(
 }
 
 /** Of two sources that want one name, the older gets it, and a new one is younger than any. */
-function asCreated(manifest: TypedObject): TypedObject {
+export function asCreated(manifest: TypedObject): TypedObject {
   return { ...manifest, metadata: { ...manifest.metadata, creationTimestamp: "9999-01-01T00:00:00Z" } };
 }
 

@@ -6,6 +6,7 @@ import { changedFields } from "./apply";
 import type { Outcomes, PreviewContext } from "./context";
 import { changeOf, type Edit, type Proposal, placeManifests, readEdits } from "./edits";
 import { previewEvictions } from "./evictions";
+import { followControllers } from "./issued";
 import {
   concernsMirrors,
   namespacesNamedBy,
@@ -34,14 +35,21 @@ export async function previewOf(
     placeManifests(manifests, proposal.namespace, cluster ?? fileReader(new ObjectSet()), agents);
   const [proposed, previous] = [await place(proposal.manifests), await place(proposal.previous)];
   const lister = new Lister(cluster ?? fileReader(previous.objects));
-  const edits = await readEdits(proposed, previous, lister.reader, proposal.hasVariables);
-  if (edits.length === 0)
+  const applied = await readEdits(proposed, previous, lister.reader, proposal.hasVariables);
+  if (applied.length === 0)
     return { changes: [], effects: [], complete: proposed.gaps.length === 0, notes: proposed.gaps };
+  const followed = await followControllers(applied, lister.reader);
+  const edits = [...applied, ...followed.edits];
 
   const namespaces = await lister.reader.list(NAMESPACE, {});
   const present = new ObjectSet([...(namespaces ?? []), ...edits.flatMap(({ before }) => before ?? [])]);
   const isListed = lister.reader.isCluster && namespaces !== undefined;
-  const known = [...proposed.objects, ...previous.objects, ...present];
+  const known = [
+    ...proposed.objects,
+    ...previous.objects,
+    ...present,
+    ...edits.flatMap(({ after }) => after ?? []),
+  ];
   const named = isListed
     ? []
     : [...known.flatMap(({ metadata }) => metadata.namespace ?? []), ...namespacesNamedBy(known)];
@@ -58,6 +66,7 @@ export async function previewOf(
   const unlisted = !isListed && edits.some(concernsMirrors);
   const gaps = [
     ...proposed.gaps,
+    ...followed.gaps,
     ...lister.gaps,
     ...(unlisted && cluster
       ? ["You may not list Namespaces, so mirrors in those that no manifest names may be missing."]
@@ -70,7 +79,7 @@ export async function previewOf(
     ...agents.notes,
   ];
   return {
-    changes: edits
+    changes: applied
       .map(changeOf)
       .sort((a, b) => CHANGE_ORDER.indexOf(a.change) - CHANGE_ORDER.indexOf(b.change)),
     effects: effects.sort(

@@ -1,12 +1,14 @@
 import assert from "node:assert/strict";
-import { writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { parse } from "yaml";
 import {
   allow,
   configMap,
   deployment,
   eventually,
   isReady,
+  manifest,
   natsCluster,
   PROJECT_ROOT,
   secret,
@@ -90,11 +92,17 @@ describe("undrift diff", function () {
     const source = (password) => secret(`${home}/db`, { password }, { annotations: mirroredTo(away) });
     await lab.kube.apply([source("old"), deployment(`${home}/web`, { replicas: 0, mounts: [source("")] })]);
     const person = await lab.person({
-      namespaced: { [home]: allow("get list", "secrets deployments.apps") },
+      namespaces: [home],
+      rules: allow("get list", "secrets deployments.apps"),
     });
     const mark = await lab.audit.mark();
 
-    const { code, preview, effects } = await diff(person.kubeconfig, "-f", fileOfManifests([source("new")]));
+    const { code, stderr, preview, effects } = await diff(
+      person.kubeconfig,
+      "-f",
+      fileOfManifests([source("new")]),
+    );
+    assert.equal(stderr, "");
     assert.deepEqual([code, preview.complete, effects], [1, false, [`stays-stale Deployment ${home}/web`]]);
     assert.match(preview.notes.join("\n"), new RegExp(`may not list the kind Secret in ${away}`));
     assert.deepEqual(await mark.writes(person), []);
@@ -194,5 +202,52 @@ describe("undrift diff", function () {
       stdout,
       new RegExp(`Restarted \\(1\\)\n  Deployment ${ns}/prod-web\n    ConfigMap prod-settings changes`),
     );
+  });
+
+  it("follows a Certificate's template to the mirrors of its Secret", async () => {
+    const [home, kept, dropped] = [await lab.namespace(), await lab.namespace(), await lab.namespace()];
+    await lab.installCrd({ apiVersion: "cert-manager.io/v1", kind: "Certificate", plural: "certificates" });
+    const certificate = (...namespaces) =>
+      manifest("cert-manager.io/v1", "Certificate", `${home}/wildcard`, {
+        spec: { secretName: "tls", secretTemplate: { annotations: mirroredTo(...namespaces) } },
+      });
+    const issued = secret(`${home}/tls`, { crt: "issued" }, { annotations: mirroredTo(kept, dropped) });
+    await lab.kube.apply([certificate(kept, dropped), issued]);
+    const agent = await lab.startAgent();
+    await agent.finding(`Secret ${dropped}/tls`, { state: "in-sync" });
+    await agent.finding(`Secret ${kept}/tls`, { state: "in-sync" });
+
+    const { preview, effects } = await diffOf([certificate(kept)], `--agent=${agent.statusUrl}`);
+    assert.deepEqual([preview.complete, effects], [true, [`delete-mirror Secret ${dropped}/tls`]]);
+  });
+
+  it("posts a comment with the manual's workflow", async () => {
+    const [repository, programs] = [join(temporaryDirectory("checkout"), "repo"), temporaryDirectory("bin")];
+    const overlay = join(repository, "overlays/prod");
+    mkdirSync(overlay, { recursive: true });
+    const script = (name, text) =>
+      writeFileSync(join(programs, name), `#!/bin/sh\n${text}\n`, { mode: 0o755 });
+    script("undrift", `exec "${process.execPath}" "${join(PROJECT_ROOT, "dist/cli.js")}" "$@"`);
+    script("gh", 'while [ "$1" != --body-file ]; do shift; done; cat "$2"');
+    const path = `PATH=${programs}:${dirname(await toolPath("kubectl"))}:${process.env.PATH}`;
+    const shell = (commands) =>
+      runProgram("env", [path, "bash", "-ec", `cd "$0"\n${commands}`, repository], "/no/kubeconfig");
+    const commit = (...namespaces) => {
+      const source = secret("vault/db", { password: "hidden" }, { annotations: mirroredTo(...namespaces) });
+      writeFileSync(join(overlay, "db.json"), JSON.stringify(source));
+      writeFileSync(join(overlay, "kustomization.yaml"), "resources: [db.json]\n");
+      return shell(
+        "git init -q; git add .; git -c user.name=test -c user.email=test@example.invalid commit -qm edit",
+      );
+    };
+    await commit("shop", "mail");
+    await commit("shop");
+
+    const [, workflow] = /```yaml\n(.*?)```/s.exec(
+      readFileSync(join(PROJECT_ROOT, "docs/preview.md"), "utf8"),
+    );
+    const { code, stdout, stderr } = await shell(parse(workflow).jobs.preview.steps.at(-1).run);
+    assert.deepEqual([code, stderr], [0, ""]);
+    assert.match(stdout, /#### Mirrors deleted \(1\)\n\n- \*\*Secret mail\/db\*\*/);
   });
 });
