@@ -9,6 +9,7 @@ import { Admission } from "./argo-objects/admission";
 import { projectArgoObject } from "./argo-objects/argo-object";
 import { EventBus } from "./event-bus/event-bus";
 import { EventSourceReconciler } from "./event-source/reconciler";
+import { SourceStates } from "./event-source/source-states";
 import { WebhookPorts } from "./event-source/webhook-ports";
 import { TRIGGER_FLAGS } from "./flags";
 import { HttpGuard } from "./http/guard";
@@ -48,6 +49,7 @@ export const trigger: Feature<typeof TRIGGER_FLAGS> = {
     new EventSourceReconciler(sources, {
       ...shared,
       ports,
+      states: new SourceStates(engine),
       createdServices: engine.ledger.section("services", v.literal(true), namespaceOfKey),
       podIp: process.env.POD_IP,
       awaitSensors: (source) => sensorReconciler.awaitDependentsOf(source),

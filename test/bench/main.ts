@@ -10,6 +10,7 @@ import { manyMirrors, manyRestarts, oneRestart, someMirrors } from "./changes";
 import { NODE } from "./contender";
 import { editor } from "./editor/editor";
 import { churn, rest, throttled } from "./endurance";
+import { eventSources } from "./event-sources";
 import { healing } from "./healing";
 import { empty, large, secrets } from "./memory";
 import { Stage } from "./stage";
@@ -25,6 +26,7 @@ const SCENARIOS = {
   "many-mirrors": manyMirrors,
   rest,
   webhook,
+  "event-sources": eventSources,
   throttled,
   churn,
   healing,

@@ -151,7 +151,8 @@ function fieldsOf(report: Report): FindingFields {
     changedSources: capped(changedSources)?.map(refOf),
     effects: capped(effects)?.map((effect) => ({ ...effect, source: refOf(effect.source) })),
     lastAction: lastAction && { ...lastAction, sources: capped(lastAction.sources)?.map(refOf) ?? [] },
-    dueWrites: capped(dueWrites)?.map((write) => truncate(write, MAX_MESSAGE_LENGTH)),
+    // An empty list says that no write is due, where none says that it is not known.
+    dueWrites: dueWrites?.slice(0, MAX_FIELD_ENTRIES).map((write) => truncate(write, MAX_MESSAGE_LENGTH)),
   };
   // Most findings have few of these, and a field that is absent takes no memory.
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));

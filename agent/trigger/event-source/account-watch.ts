@@ -30,14 +30,16 @@ export class AccountWatch<Value> implements ObjectWatch<Value> {
     return this.#watcher?.status.state !== "not-installed";
   }
 
+  get isLive(): boolean {
+    return this.cache.isCurrent;
+  }
+
   get epoch(): number {
     return this.cache.epoch;
   }
 
   onChange(listener: (change: WatchedChange<Value>) => void): void {
-    this.cache.changed.listen(({ origin, ...change }) =>
-      listener({ ...change, isInitial: origin === "first-list" }),
-    );
+    this.cache.changed.listen(listener);
   }
 
   problem(action: string): Condition | undefined {

@@ -22,6 +22,7 @@ import { RecentEvents } from "../argo-objects/recent-events";
 import type { EventBus } from "../event-bus/event-bus";
 import type { Shares } from "../shares/shares";
 import { AccountWatch } from "./account-watch";
+import type { SourceStates } from "./source-states";
 import type { WebhookPorts } from "./webhook-ports";
 import { WebhookServer } from "./webhook-server";
 import { type CreatedServices, WebhookService } from "./webhook-service";
@@ -30,6 +31,7 @@ export interface EventSourceServices {
   engine: Engine;
   bus: EventBus;
   shares: Shares;
+  states: SourceStates;
   ports: WebhookPorts;
   createdServices: CreatedServices;
   podIp: string | undefined;
@@ -38,6 +40,7 @@ export interface EventSourceServices {
 export interface EventSourceState {
   listeners: (ListenerStatus & { events: string[] })[];
   serviceProblem: Condition | undefined;
+  faults: Condition[];
   recent: readonly string[];
 }
 
@@ -51,9 +54,11 @@ export class EventSourceRunner {
   readonly #listeners = new Map<string, SourceListener>();
   readonly #service: WebhookService;
   readonly #recent = new RecentEvents();
+  /** For each event, the error that its filter raised on the latest payload. */
+  readonly #faults = new Map<string, string>();
 
   constructor(services: EventSourceServices, source: ArgoMeta, accountName: string, changed: () => void) {
-    const { engine, shares, ports, podIp, createdServices } = services;
+    const { engine, shares, states, ports, podIp, createdServices } = services;
     const account = new AccountClient(engine, source, accountName);
     this.uid = source.uid;
     this.account = accountName;
@@ -64,11 +69,18 @@ export class EventSourceRunner {
       changed,
       sleep,
       watch: (spec) => new AccountWatch(engine, account, spec),
+      texts: shares.objects.of(source.namespace),
+      storeFor: ({ name }) => states.storeFor(source, accountName, name),
+      awaitTurn: () => shares.mainThread.awaitTurn(source.namespace),
       httpServer: (port, endpoints) => new WebhookServer(ports, shares.mainThread, source, port, endpoints),
       emit: (event, payload, origin) => this.#emit(event, payload, origin),
       note: (event, text) => {
         this.#recent.add(`${event} ${text}`);
         changed();
+      },
+      fail: (event, reason) => {
+        this.#faults.set(event, reason);
+        this.#context.note(event, `dropped: ${reason}`);
       },
     };
     this.#service = new WebhookService({ engine, source, account, changed }, podIp, createdServices);
@@ -86,6 +98,7 @@ export class EventSourceRunner {
       if (wanted.has(key)) continue;
       listener.stop();
       this.#listeners.delete(key);
+      this.#faults.clear();
     }
     const ports = new Map<number, number>();
     const listeners = await Promise.all(
@@ -102,6 +115,12 @@ export class EventSourceRunner {
     return {
       listeners,
       serviceProblem: await this.#service.sync(spec.service, ports),
+      faults: Array.from(this.#faults, ([event, reason]) => ({
+        state: "error",
+        reason: "FilterFailed",
+        summary: `${event}: ${reason}`,
+        message: `The latest event of ${event} was dropped, because its ${reason}.`,
+      })),
       recent: this.#recent.lines,
     };
   }
@@ -116,16 +135,22 @@ export class EventSourceRunner {
     payload: JsonObject | string,
     origin: EventOrigin | undefined,
   ): Promise<boolean> {
-    const { source, note } = this.#context;
+    const { source, note, fail, awaitTurn } = this.#context;
+    this.#faults.delete(event.name);
     let data: string;
     if (typeof payload === "string") data = payload;
     else {
       const whole =
         Object.keys(event.metadata).length > 0 ? { ...payload, metadata: event.metadata } : payload;
-      if (event.expression) await this.#services.shares.mainThread.awaitTurn(source.namespace);
-      const dropReason = dropReasonFor(whole, event);
-      if (dropReason) {
-        note(event.name, `dropped: ${dropReason}`);
+      if (event.expression) await awaitTurn();
+      try {
+        if (event.expression && evaluate(event.expression, whole, new WorkBudget()) !== true) {
+          note(event.name, "dropped: filter.expression did not match");
+          return true;
+        }
+      } catch (error) {
+        if (!(error instanceof EvaluationError)) throw error;
+        fail(event.name, `filter.expression failed: ${error.message}`);
         return true;
       }
       data = serializeParsed(whole);
@@ -149,16 +174,4 @@ function groupByListener(events: readonly SourceEvent[]): SourceEvents[] {
     const [first, ...others] = events.filter(({ type, port }) => type === event.type && port === event.port);
     return first === event ? [[event, ...others]] : [];
   });
-}
-
-function dropReasonFor(payload: JsonObject, event: SourceEvent): string | undefined {
-  if (!event.expression) return undefined;
-  try {
-    return evaluate(event.expression, payload, new WorkBudget()) === true
-      ? undefined
-      : "filter.expression did not match";
-  } catch (error) {
-    if (!(error instanceof EvaluationError)) throw error;
-    return `filter.expression failed: ${error.message}`;
-  }
 }

@@ -32,7 +32,7 @@ export class EventSourceReconciler {
   readonly #seenWithArgo = new Set<string>();
 
   constructor(cache: Cache<EventSource>, services: EventSourceReconcilerServices) {
-    const { engine, bus, ports } = services;
+    const { engine, bus, ports, states } = services;
     this.#cache = cache;
     this.#services = services;
     this.#controller = createArgoController("event-source", cache, services, (object) =>
@@ -48,7 +48,7 @@ export class EventSourceReconciler {
       ({ meta, before }) => before || bus.setHealth(meta, { rejection: STARTING, events: [] }),
     );
     engine.ledger.replaced.listen(() => {
-      for (const source of ports.sourcesWithPorts) this.#controller.enqueue(source);
+      for (const source of [...ports.sourcesWithPorts, ...states.sources]) this.#controller.enqueue(source);
     });
     engine.stopping.addEventListener("abort", () => {
       for (const { runner } of this.#runners.values()) runner.stop();
@@ -56,13 +56,14 @@ export class EventSourceReconciler {
   }
 
   async #reconcile(object: ObjectRef): Promise<ReconcileResult> {
-    const { admission, bus, ports, createdServices } = this.#services;
+    const { admission, bus, ports, states, createdServices } = this.#services;
     const source = this.#cache.get(object);
     if (!source) {
       this.#stop(object);
       bus.setHealth(object, undefined);
       if (!this.#cache.whyUnreadable(object.namespace)) {
         ports.release(object, []);
+        states.release(object, []);
         recordService(createdServices, object, undefined);
       }
       return { findings: [] };
@@ -78,7 +79,7 @@ export class EventSourceReconciler {
     { meta, generation }: EventSource,
     spec: EventSourceSpec,
   ): Promise<EventSourceState | undefined> {
-    const { engine, ports, awaitSensors } = this.#services;
+    const { engine, ports, states, awaitSensors } = this.#services;
     const key = qualifiedName(meta);
     const before = this.#runners.get(key);
     if (before?.runner.uid !== meta.uid || before.runner.account !== spec.account) this.#stop(meta);
@@ -97,7 +98,14 @@ export class EventSourceReconciler {
         this.#controller.enqueue(meta, REPORT_DELAY_MS),
       );
     this.#runners.set(key, { runner, generation });
-    return runner.sync(spec, this.#seenWithArgo.delete(meta.uid));
+    const state = await runner.sync(spec, this.#seenWithArgo.delete(meta.uid));
+    // A listener may store its state as it stops, so this comes after.
+    if (runner !== before?.runner || generation !== before.generation)
+      states.release(
+        meta,
+        spec.events.map(({ name }) => name),
+      );
+    return state;
   }
 
   #stop(object: ObjectRef): void {
@@ -109,10 +117,14 @@ export class EventSourceReconciler {
     source: EventSource,
     { condition, writesStatus, requeueAfterMs }: Rejection,
   ): Promise<ReconcileResult> {
-    const { engine, bus } = this.#services;
+    const { engine, bus, states } = this.#services;
     const { meta, lints } = source;
     this.#stop(meta);
-    if (condition.reason === "OwnedByArgo") this.#seenWithArgo.add(meta.uid);
+    if (condition.reason === "OwnedByArgo") {
+      this.#seenWithArgo.add(meta.uid);
+      // Argo emits the changes from now on, so they must not be emitted again after a hand-over.
+      states.release(meta, []);
+    }
     bus.setHealth(meta, { rejection: condition, events: [] });
     const errors = errorsAt(lints);
     const conditions: WantedConditions = {
@@ -129,7 +141,7 @@ export class EventSourceReconciler {
   #report(
     source: EventSource,
     spec: EventSourceSpec,
-    { listeners, serviceProblem, recent }: EventSourceState,
+    { listeners, serviceProblem, faults, recent }: EventSourceState,
   ): Promise<ReconcileResult> {
     const { engine, bus } = this.#services;
     const { meta, lints } = source;
@@ -165,6 +177,7 @@ export class EventSourceReconciler {
     const [condition = running, ...others] = worstFirst([
       ...problems,
       paused,
+      ...faults,
       ...listeners.map(({ warning }) => warning),
       serviceProblem,
     ]);

@@ -177,6 +177,7 @@ export class SensorReconciler {
         : [];
 
     const { state } = runner;
+    const dueWrites = await runner.dueWrites(paused.length > 0);
     const problems = [
       ...unrunnable,
       ...paused,
@@ -193,6 +194,7 @@ export class SensorReconciler {
       object: meta,
       details: [...lints.map(({ message }) => message), ...details, ...this.#describeDropped(meta)],
       related: relatedTo(sensor),
+      dueWrites,
       lastAction: lastActionOf(state.triggers),
       watchers: sources.flatMap(
         ({ dependency, health }) =>

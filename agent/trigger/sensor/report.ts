@@ -221,14 +221,14 @@ function healthyCondition(triggers: readonly TriggerState[]): Condition {
       "in-sync",
       "Waiting",
       `waiting for ${awaited}`,
-      `${waiting}, and has not fired since it was loaded.`,
+      `${waiting}, and has not fired since it was loaded or edited, so its rights and hosts have not been tried.`,
     );
-  const did = describeResult(latest.result);
+  const did = "done" in latest.result ? latest.result.done : describeResult(latest.result);
   return condition(
     "in-sync",
     "Fired",
     `waiting for ${awaited}; last ${did}`,
-    `${waiting}; at ${rfc3339(latest.at)} it ${did}.`,
+    `${waiting}; at ${rfc3339(latest.at)} it ${describeResult(latest.result)}.`,
   );
 }
 
@@ -242,5 +242,6 @@ function linesOf({ name, waitingFor, held, last }: TriggerState): string[] {
 }
 
 function describeResult(result: TriggerResult): string {
-  return "done" in result ? result.done : `failed: ${result.cause}`;
+  if ("cause" in result) return `failed: ${result.cause}`;
+  return result.caveat ? `${result.done}, but ${result.caveat}` : result.done;
 }

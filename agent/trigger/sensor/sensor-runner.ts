@@ -18,6 +18,9 @@ import { RequestLimiter } from "./request-limiter";
 import type { SensorScripts } from "./scripts";
 import { TriggerRunner } from "./trigger-runner";
 
+/** A finding lists this many of a Sensor's waiting firings, and counts the rest. */
+const MAX_DESCRIBED_FIRINGS = 200;
+
 /** Runs one Sensor. It filters events one at a time, in order, and never waits for another Sensor. */
 export class SensorRunner implements Subscriber {
   readonly uid: string;
@@ -68,6 +71,14 @@ export class SensorRunner implements Subscriber {
       overflow: this.#queueLimit.overflow,
       recent: this.#recent.lines,
     };
+  }
+
+  /** The writes and calls that a pause holds back. With `isPaused`, it holds those of every trigger. */
+  async dueWrites(isPaused: boolean): Promise<string[] | undefined> {
+    const held = [...this.#runners.values()].filter(({ state }) => isPaused || state.pausedBecause);
+    if (held.length === 0) return undefined;
+    const each = Math.floor(MAX_DESCRIBED_FIRINGS / held.length);
+    return (await Promise.all(held.map((runner) => runner.describeFirings(each)))).flat();
   }
 
   update(spec: SensorSpec): void {

@@ -18,7 +18,7 @@ import { AccountClient, WriteHeldError } from "../argo-objects/account-client";
 import { readCredentials, send } from "../http/send";
 import type { SensorContext } from "./context";
 
-export type TriggerResult = Pick<TriggerSuccess, "done"> | TriggerFailure;
+export type TriggerResult = Omit<TriggerSuccess, "object"> | TriggerFailure;
 
 export interface TriggerFailure extends TriggerProblem {
   /** What to look for in discovery, if the kind was unknown. */
@@ -63,11 +63,23 @@ export class TriggerAttempt {
       const { type, spec } = resolveAction(this.#trigger, this.#resolver);
       const result = await type.execute(spec, this.#triggerContext());
       if ("cause" in result) return result;
-      this.#object = result.object;
-      return { done: result.done };
+      const { object, ...success } = result;
+      this.#object = object;
+      return success;
     } catch (error) {
       if (error instanceof WriteHeldError) throw error;
       return this.#failure(error);
+    }
+  }
+
+  /** What `run` would do, as it completes "Undrift will". */
+  async describe(): Promise<string> {
+    const firing = `fire the trigger ${this.#trigger.name}`;
+    try {
+      const { type, spec } = resolveAction(this.#trigger, this.#resolver);
+      return (await type.describe?.(spec, this.#triggerContext(), this.#account)) ?? firing;
+    } catch (error) {
+      return `${firing}, which may fail: ${this.#failure(error).cause}`;
     }
   }
 
@@ -93,12 +105,9 @@ export class TriggerAttempt {
         if (Object.entries(policy.labels).every(([key, value]) => live.metadata.labels?.[key] === value))
           break;
         if (polls >= policy.backoff.attempts) {
-          if (!policy.mustAppear) break;
-          return {
-            state: "error",
-            reason: "PolicyFailed",
-            cause: `${name} lacks the labels of its policy after ${count(polls, "look")}`,
-          };
+          const cause = `${name} lacks the labels of its policy after ${count(polls, "look")}`;
+          if (!policy.mustAppear) return { ...result, caveat: cause };
+          return { state: "error", reason: "PolicyFailed", cause };
         }
         await sleep(waitAfter(polls, policy.backoff), signal);
         await requests.awaitPoll(signal);

@@ -47,7 +47,7 @@ export class TriggerExecutor {
       const { retry } = current();
       if (!result || (signal.aborted && "cause" in result)) return undefined;
       this.#log(current(), result, attempts);
-      const isLast = "done" in result || !retry || attempts >= retry.attempts;
+      const isLast = "done" in result || result.isFinal || !retry || attempts >= retry.attempts;
       this.retrying = isLast ? undefined : result;
       if (isLast) return result;
       changed();

@@ -6,12 +6,13 @@ import { senderRetries } from "../../../shared/features/trigger/source-types";
 import type { Dependency } from "../../../shared/features/trigger/spec/dependency";
 import type { Trigger } from "../../../shared/features/trigger/spec/sensor";
 import { Semaphore } from "../../../shared/util/semaphore";
+import { count } from "../../../shared/util/text";
 import type { Delivery } from "../event-bus/delivery";
 import { type SensorContext, sourcesOfEvents } from "./context";
 import { HELD } from "./event-store";
 import { QueueLimit } from "./queue-limit";
 import type { FiringRecord, TriggerState } from "./report";
-import type { TriggerResult } from "./trigger-attempt";
+import { TriggerAttempt, type TriggerResult } from "./trigger-attempt";
 import { TriggerExecutor } from "./trigger-executor";
 
 /** Holds one trigger's events until its condition is met, and then fires it. */
@@ -23,6 +24,8 @@ export class TriggerRunner {
   readonly #queueLimit: QueueLimit;
   readonly #heldLimit: QueueLimit;
   readonly #atLeastOnceQueue = new Semaphore(1);
+  /** The firings that have not ended, oldest first. Each keeps its description until the trigger is edited. */
+  readonly #firings = new Set<{ events: EventsByDependency; described?: [Trigger, string] }>();
   #trigger: Trigger;
   #fingerprint: string;
   #held: EventsByDependency = new Map();
@@ -59,6 +62,24 @@ export class TriggerRunner {
       unsaved: this.#unsaved,
       last: this.#last,
     };
+  }
+
+  /** What the firings that have not ended will do. Each entry completes "Undrift will". */
+  async describeFirings(maxDescribed: number): Promise<string[]> {
+    const { shares, sensor } = this.#context;
+    const trigger = this.#trigger;
+    const firings = [...this.#firings];
+    const lines: string[] = [];
+    for (const firing of firings.slice(0, maxDescribed)) {
+      if (firing.described?.[0] !== trigger) {
+        await shares.mainThread.awaitTurn(sensor.namespace);
+        const attempt = new TriggerAttempt(this.#context, trigger, firing.events, () => false);
+        firing.described = [trigger, await attempt.describe()];
+      }
+      lines.push(firing.described[1]);
+    }
+    const rest = firings.length - lines.length;
+    return rest > 0 ? [...lines, `fire the trigger ${trigger.name} ${count(rest, "more time")}`] : lines;
   }
 
   /** Applies an edit. Firings that are waiting stay in the queue, and use the new template. */
@@ -149,7 +170,10 @@ export class TriggerRunner {
 
   async #run(events: EventsByDependency, recordId: string, release: (() => void) | undefined): Promise<void> {
     const fire = (): Promise<boolean> => this.#fire(events);
+    const firing = { events };
+    this.#firings.add(firing);
     const hasEnded = await (this.#trigger.atLeastOnce ? this.#atLeastOnceQueue.run(fire) : fire());
+    this.#firings.delete(firing);
     const { store, metrics, lost, changed } = this.#context;
     const { name } = this.#trigger;
     const isGone = this.#stopped.signal.reason === "gone";
@@ -168,7 +192,7 @@ export class TriggerRunner {
     if (!result) return false;
     const firing = this.#record(result, events);
     const { deadLetter } = this.#trigger;
-    if ("done" in result || !deadLetter) return true;
+    if ("done" in result || result.isFinal || !deadLetter) return true;
 
     const outcome = await this.#deadLetterExecutor.fire(() => this.#trigger.deadLetter ?? deadLetter, events);
     firing.deadLetter = outcome && { name: deadLetter.name, result: outcome };

@@ -2,11 +2,13 @@ import { MIB } from "../../../shared/util/interpreter/limits";
 import { EventMemory } from "./event-memory";
 import { MainThread } from "./main-thread";
 import { NamespaceLimit } from "./namespace-limit";
+import { ObjectMemory } from "./object-memory";
 
 /** What the Sensors and EventSources of all namespaces draw on, however many objects a namespace has. */
 export class Shares {
   readonly mainThread = new MainThread();
   readonly events = new EventMemory(64 * MIB);
+  readonly objects = new ObjectMemory(96 * MIB, 200_000);
   /** Half of the writer's limit, so that a namespace whose requests hang leaves room for the others. */
   readonly apiRequests = new NamespaceLimit(8);
   /** Each call holds a socket and a body until it is answered. */

@@ -6,7 +6,8 @@ export const TRIGGER_REASONS = {
   findings: {
     Waiting: {
       states: ["in-sync"],
-      meaning: "The Sensor is waiting for events. It has not fired since the agent loaded it.",
+      meaning:
+        "The Sensor is waiting for events. It has not fired since the agent loaded it, so its rights and hosts have not been tried.",
     },
     Fired: {
       states: ["in-sync"],
@@ -137,7 +138,8 @@ export const TRIGGER_REASONS = {
     FilterFailed: {
       states: ["error"],
       meaning: "A filter or a transform raised an error on the latest event, and the event was dropped.",
-      remedy: "Run Test Trigger with such an event to see the full error, and correct the dependency.",
+      remedy:
+        "Run Test Trigger with such an event to see the full error, and correct the dependency. On an EventSource, correct the event's `filter`.",
     },
     TriggerFailed: {
       states: ["error"],
@@ -169,6 +171,13 @@ export const TRIGGER_REASONS = {
         "The latest firing ran, but the HTTP status is not in `policy.status.allow`, or the object did not get the labels of `policy.k8s` in time.",
       remedy: "Check the service or the object that the message names, or change the policy.",
     },
+    HttpError: {
+      states: ["error"],
+      meaning:
+        "The latest call of an `http` trigger with no `policy` was answered with a status of 300 or more. As in Argo Events, it is not tried again.",
+      remedy:
+        "Correct the request. List the statuses that are a success in `policy.status.allow`, and `retryStrategy` applies to the others.",
+    },
     KeyNotFound: {
       states: ["blocked"],
       meaning: "A Secret or a ConfigMap that the object names does not exist, or lacks the key.",
@@ -196,8 +205,10 @@ export const TRIGGER_REASONS = {
     },
     TooManyObjects: {
       states: ["error"],
-      meaning: "The objects of a `resource` event take more than 32 MiB, so its watch was ended.",
-      remedy: "Narrow the event with `namespace`, `filter.prefix` or `filter.labels`.",
+      meaning:
+        "The objects of a `resource` event take more than 32 MiB, or more than is left of its namespace's share. It sends no event until they fit again, and then one for each object that has changed.",
+      remedy:
+        "Delete some, or narrow the event with `namespace`, `filter.prefix`, `filter.labels` or `filter.fields`.",
     },
     TooManyRequests: {
       states: ["blocked"],

@@ -32,7 +32,7 @@ describe("the CLI, on work that waits for a person", function () {
     assert.match((await accept()).stderr, /reported no pods there that could be accepted/);
   });
 
-  it("names a paused Sensor that holds back a deletion, before it resumes", async () => {
+  it("names the deletion that a paused Sensor holds back, before it resumes", async () => {
     const agent = await startTriggerAgent(lab);
     const tenant = await tenantOf(lab, agent, allow("delete", "persistentvolumes"), { everywhere: true });
     const spec = {
@@ -46,12 +46,13 @@ describe("the CLI, on work that waits for a person", function () {
     const sensor = await tenant.sensor("s", { triggers: [k8s("drop", "delete", resource)] });
     const target = ["sensor/s", "-n", tenant.namespace];
     assert.match((await cli(agent, "pause", ...target)).stdout, /^Paused Sensor/);
+    await agent.finding(sensor, { reason: "Paused", dueWrites: (writes) => writes?.length === 0 });
     await tenant.post({});
     await agent.finding(sensor, { summary: /1 firing waiting/ });
 
     const { stderr } = await cli(agent, "resume", ...target);
-    assert.match(stderr, new RegExp(`^Sensor ${tenant.namespace}/s\\b`));
-    assert.doesNotMatch(stderr, /releases no write/);
+    const { namespace } = tenant;
+    assert.equal(stderr, `Sensor ${namespace}/s: Undrift will delete PersistentVolume ${namespace}.\n`);
     await until(
       async () =>
         (await lab.kube.find(volume))?.metadata.deletionTimestamp !== undefined ||

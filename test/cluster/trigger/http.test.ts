@@ -125,6 +125,19 @@ describe("http triggers", () => {
     );
   });
 
+  it("name their sender, and show a refusal with no policy, but do not try again", async () => {
+    answer = (response) => response.writeHead(403).end();
+    const sensor = await tenant.sensor("s", calling({}, { retryStrategy: NO_JITTER }));
+    await tenant.post({});
+    const { lastAction } = await agent.finding(sensor, {
+      state: "error",
+      reason: "HttpError",
+      summary: /answered 403/,
+    });
+    assert.deepEqual([lastAction.action, calls.length], ["failed", 1]);
+    assert.match(calls[0].headers["user-agent"], /^undrift\/\d/);
+  });
+
   it("retry a status that the policy does not allow, even without atLeastOnce", async () => {
     answer = (response) => response.writeHead(calls.length < 3 ? 500 : 201).end();
     const sensor = await tenant.sensor(

@@ -24,7 +24,8 @@ describe("a trigger's paused target", () => {
 
     await tenant.account.grant({ rules: allow("delete", "configmaps"), namespaces: [namespace] });
     await tenant.post({});
-    await agent.finding(sensor, { reason: "Paused" });
+    const { dueWrites } = await agent.finding(sensor, { reason: "Paused" });
+    assert.deepEqual(dueWrites, [`delete ConfigMap ${namespace}/there`]);
     assert.ok(await lab.kube.find(target));
     await lab.kube.annotate(target, { "undrift.dev/paused": null });
     await lab.kube.gone(target);

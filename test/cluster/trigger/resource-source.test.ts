@@ -122,8 +122,11 @@ describe("resource event sources", () => {
     await tenant.put("edited", 2);
     for (const name of ["gone", "reborn"]) await lab.kube.delete(`ConfigMap ${tenant.namespace}/${name}`);
     await tenant.put("reborn", 3);
-    agent.proxy.expireWatches(isOurs);
-    await agent.watcher({ ...watcher, state: "live", lists: lists + 1 });
+    // A watch that resumes with an overlap is tried once more without it.
+    const expired = agent.proxy.expireWatches(isOurs, { times: Number.POSITIVE_INFINITY });
+    await agent.watcher({ ...watcher, lists: (count) => count > lists });
+    expired.remove();
+    await agent.watcher({ ...watcher, state: "live" });
     await tenant.put("last", 4);
     await tenant.recorded(
       changes(
@@ -181,24 +184,72 @@ describe("resource event sources", () => {
     await lab.kube.patch(definition, { spec: { versions: [version] } });
   });
 
-  it("end a watch whose objects would take too much memory, and say how to narrow it", async () => {
-    const tenant = await tenantOf(lab, agent);
-    const data = { pad: "x".repeat(1_000_000) };
-    for (let index = 0; index < 34; index++)
-      await lab.kube.create(configMap(`${tenant.namespace}/large-${index}`, data));
-    const push = {
-      version: "v1",
-      resource: "configmaps",
-      namespace: tenant.namespace,
-      eventTypes: ["UPDATE"],
-    };
-    await tenant.source(
-      "hooks",
-      { resource: { push } },
-      { state: "error", reason: "TooManyObjects", message: /32 MiB/ },
-    );
-    await tenant.source("hooks", { resource: { push: { ...push, filter: { prefix: "large-1" } } } });
+  it("hold back while their objects take too much memory, and catch up once they fit", async () => {
+    const tenant = await watch({
+      existing: ["a", "b"],
+      eventTypes: ["UPDATE", "DELETE"],
+      filter: { afterStart: true },
+    });
+    const data = { n: "0", pad: "x".repeat(1_000_000) };
+    const large = (index) =>
+      configMap(`${tenant.namespace}/large-${index}`, data, { labels: { watched: "yes" } });
+    for (let index = 0; index < 34; index++) await lab.kube.create(large(index));
+    await agent.finding(tenant.sourceObject, { state: "error", reason: "TooManyObjects", message: /32 MiB/ });
+    await agent.finding(tenant.sensor, { reason: "EventSourceNotRunning" });
+
+    // The same objects are no burden to an event whose field filter rules them out.
+    const fields = [{ key: "data.n", value: "^1$" }];
+    const narrow = await tenant.source("narrow", {
+      resource: { push: { ...tenant.push, filter: { fields } } },
+    });
+    await agent.finding(narrow, { state: "in-sync", details: hasLine(/oldBody only names an object/) });
+
+    await tenant.put("a", 1);
+    await findingAfter(agent, tenant.sourceObject, { state: "in-sync" }, () => lab.kube.delete(large(33)));
+    await tenant.put("b", 2);
+    await tenant.recorded(changes("UPDATE a 1", "UPDATE b 2"));
+    await lab.kube.deleteAll("EventSource", tenant.namespace);
     await lab.kube.deleteAll("ConfigMap", tenant.namespace);
+  }).timeout(240_000);
+
+  it("fire once for each change while the agent was down, and write nothing after a quiet restart", async () => {
+    const triggers = [
+      recording({ change: { dataTemplate: "{{ .Input.type }} {{ .Input.body.metadata.name }}" } }),
+    ];
+    const existing = ["edited", "gone", "same"];
+    const replaying = await watch({ existing, triggers });
+    const skipping = await watch({ existing, triggers, filter: { skipSeen: true } });
+    const first = existing.map((name) => `ADD ${name}`);
+    for (const tenant of [replaying, skipping]) await tenant.recorded(changes(...first));
+
+    await agent.kill();
+    for (const tenant of [replaying, skipping]) {
+      await tenant.put("edited", 1);
+      await tenant.put("made", 1);
+      await lab.kube.delete(`ConfigMap ${tenant.namespace}/gone`);
+    }
+    await agent.restart();
+    await replaying.recorded(
+      changes(...first, "DELETE gone", "ADD edited", "UPDATE edited", "ADD made", "ADD same"),
+    );
+    const once = [...first, "DELETE gone", "UPDATE edited", "ADD made"];
+    await skipping.recorded(changes(...once));
+
+    await lab.kube.delete(replaying.sourceObject);
+    await agent.finding(replaying.sensor, { reason: "EventSourceNotFound" });
+    const mark = await lab.audit.quiet(agent);
+    await agent.restart();
+    await agent.finding(skipping.sourceObject, { state: "in-sync" });
+    await lab.audit.quiet(agent);
+    assert.deepEqual(await mark.writes(agent), []);
+    await skipping.put("last", 1);
+    await skipping.recorded(changes(...once, "ADD last"));
+  });
+
+  it("say so when a field filter raises an error", async () => {
+    const tenant = await watch({ filter: { fields: [{ key: "data.n", value: "a{400}b{400}" }] } });
+    await tenant.put("long", "a".repeat(900_000));
+    await agent.finding(tenant.sourceObject, { state: "error", reason: "FilterFailed" });
   });
 
   it("brake a Sensor that feeds itself", async () => {

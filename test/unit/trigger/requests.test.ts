@@ -4,6 +4,7 @@ import { resolveAction } from "../../../shared/features/trigger/firing/resolve-a
 import { httpRequestFor } from "../../../shared/features/trigger/trigger-types/http/request";
 import { applyObject } from "../../../shared/features/trigger/trigger-types/k8s/apply";
 import { parseManifest } from "../../../shared/features/trigger/trigger-types/k8s/spec";
+import { VERSION } from "../../../shared/util/version";
 import { DEPENDENCY, event, from, specOf } from "./helpers";
 
 const PUSH = event({
@@ -193,7 +194,14 @@ describe("an http trigger's request", () => {
     });
     assert.deepEqual(
       [method, body, [...headers]],
-      ["POST", '{"a":{"name":"web"},"id":12345678901234567891}', [["x-name", "web"]]],
+      [
+        "POST",
+        '{"a":{"name":"web"},"id":12345678901234567891}',
+        [
+          ["x-name", "web"],
+          ["user-agent", `undrift/${VERSION}`],
+        ],
+      ],
     );
   });
 

@@ -11,11 +11,8 @@ export interface ObjectWatchSpec<Value> {
 }
 
 export interface WatchedChange<Value> {
-  meta: ObjectSummary;
   before: Value | undefined;
   after: Value | undefined;
-  /** Whether the object came from the list with which the watch started. */
-  isInitial: boolean;
 }
 
 /** A watch that the agent runs as an EventSource's ServiceAccount. */
@@ -24,6 +21,8 @@ export interface ObjectWatch<Value> {
   readonly hasListed: boolean;
   /** False while the cluster does not serve the kind. */
   readonly isServed: boolean;
+  /** Whether the watch is open and current. */
+  readonly isLive: boolean;
   /** It changes whenever the watch is interrupted. */
   readonly epoch: number;
   onChange(listener: (change: WatchedChange<Value>) => void): void;
@@ -31,4 +30,25 @@ export interface ObjectWatch<Value> {
   problem(action: string): Condition | undefined;
   watcherIds(): string[];
   close(): void;
+}
+
+/** The JSON of the objects that one namespace watches. Each version is kept once, however many listeners hold it. */
+export interface ObjectTexts {
+  get(key: string): string | undefined;
+  /** Returns undefined if the namespace has used up its share of the agent's memory. */
+  hold(key: string, json: string): HeldText | undefined;
+  /** How many more characters the namespace may hold now. */
+  room(): number;
+  /**
+   * Counts objects that are known by name, whether or not their text is held. A negative number gives some back.
+   * Returns false, and counts none, if the namespace would be over its share.
+   */
+  count(objects: number): boolean;
+}
+
+export interface HeldText {
+  json: string;
+  /** Keeps the text until the result has been released too. */
+  holdAgain(): HeldText;
+  release(): void;
 }

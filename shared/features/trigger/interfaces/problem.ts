@@ -8,6 +8,8 @@ export interface TriggerProblem {
   reason: TriggerReason | CommonReason;
   /** A clause that can follow a colon. It has no full stop. */
   cause: string;
+  /** Argo Events takes this outcome for a success, so it is reported but leads to no retry and no `dlqTrigger`. */
+  isFinal?: boolean;
 }
 
 /** `action` completes "Undrift could not". */

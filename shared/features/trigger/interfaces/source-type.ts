@@ -7,7 +7,7 @@ import type { SpecField } from "../fields/spec-field";
 import type { Expression } from "../language/expression";
 import type { TriggerCluster } from "./cluster";
 import type { HttpEndpoint, HttpServer } from "./http-server";
-import type { ObjectWatch, ObjectWatchSpec } from "./object-watch";
+import type { ObjectTexts, ObjectWatch, ObjectWatchSpec } from "./object-watch";
 import type { TriggerProblem } from "./problem";
 
 /**
@@ -74,6 +74,14 @@ export interface ListenerStatus {
   port?: number;
 }
 
+/** What one event's listener leaves for the next, in the ledger. It holds no payload. */
+export interface SourceStore {
+  /** Undefined if nothing was stored for this EventSource and this ServiceAccount. */
+  read(): unknown;
+  /** Undefined deletes. Resolves to a clause on why the value cannot be kept, and the earlier one is then deleted. */
+  write(value: unknown): Promise<string | undefined>;
+}
+
 /** What the agent offers the listeners of one EventSource. */
 export interface SourceContext {
   source: { namespace: string; name: string };
@@ -86,6 +94,10 @@ export interface SourceContext {
   };
   /** Watches objects as that ServiceAccount. */
   watch<Value>(spec: ObjectWatchSpec<Value>): ObjectWatch<Value>;
+  texts: ObjectTexts;
+  storeFor(event: SourceEvent): SourceStore;
+  /** Resolves when it is the namespace's turn on the main thread. Await it before parsing or filtering a payload. */
+  awaitTurn(): Promise<void>;
   /** Makes a server that does not listen yet. */
   httpServer(declaredPort: number, endpoints: readonly HttpEndpoint[]): HttpServer;
   /** Resolves when the time has passed or the signal aborts. */
@@ -94,6 +106,8 @@ export interface SourceContext {
   emit(event: SourceEvent, payload: JsonObject | string, origin?: EventOrigin): Promise<boolean>;
   /** Adds a line to the recent events in the EventSource's finding. */
   note(event: string, text: string): void;
+  /** Drops an event because a filter raised an error. The finding says so until the next event is emitted. */
+  fail(event: string, reason: string): void;
   /** Asks for `sync` to be called, because the listener's status has changed. */
   changed(): void;
 }

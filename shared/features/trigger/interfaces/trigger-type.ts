@@ -33,6 +33,8 @@ export interface TriggerType<Spec = unknown> {
   preflight?(spec: Spec, context: PreflightContext): Promise<PreflightProblem | undefined>;
   /** For Test Trigger: shows the request, changes nothing, and returns a sentence on what would happen. */
   dryRun(spec: Spec, context: DryRunContext): Promise<string>;
+  /** What a waiting firing will do, as it completes "Undrift will". It holds no payload. By default it names the trigger. */
+  describe?(spec: Spec, firing: Firing, cluster: Pick<TriggerCluster, "isNamespaced">): Promise<string>;
   /** Runs one attempt. It reports a failure by returning a problem, or by throwing an `EventFault`. */
   execute(spec: Spec, context: TriggerContext): Promise<TriggerSuccess | TriggerProblem>;
   /** The same as `execute`, for a type that waits for nothing and cannot fail. Its firings can then skip the queue. */
@@ -42,6 +44,8 @@ export interface TriggerType<Spec = unknown> {
 export interface TriggerSuccess {
   /** What was done, for findings and the log: `deleted PersistentVolume acme`. */
   done: string;
+  /** What the answer showed to be unfinished. A clause that can follow "but". */
+  caveat?: string;
   /** The object that `policy.k8s` waits for. */
   object?: ObjectRef;
 }
@@ -58,7 +62,7 @@ export interface Firing {
 export interface TriggerContext extends Firing {
   /** Acts as the Sensor's ServiceAccount. */
   cluster: TriggerCluster;
-  /** The HTTP statuses that `policy.status` counts as success. If it is empty, all do. */
+  /** The HTTP statuses that `policy.status` counts as success. It is empty if there is no such policy. */
   allowedStatuses: readonly number[];
   /** Returns the status of the response, or a problem if the agent may not call the host. */
   sendHttp(request: HttpRequest): Promise<number | TriggerProblem>;

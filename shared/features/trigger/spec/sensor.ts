@@ -33,7 +33,7 @@ export interface Trigger {
   spacingMs: number;
   atLeastOnce: boolean;
   deadLetter: Trigger | undefined;
-  /** The HTTP statuses that count as success. Any does, if there are none. */
+  /** The HTTP statuses that `policy.status` counts as success. */
   allowedStatuses: number[];
   labelPolicy: { labels: StringMap; backoff: Backoff; mustAppear: boolean } | undefined;
 }

@@ -19,6 +19,7 @@ export const logTrigger: TriggerType<LogAction> = {
     intervalMs: 1000 * (block.members("intervalSeconds").intervalSeconds.integer(0, 1e9) ?? 0),
   }),
   dryRun: async (_action, { resolver }) => `Would log ${listOf([...resolver.events.keys()])}.`,
+  describe: async (_action, { resolver }) => `log ${count(resolver.events.size, "event")}`,
   execute: async (action, context) => logEvents(action, context),
   executeSync: logEvents,
 };

@@ -1,133 +1,169 @@
-import { type KubeObject, type ObjectSummary, refOf } from "../../../../kube/objects";
+import { refOf } from "../../../../kube/objects";
 import { WorkBudget } from "../../../../util/interpreter/budget";
 import { EvaluationError } from "../../../../util/interpreter/errors";
-import { parseJson, textOf } from "../../../../util/interpreter/json";
-import { formatSize, MIB } from "../../../../util/interpreter/limits";
-import { LEDGER_SECRET_TYPE } from "../../../common/annotations";
-import type { Condition } from "../../../common/report";
-import type { ObjectWatch, WatchedChange } from "../../interfaces/object-watch";
+import { parseJson } from "../../../../util/interpreter/json";
+import type { HeldText, WatchedChange } from "../../interfaces/object-watch";
 import type {
   ListenerStatus,
   SourceContext,
   SourceEvent,
   SourceListener,
 } from "../../interfaces/source-type";
-import { readPath } from "../../language/read-path";
+import { NO_VERSION, SeenObjects } from "./seen-objects";
+import { applyFieldFilters, identityOf, keyOf, type Snapshot } from "./snapshot";
 import type { ChangeType, ResourceSpec } from "./spec";
+import { WatchedObjects } from "./watched-objects";
 
-interface CachedObject {
-  uid: string;
-  size: number;
-  /** The whole object. It is emptied once no later event can need it. */
-  json: string;
+type Body = Pick<HeldText, "json" | "release">;
+
+interface DueEvent {
+  type: ChangeType;
+  snapshot: Snapshot;
+  body: Body;
+  oldBody: Body | undefined;
 }
 
-const MAX_BYTES = 32 * MIB;
-
-/** Turns a watch, made as the EventSource's own account, into events. */
+/** Turns the differences between the watched objects and those that it has seen into events. */
 export class ResourceListener implements SourceListener {
   readonly #context: SourceContext;
   readonly #event: SourceEvent<ResourceSpec>;
-  readonly #watch: ObjectWatch<CachedObject>;
-  readonly #keepsObjects: boolean;
-  #changes: WatchedChange<CachedObject>[] = [];
-  /** By UID, the objects whose kind stopped being served. They must not count as new when it is served again. */
-  readonly #unserved = new Map<string, WatchedChange<CachedObject>>();
-  /** The size of the objects in the cache, and of those in a list that is still being read. */
-  #bytes = { kept: 0, listed: 0, epoch: 0 };
-  #state: "open" | "stopped" | "overflowed" = "open";
+  readonly #stopped = new AbortController();
+  readonly #seen: SeenObjects;
+  readonly #objects: WatchedObjects;
+  readonly #due: DueEvent[] = [];
+  /** While it is not `following`, changes may have been missed, and the next whole list is compared with `#seen`. */
+  #phase: "starting" | "interrupted" | "following" = "starting";
+  #isSending = false;
 
   constructor(context: SourceContext, event: SourceEvent<ResourceSpec>) {
-    const { group, version, plural, namespace, labelSelector, changeTypes } = event;
     this.#context = context;
     this.#event = event;
-    this.#keepsObjects = changeTypes.some((type) => type !== "ADD");
-    this.#watch = context.watch({
-      type: { apiVersion: group ? `${group}/${version}` : version, plural },
-      scope: namespace ? [namespace] : "cluster",
-      labelSelector,
-
-      project: (object, meta) => this.#project(object, meta),
-    });
-    this.#watch.onChange((change) => {
-      if (this.#changes.push(change) === 1) queueMicrotask(() => this.#flush());
+    this.#seen = new SeenObjects(context, event, this.#stopped.signal);
+    this.#objects = new WatchedObjects(context, event, {
+      isNew: (snapshot) => this.#isNew(snapshot),
+      changed: (changes) => this.#onChanges(changes),
     });
   }
 
   async sync(): Promise<ListenerStatus> {
-    const { plural, namespace } = this.#event;
+    const { name, plural, namespace, changeTypes, fields } = this.#event;
+    if (this.#objects.overflow) this.#interrupt();
+    this.#objects.reopenIfRoom();
+    const { watch, overflow, keepsRuledOut } = this.#objects;
+    // An empty list brings no change.
+    if (watch?.hasListed && watch.isLive) this.#catchUp();
+    const { whyUnstored } = this.#seen;
+    const lacksOldBodies = changeTypes.includes("UPDATE") && fields.length > 0 && !keepsRuledOut;
     return {
       activity: `watching ${plural}${namespace ? ` in ${namespace}` : ""}`,
-      problem: this.#problem(),
-      watchers: this.#state === "open" ? this.#watch.watcherIds() : [],
+      problem: overflow ?? watch?.problem(`watch ${plural}`),
+      // Nothing tells this listener when others give memory back.
+      retry: overflow !== undefined,
+      watchers: watch?.watcherIds(),
+      details: [
+        whyUnstored && `${name}: changes while the agent is down will be missed, because ${whyUnstored}`,
+        lacksOldBodies &&
+          `${name}: to save memory, oldBody only names an object that the field filters had ruled out`,
+      ].filter((line) => typeof line === "string"),
     };
   }
 
   stop(): void {
-    this.#close("stopped");
+    this.#stopped.abort();
+    // Events that have been neither stored nor sent are found again by the next listener.
+    if (this.#due.length > 0 && this.#seen.isStoredFirst) this.#due.splice(0).forEach(release);
+    else if (this.#phase !== "starting") void this.#seen.store();
+    this.#objects.close();
   }
 
-  #close(state: "stopped" | "overflowed"): void {
-    if (this.#state === "open") this.#watch.close();
-    this.#state = state;
+  #isNew(snapshot: Snapshot): boolean {
+    const { afterStart, skipSeen } = this.#event;
+    const isReplay = this.#phase === "starting" && snapshot.isInitial && !(skipSeen && this.#seen.isRestored);
+    return isReplay ? !afterStart : !this.#seen.objects.has(keyOf(snapshot));
   }
 
-  #project(object: KubeObject, { apiVersion, kind, name, uid }: ObjectSummary): CachedObject | undefined {
-    const { prefix, createdBy, afterStart } = this.#event;
-    if (!name.startsWith(prefix) || Date.parse(object.metadata.creationTimestamp ?? "") > createdBy)
-      return undefined;
-    if (kind === "Secret" && object.type === LEDGER_SECRET_TYPE) return undefined;
-    if (afterStart && !this.#keepsObjects && !this.#watch.hasListed) return { uid, size: 0, json: "" };
-
-    // The items of a list come without their kind.
-    const json = JSON.stringify({ apiVersion, kind, ...object });
-    if (this.#bytes.epoch !== this.#watch.epoch)
-      this.#bytes = { ...this.#bytes, listed: 0, epoch: this.#watch.epoch };
-    this.#bytes.listed += json.length;
-    if (this.#bytes.listed > MAX_BYTES) this.#overflow();
-    return this.#state === "open" ? { uid, size: json.length, json } : undefined;
+  #interrupt(): void {
+    if (this.#phase === "following") this.#phase = "interrupted";
   }
 
-  #overflow(): void {
-    this.#close("overflowed");
-    this.#context.changed();
-  }
-
-  /** Runs in a microtask after the changes, because only then is it known whether their kind is still served. */
-  #flush(): void {
+  #onChanges(changes: readonly WatchedChange<Snapshot>[]): void {
+    const { watch, overflow } = this.#objects;
     // After a kind is installed, its first objects arrive before `isServed` turns true.
-    const isServed = this.#watch.isServed || this.#changes.some(({ after }) => after);
-    this.#bytes.listed = 0;
-    for (const change of this.#changes.splice(0)) {
-      const { meta, before, after, isInitial } = change;
-      if (!isServed) this.#unserved.set(meta.uid, change);
-      else if (this.#state === "open" && !(isInitial && this.#event.afterStart)) this.#emitChange(change);
-
-      if (this.#keepsObjects) this.#bytes.kept += (after?.size ?? 0) - (before?.size ?? 0);
-      else if (after) after.json = "";
-    }
-    if (isServed) this.#unserved.clear();
-    if (this.#bytes.kept > MAX_BYTES) this.#overflow();
-  }
-
-  #emitChange(change: WatchedChange<CachedObject>): void {
-    const { meta, after } = change;
-    const lastSeen = this.#unserved.get(meta.uid);
-    if (lastSeen?.meta.resourceVersion === meta.resourceVersion) return;
-    const { before } = lastSeen ?? change;
-    // Within a gap in the watch, an object may have been replaced by another of its name.
-    const isSame = before !== undefined && before.uid === after?.uid;
-    if (before && !isSame) this.#emit("DELETE", meta, before.json);
-    if (after) this.#emit(isSame ? "UPDATE" : "ADD", meta, after.json, isSame ? before.json : undefined);
-  }
-
-  #emit(type: ChangeType, meta: ObjectSummary, body: string, oldBody = "null"): void {
-    const { name, changeTypes, group, version, plural, metadata } = this.#event;
-    if (!changeTypes.includes(type)) return;
-    const dropReason = this.#dropReason(body);
-    if (dropReason) {
-      this.#context.note(name, `dropped: ${dropReason}`);
+    const hasObjects = changes.some(({ after }) => after);
+    if (overflow || !(watch?.isServed || hasObjects)) this.#interrupt();
+    if (this.#phase === "following") {
+      for (const { before, after } of changes) {
+        // Within a gap in the watch, an object may have been replaced by another of its name.
+        if (before && before.meta.uid !== after?.meta.uid) this.#forget(before);
+        if (after) this.#see(after);
+      }
+      void this.#send();
       return;
+    }
+    for (const { before } of changes)
+      if (before && this.#seen.objects.get(keyOf(before)) !== before) this.#objects.release(before);
+    if (hasObjects) this.#catchUp();
+  }
+
+  /** Call this only once a whole list has been read. */
+  #catchUp(): void {
+    const { current, overflow } = this.#objects;
+    if (this.#phase === "following" || overflow) return;
+    for (const [key, snapshot] of this.#seen.objects) if (!current.has(key)) this.#forget(snapshot);
+    for (const snapshot of current.values()) this.#see(snapshot);
+    this.#phase = "following";
+    void this.#send();
+  }
+
+  #forget(snapshot: Snapshot): void {
+    this.#add("DELETE", snapshot);
+    this.#seen.set(keyOf(snapshot), undefined);
+    this.#objects.release(snapshot);
+  }
+
+  #see(snapshot: Snapshot): void {
+    const before = this.#seen.objects.get(keyOf(snapshot));
+    if (this.#isNew(snapshot)) this.#add("ADD", snapshot);
+    if (before && ![NO_VERSION, snapshot.meta.resourceVersion].includes(before.meta.resourceVersion))
+      this.#add("UPDATE", snapshot, before);
+    this.#seen.set(keyOf(snapshot), snapshot);
+    if (before && before !== snapshot) this.#objects.release(before);
+    if (!this.#objects.keepsEmitted) this.#objects.release(snapshot);
+  }
+
+  #add(type: ChangeType, snapshot: Snapshot, before?: Snapshot): void {
+    const { name, changeTypes } = this.#event;
+    if (!changeTypes.includes(type)) return;
+    if (snapshot.dropReason) this.#context.note(name, `dropped: ${snapshot.dropReason}`);
+    else this.#due.push({ type, snapshot, body: bodyOf(snapshot), oldBody: before && bodyOf(before) });
+  }
+
+  async #send(): Promise<void> {
+    if (this.#isSending) return;
+    this.#isSending = true;
+    do {
+      await this.#seen.awaitNextWrite();
+      const batch = this.#due.splice(0);
+      if (!this.#stopped.signal.aborted) await this.#seen.storeBeforeEvents();
+      for (const due of batch) {
+        await this.#context.awaitTurn();
+        this.#emit(due);
+        release(due);
+      }
+    } while (this.#due.length > 0 || (this.#seen.isWriteDue && !this.#stopped.signal.aborted));
+    this.#isSending = false;
+  }
+
+  #emit({ type, snapshot: { meta, isFiltered }, body, oldBody }: DueEvent): void {
+    const { name, group, version, plural, metadata } = this.#event;
+    try {
+      const dropReason = isFiltered
+        ? undefined
+        : applyFieldFilters(this.#event, parseJson(body.json), new WorkBudget());
+      if (dropReason) return void this.#context.note(name, `dropped: ${dropReason}`);
+    } catch (error) {
+      const cause = error instanceof EvaluationError ? `: ${error.message}` : "";
+      return void this.#context.fail(name, `field filter failed${cause}`);
     }
     const rest = JSON.stringify({
       group,
@@ -135,33 +171,18 @@ export class ResourceListener implements SourceListener {
       resource: plural,
       ...(Object.keys(metadata).length > 0 && { metadata }),
     });
-    const payload = `{"type":"${type}","body":${body},"oldBody":${oldBody},${rest.slice(1)}`;
+    const payload = `{"type":"${type}","body":${body.json},"oldBody":${oldBody?.json ?? "null"},${rest.slice(1)}`;
     void this.#context.emit(this.#event, payload, {
       about: { ...refOf(meta), version: meta.resourceVersion },
     });
   }
+}
 
-  #dropReason(json: string): string | undefined {
-    const { fields } = this.#event;
-    if (fields.length === 0) return undefined;
-    try {
-      const [object, budget] = [parseJson(json), new WorkBudget()];
-      const failed = fields.find(({ path, pattern, negated }) => {
-        const value = readPath(path, object, budget);
-        return value === undefined || pattern(textOf(value), budget) === negated;
-      });
-      return failed && `field filter on ${failed.path.text} did not match`;
-    } catch (error) {
-      return `a field filter failed${error instanceof EvaluationError ? `: ${error.message}` : ""}`;
-    }
-  }
+function bodyOf(snapshot: Snapshot): Body {
+  return snapshot.text?.holdAgain() ?? { json: identityOf(snapshot), release: () => {} };
+}
 
-  #problem(): Condition | undefined {
-    const { plural } = this.#event;
-    if (this.#state === "overflowed") {
-      const message = `The watched ${plural} take more than ${formatSize(MAX_BYTES)}, so the watch was ended; narrow it with a namespace, a prefix or labels.`;
-      return { state: "error", reason: "TooManyObjects", summary: `too many ${plural}`, message };
-    }
-    return this.#watch.problem(`watch ${plural}`);
-  }
+function release({ body, oldBody }: DueEvent): void {
+  body.release();
+  oldBody?.release();
 }

@@ -16,9 +16,11 @@ export interface ResourceSpec extends SourceSpec {
   changeTypes: ChangeType[];
   prefix: string;
   labelSelector: string | undefined;
-  fields: { path: ReadPath; pattern: Regex; negated: boolean }[];
+  fields: { path: ReadPath; source: unknown; pattern: Regex; negated: boolean }[];
   createdBy: number;
   afterStart: boolean;
+  /** At a start, only the objects that no earlier run has seen are emitted as `ADD`. */
+  skipSeen: boolean;
 }
 
 const LABEL_KEY = /^([a-z0-9.-]{1,253}\/)?[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$/;
@@ -35,7 +37,7 @@ export function readResource(field: SpecField): ResourceSpec {
     "filter",
     "metadata",
   );
-  const filter = source.filter.members("prefix", "labels", "fields", "createdBy", "afterStart");
+  const filter = source.filter.members("prefix", "labels", "fields", "createdBy", "afterStart", "skipSeen");
   return {
     group: readName(source.group) ?? "",
     version: readName(source.version.required()) ?? "",
@@ -49,6 +51,7 @@ export function readResource(field: SpecField): ResourceSpec {
     fields: filter.fields.items().flatMap((item) => readFieldFilter(item) ?? []),
     createdBy: filter.createdBy.parsed("Time", parseTime) ?? Number.POSITIVE_INFINITY,
     afterStart: filter.afterStart.flag(),
+    skipSeen: filter.skipSeen.flag(),
   };
 }
 
@@ -83,5 +86,5 @@ function readFieldFilter(field: SpecField): ResourceSpec["fields"][number] | und
   const path = key.required().parsed("Path", parseReadPath);
   const pattern = value.parsed("Pattern", parseRegex) ?? (() => true);
   const negated = operation.choice("=", "==", "!=") === "!=";
-  return path && { path, pattern, negated };
+  return path && { path, source: value.value, pattern, negated };
 }

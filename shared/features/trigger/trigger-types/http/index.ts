@@ -23,6 +23,9 @@ export const httpTrigger: TriggerType<HttpAction> = {
     };
   },
 
+  describe: async ({ method, url }, { resolver }) =>
+    `send ${method} to ${resolver.redactName(url?.host ?? "")}`,
+
   async dryRun(action, { resolver, showRequest }) {
     const { method, url, headers, secureHeaders, basicAuth, body } = httpRequestFor(action, resolver);
     const origin = ({ kind, name, key }: KeyRef): string => `[${key} of the ${kind} ${name}]`;
@@ -42,8 +45,11 @@ export const httpTrigger: TriggerType<HttpAction> = {
     if (typeof status !== "number") return status;
     // A path or a query often holds a token, so only the host is named.
     const host = resolver.redactName(request.url.host);
-    if (allowedStatuses.length === 0 || allowedStatuses.includes(status))
+    const hasPolicy = allowedStatuses.length > 0;
+    if (hasPolicy ? allowedStatuses.includes(status) : status < 300)
       return { done: `sent ${request.method} to ${host}: ${status}` };
+    if (!hasPolicy)
+      return { state: "error", reason: "HttpError", cause: `${host} answered ${status}`, isFinal: true };
     return {
       state: "error",
       reason: "PolicyFailed",

@@ -18,6 +18,8 @@ export interface AppliedObject {
   target: ObjectRef;
   /** The version that the write made. */
   version?: string;
+  /** Whether a deleted object was still there, waiting for its finalizers. */
+  hasFinalizers?: boolean;
 }
 
 /** Whether the object was already as the trigger wanted it, so that nothing was written. */
@@ -46,15 +48,37 @@ export async function applyObject(
     const answer = await cluster.write(write);
     if (answer === "absent") return { outcome: "already absent", target };
     if (answer !== "outdated") {
-      const { name = target.name, resourceVersion: version } = answer?.metadata ?? {};
+      const { name = target.name, resourceVersion: version, finalizers = [] } = answer?.metadata ?? {};
       const outcome = needsLive && !live ? "created" : OUTCOMES[write.verb];
-      return { outcome, target: { ...target, name }, version };
+      return {
+        outcome,
+        target: { ...target, name },
+        version,
+        hasFinalizers: write.verb === "delete" && finalizers.length > 0,
+      };
     }
     if (!needsLive) throw new EvaluationError(`${describeTarget(target, firing.resolver)} already exists`);
   }
   throw new EvaluationError(
     `${describeTarget(target, firing.resolver)} kept changing while it was being written`,
   );
+}
+
+/** `delete PersistentVolume acme`. It sends no request but discovery. */
+export async function describeWrite(
+  action: ObjectAction,
+  firing: Firing,
+  cluster: Pick<TriggerCluster, "isNamespaced">,
+): Promise<string> {
+  const { source, operation, live } = action;
+  const { resolver } = firing;
+  if ("configMap" in source)
+    return `${operation} the object that the ConfigMap ${resolver.redactName(source.configMap.name)} holds`;
+  const object = live ? source.object : withParameters(action, firing, source.object);
+  const target = await targetOf(object, action, firing, cluster);
+  if (target.name) return `${operation} ${describeTarget(target, resolver)}`;
+  const namespace = target.namespace ? ` in ${resolver.redactName(target.namespace)}` : "";
+  return `${operation} a new ${resolver.redactName(target.kind)}${namespace}`;
 }
 
 /** `PersistentVolume acme`, with no part that may not be shown. */
@@ -129,7 +153,7 @@ async function targetOf(
   object: JsonObject,
   action: ObjectAction,
   { sensor }: Firing,
-  cluster: TriggerCluster,
+  cluster: Pick<TriggerCluster, "isNamespaced">,
 ): Promise<ObjectRef> {
   const text = (parent: Json | undefined, key: string): string => {
     const value = member(parent, key) ?? "";

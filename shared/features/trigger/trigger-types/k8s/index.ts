@@ -1,6 +1,6 @@
 import { filledBy } from "../../fields/parameters";
 import type { TriggerType } from "../../interfaces/trigger-type";
-import { applyObject, describeTarget, isUnchanged } from "./apply";
+import { applyObject, describeTarget, describeWrite, isUnchanged } from "./apply";
 import { dryRunWrite } from "./dry-run";
 import { type ObjectAction, readK8s } from "./spec";
 
@@ -12,6 +12,7 @@ export const k8sTrigger: TriggerType<ObjectAction> = {
   usesApiServer: true,
   read: readK8s,
   valueSources: ({ parameters }) => parameters.map(({ source }) => source),
+  describe: describeWrite,
   dryRun: dryRunWrite,
 
   async preflight({ source, parameters }, { isFilled, isUnknownKind }) {
@@ -34,6 +35,9 @@ export const k8sTrigger: TriggerType<ObjectAction> = {
     const object = action.operation === "delete" ? undefined : target;
     if (isUnchanged(applied)) return { done: `found ${name} ${outcome}`, object };
     context.recordWrite(target, outcome === "created" || outcome === "deleted" ? undefined : version);
-    return { done: `${outcome} ${name}`, object };
+    const done = `${outcome} ${name}`;
+    return applied.hasFinalizers
+      ? { done, caveat: "it goes only once its finalizers are done" }
+      : { done, object };
   },
 };
