@@ -31,12 +31,20 @@ export function scanArgv(argv: readonly string[], options: readonly Option[]): S
     scanner.addOption(new Option(spelling).argParser(record));
   }
 
-  const { operands, unknown } = scanner.parseOptions([...argv]);
+  const { operands, unknown } = scanner.parseOptions(withoutShortEquals(argv));
   const flag = unknown[0]?.split("=")[0];
   if (flag === undefined) return { operands, flags };
   const known = scanner.options.find(({ long }) => long === flag);
   throw new CommandLineError(
     known ? `Option '${known.flags}' does not take an argument` : `Unknown option '${flag}'`,
+  );
+}
+
+/** kubectl reads `-o=json` as `-o json`. Commander would keep the equals sign in the value. */
+function withoutShortEquals(argv: readonly string[]): string[] {
+  const end = argv.includes("--") ? argv.indexOf("--") : argv.length;
+  return argv.flatMap((word, index) =>
+    index < end && /^-[a-z]=/i.test(word) ? [word.slice(0, 2), word.slice(3)] : word,
   );
 }
 

@@ -10,7 +10,7 @@ import type { CommandContext } from "./command-context";
 import { manifestAtCursor, subjectAtCursor } from "./cursor";
 import type { ObjectChoice } from "./object-choices";
 
-const KIND_AND_NAME = /^([\w.-]+)\/(\w[\w.:-]*)$/;
+const KIND_AND_NAME = /^([\w.-]+)(?:\/| +)(\w[\w.:-]*)$/;
 
 export function pickSubject(
   { connection }: CommandContext,
@@ -52,7 +52,7 @@ async function askForObject(ctx: CommandContext, session: ClusterSession): Promi
   const written = manifestAtCursor(ctx)?.state.manifest.ref;
   const typed = await vscode.window.showInputBox({
     prompt: `An object in ${session.context}`,
-    placeHolder: "KIND/NAME, such as secret/db",
+    placeHolder: "KIND/NAME, such as secret/db or deploy/web",
     value: written && `${written.kind}/${written.name}`,
     validateInput: (text) => (KIND_AND_NAME.test(text.trim()) ? undefined : "Write it as KIND/NAME."),
   });

@@ -1,13 +1,11 @@
 import { join } from "node:path";
 import * as v from "valibot";
 import * as vscode from "vscode";
-import { dryRunTrigger } from "../../shared/features/trigger/firing/dry-run";
-import { sampleFor } from "../../shared/features/trigger/firing/sample";
-import { Sandbox, WORKER_FILE } from "../../shared/features/trigger/sandbox/sandbox";
+import { describeDryRun, dryRunTrigger } from "../../shared/features/trigger/firing/dry-run";
+import { parseSample, sampleFor } from "../../shared/features/trigger/firing/sample";
+import { DEFAULT_SCRIPT_LIMIT_MS, Sandbox, WORKER_FILE } from "../../shared/features/trigger/sandbox/sandbox";
 import { isOfType, SENSOR } from "../../shared/features/trigger/spec/kinds";
 import { readSensor, type SensorSpec } from "../../shared/features/trigger/spec/sensor";
-import { EvaluationError } from "../../shared/util/interpreter/errors";
-import { isObject, type JsonObject, parseJson } from "../../shared/util/interpreter/json";
 import { type SensorInFile, sensorName } from "../authoring/trigger-tests";
 import type { ClusterSession } from "../connection/session";
 import type { ManifestState } from "../documents/manifest-state";
@@ -15,9 +13,6 @@ import { pick, withProgress } from "../ui/dialogs";
 import type { CommandContext } from "./command-context";
 
 const GivenSensor = v.object({ uri: v.string(), name: v.string() });
-
-/** The agent's default. */
-const SCRIPT_LIMIT_MS = 250;
 
 /** Opens a sample to fill in if there is none yet. Otherwise runs the test, and returns the text of the result. */
 export async function testTrigger(
@@ -39,7 +34,7 @@ export async function testTrigger(
   const session = context === undefined ? undefined : connection.sessionOf(context);
   const namespace = await namespaceOf(state, session);
   const where = session ? `in ${session.context}` : "with no cluster";
-  const scripts = new Sandbox(join(__dirname, WORKER_FILE), SCRIPT_LIMIT_MS);
+  const scripts = new Sandbox(join(__dirname, WORKER_FILE), DEFAULT_SCRIPT_LIMIT_MS);
   const lines = await withProgress(`Testing ${sensor.name} ${where}`, async (_step, signal) => {
     const cluster =
       session &&
@@ -54,9 +49,8 @@ export async function testTrigger(
     });
   }).finally(() => scripts.close());
 
-  const caveat = `A dry run has your rights. The Sensor will have those of the ServiceAccount ${spec.account}.`;
-  const heading = `Sensor ${namespace}/${sensor.name}, tested ${where}. Nothing was changed.`;
-  return triggerTests.showResult(sensor, [heading, ...(session ? [caveat] : []), "", ...lines]);
+  const heading = describeDryRun({ namespace, name: sensor.name }, spec, session?.context);
+  return triggerTests.showResult(sensor, [...heading, "", ...lines]);
 }
 
 async function sensorAtCursor({ documents, triggerTests }: CommandContext): Promise<SensorInFile> {
@@ -106,18 +100,6 @@ async function readSensorInEditor(
       `The Sensor would not run: ${lints.find(({ severity }) => severity === "error")?.message}`,
     );
   return { state, spec };
-}
-
-function parseSample(text: string): JsonObject {
-  try {
-    const sample = parseJson(text.replace(/^\uFEFF/, ""));
-    if (isObject(sample)) return sample;
-    throw new EvaluationError("it must map the names of dependencies to payloads");
-  } catch (error) {
-    throw error instanceof EvaluationError
-      ? new Error(`The sample cannot be used: ${error.detail ?? error.message}`)
-      : error;
-  }
 }
 
 async function namespaceOf(

@@ -1,10 +1,9 @@
 import { Argument } from "commander";
 import { acceptPods } from "../../../shared/client/actions";
 import type { Subcommand } from "../common/command";
-import { CommandLineError } from "../common/command-line-error";
 import { AGENT_OPTIONS, type CommonOptions, namespaceOption } from "../common/options";
 import { EXIT } from "../common/output";
-import { type KindAndName, parseKindAndName, resolveTarget } from "../common/target";
+import { type KindAndName, parseKindAndName, resolveObject } from "../common/target";
 
 export const accept: Subcommand<CommonOptions, [KindAndName]> = {
   name: "accept",
@@ -14,8 +13,10 @@ export const accept: Subcommand<CommonOptions, [KindAndName]> = {
   examples: ["accept deployment/web -n shop"],
 
   async run({ args: [object], options }, output, clients) {
-    const target = await resolveTarget(object, options.namespace, clients);
-    if (target.type !== "object") throw new CommandLineError("Name a workload, such as deployment/web");
+    const target = {
+      type: "object",
+      object: await resolveObject(object, options.namespace, clients),
+    } as const;
     const outcome = await acceptPods(await clients.forAction(target), target.object);
     output.outcome({ context: clients.cluster.context, target }, outcome);
     return EXIT.ok;

@@ -1,7 +1,7 @@
 import { Argument } from "commander";
 import { whyUnwatched } from "../../../shared/client/actions/watched";
 import type { Cluster } from "../../../shared/client/cluster/cluster";
-import { findKind, namesKind } from "../../../shared/client/cluster/kinds";
+import { findKind } from "../../../shared/client/cluster/kinds";
 import { readObject } from "../../../shared/client/cluster/live-object";
 import { readChainEnds } from "../../../shared/client/explain/chain-ends";
 import { explain as explainObject, explanationLines } from "../../../shared/client/explain/explain";
@@ -11,18 +11,24 @@ import { describeRef, type ObjectRef, refKey } from "../../../shared/kube/object
 import { SECRET_TEMPLATES } from "../../../shared/manifests/parse/annotation-blocks";
 import { issuerOf } from "../../../shared/manifests/render/creators";
 import { listOf } from "../../../shared/util/text";
+import type { ClientFactory } from "../common/client-factory";
 import type { Subcommand } from "../common/command";
 import { CommandLineError } from "../common/command-line-error";
 import { withStaleWatchers } from "../common/finding-json";
-import { AGENT_OPTIONS, type CommonOptions, namespaceOption } from "../common/options";
+import { AGENT_OPTIONS, ALL_NAMESPACES, type CommonOptions, namespaceOption } from "../common/options";
 import { EXIT } from "../common/output";
+import { kindFilter, warnOfMissingNamespace } from "../common/selection";
 import { type KindAndName, parseKindAndName } from "../common/target";
 
 export const explain: Subcommand<CommonOptions, [KindAndName]> = {
   name: "explain",
   summary: "Everything that the agent knows about one object",
   arguments: [new Argument("<KIND/NAME>").argParser(parseKindAndName)],
-  options: [namespaceOption("The object's namespace. By default, all are searched"), ...AGENT_OPTIONS],
+  options: [
+    namespaceOption("The object's namespace. By default, all are searched"),
+    ALL_NAMESPACES,
+    ...AGENT_OPTIONS,
+  ],
   examples: ["explain deployment/web -n shop", "explain certificate.cert-manager.io/tls -n certs"],
 
   async run({ args: [typed], options: { namespace, agent } }, output, clients) {
@@ -30,8 +36,10 @@ export const explain: Subcommand<CommonOptions, [KindAndName]> = {
     // An agent at an address need not be in the kubeconfig's cluster.
     const cluster = agent ? undefined : clients.cluster;
     const object =
-      findKnown(typed, namespace, view) ?? (cluster && (await findIssuer(typed, namespace, cluster)));
+      (await findKnown(typed, namespace, view, clients)) ??
+      (cluster && (await findIssuer(typed, namespace, cluster)));
     if (!object) {
+      await warnOfMissingNamespace(namespace, clients, output);
       const unwatched = cluster && (await explainUnwatched(typed, namespace, cluster, view));
       if (unwatched) throw new Error(unwatched);
       const { message } = explainAbsence({ namespace }, [], view);
@@ -47,16 +55,18 @@ export const explain: Subcommand<CommonOptions, [KindAndName]> = {
 };
 
 /** A ConfigMap has no finding of its own, but is known through the workloads that it restarts. */
-function findKnown(
+async function findKnown(
   { kind, name }: KindAndName,
   namespace: string | undefined,
   view: StatusView,
-): ObjectRef | undefined {
-  const known = [...view.status.findings.values()]
-    .flatMap(({ object, parent, related, origin }) =>
-      [object, parent ?? [], issuerOf(object, origin) ?? [], related].flat(),
-    )
-    .filter((object) => object.name === name && namesKind(kind, object))
+  clients: ClientFactory,
+): Promise<ObjectRef | undefined> {
+  const all = [...view.status.findings.values()].flatMap(({ object, parent, related, origin }) =>
+    [object, parent ?? [], issuerOf(object, origin) ?? [], related].flat(),
+  );
+  const isKind = await kindFilter(kind, all, clients);
+  const known = all
+    .filter((object) => object.name === name && isKind(object))
     .filter((object) => !namespace || !object.namespace || object.namespace === namespace);
   const [first, ...others] = new Map(known.map((object) => [refKey(object), object])).values();
   if (!first || others.length === 0) return first;

@@ -1,6 +1,6 @@
 import { pause as pauseTarget } from "../../../shared/client/actions";
 import type { Subcommand } from "../common/command";
-import { AGENT_OPTIONS, type CommonOptions } from "../common/options";
+import { AGENT_OPTIONS, ALL_NAMESPACES, type CommonOptions } from "../common/options";
 import { EXIT } from "../common/output";
 import { resolveTarget, TARGET_ARGUMENT, TARGET_NAMESPACE, type TargetArgs } from "../common/target";
 
@@ -8,7 +8,7 @@ export const pause: Subcommand<CommonOptions, TargetArgs> = {
   name: "pause",
   summary: "Stop the agent's writes to the target",
   arguments: [TARGET_ARGUMENT],
-  options: [TARGET_NAMESPACE, ...AGENT_OPTIONS],
+  options: [TARGET_NAMESPACE, ALL_NAMESPACES, ...AGENT_OPTIONS],
   examples: ["pause deployment/web -n shop", "pause -n shop", "pause"],
 
   async run({ args: [object], options }, output, clients) {

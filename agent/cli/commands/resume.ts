@@ -1,7 +1,7 @@
 import { planResume, resume as resumeTarget } from "../../../shared/client/actions";
 import { describeTarget } from "../../../shared/client/status/target";
 import type { Subcommand } from "../common/command";
-import { AGENT_OPTIONS, type CommonOptions } from "../common/options";
+import { AGENT_OPTIONS, ALL_NAMESPACES, type CommonOptions } from "../common/options";
 import { EXIT } from "../common/output";
 import {
   resolveTarget,
@@ -15,7 +15,7 @@ export const resume: Subcommand<CommonOptions, TargetArgs> = {
   name: "resume",
   summary: "List the writes that are due, then let the agent write again",
   arguments: [TARGET_ARGUMENT],
-  options: [TARGET_NAMESPACE, ...AGENT_OPTIONS],
+  options: [TARGET_NAMESPACE, ALL_NAMESPACES, ...AGENT_OPTIONS],
   examples: ["resume deployment/web -n shop", "resume -n shop", "resume"],
 
   async run({ args: [object], options }, output, clients) {

@@ -4,7 +4,7 @@ import { describeTarget } from "../../../shared/client/status/target";
 import { isProblem } from "../../../shared/protocol/findings";
 import { messageOf } from "../../../shared/util/text";
 import type { Subcommand } from "../common/command";
-import { AGENT_OPTIONS, type CommonOptions, durationOption } from "../common/options";
+import { AGENT_OPTIONS, ALL_NAMESPACES, type CommonOptions, durationOption } from "../common/options";
 import { EXIT } from "../common/output";
 import { resolveTarget, TARGET_ARGUMENT, TARGET_NAMESPACE, type TargetArgs } from "../common/target";
 
@@ -20,6 +20,7 @@ export const resync: Subcommand<ResyncOptions, TargetArgs> = {
   arguments: [TARGET_ARGUMENT],
   options: [
     TARGET_NAMESPACE,
+    ALL_NAMESPACES,
     new Option("--wait", "Wait for the agent's answer, and print it"),
     durationOption("--timeout", "How long --wait waits, by default 60s"),
     ...AGENT_OPTIONS,

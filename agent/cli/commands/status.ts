@@ -1,56 +1,125 @@
 import { Option } from "commander";
+import { explainAbsence } from "../../../shared/client/status/absence";
 import { displayFinding, summaryBesideState } from "../../../shared/client/status/display";
 import { noticesFor } from "../../../shared/client/status/notices";
 import { describePause, isPause, pausesIn } from "../../../shared/client/status/pauses";
-import { problemsIn, worstFirst } from "../../../shared/client/status/problems";
+import { worstFirst } from "../../../shared/client/status/problems";
 import { type StatusView, timeSince } from "../../../shared/client/status/status-view";
 import { targetOf } from "../../../shared/client/status/target";
 import { staleWatchersOf, watcherName } from "../../../shared/client/status/watchers";
-import { describeRef } from "../../../shared/kube/objects";
+import { describeRef, type ObjectRef } from "../../../shared/kube/objects";
+import { type Finding, isProblem } from "../../../shared/protocol/findings";
+import { problemsAmong } from "../../../shared/protocol/problems";
 import { count } from "../../../shared/util/text";
+import type { ClientFactory } from "../common/client-factory";
 import type { Subcommand } from "../common/command";
+import { CommandLineError } from "../common/command-line-error";
 import { withStaleWatchers } from "../common/finding-json";
-import { AGENT_OPTIONS, type CommonOptions, namespaceOption } from "../common/options";
+import { AGENT_OPTIONS, ALL_NAMESPACES, namespaceOption } from "../common/options";
 import { EXIT, type Output, table } from "../common/output";
+import {
+  objectFilter,
+  SELECTOR,
+  type SelectionOptions,
+  selectionArgument,
+  type TypedSelection,
+  warnOfMissingNamespace,
+} from "../common/selection";
 import { resumeCommand } from "../common/target";
 import { concerns, watchFeed } from "../common/watch";
 
-export const status: Subcommand<CommonOptions & { watch?: boolean }> = {
+interface StatusOptions extends SelectionOptions {
+  watch?: boolean;
+  problems?: boolean;
+}
+
+export const status: Subcommand<StatusOptions, [TypedSelection?]> = {
   name: "status",
   summary: "What is current and what is not, problems first",
+  arguments: [selectionArgument("Show only this kind, or this object and what depends on it")],
   options: [
     namespaceOption("Show only this namespace"),
+    ALL_NAMESPACES,
+    SELECTOR,
+    new Option("--problems", "List only what is drifted, blocked or in error"),
     new Option("-w, --watch", "Print the status again at each change"),
     ...AGENT_OPTIONS,
   ],
-  examples: ["status", "status -n shop --watch", "status --observe --format=json"],
+  examples: [
+    "status",
+    "status --problems -o wide",
+    "status deployment/web -n shop --watch",
+    "status deploy -l team=payments",
+    "status --observe -o json",
+  ],
 
-  async run({ options }, output, clients) {
-    const { namespace, watch } = options;
-    const print = (view: StatusView): void => printStatus(view, options, output);
+  validate({ options: { watch, selector } }) {
+    if (watch && selector)
+      throw new CommandLineError("--watch cannot follow labels. Leave out -l or --watch");
+  },
+
+  async run({ args: [typed], options }, output, clients) {
     const view = await clients.view();
-    if (watch) return watchFeed(clients.feed, output, print, namespace);
+    const isSelected = await findingFilter(typed, options, view, clients);
+    if (![...view.status.findings.values()].some(isSelected)) {
+      await warnOfMissingNamespace(options.namespace, clients, output);
+      if (typed?.name && !options.watch) {
+        throw new Error(
+          `Nothing is known of ${typed.kind}/${typed.name}. ${explainAbsence(options, [], view).message}`,
+        );
+      }
+    }
+    const isNarrowed = Boolean(options.namespace ?? options.selector ?? typed);
+    const print = (now: StatusView): void => printStatus(now, isSelected, isNarrowed, options, output);
+    if (options.watch) return watchFeed(clients.feed, output, print, isSelected);
     print(view);
     return EXIT.ok;
   },
 };
 
-function printStatus(view: StatusView, options: CommonOptions, output: Output): void {
-  const { namespace } = options;
+async function findingFilter(
+  typed: TypedSelection | undefined,
+  options: StatusOptions,
+  { status: { findings } }: StatusView,
+  clients: ClientFactory,
+): Promise<(finding: Finding) => boolean> {
+  const { namespace, selector } = options;
+  if (!typed && !selector) return (finding) => concerns(finding, namespace);
+  // A ConfigMap has no finding of its own, but is known through the workloads that it restarts.
+  const objectsOf = ({ object, parent, related }: Finding): ObjectRef[] =>
+    typed?.name
+      ? [object, parent ?? [], object.kind === "Secret" || object.kind === "ConfigMap" ? [] : related].flat()
+      : [object];
+  const isWanted = await objectFilter(typed, options, [...findings.values()].flatMap(objectsOf), clients);
+  return (finding) =>
+    objectsOf(finding).some(
+      (object) => isWanted(object) && (!namespace || (object.namespace ?? namespace) === namespace),
+    );
+}
+
+function printStatus(
+  view: StatusView,
+  isSelected: (finding: Finding) => boolean,
+  isNarrowed: boolean,
+  options: StatusOptions,
+  output: Output,
+): void {
   const { agent, at, watchers } = view.status;
-  const findings = [...view.status.findings.values()]
-    .filter((finding) => concerns(finding, namespace))
-    .sort(worstFirst);
-  // Healthy mirrors are summed up by their source, unless that is in another namespace than was asked for.
+  const selected = [...view.status.findings.values()].filter(isSelected).sort(worstFirst);
+  const findings = options.problems ? selected.filter(({ state }) => isProblem(state)) : selected;
+  const isWide = options.format === "wide";
+  // Healthy mirrors are summed up by their source, unless the source may have been left out.
   const listed = findings.filter(
-    (finding) => !isPause(finding) && (!finding.parent || namespace || finding.state !== "in-sync"),
+    (finding) =>
+      !isPause(finding) && (!finding.parent || isNarrowed || isWide || finding.state !== "in-sync"),
   );
-  const problems = problemsIn(view.status, namespace);
-  const pauses = pausesIn(view.status).filter((pause) => concerns(pause, namespace));
+  const problems = problemsAmong(selected);
+  // A pause may hold what was selected without being selected itself.
+  const pauses = pausesIn(view.status).filter((pause) => concerns(pause, options.namespace));
   const unheard = agent.members?.filter(({ problem }) => problem).length ?? 0;
   const totals = [
     count(problems.length, "problem"),
-    count(findings.length, "finding"),
+    count(selected.length, "finding"),
     ...(pauses.length > 0 ? [count(pauses.length, "pause")] : []),
     ...(unheard > 0 ? [`${count(unheard, "agent")} out of reach`] : []),
   ];
@@ -77,7 +146,7 @@ function printStatus(view: StatusView, options: CommonOptions, output: Output): 
         ]),
       ),
       ...table(
-        ["STATE", "FEATURE", "OBJECT", "FOR", "SUMMARY"],
+        ["STATE", "FEATURE", "OBJECT", "FOR", "SUMMARY", ...(isWide ? ["REASON", "MESSAGE"] : [])],
         listed.map((finding) => {
           const shown = displayFinding(finding, view);
           return [
@@ -86,6 +155,7 @@ function printStatus(view: StatusView, options: CommonOptions, output: Output): 
             describeRef(finding.object),
             timeSince(finding.since, view),
             summaryBesideState(shown),
+            ...(isWide ? [finding.reason, shown.message] : []),
           ];
         }),
       ),

@@ -17,12 +17,16 @@ export interface CommonOptions {
   observe?: boolean;
   namespaces?: string[];
   namespace?: string;
+  allNamespaces?: boolean;
 }
 
 const MAX_DURATION_MS = 24 * 3_600_000;
 
-export function formatOption(formats: readonly Format[] = ["text", "json"]): Option {
-  return new Option(`--format <${formats.join("|")}>`, "How to print the result")
+/** As with kubectl, a command that prints JSON prints YAML too, and every command takes `wide`. */
+export function formatOption(own: readonly Format[] = ["text", "json"]): Option {
+  const formats = own.flatMap((format): Format[] => (format === "json" ? ["json", "yaml"] : [format]));
+  formats.push("wide");
+  return new Option(`-o, --format <${formats.join("|")}>`, "How to print the result")
     .default("text")
     .argParser((text) => {
       if (formats.some((format) => format === text)) return text;
@@ -31,6 +35,8 @@ export function formatOption(formats: readonly Format[] = ["text", "json"]): Opt
       );
     });
 }
+
+export const ALL_NAMESPACES = new Option("-A, --all-namespaces", "Every namespace, which is the default");
 
 export function namespaceOption(description: string): Option {
   return new Option("-n, --namespace <NS>", description);
@@ -45,7 +51,7 @@ export function durationOption(flag: string, description: string): Option {
   });
 }
 
-const KUBECONFIG_OPTIONS = [
+export const KUBECONFIG_OPTIONS = [
   new Option("--context <NAME>", "By default the kubeconfig's current context"),
   new Option("--kubeconfig <PATH>", "By default KUBECONFIG, or ~/.kube/config"),
 ];
@@ -83,7 +89,9 @@ export function installationOptions(command: string): Option[] {
 }
 
 /** `--agent` names one running agent, so it excludes the options that find or start others. */
-export function validateCommonOptions({ agent, agentNamespace, observe, namespaces }: CommonOptions): void {
+export function validateCommonOptions(options: CommonOptions): void {
+  const { agent, agentNamespace, observe, namespaces, namespace, allNamespaces } = options;
+  if (namespace && allNamespaces) throw new CommandLineError("Choose one of -n and -A");
   if (!agent) return;
   if (agentNamespace?.includes(","))
     throw new CommandLineError("--agent-namespace must be one namespace with --agent");

@@ -1,6 +1,7 @@
 import { Argument } from "commander";
 import { findKind } from "../../../shared/client/cluster/kinds";
 import { type ActionTarget, targetOf } from "../../../shared/client/status/target";
+import type { ObjectRef } from "../../../shared/kube/objects";
 import type { ClientFactory } from "./client-factory";
 import { CommandLineError } from "./command-line-error";
 import { type CommonOptions, namespaceOption } from "./options";
@@ -20,6 +21,7 @@ export const TARGET_ARGUMENT = new Argument(
 
 export const TARGET_NAMESPACE = namespaceOption("The object's namespace, or the namespace to act on");
 
+/** `KIND NAME` arrives here as `KIND/NAME`, if the argument's own name starts with `KIND`. */
 export function parseKindAndName(text: string): KindAndName {
   const [kind, name, extra] = text.split("/");
   if (!kind || !name || extra !== undefined) throw new CommandLineError(`"${text}" is not KIND/NAME`);
@@ -36,6 +38,17 @@ export async function resolveTarget(
   if (namespaced && !namespace)
     throw new CommandLineError(`Say which namespace holds ${kind} ${object.name}, with -n`);
   return targetOf({ apiVersion, kind, ...(namespaced && { namespace }), name: object.name });
+}
+
+/** For a command that acts on one object, and never on a namespace or the whole agent. */
+export async function resolveObject(
+  object: KindAndName,
+  namespace: string | undefined,
+  clients: ClientFactory,
+): Promise<ObjectRef> {
+  const target = await resolveTarget(object, namespace, clients);
+  if (target.type !== "object") throw new CommandLineError("Name a workload, such as deployment/web");
+  return target.object;
 }
 
 /** The command that ends a pause, for the cluster and the agents that these options lead to. */

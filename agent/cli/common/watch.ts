@@ -14,14 +14,14 @@ export function watchFeed(
   feed: StatusFeed,
   output: Output,
   report: (view: StatusView) => void,
-  namespace?: string,
+  isSelected: (finding: Finding) => boolean,
 ): Promise<ExitCode> {
   let reported: string | undefined;
   let timer: NodeJS.Timeout | undefined;
   const reportIfChanged = (): void => {
     timer = undefined;
     const { view, health } = feed;
-    const fingerprint = view && fingerprintOf(view, namespace);
+    const fingerprint = view && fingerprintOf(view, isSelected);
     if (!view || fingerprint === reported) return;
     reported = fingerprint;
     if ("problem" in health) output.note(health.problem);
@@ -53,9 +53,9 @@ export function concerns(finding: Finding, namespace: string | undefined): boole
 }
 
 /** Leaves out ages, counters and rates, which change all the time and should not cause a new report. */
-function fingerprintOf({ status, live }: StatusView, namespace: string | undefined): string {
+function fingerprintOf({ status, live }: StatusView, isSelected: (finding: Finding) => boolean): string {
   const findings = [...status.findings.values()]
-    .filter((finding) => concerns(finding, namespace))
+    .filter((finding) => isSelected(finding) || isPause(finding))
     .map(({ id, state, reason, summary }) => `${id} ${state} ${reason} ${summary}`);
   const lagging = staleWatchersOf(status).map(({ id, state }) => `${id} ${state}`);
   return JSON.stringify([live, noticesFor(status.agent), findings.sort(), lagging.sort()]);

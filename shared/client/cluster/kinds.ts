@@ -14,9 +14,15 @@ export interface Kind {
 const Groups = v.object({
   groups: v.array(v.object({ versions: v.array(v.object({ groupVersion: v.string() })) })),
 });
-const Resources = v.object({
-  resources: v.array(v.object({ name: v.string(), kind: v.string(), namespaced: v.boolean() })),
+const DiscoveredResource = v.object({
+  name: v.string(),
+  kind: v.string(),
+  namespaced: v.boolean(),
+  singularName: v.optional(v.string(), ""),
+  shortNames: v.nullish(v.array(v.string()), []),
 });
+type DiscoveredResource = v.InferOutput<typeof DiscoveredResource>;
+const Resources = v.object({ resources: v.nullish(v.array(DiscoveredResource), []) });
 
 /** Whether a typed word, such as `secret` or `Sensor.argoproj.io`, names this kind. */
 export function namesKind(word: string, { apiVersion, kind }: Omit<Kind, "namespaced">): boolean {
@@ -25,7 +31,8 @@ export function namesKind(word: string, { apiVersion, kind }: Omit<Kind, "namesp
 }
 
 /**
- * Finds a kind by discovery. The agent is not asked, so that an object can be paused while it is unreachable.
+ * Finds a kind by any name that kubectl takes: `Deployment`, `deployments`, `deploy`, `deploy.apps` or
+ * `deployments.v1.apps`. The agent is not asked, so that an object can be paused while it is unreachable.
  */
 export async function findKind(cluster: Cluster, word: string): Promise<Kind> {
   const read = (path: string): Promise<unknown> =>
@@ -33,7 +40,7 @@ export async function findKind(cluster: Cluster, word: string): Promise<Kind> {
   const search = async (apiVersion: string): Promise<Kind[]> =>
     v
       .parse(Resources, await read(apiPath(apiVersion)))
-      .resources.filter(({ name, kind }) => !name.includes("/") && namesKind(word, { apiVersion, kind }))
+      .resources.filter((resource) => namesResource(word, apiVersion, resource))
       .map(({ kind, namespaced }) => ({ apiVersion, kind, namespaced }));
 
   const [core] = await search("v1");
@@ -47,9 +54,23 @@ export async function findKind(cluster: Cluster, word: string): Promise<Kind> {
     return found.flat().slice(0, 1);
   });
   const kinds = (await Promise.all(searches)).flat();
-  const [only] = kinds;
-  if (!only) throw new UnknownKindError(`the cluster of ${cluster.context} has no kind named "${word}"`);
-  if (kinds.length === 1) return only;
+  // As in kubectl, a CRD that is also named `deploy` or `Deployment` does not hide the kind of Kubernetes.
+  const builtIn = kinds.filter(({ apiVersion }) => !groupOf(apiVersion).includes("."));
+  const [first, ...others] = builtIn.length > 0 ? builtIn : kinds;
+  if (!first) throw new UnknownKindError(`the cluster of ${cluster.context} has no kind named "${word}"`);
+  if (others.length === 0) return first;
   const names = kinds.map(({ apiVersion, kind }) => `${kind}.${groupOf(apiVersion)}`);
   throw new UnknownKindError(`several kinds are named "${word}". Choose among ${listOf(names, 10)}`);
+}
+
+function namesResource(word: string, apiVersion: string, resource: DiscoveredResource): boolean {
+  const { name: plural, kind, singularName, shortNames } = resource;
+  if (plural.includes("/")) return false;
+  const [name, ...rest] = word.toLowerCase().split(".");
+  const group = groupOf(apiVersion);
+  const qualifiers = ["", group, `${apiVersion.split("/").at(-1)}.${group}`];
+  return (
+    [plural, kind, singularName, ...shortNames].some((known) => name && known.toLowerCase() === name) &&
+    qualifiers.includes(rest.join("."))
+  );
 }

@@ -22,6 +22,20 @@ export interface TriggerDryRunInput {
   now: number;
 }
 
+/** The lines above the result. `context` is that of the cluster which checked the writes, if one did. */
+export function describeDryRun(
+  { namespace, name }: TriggerDryRunInput["sensor"],
+  { account }: SensorSpec,
+  context: string | undefined,
+): string[] {
+  const where = context === undefined ? "with no cluster" : `in ${context}`;
+  const rights = `A dry run has your rights. The Sensor will have those of the ServiceAccount ${account}.`;
+  return [
+    `Sensor ${namespace}/${name}, tested ${where}. Nothing was changed.`,
+    ...(context === undefined ? [] : [rights]),
+  ];
+}
+
 /** Takes sample events through the agent's own code, and returns lines that show what each trigger would send. */
 export async function dryRunTrigger(input: TriggerDryRunInput): Promise<string[]> {
   const { spec, sample, scripts, now } = input;

@@ -4,6 +4,7 @@ import {
   type Json,
   type JsonObject,
   member,
+  parseJson,
   serialize,
   setMember,
 } from "../../../util/interpreter/json";
@@ -26,6 +27,18 @@ export function sampleFor({ dependencies, triggers }: SensorSpec): JsonObject {
     setMember(sample, name, paths.length > 0 ? paths.reduce(withPlaceholder, {}) : { body: {} });
   }
   return sample;
+}
+
+export function parseSample(text: string): JsonObject {
+  try {
+    const sample = parseJson(text.replace(/^\uFEFF/, ""));
+    if (isObject(sample)) return sample;
+    throw new EvaluationError("it must map the names of dependencies to payloads");
+  } catch (error) {
+    throw error instanceof EvaluationError
+      ? new Error(`The sample cannot be used: ${error.detail ?? error.message}`)
+      : error;
+  }
 }
 
 /** A sample does not say which type of source it is from, so the type is guessed from the payload's fields. */

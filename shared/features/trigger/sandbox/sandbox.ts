@@ -8,6 +8,9 @@ import { OUT_OF_MEMORY, type ScriptJob, type ScriptResult, type WorkerReply } fr
 /** The worker's bundle, which lies beside the agent's and the extension's. */
 export const WORKER_FILE = "script-worker.js";
 
+/** For a test of a trigger. It equals the default of `--trigger-script-timeout`. */
+export const DEFAULT_SCRIPT_LIMIT_MS = 250;
+
 const IDLE_MS = 60_000;
 const MAX_LOAD_MS = 30_000;
 const CHECK_EVERY_MS = 25;
