@@ -5,10 +5,13 @@ import { readEventSource } from "../../shared/features/trigger/spec/event-source
 import { EVENT_SOURCE, SENSOR } from "../../shared/features/trigger/spec/kinds";
 import { readSensor } from "../../shared/features/trigger/spec/sensor";
 import { describeRef, type KubeObject, type ObjectRef, qualifiedName } from "../../shared/kube/objects";
+import { strandedServices } from "./argo-services";
 
 export interface ArgoObjects {
   eventSources: readonly KubeObject[];
   sensors: readonly KubeObject[];
+  /** Those in the namespaces of the EventSources. Undefined if the user may not list them. */
+  services: readonly KubeObject[] | undefined;
 }
 
 export interface HandOver {
@@ -28,16 +31,19 @@ const Dependent = v.object({
   spec: v.object({ dependencies: v.array(v.object({ eventSourceName: v.string() })) }),
 });
 
+const FIND_SERVICES =
+  "You may not list Services. Have someone look for those with the selector eventsource-name, which would be left with no endpoints.";
+
 const WAY_BACK = [
   "Set triggers.enabled to false, and upgrade Undrift.",
   "Start Argo's controller. It puts its finalizers and Deployments back, and needs its EventBus.",
 ];
 
-export function planHandOver({ eventSources, sensors }: ArgoObjects): HandOver {
+export function planHandOver({ eventSources, sensors, services }: ArgoObjects): HandOver {
   const sources = new Map(
     eventSources.map((one) => [
       qualifiedName(one.metadata),
-      candidate(EVENT_SOURCE, one, readEventSource(one)),
+      candidate(EVENT_SOURCE, one, readEventSource(one), strandedServices(one, services ?? [])),
     ]),
   );
   const consumers = sensors.map((one) => ({
@@ -55,7 +61,7 @@ export function planHandOver({ eventSources, sensors }: ArgoObjects): HandOver {
   const runnable = all.filter(({ obstacles }) => obstacles.length === 0);
   return {
     objects: all.map(({ object, obstacles }) => ({ object, runnable: obstacles.length === 0, obstacles })),
-    steps: runnable.length > 0 ? stepsFor(runnable, runnable.length < all.length) : [],
+    steps: runnable.length > 0 ? [...(services ? [] : [FIND_SERVICES]), ...stepsFor(runnable, runnable.length < all.length)] : [],
     wayBack: runnable.length > 0 ? WAY_BACK : [],
   };
 }
@@ -64,11 +70,12 @@ function candidate(
   type: Pick<ObjectRef, "apiVersion" | "kind">,
   { metadata }: KubeObject,
   { lints }: ParsedSpec<unknown>,
+  otherObstacles: readonly string[] = [],
 ): Candidate {
   return {
     object: { ...type, namespace: metadata.namespace, name: metadata.name },
     finalizers: metadata.finalizers ?? [],
-    obstacles: lints.filter(({ severity }) => severity === "error").map(({ message }) => message),
+    obstacles: [...lints.filter(({ severity }) => severity === "error").map(({ message }) => message), ...otherObstacles],
   };
 }
 

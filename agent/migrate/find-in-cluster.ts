@@ -1,7 +1,7 @@
 import type { Cluster } from "../../shared/client/cluster/cluster";
 import { EVENT_SOURCE, SENSOR } from "../../shared/features/trigger/spec/kinds";
 import type { TypeName } from "../../shared/kube/api/discovery";
-import { UnknownKindError } from "../../shared/kube/errors";
+import { hasStatus, UnknownKindError } from "../../shared/kube/errors";
 import type { KubeObject } from "../../shared/kube/objects";
 import type { ArgoObjects } from "./argo";
 import { distinct, type Predecessor, recognizePredecessor } from "./predecessor";
@@ -22,13 +22,19 @@ export async function findPredecessors({ client, discovery }: Cluster): Promise<
 }
 
 export async function listArgoObjects({ client, discovery }: Cluster): Promise<ArgoObjects> {
-  const list = async (type: TypeName): Promise<KubeObject[]> => {
+  const list = async (type: TypeName, namespace?: string): Promise<KubeObject[]> => {
     try {
-      return await client.listAll({ resource: await discovery.resolve(type) });
+      return await client.listAll({ resource: await discovery.resolve(type), namespace });
     } catch (error) {
       if (error instanceof UnknownKindError) return [];
       throw error;
     }
   };
-  return { eventSources: await list(EVENT_SOURCE), sensors: await list(SENSOR) };
+  const eventSources = await list(EVENT_SOURCE);
+  const namespaces = [...new Set(eventSources.map(({ metadata }) => metadata.namespace))];
+  const services = await Promise.all(namespaces.map((one) => list({ apiVersion: "v1", kind: "Service" }, one))).catch((error: unknown) => {
+    if (hasStatus(error, 403)) return undefined;
+    throw error;
+  });
+  return { eventSources, sensors: await list(SENSOR), services: services?.flat() };
 }

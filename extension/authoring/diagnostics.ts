@@ -1,4 +1,5 @@
 import * as vscode from "vscode";
+import { createSandbox, diagnoseScripts } from "../../shared/client/script-diagnostics";
 import type { Diagnostic } from "../../shared/manifests/lint/lint";
 import { printable } from "../../shared/util/printable";
 import { type Documents, MANIFEST_FILES, toRange } from "../documents/documents";
@@ -9,6 +10,7 @@ const DEBOUNCE_MS = 300;
 export class Diagnostics implements vscode.Disposable {
   readonly #collection = vscode.languages.createDiagnosticCollection("undrift");
   readonly #edited = new Set<vscode.TextDocument>();
+  readonly #sandbox = createSandbox();
   readonly #documents: Documents;
   readonly #subscriptions: vscode.Disposable[];
   #timer: NodeJS.Timeout | undefined;
@@ -28,6 +30,7 @@ export class Diagnostics implements vscode.Disposable {
 
   dispose(): void {
     clearTimeout(this.#timer);
+    this.#sandbox.close();
     vscode.Disposable.from(this.#collection, ...this.#subscriptions).dispose();
   }
 
@@ -39,10 +42,17 @@ export class Diagnostics implements vscode.Disposable {
   }
 
   #publish(): void {
-    for (const document of this.#edited) {
-      this.#collection.set(document.uri, this.#documents.parse(document).diagnostics.map(toDiagnostic));
-    }
+    for (const document of this.#edited) void this.#check(document);
     this.#edited.clear();
+  }
+
+  async #check(document: vscode.TextDocument): Promise<void> {
+    const { version, uri } = document;
+    const { manifests, diagnostics } = this.#documents.parse(document);
+    this.#collection.set(uri, diagnostics.map(toDiagnostic));
+    const ofScripts = await diagnoseScripts(manifests, this.#sandbox);
+    if (ofScripts.length > 0 && document.version === version && !document.isClosed)
+      this.#collection.set(uri, [...diagnostics, ...ofScripts].map(toDiagnostic));
   }
 }
 

@@ -1,5 +1,7 @@
 import { sep } from "node:path";
 import { Argument, Option } from "commander";
+import { createSandbox, diagnoseScripts } from "../../../shared/client/script-diagnostics";
+import type { Sandbox } from "../../../shared/features/trigger/sandbox/sandbox";
 import type { Severity } from "../../../shared/features/common/lint";
 import { type Declaration, declarationsIn } from "../../../shared/manifests/lint/declarations";
 import { type Diagnostic, diagnose } from "../../../shared/manifests/lint/lint";
@@ -32,7 +34,9 @@ export const check: Subcommand<CommonOptions & { strict?: boolean }, [paths: str
 
   async run({ args: [paths], options: { format, strict } }, output) {
     const reports: FileReport[] = [];
-    for (const file of await filesIn(paths)) reports.push(await checkFile(file));
+    const sandbox = createSandbox();
+    for (const file of await filesIn(paths)) reports.push(await checkFile(file, sandbox));
+    sandbox.close();
     const sites = reports.flatMap((report) => report.sites);
     const diagnostics = diagnosticsOf(reports);
 
@@ -72,7 +76,7 @@ function inFile(file: string, { span, severity, code, message }: Diagnostic): Fi
   return { file, line: span.start.line + 1, severity, code, message };
 }
 
-async function checkFile(file: string): Promise<FileReport> {
+async function checkFile(file: string, sandbox: Sandbox): Promise<FileReport> {
   try {
     const text = await readText(file);
     const parsed = text === undefined ? tooLarge(MAX_FILE_BYTES) : parseManifests(text);
@@ -82,7 +86,7 @@ async function checkFile(file: string): Promise<FileReport> {
       references: parsed.manifests.flatMap(referencesIn),
       hasTemplate: parsed.manifests.some(({ templateKeys }) => templateKeys.length > 0),
       sites: parsed.annotations.map(({ key, line }) => ({ file, line: line + 1, key })),
-      diagnostics: diagnose(parsed).map((diagnostic) => inFile(file, diagnostic)),
+      diagnostics: [...diagnose(parsed), ...(await diagnoseScripts(parsed.manifests, sandbox))].map((diagnostic) => inFile(file, diagnostic)),
     };
   } catch (error) {
     const message = `This was not checked, because it cannot be read: ${messageOf(error)}`;

@@ -2,6 +2,8 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import * as v from "valibot";
+import type { HttpEndpoint } from "../../../shared/features/trigger/interfaces/http-server";
+import { findEndpoint } from "./routing";
 import { EVENT_SOURCE } from "../../../shared/features/trigger/spec/kinds";
 import { type ObjectRef, qualifiedName } from "../../../shared/kube/objects";
 import { MIB } from "../../../shared/util/interpreter/limits";
@@ -13,9 +15,9 @@ import { FairPool } from "../shares/fair-pool";
 import { namespaceOfKey } from "../shares/shares";
 
 export interface WebhookEndpoints {
-  has(path: string, method?: string): boolean;
+  readonly endpoints: readonly HttpEndpoint[];
   /** `hasRoom` is false if the namespace has more requests under way than its share. */
-  serve(path: string, request: IncomingMessage, response: ServerResponse, hasRoom: boolean): void;
+  serve(endpoint: HttpEndpoint, request: IncomingMessage, response: ServerResponse, hasRoom: boolean): void;
 }
 
 export const SERVER_OPTIONS = {
@@ -35,6 +37,11 @@ export function reply(response: ServerResponse, status: number, text: string): v
       "content-length": Buffer.byteLength(text),
     })
     .end(text);
+}
+
+export function replyWithoutEndpoint(request: IncomingMessage, response: ServerResponse): void {
+  if (pathOf(request) === "/health") reply(response, 200, "OK");
+  else reply(response, 404, "no such endpoint");
 }
 
 export function pathOf({ url = "" }: IncomingMessage): string {
@@ -149,10 +156,10 @@ export class WebhookPorts {
   #route(request: IncomingMessage, response: ServerResponse): void {
     const [, source = "", path = ""] = /^\/([^/]+\/[^/]+)(\/.*)$/.exec(pathOf(request)) ?? [];
     const all = [...this.#bySource.get(source)];
-    const endpoints = all.find((one) => one.has(path, request.method)) ?? all.find((one) => one.has(path));
-    if (endpoints) endpoints.serve(path, request, response, this.#admit(source, response));
-    else if (pathOf(request) === "/health") reply(response, 200, "OK");
-    else reply(response, 404, "no such endpoint");
+    const endpoint = findEndpoint(all.flatMap(({ endpoints }) => endpoints), path, request.method);
+    const server = endpoint && all.find(({ endpoints }) => endpoints.includes(endpoint));
+    if (server) server.serve(endpoint, request, response, this.#admit(source, response));
+    else replyWithoutEndpoint(request, response);
   }
 
   #admit(source: string, response: ServerResponse): boolean {

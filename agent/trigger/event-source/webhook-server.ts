@@ -7,22 +7,23 @@ import {
   NoRoomError,
   type ServerCertificate,
 } from "../../../shared/features/trigger/interfaces/http-server";
+import { findEndpoint } from "./routing";
 import { EvaluationError } from "../../../shared/util/interpreter/errors";
 import { formatSize } from "../../../shared/util/interpreter/limits";
 import type { ArgoMeta } from "../argo-objects/argo-object";
 import type { MainThread } from "../shares/main-thread";
-import { pathOf, reply, SERVER_OPTIONS, type WebhookEndpoints, type WebhookPorts } from "./webhook-ports";
+import { pathOf, reply, replyWithoutEndpoint, SERVER_OPTIONS, type WebhookEndpoints, type WebhookPorts } from "./webhook-ports";
 
 type TlsOptions = NonNullable<Parameters<HttpServer["listen"]>[0]>;
 
 /** Serves the endpoints that one EventSource declares on one port. */
 export class WebhookServer implements HttpServer, WebhookEndpoints {
   port: number | undefined;
+  readonly endpoints: readonly HttpEndpoint[];
   readonly #ports: WebhookPorts;
   readonly #mainThread: MainThread;
   readonly #source: ArgoMeta;
   readonly #declaredPort: number;
-  readonly #endpoints: readonly HttpEndpoint[];
   #close: (() => void) | undefined;
   #isClosed = false;
 
@@ -37,12 +38,16 @@ export class WebhookServer implements HttpServer, WebhookEndpoints {
     this.#mainThread = mainThread;
     this.#source = source;
     this.#declaredPort = declaredPort;
-    this.#endpoints = endpoints;
+    this.endpoints = endpoints;
   }
 
   async listen(tls?: TlsOptions): Promise<void> {
     const server = tls ? secureServer(tls) : createServer(SERVER_OPTIONS);
-    server.on("request", (request, response) => this.serve(pathOf(request), request, response, true));
+    server.on("request", (request, response) => {
+      const endpoint = findEndpoint(this.endpoints, pathOf(request), request.method);
+      if (endpoint) this.serve(endpoint, request, response, true);
+      else replyWithoutEndpoint(request, response);
+    });
     this.port = await this.#ports.open(this.#source, this.#declaredPort, server);
     // The shared port has no TLS, so serving these endpoints there would be a way around it.
     const unshare = tls ? undefined : this.#ports.share(this.#source, this);
@@ -71,20 +76,8 @@ export class WebhookServer implements HttpServer, WebhookEndpoints {
     this.#close?.();
   }
 
-  has(path: string, method?: string): boolean {
-    return this.#endpoints.some(
-      (endpoint) => endpoint.path === path && endpoint.method === (method ?? endpoint.method),
-    );
-  }
-
-  serve(path: string, request: IncomingMessage, response: ServerResponse, hasRoom: boolean): void {
+  serve(endpoint: HttpEndpoint, request: IncomingMessage, response: ServerResponse, hasRoom: boolean): void {
     const { method, rawHeaders, headers, url = "" } = request;
-    const candidates = this.#endpoints.filter((endpoint) => endpoint.path === path);
-    const endpoint = candidates.find((one) => one.method === method) ?? candidates[0];
-    if (!endpoint) {
-      reply(response, path === "/health" ? 200 : 404, path === "/health" ? "OK" : "no such endpoint");
-      return;
-    }
     const { namespace } = this.#source;
     const { bodies } = this.#ports;
     let heldBytes = 0;

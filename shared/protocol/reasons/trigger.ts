@@ -59,7 +59,7 @@ export const TRIGGER_REASONS = {
       meaning:
         "The Sensor has a jq or Lua script, and the agent could not start the worker that runs scripts.",
       remedy:
-        "Put `script-worker.js` and `lua.wasm` beside `agent.js`. [With Helm](install.md#jq-and-lua), that is a second release.",
+        "Put `script-worker.js` and `lua.wasm` beside `agent.js`. [With Helm](install.md#jq-and-lua), that is a second release. If the worker was still loading, give the agent more CPU. The agent tries again each minute.",
     },
     ServiceAccountNotFound: {
       states: ["blocked"],
@@ -331,8 +331,8 @@ export const TRIGGER_REASONS = {
       remedy: "Correct what the message names. Patterns have the syntax of RE2.",
     },
     InvalidScript: {
-      meaning: "A jq or Lua script is longer than 65,536 characters.",
-      remedy: "Shorten the script.",
+      meaning: "A jq or Lua script does not compile, or is longer than 65,536 characters.",
+      remedy: "Correct what the message names.",
     },
     InvalidTemplate: {
       meaning: "A Go template cannot be parsed, or uses a function that Undrift does not have.",

@@ -200,4 +200,15 @@ describe("webhook event sources", () => {
     await agent.restart();
     for (const object of [service, slice]) await lab.kube.gone(object);
   });
+
+  it("serve an endpoint with a variable, on both ports", async () => {
+    const tenant = await tenantOf(lab, agent);
+    const port = String(await freePort());
+    await tenant.source("hooks", { webhook: { push: { port, endpoint: "/parcels/{id:[0-9]+}", method: "POST" } } });
+    await tenant.sensor("s", { triggers: [recording({ id: "body.id" })] });
+    await tenant.post({ id: "shared" }, "parcels/41");
+    await tenant.post({ id: "neither" }, "parcels/new", 404);
+    await fetch(`http://${LOOPBACK}:${port}/parcels/42`, { method: "POST", body: '{"id":"own"}' });
+    await tenant.recorded([{ id: "shared" }, { id: "own" }]);
+  });
 });

@@ -112,6 +112,7 @@ describe("the hand-over from Argo Events", () => {
 
   it("leaves with Argo all that is joined to something unsupported, and moves Sensors first", () => {
     const { objects, steps } = planHandOver({
+      services: [],
       eventSources: [source("kafka", { kafka: { tick: {} } }), source("shared"), source("clock")],
       sensors: [sensor("far", ["shared"]), sensor("both", ["kafka", "shared"]), sensor("free", ["clock"])],
     });

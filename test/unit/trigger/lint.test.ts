@@ -210,6 +210,14 @@ describe("the lints of Sensors and EventSources", () => {
     );
   });
 
+  it("check a template whatever variables it holds", () => {
+    const codes = (dataTemplate) =>
+      lintTriggers(template({ k8s: { source: POD, parameters: [from({ dataTemplate }, "a")] } })).map(({ code }) => code);
+    for (const text of [`{{ nope "\${1}" }}`, `\${NAME}-{{ nope }}`, `{{ \${1} }}`]) assert.deepEqual(codes(text), ["InvalidTemplate"], text);
+    for (const text of [`{{ .Input.\${FIELD} }}`, `{{ trunc \${LENGTH:=8} .Input.a }}`]) assert.deepEqual(codes(text), [], text);
+    assert.deepEqual(briefly(template({ http: { url: `\${1}` } })), ["error InvalidURL triggers.0.template.http.url"]);
+  });
+
   it("only hint at what a Kustomize patch lacks", () => {
     assert.deepEqual(briefly({ ...sensor(), spec: { replicas: 2 } }), [
       "hint MissingField dependencies",

@@ -1,3 +1,5 @@
+import type { Regex } from "../language/regex";
+
 export interface IncomingRequest {
   method: string | undefined;
   /** Empty, or the part of the URL that starts with `?`. */
@@ -17,6 +19,8 @@ export type HttpReply = [status: number, text: string];
 
 export interface HttpEndpoint {
   path: string;
+  /** Matches the decoded paths that it serves, if `path` has variables. */
+  pattern?: Regex;
   method: string;
   /** It must not reject. It is also called for a method that no endpoint on the path has. */
   handle(request: IncomingRequest): Promise<HttpReply>;

@@ -13,6 +13,7 @@ export const DEFAULT_SCRIPT_LIMIT_MS = 250;
 
 const IDLE_MS = 60_000;
 const MAX_LOAD_MS = 30_000;
+const NOT_LOADED = `scripts need ${WORKER_FILE} and lua.wasm beside the program, and they did not load`;
 const CHECK_EVERY_MS = 25;
 /** Time that the process spent waiting for a CPU is not the script's fault, up to this multiple. */
 const STARVED_FACTOR = 10;
@@ -30,11 +31,13 @@ export type TimeReporter = (ms: number) => void;
 export class Sandbox implements ScriptRunner {
   readonly #workerPath: string;
   readonly #limitMs: number;
+  readonly #loadLimitMs: number;
   #worker: Worker | undefined;
   #last: Promise<unknown> = Promise.resolve();
   #idle: NodeJS.Timeout | undefined;
 
-  constructor(workerPath: string, limitMs: number) {
+  constructor(workerPath: string, limitMs: number, loadLimitMs = MAX_LOAD_MS) {
+    this.#loadLimitMs = loadLimitMs;
     this.#workerPath = workerPath;
     this.#limitMs = limitMs;
   }
@@ -77,7 +80,7 @@ export class Sandbox implements ScriptRunner {
       // A check gets more time: it runs at start, when the process is busiest, and a timeout would leave the
       // Sensor refused.
       const limitMs = this.#limitMs * (job.purpose === "check" ? STARVED_FACTOR : 1);
-      const result = await supervise(this.#worker, job, limitMs, reportTime);
+      const result = await supervise(this.#worker, job, limitMs, this.#loadLimitMs, reportTime);
       if ("fault" in result && result.isFatal) this.close();
       else this.#idle = setTimeout(() => this.close(), IDLE_MS).unref();
       return result;
@@ -101,6 +104,7 @@ function supervise(
   worker: Worker,
   job: ScriptJob,
   limitMs: number,
+  loadLimitMs: number,
   reportTime?: TimeReporter,
 ): Promise<ScriptResult> {
   const cpuMs = (): number => (process.cpuUsage().user + process.cpuUsage().system) / 1000;
@@ -113,28 +117,23 @@ function supervise(
   };
 
   return new Promise((resolve, reject) => {
-    const finish = (result: ScriptResult): void => {
+    const finish = (result: ScriptResult, whyNotStarted = NOT_LOADED): void => {
       clearInterval(timer);
       worker.off("message", onMessage).off("exit", onExit);
       if (start) reportTime?.("fault" in result && result.isFatal ? limitMs : spentMs());
       if (start) resolve(result);
-      else
-        reject(
-          new SandboxUnavailable(
-            `scripts need ${WORKER_FILE} and lua.wasm beside the program, and they did not load`,
-          ),
-        );
+      else reject(new SandboxUnavailable(whyNotStarted));
     };
     const onExit = (): void => finish({ fault: OUT_OF_MEMORY, isFatal: true });
     const onMessage = (reply: WorkerReply): void => {
       if (reply === "started") start = { at: performance.now(), cpuMs: cpuMs() };
       else finish(reply);
     };
-    const isOverdue = (): boolean => (start ? spentMs() > limitMs : performance.now() - sentAt > MAX_LOAD_MS);
+    const isOverdue = (): boolean => (start ? spentMs() > limitMs : performance.now() - sentAt > loadLimitMs);
     // An answer that came while this thread was busy gets one more turn of the event loop to be read.
     let wasOverdue = false;
     const timer = setInterval(() => {
-      if (wasOverdue) finish({ fault: `it ran for more than ${limitMs} ms`, isFatal: true });
+      if (wasOverdue) finish({ fault: `it ran for more than ${limitMs} ms`, isFatal: true }, `the script worker was still loading after ${loadLimitMs / 1000} s, which usually means too little CPU`);
       wasOverdue = isOverdue();
     }, CHECK_EVERY_MS);
     worker.on("message", onMessage).on("exit", onExit).postMessage(job);

@@ -69,6 +69,16 @@ export function scriptsOf({ transform, filter }: Dependency): Script[] {
   return [...(transform ? [transform] : []), ...(filter ? within(filter) : [])];
 }
 
+/** The scripts of a dependency, also of one that has errors elsewhere. */
+export function scriptFieldsOf(dependency: SpecField): { field: SpecField; script: Script }[] {
+  const transform = dependency.at("transform");
+  const jq = transform.at("jq");
+  return [jq.given ? jq : transform.at("script"), dependency.at("filters").at("script")].flatMap((field) => {
+    const script = readScript(field, field === jq ? "jq" : "lua");
+    return script ? { field, script } : [];
+  });
+}
+
 function readScript(field: SpecField, language: Script["language"]): Script | undefined {
   return field.parsed("Script", (source) => {
     if (source.length > MAX_SCRIPT_LENGTH)

@@ -60,6 +60,7 @@ export class WebhookListener implements SourceListener {
       webhooks[0].port,
       webhooks.map((webhook) => ({
         path: webhook.endpoint,
+        pattern: webhook.pattern,
         method: webhook.method,
         handle: (request) => this.#handle(webhook, request),
       })),

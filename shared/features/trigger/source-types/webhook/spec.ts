@@ -3,10 +3,13 @@ import { readFilterExpression } from "../../fields/filter-expression";
 import { type KeyRef, readKeyRef } from "../../fields/references";
 import type { SpecField } from "../../fields/spec-field";
 import type { SourceEvent, SourceSpec } from "../../interfaces/source-type";
+import type { Regex } from "../../language/regex";
+import { parseEndpointPattern } from "./endpoint";
 
 export interface WebhookSpec extends SourceSpec {
   port: number;
   endpoint: string;
+  pattern: Regex | undefined;
   method: "GET" | "POST";
   token: KeyRef | undefined;
   tls: { cert: KeyRef; key: KeyRef } | undefined;
@@ -40,9 +43,11 @@ export function readWebhook(field: SpecField): WebhookSpec {
       "OverLimit",
       `counts as ${formatSize(MAX_DOCUMENT_BYTES)}, the most that Undrift takes`,
     );
+  const endpoint = webhook.endpoint.required().text()?.replace(/^\/?/, "/") ?? "";
   return {
     port: webhook.port.required().integer(1, 65_535) ?? 0,
-    endpoint: webhook.endpoint.required().text()?.replace(/^\/?/, "/") ?? "",
+    endpoint,
+    pattern: endpoint ? webhook.endpoint.parsed("Pattern", (_, budget) => parseEndpointPattern(endpoint, budget)) : undefined,
     method: webhook.method.required().choice("POST", "GET") ?? "POST",
     token: readKeyRef(webhook.authSecret, "Secret"),
     tls: cert && key && { cert, key },
