@@ -4,6 +4,9 @@ import { FixProvider } from "./authoring/fix-provider";
 import { registerHelp } from "./authoring/help-provider";
 import { ReferenceDiagnostics } from "./authoring/reference-diagnostics";
 import { TriggerTests } from "./authoring/trigger-tests";
+import { registerTriggerHelp } from "./authoring/triggers/help-provider";
+import { registerRoleAction } from "./authoring/triggers/role-provider";
+import { WorkspaceDeclarations } from "./authoring/workspace-declarations";
 import { registerCommands } from "./commands";
 import { Connection } from "./connection/connection";
 import { ExtensionSettings } from "./connection/settings";
@@ -22,6 +25,7 @@ export function activate(context: vscode.ExtensionContext): object | undefined {
   const inline = new EditorFeatures(connection, documents);
   const tree = new StatusTreeProvider(connection);
   const rates = new RatesController(connection, documents, context.extensionUri);
+  const declarations = new WorkspaceDeclarations(documents);
   const triggerTests = new TriggerTests(documents);
   const statusBar = new StatusBar(connection);
 
@@ -34,14 +38,20 @@ export function activate(context: vscode.ExtensionContext): object | undefined {
     rates,
     triggerTests,
     new Diagnostics(documents),
-    new ReferenceDiagnostics(documents),
+    declarations,
+    new ReferenceDiagnostics(documents, declarations),
+    registerTriggerHelp(declarations),
+    registerRoleAction(documents),
     registerHelp(),
     vscode.languages.registerCodeActionsProvider(
       MANIFEST_FILES,
       new FixProvider(documents),
       FixProvider.metadata,
     ),
-    ...registerCommands({ connection, documents, rates, tree, triggerTests }, context.extension),
+    ...registerCommands(
+      { connection, declarations, documents, rates, tree, triggerTests },
+      context.extension,
+    ),
   );
 
   // VS Code gives a test no way to read a tree or a status bar item, so they are exported in test mode only.

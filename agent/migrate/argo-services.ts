@@ -5,7 +5,10 @@ import { type KubeObject, qualifiedName } from "../../shared/kube/objects";
 const Service = v.object({
   spec: v.object({
     selector: v.record(v.string(), v.string()),
-    ports: v.optional(v.array(v.object({ port: v.number(), targetPort: v.optional(v.union([v.number(), v.string()])) })), []),
+    ports: v.optional(
+      v.array(v.object({ port: v.number(), targetPort: v.optional(v.union([v.number(), v.string()])) })),
+      [],
+    ),
   }),
 });
 

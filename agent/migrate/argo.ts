@@ -61,7 +61,10 @@ export function planHandOver({ eventSources, sensors, services }: ArgoObjects): 
   const runnable = all.filter(({ obstacles }) => obstacles.length === 0);
   return {
     objects: all.map(({ object, obstacles }) => ({ object, runnable: obstacles.length === 0, obstacles })),
-    steps: runnable.length > 0 ? [...(services ? [] : [FIND_SERVICES]), ...stepsFor(runnable, runnable.length < all.length)] : [],
+    steps:
+      runnable.length > 0
+        ? [...(services ? [] : [FIND_SERVICES]), ...stepsFor(runnable, runnable.length < all.length)]
+        : [],
     wayBack: runnable.length > 0 ? WAY_BACK : [],
   };
 }
@@ -75,7 +78,10 @@ function candidate(
   return {
     object: { ...type, namespace: metadata.namespace, name: metadata.name },
     finalizers: metadata.finalizers ?? [],
-    obstacles: [...lints.filter(({ severity }) => severity === "error").map(({ message }) => message), ...otherObstacles],
+    obstacles: [
+      ...lints.filter(({ severity }) => severity === "error").map(({ message }) => message),
+      ...otherObstacles,
+    ],
   };
 }
 

@@ -32,7 +32,9 @@ export async function listArgoObjects({ client, discovery }: Cluster): Promise<A
   };
   const eventSources = await list(EVENT_SOURCE);
   const namespaces = [...new Set(eventSources.map(({ metadata }) => metadata.namespace))];
-  const services = await Promise.all(namespaces.map((one) => list({ apiVersion: "v1", kind: "Service" }, one))).catch((error: unknown) => {
+  const services = await Promise.all(
+    namespaces.map((one) => list({ apiVersion: "v1", kind: "Service" }, one)),
+  ).catch((error: unknown) => {
     if (hasStatus(error, 403)) return undefined;
     throw error;
   });

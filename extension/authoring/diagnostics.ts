@@ -10,7 +10,7 @@ const DEBOUNCE_MS = 300;
 export class Diagnostics implements vscode.Disposable {
   readonly #collection = vscode.languages.createDiagnosticCollection("undrift");
   readonly #edited = new Set<vscode.TextDocument>();
-  readonly #sandbox = createSandbox();
+  readonly #sandbox = createSandbox(__dirname);
   readonly #documents: Documents;
   readonly #subscriptions: vscode.Disposable[];
   #timer: NodeJS.Timeout | undefined;

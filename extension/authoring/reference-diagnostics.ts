@@ -1,32 +1,34 @@
 import * as vscode from "vscode";
-import { declarationsIn } from "../../shared/manifests/lint/declarations";
+import { correctionOf } from "../../shared/manifests/lint/correction";
 import type { Diagnostic } from "../../shared/manifests/lint/lint";
 import { ReferenceLinter } from "../../shared/manifests/lint/lint-references";
 import { referencesIn } from "../../shared/manifests/lint/references";
 import { type Documents, MANIFEST_FILES } from "../documents/documents";
-import { fixesFor } from "../documents/fixes";
+import { correctionsAt, fixesFor } from "../documents/fixes";
 import { toDiagnostic } from "./diagnostics";
 import { FixProvider, toCodeAction } from "./fix-provider";
-import { WorkspaceDeclarations } from "./workspace-declarations";
+import type { WorkspaceDeclarations } from "./workspace-declarations";
 
 const DEBOUNCE_MS = 300;
 
 /** Checks the names that open manifests give of other objects against the workspace, unsaved edits included. */
 export class ReferenceDiagnostics implements vscode.CodeActionProvider, vscode.Disposable {
   readonly #collection = vscode.languages.createDiagnosticCollection("undrift-references");
-  readonly #workspace = new WorkspaceDeclarations(() => this.#schedule());
+  readonly #workspace: WorkspaceDeclarations;
   readonly #published = new WeakMap<vscode.TextDocument, { version: number; diagnostics: Diagnostic[] }>();
   readonly #documents: Documents;
   readonly #subscriptions: vscode.Disposable[];
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(documents: Documents) {
+  constructor(documents: Documents, declarations: WorkspaceDeclarations) {
+    this.#workspace = declarations;
     this.#documents = documents;
     const { workspace, languages } = vscode;
     const onChange = (document: vscode.TextDocument): void => {
       if (languages.match(MANIFEST_FILES, document)) this.#schedule();
     };
     this.#subscriptions = [
+      declarations.onDidChange(() => this.#schedule()),
       workspace.onDidOpenTextDocument(onChange),
       workspace.onDidCloseTextDocument(onChange),
       workspace.onDidChangeTextDocument(({ document }) => onChange(document)),
@@ -39,13 +41,16 @@ export class ReferenceDiagnostics implements vscode.CodeActionProvider, vscode.D
     const published = this.#published.get(document);
     return (published?.version === document.version ? published.diagnostics : [])
       .filter(({ span }) => span.start.line === range.start.line)
-      .flatMap((diagnostic) => (diagnostic.manifest ? fixesFor(diagnostic.manifest, [diagnostic], []) : []))
+      .flatMap((diagnostic) => [
+        ...correctionsAt([diagnostic], range.start.line),
+        ...(diagnostic.manifest ? fixesFor(diagnostic.manifest, [diagnostic], []) : []),
+      ])
       .map((fix) => toCodeAction(document, fix));
   }
 
   dispose(): void {
     clearTimeout(this.#timer);
-    vscode.Disposable.from(this.#collection, this.#workspace, ...this.#subscriptions).dispose();
+    vscode.Disposable.from(this.#collection, ...this.#subscriptions).dispose();
   }
 
   #schedule(): void {
@@ -61,17 +66,18 @@ export class ReferenceDiagnostics implements vscode.CodeActionProvider, vscode.D
         const references = manifests.flatMap((manifest) =>
           referencesIn(manifest).map((reference) => ({ manifest, reference })),
         );
-        return { document, file: document.uri.path, manifests, references };
+        return { document, file: document.uri.path, references };
       });
     // The workspace is not read until a manifest names something.
-    const saved = open.some(({ references }) => references.length > 0) && this.#workspace.files;
+    const files = open.some(({ references }) => references.length > 0) && this.#workspace.files;
     this.#collection.clear();
-    if (!saved) return;
-    const edited = open.map(({ file, manifests }) => [file, declarationsIn(manifests)] as const);
-    const linter = new ReferenceLinter(new Map([...saved, ...edited]));
+    if (!files) return;
+    const linter = new ReferenceLinter(files);
     for (const { document, file, references } of open) {
       const diagnostics = references.flatMap(({ manifest, reference }) =>
-        linter.lint(file, reference).map((lint) => ({ ...lint, manifest })),
+        linter
+          .lint(file, reference)
+          .map((lint) => ({ ...lint, manifest, correction: correctionOf(manifest, lint) })),
       );
       this.#published.set(document, { version: document.version, diagnostics });
       this.#collection.set(document.uri, diagnostics.map(toDiagnostic));

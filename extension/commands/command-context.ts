@@ -1,4 +1,5 @@
 import type { TriggerTests } from "../authoring/trigger-tests";
+import type { WorkspaceDeclarations } from "../authoring/workspace-declarations";
 import type { Connection } from "../connection/connection";
 import type { Documents } from "../documents/documents";
 import type { RatesController } from "../rates/controller";
@@ -7,6 +8,7 @@ import type { StatusTreeProvider } from "../tree/tree-provider";
 /** The parts of the extension that commands work with. It is passed as `ctx`; a `context` is a kubeconfig's. */
 export interface CommandContext {
   connection: Connection;
+  declarations: WorkspaceDeclarations;
   documents: Documents;
   rates: RatesController;
   tree: StatusTreeProvider;

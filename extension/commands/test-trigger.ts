@@ -1,9 +1,9 @@
-import { join } from "node:path";
 import * as v from "valibot";
 import * as vscode from "vscode";
+import { createSandbox } from "../../shared/client/script-diagnostics";
+import { checkSources } from "../../shared/client/trigger-sources";
 import { describeDryRun, dryRunTrigger } from "../../shared/features/trigger/firing/dry-run";
 import { parseSample, sampleFor } from "../../shared/features/trigger/firing/sample";
-import { DEFAULT_SCRIPT_LIMIT_MS, Sandbox, WORKER_FILE } from "../../shared/features/trigger/sandbox/sandbox";
 import { isOfType, SENSOR } from "../../shared/features/trigger/spec/kinds";
 import { readSensor, type SensorSpec } from "../../shared/features/trigger/spec/sensor";
 import { type SensorInFile, sensorName } from "../authoring/trigger-tests";
@@ -34,8 +34,17 @@ export async function testTrigger(
   const session = context === undefined ? undefined : connection.sessionOf(context);
   const namespace = await namespaceOf(state, session);
   const where = session ? `in ${session.context}` : "with no cluster";
-  const scripts = new Sandbox(join(__dirname, WORKER_FILE), DEFAULT_SCRIPT_LIMIT_MS);
+  const scripts = createSandbox(__dirname);
   const lines = await withProgress(`Testing ${sensor.name} ${where}`, async (_step, signal) => {
+    const file = vscode.Uri.parse(sensor.uri).path;
+    const declarations = await ctx.declarations.load();
+    const sources = await checkSources(state.manifest, {
+      file,
+      namespace,
+      declarations,
+      cluster: session?.cluster,
+      signal,
+    });
     const cluster =
       session &&
       new (await import("../../shared/client/trigger-dry-run")).ServerDryRun(session.cluster, signal);
@@ -43,6 +52,7 @@ export async function testTrigger(
       sensor: { namespace, name: sensor.name },
       spec,
       sample,
+      sources,
       scripts,
       cluster,
       now: Date.now(),

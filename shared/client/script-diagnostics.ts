@@ -1,25 +1,31 @@
 import { join } from "node:path";
 import { parseSpec } from "../features/trigger/fields/spec-field";
 import { substitutionsOf } from "../features/trigger/lint";
-import { Sandbox, SandboxUnavailable, WORKER_FILE } from "../features/trigger/sandbox/sandbox";
+import {
+  DEFAULT_SCRIPT_LIMIT_MS,
+  Sandbox,
+  SandboxUnavailable,
+  WORKER_FILE,
+} from "../features/trigger/sandbox/sandbox";
 import { type Script, scriptFieldsOf } from "../features/trigger/spec/dependency";
 import { isOfType, SENSOR } from "../features/trigger/spec/kinds";
 import type { Diagnostic } from "../manifests/lint/lint";
 import { isEncrypted, type Manifest } from "../manifests/parse/manifest";
 import { EvaluationError } from "../util/interpreter/errors";
 
-/** The agent's default. */
-const SCRIPT_LIMIT_MS = 250;
 /** Lua has `{{` too, but never before one of these. */
 const HELM_ACTION = /\{\{-?\s*(?:\.\w|\$|(?:include|tpl|toYaml|toJson) )/;
 
-/** It starts its worker for the first script. Close it afterwards. */
-export function createSandbox(): Sandbox {
-  return new Sandbox(join(__dirname, WORKER_FILE), SCRIPT_LIMIT_MS);
+/** `folder` holds the worker, which is started for the first script. Close it afterwards. */
+export function createSandbox(folder: string): Sandbox {
+  return new Sandbox(join(folder, WORKER_FILE), DEFAULT_SCRIPT_LIMIT_MS);
 }
 
 /** Compiles the jq and Lua scripts of the Sensors, and runs none. */
-export async function diagnoseScripts(manifests: readonly Manifest[], sandbox: Sandbox): Promise<Diagnostic[]> {
+export async function diagnoseScripts(
+  manifests: readonly Manifest[],
+  sandbox: Sandbox,
+): Promise<Diagnostic[]> {
   const diagnostics: Diagnostic[] = [];
   for (const manifest of manifests) {
     const { isValid, value } = manifest;

@@ -1,8 +1,8 @@
-import { sep } from "node:path";
+import { join, sep } from "node:path";
 import { Argument, Option } from "commander";
 import { createSandbox, diagnoseScripts } from "../../../shared/client/script-diagnostics";
-import type { Sandbox } from "../../../shared/features/trigger/sandbox/sandbox";
 import type { Severity } from "../../../shared/features/common/lint";
+import type { Sandbox } from "../../../shared/features/trigger/sandbox/sandbox";
 import { type Declaration, declarationsIn } from "../../../shared/manifests/lint/declarations";
 import { type Diagnostic, diagnose } from "../../../shared/manifests/lint/lint";
 import { ReferenceLinter } from "../../../shared/manifests/lint/lint-references";
@@ -13,6 +13,7 @@ import type { Subcommand } from "../common/command";
 import { filesIn, readText } from "../common/manifest-files";
 import { type CommonOptions, formatOption } from "../common/options";
 import { EXIT } from "../common/output";
+import { PACKAGE_ROOT } from "../common/package-root";
 import { type FileDiagnostic, toSarif } from "../common/sarif";
 
 interface FileReport {
@@ -34,7 +35,7 @@ export const check: Subcommand<CommonOptions & { strict?: boolean }, [paths: str
 
   async run({ args: [paths], options: { format, strict } }, output) {
     const reports: FileReport[] = [];
-    const sandbox = createSandbox();
+    const sandbox = createSandbox(join(PACKAGE_ROOT, "dist"));
     for (const file of await filesIn(paths)) reports.push(await checkFile(file, sandbox));
     sandbox.close();
     const sites = reports.flatMap((report) => report.sites);
@@ -86,7 +87,9 @@ async function checkFile(file: string, sandbox: Sandbox): Promise<FileReport> {
       references: parsed.manifests.flatMap(referencesIn),
       hasTemplate: parsed.manifests.some(({ templateKeys }) => templateKeys.length > 0),
       sites: parsed.annotations.map(({ key, line }) => ({ file, line: line + 1, key })),
-      diagnostics: [...diagnose(parsed), ...(await diagnoseScripts(parsed.manifests, sandbox))].map((diagnostic) => inFile(file, diagnostic)),
+      diagnostics: [...diagnose(parsed), ...(await diagnoseScripts(parsed.manifests, sandbox))].map(
+        (diagnostic) => inFile(file, diagnostic),
+      ),
     };
   } catch (error) {
     const message = `This was not checked, because it cannot be read: ${messageOf(error)}`;

@@ -1,15 +1,13 @@
 import { join } from "node:path";
 import { Argument, Option } from "commander";
+import { createSandbox } from "../../../shared/client/script-diagnostics";
 import { ServerDryRun } from "../../../shared/client/trigger-dry-run";
+import { checkSources } from "../../../shared/client/trigger-sources";
 import { describeDryRun, dryRunTrigger } from "../../../shared/features/trigger/firing/dry-run";
 import { parseSample, sampleFor } from "../../../shared/features/trigger/firing/sample";
-import {
-  DEFAULT_SCRIPT_LIMIT_MS,
-  Sandbox,
-  WORKER_FILE,
-} from "../../../shared/features/trigger/sandbox/sandbox";
 import { isOfType, SENSOR } from "../../../shared/features/trigger/spec/kinds";
 import { readSensor } from "../../../shared/features/trigger/spec/sensor";
+import { declarationsIn } from "../../../shared/manifests/lint/declarations";
 import type { Manifest } from "../../../shared/manifests/parse/manifest";
 import { parseManifests } from "../../../shared/manifests/parse/parse";
 import { listOf, messageOf } from "../../../shared/util/text";
@@ -44,7 +42,8 @@ export const testTrigger: Subcommand<TestTriggerOptions, [file: string]> = {
   examples: ["test-trigger sensor.yaml", "test-trigger sensor.yaml --sample=sample.json -n shop"],
 
   async run({ args: [file], options }, output, clients) {
-    const manifest = chooseSensor(await readFile(file), file, options.sensor);
+    const { manifests } = parseManifests(await readFile(file));
+    const manifest = chooseSensor(manifests, file, options.sensor);
     const { spec, lints } = readSensor(manifest.value);
     if (!spec) {
       throw new Error(
@@ -62,11 +61,14 @@ export const testTrigger: Subcommand<TestTriggerOptions, [file: string]> = {
     const cluster = options.offline ? undefined : clients.cluster;
     const namespace = manifest.ref?.namespace ?? options.namespace ?? cluster?.namespace ?? "NAMESPACE";
     const sensor = { namespace, name: manifest.writtenRef?.name ?? "" };
-    const scripts = new Sandbox(join(PACKAGE_ROOT, "dist", WORKER_FILE), DEFAULT_SCRIPT_LIMIT_MS);
+    const declarations = new Map([[file, declarationsIn(manifests)]]);
+    const sources = await checkSources(manifest, { file, namespace, declarations, cluster });
+    const scripts = createSandbox(join(PACKAGE_ROOT, "dist"));
     const lines = await dryRunTrigger({
       sensor,
       spec,
       sample,
+      sources,
       scripts,
       cluster: cluster && new ServerDryRun(cluster, new AbortController().signal),
       now: Date.now(),
@@ -85,8 +87,8 @@ async function readFile(file: string): Promise<string> {
   return text;
 }
 
-function chooseSensor(text: string, file: string, name: string | undefined): Manifest {
-  const sensors = parseManifests(text).manifests.filter(({ value }) => isOfType(value, SENSOR));
+function chooseSensor(manifests: readonly Manifest[], file: string, name: string | undefined): Manifest {
+  const sensors = manifests.filter(({ value }) => isOfType(value, SENSOR));
   const nameOf = (sensor: Manifest): string => sensor.writtenRef?.name ?? "one with no name";
   const [sensor, another] = sensors.filter((each) => name === undefined || nameOf(each) === name);
   if (sensors.length === 0) throw new CommandLineError(`${file} holds no Sensor`);

@@ -3,7 +3,6 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse } 
 import type { AddressInfo } from "node:net";
 import * as v from "valibot";
 import type { HttpEndpoint } from "../../../shared/features/trigger/interfaces/http-server";
-import { findEndpoint } from "./routing";
 import { EVENT_SOURCE } from "../../../shared/features/trigger/spec/kinds";
 import { type ObjectRef, qualifiedName } from "../../../shared/kube/objects";
 import { MIB } from "../../../shared/util/interpreter/limits";
@@ -13,6 +12,7 @@ import type { ListenAddress } from "../../engine/flags";
 import type { LedgerSection } from "../../engine/ledger/section";
 import { FairPool } from "../shares/fair-pool";
 import { namespaceOfKey } from "../shares/shares";
+import { findEndpoint } from "./routing";
 
 export interface WebhookEndpoints {
   readonly endpoints: readonly HttpEndpoint[];
@@ -156,7 +156,11 @@ export class WebhookPorts {
   #route(request: IncomingMessage, response: ServerResponse): void {
     const [, source = "", path = ""] = /^\/([^/]+\/[^/]+)(\/.*)$/.exec(pathOf(request)) ?? [];
     const all = [...this.#bySource.get(source)];
-    const endpoint = findEndpoint(all.flatMap(({ endpoints }) => endpoints), path, request.method);
+    const endpoint = findEndpoint(
+      all.flatMap(({ endpoints }) => endpoints),
+      path,
+      request.method,
+    );
     const server = endpoint && all.find(({ endpoints }) => endpoints.includes(endpoint));
     if (server) server.serve(endpoint, request, response, this.#admit(source, response));
     else replyWithoutEndpoint(request, response);

@@ -7,12 +7,19 @@ import {
   NoRoomError,
   type ServerCertificate,
 } from "../../../shared/features/trigger/interfaces/http-server";
-import { findEndpoint } from "./routing";
 import { EvaluationError } from "../../../shared/util/interpreter/errors";
 import { formatSize } from "../../../shared/util/interpreter/limits";
 import type { ArgoMeta } from "../argo-objects/argo-object";
 import type { MainThread } from "../shares/main-thread";
-import { pathOf, reply, replyWithoutEndpoint, SERVER_OPTIONS, type WebhookEndpoints, type WebhookPorts } from "./webhook-ports";
+import { findEndpoint } from "./routing";
+import {
+  pathOf,
+  reply,
+  replyWithoutEndpoint,
+  SERVER_OPTIONS,
+  type WebhookEndpoints,
+  type WebhookPorts,
+} from "./webhook-ports";
 
 type TlsOptions = NonNullable<Parameters<HttpServer["listen"]>[0]>;
 

@@ -46,7 +46,7 @@ export function configAnnotationsPath(object: RawObject): Path | undefined {
   return isCopied ? OWN_ANNOTATIONS : SECRET_TEMPLATES.get(kind);
 }
 
-function declaredBy(object: RawObject): Declaration[] {
+export function declaredBy(object: RawObject): Declaration[] {
   if (isKustomizeFile(object)) return generatedBy(object);
   const [name = "", namespace] = [textAt(object, "metadata", "name"), namespaceOf(object)];
   if (object.kind === "Namespace")

@@ -37,6 +37,11 @@ export function planFix(manifest: Manifest, fix: AnnotationFix, lintPath: Path =
   return edit && { edit, written, replaces: present !== undefined };
 }
 
+/** The smallest edit that sets any field to a text. */
+export function planValue(manifest: Manifest, keys: string[], value: string): TextEdit | undefined {
+  return setValue(manifest, manifest.node, { keys, value });
+}
+
 function blockFor(manifest: Manifest, key: string, lintPath: Path): Path {
   if (knownDomainOf(String(lintPath.at(-1)))) return lintPath.slice(0, -1);
   const template = metadataBlocksOf(manifest).find(({ path }) => path !== OWN_ANNOTATIONS);

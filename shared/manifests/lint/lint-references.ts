@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { distance } from "fastest-levenshtein";
-import type { Lint, Severity } from "../../features/common/lint";
+import { type Lint, type Severity, typoOf } from "../../features/common/lint";
 import {
   ALLOWED,
   ALLOWED_NAMESPACES,
@@ -137,6 +137,7 @@ function lintMissing(reference: Reference, candidates: Candidates): Problem | un
     severity: severityOf(!isNumbered && (by !== "reload" || reference.isCertain)),
     code,
     message: `${missing}. Did you mean ${near.slice(0, 3).join(" or ")}?`,
+    typo: second || by !== "sensor" ? undefined : typoOf(name, [meant]),
     fix: second || by === "sensor" ? undefined : { key: String(reference.path.at(-1)), value },
   };
 }
@@ -163,5 +164,12 @@ function lintEvent(
   if (!event || events.length === 0 || events.includes(event.name) || events.some(isUnknown))
     return undefined;
   const message = `The EventSource ${name} has no event ${truncate(event.name, 100)}. It has only ${listOf(events, 5)}.`;
-  return { severity, code: "EventNotFound", message, path: event.path, span: event.span };
+  return {
+    severity,
+    code: "EventNotFound",
+    message,
+    path: event.path,
+    span: event.span,
+    typo: typoOf(event.name, events),
+  };
 }

@@ -10,6 +10,7 @@ import type { Manifest } from "../parse/manifest";
 import type { ManifestFile } from "../parse/parse";
 import type { TextEdit, TextSpan } from "../parse/source-text";
 import { checkSpelling } from "../parse/spelling";
+import { correctionOf } from "./correction";
 import { lintBlocks, lintValues, softenForChart } from "./lint-blocks";
 import { lintOwnerReloads, lintRolloutEffect } from "./lint-owners";
 
@@ -25,7 +26,7 @@ export interface Diagnostic extends Lint {
   span: TextSpan;
   /** Absent if the text could not be read as a manifest. */
   manifest?: Manifest;
-  /** An edit of the marked text, for what `fix` cannot correct: a misspelled key, or a value in a template. */
+  /** An edit of the marked text, for what `fix` cannot correct: a misspelled word, or a value in a template. */
   correction?: TextEdit;
 }
 
@@ -39,7 +40,12 @@ export function diagnose(file: ManifestFile, rules = LINT_RULES): Diagnostic[] {
       lintsOf(manifest, rules)
         .filter((lint) => !isCiphertext(valueAt(manifest.value, lint.path)))
         .map((lint) => raiseUnlessCommon(lint, manifest, kindsByKey))
-        .map((lint) => ({ ...lint, span: manifest.spanOf(lint.path), manifest })),
+        .map((lint) => ({
+          ...lint,
+          span: manifest.spanOf(lint.path),
+          manifest,
+          correction: correctionOf(manifest, lint),
+        })),
     );
   const all = distinct([...errors, ...lints, ...file.keyOccurrences.flatMap(lintKeyOccurrence)]);
   return all.sort((a, b) => a.span.start.line - b.span.start.line);

@@ -266,7 +266,8 @@ export const TRIGGER_REASONS = {
       remedy: "Give the field a value of the form that the message names.",
     },
     UnknownField: {
-      meaning: "Argo Events has no such field, so it has no effect.",
+      meaning:
+        "Argo Events has no such field. If it is a slip for another, the message says what happens without that one.",
       remedy: "Correct the spelling, or remove the field.",
     },
     IgnoredField: {

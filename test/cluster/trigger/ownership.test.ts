@@ -89,7 +89,7 @@ describe("which Sensors and EventSources are run", () => {
     await tenant.sensor(
       "starved",
       { ...RECORD, dependencies: [{ ...PUSH, eventSourceName: "kafka" }] },
-      { reason: "EventSourceNotRunning", message: /spec\.kafka is not supported/ },
+      { reason: "EventSourceNotRunning", message: /kafka is not supported/ },
     );
     await tenant.sensor(
       "typo",

@@ -204,7 +204,9 @@ describe("webhook event sources", () => {
   it("serve an endpoint with a variable, on both ports", async () => {
     const tenant = await tenantOf(lab, agent);
     const port = String(await freePort());
-    await tenant.source("hooks", { webhook: { push: { port, endpoint: "/parcels/{id:[0-9]+}", method: "POST" } } });
+    await tenant.source("hooks", {
+      webhook: { push: { port, endpoint: "/parcels/{id:[0-9]+}", method: "POST" } },
+    });
     await tenant.sensor("s", { triggers: [recording({ id: "body.id" })] });
     await tenant.post({ id: "shared" }, "parcels/41");
     await tenant.post({ id: "neither" }, "parcels/new", 404);

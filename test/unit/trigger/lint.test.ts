@@ -191,7 +191,7 @@ describe("the lints of Sensors and EventSources", () => {
   it("suggest the field that was meant", () => {
     assert.equal(
       lintTriggers(dependency({ filter: {} }))[0].message,
-      "spec.dependencies[0].filter is not a known field, and has no effect; did you mean filters?",
+      "filter is not a known field, so every event passes. Did you mean filters? See spec.dependencies[0].filter.",
     );
   });
 
@@ -212,10 +212,16 @@ describe("the lints of Sensors and EventSources", () => {
 
   it("check a template whatever variables it holds", () => {
     const codes = (dataTemplate) =>
-      lintTriggers(template({ k8s: { source: POD, parameters: [from({ dataTemplate }, "a")] } })).map(({ code }) => code);
-    for (const text of [`{{ nope "\${1}" }}`, `\${NAME}-{{ nope }}`, `{{ \${1} }}`]) assert.deepEqual(codes(text), ["InvalidTemplate"], text);
-    for (const text of [`{{ .Input.\${FIELD} }}`, `{{ trunc \${LENGTH:=8} .Input.a }}`]) assert.deepEqual(codes(text), [], text);
-    assert.deepEqual(briefly(template({ http: { url: `\${1}` } })), ["error InvalidURL triggers.0.template.http.url"]);
+      lintTriggers(template({ k8s: { source: POD, parameters: [from({ dataTemplate }, "a")] } })).map(
+        ({ code }) => code,
+      );
+    for (const text of [`{{ nope "\${1}" }}`, `\${NAME}-{{ nope }}`, `{{ \${1} }}`])
+      assert.deepEqual(codes(text), ["InvalidTemplate"], text);
+    for (const text of [`{{ .Input.\${FIELD} }}`, `{{ trunc \${LENGTH:=8} .Input.a }}`])
+      assert.deepEqual(codes(text), [], text);
+    assert.deepEqual(briefly(template({ http: { url: `\${1}` } })), [
+      "error InvalidURL triggers.0.template.http.url",
+    ]);
   });
 
   it("only hint at what a Kustomize patch lacks", () => {

@@ -104,13 +104,20 @@ describe("the sandbox", () => {
     }
   });
 
-  const unavailable = (pattern) => (error) => error instanceof SandboxUnavailable && pattern.test(error.message);
+  const unavailable = (pattern) => (error) =>
+    error instanceof SandboxUnavailable && pattern.test(error.message);
 
   it("says so when its worker is not there", () =>
-    assert.rejects(new Sandbox(`${WORKER}.absent`, 250).check(jq(".")), unavailable(/need script-worker\.js/)));
+    assert.rejects(
+      new Sandbox(`${WORKER}.absent`, 250).check(jq(".")),
+      unavailable(/need script-worker\.js/),
+    ));
 
   it("does not take a worker that loads slowly for a missing one", () => {
     const loading = new URL("data:text/javascript,setInterval(() => {}, 1000)");
-    return assert.rejects(new Sandbox(loading, 250, 100).check(jq(".")), unavailable(/still loading after 0\.1 s/));
+    return assert.rejects(
+      new Sandbox(loading, 250, 100).check(jq(".")),
+      unavailable(/still loading after 0\.1 s/),
+    );
   });
 });

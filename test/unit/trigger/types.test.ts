@@ -91,8 +91,8 @@ describe("a trigger type that is only added to the list", () => {
     assert.deepEqual(lintsWith(paging("ops")), []);
     assert.deepEqual(lintsWith(paging(undefined, TEAM_FROM_EVENT)), []);
     assert.deepEqual(lintsWith(paging(undefined, { policy: { status: { allow: [200] } } })), [
-      "IgnoredField: spec.triggers[0].policy.status has an effect only on an http trigger.",
-      "MissingField: spec.triggers[0].template.pager.team is required.",
+      "IgnoredField: status has an effect only on an http trigger. See spec.triggers[0].policy.status.",
+      "MissingField: team is required. See spec.triggers[0].template.pager.team.",
     ]);
     assert.match(
       lintsWith({ template: { name: "t", slack: {} } })[0],
@@ -178,7 +178,7 @@ describe("a source type that is only added to the list", () => {
   it("is read and linted", () => {
     assert.deepEqual(lintsOf(eventSource({ doorbell: { push: { door: "front" } } })), []);
     assert.deepEqual(lintsOf(eventSource({ doorbell: { push: {} } })), [
-      "MissingField: spec.doorbell.push.door is required.",
+      "MissingField: door is required. See spec.doorbell.push.door.",
     ]);
   });
 

@@ -1,5 +1,6 @@
 import { parseTemplate, type Template } from "../../../template/parse";
 import { listOf } from "../../../util/text";
+import { typoOf } from "../../common/lint";
 import { parseReadPath, type ReadPath } from "../language/read-path";
 import { parseWritePath, type WritePath } from "../language/write-path";
 import type { SpecField } from "./spec-field";
@@ -31,7 +32,9 @@ export function readParameters(
     return {
       source: readValueSource(src, dependencies),
       dest: (needsDest ? dest.required() : dest).parsed("Path", parseWritePath),
-      operation: operation.choice("overwrite", "append", "prepend") ?? "overwrite",
+      operation:
+        operation.whenAbsent("the value overwrites what is there").choice("overwrite", "append", "prepend") ??
+        "overwrite",
     };
   });
 }
@@ -46,12 +49,18 @@ export function readValueSource(field: SpecField, dependencies: readonly string[
     "value",
     "useRawData",
   );
-  const dependency = src.dependencyName.requiredText();
+  const dependency = src.dependencyName.describe({ values: dependencies }).requiredText();
   if (dependency && !dependencies.includes(dependency)) {
     const problem = unknownDependency(dependency, dependencies);
+    const typo = typoOf(dependency, dependencies);
     // Skipping the parameter, as Argo does, would make the trigger act on whatever object its placeholder names.
-    if (!src.value.given) src.dependencyName.fail("UnknownDependency", problem);
-    else src.dependencyName.warn("UnknownDependency", `${problem}, so its value is always used`);
+    if (!src.value.given) src.dependencyName.fail("UnknownDependency", problem, typo);
+    else src.dependencyName.warn("UnknownDependency", `${problem}, so its value is always used`, typo);
+  }
+  if (!src.dataTemplate.given && !src.contextKey.given && !src.contextTemplate.given && !src.dataKey.given) {
+    const consequence = `the parameter is ${src.value.given ? "always its value" : "the whole event"}`;
+    for (const one of [src.dataKey, src.dataTemplate, src.contextKey, src.contextTemplate])
+      one.whenAbsent(consequence);
   }
   const readsData = src.dataKey.given || src.dataTemplate.given;
   return {
@@ -60,7 +69,7 @@ export function readValueSource(field: SpecField, dependencies: readonly string[
     key: (readsData ? src.dataKey : src.contextKey).parsed("Path", parseReadPath),
     template: (readsData ? src.dataTemplate : src.contextTemplate).parsed("Template", parseTemplate),
     fallback: src.value.value === "" ? "" : src.value.text(),
-    keepsType: src.useRawData.flag(),
+    keepsType: src.useRawData.whenAbsent("the value is written as text").flag(),
   };
 }
 

@@ -8,10 +8,12 @@ export interface KeyRef {
 }
 
 export function readKeyRef(field: SpecField, kind: KeyRef["kind"]): KeyRef | undefined {
-  if (!field.given) return undefined;
+  if (!field.describe({ shape: "mapping" }).given) return undefined;
   const { name, key, optional } = field.members("name", "key", "optional");
   if (optional.flag()) optional.warn("IgnoredField", "has no effect: the key must exist");
-  return { kind, name: readName(name.required()) ?? "", key: key.requiredText() };
+  const ref = { kind, name: readName(name.required()) ?? "", key: key.requiredText() };
+  field.describe({ reads: ref });
+  return ref;
 }
 
 export function readName(field: SpecField): string | undefined {

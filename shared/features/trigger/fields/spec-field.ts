@@ -1,10 +1,13 @@
+import { isDeepStrictEqual } from "node:util";
 import type { TriggerDiagnosticCode } from "../../../protocol/reasons/trigger";
 import { parseDuration } from "../../../util/duration";
 import { BudgetExceededError, WorkBudget } from "../../../util/interpreter/budget";
 import { ParseError } from "../../../util/interpreter/errors";
+import { nearest } from "../../../util/nearest";
 import { truncate } from "../../../util/text";
 import { isRecord } from "../../../util/values";
-import type { Lint, Severity } from "../../common/lint";
+import { type Lint, type Severity, type Typo, typoOf } from "../../common/lint";
+import type { FieldFacts, FieldIndex } from "./field-facts";
 
 type SpecPath = Lint["path"];
 
@@ -19,6 +22,9 @@ interface ParseState {
   lints: Lint[];
   /** Bounds the time and memory that all its patterns, schedules and templates take together. */
   budget: WorkBudget;
+  /** What happens without a field, for the message on a key that was meant to be that field. */
+  consequences: [SpecPath, string][];
+  index: FieldIndex | undefined;
 }
 
 /** What a field's text can be parsed as. Each has a diagnostic code in the catalogue. */
@@ -28,10 +34,40 @@ const MAX_LIST_LENGTH = 500;
 const MAX_LINTS = 200;
 const STEPS_TO_PARSE: Partial<Record<FieldSyntax, number>> = { Cron: 2000, Timezone: 500 };
 
-export function parseSpec<Spec>(root: unknown, read: (field: SpecField) => Spec): ParsedSpec<Spec> {
-  const lints: Lint[] = [];
-  const spec = read(new SpecField(root, [], { lints, budget: new WorkBudget() }));
+export function parseSpec<Spec>(
+  root: unknown,
+  read: (field: SpecField) => Spec,
+  index?: FieldIndex,
+): ParsedSpec<Spec> {
+  const state: ParseState = { lints: [], budget: new WorkBudget(), consequences: [], index };
+  const spec = read(new SpecField(root, [], state));
+  const lints = state.lints.map((lint) => withConsequence(lint, state));
   return { spec: lints.some(({ severity }) => severity === "error") ? undefined : spec, lints };
+}
+
+/** A misspelt key leaves its field unset, which can change what the object does. */
+function withConsequence(lint: Lint, { consequences }: ParseState): Lint {
+  const { path, typo } = lint;
+  if (typo?.part !== "key") return lint;
+  const meant = [...path.slice(0, -1), typo.meant];
+  const [, consequence] = consequences.find(([other]) => isDeepStrictEqual(other, meant)) ?? [];
+  const problem = `is not a known field, so ${consequence ?? `${typo.meant} is not set`}`;
+  return { ...lint, message: messageAt(path, problem, typo) };
+}
+
+/** What is wrong comes first, since a lens or a row of the Problems view shows only the start. */
+function messageAt(path: SpecPath, problem: string, typo: Typo | undefined): string {
+  const start = Math.max(
+    0,
+    path.findLastIndex((step) => typeof step === "string"),
+  );
+  const sentence = truncate(`${describePath(path.slice(start))} ${problem}`, 400);
+  return [
+    // One character beyond Latin-1 in a regular expression would double the size of the bundle in memory.
+    sentence.replace(/(?<![.?\u2026])$/, "."),
+    ...(typo ? [`Did you mean ${typo.meant}?`] : []),
+    ...(start > 0 ? [`See ${truncate(describePath(path), 200)}.`] : []),
+  ].join(" ");
 }
 
 /** `spec.triggers[0].template` */
@@ -86,39 +122,62 @@ export class SpecField {
     return result;
   }
 
-  /** `problem` completes a sentence that starts with the field's path. */
-  fail(code: TriggerDiagnosticCode, problem: string): undefined {
-    return this.#note("error", code, problem);
+  /** `problem` completes a sentence that starts with the field's name. */
+  fail(code: TriggerDiagnosticCode, problem: string, typo?: Typo): undefined {
+    return this.#note("error", code, problem, typo);
   }
 
-  warn(code: TriggerDiagnosticCode, problem: string): undefined {
-    return this.#note("warning", code, problem);
+  warn(code: TriggerDiagnosticCode, problem: string, typo?: Typo): undefined {
+    return this.#note("warning", code, problem, typo);
+  }
+
+  hint(code: TriggerDiagnosticCode, problem: string): undefined {
+    return this.#note("hint", code, problem);
+  }
+
+  /** Tells the editor something about the field that the way it is read does not show. */
+  describe(facts: FieldFacts): this {
+    this.#state.index?.add(this.path, facts);
+    return this;
+  }
+
+  /** `consequence` is a clause, such as `every event passes`. */
+  whenAbsent(consequence: string): this {
+    if (!this.given) this.#state.consequences.push([this.path, consequence]);
+    return this.describe({ whenAbsent: consequence });
   }
 
   required(): this {
     if (!this.given) this.fail("MissingField", "is required");
-    return this;
+    return this.describe({ isRequired: true });
   }
 
   /** Returns the named members of a mapping, and warns of any other. */
   members<const Key extends string>(...keys: Key[]): Record<Key, SpecField> {
-    for (const [key, field] of this.entries()) {
-      if (keys.some((known) => isSame(known, key))) continue;
-      const meant = keys.find((known) => isNearly(known, key));
+    const members = Object.fromEntries(keys.map((key) => [key, this.at(key)])) as Record<Key, SpecField>;
+    for (const [written, field] of this.describe({ members: keys }).entries()) {
+      if (keys.some((known) => isSame(known, written)) || this.#state.lints.length >= MAX_LINTS) continue;
+      const meant = nearest(
+        written.replace(/[_-]/g, ""),
+        keys.filter((key) => members[key].value === undefined),
+      );
       field.warn(
         "UnknownField",
-        `is not a known field, and has no effect${meant ? `; did you mean ${meant}?` : ""}`,
+        "is not a known field, and has no effect",
+        meant === undefined ? undefined : { part: "key", written, meant },
       );
     }
-    return Object.fromEntries(keys.map((key) => [key, this.at(key)])) as Record<Key, SpecField>;
+    return members;
   }
 
   entries(): [string, SpecField][] {
+    this.describe({ type: "a mapping", shape: "mapping" });
     if (!isRecord(this.value)) return this.#expected("a mapping") ?? [];
     return this.#capped(Object.keys(this.value), MAX_LIST_LENGTH).map((key) => [key, this.at(key)]);
   }
 
   items(max = MAX_LIST_LENGTH): SpecField[] {
+    this.describe({ type: "a list", shape: "list" });
     if (!Array.isArray(this.value)) return this.#expected("a list") ?? [];
     return this.#capped(this.value, max).map(
       (item, index) => new SpecField(item, [...this.path, index], this.#state),
@@ -133,6 +192,7 @@ export class SpecField {
 
   /** A number or a boolean that YAML left unquoted counts as its text. */
   text(): string | undefined {
+    this.describe({ type: "text" });
     if (!["string", "number", "boolean"].includes(typeof this.value)) return this.#expected("text");
     return String(this.value) || undefined;
   }
@@ -146,6 +206,7 @@ export class SpecField {
   }
 
   flag(): boolean {
+    this.describe({ type: "true or false", shape: "boolean", values: ["true", "false"] });
     return typeof this.value === "boolean" ? this.value : (this.#expected("true or false") ?? false);
   }
 
@@ -153,7 +214,9 @@ export class SpecField {
     const { value } = this;
     const number = typeof value === "string" && value.trim() !== "" ? Number(value) : value;
     const fits = typeof number === "number" && number >= min && number <= max;
-    return fits ? number : this.#expected(`a number from ${min} to ${max}`);
+    const type = `a number from ${min} to ${max}`;
+    this.describe({ type });
+    return fits ? number : this.#expected(type);
   }
 
   integer(min: number, max: number): number | undefined {
@@ -164,17 +227,22 @@ export class SpecField {
   /** In milliseconds. */
   duration(): number | undefined {
     const ms = parseDuration(typeof this.value === "string" ? this.value : "");
-    return ms !== undefined && ms >= 0 && Number.isFinite(ms)
-      ? ms
-      : this.#expected("a duration such as 10s or 1h30m");
+    const type = "a duration such as 10s or 1h30m";
+    this.describe({ type });
+    return ms !== undefined && ms >= 0 && Number.isFinite(ms) ? ms : this.#expected(type);
   }
 
   choice<const Choice extends string>(...choices: Choice[]): Choice | undefined {
-    return choices.find((choice) => choice === this.value) ?? this.#expected(`one of ${choices.join(", ")}`);
+    const type = `one of ${choices.join(", ")}`;
+    this.describe({ type, values: choices });
+    return (
+      choices.find((choice) => choice === this.value) ?? this.#expected(type, typoOf(this.value, choices))
+    );
   }
 
   matching(pattern: RegExp, what: string): string | undefined {
     const text = this.text();
+    this.describe({ type: what });
     return text === undefined || (text.length <= 2048 && pattern.test(text)) ? text : this.#expected(what);
   }
 
@@ -197,8 +265,8 @@ export class SpecField {
     }
   }
 
-  #expected(what: string): undefined {
-    return this.given ? this.fail("InvalidField", `must be ${what}`) : undefined;
+  #expected(what: string, typo?: Typo): undefined {
+    return this.given ? this.fail("InvalidField", `must be ${what}`, typo) : undefined;
   }
 
   #capped<Item>(items: Item[], max: number): Item[] {
@@ -206,10 +274,9 @@ export class SpecField {
     return items.slice(0, max);
   }
 
-  #note(severity: Severity, code: TriggerDiagnosticCode, problem: string): undefined {
-    const sentence = truncate(`${describePath(this.path)} ${problem}`, 500);
-    // One character beyond Latin-1 in a regular expression would double the size of the bundle in memory.
-    this.#add({ path: this.path, severity, code, message: sentence.replace(/(?<![.?\u2026])$/, ".") });
+  #note(severity: Severity, code: TriggerDiagnosticCode, problem: string, typo?: Typo): undefined {
+    const { path } = this;
+    this.#add({ path, severity, code, message: messageAt(path, problem, typo), ...(typo && { typo }) });
     return undefined;
   }
 
@@ -223,9 +290,4 @@ export class SpecField {
 
 function isSame(a: string, b: string): boolean {
   return a.length === b.length && a.toLowerCase() === b.toLowerCase();
-}
-
-function isNearly(a: string, b: string): boolean {
-  const [one, other] = [a, b].map((key) => key.toLowerCase().replace(/[_-]|s$/g, ""));
-  return one === other;
 }

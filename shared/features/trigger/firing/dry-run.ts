@@ -16,6 +16,8 @@ export interface TriggerDryRunInput {
   spec: SensorSpec;
   /** A payload for each dependency that is to have an event. */
   sample: JsonObject;
+  /** By the index of a dependency, a sentence on why it would get no event, or on why that is not known. */
+  sources?: ReadonlyMap<number, { isCertain: boolean; message: string }>;
   scripts: ScriptRunner;
   /** Undefined with no connection. */
   cluster: DryRunCluster | undefined;
@@ -41,7 +43,12 @@ export async function dryRunTrigger(input: TriggerDryRunInput): Promise<string[]
   const { spec, sample, scripts, now } = input;
   const events = new Map<string, TriggerEvent>();
   const lines = ["Events"];
-  for (const dependency of spec.dependencies) {
+  for (const [index, dependency] of spec.dependencies.entries()) {
+    const source = input.sources?.get(index);
+    if (source?.isCertain) {
+      lines.push(`  ${dependency.name}: no event would come. ${source.message}`);
+      continue;
+    }
     const payload = member(sample, dependency.name);
     const result =
       payload === undefined
@@ -61,6 +68,7 @@ export async function dryRunTrigger(input: TriggerDryRunInput): Promise<string[]
       );
       if (dependency.transform) lines.push(`    transformed to ${result.event.data}`);
     }
+    if (source) lines.push(`    ${source.message}`);
   }
   const unknownKeys = Object.keys(sample).filter(
     (name) => !spec.dependencies.some((dependency) => dependency.name === name),

@@ -1,4 +1,5 @@
 import type { ObjectRef } from "../../../kube/objects";
+import type { JsonObject } from "../../../util/interpreter/json";
 import type { Log } from "../../../util/log";
 import type { ParameterResolver } from "../events/parameter-resolver";
 import type { Parameter, ValueSource } from "../fields/parameters";
@@ -29,6 +30,8 @@ export interface TriggerType<Spec = unknown> {
   blockParameters?(spec: Spec): readonly Parameter[];
   /** The values that a firing takes from events. Test Trigger builds its sample from them. */
   valueSources?(spec: Spec): ValueSource[];
+  /** For the editor, which offers a Role. `object` is undefined if it is known only when the trigger fires. */
+  writes?(spec: Spec): { verbs: string[]; object: JsonObject | undefined; parameters: readonly Parameter[] };
   /** Finds, before any event comes, a problem that would make every firing fail. */
   preflight?(spec: Spec, context: PreflightContext): Promise<PreflightProblem | undefined>;
   /** For Test Trigger: shows the request, changes nothing, and returns a sentence on what would happen. */

@@ -133,7 +133,11 @@ function supervise(
     // An answer that came while this thread was busy gets one more turn of the event loop to be read.
     let wasOverdue = false;
     const timer = setInterval(() => {
-      if (wasOverdue) finish({ fault: `it ran for more than ${limitMs} ms`, isFatal: true }, `the script worker was still loading after ${loadLimitMs / 1000} s, which usually means too little CPU`);
+      if (wasOverdue)
+        finish(
+          { fault: `it ran for more than ${limitMs} ms`, isFatal: true },
+          `the script worker was still loading after ${loadLimitMs / 1000} s, which usually means too little CPU`,
+        );
       wasOverdue = isOverdue();
     }, CHECK_EVERY_MS);
     worker.on("message", onMessage).on("exit", onExit).postMessage(job);

@@ -58,7 +58,7 @@ export function readDependency(field: SpecField): Dependency {
     source: eventSourceName.requiredText(),
     event: eventName.requiredText(),
     transform: readScript(jq, "jq") ?? readScript(script, "lua"),
-    filter: readFilters(filters, filtersLogicalOperator),
+    filter: readFilters(filters.whenAbsent("every event passes"), filtersLogicalOperator),
     raw: field.value,
   };
 }
@@ -108,7 +108,7 @@ function readFilters(field: SpecField, operator: SpecField): EventFilter | undef
 }
 
 function readJoin(operator: SpecField): "and" | "or" {
-  return operator.choice("and", "or") ?? "and";
+  return operator.whenAbsent("all must pass").choice("and", "or") ?? "and";
 }
 
 function joined(type: "and" | "or", entries: readonly (EventFilter | undefined)[]): EventFilter | undefined {
@@ -144,6 +144,7 @@ function readDataTest(
   comparator: SpecField,
   values: readonly SpecField[],
 ): DataTest | undefined {
+  comparator.whenAbsent("the filter tests for equality");
   const type = typeField.required().choice("string", "number", "bool");
   const each = <Value>(what: FieldSyntax, parse: (text: string, budget: WorkBudget) => Value): Value[] =>
     values.flatMap((value) => value.required().parsed(what, parse) ?? []);

@@ -1,4 +1,5 @@
 import type { StringMap } from "../../../kube/objects";
+import type { FieldIndex } from "../fields/field-facts";
 import { type ParsedSpec, parseSpec, type SpecField } from "../fields/spec-field";
 import type { SourceEvent } from "../interfaces/source-type";
 import { SOURCE_TYPES } from "../source-types";
@@ -23,46 +24,50 @@ const ARGO_SOURCE_TYPES =
   gerrit github gitlab hdfs kafka minio mns mqtt nats nsq pubSub pulsar redis redisStream resource sftp slack sns
   sqs storageGrid stripe webhook`.split(/\s+/);
 
-export function readEventSource(manifest: unknown): ParsedSpec<EventSourceSpec> {
-  return parseSpec(manifest, (root) => {
-    const spec = root.at("spec");
-    const supported = SOURCE_TYPES.map(({ name }) => name);
-    const unsupported = ARGO_SOURCE_TYPES.filter((name) => !supported.includes(name));
-    spec.members("template", "service", "eventBusName", "replicas", ...supported, ...unsupported);
-    const others = unsupported.map((name) => spec.at(name)).filter(({ given }) => given);
-    for (const other of others)
-      other.fail("Unsupported", `is not supported: Undrift runs ${supported.join(", ")} sources`);
+export function readEventSource(manifest: unknown, index?: FieldIndex): ParsedSpec<EventSourceSpec> {
+  return parseSpec(
+    manifest,
+    (root) => {
+      const spec = root.at("spec");
+      const supported = SOURCE_TYPES.map(({ name }) => name);
+      const unsupported = ARGO_SOURCE_TYPES.filter((name) => !supported.includes(name));
+      spec.members("template", "service", "eventBusName", "replicas", ...supported, ...unsupported);
+      const others = unsupported.map((name) => spec.at(name)).filter(({ given }) => given);
+      for (const other of others)
+        other.fail("Unsupported", `is not supported: Undrift runs ${supported.join(", ")} sources`);
 
-    const entries = SOURCE_TYPES.flatMap((type) =>
-      spec
-        .at(type.name)
-        .entries()
-        .map(([name, block]) => ({ type, name, block })),
-    );
-    if (entries.length + others.length === 0)
-      spec.fail("MissingField", `needs one of ${supported.join(", ")}`);
-    const events: SourceEvent[] = [];
-    for (const { type, name, block } of entries) {
-      const event = {
-        ...type.read(block),
-        type,
-        name,
-        metadata: block.at("metadata").textMap(),
-        raw: block.value,
-      };
-      for (const earlier of events) {
-        if (earlier.name === name)
-          block.fail("DuplicateName", `has the name of a ${earlier.type.name} event`);
-        if (earlier.type === type) type.checkConflict?.(earlier, event, block);
+      const entries = SOURCE_TYPES.flatMap((type) =>
+        spec
+          .at(type.name)
+          .entries()
+          .map(([name, block]) => ({ type, name, block })),
+      );
+      if (entries.length + others.length === 0)
+        spec.fail("MissingField", `needs one of ${supported.join(", ")}`);
+      const events: SourceEvent[] = [];
+      for (const { type, name, block } of entries) {
+        const event = {
+          ...type.read(block),
+          type,
+          name,
+          metadata: block.at("metadata").textMap(),
+          raw: block.value,
+        };
+        for (const earlier of events) {
+          if (earlier.name === name)
+            block.fail("DuplicateName", `has the name of a ${earlier.type.name} event`);
+          if (earlier.type === type) type.checkConflict?.(earlier, event, block);
+        }
+        events.push(event);
       }
-      events.push(event);
-    }
-    return {
-      account: readAccount(spec.at("template")),
-      events,
-      service: readService(spec.at("service"), events),
-    };
-  });
+      return {
+        account: readAccount(spec.at("template")),
+        events,
+        service: readService(spec.at("service"), events),
+      };
+    },
+    index,
+  );
 }
 
 function readService(field: SpecField, events: readonly SourceEvent[]): ServiceSpec | undefined {

@@ -16,5 +16,5 @@ export function readAccount(template: SpecField): string {
     "priority",
     "affinity",
   );
-  return readName(serviceAccountName) ?? "default";
+  return readName(serviceAccountName.whenAbsent("the ServiceAccount default is used")) ?? "default";
 }

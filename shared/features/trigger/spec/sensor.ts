@@ -1,5 +1,7 @@
 import type { StringMap } from "../../../kube/objects";
 import { isObject, type JsonObject } from "../../../util/interpreter/json";
+import { typoOf } from "../../common/lint";
+import type { FieldIndex } from "../fields/field-facts";
 import { type Parameter, readParameters, unknownDependency } from "../fields/parameters";
 import { type ParsedSpec, parseSpec, type SpecField } from "../fields/spec-field";
 import type { TriggerType } from "../interfaces/trigger-type";
@@ -50,37 +52,41 @@ const UNIT_MS = { Second: 1000, Minute: 60_000, Hour: 3_600_000 };
 const MAX_LIST_ENTRIES = 100;
 const MAX_ATTEMPTS = 10_000;
 
-export function readSensor(manifest: unknown): ParsedSpec<SensorSpec> {
-  return parseSpec(manifest, (root) => {
-    const spec = root
-      .at("spec")
-      .members(
-        "dependencies",
-        "triggers",
-        "template",
-        "eventBusName",
-        "replicas",
-        "revisionHistoryLimit",
-        "loggingFields",
-        "errorOnFailedRound",
-      );
-    if (spec.errorOnFailedRound.flag())
-      spec.errorOnFailedRound.warn("IgnoredField", "has no effect: the Sensor goes on after a failure");
-    if (spec.loggingFields.given)
-      spec.loggingFields.warn("IgnoredField", "has no effect: the agent has one log");
+export function readSensor(manifest: unknown, index?: FieldIndex): ParsedSpec<SensorSpec> {
+  return parseSpec(
+    manifest,
+    (root) => {
+      const spec = root
+        .at("spec")
+        .members(
+          "dependencies",
+          "triggers",
+          "template",
+          "eventBusName",
+          "replicas",
+          "revisionHistoryLimit",
+          "loggingFields",
+          "errorOnFailedRound",
+        );
+      if (spec.errorOnFailedRound.flag())
+        spec.errorOnFailedRound.warn("IgnoredField", "has no effect: the Sensor goes on after a failure");
+      if (spec.loggingFields.given)
+        spec.loggingFields.warn("IgnoredField", "has no effect: the agent has one log");
 
-    const dependencyFields = spec.dependencies.nonEmptyItems(MAX_LIST_ENTRIES);
-    const triggerFields = spec.triggers.nonEmptyItems(MAX_LIST_ENTRIES);
-    requireUnique(dependencyFields.map((field) => field.at("name")));
-    requireUnique(triggerFields.map((field) => field.at("template").at("name")));
-    const dependencies = dependencyFields.map(readDependency);
-    const names = dependencies.map(({ name }) => name);
-    return {
-      account: readAccount(spec.template),
-      dependencies,
-      triggers: triggerFields.flatMap((field) => readTrigger(field, names, false) ?? []),
-    };
-  });
+      const dependencyFields = spec.dependencies.nonEmptyItems(MAX_LIST_ENTRIES);
+      const triggerFields = spec.triggers.nonEmptyItems(MAX_LIST_ENTRIES);
+      requireUnique(dependencyFields.map((field) => field.at("name")));
+      requireUnique(triggerFields.map((field) => field.at("template").at("name")));
+      const dependencies = dependencyFields.map(readDependency);
+      const names = dependencies.map(({ name }) => name);
+      return {
+        account: readAccount(spec.template),
+        dependencies,
+        triggers: triggerFields.flatMap((field) => readTrigger(field, names, false) ?? []),
+      };
+    },
+    index,
+  );
 }
 
 function readTrigger(
@@ -98,8 +104,13 @@ function readTrigger(
     "dlqTrigger",
   );
   const { template, dlqTrigger } = trigger;
-  const parameters = readParameters(trigger.parameters, dependencies);
-  const atLeastOnce = trigger.atLeastOnce.flag();
+  const parameters = readParameters(
+    trigger.parameters.whenAbsent("the template is used as it is written"),
+    dependencies,
+  );
+  const atLeastOnce = trigger.atLeastOnce
+    .whenAbsent("a firing that waits is lost when the agent stops")
+    .flag();
   if ((isDeadLetter || dlqTrigger.given) && !atLeastOnce)
     trigger.atLeastOnce.fail("InvalidField", "must be true to use a dlqTrigger");
   if (isDeadLetter && dlqTrigger.given) dlqTrigger.fail("Unsupported", "cannot be nested in a dlqTrigger");
@@ -122,8 +133,12 @@ function readTrigger(
     template: isObject(template.value) ? template.value : {},
     parameters,
     action: readUnresolvedAction(template, parameters, dependencies),
-    retry: trigger.retryStrategy.given ? readBackoff(trigger.retryStrategy) : undefined,
-    spacingMs: readSpacing(trigger.rateLimit),
+    retry: trigger.retryStrategy
+      .describe({ shape: "mapping" })
+      .whenAbsent("a firing that fails is not tried again").given
+      ? readBackoff(trigger.retryStrategy)
+      : undefined,
+    spacingMs: readSpacing(trigger.rateLimit.whenAbsent("the trigger fires as often as events come")),
     atLeastOnce,
     deadLetter: dlqTrigger.given && !isDeadLetter ? readTrigger(dlqTrigger, dependencies, true) : undefined,
     allowedStatuses: policy.status
@@ -149,10 +164,14 @@ function warnOfUnusedPolicy(
 }
 
 function readCondition(field: SpecField, dependencies: readonly string[]): TriggerCondition {
-  const condition = field.parsed("Condition", parseCondition);
+  const condition = field
+    .describe({ values: dependencies })
+    .whenAbsent("the trigger waits for all dependencies")
+    .parsed("Condition", parseCondition);
   if (condition === undefined) return { join: "and", parts: dependencies };
   for (const name of namesIn(condition)) {
-    if (!dependencies.includes(name)) field.fail("UnknownDependency", unknownDependency(name, dependencies));
+    if (!dependencies.includes(name))
+      field.fail("UnknownDependency", unknownDependency(name, dependencies), typoOf(name, dependencies));
   }
   return condition;
 }
@@ -176,7 +195,8 @@ function readBackoff(field: SpecField): Backoff {
 
 function readSpacing(field: SpecField): number {
   const { unit, requestsPerUnit } = field.members("unit", "requestsPerUnit");
-  const unitMs = UNIT_MS[unit.choice("Second", "Minute", "Hour") ?? "Second"];
+  const unitMs =
+    UNIT_MS[unit.whenAbsent("the limit is for each second").choice("Second", "Minute", "Hour") ?? "Second"];
   return field.given ? unitMs / (requestsPerUnit.required().integer(1, 1e9) ?? 1) : 0;
 }
 

@@ -2,7 +2,7 @@ import { readParameters } from "../fields/parameters";
 import type { SpecField } from "../fields/spec-field";
 import type { TriggerType } from "../interfaces/trigger-type";
 import { k8sTrigger } from "./k8s";
-import { type ObjectAction, readObjectSource } from "./k8s/spec";
+import { hintAtResourceFields, type ObjectAction, RESOURCE_FIELDS, readObjectSource } from "./k8s/spec";
 
 const OTHER_WORKFLOW_OPERATIONS = [
   "submit-from",
@@ -22,7 +22,8 @@ export const argoWorkflowTrigger: TriggerType<ObjectAction> = {
 };
 
 function readWorkflow(field: SpecField, dependencies: readonly string[]): ObjectAction | undefined {
-  const workflow = field.members("source", "operation", "parameters", "args");
+  const workflow = field.members("source", "operation", "parameters", "args", ...RESOURCE_FIELDS);
+  hintAtResourceFields(field);
   const other = OTHER_WORKFLOW_OPERATIONS.find((name) => name === workflow.operation.value);
   if (other)
     workflow.operation.fail("Unsupported", `is ${other}, which is not supported: Undrift can only submit`);

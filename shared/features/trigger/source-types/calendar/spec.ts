@@ -27,7 +27,7 @@ export function readCalendar(field: SpecField): CalendarSpec {
     "filter",
     "metadata",
   );
-  const zone = calendar.timezone.parsed("Timezone", parseTimezone) ?? "UTC";
+  const zone = calendar.timezone.whenAbsent("times are in UTC").parsed("Timezone", parseTimezone) ?? "UTC";
   const cron = calendar.schedule.parsed("Cron", (text) => parseCron(text, zone));
   const intervalMs = calendar.interval.duration() ?? Number.POSITIVE_INFINITY;
   if (!calendar.schedule.given && !calendar.interval.given)

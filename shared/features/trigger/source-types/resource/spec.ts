@@ -37,20 +37,24 @@ export function readResource(field: SpecField): ResourceSpec {
     "filter",
     "metadata",
   );
-  const filter = source.filter.members("prefix", "labels", "fields", "createdBy", "afterStart", "skipSeen");
+  const filter = source.filter
+    .whenAbsent("every object counts")
+    .members("prefix", "labels", "fields", "createdBy", "afterStart", "skipSeen");
   return {
-    group: readName(source.group) ?? "",
+    group: readName(source.group.whenAbsent("the core group is meant")) ?? "",
     version: readName(source.version.required()) ?? "",
     plural: source.resource.required().matching(/^[a-z0-9-]+$/, "a plural in lower case, such as pods") ?? "",
-    namespace: readName(source.namespace),
+    namespace: readName(source.namespace.whenAbsent("all namespaces are watched")),
     changeTypes: source.eventTypes
       .nonEmptyItems()
       .flatMap((item) => item.required().choice("ADD", "UPDATE", "DELETE") ?? []),
     prefix: filter.prefix.text() ?? "",
-    labelSelector: filter.labels.items().map(readLabelRequirement).join() || undefined,
+    labelSelector:
+      filter.labels.whenAbsent("objects with any labels count").items().map(readLabelRequirement).join() ||
+      undefined,
     fields: filter.fields.items().flatMap((item) => readFieldFilter(item) ?? []),
     createdBy: filter.createdBy.parsed("Time", parseTime) ?? Number.POSITIVE_INFINITY,
-    afterStart: filter.afterStart.flag(),
+    afterStart: filter.afterStart.whenAbsent("existing objects arrive as ADD at a start").flag(),
     skipSeen: filter.skipSeen.flag(),
   };
 }

@@ -22,4 +22,3 @@ function patternOf(variable: string): string {
   if (!name || !pattern) throw new ParseError("expected a variable such as {id} or {id:[0-9]+}");
   return `(?:${pattern})`;
 }
-

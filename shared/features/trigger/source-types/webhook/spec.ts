@@ -47,9 +47,14 @@ export function readWebhook(field: SpecField): WebhookSpec {
   return {
     port: webhook.port.required().integer(1, 65_535) ?? 0,
     endpoint,
-    pattern: endpoint ? webhook.endpoint.parsed("Pattern", (_, budget) => parseEndpointPattern(endpoint, budget)) : undefined,
+    pattern: endpoint
+      ? webhook.endpoint.parsed("Pattern", (_, budget) => parseEndpointPattern(endpoint, budget))
+      : undefined,
     method: webhook.method.required().choice("POST", "GET") ?? "POST",
-    token: readKeyRef(webhook.authSecret, "Secret"),
+    token: readKeyRef(
+      webhook.authSecret.whenAbsent("anyone who reaches the port can send an event"),
+      "Secret",
+    ),
     tls: cert && key && { cert, key },
     maxBodyBytes: Math.min(wanted, MAX_DOCUMENT_BYTES),
     expression: readFilterExpression(webhook.filter, ["body", "header"]),

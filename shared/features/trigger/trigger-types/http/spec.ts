@@ -39,7 +39,9 @@ export function readHttpAction(field: SpecField, dependencies: readonly string[]
   }
   return {
     url: http.url.required().parsed("URL", parseUrl),
-    method: http.method.choice("POST", "GET", "PUT", "PATCH", "DELETE") ?? "POST",
+    method:
+      http.method.whenAbsent("the request is a POST").choice("POST", "GET", "PUT", "PATCH", "DELETE") ??
+      "POST",
     timeoutMs: 1000 * (http.timeout.integer(0, MAX_TIMEOUT_SECONDS) || 60),
     host: http.host.text(),
     headers: http.headers.textMap(),
@@ -52,7 +54,7 @@ export function readHttpAction(field: SpecField, dependencies: readonly string[]
       ? { username: readKeyRef(username, "Secret"), password: readKeyRef(password, "Secret") }
       : undefined,
     tls: readTls(http.tls),
-    payload: readParameters(http.payload, dependencies, false),
+    payload: readParameters(http.payload.whenAbsent("the request has no body"), dependencies, false),
     parameters: readParameters(http.parameters, dependencies),
   };
 }

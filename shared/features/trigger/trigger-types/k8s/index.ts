@@ -12,6 +12,14 @@ export const k8sTrigger: TriggerType<ObjectAction> = {
   usesApiServer: true,
   read: readK8s,
   valueSources: ({ parameters }) => parameters.map(({ source }) => source),
+  writes: ({ operation, live, source, parameters }) => ({
+    verbs:
+      operation === "create" || operation === "delete"
+        ? [operation]
+        : ["get", operation, ...(live ? [] : ["create"])],
+    object: "object" in source ? source.object : undefined,
+    parameters,
+  }),
   describe: describeWrite,
   dryRun: dryRunWrite,
 

@@ -22,14 +22,37 @@ export interface ObjectAction {
 /** YAML is slow to read, and a ConfigMap is read again for each firing. */
 const MAX_MANIFEST_BYTES = 256 * KIB;
 const UNSUPPORTED_SOURCES = ["file", "url", "git", "s3"] as const;
+/** Early releases of Argo Events needed these, and many Sensors still have them. */
+export const RESOURCE_FIELDS = ["group", "version", "resource"] as const;
+
+export function hintAtResourceFields(block: SpecField): void {
+  const [first, ...others] = RESOURCE_FIELDS.filter((key) => block.at(key).given);
+  const alike = others.length > 0 ? `, like ${others.join(" and ")},` : "";
+  if (first)
+    block.at(first).hint("IgnoredField", `can be removed${alike} because the source names its own kind`);
+}
 
 export function readK8s(field: SpecField, dependencies: readonly string[]): ObjectAction | undefined {
-  const k8s = field.members("source", "operation", "parameters", "patchStrategy", "liveObject");
-  const operation = k8s.operation.choice("create", "update", "patch", "delete") ?? "create";
-  const live = k8s.liveObject.flag();
+  const k8s = field.members(
+    "source",
+    "operation",
+    "parameters",
+    "patchStrategy",
+    "liveObject",
+    ...RESOURCE_FIELDS,
+  );
+  hintAtResourceFields(field);
+  const operation =
+    k8s.operation
+      .whenAbsent("the trigger creates the object")
+      .choice("create", "update", "patch", "delete") ?? "create";
+  const live = k8s.liveObject.whenAbsent("the parameters edit the source, and not the live object").flag();
   if (live && operation !== "update") k8s.liveObject.warn("IgnoredField", "has an effect only on an update");
   const patchType = readPatchType(k8s.patchStrategy);
-  const parameters = readParameters(k8s.parameters, dependencies);
+  const parameters = readParameters(
+    k8s.parameters.whenAbsent("the trigger acts on the object as it is written"),
+    dependencies,
+  );
   const source = readObjectSource(k8s.source, parameters, operation === "create");
   return source && { operation, source, parameters, patchType, live: live && operation === "update" };
 }
