@@ -9,6 +9,7 @@ import { explain } from "./commands/explain";
 import { install } from "./commands/install";
 import { pause } from "./commands/pause";
 import { plan } from "./commands/plan";
+import { promote } from "./commands/promote";
 import { rates } from "./commands/rates";
 import { restart } from "./commands/restart";
 import { resume } from "./commands/resume";
@@ -34,6 +35,7 @@ export const COMMANDS: readonly Subcommand[] = [
   pause,
   resume,
   accept,
+  promote,
   check,
   diff,
   testTrigger,

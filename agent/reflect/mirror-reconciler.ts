@@ -52,6 +52,7 @@ export class MirrorReconciler {
       origin,
       actions,
       lastAction: this.#lastAction(draft),
+      resourceVersion: this.#engine.watches.metaOf(target)?.resourceVersion,
       // With `--namespaces`, the source has a watcher of its own.
       watchers: draft.parent && cache.watcherIds(draft.parent.namespace),
     });

@@ -22,6 +22,7 @@ import type { ReloadServices } from "./services";
 import { readSettings } from "./settings";
 import { setUpSourceReconciler } from "./source-reconciler";
 import { SourceCaches } from "./sources/source-caches";
+import { StageReconciler } from "./staging/stage-reconciler";
 import { setUpWebhookReconciler } from "./webhook-reconciler";
 import { type ReconciledKind, WorkloadReconciler } from "./workload-reconciler";
 
@@ -60,13 +61,15 @@ function setUpReconcilers(
   const enqueue: EnqueueWorkload = (workload) => reconcilers.get(workload.kind)?.controller.enqueue(workload);
   const sources = new SourceCaches(engine, settings);
   const dependencyIndex = new DependencyIndex(sources, settings);
+  const namespaces = new NamespaceFilter(engine, settings);
   const services: ReloadServices = {
     engine,
     settings,
     sources,
     requests,
     dependencyIndex,
-    namespaces: new NamespaceFilter(engine, settings),
+    namespaces,
+    stages: new StageReconciler(engine, { settings, namespaces, sources, dependencyIndex }, enqueue),
     limiter: new RestartLimiter(settings, enqueue),
     records: new RecordStore(engine.ledger.section("reload", WorkloadRecord, namespaceOfKey)),
     recorder: new ReloadEventRecorder(engine, process.env),

@@ -1,5 +1,6 @@
 import { parseBool, parseReloadWindow, RELOADER_KEYS } from "../../shared/features/reload/annotations";
 import { STRATEGIES } from "../../shared/features/reload/model/settings";
+import { parseCanaries } from "../../shared/features/reload/model/staging";
 import { parseSelector, type Selector } from "../../shared/kube/selector";
 import { splitList } from "../../shared/util/text";
 import { type Flag, flag } from "../engine/flags";
@@ -73,6 +74,15 @@ export const flags = {
   "reload-rate": flag.number("Restarts a second; 0 is unlimited.", 10),
   "reload-max-rolling": flag.number("Workloads that may roll at once; 0 is unlimited.", 0),
   "reload-stall-after": flag.duration("When a StatefulSet or DaemonSet without progress has stalled.", "10m"),
+  "reload-canary": {
+    ...flag.number("Workloads that take a change before the rest; 0 stages nothing.", 0),
+    parse: (text: string) => {
+      const canaries = parseCanaries(text);
+      if (canaries === undefined) throw new Error("expected a whole number, 0 or more");
+      return canaries;
+    },
+  },
+  "reload-soak": flag.duration("How long the canaries must stay available before the rest follow.", "60s"),
   "reload-window": {
     ...flag.text("Restart only within this window, such as Sat,Sun 22:00-04:00 Europe/Berlin.", "", "WINDOW"),
     parse: (text: string) => {

@@ -33,16 +33,21 @@ export class RestartPacer {
     { status, blocked, restart }: ReloadPlan,
     state: WorkloadState,
   ): Requeue | undefined {
-    const { limiter, settings } = this.#services;
+    const { limiter, stages, settings } = this.#services;
     const { meta } = input.workload;
     state.debouncer.observe(status.due, input.now);
     const wait =
-      blocked ?? (restart ? this.#ownWait(input, status, restart, state) : this.#baselineWait(input, state));
+      blocked ??
+      (restart
+        ? (this.#ownWait(input, status, restart, state) ?? stages.waitFor(input, status))
+        : this.#baselineWait(input, state));
     if (wait || !restart) {
       limiter.withdraw(meta);
       return wait;
     }
-    const changes = status.due.map((dependency) => changeIdOf(dependency, meta.namespace));
+    const changes = status.due
+      .filter((dependency) => !stages.ignoresStalls(dependency))
+      .map((dependency) => changeIdOf(dependency, meta.namespace));
     const limit = limiter.admit(meta, changes, input.now);
     return limit && waitForLimiter(limit, status.due, settings);
   }

@@ -7,6 +7,7 @@ import type { ReloadEventRecorder } from "./notify/event-recorder";
 import type { RestartLimiter } from "./pacing/restart-limiter";
 import type { RecordStore } from "./record-store";
 import type { SourceCaches } from "./sources/source-caches";
+import type { StageReconciler } from "./staging/stage-reconciler";
 
 /** What all of reload's reconcilers share. */
 export interface ReloadServices {
@@ -16,6 +17,7 @@ export interface ReloadServices {
   sources: SourceCaches;
   dependencyIndex: DependencyIndex;
   limiter: RestartLimiter;
+  stages: StageReconciler;
   records: RecordStore;
   recorder: ReloadEventRecorder;
   requests: ReplacementRequests;

@@ -41,6 +41,7 @@ export function readSettings(values: ReloadFlagValues, clusterWide: boolean): Re
     rate: values["reload-rate"],
     maxRolling: values["reload-max-rolling"],
     stallAfterMs: values["reload-stall-after"],
+    staging: { canaries: values["reload-canary"], soakMs: values["reload-soak"] },
   };
 }
 

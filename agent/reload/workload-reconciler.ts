@@ -222,6 +222,7 @@ export class WorkloadReconciler {
   #report(input: ReloadInput, status: ReloadStatus, state: WorkloadState, wait?: Requeue): ReconcileResult {
     const { progress, stallsInMs } = this.#pacer.trackProgress(input, status, state);
     const findings = reportOnWorkload(input, { ...status, progress }, wait?.condition);
+    this.#services.stages.observe(input, { ...status, progress }, wait?.condition);
     if (wait?.retry) return { findings, retry: true, requeueAfterMs: wait.requeueAfterMs };
     const pollMs = input.oldPods && oldPodsPollMs(status.record, input.now);
     const delays = [wait?.requeueAfterMs, stallsInMs, pollMs].filter((ms) => ms !== undefined);
@@ -254,11 +255,12 @@ export class WorkloadReconciler {
   }
 
   #forget(workload: ObjectRef): void {
-    const { records, limiter, requests } = this.#services;
+    const { records, limiter, requests, stages } = this.#services;
     records.set(recordKey(workload), undefined);
     requests.setSpec(workload, undefined);
     limiter.withdraw(workload);
     limiter.report(workload, "idle");
+    stages.forget(workload);
     this.informer.forgetState(workload);
   }
 }

@@ -73,6 +73,21 @@ export async function acceptPods(command: ObjectCommandTarget): Promise<void> {
   );
 }
 
+export async function promote(command: ObjectCommandTarget): Promise<void> {
+  const { session, target } = command;
+  const actions = await loadActions();
+  const plan = await actions.planPromotion(session, target.object);
+  void showOutcome(
+    await confirmAndRun(
+      command,
+      "Promote the change to",
+      plan.preview,
+      () => actions.promote(session, plan),
+      "Promote",
+    ),
+  );
+}
+
 /** Throws a cancellation if the user declines. */
 async function confirmAndRun(
   { session, target, warnings }: CommandTarget,

@@ -10,11 +10,11 @@ import {
   resumeTarget,
 } from "./command-target";
 import { connect, observe, pinFolder, reconnect } from "./connect";
-import { acceptPods, pause, restart, resume, retry, showFailure } from "./control";
+import { acceptPods, pause, promote, restart, resume, retry, showFailure } from "./control";
 import { filterByText } from "./filter";
 import { installAgent, uninstallAgent } from "./install";
 import { applyFix, chooseMatch, explain } from "./manifest";
-import { ACCEPTABLE, RESTARTABLE, RETRYABLE } from "./object-choices";
+import { ACCEPTABLE, PROMOTABLE, RESTARTABLE, RETRYABLE } from "./object-choices";
 import { openManifest } from "./open-manifest";
 import { countRequests, readAuditLog } from "./rates";
 import { resync } from "./resync";
@@ -61,6 +61,7 @@ export function registerCommands(
     retry: requiringControl((subject) => objectTarget(ctx, subject, RETRYABLE).then(retry)),
     restart: (subject) => objectTarget(ctx, subject, RESTARTABLE).then(restart),
     acceptPods: requiringControl((subject) => objectTarget(ctx, subject, ACCEPTABLE).then(acceptPods)),
+    promote: requiringControl((subject) => objectTarget(ctx, subject, PROMOTABLE).then(promote)),
     testTrigger: (sensor, sample) => testTrigger(ctx, sensor, sample),
     showRates: (arg) => ctx.rates.show(contextOfArgument(arg)),
     readAuditLog: (...files) => readAuditLog(ctx, files),

@@ -27,5 +27,7 @@ export const ACCEPTABLE: ObjectChoice = {
   fits: offering("accept"),
 };
 
+export const PROMOTABLE: ObjectChoice = { noun: "a source whose change is held", fits: offering("promote") };
+
 /** The agent offers a resume on each pause, and on each finding that a pause holds. */
 export const PAUSED: ObjectChoice = { noun: "what to resume", fits: offering("resume") };

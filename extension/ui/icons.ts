@@ -31,6 +31,7 @@ export const ACTION_TITLES: Record<FindingAction, string> = {
   retry: "Retry",
   restart: "Restart Now",
   accept: "Accept Pods",
+  promote: "Promote",
 };
 
 /**

@@ -7,7 +7,7 @@ import {
   ROLLOUT_PAUSED,
   ROLLOUT_RETRY,
 } from "../features/common/annotations";
-import { PODS_ACCEPTED_AT } from "../features/reload/annotations";
+import { PODS_ACCEPTED_AT, RELOAD_PROMOTED } from "../features/reload/annotations";
 import { hasStatus } from "../kube/errors";
 import { describeRef, type ObjectRef } from "../kube/objects";
 import type { ResourceLocation } from "../kube/resources";
@@ -101,6 +101,11 @@ export class AgentRequests {
 
   acceptPods(object: ObjectRef): Promise<void> {
     return this.#annotateTarget({ type: "object", object }, { [PODS_ACCEPTED_AT]: new Date().toISOString() });
+  }
+
+  /** `token` is from the source's finding, and names the change that the user has seen. */
+  promote(source: ObjectRef, token: string): Promise<void> {
+    return this.#annotateTarget({ type: "object", object: source }, { [RELOAD_PROMOTED]: token });
   }
 
   /** Stamps the pod template, as `kubectl rollout restart` does. */

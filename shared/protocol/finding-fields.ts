@@ -35,6 +35,8 @@ export const SourceEffect = v.object({
   rule: v.string(),
   /** The keys whose change counts. Absent if every key does. */
   keys: v.optional(v.array(v.string())),
+  /** The version of the source that the finding takes into account. Absent if the source does not exist. */
+  resourceVersion: v.optional(v.string()),
 });
 export type SourceEffect = v.InferOutput<typeof SourceEffect>;
 
@@ -48,6 +50,21 @@ export const LastAction = v.object({
   sources: v.array(ObjectRef),
 });
 export type LastAction = v.InferOutput<typeof LastAction>;
+
+/** How far the last change to a source has come, through all its mirrors. The numbers count workloads. */
+export const StagingProgress = v.object({
+  canaries: v.array(ObjectRef),
+  total: v.number(),
+  /** Those that are available on the change, or need no restart for it. */
+  updated: v.number(),
+  failed: v.number(),
+  held: v.number(),
+  /** Set while every canary is available. */
+  soakEndsAt: v.optional(v.string()),
+  /** The value of `undrift.dev/reload-promoted` that releases the workloads that are held. */
+  promotion: v.optional(v.string()),
+});
+export type StagingProgress = v.InferOutput<typeof StagingProgress>;
 
 /** A list that would be empty is left out. */
 export const FINDING_FIELDS = {
@@ -63,6 +80,14 @@ export const FINDING_FIELDS = {
   podDifferences: v.optional(v.array(PodDifference)),
   /** On a workload: every source that has changed, or may have, since its pods started. */
   changedSources: v.optional(v.array(ObjectRef)),
+  /** On a workload: where those changes began. For a mirror, that is the start of its chain of sources. */
+  firstSources: v.optional(v.array(ObjectRef)),
+  /** On a workload: the source whose canaries its restart waits for. */
+  heldBy: v.optional(ObjectRef),
+  /** On a source: set while a staged or a held change is on its way. */
+  staging: v.optional(StagingProgress),
+  /** The version of the object that the finding takes into account. A source has it once its mirrors are checked. */
+  resourceVersion: v.optional(v.string()),
   /** On a workload: one for each source that it uses or names. */
   effects: v.optional(v.array(SourceEffect)),
   lastAction: v.optional(LastAction),

@@ -9,7 +9,7 @@ export const FindingState = v.picklist(FINDING_STATES);
 export type FindingState = v.InferOutput<typeof FindingState>;
 
 /** What a person can do about a finding. The client does it, with that person's own credentials. */
-export type FindingAction = "pause" | "resume" | "retry" | "restart" | "accept";
+export type FindingAction = "pause" | "resume" | "retry" | "restart" | "accept" | "promote";
 
 export const Finding = v.object({
   /** Stable for as long as the finding is about the same thing. */

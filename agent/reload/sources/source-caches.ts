@@ -71,6 +71,11 @@ export class SourceCaches implements SourceLister {
     };
   }
 
+  /** As last seen. */
+  labelsOf(namespace: string): StringMap | undefined {
+    return this.#namespaceLabels.get({ name: namespace });
+  }
+
   whyUnreadable(kind: SourceKind, namespace: string | undefined): Condition | undefined {
     return this.#stores[kind]?.caches.flatMap((cache) => cache.whyUnreadable(namespace) ?? [])[0];
   }

@@ -2,6 +2,7 @@
 
 export { acceptPods, checkAcceptPods } from "./accept";
 export { pause } from "./pause";
+export { planPromotion, promote } from "./promote";
 export { checkRestart, restart } from "./restart";
 export { planResume, resume } from "./resume";
 export { checkResync, resync } from "./resync";

@@ -62,7 +62,8 @@ export function reportOnSource(input: SourceReportInput): Report[] {
     const fields = { rule, mirroredKeys: rules.keys?.slice(), details: [ruleDetail(rule)] };
     reports.push({ object, ...summarize(source, input), ...fields });
   }
-  return reports.map((report) => ({ ...report, origin }));
+  const resourceVersion = input.unreconciled === 0 ? object.resourceVersion : undefined;
+  return reports.map((report) => ({ ...report, origin, resourceVersion }));
 }
 
 function summarize(

@@ -62,6 +62,18 @@ export const RELOAD_USED_KEYS_ONLY = "undrift.dev/reload-used-keys-only";
 /** Restart only within this maintenance window. */
 export const RELOAD_WINDOW = "undrift.dev/reload-window";
 
+/** On a source: this many workloads take a change before the rest. */
+export const RELOAD_CANARY = "undrift.dev/reload-canary";
+
+/** On a source: how long its canaries must stay available. */
+export const RELOAD_SOAK = "undrift.dev/reload-soak";
+
+/** On a source: the token from its finding, which lets the change that is held go on. */
+export const RELOAD_PROMOTED = "undrift.dev/reload-promoted";
+
+/** A label on a Namespace or a workload. With `true` it is chosen as a canary first, and with `false` last. */
+export const RELOAD_FIRST = "undrift.dev/reload-first";
+
 /** What a workload asks for, for one kind of source. */
 export interface ReloadRules {
   /** Undefined if neither `auto` key has a value, which leaves the choice to `--auto-reload-all`. */

@@ -11,6 +11,9 @@ import {
   optInKeys,
   ownLevelKeys,
   PODS_ACCEPTED_AT,
+  RELOAD_CANARY,
+  RELOAD_PROMOTED,
+  RELOAD_SOAK,
   RELOAD_USED_KEYS_ONLY,
   RELOAD_WINDOW,
   RELOADED,
@@ -25,7 +28,7 @@ import { lintReloadEffect } from "./lint-effect";
 export const reload: FeatureDefinition = {
   name: "reload",
   title: "Reloads",
-  keyPrefixes: ["reloader.stakater.com/"],
+  keyPrefixes: ["reloader.stakater.com/", RELOAD_CANARY, RELOAD_SOAK],
   actsOnWorkloads: true,
   lint: (manifest) => [...lintReloader(manifest), ...lintReloadEffect(manifest)],
   lintAnnotations: (annotations) => lintReloader({ metadata: { annotations } }),
@@ -41,6 +44,13 @@ export const reload: FeatureDefinition = {
     ...readOn("a source Secret or ConfigMap", [
       [KEYS.match, `Restarts the workloads that use this object and have ${KEYS.search}.`, "true"],
       [KEYS.ignore, "A change to this object restarts nothing.", "true"],
+      [
+        RELOAD_CANARY,
+        "This many workloads take a change first. The rest follow if those stay available.",
+        "1",
+      ],
+      [RELOAD_SOAK, "How long the canaries must stay available before the rest follow.", "60s"],
+      [RELOAD_PROMOTED, "Lets the change that is held go on to all workloads. `undrift promote` sets it."],
     ]),
     ...readOn("a workload, or else its pod template", [
       [KEYS.auto, "Restarts the workload when a ConfigMap or Secret that its pods use changes.", "true"],

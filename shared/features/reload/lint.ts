@@ -12,6 +12,8 @@ import {
   parseBool,
   parsePausePeriod,
   parseReloadWindow,
+  RELOAD_CANARY,
+  RELOAD_SOAK,
   RELOAD_USED_KEYS_ONLY,
   RELOAD_WINDOW,
   ROLLOUT_STRATEGY,
@@ -19,13 +21,15 @@ import {
   SOURCE_KINDS,
   workloadKeys,
 } from "./annotations";
+import { readStaging } from "./model/staging";
 import { compileNames } from "./names";
 import { invalidDuration, invalidWindow, skippedEntry } from "./problems";
 
 type AnnotationLint = Omit<Lint, "path">;
 
 const AUTO_KEYS = [KEYS.auto, ...Object.values(KEYS.typedAuto)];
-const SOURCE_KEYS = [KEYS.match, KEYS.ignore];
+const STAGING_KEYS = [RELOAD_CANARY, RELOAD_SOAK];
+const SOURCE_KEYS = [KEYS.match, KEYS.ignore, ...STAGING_KEYS];
 const WORKLOAD_KEYS = workloadKeys(KEYS);
 const ONLY_ON: StringMap = { [KEYS.pausePeriod]: "Deployment", [ROLLOUT_STRATEGY]: "Rollout" };
 
@@ -66,6 +70,10 @@ function notText(key: string, value: unknown): AnnotationLint | undefined {
 function badValue(key: string, value: string): AnnotationLint | undefined {
   // Helm or Flux will fill it in.
   if (/\{\{|\$\{/.test(value)) return undefined;
+  if (STAGING_KEYS.includes(key)) {
+    const [problem] = readStaging({ [key]: value })?.problems ?? [];
+    return problem && { severity: "error", code: problem.reason, message: problem.message };
+  }
   if (key === KEYS.pausePeriod && parsePausePeriod(value) === undefined) {
     return { severity: "error", code: "InvalidDuration", message: invalidDuration(key, value) };
   }

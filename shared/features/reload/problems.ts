@@ -1,5 +1,5 @@
 import { truncate } from "../../util/text";
-import { RELOAD_WINDOW } from "./annotations";
+import { RELOAD_CANARY, RELOAD_WINDOW } from "./annotations";
 
 // The messages for annotations that cannot be read. The agent and the editor both use them.
 
@@ -9,6 +9,10 @@ export function skippedEntry(key: string, problem: string): string {
 
 export function invalidDuration(key: string, value: string): string {
   return `${key} is ${JSON.stringify(truncate(value, 100))}, which is not a duration such as 90s or 1h30m.`;
+}
+
+export function invalidCanary(value: string): string {
+  return `${RELOAD_CANARY} is ${JSON.stringify(truncate(value, 100))}, which is not a number of workloads such as "1".`;
 }
 
 export function invalidWindow(problem: string): string {

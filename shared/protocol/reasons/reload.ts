@@ -7,9 +7,15 @@ const INVALID_PATTERN = {
   remedy: "Correct the entry that the message quotes.",
 };
 const INVALID_DURATION = {
-  meaning: "`deployment.reloader.stakater.com/pause-period` is not a duration.",
+  meaning: "`deployment.reloader.stakater.com/pause-period` or `undrift.dev/reload-soak` is not a duration.",
   remedy: "Write a duration such as `90s` or `1h30m`.",
 };
+const INVALID_CANARY = {
+  meaning:
+    "`undrift.dev/reload-canary` is not a whole number. Until it is, one workload takes a change first.",
+  remedy: 'Write a number of workloads in quotes, such as `"1"`.',
+};
+const PROMOTE = "Correct or revert the change, or let it go on with `undrift promote` on its source.";
 const INVALID_WINDOW = {
   meaning: "`undrift.dev/reload-window` cannot be read.",
   remedy: "Write it as in `Sat,Sun 22:00-04:00 Europe/Berlin`.",
@@ -104,8 +110,38 @@ export const RELOAD_REASONS = {
     HeldAfterStalls: {
       states: ["blocked"],
       meaning: "The same change has stalled three other workloads, so this restart is held.",
-      remedy: "Correct the change, or restart this workload by hand.",
+      remedy: PROMOTE,
     },
+    Staged: {
+      states: ["inactive"],
+      meaning: "On a source: no change is on its way, and the next goes to its [canaries](staging.md) first.",
+    },
+    NotStaged: {
+      states: ["inactive"],
+      meaning:
+        "On a source: its staging annotations have no effect, because it is a mirror, asks for no canary, or restarts no more workloads than it has canaries.",
+    },
+    Staging: {
+      states: ["pending"],
+      meaning: "On a source: its canaries are being restarted for its last change, or are soaking.",
+    },
+    AwaitingCanary: {
+      states: ["pending"],
+      meaning: "A source has changed. The restart waits until the canaries of that change have soaked.",
+    },
+    CanaryFailed: {
+      states: ["blocked"],
+      meaning:
+        "On a source: a canary has stalled or become unavailable on its last change, so the rest are held.",
+      remedy: PROMOTE,
+    },
+    HeldByCanary: {
+      states: ["blocked"],
+      meaning:
+        "A canary has failed on the same change, or the source was deleted before its canaries had soaked, so this restart is held.",
+      remedy: PROMOTE,
+    },
+    InvalidCanary: { states: ["error"], ...INVALID_CANARY },
     SourceKeepsChanging: {
       states: ["blocked"],
       meaning:
@@ -378,6 +414,7 @@ export const RELOAD_REASONS = {
   },
   diagnostics: {
     InvalidPattern: INVALID_PATTERN,
+    InvalidCanary: INVALID_CANARY,
     InvalidDuration: INVALID_DURATION,
     InvalidWindow: INVALID_WINDOW,
     OnlyInArguments: ONLY_IN_ARGUMENTS,

@@ -16,7 +16,7 @@ import {
 import { type LocalSourceRef, type SourceReference, sourceKey } from "../references";
 import { decideRestart, type RestartDecision } from "../restart-rules";
 import { digestOf } from "./content";
-import { isMirrorInSync, type MirrorNamespace } from "./mirrors";
+import { type FirstSource, firstSourceOf, isMirrorInSync, type MirrorLookup, originalOf } from "./mirrors";
 import type { ReloadSettings } from "./settings";
 import type { ConfigSource } from "./source";
 import type { Workload } from "./workload";
@@ -32,13 +32,13 @@ export interface ConfigDependency extends LocalSourceRef {
   container: string;
   /** Whether a mirror equals its source. Undefined if it is no mirror, or has no source that allows its namespace. */
   mirrorInSync: boolean | undefined;
+  /** Undefined if it does not exist. */
+  firstSource: FirstSource | undefined;
 }
 
 /** Reads sources from a cache. */
-export interface SourceLister {
-  get(source: LocalSourceRef, namespace: string | undefined): ConfigSource | undefined;
+export interface SourceLister extends MirrorLookup {
   namesIn(kind: SourceKind, namespace: string): string[];
-  namespaceOf(name: string): MirrorNamespace;
 }
 
 interface Dependent {
@@ -204,14 +204,15 @@ export class DependencyIndex {
       reference,
       decision,
       container: reference?.container ?? workload.firstContainer ?? "",
-      mirrorInSync: source && this.#mirrorInSync(kind, source),
+      mirrorInSync: source && this.#mirrorInSync(source),
+      firstSource: source && firstSourceOf(source, this.#sources),
     };
   }
 
-  #mirrorInSync(kind: SourceKind, mirror: ConfigSource): boolean | undefined {
-    const { mirrorOf } = mirror;
-    const original = mirrorOf && this.#sources.get({ kind, name: mirrorOf.name }, mirrorOf.namespace);
-    return isMirrorInSync(mirror, original, (name) => this.#sources.namespaceOf(name));
+  #mirrorInSync(mirror: ConfigSource): boolean | undefined {
+    return isMirrorInSync(mirror, originalOf(mirror, this.#sources), (name) =>
+      this.#sources.namespaceOf(name),
+    );
   }
 
   #isRefused(workload: ObjectRef): boolean {

@@ -1,6 +1,8 @@
-import type { StringMap } from "../../../kube/objects";
+import { qualifiedName, type StringMap } from "../../../kube/objects";
 import { differingKeys } from "../../common/mirror-comparison";
 import { allowsMirrorIn, isChosen } from "../../reflect/annotations";
+import { SOURCE_KINDS } from "../annotations";
+import type { LocalSourceRef } from "../references";
 import { digestsByKey } from "./content";
 import type { ConfigSource } from "./source";
 
@@ -10,6 +12,42 @@ export interface MirrorNamespace {
   labels: StringMap | undefined;
   /** It matches `--reflect-excluded-namespaces`. */
   excluded: boolean;
+}
+
+/** Reads the objects that mirrors name as their sources. */
+export interface MirrorLookup {
+  get(source: LocalSourceRef, namespace: string | undefined): ConfigSource | undefined;
+  namespaceOf(name: string): MirrorNamespace;
+}
+
+/** The object at the start of a chain of mirrors, in which a change to all of them begins. */
+export interface FirstSource {
+  source: ConfigSource;
+  /** Every mirror of the chain equals its source. */
+  inSync: boolean;
+}
+
+/** Follows only the claims that each source allows. An object that is no mirror is its own first source. */
+export function firstSourceOf(start: ConfigSource, lookup: MirrorLookup): FirstSource {
+  const chain = new Map([[qualifiedName(start.meta), start]]);
+  const first = { source: start, inSync: true };
+  for (const mirror of chain.values()) {
+    const original = originalOf(mirror, lookup);
+    const inSync = isMirrorInSync(mirror, original, (name) => lookup.namespaceOf(name));
+    if (!original || inSync === undefined) break;
+    // Nothing is copied in a cycle.
+    if (chain.has(qualifiedName(original.meta))) return { source: start, inSync: true };
+    chain.set(qualifiedName(original.meta), original);
+    first.source = original;
+    first.inSync &&= inSync;
+  }
+  return first;
+}
+
+/** The object that a mirror claims as its source. */
+export function originalOf({ meta, mirrorOf }: ConfigSource, lookup: MirrorLookup): ConfigSource | undefined {
+  const kind = SOURCE_KINDS.find((known) => known === meta.kind);
+  return kind && mirrorOf && lookup.get({ kind, name: mirrorOf.name }, mirrorOf.namespace);
 }
 
 /**

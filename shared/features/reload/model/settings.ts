@@ -1,6 +1,7 @@
 import type { Selector } from "../../../kube/selector";
 import type { WorkloadKind } from "../../../kube/workloads";
 import type { BySourceKind, ReloaderKeys, ReloadWindow } from "../annotations";
+import type { StagingPolicy } from "./staging";
 
 export const STRATEGIES = ["env-vars", "annotations", "opaque"] as const;
 export type ReloadStrategy = (typeof STRATEGIES)[number];
@@ -31,4 +32,6 @@ export interface ReloadSettings {
   rate: number;
   maxRolling: number;
   stallAfterMs: number;
+  /** For a source whose annotations do not say otherwise. */
+  staging: StagingPolicy;
 }

@@ -12,10 +12,11 @@ import type { LocalSourceRef } from "../references";
 import { contentOf, type DataEntry, type SourceDigests } from "./content";
 import type { ReloadSettings } from "./settings";
 import { dateOf, type SourceDate } from "./source-date";
+import { readStaging, type StagingAnnotations } from "./staging";
 
 /** The projection of a ConfigMap, a Secret or a SecretProviderClass. */
 export interface ConfigSource extends SourceDigests, SourceAnnotations {
-  meta: ObjectRef & Pick<ObjectSummary, "writer">;
+  meta: ObjectRef & Pick<ObjectSummary, "writer" | "resourceVersion">;
   /** It passes `--resource-label-selector`. */
   selected: boolean;
   /** It carries one of Reloader's annotations, and so gets a finding. */
@@ -24,6 +25,8 @@ export interface ConfigSource extends SourceDigests, SourceAnnotations {
   mirrorOf?: { namespace: string; name: string };
   /** Where it may be mirrored, and with which keys. Undefined if it allows no mirror. */
   reflection?: ReflectionRules;
+  /** Undefined if it has none of the annotations that stage a change. */
+  staging?: StagingAnnotations;
   /** For a SecretProviderClass: this content is what a pod started with, and did not come from a rotation. */
   firstMount?: boolean;
   /** Undefined if nothing says when it got its content. */
@@ -63,6 +66,7 @@ export function projectSource(
     mirrorOf: claim && "source" in claim ? claim.source : undefined,
     // Helm's own Secrets are never mirrored, whatever they allow.
     reflection: String(object.type).startsWith("helm.sh") ? undefined : readSourceRules(annotations),
+    staging: readStaging(annotations),
     date: dateOf(object),
     seenAt: undefined,
     changedKeys: undefined,

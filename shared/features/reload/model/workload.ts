@@ -27,6 +27,7 @@ import { podSelectorOf } from "./pod-selector";
 import { progressOf, type Replicas, replicasOf, type WorkloadProgress } from "./progress";
 import type { ReloadSettings, ReloadTargetKind } from "./settings";
 import { secondsOf } from "./source-date";
+import { goesFirst } from "./staging";
 import { readStamps } from "./stamps";
 import { templateHashOf, templateOf } from "./template";
 
@@ -75,6 +76,8 @@ export interface Workload {
   restartAt: string | undefined;
   /** It has `undrift.dev/rollout: "true"`. */
   optedInToRollout: boolean;
+  /** Its label `undrift.dev/reload-first`. */
+  goesFirst: boolean | undefined;
 }
 
 type WorkloadProjector = (
@@ -136,6 +139,7 @@ export function workloadProjector({
       restartsInPlace: kind === "Rollout" && own[ROLLOUT_STRATEGY] === "restart",
       restartAt: typeof spec.restartAt === "string" ? spec.restartAt : undefined,
       optedInToRollout: isOptedIn(own),
+      goesFirst: goesFirst(object.metadata.labels),
     };
   };
 }

@@ -1,4 +1,4 @@
-import { qualifiedName } from "../../../kube/objects";
+import { type ObjectRef, qualifiedName } from "../../../kube/objects";
 import { RELOADED, SOURCE_KINDS } from "../annotations";
 import { digestOf } from "../model/content";
 import type { ConfigDependency } from "../model/dependency-index";
@@ -124,11 +124,23 @@ export function afterRestart(
  * that only claims to be a mirror has an id of its own, so it can neither hold another's restarts nor learn of them.
  */
 export function changeIdOf(
-  { kind, name, source, mirrorInSync }: ConfigDependency,
+  { kind, name, source, firstSource }: ConfigDependency,
   namespace: string | undefined,
 ): string {
-  const changed = (mirrorInSync && source?.mirrorOf) || { namespace, name };
-  return digestOf(`${kind} ${qualifiedName(changed)} ${source?.content}`);
+  return changeIdOfSource(
+    firstSource?.inSync ? firstSource.source : { meta: { kind, namespace, name }, content: source?.content },
+  );
+}
+
+/** The id of the change that gave a first source its content. */
+export function changeIdOfSource({
+  meta,
+  content,
+}: {
+  meta: Omit<ObjectRef, "apiVersion">;
+  content?: string;
+}): string {
+  return digestOf(`${meta.kind} ${qualifiedName(meta)} ${content}`);
 }
 
 function alreadyStamped({ skipped }: RecordUpdate): ConfigDependency[] {

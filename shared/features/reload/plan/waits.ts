@@ -10,7 +10,7 @@ import { describeSources } from "../references";
 
 /** Why a restart has not begun, and when to plan again if no event comes first. */
 export interface RestartWait {
-  condition: Condition & Pick<Report, "fix">;
+  condition: Condition & Pick<Report, "fix" | "heldBy">;
   requeueAfterMs?: number;
 }
 

@@ -15,6 +15,7 @@ interface DescribedEffect {
   restarts: boolean;
   rule: string;
   keys?: string[];
+  resourceVersion?: string;
   /** The same for people, in the fixed form that 0.1.0 clients read. */
   line: string;
 }
@@ -63,6 +64,7 @@ function effectOf(dependency: ConfigDependency, input: ReloadInput, status: Relo
     restarts: isAsked && !exception,
     rule: exception || rule,
     keys: keys && [...keys],
+    resourceVersion: dependency.source?.meta.resourceVersion,
     line: `${describeSource(dependency)}${notFound}: ${rule}`,
   };
 }

@@ -1,4 +1,4 @@
-import { groupOf } from "../../../kube/objects";
+import { groupOf, type ObjectRef, refKey, refOf } from "../../../kube/objects";
 import { isAppsKind } from "../../../kube/workloads";
 import type { LastAction } from "../../../protocol/finding-fields";
 import type { FindingAction } from "../../../protocol/findings";
@@ -52,6 +52,7 @@ export function reportOnWorkload(input: ReloadInput, status: ReloadStatus, wait?
     sources.map((source) => sourceRef(source, workload.meta.namespace));
   const missed = workload.unwatched?.names.map((name) => ({ kind: "ConfigMap" as const, name })) ?? [];
   const isAboutPods = condition.state !== "inactive" && condition.reason !== "StoringBaseline";
+  const changed = isAboutPods ? changedSourcesOf(input, status) : [];
   const main: Report = {
     object: workload.meta,
     ...withOptInHint(condition, workload),
@@ -59,7 +60,9 @@ export function reportOnWorkload(input: ReloadInput, status: ReloadStatus, wait?
     origin: workload.origin,
     actions: actionsFor(workload, condition),
     ...effectsOf(input, status),
-    changedSources: isAboutPods ? refsOf(changedSourcesOf(input, status)) : undefined,
+    changedSources: isAboutPods ? refsOf(changed) : undefined,
+    firstSources: firstSourcesOf(changed, input),
+    resourceVersion: workload.meta.resourceVersion,
     lastAction: lastActionOf(input, status),
   };
   const others = [...ofBadAnnotations(input), ...ofReverts(input, status)];
@@ -79,6 +82,17 @@ function changedSourcesOf(input: ReloadInput, status: ReloadStatus): LocalSource
     changed.push(...(last.causes.length > 0 ? last.causes : watched.map(sourceKey)));
   }
   return parseSourceKeys([...new Set(changed)].sort());
+}
+
+function firstSourcesOf(
+  changed: readonly LocalSourceRef[],
+  { dependencies, workload }: ReloadInput,
+): ObjectRef[] {
+  const byKey = new Map(dependencies.map(({ key, firstSource }) => [key, firstSource?.source.meta]));
+  const firsts = changed.map(
+    (source) => byKey.get(sourceKey(source)) ?? sourceRef(source, workload.meta.namespace),
+  );
+  return [...new Map(firsts.map((first) => [refKey(first), refOf(first)])).values()];
 }
 
 function lastActionOf(input: ReloadInput, { record }: ReloadStatus): LastAction | undefined {
