@@ -3,6 +3,7 @@ export { type Agent, WITH_EVENTS } from "./agent";
 export type { AuditedRequest } from "./audit";
 export * from "./builders";
 export { crd } from "./crds";
+export { Fleet } from "./fleet";
 export { GITOPS_TOOLS, GitOps } from "./gitops";
 export type { Identity } from "./identities";
 export { agentRules } from "./install-agent";

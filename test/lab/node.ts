@@ -8,6 +8,7 @@ import { fits } from "./targets";
 import type { Watch } from "./watch";
 
 const RETRY_MS = 500;
+const CRASH_AFTER_MS = 2000;
 
 /**
  * Chooses pods: one pod as the API server gave it (and not a later one of its name), a predicate on
@@ -25,6 +26,7 @@ export class SimulatedNode {
   readonly #defer;
   readonly #forwarder: PortForwarder;
   readonly #rules = new Set<{ pods: Pods; effect: object }>();
+  readonly #badValues = new Set<string>();
   /** By pod UID. */
   readonly #progress = new Map();
   #pods: Watch;
@@ -64,6 +66,12 @@ export class SimulatedNode {
   /** Pods crash once they have been Ready for this long. When that is undone, their containers start again. */
   failAfterReady(pods: Pods, ms: number) {
     return this.#addRule(pods, { failAfter: ms });
+  }
+
+  /** New pods crash just after they have become Ready, if they start on a Secret or a ConfigMap with this value. */
+  crashOn(value: string) {
+    this.#badValues.add(value).add(Buffer.from(value).toString("base64"));
+    this.#defer(() => this.#badValues.clear());
   }
 
   delayReadiness(pods: Pods, ms: number) {
@@ -162,6 +170,13 @@ export class SimulatedNode {
     }
 
     const now = stageOf(pod);
+    if (now === "new" && this.#badValues.size > 0) {
+      const sources = Object.values(await readConfig(this.#kube, pod));
+      progress.isDoomed ??= sources.some((data) =>
+        Object.values(data ?? {}).some((value) => this.#badValues.has(value)),
+      );
+    }
+    if (progress.isDoomed) effects.failAfter = CRASH_AFTER_MS;
     const warmUp = now === "ready" ? 0 : Math.max(0, progress.seenAt + effects.readyAfter - Date.now());
     if (now === "ready") progress.readyAt ??= Date.now();
     const willFail = effects.failAfter !== undefined && progress.readyAt !== undefined;

@@ -152,6 +152,7 @@ export class StageReconciler {
         promoted: source.staging?.promoted,
       },
       policy: this.#policyOf(source),
+      stallAfterMs: this.#services.settings.stallAfterMs,
       members: this.#members.of(object),
       stored: this.#stages.get(object),
       now: Date.now(),

@@ -1,6 +1,6 @@
 import type { Condition } from "../../../shared/features/common/report";
 import type { SourceKind } from "../../../shared/features/reload/annotations";
-import { parseRecordKey, recordKey } from "../../../shared/features/reload/model/record";
+import { namespaceOfKey, parseRecordKey, recordKey } from "../../../shared/features/reload/model/record";
 import { CSI_API_VERSION } from "../../../shared/features/reload/model/source";
 import { StageRecord } from "../../../shared/features/reload/staging/record";
 import { describeRef, type ObjectRef, qualifiedName } from "../../../shared/kube/objects";
@@ -24,7 +24,7 @@ export class StageStore {
 
   constructor(engine: Engine) {
     this.#engine = engine;
-    this.#section = engine.ledger.section("stages", StageRecord);
+    this.#section = engine.ledger.section("stages", StageRecord, namespaceOfKey);
   }
 
   /** Call this whenever the ledger has been read. Returns the sources whose stage may have changed. */

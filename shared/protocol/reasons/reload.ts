@@ -135,6 +135,12 @@ export const RELOAD_REASONS = {
         "On a source: a canary has stalled or become unavailable on its last change, so the rest are held.",
       remedy: PROMOTE,
     },
+    CanaryOverdue: {
+      states: ["blocked"],
+      meaning:
+        "On a source: a canary has not failed, but its soak is late by more than `--reload-stall-after`. The rest follow if it still passes.",
+      remedy: PROMOTE,
+    },
     HeldByCanary: {
       states: ["blocked"],
       meaning:

@@ -7,6 +7,8 @@ export interface StageInput {
   /** Undefined if the source has been deleted. */
   source: { change: string; version: string; promoted: string | undefined } | undefined;
   policy: StagingPolicy;
+  /** How much longer than the soak a canary may take before it is overdue. */
+  stallAfterMs: number;
   members: readonly Member[];
   stored: StageRecord | undefined;
   now: number;
@@ -19,6 +21,8 @@ export interface StagePlan {
   admitted: "all" | ReadonlySet<string>;
   /** The canaries that hold the rest by failing. */
   failed: readonly Member[];
+  /** The canaries that hold the rest without failing, because they are slow or do not stay available. */
+  overdue?: readonly Member[];
   /** When the soak ends. Undefined until every canary is available. */
   soakEndsAt?: number;
   /** When to plan again if no event comes first. */
@@ -27,6 +31,8 @@ export interface StagePlan {
 
 /** The canaries are chosen without a workload whose mirror has not been updated after this long. */
 const MIRROR_TIMEOUT_MS = 10_000;
+
+const NEVER = Number.POSITIVE_INFINITY;
 
 const NOT_STAGED: StagePlan = { record: undefined, admitted: "all", failed: [] };
 
@@ -51,20 +57,26 @@ export function planStage(input: StageInput): StagePlan {
   const next = { ...record, canaries, replaced };
 
   const soakEndsAt = isComplete
-    ? Math.max(...canaries.map(({ since = Number.POSITIVE_INFINITY }) => since + policy.soakMs))
-    : Number.POSITIVE_INFINITY;
+    ? Math.max(...canaries.map(({ since = NEVER }) => since + policy.soakMs))
+    : NEVER;
   if (soakEndsAt <= now)
     return { record: { ...next, released: true }, admitted: "all", failed: [], requeueAt };
 
   // A workload that the source's last value has broken has nothing to lose, and must not wait for a soak.
   const broken = members.filter(({ state }) => state?.unproven && state.health === "failed");
-  const soaking = Number.isFinite(soakEndsAt) ? soakEndsAt : undefined;
+  // A workload sets its own progress deadline, so that alone would let it hold the rest unnoticed.
+  const deadlines = canaries
+    .filter(({ since = NEVER }) => since + policy.soakMs > now)
+    .map(({ key, restartedAt = NEVER }) => ({ key, at: restartedAt + policy.soakMs + input.stallAfterMs }));
+  const times = [requeueAt ?? NEVER, soakEndsAt, ...deadlines.map(({ at }) => at)];
+  const nextAt = Math.min(...times.filter((at) => at > now));
   return {
     record: next,
     admitted: new Set([...canaries, ...broken].map(({ key }) => key)),
     failed: canaries.flatMap(({ key }) => (hasFailed(stateOf(key)) && byKey.get(key)) || []),
-    soakEndsAt: soaking,
-    requeueAt: soaking === undefined ? requeueAt : Math.min(soaking, requeueAt ?? soaking),
+    overdue: deadlines.flatMap(({ key, at }) => (at <= now && byKey.get(key)) || []),
+    soakEndsAt: soakEndsAt === NEVER ? undefined : soakEndsAt,
+    requeueAt: nextAt === NEVER ? undefined : nextAt,
   };
 }
 
@@ -165,7 +177,9 @@ function inCanaryOrder(a: Member, b: Member): number {
 }
 
 /** The soak starts again whenever a canary has been unavailable. */
-function withAvailability({ key, since }: Canary, state: MemberState | undefined, now: number): Canary {
-  if (!state || state.due || state.health !== "available") return { key };
-  return { key, since: Math.max(since ?? now, state.availableSince ?? 0) };
+function withAvailability(canary: Canary, state: MemberState | undefined, now: number): Canary {
+  const { key, since, restartedAt = now } = canary;
+  if (!state || state.due) return { key, restartedAt: canary.restartedAt };
+  if (state.health !== "available") return { key, restartedAt };
+  return { key, restartedAt, since: Math.max(since ?? now, state.availableSince ?? 0) };
 }

@@ -5,6 +5,8 @@ import * as v from "valibot";
 const Canary = v.object({
   /** The workload's key in the ledger. */
   key: v.string(),
+  /** When it was first seen to have been restarted for the change. */
+  restartedAt: v.optional(v.number()),
   /** Since when it has been available on the change. */
   since: v.optional(v.number()),
 });

@@ -99,8 +99,8 @@ function canaryCondition(
   source: ObjectRef,
   { held, total }: StagingProgress,
   canaries: readonly Member[],
-  { failed, soakEndsAt }: StagePlan,
-  { policy }: StageInput,
+  { failed, overdue = [], soakEndsAt }: StagePlan,
+  { policy, stallAfterMs }: StageInput,
 ): Condition {
   if (failed.length > 0) {
     return {
@@ -108,6 +108,14 @@ function canaryCondition(
       reason: "CanaryFailed",
       summary: `canary failed: ${namesOf(failed, 1)}; ${held} held`,
       message: `Its last change has failed on ${namesOf(failed)}, and is held back from ${count(held, "workload")}; ${remedyFor(source)}`,
+    };
+  }
+  if (overdue.length > 0) {
+    return {
+      state: "blocked",
+      reason: "CanaryOverdue",
+      summary: `canary overdue: ${namesOf(overdue, 1)}; ${held} held`,
+      message: `${namesOf(overdue)} has not passed the soak within ${formatDuration(policy.soakMs + stallAfterMs)} of its restart, which holds ${count(held, "workload")}; ${remedyFor(source)}`,
     };
   }
   const counted = `${count(canaries.length, "canary", "canaries")} of ${total}`;
