@@ -15,6 +15,7 @@ import type { ConnectionState } from "../connection/connection-state";
 import { type AnnotationTarget, annotationTargetsOf } from "./annotation-targets";
 import { type Fix, fixesFor } from "./fixes";
 import { type LiveMatch, matchKnown, type NamespaceChoices } from "./live-match";
+import { stagingOffer } from "./staging-offer";
 
 /** What is known of a file without a cluster. */
 export interface ParsedDocument {
@@ -73,6 +74,7 @@ export function manifestStatesOf(
     const annotationTargets = isReloaded ? [] : annotationTargetsOf(manifest, placement, context);
     const target = targetOf(manifest, match, placed);
     const differences = differencesOf(manifest, target && liveStateOf(target), isRewritten);
+    const impact = index && object && impactIfSource(index, object);
     return {
       manifest,
       match,
@@ -84,8 +86,11 @@ export function manifestStatesOf(
       isRewritten,
       dependents:
         index && object ? index.mentioning(object).filter((other) => !findings.includes(other)) : [],
-      fixes: fixesFor(manifest, diagnosticsOf.get(manifest) ?? [], findings, annotationTargets),
-      impact: index && object && impactIfSource(index, object),
+      fixes: [
+        ...fixesFor(manifest, diagnosticsOf.get(manifest) ?? [], findings, annotationTargets),
+        ...stagingOffer(manifest, findings, impact, connectionState?.view?.status.agent),
+      ],
+      impact,
     };
   });
 }

@@ -10,6 +10,7 @@ import type { FeatureLocation } from "../../shared/manifests/parse/feature-locat
 import type { Manifest } from "../../shared/manifests/parse/manifest";
 import { namePattern } from "../../shared/manifests/render/variables";
 import type { Finding } from "../../shared/protocol/findings";
+import { formatDuration } from "../../shared/util/duration";
 import { listOf } from "../../shared/util/text";
 import type { AnnotationTarget } from "../documents/annotation-targets";
 import type { ManifestState } from "../documents/manifest-state";
@@ -63,9 +64,17 @@ export function findingsTitle(
 function partsOf(finding: Finding, view: StatusView): string[] {
   const { state, label, caveat } = displayFinding(finding, view);
   const restart = state === "in-sync" && describeLastRestart(finding, view);
-  return [restart ? `restarted ${restart}` : label, describeDifferingPods(finding, 2), caveat].filter(
-    (part) => part !== undefined,
-  );
+  return [
+    restart ? `restarted ${restart}` : label,
+    describeDifferingPods(finding, 2),
+    describeSoak(finding, view),
+    caveat,
+  ].filter((part) => part !== undefined);
+}
+
+function describeSoak({ staging }: Finding, { status, ageMs, live }: StatusView): string | undefined {
+  if (!staging?.soakEndsAt || !live) return undefined;
+  return `the rest in ${formatDuration(Date.parse(staging.soakEndsAt) - Date.parse(status.at) - ageMs)}`;
 }
 
 /** A tick says that everything on the line was checked, and is being kept current. */

@@ -161,6 +161,7 @@ function settingsOf(
       rate: 0,
       maxRolling: 0,
       stallAfterMs: 0,
+      staging: { canaries: 0, soakMs: 0 },
     },
     ownerKinds: [...[...parseProfiles(builtIn), ...rollout.profiles].map(profileKind), ...APPS_OWNER_KINDS],
   };

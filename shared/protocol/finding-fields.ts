@@ -26,6 +26,9 @@ export const MirrorDifference = v.object({
 });
 export type MirrorDifference = v.InferOutput<typeof MirrorDifference>;
 
+/** In place of a `resourceVersion`: the object does not exist. It is older than every version. */
+export const NOT_FOUND = "0";
+
 /** What a change to one source would do to a workload. */
 export const SourceEffect = v.object({
   source: ObjectRef,
@@ -35,7 +38,7 @@ export const SourceEffect = v.object({
   rule: v.string(),
   /** The keys whose change counts. Absent if every key does. */
   keys: v.optional(v.array(v.string())),
-  /** The version of the source that the finding takes into account. Absent if the source does not exist. */
+  /** The version of the source that the finding takes into account. Absent if the agent does not follow it. */
   resourceVersion: v.optional(v.string()),
 });
 export type SourceEffect = v.InferOutput<typeof SourceEffect>;

@@ -143,7 +143,7 @@ describe("a staged change", function () {
 
   it("names a canary that neither fails nor becomes available", async () => {
     const fleet = await start(3, { [CANARY]: "1", [SOAK]: "1s" }, ["--reload-stall-after=2s"]);
-    const release = lab.node.keepUnready({ namespace: fleet.namespaces[0] });
+    const release = lab.node.keepUnready(({ spec }) => spec.containers[0].env !== undefined);
     await fleet.set("second");
     const summary = `canary overdue: Deployment ${fleet.namespaces[0]}/web; 2 held`;
     await agent.finding(fleet.source, { state: "blocked", reason: "CanaryOverdue", summary });

@@ -1,4 +1,5 @@
 import { MISSING_SOURCE_RULE, withOnlyKeys, withoutRestart } from "../../../protocol/details";
+import { NOT_FOUND } from "../../../protocol/finding-fields";
 import type { Report } from "../../common/report";
 import { ROLLOUT } from "../../rollout/annotations";
 import type { ConfigDependency } from "../model/dependency-index";
@@ -64,7 +65,8 @@ function effectOf(dependency: ConfigDependency, input: ReloadInput, status: Relo
     restarts: isAsked && !exception,
     rule: exception || rule,
     keys: keys && [...keys],
-    resourceVersion: dependency.source?.meta.resourceVersion,
+    resourceVersion:
+      decision === "SourceKindOff" ? undefined : (dependency.source?.meta.resourceVersion ?? NOT_FOUND),
     line: `${describeSource(dependency)}${notFound}: ${rule}`,
   };
 }
