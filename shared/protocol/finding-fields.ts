@@ -38,8 +38,6 @@ export const SourceEffect = v.object({
   rule: v.string(),
   /** The keys whose change counts. Absent if every key does. */
   keys: v.optional(v.array(v.string())),
-  /** The version of the source that the finding takes into account. Absent if the agent does not follow it. */
-  resourceVersion: v.optional(v.string()),
 });
 export type SourceEffect = v.InferOutput<typeof SourceEffect>;
 
@@ -91,6 +89,8 @@ export const FINDING_FIELDS = {
   staging: v.optional(StagingProgress),
   /** The version of the object that the finding takes into account. A source has it once its mirrors are checked. */
   resourceVersion: v.optional(v.string()),
+  /** On a workload: the version that the finding takes into account of each source that the agent follows, by `KIND/NAME`. */
+  sourceVersions: v.optional(v.record(v.string(), v.string())),
   /** On a workload: one for each source that it uses or names. */
   effects: v.optional(v.array(SourceEffect)),
   lastAction: v.optional(LastAction),

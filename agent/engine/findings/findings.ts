@@ -140,7 +140,7 @@ function toFinding(report: Report, publisher: Publisher, index: number, since: s
 
 function fieldsOf(report: Report): FindingFields {
   const { rule, mirroredKeys, mirrors, mirrorDifferences, podDifferences, changedSources, effects } = report;
-  const { lastAction, dueWrites, firstSources, heldBy, staging, resourceVersion } = report;
+  const { lastAction, dueWrites, firstSources, heldBy, staging, resourceVersion, sourceVersions } = report;
   // A planner may pass a cached object as a reference, so `refOf` drops what else it holds.
   const fields: FindingFields = {
     rule: rule && truncate(rule, MAX_MESSAGE_LENGTH),
@@ -153,6 +153,7 @@ function fieldsOf(report: Report): FindingFields {
     heldBy,
     staging: staging && { ...staging, canaries: capped(staging.canaries) ?? [] },
     resourceVersion,
+    sourceVersions: sourceVersions && Object.fromEntries(capped(Object.entries(sourceVersions)) ?? []),
     effects: capped(effects)?.map((effect) => ({ ...effect, source: refOf(effect.source) })),
     lastAction: lastAction && { ...lastAction, sources: capped(lastAction.sources)?.map(refOf) ?? [] },
     // An empty list says that no write is due, where none says that it is not known.

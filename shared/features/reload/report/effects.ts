@@ -1,5 +1,4 @@
 import { MISSING_SOURCE_RULE, withOnlyKeys, withoutRestart } from "../../../protocol/details";
-import { NOT_FOUND } from "../../../protocol/finding-fields";
 import type { Report } from "../../common/report";
 import { ROLLOUT } from "../../rollout/annotations";
 import type { ConfigDependency } from "../model/dependency-index";
@@ -16,7 +15,6 @@ interface DescribedEffect {
   restarts: boolean;
   rule: string;
   keys?: string[];
-  resourceVersion?: string;
   /** The same for people, in the fixed form that 0.1.0 clients read. */
   line: string;
 }
@@ -65,8 +63,6 @@ function effectOf(dependency: ConfigDependency, input: ReloadInput, status: Relo
     restarts: isAsked && !exception,
     rule: exception || rule,
     keys: keys && [...keys],
-    resourceVersion:
-      decision === "SourceKindOff" ? undefined : (dependency.source?.meta.resourceVersion ?? NOT_FOUND),
     line: `${describeSource(dependency)}${notFound}: ${rule}`,
   };
 }

@@ -1,6 +1,6 @@
 import { groupOf, type ObjectRef, refKey, refOf } from "../../../kube/objects";
 import { isAppsKind } from "../../../kube/workloads";
-import type { LastAction } from "../../../protocol/finding-fields";
+import { type LastAction, NOT_FOUND } from "../../../protocol/finding-fields";
 import type { FindingAction } from "../../../protocol/findings";
 import type { ReloadReason } from "../../../protocol/reasons/reload";
 import { count } from "../../../util/text";
@@ -63,6 +63,11 @@ export function reportOnWorkload(input: ReloadInput, status: ReloadStatus, wait?
     changedSources: isAboutPods ? refsOf(changed) : undefined,
     firstSources: firstSourcesOf(changed, input),
     resourceVersion: workload.meta.resourceVersion,
+    sourceVersions: Object.fromEntries(
+      dependencies
+        .filter(({ decision }) => decision !== "SourceKindOff")
+        .map(({ key, source }) => [key, source?.meta.resourceVersion ?? NOT_FOUND]),
+    ),
     lastAction: lastActionOf(input, status),
   };
   const others = [...ofBadAnnotations(input), ...ofReverts(input, status)];
