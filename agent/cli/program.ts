@@ -19,6 +19,7 @@ import { status } from "./commands/status";
 import { testTrigger } from "./commands/test-trigger";
 import { uninstall } from "./commands/uninstall";
 import { version } from "./commands/version";
+import { wait } from "./commands/wait";
 import type { CommandInput, Subcommand } from "./common/command";
 import { CommandLineError } from "./common/command-line-error";
 import { type CommonOptions, validateCommonOptions } from "./common/options";
@@ -28,6 +29,7 @@ import { type ScannedArgv, scanArgv, throwingCommand } from "./scan";
 export const COMMANDS: readonly Subcommand[] = [
   status,
   explain,
+  wait,
   rates,
   resync,
   restart,

@@ -70,7 +70,11 @@ export class OwnerReconciler {
       name: `rollout ${type.apiVersion}/${type.kind}`,
       feature: "rollout",
       dependsOn: [this.#owners],
-      reconcile: (ref) => this.#reconcile(ref),
+      reconcile: async (ref) => {
+        const { resourceVersion } = engine.watches.metaOf(ref) ?? {};
+        const result = await this.#reconcile(ref);
+        return { ...result, findings: result.findings.map((report) => ({ ...report, resourceVersion })) };
+      },
     });
     const byUid = this.#owners.index(({ uid }) => [uid]);
     this.#owners.changed.listen(({ meta, after }) => {

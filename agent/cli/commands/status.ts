@@ -27,10 +27,12 @@ import {
 } from "../common/selection";
 import { resumeCommand } from "../common/target";
 import { concerns, watchFeed } from "../common/watch";
+import { FAIL_ON_OPTION, type FailOn, failuresIn } from "../wait/fail-on";
 
 interface StatusOptions extends SelectionOptions {
   watch?: boolean;
   problems?: boolean;
+  failOn?: FailOn;
 }
 
 export const status: Subcommand<StatusOptions, [TypedSelection?]> = {
@@ -43,6 +45,7 @@ export const status: Subcommand<StatusOptions, [TypedSelection?]> = {
     SELECTOR,
     new Option("--problems", "List only what is drifted, blocked or in error"),
     new Option("-w, --watch", "Print the status again at each change"),
+    FAIL_ON_OPTION,
     ...AGENT_OPTIONS,
   ],
   examples: [
@@ -50,10 +53,12 @@ export const status: Subcommand<StatusOptions, [TypedSelection?]> = {
     "status --problems -o wide",
     "status deployment/web -n shop --watch",
     "status deploy -l team=payments",
+    "status -n shop --fail-on=problem",
     "status --observe -o json",
   ],
 
-  validate({ options: { watch, selector } }) {
+  validate({ options: { watch, selector, failOn } }) {
+    if (watch && failOn) throw new CommandLineError("Choose one of --watch and --fail-on");
     if (watch && selector)
       throw new CommandLineError("--watch cannot follow labels. Leave out -l or --watch");
   },
@@ -73,7 +78,9 @@ export const status: Subcommand<StatusOptions, [TypedSelection?]> = {
     const print = (now: StatusView): void => printStatus(now, isSelected, isNarrowed, options, output);
     if (options.watch) return watchFeed(clients.feed, output, print, isSelected);
     print(view);
-    return EXIT.ok;
+    const failures = options.failOn ? failuresIn(view, options.failOn, isSelected, options.namespace) : [];
+    for (const failure of failures) output.note(failure);
+    return failures.length > 0 ? EXIT.failed : EXIT.ok;
   },
 };
 
