@@ -9,6 +9,7 @@ import { Engine } from "./engine/engine";
 import { isUnread, limitToUserRights, unreadKinds } from "./local/user-rights";
 import { findMissedChanges } from "./migrate/missed-changes";
 import { standBy } from "./migrate/stand-by";
+import { Notifier } from "./notify/notifier";
 import { ProblemEvents } from "./observe/events/problem-events";
 import { HourHistory } from "./observe/history";
 import { registerMetrics } from "./observe/metrics";
@@ -79,6 +80,7 @@ export async function startAgent(
     flags["problem-events"] && !settings.dryRun
       ? new ProblemEvents(engine, flags["lasting-drift"], features)
       : undefined;
+  const notifier = options.notify && !settings.dryRun ? new Notifier(engine, options.notify) : undefined;
   const probes = createProbeServer(engine);
   if (isFirst) await checkReachable(client);
   if (flags["insecure-skip-tls-verify"]) log.warn("the API server's certificate is not checked");
@@ -100,6 +102,7 @@ export async function startAgent(
     log.info("loaded", { findings: engine.findings.all().length });
     status.flushSoon();
     void problemEvents?.start();
+    void notifier?.run();
   });
 
   const { leaderElector } = engine;

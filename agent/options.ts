@@ -3,6 +3,7 @@ import type { LogFormat, LogLevel } from "../shared/util/log";
 import type { EngineSettings } from "./engine/engine";
 import type { Feature } from "./engine/feature";
 import { describeFlags, FlagError, type Flags, type FlagValues, flag, parseFlags } from "./engine/flags";
+import { NOTIFY_FLAGS, type NotifySettings, readNotifySettings } from "./notify/settings";
 import { OBSERVE_KINDS } from "./observe/other-clients";
 
 /** Reloader's and Reflector's level names are accepted too. */
@@ -40,6 +41,7 @@ function agentFlags(featureNames: readonly string[]) {
       initial: "true",
     },
     "lasting-drift": flag.duration("How long drift must last before it gets an Event.", "30s"),
+    ...NOTIFY_FLAGS,
     "observe-kinds": OBSERVE_KINDS,
     listen: flag.address("Where to serve /livez, /readyz and /metrics.", ":9090"),
     "status-listen": flag.address("Where to serve the status stream.", `127.0.0.1:${DEFAULT_STATUS_PORT}`),
@@ -62,6 +64,8 @@ function agentFlags(featureNames: readonly string[]) {
 export interface Options {
   flags: FlagValues<ReturnType<typeof agentFlags>>;
   settings: EngineSettings;
+  /** Undefined unless notifications are on. */
+  notify: NotifySettings | undefined;
   features: readonly Feature[];
 }
 
@@ -87,6 +91,7 @@ export function parseOptions(
     flags.namespaces.length > 0 ? flags.namespaces : [fromEnv("KUBERNETES_NAMESPACE") ?? []].flat();
   return {
     flags,
+    notify: readNotifySettings(flags),
     features: features.filter(({ name }) => flags.features.includes(name)),
     settings: {
       ownNamespace: fromEnv("POD_NAMESPACE") ?? DEFAULT_AGENT_NAMESPACE,

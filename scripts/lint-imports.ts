@@ -27,7 +27,14 @@ const WITH_IO = [
 const IO_PACKAGE = /^(node:(?!crypto$|path$|util$)|ws$|@kubernetes\/)/;
 
 /** The parts of the agent that every feature is built on. */
-const BELOW_FEATURES = ["agent/engine", "agent/local", "agent/observe", "agent/replace", "agent/serve"];
+const BELOW_FEATURES = [
+  "agent/engine",
+  "agent/local",
+  "agent/notify",
+  "agent/observe",
+  "agent/replace",
+  "agent/serve",
+];
 
 function isIn(path: string, ...folders: string[]): boolean {
   return folders.some((folder) => path === folder || path.startsWith(`${folder}/`));

@@ -33,8 +33,9 @@ triggers:
   # Where it runs. Empty means the agent's namespace with `-triggers` in place of `-system`, or after it.
   namespace: ""
   createNamespace: true
-  # Its own further flags.
+  # Its own further flags and environment variables.
   args: []
+  env: []
   # With no image, also deliver jq and Lua. They do not fit in the Secret in which Helm stores this release,
   # so `separate` takes them from a second one, with `scriptsOnly`. `true` is for `helm template` and Argo CD.
   # `undrift install` always delivers them.

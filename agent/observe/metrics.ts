@@ -2,11 +2,13 @@ import { Counter, Gauge } from "prom-client";
 import { WATCHER_STATES } from "../../shared/protocol/watchers";
 import { VERSION } from "../../shared/util/version";
 import type { Engine } from "../engine/engine";
+import { chooseProblems } from "./problem-series";
 
 type Sample = readonly [labels: Record<string, string>, value: number];
 
 /** Registers the engine's metrics. Each is computed when it is scraped, so they cost nothing in between. */
-export function registerMetrics({ metrics, findings, watches, controllers, leaderElector }: Engine): void {
+export function registerMetrics(engine: Engine): void {
+  const { metrics, findings, watches, controllers, leaderElector, settings } = engine;
   const register = (
     Type: typeof Gauge | typeof Counter,
     name: string,
@@ -36,6 +38,24 @@ export function registerMetrics({ metrics, findings, watches, controllers, leade
   register(Gauge, "undrift_findings", "Current findings.", ["feature", "state", "reason"], () =>
     findings.all().map(({ feature, state, reason }) => [{ feature, state, reason }, 1]),
   );
+  // Whether a scrape keeps `namespace` or its own depends on `honor_labels`, so the agent's has its own label.
+  const agent = { agent_namespace: settings.ownNamespace };
+  register(
+    Gauge,
+    "undrift_problem",
+    "The findings that are problems, by object.",
+    ["agent_namespace", "namespace", "kind", "name", "feature", "state", "reason"],
+    () =>
+      chooseProblems(findings.all()).named.map(
+        ({ object: { namespace = "", kind, name }, feature, state, reason }) => [
+          { ...agent, namespace, kind, name, feature, state, reason },
+          1,
+        ],
+      ),
+  );
+  register(Gauge, "undrift_problems_omitted", "Problems that undrift_problem has no room for.", [], () => [
+    [{}, chooseProblems(findings.all()).omitted],
+  ]);
   register(
     Gauge,
     "undrift_watcher_state",

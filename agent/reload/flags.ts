@@ -4,7 +4,7 @@ import { parseCanaries } from "../../shared/features/reload/model/staging";
 import { parseSelector, type Selector } from "../../shared/kube/selector";
 import { splitList } from "../../shared/util/text";
 import { type Flag, flag } from "../engine/flags";
-import { parseHttpUrl } from "./notify/post";
+import { parseHttpUrl } from "../notify/post";
 
 /** Reloader reads lists as CSV, and its chart relies on that to remove quotes. */
 function entriesOf(text: string): string[] {

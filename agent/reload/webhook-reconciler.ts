@@ -3,7 +3,7 @@ import { describeRef, type ObjectRef, refKey } from "../../shared/kube/objects";
 import { messageOf } from "../../shared/util/text";
 import type { ReconcileResult } from "../engine/controller";
 import { explainUnwritten } from "../engine/write/write-result";
-import { post } from "./notify/post";
+import { post } from "../notify/post";
 import type { ReloadServices } from "./services";
 import type { SourceChange } from "./sources/source-store";
 

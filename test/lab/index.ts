@@ -15,6 +15,7 @@ export { PROJECT_ROOT } from "./paths";
 export { freePort, LOOPBACK, listen } from "./ports";
 export { Child, temporaryDirectory } from "./processes";
 export { FaultProxy } from "./proxy";
+export { Receiver } from "./receiver";
 export { Relay } from "./relay";
 export { applySample, keepRewriting, samplePath } from "./samples";
 export { fits, refOf } from "./targets";

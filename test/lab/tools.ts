@@ -11,6 +11,7 @@ const PACKAGES = {
   kubectl: "kubernetes-client=1.34",
   kustomize: "kustomize=5",
   jq: "jq",
+  prometheus: "prometheus=2",
 };
 
 let home: string | undefined;

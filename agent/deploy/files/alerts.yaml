@@ -13,21 +13,46 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: The watcher {{ $labels.watcher }} may be behind. Run `undrift status` for the cause.
+      # These carry the namespace of the object, so that they can be routed to its team.
       - alert: UndriftLastingDrift
-        expr: sum by (namespace, feature, reason) (undrift_findings{namespace="AGENT_NAMESPACE", state="drifted"}) > 0
+        expr: >-
+          max by (namespace, kind, name, feature, reason) (label_replace(
+          undrift_problem{agent_namespace="AGENT_NAMESPACE", state="drifted"},
+          "namespace", "$1", "exported_namespace", "(.+)"))
         for: 1h
         labels: { severity: warning }
         annotations:
-          summary: "{{ $value }} objects have been out of date for an hour ({{ $labels.feature }}, {{ $labels.reason }})."
+          summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} has been out of date for an hour ({{ $labels.reason }})."
       - alert: UndriftRolloutHalted
-        expr: sum by (namespace, reason) (undrift_findings{namespace="AGENT_NAMESPACE", feature="rollout", state=~"blocked|error"}) > 0
+        expr: >-
+          max by (namespace, kind, name, feature, reason) (label_replace(
+          undrift_problem{agent_namespace="AGENT_NAMESPACE", feature="rollout", state=~"blocked|error"},
+          "namespace", "$1", "exported_namespace", "(.+)"))
         for: 15m
         labels: { severity: warning }
         annotations:
-          summary: "{{ $value }} rollouts cannot go on ({{ $labels.reason }})."
+          summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} has a rollout that cannot go on ({{ $labels.reason }})."
+      - alert: UndriftChangeHeld
+        expr: >-
+          max by (namespace, kind, name, feature, reason) (label_replace(
+          undrift_problem{agent_namespace="AGENT_NAMESPACE", state="blocked", reason=~"CanaryFailed|CanaryOverdue|WorkloadsBehind"},
+          "namespace", "$1", "exported_namespace", "(.+)"))
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} has a change that has stalled or is held ({{ $labels.reason }})."
       - alert: UndriftBlocked
-        expr: sum by (namespace, feature, reason) (undrift_findings{namespace="AGENT_NAMESPACE", feature!="rollout", state=~"blocked|error"}) > 0
+        expr: >-
+          max by (namespace, kind, name, feature, reason) (label_replace(
+          undrift_problem{agent_namespace="AGENT_NAMESPACE", feature!="rollout", state=~"blocked|error", reason!~"CanaryFailed|CanaryOverdue|WorkloadsBehind"},
+          "namespace", "$1", "exported_namespace", "(.+)"))
         for: 30m
         labels: { severity: warning }
         annotations:
-          summary: "{{ $value }} objects need a person ({{ $labels.feature }}, {{ $labels.reason }})."
+          summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} needs a person ({{ $labels.reason }})."
+      - alert: UndriftTooManyProblems
+        expr: undrift_problems_omitted{namespace="AGENT_NAMESPACE"} > 0
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value }} problems have no alert of their own. Run `undrift status` for all."

@@ -26,7 +26,7 @@ its objects have fixed names. Those outside that namespace carry the namespace i
 {{- end }}
 {{- $agent := dict "component" "triggers" "namespace" $namespace "features" (list "trigger") "namespaces" $watched }}
 {{- $_ := set $agent "scripts" (or $isInstaller .scripts) }}
-{{- $agents = append $agents (merge $agent (pick . "args")) }}
+{{- $agents = append $agents (merge $agent (pick . "args" "env")) }}
 {{- end }}{{ end }}
 {{- if not $agents }}{{ fail "Every feature is off, so there is nothing to install." }}{{ end }}
 {{- with .Values.image }}{{ if and (not .repository) (or .tag .digest) }}

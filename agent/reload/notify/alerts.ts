@@ -2,7 +2,7 @@ import type { LocalSourceRef } from "../../../shared/features/reload/references"
 import type { ObjectRef } from "../../../shared/kube/objects";
 import { messageOf } from "../../../shared/util/text";
 import { FlagError } from "../../engine/flags";
-import { type HttpPost, parseHttpUrl } from "./post";
+import { type HttpPost, parseHttpUrl } from "../../notify/post";
 
 export interface AlertSettings {
   url: URL;

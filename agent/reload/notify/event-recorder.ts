@@ -8,8 +8,8 @@ import type { ReloadActivityReason, ReloadReason } from "../../../shared/protoco
 import { FairPool } from "../../../shared/util/fair-pool";
 import { listOf, messageOf } from "../../../shared/util/text";
 import type { Engine } from "../../engine/engine";
+import { post } from "../../notify/post";
 import { type AlertSettings, alertFor, readAlertSettings } from "./alerts";
-import { post } from "./post";
 
 const WATCHED_RESOURCES = {
   ConfigMap: "configmaps",

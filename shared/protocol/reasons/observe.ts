@@ -24,6 +24,11 @@ export const OBSERVE_REASONS = {
         "The agent keeps failing to list or watch a kind, so findings on that kind may be out of date.",
       remedy: "Check the API server and the network path to it. See [Watchers](watchers.md).",
     },
+    NotificationFailed: {
+      states: ["error"],
+      meaning: "A [notification](notifications.md) could not be posted. The agent tries again.",
+      remedy: "Check `--notify-url`, `--notify-format` and the network path to the receiver.",
+    },
     FreshBaseline: {
       states: ["inactive"],
       meaning:
