@@ -12,13 +12,13 @@ export const BUSY_OBJECT = "ConfigMap autoscaling/scaler-status";
 /** Applied last, so that they find their config, their rights and their kinds in place. */
 const CONSUMERS = ["Deployment", "NatsCluster", "EventSource", "Sensor"];
 
-/** The file of one of the five problems, by its number. */
+/** The file of a sample, by its number. */
 export function samplePath(problem: number, workspace = SAMPLE_WORKSPACE) {
   const name = readdirSync(SAMPLE_WORKSPACE).find((file) => file.startsWith(`${problem}-`));
   return join(workspace, name);
 }
 
-/** Applies one of the five samples, and gives the stored objects. */
+/** Applies a sample, and gives the stored objects. */
 export function applySample(kube: Kube, problem: number) {
   return applyFile(kube, samplePath(problem));
 }

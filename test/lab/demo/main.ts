@@ -8,6 +8,7 @@ import { samplePath } from "../samples";
 import { type Scene, setScene } from "../scene";
 import { debugDirectory, handAgentToDebugger } from "./debugging";
 import { applyOnSave } from "./files";
+import { prepareStagedChange, SITES } from "./staged-change";
 import { stagings } from "./stagings";
 import { narrateFindings, offerKeys, say } from "./terminal";
 
@@ -22,8 +23,9 @@ runCommand(async () => {
     "Starting a Kubernetes control plane on loopback. Your own cluster and kubeconfig are not used.",
   );
   const scene = await setScene(debug && debugDirectory(debug));
-  console.log(`Kubernetes 1.${scene.lab.minorVersion} is up, and the five samples are applied.`);
+  console.log(`Kubernetes 1.${scene.lab.minorVersion} is up, and the samples are applied.`);
 
+  await prepareStagedChange(scene);
   if (debug === "agent") handAgentToDebugger(scene);
   else await startAgent(scene);
   const editor = debug ? scene.workspace : await openEditor(scene);
@@ -39,7 +41,7 @@ The lab is ready.
 The samples are a temporary copy. Saving one applies it to the lab.
 `);
   offerKeys(stagings(scene));
-  return narrateFindings(scene.agent);
+  return narrateFindings(scene.agent, SITES);
 });
 
 async function startAgent({ agent }: Scene) {

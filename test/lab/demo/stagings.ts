@@ -6,6 +6,7 @@ import { applyFile, samplePath } from "../samples";
 import type { Scene } from "../scene";
 import { eventually } from "../wait";
 import { editValue } from "./files";
+import { breakCertificate, correctCertificate } from "./staged-change";
 import { say } from "./terminal";
 
 const LISTENING_MS = 5000;
@@ -19,6 +20,12 @@ export function stagings(scene: Scene) {
     { key: "r", title: "Let Undrift roll the NatsCluster's outdated pods", run: optIn },
     { key: "4", title: "Delete a tenant, which fires the Sensor", run: removeTenant },
     { key: "5", title: "Ask the audit log who writes", run: countWrites },
+    {
+      key: "6",
+      title: "Give 30 workloads a bad certificate, staged through a canary",
+      run: breakCertificate,
+    },
+    { key: "f", title: "Correct that certificate", run: correctCertificate },
   ].map(({ run, ...staging }) => ({ ...staging, run: () => run(scene) }));
 }
 

@@ -41,8 +41,8 @@ export function offerKeys(stagings) {
   });
 }
 
-/** Prints what the agent reports, whenever that changes, for as long as the process runs. */
-export async function narrateFindings({ history }: Agent) {
+/** Prints what the agent reports, whenever that changes, for as long as the process runs. `quiet` lists namespaces to leave out. */
+export async function narrateFindings({ history }: Agent, quiet: readonly string[]) {
   const told = new Map<string, string>();
   const isNews = (id: string, line: string) => told.get(id) !== line && told.set(id, line);
 
@@ -55,6 +55,7 @@ export async function narrateFindings({ history }: Agent) {
 
     const latest = new Map(history.findings.splice(0).map((finding) => [finding.id, finding]));
     for (const { id, object, parent, state, reason, summary } of latest.values()) {
+      if (quiet.includes(object.namespace)) continue;
       const line = `${describeRef(object)}: ${summary} (${state})`;
       // Two reasons can have the same words.
       if (!parent && isNews(id, `${state} ${reason}`) && isNews(`words ${id}`, line)) say(line);
