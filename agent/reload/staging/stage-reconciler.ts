@@ -72,6 +72,9 @@ export class StageReconciler {
       const first = source && this.#members.stagedBy(source);
       if (first && this.#members.read(first)?.staging) this.#enqueue(first);
     });
+    engine.watches.stateChanged.listen(() => {
+      for (const source of this.#stages.sources()) this.#enqueue(source);
+    });
     engine.ledger.replaced.listen(() => {
       for (const source of this.#stages.load()) this.#controller.enqueue(source);
     });
@@ -145,6 +148,11 @@ export class StageReconciler {
     const unavailable = this.#stages.whyUnavailable(object);
     if (unavailable) return { findings: source ? [{ object, ...unavailable }] : [] };
 
+    const members = this.#members.of(object);
+    const stored = this.#stages.get(object);
+    const canaries = new Set(stored?.canaries.map(({ key }) => key));
+    const isLive = (workload: ObjectRef): boolean =>
+      this.#engine.watches.covering(workload).every(({ health }) => health.state === "live");
     const input: StageInput = {
       source: source && {
         change: changeIdOfSource(source),
@@ -153,8 +161,9 @@ export class StageReconciler {
       },
       policy: this.#policyOf(source),
       stallAfterMs: this.#services.settings.stallAfterMs,
-      members: this.#members.of(object),
-      stored: this.#stages.get(object),
+      members,
+      stored,
+      unwatched: members.flatMap(({ key, workload }) => (canaries.has(key) && !isLive(workload) ? key : [])),
       now: Date.now(),
     };
     const plan = planStage(input);

@@ -29,10 +29,14 @@ export class StageStore {
 
   /** Call this whenever the ledger has been read. Returns the sources whose stage may have changed. */
   load(): ObjectRef[] {
-    const before = Array.from(this.#open.values(), ({ source }) => source);
+    const before = this.sources();
     const stored = this.#section.keys().flatMap((key) => parseRecordKey(key, API_VERSIONS) ?? []);
     for (const source of stored) this.#remember(source, this.#section.get(recordKey(source)));
     return [...before, ...stored];
+  }
+
+  sources(): ObjectRef[] {
+    return Array.from(this.#open.values(), ({ source }) => source);
   }
 
   get(source: ObjectRef): StageRecord | undefined {

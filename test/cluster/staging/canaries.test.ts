@@ -88,6 +88,19 @@ describe("a staged change", function () {
     assert.deepEqual(await fleet.restarts(), [1, 0, 0]);
   });
 
+  it("does not count a soak that it could not see", async () => {
+    const fleet = await start(3, ONE_CANARY);
+    await fleet.set("second");
+    const before = await soaking(fleet);
+    agent.relay.refuse();
+    await agent.finding(fleet.source, ({ staging }) => staging && !staging.soakEndsAt);
+    await agent.relay.restore();
+    const after = await agent.finding(fleet.source, ({ staging }) => staging?.soakEndsAt, {
+      timeout: 90_000,
+    });
+    assert.ok(after.staging.soakEndsAt > before.staging.soakEndsAt);
+  });
+
   it("begins where the labels say, a namespace's before a workload's", async () => {
     const fleet = await start(4, { ...ONE_CANARY, [CANARY]: "2" });
     const label = (target, value) => lab.kube.patch(target, { metadata: { labels: { [FIRST]: value } } });

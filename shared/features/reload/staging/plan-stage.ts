@@ -11,6 +11,8 @@ export interface StageInput {
   stallAfterMs: number;
   members: readonly Member[];
   stored: StageRecord | undefined;
+  /** The keys of the canaries whose watcher is not live. Their availability is unknown, so they do not soak. */
+  unwatched: readonly string[];
   now: number;
 }
 
@@ -53,7 +55,9 @@ export function planStage(input: StageInput): StagePlan {
   const byKey = new Map(members.map((member) => [member.key, member]));
   const stateOf = (key: string): MemberState | undefined => currentStateOf(byKey.get(key), record);
   const { canaries: chosen, replaced, isComplete } = chooseCanaries(record, input, requeueAt !== undefined);
-  const canaries = chosen.map((canary) => withAvailability(canary, stateOf(canary.key), now));
+  const canaries = chosen.map((canary) =>
+    withAvailability(canary, input.unwatched.includes(canary.key) ? undefined : stateOf(canary.key), now),
+  );
   const next = { ...record, canaries, replaced };
 
   const soakEndsAt = isComplete
