@@ -23,7 +23,12 @@ export const FAIL_ON_OPTION = new Option(
 });
 
 /** A sentence for each cause of a failure. A status that may be incomplete never passes. */
-export function failuresIn({ status, live }: StatusView, states: FailOn, isSelected: (finding: Finding) => boolean, namespace: string | undefined): string[] {
+export function failuresIn(
+  { status, live }: StatusView,
+  states: FailOn,
+  isSelected: (finding: Finding) => boolean,
+  namespace: string | undefined,
+): string[] {
   const { agent } = status;
   const findings = [...status.findings.values()].filter(isSelected);
   const matching = withoutSummarized(findings.filter(({ state }) => states.includes(state)));
