@@ -1,6 +1,6 @@
 import { parseBool, parseReloadWindow, RELOADER_KEYS } from "../../shared/features/reload/annotations";
 import { STRATEGIES } from "../../shared/features/reload/model/settings";
-import { parseCanaries } from "../../shared/features/reload/model/staging";
+import { parseCanaries } from "../../shared/features/reload/staging-policy";
 import { parseSelector, type Selector } from "../../shared/kube/selector";
 import { splitList } from "../../shared/util/text";
 import { type Flag, flag } from "../engine/flags";

@@ -7,21 +7,21 @@ import { firstSourceOf } from "../../../shared/features/reload/model/mirrors";
 import { recordKey } from "../../../shared/features/reload/model/record";
 import type { ReloadSettings } from "../../../shared/features/reload/model/settings";
 import type { ConfigSource } from "../../../shared/features/reload/model/source";
-import { goesFirst } from "../../../shared/features/reload/model/staging";
 import type { Workload } from "../../../shared/features/reload/model/workload";
 import { exemptionOf } from "../../../shared/features/reload/plan/exemptions";
 import type { LocalSourceRef } from "../../../shared/features/reload/references";
 import { restarts } from "../../../shared/features/reload/restart-rules";
 import { type Member, type MemberState, mayBeCanary } from "../../../shared/features/reload/staging/member";
+import { goesFirst } from "../../../shared/features/reload/staging-policy";
 import { isSameObject, type ObjectRef, qualifiedName, refKey, refOf } from "../../../shared/kube/objects";
 import { MultiMap } from "../../../shared/util/multimap";
-import type { NamespaceFilter } from "../namespace-filter";
+import type { CacheStatus } from "../../engine/watch/cache";
 import type { SourceCaches } from "../sources/source-caches";
 import type { StageStore } from "./stage-store";
 
 export interface MemberServices {
   settings: ReloadSettings;
-  namespaces: NamespaceFilter;
+  namespaces: { views: readonly CacheStatus[]; excludes(namespace: string | undefined): string | undefined };
   sources: SourceCaches;
   dependencyIndex: DependencyIndex;
 }

@@ -2,7 +2,6 @@ import type { Condition } from "../../../shared/features/common/report";
 import type { ConfigDependency } from "../../../shared/features/reload/model/dependency-index";
 import { recordKey } from "../../../shared/features/reload/model/record";
 import type { ConfigSource } from "../../../shared/features/reload/model/source";
-import { policyOf } from "../../../shared/features/reload/model/staging";
 import type { ReloadInput, ReloadStatus } from "../../../shared/features/reload/plan/plan";
 import { changeIdOf, changeIdOfSource } from "../../../shared/features/reload/plan/update-record";
 import { type RestartWait, restartsLater, waitForRepair } from "../../../shared/features/reload/plan/waits";
@@ -15,6 +14,7 @@ import {
   type StagePlan,
 } from "../../../shared/features/reload/staging/plan-stage";
 import { holdCondition, reportOnMirror, reportOnStage } from "../../../shared/features/reload/staging/report";
+import { policyOf } from "../../../shared/features/reload/staging-policy";
 import { isSameObject, type ObjectRef, refKey, refOf } from "../../../shared/kube/objects";
 import type { Controller, ReconcileResult } from "../../engine/controller";
 import type { Engine } from "../../engine/engine";

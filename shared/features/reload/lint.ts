@@ -21,9 +21,9 @@ import {
   SOURCE_KINDS,
   workloadKeys,
 } from "./annotations";
-import { readStaging } from "./model/staging";
 import { compileNames } from "./names";
 import { invalidDuration, invalidWindow, skippedEntry } from "./problems";
+import { readStaging } from "./staging-policy";
 
 type AnnotationLint = Omit<Lint, "path">;
 

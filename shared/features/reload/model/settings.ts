@@ -1,7 +1,7 @@
 import type { Selector } from "../../../kube/selector";
 import type { WorkloadKind } from "../../../kube/workloads";
 import type { BySourceKind, ReloaderKeys, ReloadWindow } from "../annotations";
-import type { StagingPolicy } from "./staging";
+import type { StagingPolicy } from "../staging-policy";
 
 export const STRATEGIES = ["env-vars", "annotations", "opaque"] as const;
 export type ReloadStrategy = (typeof STRATEGIES)[number];

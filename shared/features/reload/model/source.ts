@@ -9,10 +9,10 @@ import {
   type SourceKind,
 } from "../annotations";
 import type { LocalSourceRef } from "../references";
+import { readStaging, type StagingAnnotations } from "../staging-policy";
 import { contentOf, type DataEntry, type SourceDigests } from "./content";
 import type { ReloadSettings } from "./settings";
 import { dateOf, type SourceDate } from "./source-date";
-import { readStaging, type StagingAnnotations } from "./staging";
 
 /** The projection of a ConfigMap, a Secret or a SecretProviderClass. */
 export interface ConfigSource extends SourceDigests, SourceAnnotations {

@@ -21,13 +21,13 @@ import {
 import { configMapsInArguments } from "../arguments";
 import { isPausedByAnother } from "../pause";
 import { type LocalSourceRef, referencesOf, type SourceReference, unmountedSources } from "../references";
+import { goesFirst } from "../staging-policy";
 import { findUnwatched, type UnwatchedConfigMaps } from "../unwatched";
 import { type Marker, parseMarker } from "./marker";
 import { podSelectorOf } from "./pod-selector";
 import { progressOf, type Replicas, replicasOf, type WorkloadProgress } from "./progress";
 import type { ReloadSettings, ReloadTargetKind } from "./settings";
 import { secondsOf } from "./source-date";
-import { goesFirst } from "./staging";
 import { readStamps } from "./stamps";
 import { templateHashOf, templateOf } from "./template";
 

@@ -1,4 +1,4 @@
-import type { StagingPolicy } from "../model/staging";
+import type { StagingPolicy } from "../staging-policy";
 import type { Member, MemberState } from "./member";
 import type { Canary, StageRecord } from "./record";
 

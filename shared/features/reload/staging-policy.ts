@@ -1,7 +1,7 @@
-import type { StringMap } from "../../../kube/objects";
-import { parseDuration } from "../../../util/duration";
-import { parseBool, RELOAD_CANARY, RELOAD_FIRST, RELOAD_PROMOTED, RELOAD_SOAK } from "../annotations";
-import { invalidCanary, invalidDuration } from "../problems";
+import type { StringMap } from "../../kube/objects";
+import { parseDuration } from "../../util/duration";
+import { parseBool, RELOAD_CANARY, RELOAD_FIRST, RELOAD_PROMOTED, RELOAD_SOAK } from "./annotations";
+import { invalidCanary, invalidDuration } from "./problems";
 
 /** How a change to a source is staged. With no canaries, it is not. */
 export interface StagingPolicy {
