@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import * as v from "valibot";
 import { RELOADED } from "../../../shared/features/reload/annotations";
 import { namespaceOfKey, parseRecordKey, recordKey } from "../../../shared/features/reload/model/record";
@@ -15,7 +16,7 @@ import { isRecord } from "../../../shared/util/values";
 import type { ReconcileResult } from "../../engine/controller";
 import type { Engine } from "../../engine/engine";
 import type { LedgerSection } from "../../engine/ledger/section";
-import { explainUnwritten, type WriteResult } from "../../engine/write/write-result";
+import { explainUnwritten, type Unwritten, type WriteResult } from "../../engine/write/write-result";
 import { REQUEST_DEADLINE_MS } from "../../replace/eviction";
 import { readLive, readPlannedVersion } from "./live";
 import {
@@ -34,7 +35,7 @@ const SavedJob = v.object({
   manifest: v.custom<ObjectFields>(isRecord),
 });
 
-const GENERATED_LABELS = ["controller-uid", "job-name"].flatMap((key) => [key, `batch.kubernetes.io/${key}`]);
+const UID_LABELS = ["controller-uid", "batch.kubernetes.io/controller-uid"];
 const DELETION_POLL_MS = 2000;
 
 /** A Job's template cannot be changed, so a running Job is deleted and created again. */
@@ -63,6 +64,8 @@ export class JobRestarter implements Restarter {
     const job = await readPlannedVersion(this.#engine, workload);
     if (!job) return WORKLOAD_CHANGED;
     const manifest = successorOf(job, request);
+    const obstacle = await this.#dryRunCreate(workload.meta, manifest);
+    if (obstacle) return obstacle;
     await this.#saved.commit(recordKey(workload.meta), {
       uid: workload.meta.uid,
       version: workload.meta.resourceVersion,
@@ -126,6 +129,25 @@ export class JobRestarter implements Restarter {
     });
   }
 
+  /** Why the successor could not be created. The Job is deleted only if the server would accept that. */
+  async #dryRunCreate(job: ObjectRef, body: ObjectFields): Promise<Unwritten | undefined> {
+    const { client, discovery, writer } = this.#engine;
+    const hold = writer.holdFor({ target: job, cause: job });
+    if (hold) return { outcome: "held", ...hold };
+    try {
+      const resource = await discovery.resolve(job);
+      const query = { dryRun: "All", fieldManager: STAMP_MANAGER };
+      await client.ask({ resource, namespace: job.namespace, cause: job, query, body });
+    } catch (error) {
+      // The server notices that the name is taken only after validation and admission have passed.
+      if (hasStatus(error, 409) && error.reason === "AlreadyExists") return undefined;
+      if (error instanceof ApiError)
+        error.message = `the Job is left running, since its successor would be refused: ${error.message}`;
+      return { outcome: "failed", error };
+    }
+    return undefined;
+  }
+
   async #create(job: ObjectRef, body: ObjectFields): Promise<WriteResult> {
     const query = { fieldManager: STAMP_MANAGER };
     const result = await this.#engine.writer.send({ verb: "create", target: job, cause: job, query, body });
@@ -148,14 +170,15 @@ function successorOf(job: KubeObject, { marker, stamps }: RestartRequest): Objec
   // With a manual selector, the selector and the labels are the author's own.
   const own = (all: ObjectFields = {}): ObjectFields =>
     Object.fromEntries(
-      Object.entries(all).filter(([key]) => spec.manualSelector || !GENERATED_LABELS.includes(key)),
+      Object.entries(all).filter(([key]) => spec.manualSelector || !UID_LABELS.includes(key)),
     );
   return {
     apiVersion: "batch/v1",
     kind: "Job",
     metadata: {
       name,
-      labels: own(labels),
+      // A Job with no labels gets those of its template, with the new UID.
+      labels: isDeepStrictEqual(labels, metadata.labels) ? undefined : own(labels),
       annotations: { ...annotations, [RELOADED]: marker },
       ownerReferences,
       finalizers,

@@ -1,22 +1,26 @@
 import { parsePausePeriod, RELOADED, type ReloaderKeys } from "../../../shared/features/reload/annotations";
 import { stampPatch, templateOf, withStamps } from "../../../shared/features/reload/model/template";
+import type { PatchType } from "../../../shared/kube/api/api-client";
 import type { Engine } from "../../engine/engine";
 import { readPlannedVersion } from "./live";
 import { type Restarter, restartResultOf, timestamp, WORKLOAD_CHANGED, writeTo } from "./restarter";
 
 /** For Deployments, StatefulSets and DaemonSets. One patch holds the stamp, the marker and any pause. */
-export function appsRestarter({ writer }: Engine, keys: ReloaderKeys): Restarter {
+export function appsRestarter(engine: Engine, keys: ReloaderKeys): Restarter {
   return {
-    restart: ({ workload, marker, stamps }) => {
+    restart: async ({ workload, marker, stamps }) => {
       const pauses = !workload.suspended && Boolean(parsePausePeriod(workload.pausePeriod));
       const annotations = { [RELOADED]: marker, [keys.pausedAt]: pauses ? timestamp(Date.now()) : undefined };
-      const body = {
-        metadata: { annotations },
-        spec: { paused: pauses || undefined, template: stampPatch(stamps) },
+      const patch = (patchType: PatchType, template: object) => {
+        const body = { metadata: { annotations }, spec: { paused: pauses || undefined, template } };
+        return engine.writer
+          .send({ ...writeTo(workload), verb: "patch", patchType, body })
+          .then(restartResultOf);
       };
-      return writer
-        .send({ ...writeTo(workload), verb: "patch", patchType: "strategic-merge-patch+json", body })
-        .then(restartResultOf);
+      if (!workload.repeatsVariable) return patch("strategic-merge-patch+json", stampPatch(stamps));
+      // A strategic merge would move variables of one name together, which changes what `$(NAME)` means.
+      const live = await readPlannedVersion(engine, workload);
+      return live ? patch("merge-patch+json", withStamps(templateOf(live), stamps)) : WORKLOAD_CHANGED;
     },
   };
 }

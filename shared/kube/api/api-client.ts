@@ -165,7 +165,7 @@ export class ApiClient {
     return v.is(Named, answer) ? objectOf(Named, answer) : undefined;
   }
 
-  /** Sends a review, such as a SelfSubjectAccessReview, which the server answers and does not store. */
+  /** Sends what the server answers and does not store: a review, or a create with `dryRun`. */
   ask(call: ResourceLocation & CallOptions & { body: unknown }): Promise<unknown> {
     const content = { contentType: "application/json", body: JSON.stringify(call.body) };
     return this.#exchange({ ...exchangeFor("create", call), ...content }, readJson);

@@ -113,7 +113,7 @@ describe("reload: CronJobs, Jobs, Argo Rollouts and the CSI driver", () => {
     await eventually(async () => reloadsOf(await lab.kube.get(running)) === 1);
     await scene.watching(running);
 
-    const refusal = agent.proxy.answer({ verb: "create", resource: "jobs" }, 500, {
+    const refusal = agent.proxy.answer({ verb: "create", resource: "jobs", uri: /^(?!.*dryRun)/ }, 500, {
       times: Number.POSITIVE_INFINITY,
     });
     await scene.edit(config, { level: "last" });

@@ -65,9 +65,9 @@ describe("reload: a Job whose delete fails", () => {
         section: () => ({ whyUnavailable() {}, get: (key) => saved.get(key), set, commit: set }),
       },
       discovery: { resolve() {} },
-      client: { get: () => live },
+      client: { get: () => live, ask() {} },
       watches: { metaOf() {} },
-      writer: { send },
+      writer: { send, holdFor() {} },
     };
     const restarter = new JobRestarter(engine, () => {});
     await restarter.restart({ workload: { meta }, marker: "1.a", stamps: [] });

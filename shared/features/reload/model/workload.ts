@@ -45,6 +45,8 @@ export interface Workload {
   unmounted: readonly LocalSourceRef[];
   unwatched: UnwatchedConfigMaps | undefined;
   firstContainer: string | undefined;
+  /** A container names one environment variable twice. */
+  repeatsVariable: boolean;
   usedKeysOnly: boolean;
   window: ReloadWindow | { problem: string } | undefined;
   /** A digest of the pod template without its stamps. */
@@ -117,6 +119,9 @@ export function workloadProjector({
       unmounted: unmountedSources(pod),
       unwatched: findUnwatched(configMapsInArguments(pod, meta.namespace), references, rules.ConfigMap, keys),
       firstContainer: pod.containers[0]?.name,
+      repeatsVariable: pod.containers.some(
+        ({ env }) => new Set(env.map(({ name }) => name)).size < env.length,
+      ),
       usedKeysOnly: parseBool(own[RELOAD_USED_KEYS_ONLY]) ?? usedKeysOnly,
       window: parseReloadWindow(own[RELOAD_WINDOW] ?? "") ?? window,
       templateHash: templateHashOf(template),
