@@ -1,10 +1,9 @@
 import { ApiClient } from "../shared/kube/api/api-client";
-import { ConnectionError, hasStatus } from "../shared/kube/errors";
 import { Credentials } from "../shared/kube/login/credentials";
 import type { Rates } from "../shared/protocol/rates";
 import { batched, createLog } from "../shared/util/log";
-import { messageOf } from "../shared/util/text";
 import { VERSION } from "../shared/util/version";
+import { checkReachable } from "./check-reachable";
 import { Engine } from "./engine/engine";
 import { isUnread, limitToUserRights, unreadKinds } from "./local/user-rights";
 import { findMissedChanges } from "./migrate/missed-changes";
@@ -20,8 +19,6 @@ import { describeSettings, type Options } from "./options";
 import { listen } from "./serve/listen";
 import { createProbeServer } from "./serve/probes";
 import { StatusServer } from "./serve/status-server";
-
-const FIRST_REQUEST_TIMEOUT_MS = 10_000;
 
 export interface RunningAgent {
   /**
@@ -82,7 +79,7 @@ export async function startAgent(
       : undefined;
   const notifier = options.notify && !settings.dryRun ? new Notifier(engine, options.notify) : undefined;
   const probes = createProbeServer(engine);
-  if (isFirst) await checkReachable(client);
+  if (isFirst) await checkReachable(client, (message) => log.warn(message));
   if (flags["insecure-skip-tls-verify"]) log.warn("the API server's certificate is not checked");
   const addresses = {
     // A local agent serves no metrics, because they name namespaces and kinds and need no key.
@@ -124,24 +121,6 @@ export async function startAgent(
       process.off("exit", output.flush);
     },
   };
-}
-
-/**
- * Throws for a wrong address or credential, so that the agent exits at once. After the start it retries every
- * fault.
- */
-async function checkReachable(client: ApiClient): Promise<void> {
-  const { origin } = client.credentials.server;
-  try {
-    await client.getPath("/api", { timeoutMs: FIRST_REQUEST_TIMEOUT_MS });
-  } catch (error) {
-    if (error instanceof ConnectionError)
-      throw new Error(`cannot reach the cluster at ${origin}: ${error.message}`);
-    if (hasStatus(error, 401, 403))
-      throw new Error(`${origin} does not accept the credentials: ${error.message}`);
-    // A busy server is reachable, and the watchers will retry.
-    if (!hasStatus(error, 429, 500, 503, 504)) throw new Error(`cannot use ${origin}: ${messageOf(error)}`);
-  }
 }
 
 function serveStatus(

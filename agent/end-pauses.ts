@@ -5,6 +5,7 @@ import { AgentRequests } from "../shared/client/requests";
 import { endPauses } from "../shared/install/pauses/resume";
 import { PAUSED_AT_FLAG } from "../shared/install/pauses/scope";
 import { describeRef } from "../shared/kube/objects";
+import { checkReachable } from "./check-reachable";
 import type { Options } from "./options";
 
 /** Time for the agent to see that it is paused, and for its writes in flight to finish. */
@@ -22,6 +23,7 @@ export async function endPausesForUninstall({ flags, settings }: Options): Promi
   const cluster = new Cluster({ context: flags.context, skipTlsVerify: flags["insecure-skip-tls-verify"] });
   const pausedAtKey = v.parse(WithReloadFlags, flags)[PAUSED_AT_FLAG];
   try {
+    await checkReachable(cluster.client, (message) => process.stderr.write(`${message}\n`));
     await new AgentRequests(cluster, ownNamespace).pause({ type: "agent" });
     await delay(SETTLE_MS);
     const resumed = await endPauses(cluster.client, { namespaces: scope, pausedAtKey });

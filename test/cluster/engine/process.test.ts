@@ -44,6 +44,17 @@ describe("the agent's process", () => {
     await failsWith(1, /^undrift: cannot reach the cluster at https:.*ECONNREFUSED/);
   });
 
+  it("waits in a pod for a sidecar that starts late", async () => {
+    const inPod = await lab.installAgent({ env: { KUBERNETES_SERVICE_HOST: LOOPBACK } });
+    inPod.relay.refuse();
+    const started = inPod.start();
+    await until(() =>
+      inPod.logs.some((line) => /cannot reach the cluster.*ECONNREFUSED.*sidecar/.test(line)),
+    );
+    await inPod.relay.restore();
+    await started;
+  });
+
   it("says in one line that its credentials are refused", async () => {
     withCredentials({ token: "wrong" });
     await failsWith(1, /does not accept the credentials/);
