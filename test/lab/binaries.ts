@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
-import { condaPackage, findProgram } from "./programs";
+import { downloadEtcd, downloadKubernetes } from "./downloads";
+import { canUseConda, condaPackage, findProgram, SetupError } from "./programs";
 
 const DEFAULT_KUBERNETES = "1.34.3";
 const OTHERWISE =
@@ -13,14 +14,14 @@ export async function findBinaries(wanted = process.env.UNDRIFT_LAB_KUBERNETES) 
   const ownApiServer = ownKubernetes("kube-apiserver");
   // Controllers must not be newer than their API server, so missing ones are fetched to match it.
   const version = ownApiServer ? `1.${minorVersionOf(ownApiServer)}` : chosen || DEFAULT_KUBERNETES;
-  const kubernetes = async (name) => ownKubernetes(name) ?? fetched(`kubernetes-server=${version}`, name);
+  const kubernetes = async (name) => ownKubernetes(name) ?? fetched("kubernetes-server", version, name);
 
   const apiServer = await kubernetes("kube-apiserver");
   return {
     apiServer,
     controllerManager: await kubernetes("kube-controller-manager"),
     scheduler: await kubernetes("kube-scheduler"),
-    etcd: own("etcd") ?? (await fetched("etcd", "etcd")),
+    etcd: own("etcd") ?? (await fetched("etcd", undefined, "etcd")),
     minorVersion: minorVersionOf(apiServer),
   };
 }
@@ -29,8 +30,22 @@ function own(name: string) {
   return findProgram(name, [process.env.KUBEBUILDER_ASSETS]) ?? findProgram(name);
 }
 
-async function fetched(spec: string, name: string) {
-  return join(await condaPackage(spec, OTHERWISE), "bin", name);
+/** The kubectl of the lab's default release. The one on PATH may be of any age, or a wrapper. */
+export function findKubectl() {
+  return fetched("kubernetes-client", DEFAULT_KUBERNETES, "kubectl");
+}
+
+async function fetched(condaName: string, version: string | undefined, name: string) {
+  const spec = version ? `${condaName}=${version}` : condaName;
+  if (canUseConda(spec)) return join(await condaPackage(spec, OTHERWISE), "bin", name);
+  try {
+    return await (version ? downloadKubernetes(name, version) : downloadEtcd());
+  } catch (error) {
+    throw new SetupError(
+      `The lab could not download ${name}: ${error.message}. Install micromamba (https://mamba.readthedocs.io), ` +
+        `and it is fetched from conda-forge. Or ${OTHERWISE}.`,
+    );
+  }
 }
 
 function minorVersionOf(apiServer: string) {

@@ -23,15 +23,23 @@ function isExecutable(path: string) {
   }
 }
 
+const prefixOf = (spec: string) => join(cacheDirectory(), spec.replace("=", "-"));
+const findConda = () => ["micromamba", "mamba", "conda"].map((name) => findProgram(name)).find(Boolean);
+
+/** Whether the package is in the cache already, or there is a conda to install it. */
+export function canUseConda(spec: string) {
+  return existsSync(prefixOf(spec)) || Boolean(findConda());
+}
+
 /**
  * Returns the prefix of a conda-forge package in the user's cache, installing it on first use.
  * `otherwise` tells a user with no conda what else would do.
  */
 export async function condaPackage(spec: string, otherwise: string) {
-  const prefix = join(cacheDirectory(), spec.replace("=", "-"));
+  const prefix = prefixOf(spec);
   if (existsSync(prefix)) return prefix;
 
-  const conda = ["micromamba", "mamba", "conda"].map((name) => findProgram(name)).find(Boolean);
+  const conda = findConda();
   if (!conda) {
     throw new SetupError(
       `The lab needs ${spec} from conda-forge. Install micromamba (https://mamba.readthedocs.io), ` +

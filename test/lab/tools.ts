@@ -12,6 +12,7 @@ const PACKAGES = {
   kustomize: "kustomize=5",
   jq: "jq",
   prometheus: "prometheus=2",
+  openssl: "openssl",
 };
 
 let home: string | undefined;
