@@ -10,6 +10,7 @@ import type { FlagValues } from "../engine/flags";
 import type { ReplacementRequests } from "../replace/requests";
 import { flags } from "./flags";
 import { NamespaceFilter } from "./namespace-filter";
+import { withAlertFlags } from "./notify/alerts";
 import { ReloadEventRecorder } from "./notify/event-recorder";
 import { RestartLimiter } from "./pacing/restart-limiter";
 import { setUpPauseReconciler } from "./pause-reconciler";
@@ -46,7 +47,10 @@ export function reload<OtherFlags>(
     },
     setUp(engine, values: FlagValues<typeof flags> & OtherFlags) {
       const settings = readSettings(values, engine.settings.scope === undefined);
-      setUpReconcilers(engine, settings, requests, evictableKinds(values));
+      const recorder = new ReloadEventRecorder(engine, withAlertFlags(process.env, values));
+      for (const name of ["metrics-addr", "health-addr"] as const)
+        if (values[name]) engine.log.warn(`--${name} has no effect; use --listen`);
+      setUpReconcilers(engine, settings, requests, evictableKinds(values), recorder);
     },
   };
 }
@@ -56,6 +60,7 @@ function setUpReconcilers(
   settings: ReloadSettings,
   requests: ReplacementRequests,
   evictable: readonly EvictableKind[],
+  recorder: ReloadEventRecorder,
 ): void {
   const reconcilers = new Map<string, WorkloadReconciler>();
   const enqueue: EnqueueWorkload = (workload) => reconcilers.get(workload.kind)?.controller.enqueue(workload);
@@ -72,7 +77,7 @@ function setUpReconcilers(
     stages: new StageReconciler(engine, { settings, namespaces, sources, dependencyIndex }, enqueue),
     limiter: new RestartLimiter(settings, enqueue),
     records: new RecordStore(engine.ledger.section("reload", WorkloadRecord, namespaceOfKey)),
-    recorder: new ReloadEventRecorder(engine, process.env),
+    recorder,
   };
 
   const apiVersions: Record<string, string> = {};

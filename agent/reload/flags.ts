@@ -50,6 +50,16 @@ function refusePprof(text: string): undefined {
   );
 }
 
+const OWN_LEASE = flag.text("Has no effect: the agent has a Lease of its own.");
+const OWN_PORT = flag.text("Has no effect: use --listen.", "", "HOST:PORT");
+
+function refuseDeploymentConfigs(text: string): undefined {
+  if (text.trim().toLowerCase() !== "true") return undefined;
+  throw new Error(
+    "Undrift does not restart DeploymentConfigs; convert them to Deployments, and remove this flag",
+  );
+}
+
 export const flags = {
   "reload-strategy": flag.choice("What to put on a pod template to restart it.", STRATEGIES, "env-vars"),
   "auto-reload-all": flag.switch("Treat a workload with no auto annotation as if it had one."),
@@ -98,12 +108,36 @@ export const flags = {
   "secret-auto-annotation": rename(RELOADER_KEYS.typedAuto.Secret),
   "configmap-annotation": rename(RELOADER_KEYS.reload.ConfigMap),
   "secret-annotation": rename(RELOADER_KEYS.reload.Secret),
+  "configmap-exclude-annotation": rename(RELOADER_KEYS.exclude.ConfigMap),
+  "secret-exclude-annotation": rename(RELOADER_KEYS.exclude.Secret),
+  "secretproviderclass-annotation": rename(RELOADER_KEYS.reload.SecretProviderClass),
+  "secretproviderclass-auto-annotation": rename(RELOADER_KEYS.typedAuto.SecretProviderClass),
+  "secretproviderclass-exclude-annotation": rename(RELOADER_KEYS.exclude.SecretProviderClass),
   "auto-search-annotation": rename(RELOADER_KEYS.search),
   "search-match-annotation": rename(RELOADER_KEYS.match),
   "ignore-annotation": rename(RELOADER_KEYS.ignore),
   "pause-deployment-annotation": rename(RELOADER_KEYS.pausePeriod),
   "pause-deployment-time-annotation": rename(RELOADER_KEYS.pausedAt),
 
+  "alert-on-reload": flag.switch("POST an alert for each restart. Or set ALERT_ON_RELOAD=true."),
+  "alert-webhook-url": flag.text("Where to POST alerts. It turns them on.", "", "URL"),
+  "alert-sink": flag.text("The alerts' format. Or set ALERT_SINK.", "", "slack|teams|gchat|raw"),
+  "alert-proxy": flag.text("A proxy for alerts. Or set ALERT_PROXY.", "", "URL"),
+  "alert-additional-info": flag.text("Text to add to each alert. Or set ALERT_ADDITIONAL_INFO."),
+  "alert-structured": flag.switch("Send raw alerts as JSON. Or set ALERT_STRUCTURED=true."),
+
+  "is-openshift": {
+    ...flag.text("Refused if true: DeploymentConfigs are not restarted.", "", "auto|false"),
+    parse: refuseDeploymentConfigs,
+  },
+  "leader-election-id": OWN_LEASE,
+  "leader-election-namespace": OWN_LEASE,
+  "leader-election-lease-duration": OWN_LEASE,
+  "leader-election-renew-deadline": OWN_LEASE,
+  "leader-election-retry-period": OWN_LEASE,
+  "leader-election-release-on-cancel": flag.switch(OWN_LEASE.help),
+  "metrics-addr": OWN_PORT,
+  "health-addr": OWN_PORT,
   "enable-pprof": { ...flag.switch("Refused: the agent is not a Go program."), parse: refusePprof },
   "pprof-addr": {
     ...flag.text("Refused: the agent is not a Go program.", "", "HOST:PORT"),

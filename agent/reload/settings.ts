@@ -1,4 +1,4 @@
-import { RELOADER_KEYS, type ReloaderKeys } from "../../shared/features/reload/annotations";
+import type { ReloaderKeys } from "../../shared/features/reload/annotations";
 import type { ReloadSettings } from "../../shared/features/reload/model/settings";
 import { FlagError, type FlagValues } from "../engine/flags";
 import type { flags } from "./flags";
@@ -46,17 +46,24 @@ export function readSettings(values: ReloadFlagValues, clusterWide: boolean): Re
 }
 
 function renamedKeys(values: FlagValues<typeof flags>): ReloaderKeys {
-  const { typedAuto, reload, exclude } = RELOADER_KEYS;
   return {
     auto: values["auto-annotation"],
     search: values["auto-search-annotation"],
     typedAuto: {
-      ...typedAuto,
       ConfigMap: values["configmap-auto-annotation"],
       Secret: values["secret-auto-annotation"],
+      SecretProviderClass: values["secretproviderclass-auto-annotation"],
     },
-    reload: { ...reload, ConfigMap: values["configmap-annotation"], Secret: values["secret-annotation"] },
-    exclude,
+    reload: {
+      ConfigMap: values["configmap-annotation"],
+      Secret: values["secret-annotation"],
+      SecretProviderClass: values["secretproviderclass-annotation"],
+    },
+    exclude: {
+      ConfigMap: values["configmap-exclude-annotation"],
+      Secret: values["secret-exclude-annotation"],
+      SecretProviderClass: values["secretproviderclass-exclude-annotation"],
+    },
     match: values["search-match-annotation"],
     ignore: values["ignore-annotation"],
     pausePeriod: values["pause-deployment-annotation"],

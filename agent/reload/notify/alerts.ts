@@ -9,6 +9,19 @@ export interface AlertSettings {
   proxy: URL | undefined;
   sink: string;
   additionalInfo: string | undefined;
+  structured: boolean;
+}
+
+/** The environment, with each `--alert-*` flag of Reloader 2 in place of the variable of the same name. */
+export function withAlertFlags(env: NodeJS.ProcessEnv, flags: Record<string, unknown>): NodeJS.ProcessEnv {
+  const given = Object.entries(flags)
+    .filter(([name, value]) => name.startsWith("alert-") && value)
+    .map(([name, value]) => [name.toUpperCase().replaceAll("-", "_"), String(value)]);
+  return {
+    ...env,
+    ...Object.fromEntries(given),
+    ...(flags["alert-webhook-url"] ? { ALERT_ON_RELOAD: "true" } : {}),
+  };
 }
 
 /** Undefined unless alerts are on. */
@@ -21,11 +34,13 @@ export function readAlertSettings(env: NodeJS.ProcessEnv): AlertSettings | undef
       throw new FlagError(`bad value in ${name}: ${messageOf(error)}`);
     }
   };
+  const proxyVariable = ["ALERT_PROXY", "ALERT_WEBHOOK_PROXY"].find((name) => env[name]?.trim());
   return {
     url: urlIn("ALERT_WEBHOOK_URL"),
-    proxy: env.ALERT_WEBHOOK_PROXY?.trim() ? urlIn("ALERT_WEBHOOK_PROXY") : undefined,
+    proxy: proxyVariable ? urlIn(proxyVariable) : undefined,
     sink: env.ALERT_SINK?.trim().toLowerCase() ?? "",
     additionalInfo: env.ALERT_ADDITIONAL_INFO || undefined,
+    structured: env.ALERT_STRUCTURED === "true",
   };
 }
 
@@ -45,5 +60,18 @@ export function alertFor(source: LocalSourceRef, workload: ObjectRef, settings: 
   });
   if (sink === "slack") return json({ attachments: [{ color: "good", author_name: "Reloader", text }] });
   if (sink === "teams" || sink === "gchat") return json({ text });
+  if (settings.structured) {
+    return json({
+      event: "reload",
+      workloadKind: workload.kind,
+      workloadName: workload.name,
+      workloadNamespace: workload.namespace,
+      resourceKind: source.kind,
+      resourceName: source.name,
+      resourceNamespace: workload.namespace,
+      timestamp: new Date().toISOString().replace(/\.\d+/, ""),
+      additional: additionalInfo,
+    });
+  }
   return { url, proxy, contentType: "text/plain", body: text.replaceAll("*", "") };
 }

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { FlagError } from "../../../agent/engine/flags";
-import { alertFor, readAlertSettings } from "../../../agent/reload/notify/alerts";
+import { alertFor, readAlertSettings, withAlertFlags } from "../../../agent/reload/notify/alerts";
 import { matchesSelector } from "../../../shared/kube/selector";
 import { settingsOf } from "./world";
 
@@ -34,7 +34,17 @@ describe("reload: flags", () => {
     assert.deepEqual([ignoredNamespaces, namespaceSelector], [[], []]);
   });
 
+  it("takes the flags of Reloader 2", () => {
+    const { keys } = settingsOf([
+      ...["--is-openshift=auto", "--leader-election-id", "lock", "--leader-election-release-on-cancel"],
+      ...["--metrics-addr=:9090", "--health-addr=:8080", "--alert-sink=slack"],
+      ...["--secret-exclude-annotation", "a/skip", "--secretproviderclass-auto-annotation=a/auto"],
+    ]);
+    assert.deepEqual([keys.exclude.Secret, keys.typedAuto.SecretProviderClass], ["a/skip", "a/auto"]);
+  });
+
   for (const [arg, message] of [
+    ["--is-openshift=true", /does not restart DeploymentConfigs/],
     ["--reload-strategy=restart", /--reload-strategy: expected one of/],
     ["--resources-to-ignore=secrets,configmaps", /--resources-to-ignore takes/],
     ["--ignored-workload-types=jobs,pods", /--ignored-workload-types: expected one of jobs, cronjobs/],
@@ -60,6 +70,22 @@ describe("reload: alerts", () => {
     ).body;
   const text =
     "Reloader detected changes in *db* of type *SECRET* in namespace *shop*. Hence reloaded *web* of type *StatefulSet* in namespace *shop*";
+
+  it("follow the flags of Reloader 2 before the variables", () => {
+    const flags = {
+      "alert-webhook-url": "https://example.invalid/flag",
+      "alert-structured": true,
+      "alert-sink": "",
+    };
+    const settings = readAlertSettings(withAlertFlags({ ALERT_WEBHOOK_URL: on.ALERT_WEBHOOK_URL }, flags));
+    const { url, body } = alertFor(
+      { kind: "Secret", name: "db" },
+      { kind: "Job", namespace: "a", name: "b" },
+      settings,
+    );
+    const { event, resourceKind, workloadName } = JSON.parse(body);
+    assert.deepEqual([url.pathname, event, resourceKind, workloadName], ["/flag", "reload", "Secret", "b"]);
+  });
 
   it("has Reloader's body for each sink", () => {
     assert.deepEqual(JSON.parse(bodyFor({ ALERT_SINK: "Slack" })), {
