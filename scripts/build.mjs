@@ -25,18 +25,28 @@ const bundles = [
 ];
 
 /**
- * KubeConfig imports the library's generated client and node-fetch for two methods that we never call:
- * `makeApiClient` and `applyToFetchOptions`. Loading them would cost the agent a fifth of its memory.
+ * KubeConfig imports the library's generated client, a YAML parser, an OIDC client and proxy agents, for methods
+ * that we never call. Loading them would cost the agent a fifth of its memory.
  */
 const withoutGeneratedClient = {
   name: "without-generated-client",
   setup(bundler) {
-    bundler.onResolve({ filter: /^(\.\/gen\/index\.js|node-fetch)$/ }, ({ path, importer }) =>
-      /client-node.dist.config\.js$/.test(importer) ? { path, namespace: "left-out" } : undefined,
+    const filter = /^(\.\/gen\/index\.js|node-fetch|js-yaml|openid-client|socks-proxy-agent)$/;
+    bundler.onResolve({ filter }, ({ path, importer }) =>
+      /client-node.dist.(config|oidc_auth)\.js$/.test(importer) ? { path, namespace: "left-out" } : undefined,
     );
+    const names = [
+      "default",
+      "createConfiguration",
+      "ServerConfiguration",
+      "Headers",
+      "SocksProxyAgent",
+      "discovery",
+      "refreshTokenGrant",
+    ];
     bundler.onLoad({ filter: /./, namespace: "left-out" }, () => ({
       contents: `function leftOut() { throw new Error("scripts/build.mjs leaves this out of the bundle"); }
-        export { leftOut as createConfiguration, leftOut as ServerConfiguration, leftOut as Headers };`,
+        export { ${names.map((name) => `leftOut as ${name}`).join()} };`,
     }));
   },
 };

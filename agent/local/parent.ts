@@ -34,8 +34,6 @@ export class BorrowedCredentials extends Credentials {
   constructor(parent: ParentProcess, choice: ClusterChoice) {
     super(choice);
     this.#parent = parent;
-    // The kubeconfig is then used only to reach the server.
-    this.kubeConfig.users = [];
   }
 
   override async login(): Promise<Login> {
@@ -44,7 +42,7 @@ export class BorrowedCredentials extends Credentials {
     if (server !== this.server.href) {
       throw new CredentialsError(`the context ${this.context} now names another server; connect again`);
     }
-    return { ...login, proxy: (await super.login()).proxy };
+    return login;
   }
 
   override forget(): void {

@@ -6,6 +6,7 @@ import { type ConnectionState, notConnected } from "./connection-state";
 import { ContextKeys } from "./context-keys";
 import { Contexts } from "./contexts";
 import { confirmLogin, unconsentedRisk } from "./login-consent";
+import { LoginOutput } from "./login-output";
 import type { Cluster, ClusterSession } from "./session";
 import type { ExtensionSettings } from "./settings";
 import { type ThrottleOptions, Throttler } from "./throttler";
@@ -34,6 +35,7 @@ export class Connection implements vscode.Disposable {
   /** The contexts that the user has agreed to observe, each with the server that it named then. */
   readonly #observed = new Map<string, string>();
   readonly #agentProgram: string;
+  readonly #loginOutput = new LoginOutput();
   readonly #contextKeys = new ContextKeys();
   readonly #changeThrottler = new Throttler(() => this.#fireChange(), LENS_THROTTLE);
   /** The settings that the current attempts were started with. */
@@ -132,8 +134,12 @@ export class Connection implements vscode.Disposable {
   /** A cluster for the caller to use and close. Undefined if the user declined its login. */
   async openCluster(context: string, closed?: AbortSignal): Promise<Cluster | undefined> {
     const { Cluster } = await loadClient();
-    const oversight = { closed, allows: (config: KubeConfig) => !unconsentedRisk(config, this.#settings) };
-    const cluster = new Cluster({ kubeconfig: this.contexts.kubeconfig, context, supervisor: oversight });
+    const supervisor = {
+      closed,
+      allows: (config: KubeConfig) => !unconsentedRisk(config, this.#settings),
+      watchPlugin: () => this.#loginOutput.begin(context),
+    };
+    const cluster = new Cluster({ kubeconfig: this.contexts.kubeconfig, context, supervisor });
     return (await confirmLogin(cluster, this.#settings)) ? cluster : undefined;
   }
 
@@ -176,7 +182,7 @@ export class Connection implements vscode.Disposable {
   dispose(): void {
     for (const attempt of this.#attempts.values()) attempt.close();
     for (const timer of [this.#startUpTimer, this.#ageTimer]) clearTimeout(timer);
-    vscode.Disposable.from(this.#changeThrottler, this.#changed, this.contexts).dispose();
+    vscode.Disposable.from(this.#changeThrottler, this.#changed, this.contexts, this.#loginOutput).dispose();
   }
 
   /** Closes the sessions that no file needs any more, and opens those that visible files need. */

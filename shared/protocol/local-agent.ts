@@ -5,7 +5,7 @@ import type { ObjectRef } from "../kube/objects";
 // validated, because both sides are of one release and no other process can write there.
 
 /** The client's credentials. The agent may send them only to `server`. */
-export type LentLogin = Omit<Login, "proxy"> & { server: string };
+export type LentLogin = Login & { server: string };
 
 export type ToLocalAgent =
   | { type: "login"; login: LentLogin }

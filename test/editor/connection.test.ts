@@ -5,6 +5,7 @@ import { createServer } from "node:http";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { pipeline } from "node:stream";
+import * as vscode from "vscode";
 import { parse, stringify } from "yaml";
 import {
   click,
@@ -98,6 +99,29 @@ describe("the connection", function () {
       writeFileSync(lab.kubeconfig, original);
       await run("undrift.reconnect");
       proxy.close();
+    }
+  });
+
+  it("shows a login's device code while it waits for that to be entered", async () => {
+    const original = readFileSync(lab.kubeconfig, "utf8");
+    const config = parse(original);
+    const entered = `${lab.kubeconfig}.entered`;
+    const script = `printf 'Enter the code \\033[1mABCD' >&2; until [ -e "$0" ]; do sleep 0.1; done; echo "$1"`;
+    const answer = JSON.stringify({ status: config.users[0].user });
+    config.users[0].user = { exec: { command: "sh", args: ["-c", script, entered, answer] } };
+    writeFileSync(lab.kubeconfig, stringify(config));
+    const shown = () => vscode.window.visibleTextEditors.map(({ document }) => document.getText()).join();
+    try {
+      const reconnected = run("undrift.reconnect");
+      await eventually(() => assert.match(shown(), /Logging in to undrift-lab\nEnter the code ABCD/));
+      writeFileSync(entered, "");
+      await reconnected;
+      await isLive();
+    } finally {
+      writeFileSync(entered, "");
+      writeFileSync(lab.kubeconfig, original);
+      await run("workbench.action.closePanel");
+      await run("undrift.reconnect");
     }
   });
 

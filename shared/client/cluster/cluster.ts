@@ -1,7 +1,7 @@
 import { ApiClient } from "../../kube/api/api-client";
 import { Discovery } from "../../kube/api/discovery";
 import { Credentials } from "../../kube/login/credentials";
-import type { ClusterChoice } from "../../kube/login/kubeconfig";
+import { type ClusterChoice, defaultNamespaceOf } from "../../kube/login/kubeconfig";
 import { VERSION } from "../../util/version";
 
 /** The field manager of a person's requests, which sets them apart from the agent's own writes. */
@@ -31,7 +31,7 @@ export class Cluster {
 
   /** The context's default namespace, as kubectl would use it. */
   get namespace(): string {
-    return this.credentials.kubeConfig.getContextObject(this.context)?.namespace || "default";
+    return defaultNamespaceOf(this.credentials.kubeConfig);
   }
 
   close(): void {

@@ -6,6 +6,7 @@ import type { Credentials, Login } from "../login/credentials";
 import { dial } from "../net/dial";
 import type { TransportRequest, TransportResponse } from "../net/http-types";
 import { Http2Connection, RefusedStreamError } from "../net/http2-connection";
+import { tlsOptionsFor } from "../net/tls-options";
 
 /** Go's client tries as often. A refusal is usually a GOAWAY, so the next attempt has a new connection. */
 const MAX_REFUSALS = 7;
@@ -27,7 +28,11 @@ export class Transport {
 
   async send(login: Login, request: TransportRequest): Promise<TransportResponse> {
     const path = this.#credentials.server.pathname.replace(/\/$/, "") + request.path;
-    const signed = { ...request, path, headers: { ...login.headers, ...request.headers } };
+    // A request for another user must not keep the groups that the kubeconfig impersonates.
+    const own = Object.entries(login.headers).filter(
+      ([name]) => !(request.headers["impersonate-user"] && name.startsWith("impersonate-")),
+    );
+    const signed = { ...request, path, headers: { ...Object.fromEntries(own), ...request.headers } };
     if (login.tlsIdentity !== this.#tlsIdentity) {
       this.#tlsIdentity = login.tlsIdentity;
       for (const connection of this.#connections) connection.retire();
@@ -84,7 +89,7 @@ export class Transport {
     const sent = tunnel
       ? new http.ClientRequest({ ...options, createConnection: () => tunnel })
       : server.protocol === "https:"
-        ? https.request(server, { ...login.tls, ...options, agent: this.#keepAlive })
+        ? https.request(server, { ...tlsOptionsFor(server, login.tls), ...options, agent: this.#keepAlive })
         : http.request(server, options);
     return new Promise((resolve, reject) => {
       sent

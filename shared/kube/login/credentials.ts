@@ -1,23 +1,31 @@
-import type { Agent } from "node:http";
 import type { RequestOptions } from "node:https";
-import type { ConnectionOptions } from "node:tls";
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
+import { decodeText } from "../../util/decode";
 import { messageOf } from "../../util/text";
 import { CredentialsError } from "../errors";
-import type { ProxyChoice } from "../net/dial";
+import type { DialOptions } from "../net/dial";
+import type { Headers } from "../net/http-types";
+import { proxyFromEnvironment } from "../net/proxy-environment";
+import type { TlsSettings } from "../net/tls-options";
 import { type ExecCredential, runPlugin } from "./exec-plugin";
-import { type ClusterChoice, loadKubeConfig } from "./kubeconfig";
+import { type ClusterChoice, loadKubeConfig, POD_CONTEXT } from "./kubeconfig";
+import type { ClusterEntry, UserEntry } from "./kubeconfig-file";
+import { OidcLogin } from "./oidc";
+import { readLoginFile, readPem } from "./read-file";
 
-export interface Login {
-  headers: Record<string, string>;
-  tls: Pick<ConnectionOptions, "ca" | "cert" | "key" | "servername" | "rejectUnauthorized">;
+export interface Login extends DialOptions {
+  headers: Headers;
+  tls: TlsSettings;
   /** Changes when a certificate is renewed, which calls for a new connection. */
   tlsIdentity: string;
-  /** Set if the cluster has a `proxy-url`. */
-  proxy?: ProxyChoice;
 }
 
-/** The library reads certificate files on every call, so a burst of requests shares one result. */
+/** What proves who the user is. */
+interface Proof extends Pick<TlsSettings, "cert" | "key"> {
+  authorization?: string;
+}
+
+/** Each login reads the token and certificate files again, so a burst of requests shares one. */
 const REUSE_MS = 1000;
 
 /** The credentials for one cluster. Tokens and certificates may be rotated while it is in use. */
@@ -25,6 +33,7 @@ export class Credentials {
   readonly context: string;
   readonly server: URL;
   readonly #choice: ClusterChoice;
+  readonly #oidc = new OidcLogin();
   #config: KubeConfig;
   #login: Promise<Login> | undefined;
   #expiresAt = 0;
@@ -56,10 +65,7 @@ export class Credentials {
     return this.#login;
   }
 
-  /**
-   * Call this after a 401. It reloads the kubeconfig, because the library has no other way to drop a cached
-   * token.
-   */
+  /** Call this after a 401. It reloads the kubeconfig, where another program may have put a new login. */
   forget(): void {
     this.#credential = undefined;
     if (Number.isFinite(this.#expiresAt)) this.#login = undefined;
@@ -75,61 +81,97 @@ export class Credentials {
   }
 
   async #logIn(): Promise<Login> {
-    const options: RequestOptions = {};
+    const cluster = this.#config.getCurrentCluster() as ClusterEntry;
+    const user: UserEntry = this.#config.getCurrentUser() ?? { name: "" };
     try {
       if (this.#stoppedBecause)
         throw new Error(`${this.#stoppedBecause.replace(/\.$/, "")}. Reconnect to try again`);
-      await (await this.#withPluginRun()).applyToHTTPSOptions(options);
+      // Like kubectl, send no credentials in the clear.
+      const { authorization, cert, key } =
+        this.server.protocol === "https:" ? await this.#proofOf(user, cluster) : ({} as Proof);
+      const ca = readPem(cluster.caFile, cluster.caData);
+      const rejectUnauthorized = !cluster.skipTLSVerify && !this.#choice.skipTlsVerify;
+      // A proxy in a pod's environment is meant for the outside world, not for its own API server.
+      const ambientProxy = this.context === POD_CONTEXT ? undefined : proxyFromEnvironment(this.server);
+      return {
+        headers: { ...(authorization && { authorization }), ...impersonationOf(user) },
+        tls: { ca, cert, key, servername: cluster.tlsServerName, rejectUnauthorized },
+        tlsIdentity: `${ca}${cert}`,
+        proxy: cluster.proxyUrl ?? ambientProxy,
+      };
     } catch (error) {
       throw new CredentialsError(`cannot log in to ${this.context}: ${messageOf(error).trim()}`);
     }
-    const headers = Object.fromEntries(
-      Object.entries(options.headers ?? {}).map(([name, value]) => [
-        name.toLowerCase(),
-        String(value).trim(),
-      ]),
-    );
-    if (options.auth) headers.authorization = `Basic ${Buffer.from(options.auth).toString("base64")}`;
-    const { ca, cert, key, servername, rejectUnauthorized = true } = options;
-    const proxyUrl = this.#config.getCurrentCluster()?.proxyUrl;
-    return {
-      headers,
-      tls: {
-        ca,
-        cert,
-        key,
-        servername,
-        rejectUnauthorized: rejectUnauthorized && !this.#choice.skipTlsVerify,
-      },
-      tlsIdentity: `${ca}${cert}`,
-      proxy: proxyUrl ? { url: new URL(proxyUrl), agent: options.agent as Agent } : undefined,
-    };
   }
 
-  /** The configuration, with what its exec plugin gives in place of the plugin. */
-  async #withPluginRun(): Promise<KubeConfig> {
-    const [user, cluster] = [this.#config.getCurrentUser(), this.#config.getCurrentCluster()];
-    const exec: unknown = user?.exec ?? user?.authProvider?.config?.exec;
-    if (!user || !cluster || !exec) return this.#config;
+  /** In kubectl's order: what the kubeconfig itself holds comes before a provider or a plugin. */
+  async #proofOf(user: UserEntry, cluster: ClusterEntry): Promise<Proof> {
+    const cert = readPem(user.certFile, user.certData);
+    const own = { cert, key: cert && readPem(user.keyFile, user.keyData) };
+    const bearer = (token: string): Proof => ({ ...own, authorization: `Bearer ${token.trim()}` });
+    const { name: provider, config: settings = {} } = user.authProvider ?? {};
+    const exec: unknown = user.exec ?? settings.exec;
 
-    const { supervisor: oversight } = this.#choice;
+    if (settings.tokenFile) return bearer(decodeText(readLoginFile(settings.tokenFile)));
+    if (user.token) return bearer(user.token);
+    if (user.username) {
+      const pair = Buffer.from(`${user.username}:${user.password}`).toString("base64");
+      return { ...own, authorization: `Basic ${pair}` };
+    }
+    if (exec && !cert) {
+      const { token, clientCertificateData, clientKeyData } = await this.#pluginCredential(exec, cluster);
+      return {
+        ...(token && bearer(token)),
+        cert: clientCertificateData || undefined,
+        key: clientKeyData || undefined,
+      };
+    }
+    if (provider === "oidc") return bearer(await this.#oidc.idToken(user));
+    return provider && !exec ? { ...own, authorization: await libraryAuthorization(user) } : own;
+  }
+
+  async #pluginCredential(exec: unknown, cluster: ClusterEntry): Promise<ExecCredential> {
+    const { supervisor } = this.#choice;
     // A credential with no expiry is used until the server refuses it.
     if (!this.#credential || Date.parse(this.#credential.expirationTimestamp ?? "") <= Date.now()) {
-      this.#credential = await runPlugin(exec, cluster, oversight?.closed).catch((error: unknown) => {
-        if (oversight) this.#stoppedBecause = messageOf(error).trim();
+      this.#credential = await runPlugin(exec, cluster, supervisor).catch((error: unknown) => {
+        if (supervisor) this.#stoppedBecause = messageOf(error).trim();
         throw error;
       });
     }
-    const { token, clientCertificateData: cert, clientKeyData: key } = this.#credential;
-    const config = new KubeConfig();
-    config.loadFromClusterAndUser(cluster, {
-      ...user,
-      exec: undefined,
-      authProvider: undefined,
-      ...(token && { token }),
-      ...(cert &&
-        key && { certFile: undefined, keyFile: undefined, certData: btoa(cert), keyData: btoa(key) }),
-    });
-    return config;
+    return this.#credential;
   }
+}
+
+/** The providers `gcp` and `azure`, which kubectl had until 1.26. */
+async function libraryAuthorization({ name, authProvider }: UserEntry): Promise<string> {
+  const config = new KubeConfig();
+  config.loadFromClusterAndUser({ name, server: "https:", skipTLSVerify: false }, { name, authProvider });
+  const options: RequestOptions & { headers: Record<string, string> } = { headers: {} };
+  await config.applyToHTTPSOptions(options);
+  if (!options.headers.Authorization)
+    throw new Error(`its auth-provider "${authProvider.name}" is not known`);
+  return options.headers.Authorization;
+}
+
+function impersonationOf(user: UserEntry): Headers {
+  // Node writes a header as Latin-1, and the server reads it as UTF-8.
+  const encoded = (values: (string | undefined)[]): string[] =>
+    values.flatMap((value) => (value ? Buffer.from(value).toString("latin1") : []));
+  // The server lowers the case of a header's name, and then decodes it.
+  const extra = Object.entries(user.impersonateExtra ?? {}).map(([key, values]) => [
+    `extra-${encodeURIComponent(key).toLowerCase()}`,
+    values,
+  ]);
+  const all: Record<string, (string | undefined)[]> = {
+    user: [user.impersonateUser],
+    uid: [user.impersonateUid],
+    group: user.impersonateGroups ?? [],
+    ...Object.fromEntries(extra),
+  };
+  return Object.fromEntries(
+    Object.entries(all)
+      .filter(([, values]) => values.some(Boolean))
+      .map(([name, values]) => [`impersonate-${name}`, encoded(values)]),
+  );
 }

@@ -1,8 +1,11 @@
-import { spawn } from "node:child_process";
-import { readFileSync } from "node:fs";
-import type { Cluster } from "@kubernetes/client-node/dist/config_types.js";
+import { isatty } from "node:tty";
+// Node's own spawn neither finds nor runs a .cmd or .bat file on Windows.
+import { spawn } from "cross-spawn";
 import * as v from "valibot";
 import { truncate } from "../../util/text";
+import type { LoginSupervisor } from "./kubeconfig";
+import type { ClusterEntry } from "./kubeconfig-file";
+import { readPem } from "./read-file";
 
 /** Long enough for a password and a second factor. Until it ends, no other login can start. */
 const TIMEOUT_MINUTES = 5;
@@ -20,6 +23,7 @@ const Exec = v.object({
   apiVersion: v.nullish(v.string(), "client.authentication.k8s.io/v1"),
   installHint: v.nullish(v.string(), ""),
   provideClusterInfo: v.nullish(v.boolean(), false),
+  interactiveMode: v.nullish(v.string(), "IfAvailable"),
 });
 type Exec = v.InferOutput<typeof Exec>;
 
@@ -31,6 +35,7 @@ const ExecCredential = v.pipe(
     expirationTimestamp: v.nullish(v.string()),
   }),
   v.check(({ token, clientCertificateData }) => Boolean(token || clientCertificateData)),
+  v.check(({ clientCertificateData, clientKeyData }) => !clientCertificateData === !clientKeyData),
 );
 export type ExecCredential = v.InferOutput<typeof ExecCredential>;
 
@@ -43,7 +48,12 @@ const queue = { last: Promise.resolve(), failures: 0 };
  * Runs a kubeconfig's `exec` when its turn comes. The library's own runner cannot be stopped, and runs
  * the plugin again for every request if the credential has no expiry.
  */
-export function runPlugin(exec: unknown, cluster: Cluster, signal?: AbortSignal): Promise<ExecCredential> {
+export function runPlugin(
+  exec: unknown,
+  cluster: ClusterEntry,
+  supervisor?: LoginSupervisor,
+): Promise<ExecCredential> {
+  const signal = supervisor?.closed;
   const failuresBefore = queue.failures;
   const turn = queue.last.then(async () => {
     signal?.throwIfAborted();
@@ -51,7 +61,7 @@ export function runPlugin(exec: unknown, cluster: Cluster, signal?: AbortSignal)
     if (queue.failures > failuresBefore) throw new Error("the login before it failed, so it was not tried");
     if (!v.is(Exec, exec)) throw new Error("its exec plugin needs a command, and lists as args and env");
     try {
-      return await run(v.parse(Exec, exec), cluster, signal);
+      return await run(v.parse(Exec, exec), cluster, supervisor);
     } catch (error) {
       if (!signal?.aborted) queue.failures++;
       throw error;
@@ -63,17 +73,28 @@ export function runPlugin(exec: unknown, cluster: Cluster, signal?: AbortSignal)
 }
 
 /** Settles only once the process has gone. */
-function run(exec: Exec, cluster: Cluster, signal: AbortSignal | undefined): Promise<ExecCredential> {
-  const { command, args, installHint } = exec;
+function run(
+  exec: Exec,
+  cluster: ClusterEntry,
+  supervisor: LoginSupervisor | undefined,
+): Promise<ExecCredential> {
+  const { command, args, installHint, interactiveMode } = exec;
+  const signal = supervisor?.closed;
+  const interactive = interactiveMode !== "Never" && !supervisor && isatty(0);
+  if (interactiveMode === "Always" && !interactive)
+    throw new Error(`${command} needs a terminal, because its interactiveMode is Always`);
   const child = spawn(command, args, {
-    env: environmentOf(exec, cluster),
-    stdio: ["ignore", "pipe", "pipe"],
-    windowsHide: true,
+    env: environmentOf(exec, cluster, interactive),
+    stdio: [interactive ? "inherit" : "ignore", "pipe", supervisor ? "pipe" : "inherit"],
+    windowsHide: !interactive,
   });
+  const watcher = supervisor?.watchPlugin?.();
   const output = { stdout: "", stderr: "" };
   for (const name of ["stdout", "stderr"] as const) {
-    child[name].setEncoding("utf8").on("data", (text: string) => {
-      if (output[name].length < MAX_OUTPUT_CHARACTERS) output[name] += text;
+    child[name]?.setEncoding("utf8").on("data", (text: string) => {
+      if (output[name].length >= MAX_OUTPUT_CHARACTERS) return;
+      output[name] += text;
+      if (name === "stderr") watcher?.write(text);
     });
   }
 
@@ -89,14 +110,14 @@ function run(exec: Exec, cluster: Cluster, signal: AbortSignal | undefined): Pro
     timer = setTimeout(() => {
       child.kill("SIGKILL");
       // A process that it started may still hold these.
-      child.stdout.destroy();
-      child.stderr.destroy();
+      child.stdout?.destroy();
+      child.stderr?.destroy();
     }, KILL_AFTER_MS);
   };
   const cancel = (): void => end("the login was cancelled");
   signal?.addEventListener("abort", cancel);
   // A browser that it opened may hold its stderr for days, and `close` would wait for that.
-  child.on("exit", () => setTimeout(() => child.stderr.destroy(), STDERR_GRACE_MS).unref());
+  child.on("exit", () => setTimeout(() => child.stderr?.destroy(), STDERR_GRACE_MS).unref());
   child.on("error", ({ code, message }: NodeJS.ErrnoException) => {
     problem ??= code === "ENOENT" ? `${command} was not found. ${installHint}` : message;
   });
@@ -104,9 +125,10 @@ function run(exec: Exec, cluster: Cluster, signal: AbortSignal | undefined): Pro
   return new Promise((resolve, reject) => {
     child.on("close", (code) => {
       clearTimeout(timer);
+      watcher?.end();
       signal?.removeEventListener("abort", cancel);
       if (code !== 0)
-        problem ??= truncate(output.stderr.trim(), 1000) || `${command} failed and said nothing`;
+        problem ??= truncate(output.stderr.trim(), 1000) || `${command} failed with exit code ${code}`;
       const answer = v.safeParse(ExecOutput, output.stdout);
       // What it printed may hold a token, so that is never quoted.
       if (problem || !answer.success) reject(new Error(problem ?? `${command} printed no ExecCredential`));
@@ -115,8 +137,9 @@ function run(exec: Exec, cluster: Cluster, signal: AbortSignal | undefined): Pro
   });
 }
 
-function environmentOf({ env, apiVersion, provideClusterInfo }: Exec, cluster: Cluster): NodeJS.ProcessEnv {
-  const spec = { interactive: false, cluster: provideClusterInfo ? describeCluster(cluster) : undefined };
+function environmentOf(exec: Exec, cluster: ClusterEntry, interactive: boolean): NodeJS.ProcessEnv {
+  const { env, apiVersion, provideClusterInfo } = exec;
+  const spec = { interactive, cluster: provideClusterInfo ? describeCluster(cluster) : undefined };
   return {
     ...process.env,
     ...Object.fromEntries(env.map(({ name, value }) => [name, value])),
@@ -124,19 +147,14 @@ function environmentOf({ env, apiVersion, provideClusterInfo }: Exec, cluster: C
   };
 }
 
-function describeCluster({
-  server,
-  caFile,
-  caData,
-  tlsServerName,
-  skipTLSVerify,
-  proxyUrl,
-}: Cluster): object {
+function describeCluster(cluster: ClusterEntry): object {
+  const ca = readPem(cluster.caFile, cluster.caData);
   return {
-    server,
-    "certificate-authority-data": caFile ? readFileSync(caFile, "base64") : caData,
-    "tls-server-name": tlsServerName,
-    "insecure-skip-tls-verify": skipTLSVerify,
-    "proxy-url": proxyUrl,
+    server: cluster.server,
+    "certificate-authority-data": ca && Buffer.from(ca).toString("base64"),
+    "tls-server-name": cluster.tlsServerName,
+    "insecure-skip-tls-verify": cluster.skipTLSVerify || undefined,
+    "proxy-url": cluster.proxyUrl,
+    config: cluster.pluginConfig ?? null,
   };
 }

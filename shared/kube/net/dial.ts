@@ -1,22 +1,25 @@
 // VS Code replaces the agent of every `http.request`, and with it any proxy. So connections are opened here,
 // and each request is given its socket.
 import { once } from "node:events";
-import { type Agent, ClientRequest } from "node:http";
+import { ClientRequest } from "node:http";
 import { connect, isIP, type Socket } from "node:net";
-import tls, { type ConnectionOptions } from "node:tls";
+import tls from "node:tls";
 import { ConnectionError } from "../errors";
+import { hostOf, type TlsSettings, tlsOptionsFor } from "./tls-options";
 
 const CONNECT_TIMEOUT_MS = 5000;
+const DEFAULT_PORTS: Record<string, number> = {
+  "http:": 80,
+  "https:": 443,
+  "socks5:": 1080,
+  "socks5h:": 1080,
+  "socks:": 1080,
+};
 
-/** A kubeconfig's `proxy-url`. */
-export interface ProxyChoice {
-  url: URL;
-  /** The library's agent for it, which knows SOCKS. */
-  agent: Agent;
-}
-
-interface SocksAgent {
-  connect(request: { destroy(): void }, to: HostPort): Promise<Socket>;
+export interface DialOptions {
+  tls?: TlsSettings;
+  /** The URL of an HTTP, HTTPS or SOCKS5 proxy. */
+  proxy?: string;
 }
 
 interface HostPort {
@@ -25,30 +28,36 @@ interface HostPort {
 }
 
 /** A connection to `server`, through the proxy if there is one, and with TLS unless the URL is `http:`. */
-export async function dial(
-  server: URL,
-  options: { tls?: ConnectionOptions; proxy?: ProxyChoice },
-  signal: AbortSignal,
-): Promise<Socket> {
+export async function dial(server: URL, options: DialOptions, signal: AbortSignal): Promise<Socket> {
   signal.throwIfAborted();
   const address = addressOf(server);
-  const tunnel = options.proxy && (await tunnelTo(address, options.proxy, signal));
+  const tunnel = options.proxy ? await tunnelTo(address, options.proxy, signal) : undefined;
   if (server.protocol !== "https:") return tunnel ?? whenReady(connect(address), "connect", signal);
-  const servername = options.tls?.servername ?? (isIP(address.host) ? undefined : address.host);
-  return whenReady(
-    tls.connect({ ...options.tls, ...address, servername, socket: tunnel }),
-    "secureConnect",
-    signal,
-  );
+  const secured = tls.connect({ ...tlsOptionsFor(server, options.tls), ...address, socket: tunnel });
+  return whenReady(secured, "secureConnect", signal);
 }
 
-async function tunnelTo(to: HostPort, { url, agent }: ProxyChoice, signal: AbortSignal): Promise<Socket> {
-  if (url.protocol.startsWith("socks")) return (agent as Agent & SocksAgent).connect({ destroy() {} }, to);
+async function tunnelTo(to: HostPort, proxy: string, signal: AbortSignal): Promise<Socket> {
+  const url = URL.canParse(proxy) ? new URL(proxy) : undefined;
+  // The URL is not quoted, since it may hold a password.
+  if (!url || !DEFAULT_PORTS[url.protocol])
+    throw new ConnectionError("the proxy's URL must start with http://, https:// or socks5://");
+  const [userId, password] = [url.username, url.password].map(decodeURIComponent);
+  const socket = await dial(url, {}, signal);
+  if (url.protocol.startsWith("socks")) {
+    const { SocksClient } = await import("socks");
+    const handshake = SocksClient.createConnection({
+      command: "connect",
+      destination: to,
+      proxy: { ...addressOf(url), type: 5, userId, password },
+      existing_socket: socket,
+    });
+    return (await destroyOnFailure(socket, handshake)).socket;
+  }
 
   const host = `${isIP(to.host) === 6 ? `[${to.host}]` : to.host}:${to.port}`;
-  const user = `${decodeURIComponent(url.username)}:${decodeURIComponent(url.password)}`;
-  const login = url.username && { "proxy-authorization": `Basic ${Buffer.from(user).toString("base64")}` };
-  const socket = await dial(url, {}, signal);
+  const user = Buffer.from(`${userId}:${password}`).toString("base64");
+  const login = userId && { "proxy-authorization": `Basic ${user}` };
   const request = new ClientRequest({
     method: "CONNECT",
     path: host,
@@ -84,6 +93,6 @@ async function destroyOnFailure<T>(socket: Socket, step: Promise<T>): Promise<T>
   }
 }
 
-function addressOf({ hostname, port, protocol }: URL): HostPort {
-  return { host: hostname.replace(/^\[|\]$/g, ""), port: Number(port || (protocol === "https:" ? 443 : 80)) };
+function addressOf(url: URL): HostPort {
+  return { host: hostOf(url), port: Number(url.port || DEFAULT_PORTS[url.protocol]) };
 }

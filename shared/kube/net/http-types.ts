@@ -1,7 +1,9 @@
+export type Headers = Record<string, string | string[]>;
+
 export interface TransportRequest {
   method: string;
   path: string;
-  headers: Record<string, string>;
+  headers: Headers;
   body?: string;
   signal: AbortSignal;
   /**

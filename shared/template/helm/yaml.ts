@@ -15,7 +15,7 @@ function helmTags(tags: Tags): Tags {
 }
 
 /** Helm and Kubernetes read YAML 1.1, in which `yes` and `on` are true. */
-const READ_OPTIONS = { version: "1.1", customTags: helmTags, logLevel: "error" } as const;
+export const READ_OPTIONS = { version: "1.1", customTags: helmTags, logLevel: "error" } as const;
 
 /** They also read the numbers of YAML 1.2, such as `0o17`, so `compat` puts those strings in quotes too. */
 export const WRITE_OPTIONS = {

@@ -121,9 +121,9 @@ export class LocalAgent implements AgentRoute {
     const isRenewal = this.#logins++ > 0;
     if (isRenewal && Date.now() - this.#renewedAt < MIN_LOGIN_MS) throw new ApiError(401, undefined);
     if (isRenewal) credentials.forget();
-    const { headers, tls, tlsIdentity } = await credentials.login();
+    const login = await credentials.login();
     if (isRenewal) this.#renewedAt = Date.now();
-    this.#send({ type: "login", login: { server: credentials.server.href, headers, tls, tlsIdentity } });
+    this.#send({ type: "login", login: { ...login, server: credentials.server.href } });
   }
 
   #send(message: ToLocalAgent): void {
