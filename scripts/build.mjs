@@ -51,6 +51,58 @@ const withoutGeneratedClient = {
   },
 };
 
+/** Libraries that many runs never use. The agent in a pod reads no YAML, and has no proxy and no login plugin. */
+const RARELY_USED = [
+  "@eslint-community/regexpp",
+  "croner",
+  "hpagent",
+  "js-yaml",
+  "jsonpath-plus",
+  "re2js",
+  "socks",
+  "socks-proxy-agent",
+  "yaml",
+];
+
+/**
+ * Runs such a library when one of its exports is first read, and not at the start. esbuild reads an import as a
+ * property at each use, and a property that the stand-in lacks comes from its prototype.
+ */
+const loadedOnFirstUse = {
+  name: "loaded-on-first-use",
+  setup(bundler) {
+    const filter = new RegExp(`^(${RARELY_USED.join("|")})$`);
+    bundler.onResolve({ filter }, ({ path, kind, resolveDir }) =>
+      kind === "import-statement"
+        ? { path, namespace: "on-first-use", pluginData: resolveDir, sideEffects: false }
+        : undefined,
+    );
+    bundler.onLoad({ filter, namespace: "on-first-use" }, ({ path, pluginData }) => ({
+      resolveDir: pluginData,
+      contents: `module.exports = Object.create(new Proxy({}, {
+        get(_, name, standIn) {
+          if (name === "__esModule") return false;
+          const value = require(${JSON.stringify(path)})[name];
+          Object.defineProperty(standIn, name, { value });
+          return value;
+        },
+      }));`,
+    }));
+  },
+};
+
+/** The index of prom-client also loads OpenTelemetry, `node:cluster` and collectors, none of which we use. */
+const withoutUnusedMetrics = {
+  name: "without-unused-metrics",
+  setup(bundler) {
+    bundler.onLoad({ filter: /prom-client.index\.js$/ }, () => ({
+      contents: ["Registry", "Counter", "Gauge"]
+        .map((name) => `export { default as ${name} } from "./lib/${name.toLowerCase()}";`)
+        .join("\n"),
+    }));
+  },
+};
+
 /** An import of the source of a separate file loads that file from beside the program. */
 const withoutSeparateFiles = {
   name: "without-separate-files",
@@ -84,7 +136,7 @@ await Promise.all(
       // V8 keeps a script's text in memory, so a smaller bundle is a smaller agent.
       minify: !process.argv.includes("--debug"),
       sourcemap: true,
-      plugins: [withoutGeneratedClient, withoutSeparateFiles],
+      plugins: [withoutGeneratedClient, withoutUnusedMetrics, loadedOnFirstUse, withoutSeparateFiles],
       logLevel: "warning",
       ...options,
     }),

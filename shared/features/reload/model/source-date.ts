@@ -29,7 +29,7 @@ export function dateOf({ metadata, data, binaryData }: KubeObject): SourceDate |
   const isEmpty = !data && !binaryData;
   const last = (metadata.managedFields ?? [])
     .flatMap((entry) => (v.is(WriteOfData, entry) ? entry : []))
-    .sort((a, b) => a.time.localeCompare(b.time))
+    .sort((a, b) => Date.parse(a.time) - Date.parse(b.time))
     .at(-1);
   const time = last?.time ?? (isEmpty ? metadata.creationTimestamp : undefined);
   if (time === undefined) return undefined;
