@@ -32,6 +32,8 @@ async function main(): Promise<void> {
   // that peak.
   setFlagsFromString("--semi-space-growth-factor=1");
   setFlagsFromString("--optimize-for-size");
+  // The heap has its size by now. Left set, this flag would override the lower limits of worker threads.
+  setFlagsFromString("--max-old-space-size=0");
 
   if (options.flags.local) return runLocally(options, process.argv.slice(2));
 

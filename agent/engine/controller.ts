@@ -6,6 +6,7 @@ import type { Log } from "../../shared/util/log";
 import { messageOf } from "../../shared/util/text";
 import type { Findings } from "./findings/findings";
 import type { CacheStatus } from "./watch/cache";
+import type { CacheBudget } from "./watch/cache-budget";
 import { WorkQueue } from "./work-queue";
 import { explainFailure } from "./write/write-result";
 
@@ -38,6 +39,7 @@ export interface ControllerSpec {
 const CONCURRENCY = { workers: 32, perNamespace: 16 };
 const FIRST_RETRY_MS = 250;
 const MAX_RETRY_MS = 30_000;
+const LOADING_POLL_MS = 500;
 
 /** Runs a reconciler from a work queue, and publishes its findings whether it returns or throws. */
 export class Controller {
@@ -45,12 +47,14 @@ export class Controller {
   readonly #spec: ControllerSpec;
   readonly #findings: Findings;
   readonly #log: Log;
+  readonly #budget: CacheBudget;
   readonly #queue = new WorkQueue<ObjectRef>((object) => this.#process(object), CONCURRENCY);
   readonly #reported = new Map<string, ObjectRef>();
   readonly #failures = new Map<string, number>();
   #started = false;
 
-  constructor(spec: ControllerSpec, findings: Findings, log: Log) {
+  constructor(spec: ControllerSpec, findings: Findings, log: Log, budget: CacheBudget) {
+    this.#budget = budget;
     this.name = spec.name;
     this.#spec = spec;
     this.#findings = findings;
@@ -83,6 +87,16 @@ export class Controller {
     for (const object of this.#reported.values()) this.enqueue(object);
   }
 
+  /** Enqueues every object that has a finding which names an object of the namespace. */
+  enqueueNaming(namespace: string): void {
+    for (const reported of this.#reported.values()) {
+      const named = this.#findings
+        .publishedBy(this.publisherId(reported))
+        .flatMap(({ object, parent, related }) => [object, parent, ...related]);
+      if (named.some((one) => one?.namespace === namespace)) this.enqueue(reported);
+    }
+  }
+
   /** Resolves when the object has no work outstanding here. */
   async drain(object: ObjectRef): Promise<void> {
     if (this.#queue.isOpen && this.#queue.has(refKey(object))) await this.#runNow(object);
@@ -107,6 +121,8 @@ export class Controller {
   }
 
   async #process(object: ObjectRef): Promise<void> {
+    // No event will come for this key when the rest of its namespace has been listed.
+    if (this.#budget.refusalOf(object.namespace)?.isLoading) return this.enqueue(object, LOADING_POLL_MS);
     const key = refKey(object);
     const { findings, retry, requeueAfterMs } = await this.#reconcile(object);
 

@@ -11,6 +11,7 @@ import { Findings } from "./findings/findings";
 import { Journal } from "./findings/journal";
 import { Ledger } from "./ledger/ledger";
 import { reportPauses } from "./pauses";
+import { superviseRefusedNamespaces } from "./refused-namespaces";
 import { Resyncs } from "./resync";
 import type { Meta } from "./watch/meta";
 import { Watches } from "./watch/watches";
@@ -110,14 +111,17 @@ export class Engine {
     this.leaderElector = leaderElector;
     this.writer = writer;
     this.journal = new Journal(log);
-    this.events = new EventRecorder(writer, log);
+    this.events = new EventRecorder(writer, watches, log);
     this.ledger = new Ledger({ client, discovery, writer, findings, ownNamespace, dryRun });
-    watches.objectChanged.listen((before, after) => before && !after && this.#onDeletion(before));
+    watches.objectChanged.listen((before, after, origin) => {
+      if (before && !after && origin !== "first-list") this.#onDeletion(before);
+    });
     watches.rewound.listen(() => {
       log.warn("etcd was restored, so the agent starts afresh");
       this.ledger.abandon();
     });
     reportPauses(this);
+    superviseRefusedNamespaces(this);
     this.resyncs = new Resyncs({
       watches,
       findings,
@@ -145,9 +149,10 @@ export class Engine {
    * changes.
    */
   controller(spec: ControllerSpec): Controller {
-    const controller = new Controller(spec, this.findings, this.log);
+    const controller = new Controller(spec, this.findings, this.log, this.watches.budget);
     this.control.pauseChanged.listen(() => controller.enqueueAll());
     this.ledger.replaced.listen(() => controller.enqueueAll());
+    this.watches.budget.changed.listen((namespace) => controller.enqueueNaming(namespace));
     this.controllers.push(controller);
     return controller;
   }

@@ -205,6 +205,10 @@ export class Resyncs {
       this.#services.findings.all().filter(({ object }) => object.namespace === namespace);
     return {
       reread: async () => {
+        const { watches } = this.#services;
+        await watches.readmit(namespace);
+        if (watches.budget.refusalOf(namespace))
+          throw new Error(`the namespace ${namespace} is still too large for the agent's memory`);
         const watchers = this.#readable().filter(
           ({ resource, target }) => resource?.namespaced && (target.namespace ?? namespace) === namespace,
         );
@@ -217,7 +221,6 @@ export class Resyncs {
           related.filter((ref) => ref.namespace !== namespace),
         );
         await this.#rereadObjects([self, ...outside], self);
-        const { watches } = this.#services;
         const isSeen = watches.covering(self).some((watcher) => this.#readable().includes(watcher));
         if (isSeen && !watches.metaOf(self)) throw new Error(`there is no namespace ${namespace}`);
         return `Re-read ${count(watchers.length, "kind")}`;

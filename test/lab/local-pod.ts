@@ -1,5 +1,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
+import { totalmem } from "node:os";
 import { join } from "node:path";
+import { parseQuantity } from "../../shared/kube/quantity";
 import { AGENT_POD_SELECTOR, DEFAULT_STATUS_PORT } from "../../shared/protocol/endpoint";
 import { Agent } from "./agent";
 import { writeKubeconfig } from "./kubeconfig";
@@ -27,7 +29,7 @@ export async function preparePod(lab, pod, server = lab.kube.credentials.server)
   });
   const fields = { "metadata.namespace": namespace, "metadata.name": name, "status.podIP": pod.status.podIP };
 
-  const localize = ({ command: [program, ...words], args, env = [], volumeMounts = [] }) => {
+  const localize = ({ command: [program, ...words], args, env = [], volumeMounts = [], resources }) => {
     if (program !== "node") throw new Error(`Only node can be run here, not ${program}.`);
     const relocate = (word) =>
       volumeMounts.reduce(
@@ -35,14 +37,20 @@ export async function preparePod(lab, pod, server = lab.kube.credentials.server)
           text.replace(new RegExp(`(?<=^|^--[\\w-]+=)${mount.mountPath}(?=/|$)`), join(root, mount.name)),
         word,
       );
-    const variables = env.map(({ name, value, valueFrom }) => [
-      name,
-      value ?? fields[valueFrom.fieldRef.fieldPath],
-    ]);
-    return {
-      args: [...words, ...args].map(relocate),
-      env: { KUBECONFIG: kubeconfig, ...Object.fromEntries(variables) },
-    };
+    const variables = Object.fromEntries(
+      env.map(({ name, value, valueFrom: { fieldRef, resourceFieldRef } = {} }) => [
+        name,
+        value ?? (fieldRef ? fields[fieldRef.fieldPath] : limitOf(resources, resourceFieldRef)),
+      ]),
+    );
+    const expand = (word) => word.replace(/\$\((\w+)\)/g, (text, name) => variables[name] ?? text);
+    const line = [...words, ...args].map(expand).map(relocate);
+    // Node's own flags go into the environment, so that the program comes first.
+    const nodeFlags = line.splice(
+      0,
+      line.findIndex((word) => !word.startsWith("--")),
+    );
+    return { args: line, env: { KUBECONFIG: kubeconfig, NODE_OPTIONS: nodeFlags.join(" "), ...variables } };
   };
   for (const { args, env } of (pod.spec.initContainers ?? []).map(localize)) {
     await new Child(process.execPath, args, { env }).succeeded();
@@ -86,6 +94,12 @@ export function runningPod(lab, namespace: string, labels: string) {
       ({ metadata, status }) => status.phase === "Running" && !metadata.deletionTimestamp,
     ),
   );
+}
+
+/** Without a limit, a kubelet gives what the node has. */
+function limitOf({ limits }, { resource, divisor }) {
+  const limit = limits?.[resource.replace("limits.", "")] ?? totalmem();
+  return String(parseQuantity(limit) / parseQuantity(divisor));
 }
 
 async function layOut(kube, namespace: string, volume, directory: string) {

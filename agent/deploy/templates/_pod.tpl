@@ -41,7 +41,8 @@ initContainers:
 containers:
   - name: undrift
     {{- include "undrift.container" . | nindent 4 }}
-    command: [node, /app/agent.js]
+    {{- /* By itself, Node would cap its heap at half of the container's limit. */}}
+    command: [node, "--max-old-space-size=$(MEMORY_LIMIT_MIB)", /app/agent.js]
     args:
       - --features={{ join "," .agent.features }}
       {{- with .agent.namespaces }}
@@ -60,6 +61,7 @@ containers:
       - { name: POD_NAMESPACE, valueFrom: { fieldRef: { fieldPath: metadata.namespace } } }
       - { name: POD_NAME, valueFrom: { fieldRef: { fieldPath: metadata.name } } }
       - { name: POD_IP, valueFrom: { fieldRef: { fieldPath: status.podIP } } }
+      - { name: MEMORY_LIMIT_MIB, valueFrom: { resourceFieldRef: { resource: limits.memory, divisor: 1Mi } } }
       {{- range .agent.env }}
       - {{ toJson . }}
       {{- end }}

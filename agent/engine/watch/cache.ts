@@ -35,6 +35,7 @@ export interface CacheHooks {
    * A projection or a listener threw. It is called with no error once the object is read successfully again.
    */
   onFault(meta: Meta, error?: unknown): void;
+  whyRefused(namespace: string | undefined): Condition | undefined;
   onClose(sink: Sink): void;
 }
 
@@ -118,7 +119,7 @@ export class Cache<Value> implements CacheStatus {
       return { state: "inactive", reason: "NamespaceNotWatched", summary: "namespace not watched", message };
     }
     const unsynced = watchers.find(({ store }) => !store.hasSynced(this.#sink))?.status;
-    if (!unsynced) return undefined;
+    if (!unsynced) return this.#hooks.whyRefused(namespace);
     if (unsynced.state === "forbidden") {
       const message = `The agent cannot read ${unsynced.resource}: ${unsynced.message}.`;
       return { state: "blocked", reason: "Forbidden", summary: `cannot read ${unsynced.resource}`, message };

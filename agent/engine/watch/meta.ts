@@ -9,6 +9,8 @@ import { type WriteMarks, writeMarksOf, writerBetween } from "./attribution";
 export interface Meta extends ObjectSummary {
   resyncToken: string | undefined;
   writeMarks: WriteMarks;
+  /** About what it takes in memory, with its projections. The store sets this. */
+  bytes: number;
 }
 
 const MAX_INTERNED_NAMES = 20_000;
@@ -36,6 +38,7 @@ export function metaOf(object: KubeObject, { apiVersion, kind }: Resource, previ
     deleting,
     paused: isPaused(metadata.annotations),
     resyncToken: metadata.annotations?.[RESYNC_REQUESTED_AT] || undefined,
+    bytes: 0,
   };
 }
 

@@ -1,9 +1,15 @@
 import { FIELD_MANAGER } from "../../../shared/kube/managed-fields";
 import { type KubeObject, qualifiedName } from "../../../shared/kube/objects";
 import type { Resource } from "../../../shared/kube/resources";
+import { estimateBytes } from "../../../shared/util/size";
+import { CacheBudget } from "./cache-budget";
 import { isNewer, type Meta, metaOf } from "./meta";
+import { Staging } from "./staging";
 
-/** How the store learned of a change. Only an `event` is known to have happened just now. */
+/**
+ * How the store learned of a change. Only an `event` is known to have happened just now. With `first-list`, the
+ * object has not changed at all: the agent has begun or ceased to watch it.
+ */
 export type ChangeOrigin = "first-list" | "list" | "event" | "own-write";
 
 /** A cache's end of a store. It receives each version, and keeps its own projection of it. */
@@ -20,6 +26,8 @@ export interface StagedList {
   add(object: KubeObject): void;
   /** Returns how many objects differed. */
   commit(version: string): number;
+  /** Gives up what was not committed. */
+  close(): void;
 }
 
 /** The part of a watcher's objects that a partial list covers. */
@@ -34,7 +42,11 @@ interface ProjectedVersion {
   meta: Meta;
   sinks: readonly Sink[];
   values: readonly unknown[];
+  bytes: number;
 }
+
+/** What a `Meta` and its entries in the maps take. */
+const BYTES_PER_OBJECT = 300;
 
 /** `object` is the new version itself, unless it came in a list. A listener must not keep it. */
 export type ObjectChange = [
@@ -53,11 +65,14 @@ export class Store {
   /** For each sink, whether it has had a full list. */
   readonly #sinks = new Map<Sink, boolean>();
   readonly #onChange: OnChange;
+  readonly #stagings = new Set<Staging<ProjectedVersion>>();
+  #budget: CacheBudget;
   #listed = false;
   #trustsVersions = true;
   #pausedCount = 0;
 
-  constructor(onChange: OnChange) {
+  constructor(onChange: OnChange, budget = new CacheBudget()) {
+    this.#budget = budget;
     this.#onChange = onChange;
   }
 
@@ -67,6 +82,10 @@ export class Store {
 
   get hasPaused(): boolean {
     return this.#pausedCount > 0;
+  }
+
+  get hasListed(): boolean {
+    return this.#listed;
   }
 
   get sinkCount(): number {
@@ -105,6 +124,7 @@ export class Store {
    * write.
    */
   put(object: KubeObject, resource: Resource, origin: ChangeOrigin): void {
+    if (!this.#budget.accepts(object.metadata.namespace)) return;
     const known = this.get(object.metadata);
     if (known && !isNewer(object.metadata.resourceVersion, known.resourceVersion)) return;
     const meta = metaOf(object, resource, known);
@@ -114,6 +134,9 @@ export class Store {
 
   /** Checks the UID, so that a newer object with the same name is not removed. */
   remove(object: { namespace?: string; name: string; uid: string }, origin: ChangeOrigin): void {
+    for (const { deletedUids } of this.#stagings) deletedUids.add(object.uid);
+    const refusal = this.#budget.refusalOf(object.namespace);
+    if (refusal) refusal.hasShrunk = true;
     const known = this.get(object);
     if (known?.uid === object.uid) this.#remove(known, origin);
   }
@@ -122,34 +145,40 @@ export class Store {
   beginList(resource: Resource): StagedList {
     const sinks = [...this.#sinks.keys()];
     const unsynced = sinks.filter((sink) => !this.hasSynced(sink));
-    const unlisted = new Map(this.#metas);
-    const staged: ProjectedVersion[] = [];
+    const unlisted = new Set(this.#metas.keys());
+    // A partial list that is under way would not hear of the deletions that this list finds.
+    for (const staging of this.#stagings) staging.isOvertaken = true;
+    const staging = this.#beginStaging();
     return {
       add: (object) => {
+        if (!this.#budget.accepts(object.metadata.namespace)) return;
         const key = qualifiedName(object.metadata);
         const known = this.#metas.get(key);
         unlisted.delete(key);
         const unchanged = this.#trustsVersions && known?.resourceVersion === object.metadata.resourceVersion;
         if (unchanged && unsynced.length === 0) return;
         const meta = unchanged ? known : metaOf(object, resource);
-        staged.push(versionOf(object, meta, unchanged ? unsynced : sinks));
+        staging.add(versionOf(object, meta, unchanged ? unsynced : sinks), known);
       },
       commit: (version) => {
-        for (const meta of unlisted.values()) this.#remove(meta, "list");
+        const staged = this.#endStaging(staging);
+        const gone = [...unlisted].flatMap((key) => this.#metas.get(key) ?? []);
+        for (const meta of gone) this.#remove(meta, "list");
         for (const each of staged) this.#put(each, "list");
         for (const sink of sinks) if (this.#sinks.has(sink)) this.#sinks.set(sink, true);
         this.lastResourceVersion = version;
         this.#listed = true;
         this.#trustsVersions = true;
-        return unlisted.size + staged.length;
+        return gone.length + staged.length;
       },
+      close: () => this.#endStaging(staging),
     };
   }
 
   /** Begins a list of some objects while the watch stays open. For each object, the newer version wins. */
   beginPartialList(resource: Resource, { namespace, name }: ListScope): StagedList {
     const listed = new Set<string>();
-    const staged: ProjectedVersion[] = [];
+    const staging = this.#beginStaging();
     const isNewVersion = ({
       resourceVersion,
       ...object
@@ -157,12 +186,20 @@ export class Store {
       isNewer(resourceVersion, this.get(object)?.resourceVersion ?? "");
     return {
       add: (object) => {
+        if (!this.#budget.accepts(object.metadata.namespace)) return;
         listed.add(qualifiedName(object.metadata));
         if (!isNewVersion(object.metadata)) return;
-        staged.push(versionOf(object, metaOf(object, resource), this.#syncedSinks()));
+        staging.add(
+          versionOf(object, metaOf(object, resource), this.#syncedSinks()),
+          this.get(object.metadata),
+        );
       },
       commit: (version) => {
-        if (this.lastResourceVersion === undefined || isNewer(this.lastResourceVersion, version)) return 0;
+        const staged = this.#endStaging(staging);
+        if (this.lastResourceVersion === undefined || staging.isOvertaken) return 0;
+        // A watch that is past the list has brought all that is in it, unless the namespace was refused.
+        const isLoading = this.#budget.refusalOf(namespace)?.isLoading;
+        if (!isLoading && isNewer(this.lastResourceVersion, version)) return 0;
         const covered =
           name === undefined ? [...this.#metas.values()] : [this.get({ namespace, name }) ?? []].flat();
         const gone = covered.filter(
@@ -171,12 +208,28 @@ export class Store {
             !listed.has(qualifiedName(meta)) &&
             !isNewer(meta.resourceVersion, version),
         );
-        const changed = staged.filter(({ meta }) => isNewVersion(meta));
+        const changed = staged.filter(({ meta }) => isNewVersion(meta) && !staging.deletedUids.has(meta.uid));
         for (const meta of gone) this.#remove(meta, "list");
         for (const each of changed) this.#put(each, "list");
-        return gone.length + changed.length;
+        return isLoading ? 0 : gone.length + changed.length;
       },
+      close: () => this.#endStaging(staging),
     };
+  }
+
+  /** Drops the objects of a namespace that the budget has refused. */
+  evict(namespace: string): void {
+    for (const staging of this.#stagings) staging.drop(namespace);
+    for (const meta of this.#metas.values())
+      if (meta.namespace === namespace) this.#remove(meta, "first-list");
+  }
+
+  /** Gives back its part of the budget, for a watcher that has been removed. No one is told of the objects. */
+  release(): void {
+    for (const staging of this.#stagings) this.#endStaging(staging);
+    for (const { namespace, bytes } of this.#metas.values()) this.#budget.charge(namespace, -bytes);
+    this.#metas.clear();
+    this.#budget = new CacheBudget();
   }
 
   /** Removes every object, for a kind that is no longer installed. */
@@ -186,12 +239,30 @@ export class Store {
     this.lastResourceVersion = undefined;
   }
 
+  #beginStaging(): Staging<ProjectedVersion> {
+    const staging = new Staging<ProjectedVersion>(this.#budget);
+    this.#stagings.add(staging);
+    return staging;
+  }
+
+  #endStaging(staging: Staging<ProjectedVersion>): ProjectedVersion[] {
+    this.#stagings.delete(staging);
+    return staging.take();
+  }
+
   #syncedSinks(): Sink[] {
     return [...this.#sinks.keys()].filter((sink) => this.hasSynced(sink));
   }
 
-  #put({ key, meta, sinks, values }: ProjectedVersion, origin: ChangeOrigin, object?: KubeObject): void {
+  #put(
+    { key, meta, sinks, values, bytes }: ProjectedVersion,
+    cause: ChangeOrigin,
+    object?: KubeObject,
+  ): void {
+    const origin = this.#budget.refusalOf(meta.namespace) ? "first-list" : cause;
     const before = this.#metas.get(key);
+    this.#budget.charge(meta.namespace, bytes - (before?.bytes ?? 0));
+    meta.bytes = bytes;
     this.#metas.set(key, meta);
     this.#pausedCount += Number(meta.paused) - Number(before?.paused ?? false);
     for (const [index, sink] of sinks.entries()) {
@@ -205,11 +276,22 @@ export class Store {
     const key = qualifiedName(meta);
     if (this.#metas.get(key)?.paused) this.#pausedCount--;
     this.#metas.delete(key);
+    this.#budget.charge(meta.namespace, -meta.bytes);
     for (const sink of this.#sinks.keys()) sink.remove(key, meta, origin);
     this.#onChange(meta, undefined, origin);
   }
 }
 
 function versionOf(object: KubeObject, meta: Meta, sinks: readonly Sink[]): ProjectedVersion {
-  return { key: qualifiedName(meta), meta, sinks, values: sinks.map((sink) => sink.project(object, meta)) };
+  const values = sinks.map((sink) => sink.project(object, meta));
+  const own =
+    meta.bytes ||
+    BYTES_PER_OBJECT + 2 * meta.name.length + estimateBytes([meta.resyncToken, meta.writeMarks]);
+  return {
+    key: qualifiedName(meta),
+    meta,
+    sinks,
+    values,
+    bytes: own + estimateBytes(values, new Set([meta])),
+  };
 }

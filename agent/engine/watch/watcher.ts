@@ -8,6 +8,7 @@ import { backoffMs } from "../../../shared/util/backoff";
 import { Emitter } from "../../../shared/util/emitter";
 import { sleep } from "../../../shared/util/sleep";
 import { messageOf } from "../../../shared/util/text";
+import type { CacheBudget } from "./cache-budget";
 import { WatcherHealth } from "./health";
 import { isNewer } from "./meta";
 import { LastChange, RewindError } from "./rewind";
@@ -58,7 +59,7 @@ export class Watcher {
   readonly stateChanged = new Emitter();
   /** This watcher has found that etcd was restored. */
   readonly rewound = new Emitter();
-  readonly store = new Store((...change) => this.objectChanged.emit(...change));
+  readonly store: Store;
   readonly health = new WatcherHealth(() => this.stateChanged.emit());
   /** Undefined until discovery has found the kind. */
   resource: Resource | undefined;
@@ -74,7 +75,8 @@ export class Watcher {
   #eagerUntil = 0;
   #running = false;
 
-  constructor(target: WatchTarget, services: WatcherServices) {
+  constructor(target: WatchTarget, services: WatcherServices, budget?: CacheBudget) {
+    this.store = new Store((...change) => this.objectChanged.emit(...change), budget);
     this.id = watcherId(target);
     this.target = target;
     this.#services = services;
@@ -140,12 +142,16 @@ export class Watcher {
     const byName = extent.name && `metadata.name=${extent.name.replace(/[\\,=]/g, "\\$&")}`;
     const fieldSelector = [this.target.fieldSelector, byName].filter(Boolean).join(",");
     const listing = this.store.beginPartialList(this.resource, extent);
-    const version = await this.#services.client.list(
-      { ...call, ...options, namespace: extent.namespace, query: { ...call.query, fieldSelector } },
-      listing.add,
-    );
-    // The watch should have brought these changes, so it may be dead.
-    if (listing.commit(version) > 0) this.#step.abort(new Reopen());
+    try {
+      const version = await this.#services.client.list(
+        { ...call, ...options, namespace: extent.namespace, query: { ...call.query, fieldSelector } },
+        listing.add,
+      );
+      // The watch should have brought these changes, so it may be dead.
+      if (listing.commit(version) > 0) this.#step.abort(new Reopen());
+    } finally {
+      listing.close();
+    }
   }
 
   #listAgain(): void {
@@ -206,14 +212,19 @@ export class Watcher {
     this.#listWanted = false;
     const listing = this.store.beginList(resource);
     let newest: LastChange | undefined;
-    const version = await this.#services.client.list({ ...this.#call(resource), signal }, (object) => {
-      const { metadata } = object;
-      if (this.store.isAheadOf(metadata)) throw new RewindError();
-      if (isNewer(metadata.resourceVersion, newest?.version ?? "")) newest = new LastChange(metadata, false);
-      listing.add(object);
-    });
-    signal.throwIfAborted();
-    listing.commit(version);
+    try {
+      const version = await this.#services.client.list({ ...this.#call(resource), signal }, (object) => {
+        const { metadata } = object;
+        if (this.store.isAheadOf(metadata)) throw new RewindError();
+        if (isNewer(metadata.resourceVersion, newest?.version ?? ""))
+          newest = new LastChange(metadata, false);
+        listing.add(object);
+      });
+      signal.throwIfAborted();
+      listing.commit(version);
+    } finally {
+      listing.close();
+    }
     return newest;
   }
 

@@ -2,6 +2,7 @@ import { groupOf, type KubeObject, type ObjectRef } from "../../../shared/kube/o
 import type { Resource } from "../../../shared/kube/resources";
 import { Emitter } from "../../../shared/util/emitter";
 import { Cache, type Projection } from "./cache";
+import { CacheBudget, cacheBudgetBytes } from "./cache-budget";
 import { isNewer, type Meta } from "./meta";
 import type { ObjectChange, Sink } from "./store";
 import { Watcher, type WatcherServices, type WatchTarget, watcherId } from "./watcher";
@@ -32,6 +33,8 @@ export class Watches {
   readonly projectionFailed = new Emitter<[object: Meta, error?: unknown]>();
   /** etcd was restored. Every watcher lists again, and whatever else was read before is suspect too. */
   readonly rewound = new Emitter();
+  /** For the agent's own watchers. A feature that watches as another user limits that itself. */
+  readonly budget: CacheBudget;
   readonly #services: WatcherServices;
   readonly #scope: readonly string[] | undefined;
   readonly #watchers = new Map<string, Watcher>();
@@ -40,6 +43,10 @@ export class Watches {
   constructor(services: WatcherServices, scope: readonly string[] | undefined) {
     this.#services = services;
     this.#scope = scope;
+    this.budget = new CacheBudget(cacheBudgetBytes(), services.ownNamespace);
+    this.budget.changed.listen((namespace) => {
+      if (this.budget.refusalOf(namespace)) for (const { store } of this.own()) store.evict(namespace);
+    });
   }
 
   all(): Watcher[] {
@@ -68,6 +75,7 @@ export class Watches {
     const watchers = namespaces.map((namespace) => this.#watcherFor({ ...target, namespace }));
     const cache = new Cache(watchers, project, {
       onFault: (object, error) => this.projectionFailed.emit(object, error),
+      whyRefused: (namespace) => (target.as === undefined ? this.budget.whyRefused(namespace) : undefined),
       onClose: (sink) => {
         for (const watcher of watchers) this.#release(watcher, sink);
       },
@@ -105,6 +113,31 @@ export class Watches {
     await Promise.all(this.covering(object).map((watcher) => watcher.reread(object, { cause })));
   }
 
+  /** Lists a refused namespace again. If it still does not fit, it stays refused. */
+  async readmit(namespace: string): Promise<void> {
+    const refusal = this.budget.refusalOf(namespace);
+    if (!refusal) return;
+    refusal.isLoading = true;
+    refusal.hasShrunk = false;
+    const isCurrent = (): boolean => this.budget.refusalOf(namespace) === refusal;
+    try {
+      for (const watcher of this.own()) {
+        const { resource, target, health, store } = watcher;
+        const covers = resource?.namespaced && (target.namespace ?? namespace) === namespace;
+        // Such a watcher lists everything once it can.
+        const isOff = health.state === "not-installed" || (health.state === "forbidden" && !store.hasListed);
+        if (!covers || isOff || !isCurrent()) continue;
+        await watcher.reread({ namespace });
+        // A full list has begun meanwhile, and the objects are there only when it ends.
+        if (store.lastResourceVersion === undefined) await watcher.relist();
+      }
+    } catch (error) {
+      if (isCurrent()) this.budget.refuse(namespace, { ...refusal, hasShrunk: true, isLoading: false });
+      throw error;
+    }
+    if (isCurrent()) this.budget.admit(namespace);
+  }
+
   /**
    * Puts the result of the agent's own write into the caches, so that the next plan does not repeat the
    * write.
@@ -137,7 +170,7 @@ export class Watches {
     const existing = this.#watchers.get(watcherId(target));
     if (existing) return existing;
 
-    const watcher = new Watcher(target, this.#services);
+    const watcher = new Watcher(target, this.#services, target.as === undefined ? this.budget : undefined);
     watcher.stateChanged.listen(() => this.stateChanged.emit(watcher));
     watcher.rewound.listen(() => this.#onRewind(watcher));
     if (target.as === undefined)
@@ -158,6 +191,7 @@ export class Watches {
     watcher.store.removeSink(sink);
     if (watcher.store.sinkCount > 0 || this.#watchers.get(watcher.id) !== watcher) return;
     watcher.stop();
+    watcher.store.release();
     this.#watchers.delete(watcher.id);
     this.stateChanged.emit(watcher);
   }

@@ -4,6 +4,8 @@ import type { EventReason } from "../../../shared/protocol/reasons";
 import { FairPool } from "../../../shared/util/fair-pool";
 import type { Log } from "../../../shared/util/log";
 import { messageOf, truncate } from "../../../shared/util/text";
+import type { Watches } from "../watch/watches";
+import { NAMESPACE } from "./control";
 import type { WriteResult } from "./write-result";
 import type { Writer } from "./writer";
 
@@ -29,11 +31,13 @@ const MAX_MESSAGE_LENGTH = 1024;
  */
 export class EventRecorder {
   readonly #writer: Writer;
+  readonly #watches: Pick<Watches, "metaOf">;
   readonly #log: Log;
   readonly #pool = new FairPool({ workers: 1, perNamespace: 1 });
   #waiting = 0;
 
-  constructor(writer: Writer, log: Log) {
+  constructor(writer: Writer, watches: Pick<Watches, "metaOf">, log: Log) {
+    this.#watches = watches;
     this.#writer = writer;
     this.#log = log;
   }
@@ -66,6 +70,8 @@ export class EventRecorder {
       target: { apiVersion: "v1", kind: "Event", namespace, name },
       cause: object,
       purpose: "event",
+      // A namespace that is being deleted refuses every Event, and hundreds may be waiting for it.
+      stillDue: () => !this.#watches.metaOf({ ...NAMESPACE, name: namespace })?.deleting,
       body: {
         metadata: { name, namespace, labels, annotations },
         involvedObject: { ...refOf(object), uid: object.uid },

@@ -96,6 +96,12 @@ export const COMMON_REASONS = {
       remedy:
         "Grant the right, restore the Secret, or upgrade the agent, as the message says. If you delete the Secret, its records start afresh.",
     },
+    MemoryFull: {
+      states: ["blocked"],
+      meaning:
+        "The agent's caches were full, and this namespace took the most. The agent does no work there until it fits.",
+      remedy: "Delete objects there, or raise the agent's memory limit. Then resync the namespace, or wait.",
+    },
     InternalError: {
       states: ["error"],
       meaning: "Undrift has a fault. The agent's log has the stack.",

@@ -38,7 +38,9 @@ describe("helm", function () {
     const scripts = ["install", "scripts", chart, "-n", `${namespace}-triggers`, "--set=scriptsOnly=true"];
     await runTool("helm", scripts, lab.kubeconfig);
     const triggers = await runningPod(lab, `${namespace}-triggers`, "app.kubernetes.io/component=triggers");
-    const [program] = (await preparePod(lab, triggers)).args;
+    const prepared = await preparePod(lab, triggers);
+    const [program] = prepared.args;
+    assert.equal(prepared.env.NODE_OPTIONS, "--max-old-space-size=512");
     assert.deepEqual(readdirSync(dirname(program)).sort(), AGENT_FILES.map(({ name }) => name).sort());
     await until(async () => {
       const pod = await runningPod(lab, namespace, "app.kubernetes.io/component=agent");

@@ -10,6 +10,7 @@ describe("an Event beside other writes", () => {
   let answerPatches: () => void;
   let writer: Writer;
   let events: EventRecorder;
+  let namespace: { deleting: boolean };
 
   async function startPatches(count: number) {
     for (let n = 0; n < count; n++) void writer.send({ verb: "patch", target: object, cause: object });
@@ -39,7 +40,8 @@ describe("an Event beside other writes", () => {
       log: { debug: () => {} },
       stopping: new AbortController().signal,
     });
-    events = new EventRecorder(writer);
+    namespace = { deleting: false };
+    events = new EventRecorder(writer, { metaOf: () => namespace });
   });
   afterEach(() => answerPatches());
 
@@ -54,6 +56,14 @@ describe("an Event beside other writes", () => {
     answerPatches();
     await events.send(event);
     assert.equal(recorded, 2);
+  });
+
+  it("sends none that waited while its namespace began to be deleted", async () => {
+    await startPatches(8);
+    const sent = events.send(event);
+    namespace.deleting = true;
+    answerPatches();
+    assert.deepEqual([(await sent).outcome, recorded], ["held", 0]);
   });
 
   it("waits only once for a burst that hangs", async () => {
