@@ -1,6 +1,6 @@
 import { mirroringTo } from "../cluster/reflect/objects";
 import { configMap, dataOf, deployment, encoded, Kube, secret, uniqueName } from "../lab";
-import { startReloader, startReplicator, startUndrift } from "./contender";
+import { startReloader, startReloaderV2, startReplicator, startUndrift } from "./contender";
 import { AUTO } from "./memory";
 import { inParallel } from "./stage";
 
@@ -73,6 +73,7 @@ async function restarts(bench, work: string, affected: number, bystanders: numbe
   // With many, its rate limit sets the time, so one run says all.
   if (peers.reloader)
     await contest(() => startReloader(stage, peers.reloader), edit, affected > 1 ? 1 : runs);
+  if (peers["reloader-v2"]) await contest(() => startReloaderV2(stage, peers["reloader-v2"]), edit);
 }
 
 /** What an agent asks of a cluster that its predecessor has left converged. */

@@ -83,13 +83,22 @@ export async function startUndrift(stage, flags = [], options = {}) {
 }
 
 /** Reloader has no probe for its caches. It has loaded them once it watches both kinds and has gone quiet. */
-export async function startReloader(stage, path: string) {
+export async function startReloader(stage, path: string, name = "Reloader", args = []) {
   const mark = await stage.audit.mark();
-  const reloader = new Contender("Reloader", stage.newUser(), path, []);
+  const reloader = new Contender(name, stage.newUser(), path, args);
   const watches = (resource) => mark.requests(reloader, { verb: "watch", resource, code: 200 });
   return reloader.ready(
     async () => (await watches("secrets")).length > 0 && (await watches("configmaps")).length > 0,
   );
+}
+
+/** Reloader's `v2` branch, which is built on controller-runtime and has no rate limit. */
+export async function startReloaderV2(stage, path: string) {
+  const args = [
+    `--metrics-addr=${LOOPBACK}:${await freePort()}`,
+    `--health-addr=${LOOPBACK}:${await freePort()}`,
+  ];
+  return startReloader(stage, path, "Reloader v2", args);
 }
 
 export async function startReplicator(stage, path: string) {

@@ -1,4 +1,4 @@
-// `npm run bench -- [SCENARIO...] [--reloader=PATH] [--replicator=PATH] [--minutes=N]`
+// `npm run bench -- [SCENARIO...] [--reloader=PATH] [--reloader-v2=PATH] [--replicator=PATH] [--minutes=N]`
 
 import { execFileSync } from "node:child_process";
 import { cpus, loadavg } from "node:os";
@@ -43,7 +43,12 @@ function report(work: string, who: string, figures) {
 
 runCommand(async () => {
   const text = { type: "string" };
-  const options = { reloader: text, replicator: text, minutes: { ...text, default: "30" } };
+  const options = {
+    reloader: text,
+    "reloader-v2": text,
+    replicator: text,
+    minutes: { ...text, default: "30" },
+  };
   const { values, positionals } = parseArgs({ options, allowPositionals: true });
   const unknown = positionals.find((name) => !Object.hasOwn(SCENARIOS, name));
   if (unknown)

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { deployment, secret } from "../lab";
-import { startReloader, startUndrift } from "./contender";
+import { startReloader, startReloaderV2, startUndrift } from "./contender";
 
 export const AUTO = { "reloader.stakater.com/auto": "true" };
 
@@ -8,6 +8,7 @@ async function footprints({ stage, peers, report }, work: string) {
   const starts = [
     () => startUndrift(stage),
     ...(peers.reloader ? [() => startReloader(stage, peers.reloader)] : []),
+    ...(peers["reloader-v2"] ? [() => startReloaderV2(stage, peers["reloader-v2"])] : []),
   ];
   for (const start of starts) {
     const contender = await start();
