@@ -10,7 +10,7 @@ export interface SourceDigests {
   keyDigests: string;
 }
 
-export type DataEntry = readonly [key: string, value: Buffer];
+export type DataEntry = readonly [key: string, value: string | Buffer];
 
 const DIGEST_LENGTH = 16;
 
@@ -30,12 +30,12 @@ export function contentOf(entries: readonly DataEntry[]): SourceDigests {
 function reloaderHash(entries: readonly DataEntry[]): string {
   const sha1 = createHash("sha1");
   const parts = entries
-    .map(([key, value]) => [Buffer.from(`${key}=`), value] as const)
-    .sort(([keyA, valueA], [keyB, valueB]) => keyA.compare(keyB) || valueA.compare(valueB));
-  for (const [index, [key, value]] of parts.entries()) {
-    if (index > 0) sha1.update(";");
-    sha1.update(key).update(value);
-  }
+    .map(([key, value]) => ({ start: `${key}=`, value }))
+    .sort((a, b) =>
+      a.start === b.start ? Buffer.from(a.value).compare(Buffer.from(b.value)) : a.start < b.start ? -1 : 1,
+    );
+  for (const [index, { start, value }] of parts.entries())
+    sha1.update(index > 0 ? `;${start}` : start).update(value);
   return sha1.digest("hex");
 }
 

@@ -80,9 +80,10 @@ export function isAnnotated(annotations: StringMap, keys: ReloaderKeys): boolean
 /** Reloader hashes a Secret's decoded bytes, but a ConfigMap's `binaryData` as base64. */
 function entriesOf(kind: SourceKind, object: KubeObject): DataEntry[] {
   const { data, binaryData } = object as { data?: StringMap; binaryData?: StringMap };
-  const encoding = kind === "Secret" ? "base64" : "utf8";
-  return Object.entries({ ...data, ...binaryData }).map(([key, value]) => [
-    key,
-    Buffer.from(value ?? "", encoding),
-  ]);
+  return [data ?? {}, binaryData ?? {}].flatMap((values) =>
+    Object.keys(values).map((key): DataEntry => {
+      const text = values[key] ?? "";
+      return [key, kind === "Secret" ? Buffer.from(text, "base64") : text];
+    }),
+  );
 }
