@@ -1,6 +1,7 @@
 import type { Report } from "../../shared/features/common/report";
 import { ApiError, ConnectionError, retryAfterMs } from "../../shared/kube/errors";
 import { describeRef, type ObjectRef, refKey, refOf } from "../../shared/kube/objects";
+import type { Finding } from "../../shared/protocol/findings";
 import { backoffMs } from "../../shared/util/backoff";
 import type { Log } from "../../shared/util/log";
 import { messageOf } from "../../shared/util/text";
@@ -87,13 +88,15 @@ export class Controller {
     for (const object of this.#reported.values()) this.enqueue(object);
   }
 
-  /** Enqueues every object that has a finding which names an object of the namespace. */
-  enqueueNaming(namespace: string): void {
-    for (const reported of this.#reported.values()) {
-      const named = this.#findings
-        .publishedBy(this.publisherId(reported))
-        .flatMap(({ object, parent, related }) => [object, parent, ...related]);
-      if (named.some((one) => one?.namespace === namespace)) this.enqueue(reported);
+  /**
+   * Enqueues every object with a finding that names something in the namespace. A `Paused` finding counts too,
+   * because a trigger's does not name the object that it would write.
+   */
+  enqueueAffectedBy(namespace: string): void {
+    const isAffected = ({ reason, object, parent, related }: Finding): boolean =>
+      reason === "Paused" || [object, parent, ...related].some((one) => one?.namespace === namespace);
+    for (const object of this.#reported.values()) {
+      if (this.#findings.publishedBy(this.publisherId(object)).some(isAffected)) this.enqueue(object);
     }
   }
 

@@ -145,14 +145,16 @@ export class Engine {
   }
 
   /**
-   * Adds a controller. Besides what its feature enqueues, every key is requeued when a pause or the ledger
-   * changes.
+   * Adds a controller. Besides what its feature enqueues, every key is requeued when the ledger changes, and
+   * those that a pause may concern when that changes.
    */
   controller(spec: ControllerSpec): Controller {
     const controller = new Controller(spec, this.findings, this.log, this.watches.budget);
-    this.control.pauseChanged.listen(() => controller.enqueueAll());
+    this.control.pauseChanged.listen((namespace) =>
+      namespace === undefined ? controller.enqueueAll() : controller.enqueueAffectedBy(namespace),
+    );
     this.ledger.replaced.listen(() => controller.enqueueAll());
-    this.watches.budget.changed.listen((namespace) => controller.enqueueNaming(namespace));
+    this.watches.budget.changed.listen((namespace) => controller.enqueueAffectedBy(namespace));
     this.controllers.push(controller);
     return controller;
   }

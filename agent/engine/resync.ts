@@ -2,7 +2,7 @@ import { describeRef, isSameObject, type ObjectRef, refKey, refOf } from "../../
 import { compareStates, type Finding, worstState } from "../../shared/protocol/findings";
 import type { ResyncAnswer } from "../../shared/protocol/messages";
 import { problemsAmong } from "../../shared/protocol/problems";
-import { KEPT_RESYNC_ANSWERS } from "../../shared/protocol/status";
+import { withAnswers } from "../../shared/protocol/status";
 import { Emitter } from "../../shared/util/emitter";
 import { FairPool } from "../../shared/util/fair-pool";
 import type { Log } from "../../shared/util/log";
@@ -116,7 +116,7 @@ export class Resyncs {
     });
     for (const token of request.tokens) {
       const answer = { object, token, ...result, at: new Date().toISOString() };
-      this.answers = [...this.answers, answer].slice(-KEPT_RESYNC_ANSWERS);
+      this.answers = withAnswers(this.answers, [answer]);
       this.answered.emit(answer, { atStart: !request.reread, failed });
     }
   }

@@ -8,7 +8,7 @@ import {
   type ResyncAnswer,
 } from "../../shared/protocol/messages";
 import type { Rates } from "../../shared/protocol/rates";
-import { KEPT_RESYNC_ANSWERS } from "../../shared/protocol/status";
+import { withAnswers } from "../../shared/protocol/status";
 import type { WatcherStatus } from "../../shared/protocol/watchers";
 
 export interface StatusProvider {
@@ -46,7 +46,7 @@ export class DeltaEncoder {
   }
 
   resyncAnswered(answer: ResyncAnswer): void {
-    this.#newResyncs = [...this.#newResyncs, answer].slice(-KEPT_RESYNC_ANSWERS);
+    this.#newResyncs = withAnswers(this.#newResyncs, [answer]);
   }
 
   activityRecorded(activity: Activity): void {

@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import { ObjectRef } from "../kube/objects";
+import { pushFairly } from "../util/fair-list";
 
 /** Something that the agent did, or a change for which it chose to do nothing. */
 export const Activity = v.object({
@@ -19,8 +20,6 @@ export const Activity = v.object({
 export type Activity = v.InferOutput<typeof Activity>;
 
 const KEPT_PER_FEATURE = 300;
-/** While a namespace has more entries than this, its own make room for new ones. */
-const SHARE_OF_NAMESPACE = 30;
 
 /**
  * The latest activity. Each feature has its own limit, so that many mirror updates do not push out a restart.
@@ -31,7 +30,7 @@ export class RecentActivity {
   add(activity: Activity): void {
     const kept = this.#byFeature.get(activity.feature) ?? [];
     this.#byFeature.set(activity.feature, kept);
-    if (kept.push(activity) > KEPT_PER_FEATURE) kept.splice(indexToDrop(kept), 1);
+    pushFairly(kept, activity, KEPT_PER_FEATURE, ({ source }) => source.namespace);
   }
 
   /** Oldest first. */
@@ -44,14 +43,4 @@ export class RecentActivity {
     this.#byFeature.clear();
     return all;
   }
-}
-
-/** The oldest entry of the namespace that is furthest over its share, or else the oldest of all. */
-function indexToDrop(kept: readonly Activity[]): number {
-  const counts = new Map<string | undefined, number>();
-  for (const { source } of kept) counts.set(source.namespace, (counts.get(source.namespace) ?? 0) + 1);
-  const most = Math.max(...counts.values());
-  return most > SHARE_OF_NAMESPACE
-    ? kept.findIndex(({ source }) => counts.get(source.namespace) === most)
-    : 0;
 }

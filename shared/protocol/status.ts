@@ -1,3 +1,4 @@
+import { pushFairly } from "../util/fair-list";
 import { RecentActivity } from "./activity";
 import { FindingIndex } from "./finding-index";
 import type { Finding } from "./findings";
@@ -7,6 +8,14 @@ import { mayBeBehind, type WatcherStatus } from "./watchers";
 
 /** How many resync answers the agent and a client keep, so that a client that reconnects still gets its own. */
 export const KEPT_RESYNC_ANSWERS = 100;
+
+/** The latest of both. Many answers for one namespace do not push out one that another is waiting for. */
+export function withAnswers(kept: readonly ResyncAnswer[], added: readonly ResyncAnswer[]): ResyncAnswer[] {
+  const answers = [...kept];
+  for (const answer of added)
+    pushFairly(answers, answer, KEPT_RESYNC_ANSWERS, ({ object }) => object.namespace);
+  return answers;
+}
 
 /** A client's copy of the agent's status, kept current by applying the stream's messages in order. */
 export class AgentStatus {
@@ -47,7 +56,7 @@ export class AgentStatus {
     for (const id of message.removedWatchers ?? []) this.watchers.delete(id);
     for (const watcher of message.watchers ?? []) this.watchers.set(watcher.id, watcher);
     for (const activity of message.activity ?? []) this.activity.add(activity);
-    if (message.resyncs) this.resyncs = [...this.resyncs, ...message.resyncs].slice(-KEPT_RESYNC_ANSWERS);
+    if (message.resyncs) this.resyncs = withAnswers(this.resyncs, message.resyncs);
   }
 
   findingsOn(object: Finding["object"]): Finding[] {

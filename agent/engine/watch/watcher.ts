@@ -47,6 +47,13 @@ const NOT_INSTALLED_POLL_MS = 60_000;
 /** Discovery lags behind a new CRD, so it is polled this often for a while. */
 const EAGER_POLL_MS = 500;
 const EAGER_FOR_MS = 10_000;
+/**
+ * A page of very large objects cannot be read within the timeout of one request, however often it is tried. After
+ * each list that has timed out, the pages get the next of these sizes.
+ */
+const SMALLER_PAGES = [100, 20];
+/** A list that loses its connection after this long is taken to have timed out. */
+const SLOW_LIST_MS = 30_000;
 
 /**
  * Keeps a store current, like client-go's Reflector. It lists once and then watches, and lists again only if
@@ -72,6 +79,7 @@ export class Watcher {
   #stream: WatchStream | undefined;
   #listWaiters: ((failure?: unknown) => void)[] = [];
   #listWanted = false;
+  #timedOutLists = 0;
   #eagerUntil = 0;
   #running = false;
 
@@ -212,8 +220,12 @@ export class Watcher {
     this.#listWanted = false;
     const listing = this.store.beginList(resource);
     let newest: LastChange | undefined;
+    const call = this.#call(resource);
+    const limit = SMALLER_PAGES[Math.min(this.#timedOutLists, SMALLER_PAGES.length) - 1];
+    if (limit) call.query = { ...call.query, limit: String(limit) };
+    const startedAt = performance.now();
     try {
-      const version = await this.#services.client.list({ ...this.#call(resource), signal }, (object) => {
+      const version = await this.#services.client.list({ ...call, signal }, (object) => {
         const { metadata } = object;
         if (this.store.isAheadOf(metadata)) throw new RewindError();
         if (isNewer(metadata.resourceVersion, newest?.version ?? ""))
@@ -222,6 +234,11 @@ export class Watcher {
       });
       signal.throwIfAborted();
       listing.commit(version);
+      this.#timedOutLists = 0;
+    } catch (error) {
+      const wasSlow = error instanceof ConnectionError && performance.now() - startedAt > SLOW_LIST_MS;
+      if (wasSlow || hasStatus(error, 504)) this.#timedOutLists++;
+      throw error;
     } finally {
       listing.close();
     }

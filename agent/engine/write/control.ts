@@ -1,5 +1,5 @@
 import { CONTROL_CONFIG_MAP, RESYNC_NAMESPACE } from "../../../shared/features/common/annotations";
-import type { ObjectRef } from "../../../shared/kube/objects";
+import { isSameObject, type ObjectRef } from "../../../shared/kube/objects";
 import { Emitter } from "../../../shared/util/emitter";
 import type { Cache, CacheStatus } from "../watch/cache";
 import type { Meta } from "../watch/meta";
@@ -13,7 +13,8 @@ const CONFIG_MAP = { apiVersion: "v1", kind: "ConfigMap" } as const;
  */
 export class ControlAnnotations {
   readonly ref: ObjectRef;
-  readonly pauseChanged = new Emitter();
+  /** Gives the namespace of the pause, or none if it may concern all. */
+  readonly pauseChanged = new Emitter<[namespace?: string]>();
   /** Resolves once the agent knows what is paused. Only the ledger is written before that. */
   readonly loaded: Promise<void>;
   readonly #watches: Watches;
@@ -27,8 +28,10 @@ export class ControlAnnotations {
       this.#markLoaded = resolve;
     });
     watches.objectChanged.listen((before, after, origin) => {
-      if (origin !== "first-list" && Boolean(before?.paused) !== Boolean(after?.paused))
-        this.pauseChanged.emit();
+      const object = after ?? before;
+      if (!object || origin === "first-list" || Boolean(before?.paused) === Boolean(after?.paused)) return;
+      if (isSameObject(object, this.ref)) this.pauseChanged.emit();
+      else this.pauseChanged.emit(object.kind === NAMESPACE.kind ? object.name : object.namespace);
     });
   }
 

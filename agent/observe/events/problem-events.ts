@@ -86,7 +86,7 @@ export class ProblemEvents {
       );
       this.#queue.add(key, object);
     });
-    control.pauseChanged.listen(() => this.#enqueueAll());
+    control.pauseChanged.listen((namespace) => this.#enqueueAll(namespace));
     ledger.replaced.listen(() => this.#enqueueAll());
     stopping.addEventListener("abort", () => this.#queue.stop());
   }
@@ -114,9 +114,11 @@ export class ProblemEvents {
     return isProblem(state) && namespace !== undefined && !isOwn;
   }
 
-  #enqueueAll(): void {
-    for (const object of [...this.#recorded.objects(), ...this.#objectsByFinding.values()])
-      this.#queue.addAfter(refKey(object), object, DEBOUNCE_MS);
+  #enqueueAll(namespace?: string): void {
+    for (const object of [...this.#recorded.objects(), ...this.#objectsByFinding.values()]) {
+      if (namespace === undefined || object.namespace === namespace)
+        this.#queue.addAfter(refKey(object), object, DEBOUNCE_MS);
+    }
   }
 
   async #reconcile(object: ObjectRef): Promise<void> {

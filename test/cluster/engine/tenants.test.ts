@@ -81,6 +81,37 @@ describe("the engine beside a namespace in trouble", () => {
     await until(async () => (await restarted()) > soFar + 1);
   });
 
+  it("repeats nothing for one namespace when another pauses and resumes an object", async () => {
+    const agent = await lab.startAgent({ proxy: true });
+    const [home, away, restless] = await Promise.all(times(3, () => lab.namespace("pause")));
+    // The agent sends an invalid write again only when it reconciles the object for another reason.
+    agent.proxy.answer({ verb: "create", resource: "configmaps" }, 413);
+    await lab.kube.create(configMap(`${home}/app`, { a: "b" }, { annotations: mirroringTo(away) }));
+    await agent.finding(`ConfigMap ${away}/app`, { reason: "Rejected" });
+    const toggled = await lab.kube.create(configMap(`${restless}/toggled`));
+    const mark = await lab.audit.quiet(agent);
+
+    await lab.kube.annotate(toggled, { "undrift.dev/paused": "true" });
+    await agent.finding(toggled, { reason: "PauseSet" });
+    await lab.kube.annotate(toggled, { "undrift.dev/paused": null });
+    await agent.noFinding(toggled);
+    await lab.audit.quiet(agent);
+    assert.deepEqual(await mark.writes(agent), []);
+  });
+
+  it("lists in smaller pages after a page has timed out", async () => {
+    const namespace = await lab.namespace("large");
+    await createAll(times(30, (n) => configMap(`${namespace}/c-${n}`, { a: "b" })));
+    const agent = await lab.installAgent({ proxy: true, flags: ["--reload-debounce=0s"] });
+    const lists = { verb: "list", resource: "configmaps" };
+    agent.proxy.answer({ ...lists, uri: /limit=(500|100)\b/ }, 504, { times: Number.POSITIVE_INFINITY });
+    const mark = await lab.audit.mark();
+    await agent.start();
+
+    await servesAnother(agent);
+    assert.ok((await mark.requests(agent, { ...lists, uri: /limit=20\b/ })).length > 1);
+  });
+
   it("is ready although an aggregated API is unavailable", async () => {
     const group = `${uniqueName("down")}.lab.undrift.dev`;
     const service = { namespace: await lab.namespace("api"), name: "missing" };

@@ -4,6 +4,7 @@ import { Findings } from "../../../agent/engine/findings/findings";
 import { EventRecorder } from "../../../agent/engine/write/event-recorder";
 import { RestartLimiter } from "../../../agent/reload/pacing/restart-limiter";
 import { RecentActivity } from "../../../shared/protocol/activity";
+import { withAnswers } from "../../../shared/protocol/status";
 import { FairPool } from "../../../shared/util/fair-pool";
 import { createLog } from "../../../shared/util/log";
 import { ref } from "../client/fixtures";
@@ -113,6 +114,15 @@ describe("what namespaces share", () => {
     times(1000, () => add("busy"));
     const kept = recent.all().map(({ source }) => source.namespace);
     assert.deepEqual([kept.length, kept.includes("shop")], [300, true]);
+  });
+
+  it("the answer to a resync outlasts a flood of answers for another namespace", () => {
+    const answerIn = (namespace) => ({ object: ref(`Secret ${namespace}/db`) });
+    const kept = withAnswers(
+      [answerIn("shop")],
+      times(1000, () => answerIn("busy")),
+    );
+    assert.deepEqual([kept.length, kept[0]], [100, answerIn("shop")]);
   });
 
   it("findings lose their long lists only in a namespace that is over its share, and only while it is", () => {
