@@ -1,5 +1,5 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
 import { FairPool, type PoolLimits } from "../../shared/util/fair-pool";
+import { nextTimeSlice } from "./time-slice";
 
 /** A longer delay overflows Node's timers, which then fire at once. */
 const MAX_DELAY_MS = 2 ** 31 - 1;
@@ -93,8 +93,7 @@ export class WorkQueue<Item extends { namespace?: string }> {
   }
 
   async #execute(key: string, entry: QueueEntry<Item>): Promise<void> {
-    // Work starts from the event loop, so that a long queue cannot starve I/O.
-    await nextTurn();
+    await nextTimeSlice();
     if (!this.isOpen) return;
     this.#waiting.delete(key);
     this.#cancelTimer(key);

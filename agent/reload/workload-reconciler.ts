@@ -44,6 +44,8 @@ interface FetchedWorkload {
   oldPods: WorkloadProgress | undefined;
 }
 
+/** The workloads that fill the ledger have the most sources, and are the costliest to plan. */
+const LEDGER_FULL_RETRY_MS = 5000;
 const NO_FINDINGS: ReconcileResult = { findings: [] };
 
 /** Keeps the pods of one kind of workload on their current config. `#reconcile` lists the stages. */
@@ -125,7 +127,8 @@ export class WorkloadReconciler {
     } catch (error) {
       if (!(error instanceof LedgerFullError)) throw error;
       limiter.release(object);
-      return { findings: reportOnWorkload(input, plan.status, ledgerFull(error)), retry: true };
+      const findings = reportOnWorkload(input, plan.status, ledgerFull(error));
+      return { findings, retry: true, requeueAfterMs: LEDGER_FULL_RETRY_MS };
     }
   }
 

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { mock } from "node:test";
 import { Findings } from "../../../agent/engine/findings/findings";
+import { WorkQueue } from "../../../agent/engine/work-queue";
 import { EventRecorder } from "../../../agent/engine/write/event-recorder";
 import { RestartLimiter } from "../../../agent/reload/pacing/restart-limiter";
 import { RecentActivity } from "../../../shared/protocol/activity";
@@ -48,6 +49,22 @@ describe("what namespaces share", () => {
       times(100, () => mock.timers.tick(1000));
       assert.equal(started, 18);
     });
+  });
+
+  it("the event loop turns between costly keys, and another namespace's key is not overtaken", async () => {
+    const order = [];
+    const queue = new WorkQueue(
+      async ({ namespace }) => {
+        order.push(namespace);
+        setImmediate(() => order.push("turn"));
+        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 6);
+      },
+      { workers: 4, perNamespace: 3 },
+    );
+    queue.open();
+    const add = (namespace, n) => queue.run(`${namespace} ${n}`, { namespace });
+    await Promise.all([...times(10, (n) => add("busy", n)), add("shop")]);
+    assert.deepEqual(order.slice(0, 7), ["busy", "turn", "busy", "turn", "busy", "turn", "shop"]);
   });
 
   it("Events are recorded beside a namespace whose own hang and overflow", async () => {
