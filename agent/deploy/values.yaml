@@ -19,6 +19,12 @@ env: []
 envFrom: []
 # Files to mount in /etc/undrift, by name. An edit restarts the agent.
 files: {}
+# Further volumes of the main agent's pod, and where its container mounts them.
+extraVolumes: []
+extraVolumeMounts: []
+serviceAccount:
+  # For the main agent's ServiceAccount.
+  annotations: {}
 
 ha:
   # Run several replicas, of which the holder of a Lease writes.
@@ -36,6 +42,8 @@ triggers:
   # Its own further flags and environment variables.
   args: []
   env: []
+  serviceAccount:
+    annotations: {}
   # With no image, also deliver jq and Lua. They do not fit in the Secret in which Helm stores this release,
   # so `separate` takes them from a second one, with `scriptsOnly`. `true` is for `helm template` and Argo CD.
   # `undrift install` always delivers them.
@@ -48,13 +56,15 @@ image:
   tag: ""
   digest: ""
   pullPolicy: IfNotPresent
-nodeImage: node:24-alpine
+nodeImage: docker.io/library/node:24-alpine
 imagePullSecrets: []
 
 resources:
   requests: { cpu: 20m, memory: 128Mi }
   limits: { memory: 512Mi }
-# On OpenShift, set runAsUser and runAsGroup to null.
+# Leave out the user and group 65532, since OpenShift assigns its own. `auto` asks the cluster, which
+# `helm template` and `undrift install --output` cannot.
+openShift: auto
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532
@@ -101,8 +111,13 @@ networkPolicy:
 monitoring:
   # For the Prometheus Operator.
   serviceMonitor: false
+  # How often it scrapes, and how long a scrape may take, such as 30s. Empty means Prometheus's own setting.
+  interval: ""
+  scrapeTimeout: ""
   alerts: false
+  # How long a condition must last before its alert fires, by the alert's name, such as `UndriftAbsent: 3m`.
+  alertsFor: {}
   # A ConfigMap for Grafana's sidecar.
   dashboard: false
-  # Labels by which Prometheus selects the first two.
+  # Labels by which Prometheus selects the ServiceMonitor and the alerts.
   labels: {}

@@ -6,3 +6,11 @@ rules:
   - apiGroups: [""]
     resources: [pods/portforward]
     verbs: [get, create]
+  # To say why the agent is not running.
+  - apiGroups: [apps]
+    resources: [deployments]
+    resourceNames: [undrift]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]

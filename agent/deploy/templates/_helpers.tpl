@@ -10,7 +10,7 @@ its objects have fixed names. Those outside that namespace carry the namespace i
 {{- if $features }}
 {{- $agent := dict "component" "agent" "namespace" .Release.Namespace "features" $features "scripts" false }}
 {{- $_ := set $agent "uninstallHook" (and .Values.uninstallHook (has "reload" $features) (not $isInstaller)) }}
-{{- $agents = append $agents (merge $agent (pick .Values "namespaces" "args" "env" "envFrom")) }}
+{{- $agents = append $agents (merge $agent (pick .Values "namespaces" "args" "env" "envFrom" "extraVolumes" "extraVolumeMounts" "serviceAccount")) }}
 {{- end }}
 {{- with .Values.triggers }}{{ if .enabled }}
 {{- $namespace := .namespace | default (printf "%s-triggers" (trimSuffix "-system" $.Release.Namespace)) }}
@@ -26,7 +26,7 @@ its objects have fixed names. Those outside that namespace carry the namespace i
 {{- end }}
 {{- $agent := dict "component" "triggers" "namespace" $namespace "features" (list "trigger") "namespaces" $watched }}
 {{- $_ := set $agent "scripts" (or $isInstaller .scripts) }}
-{{- $agents = append $agents (merge $agent (pick . "args" "env")) }}
+{{- $agents = append $agents (merge $agent (pick . "args" "env" "serviceAccount")) }}
 {{- end }}{{ end }}
 {{- if not $agents }}{{ fail "Every feature is off, so there is nothing to install." }}{{ end }}
 {{- with .Values.image }}{{ if and (not .repository) (or .tag .digest) }}
@@ -68,7 +68,7 @@ their names in place of the schema.
 {{- $root := index . 0 }}
 {{- $template := index . 1 }}
 {{- range (include "undrift.agents" $root | fromYaml).agents }}
-{{- $context := pick $root "Values" "Release" "Chart" "Files" "Subcharts" }}
+{{- $context := pick $root "Values" "Release" "Chart" "Files" "Subcharts" "Capabilities" }}
 {{ include $template (set $context "agent" .) }}
 {{- end }}
 {{- end }}

@@ -12,12 +12,23 @@ securityContext: {{- toYaml .Values.securityContext | nindent 2 }}
 resources: {{- toYaml .Values.resources | nindent 2 }}
 {{- end }}
 
+{{/* OpenShift admits no pod with a user or a group outside its namespace's range. One that the user chose is kept. */}}
+{{- define "undrift.podSecurityContext" -}}
+{{- $isOpenShift := .Values.openShift | default false | toString }}
+{{- if eq $isOpenShift "auto" }}{{ $isOpenShift = .Capabilities.APIVersions.Has "security.openshift.io/v1" | toString }}{{ end }}
+{{- $context := dict }}
+{{- range $key, $value := .Values.podSecurityContext }}
+{{- if not (and (eq $isOpenShift "true") (eq (toString $value) "65532")) }}{{ $_ := set $context $key $value }}{{ end }}
+{{- end }}
+{{- toYaml $context }}
+{{- end }}
+
 {{/* The spec of a pod that runs the agent, as YAML. The Deployment and the uninstall hook add to it. */}}
 {{- define "undrift.pod" -}}
 {{- $bundle := (include "undrift.bundle" . | fromYaml).files -}}
 serviceAccountName: undrift
 enableServiceLinks: false
-securityContext: {{- toYaml .Values.podSecurityContext | nindent 2 }}
+securityContext: {{- include "undrift.podSecurityContext" . | nindent 2 }}
 {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" "priorityClassName" }}
 {{- with get $.Values $key }}
 {{ $key }}: {{- toYaml . | nindent 2 }}
@@ -29,6 +40,7 @@ initContainers:
     {{- include "undrift.container" . | nindent 4 }}
     command: [node, -e, {{ .Files.Get "files/unpack.js" | toJson }}]
     args:
+      - {{ .agent.namespace | quote }}
       - /bundle
       - /app
       {{- range $bundle }}
@@ -68,13 +80,16 @@ containers:
     {{- with .agent.envFrom }}
     envFrom: {{ toJson . }}
     {{- end }}
-    {{- if or $bundle .Values.files }}
+    {{- if or $bundle .Values.files .agent.extraVolumes .agent.extraVolumeMounts }}
     volumeMounts:
       {{- if $bundle }}
       - { name: app, mountPath: /app, readOnly: true }
       {{- end }}
       {{- if .Values.files }}
       - { name: files, mountPath: /etc/undrift, readOnly: true }
+      {{- end }}
+      {{- range .agent.extraVolumeMounts }}
+      - {{ toJson . }}
       {{- end }}
 volumes:
   {{- if $bundle }}
@@ -88,6 +103,9 @@ volumes:
   {{- end }}
   {{- if .Values.files }}
   - { name: files, configMap: { name: {{ include "undrift.filesName" . }} } }
+  {{- end }}
+  {{- range .agent.extraVolumes }}
+  - {{ toJson . }}
   {{- end }}
 {{- end }}
 {{- end }}

@@ -24,13 +24,24 @@ spec:
   selector:
     matchLabels: {{- include "undrift.selector" . | nindent 6 }}
   endpoints:
-    - { port: http, path: /metrics }
+    - port: http
+      path: /metrics
+      {{- range $key, $duration := pick .Values.monitoring "interval" "scrapeTimeout" }}{{ if $duration }}
+      {{ $key }}: {{ $duration }}
+      {{- end }}{{ end }}
 {{- end }}
 {{- if .Values.monitoring.alerts }}
+{{- $spec := .Files.Get "files/alerts.yaml" | replace "AGENT_NAMESPACE" .agent.namespace | fromYaml }}
+{{- $alerts := dict }}
+{{- range (first $spec.groups).rules }}{{ $_ := set $alerts .alert . }}{{ end }}
+{{- range $name, $duration := .Values.monitoring.alertsFor }}
+{{- if not (hasKey $alerts $name) }}{{ fail (printf "Bad value at monitoring.alertsFor.%s: there is no such alert." $name) }}{{ end }}
+{{- if $duration }}{{ $_ := set (get $alerts $name) "for" $duration }}{{ end }}
+{{- end }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata: {{- toYaml $metadata | nindent 2 }}
-spec: {{- .Files.Get "files/alerts.yaml" | replace "AGENT_NAMESPACE" .agent.namespace | fromYaml | toYaml | nindent 2 }}
+spec: {{- toYaml $spec | nindent 2 }}
 {{- end }}
 {{- end }}

@@ -46,6 +46,9 @@ subjects: {{- toYaml . | nindent 2 }}
 apiVersion: v1
 kind: ServiceAccount
 {{ include "undrift.metadata" (list . "undrift") }}
+  {{- with .agent.serviceAccount }}{{ with .annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}{{ end }}
 {{- include "undrift.grant" (list . "" $name (concat $rules.cluster (ternary $watched list (empty .agent.namespaces))) $account) }}
 {{- range .agent.namespaces }}
 {{- include "undrift.grant" (list $ . $name $watched $account) }}

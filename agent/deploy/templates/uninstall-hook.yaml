@@ -6,6 +6,7 @@
 {{- $container := first $pod.containers }}
 {{- $_ := set $container "args" (append $container.args "--end-pauses") }}
 {{- $_ := set $pod "restartPolicy" "Never" }}
+{{- $noSidecars := .Files.Get "files/no-sidecars.yaml" | fromYaml }}
 ---
 apiVersion: batch/v1
 kind: Job
@@ -19,10 +20,8 @@ spec:
   template:
     metadata:
       # Without the agent's name, so that no client takes this pod for the agent.
-      labels: {{- merge (dict "app.kubernetes.io/name" "undrift-uninstall") (.Values.podLabels | default dict) (.Values.commonLabels | default dict) | toYaml | nindent 8 }}
-      {{- with .Values.podAnnotations }}
-      annotations: {{- toYaml . | nindent 8 }}
-      {{- end }}
+      labels: {{- merge (dict "app.kubernetes.io/name" "undrift-uninstall") $noSidecars.labels (.Values.podLabels | default dict) (.Values.commonLabels | default dict) | toYaml | nindent 8 }}
+      annotations: {{- merge $noSidecars.annotations (.Values.podAnnotations | default dict) | toYaml | nindent 8 }}
     spec: {{- toYaml $pod | nindent 6 }}
 {{- end }}
 {{- end }}

@@ -50,7 +50,11 @@ async function localArgs(
         one.metadata.name === source &&
         one.metadata.namespace === metadata.namespace,
     );
-    if (!configMap) continue;
+    if (!configMap) {
+      // The files of an extra volume are not here to check.
+      args = args.filter((arg) => !arg.includes(`=${mountPath}`));
+      continue;
+    }
     await mkdir(join(folder, mountPath), { recursive: true });
     for (const [file, text] of Object.entries(configMap.data ?? {}))
       await writeFile(join(folder, mountPath, file), text);

@@ -82,8 +82,13 @@ export class Discovery {
   async #isStillServed(apiVersion: string): Promise<boolean> {
     if (apiVersion === "v1") return true;
     if (!this.#served.has(apiVersion)) return false;
-    const list = v.safeParse(GroupList, await this.#client.getPath("/apis"));
-    const versions = list.success ? list.output.groups.flatMap((group) => group.versions) : undefined;
-    return versions?.some(({ groupVersion }) => groupVersion === apiVersion) ?? true;
+    return (await servedApiVersions(this.#client))?.includes(apiVersion) ?? true;
   }
+}
+
+/** The versions of all named groups, such as `apps/v1`. Undefined if the answer is malformed. */
+export async function servedApiVersions(client: ApiClient): Promise<string[] | undefined> {
+  const list = v.safeParse(GroupList, await client.getPath("/apis"));
+  if (!list.success) return undefined;
+  return list.output.groups.flatMap(({ versions }) => versions.map(({ groupVersion }) => groupVersion));
 }

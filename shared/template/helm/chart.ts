@@ -18,9 +18,15 @@ export type HelmRelease = { Namespace: string; Service: string };
 
 /**
  * Returns the objects that `helm template` renders, file by file. `values` must already hold the chart's defaults.
+ * `apiVersions` are those that the cluster serves, as with Helm's `--api-versions`.
  * It is meant for Undrift's own chart: the work is not limited, and a subchart gives only its files.
  */
-export function renderChart(files: ChartFiles, values: JsonObject, release: HelmRelease): Json[] {
+export function renderChart(
+  files: ChartFiles,
+  values: JsonObject,
+  release: HelmRelease,
+  apiVersions: readonly string[] = [],
+): Json[] {
   const definitions = new Map<string, Template>();
   const include = fixed((name, dot) => {
     const template = definitions.get(asString(name));
@@ -42,7 +48,12 @@ export function renderChart(files: ChartFiles, values: JsonObject, release: Helm
       name,
       template: inTemplate(name, () => parseChartTemplate(text, functions, definitions)),
     }));
-  const root = { ...builtInObjects(files), Values: values, Release: release };
+  const root = {
+    ...builtInObjects(files),
+    Values: values,
+    Release: release,
+    Capabilities: { APIVersions: [...apiVersions] },
+  };
   return templates
     .filter(({ name }) => !/(^|\/)_[^/]*$|^NOTES\.txt$/.test(name))
     .flatMap(({ name, template }) => inTemplate(name, () => parseYamlDocuments(render(template, root))));
@@ -68,8 +79,6 @@ function builtInObjects(files: ChartFiles): JsonObject {
     Subcharts: Object.fromEntries(
       subcharts.map((one) => [one, builtInObjects(filesIn(files, `charts/${one}/`))]),
     ),
-    // Like `helm template`, this asks no cluster what it serves.
-    Capabilities: { APIVersions: [] },
   };
 }
 

@@ -7,7 +7,7 @@ import { render, toYaml } from "../../../shared/install/chart/render";
 import { coalesceValues, renderChart } from "../../../shared/template/helm/chart";
 import { VERSION } from "../../../shared/util/version";
 import { agentRules, PROJECT_ROOT, parseManifests, temporaryDirectory } from "../../lab";
-import { fileOf, runTool } from "../../lab/tools";
+import { fileOf, folderOf, runTool } from "../../lab/tools";
 import { bundledChart } from "./fixtures";
 
 const SOURCE = join(PROJECT_ROOT, "agent/deploy");
@@ -19,6 +19,9 @@ const EVERYTHING = {
   env: [{ name: "ALERT_ON_RELOAD", value: "true" }],
   envFrom: [{ secretRef: { name: "alerts" } }],
   files: { "profiles.yaml": "profiles: []\n", "a.txt": "<on> & 'é'" },
+  extraVolumes: [{ name: "ca", secret: { secretName: "ca" } }],
+  extraVolumeMounts: [{ name: "ca", mountPath: "/etc/ca" }],
+  serviceAccount: { annotations: { "example.com/role": "main" } },
   dryRun: true,
   ha: { enabled: true, replicas: 3 },
   triggers: { ...TRIGGERS, namespace: "sensors", args: ["--trigger-http-allow=example.com"] },
@@ -56,6 +59,7 @@ const ODD_TEXTS = [
 
 const SAME_EITHER_WAY = {
   "the defaults": {},
+  OpenShift: { openShift: true },
   "one feature": { features: { reflect: false, rollout: false } },
   "triggers alone": { features: { reflect: false, reload: false, rollout: false }, triggers: TRIGGERS },
   "an image": {
@@ -74,10 +78,18 @@ const SAME_EITHER_WAY = {
   },
   "keys with nothing after them": {
     ...Object.fromEntries(
-      ["args", "env", "files", "tolerations", "affinity", "commonLabels", "podLabels"].map((key) => [
-        key,
-        null,
-      ]),
+      [
+        "args",
+        "env",
+        "files",
+        "tolerations",
+        "affinity",
+        "commonLabels",
+        "podLabels",
+        "extraVolumes",
+        "serviceAccount",
+        "openShift",
+      ].map((key) => [key, null]),
     ),
     rbac: { extraRules: null, viewers: null },
   },
@@ -153,7 +165,14 @@ describe("the chart", () => {
   }
 
   it("is rendered by the interpreter as by Helm, also with the values that only Helm may set", async () => {
-    const monitoring = { serviceMonitor: true, alerts: true, dashboard: true, labels: { release: "a" } };
+    const monitoring = {
+      serviceMonitor: true,
+      alerts: true,
+      dashboard: true,
+      labels: { release: "a" },
+      interval: "15s",
+      alertsFor: { UndriftAbsent: "3m" },
+    };
     const networkPolicy = { enabled: true, metricsFrom: [{ podSelector: {} }], egress: [{}] };
     const triggers = { ...TRIGGERS, scripts: "separate" };
     for (const given of [{ monitoring, networkPolicy, triggers, argoCrds: true }, { scriptsOnly: true }]) {
@@ -161,6 +180,80 @@ describe("the chart", () => {
       const ours = renderChart(assets.files, values, { Namespace: "undrift-system", Service: "Helm" });
       assert.deepEqual(byName(ours), byName(await manifestsFor(given)));
     }
+  });
+
+  it("gives volumes and account annotations to the agent that they are for", async () => {
+    const triggers = { ...TRIGGERS, serviceAccount: { annotations: { "example.com/role": "triggers" } } };
+    const named = byName(await manifestsFor({ ...EVERYTHING, triggers }));
+    const seen = ["undrift-system", "undrift-triggers"].map((namespace) => {
+      const { volumes, containers } = named[`Deployment ${namespace}/undrift`].spec.template.spec;
+      const { annotations } = named[`ServiceAccount ${namespace}/undrift`].metadata;
+      const extra = [...containers[0].volumeMounts, ...volumes].filter(({ name }) => name === "ca");
+      return [annotations["example.com/role"], extra];
+    });
+    assert.deepEqual(seen, [
+      ["main", [...EVERYTHING.extraVolumeMounts, ...EVERYTHING.extraVolumes]],
+      ["triggers", []],
+    ]);
+  });
+
+  it("sets the scrape interval and the alerts' timing, and refuses an alert that it does not have", async () => {
+    const on = { serviceMonitor: true, alerts: true };
+    const named = byName(
+      await manifestsFor({ monitoring: { ...on, interval: "1m30s", alertsFor: { UndriftAbsent: "3m" } } }),
+    );
+    assert.deepEqual(named["ServiceMonitor undrift-system/undrift"].spec.endpoints, [
+      { port: "http", path: "/metrics", interval: "1m30s" },
+    ]);
+    const [absent, stale] = named["PrometheusRule undrift-system/undrift"].spec.groups[0].rules;
+    assert.deepEqual([absent.for, stale.for], ["3m", "5m"]);
+    await assert.rejects(template({ monitoring: { ...on, alertsFor: { Absent: "3m" } } }), /no such alert/);
+    await assert.rejects(template({ monitoring: { interval: "often" } }), /interval/);
+  });
+
+  it("leaves the user and the group to OpenShift, also below a parent chart", async () => {
+    const parent = folderOf({ "Chart.yaml": "{ apiVersion: v2, name: parent, version: 1.0.0 }" });
+    stageChart(assets, join(parent, "charts/undrift"));
+    const served = "--api-versions=security.openshift.io/v1";
+    for (const [values, flags, expected] of [
+      [{}, [], [65532, 65532]],
+      [{}, [served], [undefined, undefined]],
+      [{ openShift: true }, [], [undefined, undefined]],
+      [{ openShift: false }, [served], [65532, 65532]],
+      [{ podSecurityContext: { runAsUser: 1000680000 } }, [served], [1000680000, undefined]],
+    ]) {
+      const manifests = await manifestsFor({ undrift: values }, parent, ...flags);
+      const pods = manifests.flatMap(({ spec }) => spec?.template?.spec ?? []);
+      assert.deepEqual(
+        pods.map(({ securityContext: { runAsUser, runAsGroup } }) => [runAsUser, runAsGroup]),
+        [expected, expected],
+      );
+    }
+  });
+
+  it("renders nothing that Flux would take for a variable, and no short image name", async () => {
+    const monitoring = { serviceMonitor: true, alerts: true, dashboard: true };
+    const text = await template({ triggers: TRIGGERS, monitoring, argoCrds: true });
+    assert.doesNotMatch(text, /\$[{$]/);
+    for (const image of text.match(/(?<= image: ).*/g)) assert.match(image, /^[^/]+\.[^/]+\//);
+  });
+
+  it("asks for no sidecar in the uninstall Job, whatever the agent's pod asks for", async () => {
+    const podAnnotations = { "linkerd.io/inject": "enabled", team: "platform" };
+    const named = byName(
+      await manifestsFor({ podLabels: { "sidecar.istio.io/inject": "true" }, podAnnotations }),
+    );
+    const asked = ["Deployment undrift-system/undrift", "Job undrift-system/undrift-uninstall"]
+      .map((name) => named[name].spec.template.metadata)
+      .map(({ labels, annotations }) => [
+        labels["sidecar.istio.io/inject"],
+        annotations["linkerd.io/inject"],
+        annotations.team,
+      ]);
+    assert.deepEqual(asked, [
+      ["true", "enabled", "platform"],
+      ["false", "disabled", "platform"],
+    ]);
   });
 
   it("gains a feature from one line in values.yaml and its rules in rbac.yaml", async () => {

@@ -27,16 +27,16 @@ describe("helm", function () {
     const values = {
       namespaces: [shop],
       args: ["--reload-debounce=0s"],
-      triggers: { enabled: true, scripts: "separate" },
+      triggers: { enabled: true, scripts: "separate", createNamespace: false },
       networkPolicy: { enabled: true },
     };
-    await helm("upgrade", "undrift", chart, "-f", fileOf(values));
+    const scripts = ["install", "scripts", chart, "-n", `${namespace}-triggers`, "--set=scriptsOnly=true"];
+    await runTool("helm", [...scripts, "--create-namespace", "--wait"], lab.kubeconfig);
+    await helm("upgrade", "undrift", chart, "-f", fileOf(values), "--wait");
     checkReleaseSizes(assets);
     const { data } = await lab.kube.get(`Secret ${namespace}/sh.helm.release.v1.undrift.v2`);
     const [stored, estimated] = [atob(data.release).length, releaseBytes(assets, values)];
     assert.ok(Math.abs(stored / estimated - 1) < 0.03, `Helm stored ${stored} bytes, not ${estimated}`);
-    const scripts = ["install", "scripts", chart, "-n", `${namespace}-triggers`, "--set=scriptsOnly=true"];
-    await runTool("helm", scripts, lab.kubeconfig);
     const triggers = await runningPod(lab, `${namespace}-triggers`, "app.kubernetes.io/component=triggers");
     const prepared = await preparePod(lab, triggers);
     const [program] = prepared.args;
