@@ -10,6 +10,14 @@ export interface Resource {
   namespaced: boolean;
 }
 
+export const DEPLOYMENTS: Resource = {
+  apiVersion: "apps/v1",
+  kind: "Deployment",
+  plural: "deployments",
+  namespaced: true,
+};
+export const EVENTS: Resource = { apiVersion: "v1", kind: "Event", plural: "events", namespaced: true };
+
 export interface ResourceLocation {
   resource: Resource;
   /** Ignored for a cluster-scoped resource. */

@@ -31,3 +31,8 @@ export function asSentence(text: string): string {
 function withFullStop(text: string): string {
   return /[.?!]$/.test(text) ? text : `${text}.`;
 }
+
+export function undefinedIfForbidden(error: unknown): undefined {
+  if (hasStatus(error, 403)) return undefined;
+  throw error;
+}

@@ -1,9 +1,9 @@
 import * as v from "valibot";
-import { hasStatus } from "../../kube/errors";
 import { type KubeObject, ObjectRef } from "../../kube/objects";
 import type { Resource } from "../../kube/resources";
 import { AGENT_POD_SELECTOR, INSTALL_RECORD, OTHER_AGENTS } from "../../protocol/endpoint";
 import { type Cluster, REQUEST_TIMEOUT_MS } from "./cluster";
+import { undefinedIfForbidden } from "./failures";
 import { parseNamespaces } from "./namespaces";
 
 const PODS: Resource = { apiVersion: "v1", kind: "Pod", plural: "pods", namespaced: true };
@@ -105,9 +105,4 @@ function namedByPods(pods: readonly KubeObject[]): string[] | undefined {
     .map(({ metadata }) => v.safeParse(OtherAgents, metadata.annotations?.[OTHER_AGENTS]))
     .flatMap((result) => (result.success ? [result.output] : []));
   return lists.length > 0 ? lists.flat() : undefined;
-}
-
-function undefinedIfForbidden(error: unknown): undefined {
-  if (hasStatus(error, 403)) return undefined;
-  throw error;
 }

@@ -2,8 +2,9 @@ import assert from "node:assert/strict";
 import { Cluster } from "../../../shared/client/cluster/cluster";
 import { StatusFeed } from "../../../shared/client/stream/feed";
 import { portForwardRoute } from "../../../shared/client/stream/routes/route";
-import { encoded, secret, until, useLab } from "../../lab";
+import { encoded, isReady, secret, until, useLab } from "../../lab";
 import { holds, mirroringTo } from "../reflect/objects";
+import { undrift } from "../ship/fixtures";
 
 describe("--enable-ha", () => {
   const lab = useLab();
@@ -23,6 +24,15 @@ describe("--enable-ha", () => {
     second = await lab.installAgent({ flags, namespace: first.namespace });
     second.launch();
     await until(async () => second.status?.agent.leader && (await second.probe("/readyz")).status === 200);
+  });
+
+  it("leads a command to the leader, although it tries the standby first", async () => {
+    lab.node.keepUnready(await lab.kube.get(`Pod ${first.namespace}/${first.setup.podName}`));
+    await until(async () => !isReady(await lab.kube.get(`Pod ${first.namespace}/${first.setup.podName}`)));
+    const flags = ["--format=json", `--agent-namespace=${first.namespace}`];
+    const { stdout, stderr } = await undrift(lab.kubeconfig, "status", ...flags);
+    assert.equal(stderr, "");
+    assert.equal(JSON.parse(stdout).agent.pod, first.setup.podName);
   });
 
   it("lets only the leader act, writes nothing but the Lease at rest, and hands over on SIGTERM", async () => {

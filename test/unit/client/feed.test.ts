@@ -156,6 +156,22 @@ describe("choosing the agent's pod", () => {
     assert.deepEqual([choose(pod("a", { ports })).port, choose(pod("a")).port], [7000, 9091]);
   });
 
+  for (const [terminated, expected] of [
+    [{ message: '{"level":"info"}\nundrift: unknown flag --a\n' }, /code 1: undrift: unknown flag --a\.$/],
+    [{ message: "TypeError: a\n    at b\n\nNode.js v24.1.0" }, /code 1: TypeError: a\.$/],
+    [{ exitCode: 137, reason: "OOMKilled", message: "a log line" }, /Raise resources.limits.memory\.$/],
+  ]) {
+    it(`gives the last termination of a crash loop as ${expected}`, () => {
+      const crashing = pod("a");
+      const state = { waiting: { reason: "CrashLoopBackOff", message: "back-off 5m0s" } };
+      const lastState = { terminated: { exitCode: 1, ...terminated } };
+      crashing.status.containerStatuses = [{ name: "undrift", state, lastState }];
+      assert.throws(() => choose(crashing), expected);
+      crashing.status.containerStatuses[0].name = "sidecar";
+      assert.equal(choose(crashing).name, "a");
+    });
+  }
+
   it("tells no agent from one that is not running", () => {
     assert.throws(() => choose(), /no Undrift agent in prod: no pod in ops/);
     assert.throws(() => choose(pod("a", { phase: "Pending" })), /ops\/a is Pending/);

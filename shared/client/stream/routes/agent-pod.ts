@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import { AGENT_POD_SELECTOR, DEFAULT_STATUS_PORT, STATUS_PORT_NAME } from "../../../protocol/endpoint";
+import { AgentPod, describePod, isAgentRunning, isPodReady } from "../../cluster/agent-pod";
 import { NoAgentError } from "../../cluster/failures";
 
 export interface PodPort {
@@ -15,26 +16,6 @@ export interface PodHint {
   /** The pod of the last attempt, which may be dead although Kubernetes does not know it yet. */
   tried?: string;
 }
-
-const AgentPod = v.object({
-  metadata: v.object({
-    name: v.string(),
-    creationTimestamp: v.optional(v.string(), ""),
-    deletionTimestamp: v.optional(v.string()),
-  }),
-  spec: v.object({
-    containers: v.array(
-      v.object({
-        ports: v.optional(v.array(v.object({ name: v.optional(v.string()), containerPort: v.number() })), []),
-      }),
-    ),
-  }),
-  status: v.object({
-    phase: v.optional(v.string(), "Pending"),
-    conditions: v.optional(v.array(v.object({ type: v.string(), status: v.string() })), []),
-  }),
-});
-type AgentPod = v.InferOutput<typeof AgentPod>;
 
 /** Takes a pod that is not ready if there is no other, since its stream says what it is waiting for. */
 export function chooseAgentPod(
@@ -56,24 +37,20 @@ export function chooseAgentPod(
     );
   }
   const { name } = pod.metadata;
-  if (phaseOf(pod) !== "Running") {
-    throw new Error(
-      `The agent in ${context} is not running: its pod ${namespace}/${name} is ${phaseOf(pod)}.`,
-    );
-  }
+  if (!isAgentRunning(pod)) throw notRunning(context, describePod(pod, namespace));
   const named = pod.spec.containers
     .flatMap(({ ports }) => ports)
     .find((port) => port.name === STATUS_PORT_NAME);
   return { namespace, name, port: named?.containerPort ?? DEFAULT_STATUS_PORT };
 }
 
-function phaseOf(pod: AgentPod): string {
-  return pod.metadata.deletionTimestamp ? "Terminating" : pod.status.phase;
+export function notRunning(context: string, cause: string): Error {
+  return new Error(`The agent in ${context} is not running: ${cause}.`);
 }
 
 function rank(pod: AgentPod, { leader, tried }: PodHint): number {
-  if (phaseOf(pod) !== "Running") return 0;
+  if (!isAgentRunning(pod)) return 0;
   if (pod.metadata.name === leader) return 4;
   if (pod.metadata.name === tried) return 1;
-  return pod.status.conditions.some(({ type, status }) => type === "Ready" && status === "True") ? 3 : 2;
+  return isPodReady(pod) ? 3 : 2;
 }

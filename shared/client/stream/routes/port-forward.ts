@@ -29,7 +29,9 @@ export async function forwardPort(
   const [clientEnd, podEnd] = duplexPair();
   // An error can come before the caller listens for one. It is then thrown below.
   clientEnd.on("error", () => {});
-  const refuse = (cause: string): void => {
+  const refuse = (answer: string): void => {
+    // A container runtime says this in a paragraph that is mostly ids.
+    const cause = /connection refused/i.test(answer) ? `port ${pod.port}: connection refused` : answer;
     clientEnd.destroy(
       new Error(`The agent's pod ${qualifiedName(pod)} does not answer (${truncate(cause, 300)}).`),
     );

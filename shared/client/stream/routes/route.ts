@@ -1,11 +1,14 @@
 import { connect } from "node:net";
 import type { Duplex } from "node:stream";
+import * as v from "valibot";
 import { WebSocket } from "ws";
 import { hasStatus } from "../../../kube/errors";
 import type { KubeObject } from "../../../kube/objects";
+import { AgentPod, isAgentRunning } from "../../cluster/agent-pod";
 import type { Cluster } from "../../cluster/cluster";
 import { listAgentPods } from "../../cluster/installation";
-import { chooseAgentPod, type PodHint } from "./agent-pod";
+import { findCauseBeyondPods } from "../../cluster/outage";
+import { chooseAgentPod, notRunning, type PodHint } from "./agent-pod";
 import { forwardPort } from "./port-forward";
 
 /** A snapshot of 100,000 findings is about 60 MiB. */
@@ -48,6 +51,11 @@ export function portForwardRoute(
     async dial(signal) {
       const pods = await listAgentPods(cluster, agentNamespace, signal);
       await onPods?.(pods, signal);
+      const parsed = v.parse(v.array(AgentPod), pods);
+      if (!parsed.some(isAgentRunning)) {
+        const cause = await findCauseBeyondPods(cluster, agentNamespace, parsed, signal);
+        if (cause) throw notRunning(cluster.context, cause);
+      }
       const pod = chooseAgentPod(pods, agentNamespace, cluster.context, hint);
       hint = { tried: pod.name };
       const tunnel = await forwardPort(cluster.credentials, pod, signal).catch((error: unknown) => {

@@ -1,13 +1,11 @@
 import { setMaxListeners } from "node:events";
-import type { Resource } from "../../../kube/resources";
+import { EVENTS } from "../../../kube/resources";
 import { PROBLEM_EVENT_KEY } from "../../../protocol/problem-event";
 import type { Cluster } from "../../cluster/cluster";
 import { listAndWatch } from "../../cluster/list-and-watch";
 import type { StatusView } from "../../status/status-view";
 import { ProblemEventStore } from "./problem-event-store";
 import { type FeedTiming, ReconnectingSource } from "./reconnecting";
-
-const EVENTS: Resource = { apiVersion: "v1", kind: "Event", plural: "events", namespaced: true };
 
 const WATCH_SECONDS = 120;
 

@@ -1,4 +1,5 @@
 import type { Duplex } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { WebSocket } from "ws";
 import { ConnectionError } from "../../../kube/errors";
 import { type Message, ProtocolError, parseMessage } from "../../../protocol/messages";
@@ -7,7 +8,12 @@ import { messageOf } from "../../../util/text";
 import type { AgentRoute } from "../routes/route";
 import { type FeedTiming, ReconnectingSource } from "./reconnecting";
 
-/** One agent's status stream. */
+/** Longer than the Lease of a leader that has died. */
+const TAKEOVER_MS = 30_000;
+
+class StandbyError extends Error {}
+
+/** One agent's status stream. Among replicas, it goes on to the leader without reporting a failure. */
 export class StreamSource extends ReconnectingSource {
   readonly #route: AgentRoute;
 
@@ -17,7 +23,17 @@ export class StreamSource extends ReconnectingSource {
   }
 
   protected async connect(signal: AbortSignal): Promise<never> {
-    return this.#read(await this.#route.dial(signal), signal);
+    const deadline = performance.now() + TAKEOVER_MS;
+    for (let standbys = 0; ; standbys++) {
+      try {
+        await this.#read(await this.#route.dial(signal), signal);
+      } catch (error) {
+        const isOnTheWay = error instanceof StandbyError && this.health.state !== "live";
+        if (!isOnTheWay || performance.now() > deadline) throw error;
+      }
+      // A second standby means that the leader has gone, and its Lease has yet to run out.
+      if (standbys > 0) await sleep(this.timing.firstRetryMs, undefined, { signal });
+    }
   }
 
   #read(socket: WebSocket, signal: AbortSignal): Promise<never> {
@@ -55,7 +71,7 @@ export class StreamSource extends ReconnectingSource {
     const leader = message.type === "heartbeat" ? undefined : message.agent?.leader;
     if (leader && this.#route.prefer) {
       this.#route.prefer(leader);
-      throw new Error(`That replica of the agent stands by for ${leader}.`);
+      throw new StandbyError(`That replica of the agent stands by for ${leader}.`);
     }
     if (message.type === "snapshot") this.status = new AgentStatus(message);
     else if (this.health.state === "live") this.status?.apply(message);
