@@ -1,41 +1,73 @@
 import * as vscode from "vscode";
 import { describeFailure } from "../../shared/client/cluster/failures";
-import { parseAgentNamespaces } from "../../shared/client/cluster/namespaces";
+import { isNamespaceName, parseAgentNamespaces } from "../../shared/client/cluster/namespaces";
 import { describeRef, type ObjectRef } from "../../shared/kube/objects";
+import { listOf } from "../../shared/util/text";
 import type { Connection } from "../connection/connection";
 import type { Cluster } from "../connection/session";
-import { confirm, pick, showMessage, withProgress } from "../ui/dialogs";
+import { setAgentNamespace } from "../connection/settings";
+import { ask, confirm, pick, showMessage, withProgress } from "../ui/dialogs";
 import { contextQuickPickItems } from "./connect";
 
-/** Asks for the context, unless a key binding or a script names one. */
+const READ_FIRST = "Read It First";
+const SHOW_AGENT = "Show This Agent";
+
+/** Asks for the context and the namespace, unless a key binding or a script names a context. */
 export function installAgent(connection: Connection, root: vscode.Uri, named: unknown): Promise<void> {
   return withCluster(connection, named, async (cluster, installer) => {
-    const agentNamespace = await pickAgentNamespace(connection);
+    const { context } = cluster;
+    const namespace = await (typeof named === "string" ? pickAgentNamespace : askForNamespace)(connection);
     const values = await pickValues();
     const assets = await withProgress("Packing the agent", () => installer.readChartAssets(root.fsPath));
-    const method = await pick(`How should the agent get to ${cluster.context}?`, [
+    const method = await pick(`How should the agent get to ${context}?`, [
       { label: "Apply the manifests", description: "after showing them", value: "apply" },
       { label: "Save the manifests", description: "for GitOps", value: "save" },
     ]);
     if (method === "save")
-      return save(installer.toYaml(await installer.renderChecked(assets, agentNamespace, values ?? "")));
+      return save(installer.toYaml(await installer.renderChecked(assets, namespace, values ?? "")));
 
-    const plan = await withProgress(`Checking ${cluster.context}`, () =>
-      installer.planInstall(cluster, assets, agentNamespace, values),
+    const plan = await withProgress(`Checking ${context}`, () =>
+      installer.planInstall(cluster, assets, namespace, values),
     );
-    await preview(installer.toPreview(plan.rendered));
-    const question = installer.describeInstall(plan, cluster.context);
-    // A modal dialog would keep the user from reading the manifests.
-    if (!(await showMessage("warning", `${question}?`, "Install"))) return;
-    const resumed = await withProgress(question, () => installer.install(cluster, plan));
-    void showMessage(
-      "information",
-      `Installed Undrift in ${cluster.context}. It shows here once its pod runs.${describeResumed(resumed)}`,
-    );
-    // Reconnecting stops a local observer, which would hide the new agent.
-    connection.disconnect(cluster.context);
-    await connection.connect(cluster.context);
+    await preview(plan.before ? "undrift.diff" : "undrift.yaml", installer.previewInstall(plan));
+    const question = installer.describeInstall(plan, context);
+    if (!(await confirmInstall(`${question}?`))) return;
+    await withProgress(question, async (onProgress, signal) => {
+      reportResumed(await installer.install(cluster, plan));
+      await reconnect(connection, context);
+      await installer.waitUntilReady(cluster, plan.agents, { onProgress, signal }).catch((error: unknown) => {
+        throw signal.aborted ? signal.reason : error;
+      });
+    });
+    void announceInstall(connection, context, namespace);
   });
+}
+
+/** A modal dialog keeps the user from scrolling, so one who wants to read gets a picker that stays open. */
+async function confirmInstall(question: string): Promise<boolean> {
+  const detail = "What would be applied is open in the editor.";
+  const answer = await ask(question, [detail], "Install", READ_FIRST);
+  if (answer !== READ_FIRST) return answer === "Install";
+  const choices = [
+    { label: "Cancel", value: false },
+    { label: "Install", value: true },
+  ];
+  return await pick(question, choices, { ignoreFocusOut: true });
+}
+
+async function announceInstall(connection: Connection, context: string, namespace: string): Promise<void> {
+  const message = `Installed Undrift in the namespace ${namespace} of ${context}. The agent is ready.`;
+  const isShown = parseAgentNamespaces(connection.agentNamespace).includes(namespace);
+  if (isShown) return void showMessage("information", message);
+  const elsewhere = `This window looks for it in ${connection.agentNamespace}.`;
+  if (await showMessage("information", `${message} ${elsewhere}`, SHOW_AGENT))
+    await setAgentNamespace(namespace);
+}
+
+/** This stops a local observer, which would hide a new agent, and drops the status of one that has gone. */
+async function reconnect(connection: Connection, context: string): Promise<void> {
+  connection.disconnect(context);
+  await connection.connect(context);
 }
 
 export function uninstallAgent(connection: Connection, named: unknown): Promise<void> {
@@ -47,14 +79,15 @@ export function uninstallAgent(connection: Connection, named: unknown): Promise<
     );
     const question = `Uninstall Undrift from the namespace ${plan.namespace} of ${context}`;
     if (!(await confirm(`${question}?`, [installer.WHAT_REMAINS], "Uninstall"))) return;
-    const resumed = await withProgress(question, () => installer.uninstall(cluster, plan));
-    connection.disconnect(context);
-    void showMessage("information", `Uninstalled Undrift from ${context}.${describeResumed(resumed)}`);
+    reportResumed(await withProgress(question, () => installer.uninstall(cluster, plan)));
+    if (connection.sessionOf(context)) await reconnect(connection, context);
+    void showMessage("information", `Uninstalled Undrift from ${context}.`);
   });
 }
 
-function describeResumed(deployments: readonly ObjectRef[]): string {
-  return deployments.map((deployment) => ` Resumed ${describeRef(deployment)}.`).join("");
+function reportResumed(deployments: readonly ObjectRef[]): void {
+  if (deployments.length > 0)
+    void showMessage("information", `Resumed ${listOf(deployments.map(describeRef), 10)}.`);
 }
 
 type Installer = typeof import("../../shared/install");
@@ -95,6 +128,17 @@ async function pickAgentNamespace({ agentNamespace }: Connection): Promise<strin
   );
 }
 
+async function askForNamespace({ agentNamespace }: Connection): Promise<string> {
+  const answer = await vscode.window.showInputBox({
+    prompt: "The namespace to run the agent in. It is created if it does not exist.",
+    value: parseAgentNamespaces(agentNamespace)[0],
+    validateInput: (text) =>
+      isNamespaceName(text.trim()) ? undefined : "Use up to 63 lower-case letters, digits and hyphens.",
+  });
+  if (!answer) throw new vscode.CancellationError();
+  return answer.trim();
+}
+
 /** Returns the text of a values file, or undefined to use the stored values or the defaults. */
 async function pickValues(): Promise<string | undefined> {
   const fromFile = await pick("Which settings should the agent have?", [
@@ -107,13 +151,13 @@ async function pickValues(): Promise<string | undefined> {
   return (await vscode.workspace.openTextDocument(file)).getText();
 }
 
-async function preview(content: string): Promise<void> {
+async function preview(path: string, content: string): Promise<void> {
   const scheme = "undrift-install";
   const provider = vscode.workspace.registerTextDocumentContentProvider(scheme, {
     provideTextDocumentContent: () => content,
   });
   // The query keeps an earlier preview from being shown in its place.
-  const uri = vscode.Uri.from({ scheme, path: "undrift.yaml", query: String(Date.now()) });
+  const uri = vscode.Uri.from({ scheme, path, query: String(Date.now()) });
   try {
     await vscode.window.showTextDocument(uri);
   } finally {

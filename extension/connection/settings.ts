@@ -97,6 +97,11 @@ export class ExtensionSettings {
   }
 }
 
+/** For the workspace, if one is open. */
+export async function setAgentNamespace(namespace: string): Promise<void> {
+  await configuration().update("agentNamespace", namespace, firstFolder() === undefined);
+}
+
 /** Writes one entry of `undrift.contexts` in a folder's own settings. No context removes it. */
 export async function setRule(
   folder: vscode.Uri,

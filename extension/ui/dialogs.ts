@@ -28,21 +28,35 @@ export function showError(error: unknown): void {
 }
 
 export async function confirm(question: string, detail: readonly string[], button: string): Promise<boolean> {
+  return (await ask(question, detail, button)) === button;
+}
+
+/** Shows a modal dialog, and resolves to the button that was pressed. */
+export async function ask(
+  question: string,
+  detail: readonly string[],
+  ...buttons: string[]
+): Promise<string | undefined> {
   const options = { modal: true, detail: detail.map(escapeMarkup).join("\n") };
-  return (await vscode.window.showWarningMessage(escapeMarkup(question), options, button)) === button;
+  return await vscode.window.showWarningMessage(escapeMarkup(question), options, ...buttons);
 }
 
 /** Throws a cancellation if the picker is dismissed. */
 export async function pick<Value>(
   placeHolder: string,
   choices: readonly { label: string; description?: string; value: Value }[],
+  options: Pick<vscode.QuickPickOptions, "ignoreFocusOut"> = {},
 ): Promise<Value> {
   const items = choices.map(({ label, description = "", value }) => ({
     label: escapeMarkup(label),
     description: escapeMarkup(description),
     value,
   }));
-  const picked = await vscode.window.showQuickPick(items, { placeHolder, matchOnDescription: true });
+  const picked = await vscode.window.showQuickPick(items, {
+    placeHolder,
+    matchOnDescription: true,
+    ...options,
+  });
   if (!picked) throw new vscode.CancellationError();
   return picked.value;
 }

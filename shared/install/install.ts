@@ -1,21 +1,25 @@
 import { type Cluster, REQUEST_TIMEOUT_MS } from "../client/cluster/cluster";
-import { hasStatus } from "../kube/errors";
-import { type ObjectRef, refKey } from "../kube/objects";
+import { undefinedIfForbidden } from "../client/cluster/failures";
+import { servedApiVersions } from "../kube/api/discovery";
+import { describeRef, type ObjectRef, refKey } from "../kube/objects";
+import { DEPLOYMENTS } from "../kube/resources";
 import { AGENT_POD_SELECTOR } from "../protocol/endpoint";
 import { listOf, messageOf } from "../util/text";
 import { VERSION } from "../util/version";
+import { type Change, diffLines } from "./changes";
 import type { ChartAssets } from "./chart/assets";
-import { type RenderedRelease, render } from "./chart/render";
+import { type RenderedRelease, render, toPreview } from "./chart/render";
 import { ValuesError } from "./chart/values";
 import { type RenderedObject, refTo } from "./objects/manifest";
 import { type InstallRecord, readRecord, recordRef, renderRecord } from "./objects/record";
 import { adoptFromKubectl, apply, read, remove } from "./objects/requests";
-import { DEPLOYMENTS, endPauses, needsToEndPauses } from "./pauses/resume";
+import { endPauses, needsToEndPauses } from "./pauses/resume";
 import { abandonedPauses, type PauseScope } from "./pauses/scope";
-import { dryRunProblems, dryRunProblemsInNewNamespace } from "./preflight/dry-run";
+import { type DryRun, dryRun, dryRunInNewNamespace } from "./preflight/dry-run";
 import { checkFlags } from "./preflight/flags";
 import { overlapping } from "./preflight/overlap";
 import { PermissionCheck, PreflightError } from "./preflight/permissions";
+import { missingReferences } from "./preflight/references";
 
 export interface InstallPlan {
   namespace: string;
@@ -24,6 +28,9 @@ export interface InstallPlan {
   /** The record of the present installation, if there is one. */
   before: InstallRecord | undefined;
   newNamespaces: RenderedObject[];
+  changes: Change[];
+  /** The agents' Deployments, the main one first. */
+  agents: ObjectRef[];
   /** What the installation has now, and will no longer need. */
   obsolete: ObjectRef[];
   /** Where the agent will no longer end the pause periods that it began. */
@@ -42,7 +49,8 @@ export async function planInstall(
   // A user who may not read the record is told so below, with all else that is missing.
   const record = await findRecord(cluster, namespace).catch(undefinedIfForbidden);
   const valuesYaml = values ?? record?.values ?? "";
-  const rendered = await renderChecked(assets, namespace, valuesYaml).catch((error: unknown) => {
+  const apiVersions = await servedApiVersions(cluster.client);
+  const rendered = await renderChecked(assets, namespace, valuesYaml, apiVersions).catch((error: unknown) => {
     if (!(error instanceof ValuesError) || !record || values !== undefined) throw error;
     throw new ValuesError(
       `${error.message} These are the values stored with Undrift ${record.version}, and this is ${VERSION}. Give a values file, or install from another version.`,
@@ -64,12 +72,13 @@ export async function planInstall(
   const problems = absent
     .filter((name) => !newNamespaces.some(({ metadata }) => metadata.name === name))
     .map((name) => `There is no namespace ${name}.`);
+  const changes: DryRun[] = [];
   for (const manifest of [...newNamespaces, ...rendered.objects]) {
-    const check = absent.includes(manifest.metadata.namespace ?? "")
-      ? dryRunProblemsInNewNamespace
-      : dryRunProblems;
-    problems.push(...(await check(cluster, manifest)));
+    const check = absent.includes(manifest.metadata.namespace ?? "") ? dryRunInNewNamespace : dryRun;
+    changes.push(await check(cluster, manifest));
   }
+  problems.push(...changes.flatMap((change) => change.problems));
+  problems.push(...(await missingReferences(cluster, rendered.objects)));
   if (problems.length > 0) throw new PreflightError(`Nothing was changed in ${cluster.context}:`, problems);
   const overlappingAgents = await findOverlappingAgents(cluster, rendered.objects, obsolete);
   return {
@@ -78,6 +87,8 @@ export async function planInstall(
     rendered,
     before: record,
     newNamespaces,
+    changes,
+    agents: rendered.objects.filter(({ kind }) => kind === "Deployment").map(refTo),
     obsolete,
     abandoned,
     overlappingAgents,
@@ -89,8 +100,9 @@ export async function renderChecked(
   assets: ChartAssets,
   namespace: string,
   values: string,
+  apiVersions?: readonly string[],
 ): Promise<RenderedRelease> {
-  const rendered = render(assets, namespace, values);
+  const rendered = render(assets, namespace, values, apiVersions);
   await checkFlags(assets.agentPath, rendered.objects);
   return rendered;
 }
@@ -116,6 +128,13 @@ export async function install(cluster: Cluster, plan: InstallPlan): Promise<Obje
       cause: error,
     });
   }
+}
+
+/** What a person reads before the question: the manifests of a first install, or a diff for an upgrade. */
+export function previewInstall({ before, rendered, changes, obsolete }: InstallPlan): string {
+  if (!before) return toPreview(rendered);
+  const lines = [...diffLines(changes), ...obsolete.map((ref) => `No longer needed: ${describeRef(ref)}`)];
+  return lines.length > 0 ? lines.join("\n") : "No object changes.";
 }
 
 /** The question to ask before an install, without its question mark. */
@@ -162,9 +181,4 @@ async function absentNamespaces(cluster: Cluster, manifests: readonly RenderedOb
     if (exists === false) absent.push(name);
   }
   return absent;
-}
-
-function undefinedIfForbidden(error: unknown): undefined {
-  if (hasStatus(error, 403)) return undefined;
-  throw error;
 }

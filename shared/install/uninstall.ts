@@ -1,10 +1,11 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { Cluster } from "../client/cluster/cluster";
 import { describeRef, type ObjectRef } from "../kube/objects";
+import { DEPLOYMENTS } from "../kube/resources";
 import { findRecord } from "./install";
 import { recordRef } from "./objects/record";
 import { managerOf, read, remove } from "./objects/requests";
-import { DEPLOYMENTS, endPauses, needsToEndPauses } from "./pauses/resume";
+import { endPauses, needsToEndPauses } from "./pauses/resume";
 import { type PauseScope, pauseScopeOf } from "./pauses/scope";
 import { PermissionCheck } from "./preflight/permissions";
 

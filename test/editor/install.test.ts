@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import * as vscode from "vscode";
-import { run, useEditor } from "./editor";
-import { lab } from "./lab";
+import { emptyState, run, useEditor } from "./editor";
+import { eventually, lab } from "./lab";
 
 const CONTEXT = "undrift-lab";
 
@@ -19,7 +19,7 @@ describe("Install Agent", function () {
     choose("The defaults", "Apply the manifests");
     await run("undrift.installAgent", CONTEXT);
     await user.saw(
-      /Nothing was changed in undrift-lab: ServiceAccount undrift-system\/undrift is managed by/,
+      /Nothing was changed in undrift-lab: ServiceAccount undrift-system\/undrift is managed by someone else\. Delete it if/,
     );
   });
 
@@ -33,6 +33,25 @@ describe("Install Agent", function () {
     assert.match(readFileSync(file, "utf8"), /binaryData:\n {2}agent\.js\.00: \S{1000}/);
   });
 
+  it("asks for a namespace, and keeps the question open for one who reads first", async () => {
+    const namespace = await lab.namespace("chosen");
+    const { showInputBox } = vscode.window;
+    let question;
+    Object.assign(vscode.window, {
+      showInputBox: async ({ validateInput }) => validateInput("Not One") && namespace,
+      showWarningMessage: async (_question, _options, ...buttons) => buttons.at(-1),
+      showQuickPick: async (items, options) => {
+        if (options.ignoreFocusOut) question = options.placeHolder;
+        const wanted = [CONTEXT, "The defaults", "Apply the manifests", "Cancel"];
+        return items.find(({ label }) => wanted.includes(label));
+      },
+    });
+    await run("undrift.installAgent");
+    Object.assign(vscode.window, { showInputBox });
+    assert.match(question, new RegExp(`^Install Undrift .* ${namespace} of ${CONTEXT}`));
+    assert.equal(await lab.kube.find(`Deployment ${namespace}/undrift`), null);
+  });
+
   it("shows the manifests and the context, installs, and uninstalls", async () => {
     const namespace = await lab.namespace("installed");
     const settings = vscode.workspace.getConfiguration("undrift");
@@ -43,7 +62,8 @@ describe("Install Agent", function () {
       const { showWarningMessage } = vscode.window;
       let shown;
       Object.assign(vscode.window, {
-        showWarningMessage: async (question, button) => {
+        showWarningMessage: async (question, { modal }, button) => {
+          assert.ok(modal);
           shown = `${question}\n${vscode.window.activeTextEditor.document.getText()}`;
           return button;
         },
@@ -55,6 +75,7 @@ describe("Install Agent", function () {
 
       await run("undrift.uninstallAgent", CONTEXT);
       await user.saw(/Uninstalled Undrift from undrift-lab/);
+      await eventually(() => assert.equal(emptyState(), "noAgent"));
       assert.equal(await lab.kube.find(`Deployment ${namespace}/undrift`), null);
     } finally {
       await settings.update("agentNamespace", before);

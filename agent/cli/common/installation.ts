@@ -1,16 +1,18 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { createInterface } from "node:readline/promises";
 import { readChartAssets } from "../../../shared/install/chart/assets";
-import { toPreview, toYaml } from "../../../shared/install/chart/render";
+import { toYaml } from "../../../shared/install/chart/render";
 import { ValuesError } from "../../../shared/install/chart/values";
 import {
   install as applyPlan,
   describeInstall,
   planInstall,
+  previewInstall,
   renderChecked,
 } from "../../../shared/install/install";
 import { refTo } from "../../../shared/install/objects/manifest";
 import { PreflightError } from "../../../shared/install/preflight/permissions";
+import { waitUntilReady } from "../../../shared/install/readiness";
 import { planUninstall, uninstall as removeAll, WHAT_REMAINS } from "../../../shared/install/uninstall";
 import { describeRef, type ObjectRef } from "../../../shared/kube/objects";
 import { DEFAULT_AGENT_NAMESPACE } from "../../../shared/protocol/endpoint";
@@ -27,11 +29,19 @@ interface InstallRequest {
   valuesFile?: string;
   outputFile?: string;
   yes?: boolean;
+  wait?: boolean;
+  timeoutMs?: number;
 }
 
 export function install(request: InstallRequest, output: Output, clients: ClientFactory): Promise<ExitCode> {
   return withInstallErrors(output, async () => {
-    const { agentNamespace: namespace = DEFAULT_AGENT_NAMESPACE, valuesFile, outputFile } = request;
+    const {
+      agentNamespace: namespace = DEFAULT_AGENT_NAMESPACE,
+      valuesFile,
+      outputFile,
+      wait = true,
+      timeoutMs,
+    } = request;
     const values = valuesFile === undefined ? undefined : await readValuesFile(valuesFile);
     const assets = await readChartAssets(PACKAGE_ROOT);
     if (outputFile) {
@@ -43,18 +53,29 @@ export function install(request: InstallRequest, output: Output, clients: Client
     const { cluster } = clients;
     const { context } = cluster;
     const plan = await planInstall(cluster, assets, namespace, values);
-    for (const line of toPreview(plan.rendered).split("\n")) output.note(line);
-    for (const ref of plan.obsolete) output.note(`No longer needed: ${describeRef(ref)}`);
+    for (const line of previewInstall(plan).split("\n")) output.note(line);
     if (!(await confirm(request, output, describeInstall(plan, context)))) return EXIT.failed;
 
-    const resumed = await applyPlan(cluster, plan);
     const applied = plan.rendered.objects.map(refTo);
-    const agentNamespace = applied.find(({ kind }) => kind === "Deployment")?.namespace;
+    output.note(`Applying ${applied.length} objects.`);
+    const resumed = await applyPlan(cluster, plan);
+    if (wait) {
+      const onProgress = (sentence: string): void => output.note(sentence);
+      await waitUntilReady(cluster, plan.agents, { onProgress, timeoutMs }).catch((error: unknown) => {
+        for (const line of describeResumed(resumed)) output.note(line);
+        throw error;
+      });
+    }
+    const agentNamespace = plan.agents[0]?.namespace;
     const flag = agentNamespace === DEFAULT_AGENT_NAMESPACE ? "" : ` --agent-namespace=${agentNamespace}`;
-    output.result({ context, namespace, version: VERSION, applied, removed: plan.obsolete, resumed }, [
-      ...describeResumed(resumed),
-      `Installed Undrift ${VERSION} in ${context}. Once its pod runs, try undrift status${flag}.`,
-    ]);
+    const next = wait ? "The agent is ready. Try" : "Once its pod runs, try";
+    output.result(
+      { context, namespace, version: VERSION, applied, removed: plan.obsolete, resumed, confirmed: wait },
+      [
+        ...describeResumed(resumed),
+        `Installed Undrift ${VERSION} in ${context}. ${next} undrift status${flag}.`,
+      ],
+    );
     return EXIT.ok;
   });
 }

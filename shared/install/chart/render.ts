@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import { stringify } from "yaml";
+import { isNamespaceName } from "../../client/cluster/namespaces";
 import { renderChart } from "../../template/helm/chart";
 import { ChartFailError } from "../../template/helm/functions";
 import { WRITE_OPTIONS } from "../../template/helm/yaml";
@@ -18,8 +19,6 @@ export interface RenderedRelease {
   objects: RenderedObject[];
 }
 
-const NAMESPACE_NAME = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
-
 /** A role must exist before its binding, and all that a pod needs before its Deployment. `*` is any other kind. */
 const APPLY_ORDER = [
   "ServiceAccount",
@@ -32,15 +31,21 @@ const APPLY_ORDER = [
 ];
 
 /** Renders the chart, and adds what Helm would make by itself: the namespace and a record of the release. */
-export function render({ files }: ChartAssets, namespace: string, valuesYaml: string): RenderedRelease {
-  if (!NAMESPACE_NAME.test(namespace))
-    throw new ValuesError(`"${namespace}" is not the name of a namespace.`);
+export function render(
+  { files }: ChartAssets,
+  namespace: string,
+  valuesYaml: string,
+  apiVersions: readonly string[] = [],
+): RenderedRelease {
+  if (!isNamespaceName(namespace)) throw new ValuesError(`"${namespace}" is not the name of a namespace.`);
   let documents: unknown;
   try {
-    documents = renderChart(files, readValues(files, valuesYaml), {
-      Namespace: namespace,
-      Service: INSTALLER,
-    });
+    documents = renderChart(
+      files,
+      readValues(files, valuesYaml),
+      { Namespace: namespace, Service: INSTALLER },
+      apiVersions,
+    );
   } catch (error) {
     throw error instanceof ChartFailError ? new ValuesError(error.message) : error;
   }
@@ -67,15 +72,17 @@ export function toYaml({ namespaces, record, objects }: RenderedRelease): string
     .join("---\n");
 }
 
-/** The manifests for a person to read: each part of the bundle is replaced by its size. */
+/** The manifests for a person to read. */
 export function toPreview(rendered: RenderedRelease): string {
-  const objects = rendered.objects.map((manifest) => {
-    if (!isRecord(manifest.binaryData)) return manifest;
-    const sizes = Object.entries(manifest.binaryData).map(([key, text]) => [
-      key,
-      `(${Buffer.byteLength(String(text), "base64")} bytes)`,
-    ]);
-    return { ...manifest, binaryData: Object.fromEntries(sizes) };
-  });
-  return toYaml({ ...rendered, objects });
+  return toYaml({ ...rendered, objects: rendered.objects.map(withSizesOfParts) });
+}
+
+/** Replaces each part of the bundle by its size. */
+export function withSizesOfParts(manifest: RenderedObject): RenderedObject {
+  if (!isRecord(manifest.binaryData)) return manifest;
+  const sizes = Object.entries(manifest.binaryData).map(([key, text]) => [
+    key,
+    `(${Buffer.byteLength(String(text), "base64")} bytes)`,
+  ]);
+  return { ...manifest, binaryData: Object.fromEntries(sizes) };
 }

@@ -13,16 +13,20 @@ async function locate(
   return { resource, namespace: ref.namespace, name: ref.name, timeoutMs: REQUEST_TIMEOUT_MS };
 }
 
-export async function read(cluster: Cluster, ref: ObjectRef): Promise<KubeObject | undefined> {
-  return cluster.client.get(await locate(cluster, ref));
+export async function read(
+  cluster: Cluster,
+  ref: ObjectRef,
+  { metadataOnly = false } = {},
+): Promise<KubeObject | undefined> {
+  return cluster.client.get({ ...(await locate(cluster, ref)), metadataOnly });
 }
 
 export async function apply(
   cluster: Cluster,
   manifest: RenderedObject,
   { dryRun = false } = {},
-): Promise<void> {
-  await cluster.client.write({
+): Promise<KubeObject | undefined> {
+  return cluster.client.write({
     ...(await locate(cluster, refTo(manifest))),
     verb: "patch",
     patchType: "apply-patch+yaml",

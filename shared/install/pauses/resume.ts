@@ -4,16 +4,9 @@ import type { ApiClient } from "../../kube/api/api-client";
 import { hasStatus } from "../../kube/errors";
 import { describeRef, type KubeObject, type ObjectRef } from "../../kube/objects";
 import { type Permission, permissionOn } from "../../kube/rbac";
-import type { Resource } from "../../kube/resources";
+import { DEPLOYMENTS } from "../../kube/resources";
 import { messageOf } from "../../util/text";
 import type { PauseScope } from "./scope";
-
-export const DEPLOYMENTS: Resource = {
-  apiVersion: "apps/v1",
-  kind: "Deployment",
-  plural: "deployments",
-  namespaced: true,
-};
 
 export function needsToEndPauses(scope: PauseScope | undefined): Permission[] {
   if (!scope) return [];

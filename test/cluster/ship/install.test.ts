@@ -42,10 +42,24 @@ describe("undrift install", () => {
     const values = fileOf(
       Buffer.from(`\ufeffnamespaces: [${shop}]\r\nargs: [--reload-debounce=0s]\r\n`, "utf16le"),
     );
-    await succeeds(namespace, "install", "--yes", `--values=${values}`);
+    const { stderr: diff } = await succeeds(namespace, "install", "--yes", `--values=${values}`);
+    assert.deepEqual(
+      diff.match(/^(\*\*\*|[-+]|No longer).*/gm).map((line) => line.replace(/ +/, " ")),
+      [
+        `*** Deployment ${namespace}/undrift`,
+        `- - --namespaces=${shop},${other}`,
+        `+ - --namespaces=${shop}`,
+        "+ - --reload-debounce=0s",
+        `No longer needed: Role ${other}/undrift:${namespace}`,
+        `No longer needed: RoleBinding ${other}/undrift:${namespace}`,
+      ],
+    );
     assert.equal(await lab.kube.find(`Role ${other}/undrift:${namespace}`), null);
     const { generation } = (await lab.kube.get(`Deployment ${namespace}/undrift`)).metadata;
-    assert.match((await succeeds(namespace, "install", "--yes")).stderr, /Replace Undrift/);
+    assert.match(
+      (await succeeds(namespace, "install", "--yes")).stderr,
+      /^No object changes\.\nReplace Undrift/,
+    );
     const installed = await lab.kube.get(`Deployment ${namespace}/undrift`);
     assert.ok(installed.spec.template.spec.containers[0].args.includes("--reload-debounce=0s"));
     assert.ok(installed.metadata.generation <= generation + 1);
@@ -202,7 +216,7 @@ describe("undrift install", () => {
     assert.equal(code, 1);
     assert.match(
       stderr,
-      /no namespace no-such-namespace.\n.*ServiceAccount \S+ is managed by Helm.\n.*Deployment \S+ would be refused/,
+      /no namespace no-such-namespace.\n.*ServiceAccount \S+ is managed by Helm. Use helm upgrade.*\n.*Deployment \S+ would be refused/,
     );
     assert.equal(await lab.kube.find(`ConfigMap ${namespace}/undrift-install`), null);
   });
