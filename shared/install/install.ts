@@ -6,7 +6,6 @@ import { DEPLOYMENTS } from "../kube/resources";
 import { AGENT_POD_SELECTOR } from "../protocol/endpoint";
 import { listOf, messageOf } from "../util/text";
 import { VERSION } from "../util/version";
-import { type Change, diffLines } from "./changes";
 import type { ChartAssets } from "./chart/assets";
 import { type RenderedRelease, render, toPreview } from "./chart/render";
 import { ValuesError } from "./chart/values";
@@ -15,6 +14,7 @@ import { type InstallRecord, readRecord, recordRef, renderRecord } from "./objec
 import { adoptFromKubectl, apply, read, remove } from "./objects/requests";
 import { endPauses, needsToEndPauses } from "./pauses/resume";
 import { abandonedPauses, type PauseScope } from "./pauses/scope";
+import { type Change, diffLines } from "./preflight/changes";
 import { type DryRun, dryRun, dryRunInNewNamespace } from "./preflight/dry-run";
 import { checkFlags } from "./preflight/flags";
 import { overlapping } from "./preflight/overlap";

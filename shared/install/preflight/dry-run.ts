@@ -3,9 +3,9 @@ import type { Cluster } from "../../client/cluster/cluster";
 import { CONTROL_CONFIG_MAP } from "../../features/common/annotations";
 import { ApiError } from "../../kube/errors";
 import { describeRef, type KubeObject, type ObjectRef } from "../../kube/objects";
-import type { Change } from "../changes";
 import { INSTALLER, RenderedObject, refTo } from "../objects/manifest";
 import { apply, managerOf, read } from "../objects/requests";
+import type { Change } from "./changes";
 
 /** What a read and a dry run show of applying a manifest. */
 export interface DryRun extends Change {

@@ -1,10 +1,10 @@
 import { structuredPatch } from "diff";
 import { stringify } from "yaml";
-import { describeRef } from "../kube/objects";
-import { WRITE_OPTIONS } from "../template/helm/yaml";
-import { isRecord } from "../util/values";
-import { withSizesOfParts } from "./chart/render";
-import { type RenderedObject, refTo } from "./objects/manifest";
+import { describeRef } from "../../kube/objects";
+import { WRITE_OPTIONS } from "../../template/helm/yaml";
+import { isRecord } from "../../util/values";
+import { withSizesOfParts } from "../chart/render";
+import { type RenderedObject, refTo } from "../objects/manifest";
 
 /** One object as it is now, if it exists, and as an install would leave it. */
 export interface Change {
