@@ -25,7 +25,6 @@ import { type ObjectRef, refKey, refOf } from "../kube/objects";
 import { readPodSpec } from "../kube/pod-template";
 import { matchesSelector } from "../kube/selector";
 import { isWorkloadKind } from "../kube/workloads";
-import { effectOf } from "../protocol/findings";
 import { matchesGlob } from "../util/glob";
 import { entryOf } from "../util/maps";
 import { MultiMap } from "../util/multimap";
@@ -144,11 +143,15 @@ export class RestartPreview {
     const appliedFirst = (source: ObjectRef): ObjectSet =>
       (this.#order.get(refKey(source)) ?? Infinity) < (position ?? -1) ? after : before;
 
+    const deleted = this.#deletedSourcesOf(meta, agent);
     let stored: WorkloadRecord | undefined;
     const step = (workload: Workload, objectsFor: (source: ObjectRef) => ObjectSet, hasRolledOut = false) => {
       const index = new DependencyIndex(this.#sources(objectsFor, agent), agent.reload);
       index.track(workload);
-      const dependencies = index.of(workload, parseSourceKeys(Object.keys(stored?.sources ?? {})));
+      const dependencies = index.of(
+        workload,
+        parseSourceKeys(stored ? Object.keys(stored.sources) : deleted),
+      );
       const plan = planReload({
         workload,
         settings: agent.reload,
@@ -173,7 +176,8 @@ export class RestartPreview {
 
     if (present) {
       const { plan, dependencies } = step(present, () => before);
-      stored = this.#withRememberedSources(plan.status.record, present, dependencies, agent);
+      const remembered = dependencies.filter(({ key }) => deleted.includes(key));
+      stored = this.#withRememberedSources(plan.status.record, present, remembered, agent);
     }
     if (position !== undefined) {
       if (present) step(present, appliedFirst);
@@ -187,25 +191,24 @@ export class RestartPreview {
     return step(edited, () => after);
   }
 
-  /**
-   * A baseline outlives its source, and only the agent's finding tells that the ledger holds one. Its content is
-   * taken to differ from the new source's, unless a stamp shows otherwise.
-   */
+  /** A baseline outlives its source, and only the agent's finding tells that the ledger holds one. */
+  #deletedSourcesOf(workload: ObjectRef, agent: AgentSettings): string[] {
+    return (agent.reload.onCreate ? [] : this.#context.agents.findingsOn(workload))
+      .flatMap(({ effects = [] }) => effects)
+      .flatMap(({ source, hasBaseline }) => (hasBaseline ? `${source.kind}/${source.name}` : []));
+  }
+
+  /** What a deleted source held is taken to differ from the new source, unless a stamp shows otherwise. */
   #withRememberedSources(
     record: WorkloadRecord,
     workload: Workload,
     dependencies: readonly ConfigDependency[],
     agent: AgentSettings,
   ): WorkloadRecord {
-    const findings = agent.reload.onCreate ? [] : this.#context.agents.findingsOn(workload.meta);
     const remembered = dependencies.filter((dependency) => {
       const source = sourceRef(dependency, workload.meta.namespace);
       const created = !dependency.source && this.#project(this.#outcomes.after.get(source), agent);
-      return (
-        created &&
-        created.hash !== stampedHash(workload, dependency, agent.reload.strategy) &&
-        findings.some((finding) => effectOf(finding, source)?.restarts)
-      );
+      return created && created.hash !== stampedHash(workload, dependency, agent.reload.strategy);
     });
     const baselines = remembered.map(({ key }) => [key, { content: UNKNOWN }]);
     return { ...record, sources: { ...record.sources, ...Object.fromEntries(baselines) } };

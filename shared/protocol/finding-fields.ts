@@ -38,6 +38,8 @@ export const SourceEffect = v.object({
   rule: v.string(),
   /** The keys whose change counts. Absent if every key does. */
   keys: v.optional(v.array(v.string())),
+  /** The source has been deleted, and the agent will compare one that comes back with what it held. */
+  hasBaseline: v.optional(v.boolean()),
 });
 export type SourceEffect = v.InferOutput<typeof SourceEffect>;
 

@@ -15,6 +15,7 @@ interface DescribedEffect {
   restarts: boolean;
   rule: string;
   keys?: string[];
+  hasBaseline?: true;
   /** The same for people, in the fixed form that 0.1.0 clients read. */
   line: string;
 }
@@ -63,17 +64,22 @@ function effectOf(dependency: ConfigDependency, input: ReloadInput, status: Relo
     restarts: isAsked && !exception,
     rule: exception || rule,
     keys: keys && [...keys],
+    ...(!exists && hasBaseline(dependency, status) && { hasBaseline: true }),
     line: `${describeSource(dependency)}${notFound}: ${rule}`,
   };
 }
 
 /** A baseline outlives its source, so a source that comes back with other content has changed. */
 function creationRestarts(
-  { key, kind }: ConfigDependency,
+  dependency: ConfigDependency,
   { settings }: ReloadInput,
-  { record }: ReloadStatus,
+  status: ReloadStatus,
 ): boolean {
   // A SecretProviderClass appears with its first mount, which is never a change.
-  if (kind === "SecretProviderClass") return false;
-  return settings.onCreate || (record.sources[key]?.content ?? ABSENT) !== ABSENT;
+  if (dependency.kind === "SecretProviderClass") return false;
+  return settings.onCreate || hasBaseline(dependency, status);
+}
+
+function hasBaseline({ key }: ConfigDependency, { record }: ReloadStatus): boolean {
+  return (record.sources[key]?.content ?? ABSENT) !== ABSENT;
 }
