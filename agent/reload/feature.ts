@@ -2,8 +2,13 @@ import type { EvictableKind } from "../../shared/features/common/replace/request
 import { DependencyIndex } from "../../shared/features/reload/model/dependency-index";
 import { namespaceOfKey, parseRecordKey, WorkloadRecord } from "../../shared/features/reload/model/record";
 import type { ReloadSettings } from "../../shared/features/reload/model/settings";
-import { groupOf, type ObjectRef } from "../../shared/kube/objects";
-import { WORKLOAD_API_VERSIONS, WORKLOAD_KINDS, type WorkloadKind } from "../../shared/kube/workloads";
+import { groupKind, groupOf, type ObjectRef } from "../../shared/kube/objects";
+import {
+  isWorkloadKind,
+  WORKLOAD_API_VERSIONS,
+  WORKLOAD_KINDS,
+  type WorkloadKind,
+} from "../../shared/kube/workloads";
 import type { Engine } from "../engine/engine";
 import type { Feature } from "../engine/feature";
 import type { FlagValues } from "../engine/flags";
@@ -17,7 +22,7 @@ import { setUpPauseReconciler } from "./pause-reconciler";
 import { RecordStore } from "./record-store";
 import { CronJobRestarter } from "./restart/cron-jobs";
 import { JobRestarter } from "./restart/jobs";
-import { appsRestarter, argoRolloutRestarter } from "./restart/patch";
+import { appsRestarter, mergePatchRestarter } from "./restart/patch";
 import { NO_TEMPLATE, type Restarter } from "./restart/restarter";
 import type { ReloadServices } from "./services";
 import { readSettings } from "./settings";
@@ -63,30 +68,32 @@ function setUpReconcilers(
   recorder: ReloadEventRecorder,
 ): void {
   const reconcilers = new Map<string, WorkloadReconciler>();
-  const enqueue: EnqueueWorkload = (workload) => reconcilers.get(workload.kind)?.controller.enqueue(workload);
+  const enqueue: EnqueueWorkload = (workload) =>
+    reconcilers.get(groupKind(workload))?.controller.enqueue(workload);
   const sources = new SourceCaches(engine, settings);
   const dependencyIndex = new DependencyIndex(sources, settings);
   const namespaces = new NamespaceFilter(engine, settings);
+  const apiVersions: Record<string, string> = {};
   const services: ReloadServices = {
     engine,
     settings,
     sources,
     requests,
+    ownerKinds: evictable.filter(({ podSpecOf }) => podSpecOf).map(({ type }) => groupKind(type)),
     dependencyIndex,
     namespaces,
     stages: new StageReconciler(engine, { settings, namespaces, sources, dependencyIndex }, enqueue),
     limiter: new RestartLimiter(settings, enqueue),
-    records: new RecordStore(engine.ledger.section("reload", WorkloadRecord, namespaceOfKey)),
+    records: new RecordStore(engine.ledger.section("reload", WorkloadRecord, namespaceOfKey), apiVersions),
     recorder,
   };
 
-  const apiVersions: Record<string, string> = {};
   for (const kind of reconciledKinds(services, evictable, enqueue)) {
-    // A record's key has no API group, so only the first kind of each name is reloaded.
-    if (reconcilers.has(kind.type.kind)) continue;
+    const type = groupKind(kind.type);
+    if (reconcilers.has(type)) continue;
     const reconciler = new WorkloadReconciler(kind, services);
-    reconcilers.set(kind.type.kind, reconciler);
-    apiVersions[kind.type.kind] = kind.type.apiVersion;
+    reconcilers.set(type, reconciler);
+    apiVersions[kind.type.kind in apiVersions ? type : kind.type.kind] = kind.type.apiVersion;
     if (kind.kind === "Deployment") setUpPauseReconciler(reconciler.informer.cache, services);
   }
   setUpSourceReconciler(services);
@@ -97,7 +104,7 @@ function setUpReconcilers(
     const { namespace } = change.meta;
     if (!before) dependencyIndex.addSource(source, namespace);
     for (const { meta } of dependencyIndex.dependentsOf(source, namespace)) {
-      reconcilers.get(meta.kind)?.informer.noteSourceChange(meta, change);
+      reconcilers.get(groupKind(meta))?.informer.noteSourceChange(meta, change);
       enqueue(meta);
     }
     if (!after) dependencyIndex.removeSource(source, namespace);
@@ -124,7 +131,8 @@ function reconciledKinds(
     DaemonSet: apps,
     CronJob: new CronJobRestarter(engine, enqueue),
     Job: new JobRestarter(engine, enqueue),
-    Rollout: argoRolloutRestarter(engine),
+    Rollout: mergePatchRestarter(engine),
+    DeploymentConfig: mergePatchRestarter(engine),
   };
   const workloads = WORKLOAD_KINDS.map((kind): ReconciledKind => {
     const apiVersion = WORKLOAD_API_VERSIONS[kind];
@@ -138,9 +146,12 @@ function reconciledKinds(
     };
   });
   const owners = evictable.map(
-    (owner): ReconciledKind => ({
+    (owner, index): ReconciledKind => ({
       ...owner,
       kind: "Owner",
+      sharesName:
+        isWorkloadKind(owner.type.kind) ||
+        evictable.slice(0, index).some(({ type }) => type.kind === owner.type.kind),
       restarter: NO_TEMPLATE,
       evictable: true,
     }),

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { WorkloadRecord } from "../../shared/features/reload/model/record";
+import type { StringMap } from "../../shared/kube/objects";
 import type { LedgerSection } from "../engine/ledger/section";
 
 /**
@@ -13,42 +14,52 @@ export class RecordStore {
   readonly #section: LedgerSection<WorkloadRecord>;
   /** `over` is what the ledger held at the time. If another agent changes that, its record wins. */
   readonly #unstored = new Map<string, { record: WorkloadRecord; over: WorkloadRecord | undefined }>();
+  readonly #apiVersions: StringMap;
 
-  constructor(section: LedgerSection<WorkloadRecord>) {
+  /** `apiVersions` is by the first part of a stored key. */
+  constructor(section: LedgerSection<WorkloadRecord>, apiVersions: StringMap = {}) {
     this.#section = section;
+    this.#apiVersions = apiVersions;
   }
 
   get(key: string): WorkloadRecord | undefined {
-    const [stored, unstored] = [this.#section.get(key), this.#unstored.get(key)];
+    const [stored, unstored] = [this.#section.get(this.#storedKey(key)), this.#unstored.get(key)];
     return unstored && isDeepStrictEqual(unstored.over, stored) ? unstored.record : stored;
   }
 
   /** Throws `LedgerFullError`. `get` gives the record all the same. */
   set(key: string, record: WorkloadRecord | undefined): void {
-    const stored = this.#section.get(key);
+    const stored = this.#section.get(this.#storedKey(key));
     if (record) {
       this.#unstored.set(key, { record, over: stored });
       if (stored && onlyAddsFirstChecks(record, stored)) return;
     }
-    this.#section.set(key, record);
+    this.#section.set(this.#storedKey(key), record);
     this.#unstored.delete(key);
   }
 
   /** Resolves once the ledger holds what `set` gave it. */
   async flush(key: string): Promise<void> {
-    if (!this.isStored(key)) await this.#section.commit(key, this.#section.get(key));
+    if (!this.isStored(key))
+      await this.#section.commit(this.#storedKey(key), this.#section.get(this.#storedKey(key)));
   }
 
   isStored(key: string): boolean {
-    return this.#section.isStored(key);
+    return this.#section.isStored(this.#storedKey(key));
   }
 
   whyUnavailable(key: string): ReturnType<LedgerSection<WorkloadRecord>["whyUnavailable"]> {
-    return this.#section.whyUnavailable(key);
+    return this.#section.whyUnavailable(this.#storedKey(key));
   }
 
   keys(): string[] {
     return this.#section.keys();
+  }
+
+  /** The first kind of each name is stored without its group, as release 0.1.0 stored it. */
+  #storedKey(key: string): string {
+    const [type = "", ...rest] = key.split("/");
+    return Object.hasOwn(this.#apiVersions, type) ? key : [type.replace(/\..*/, ""), ...rest].join("/");
   }
 }
 

@@ -21,4 +21,6 @@ export interface ReloadServices {
   records: RecordStore;
   recorder: ReloadEventRecorder;
   requests: ReplacementRequests;
+  /** The kinds that have a rollout profile, with their groups. */
+  ownerKinds: readonly string[];
 }

@@ -4,7 +4,9 @@ import type { ReloadTargetKind } from "../../shared/features/reload/model/settin
 import { secondsOf } from "../../shared/features/reload/model/source-date";
 import { type Workload, workloadProjector } from "../../shared/features/reload/model/workload";
 import { type ObjectRef, qualifiedName } from "../../shared/kube/objects";
+import { isAppsKind } from "../../shared/kube/workloads";
 import type { Cache, CacheChange } from "../engine/watch/cache";
+import { Inheritance } from "./inheritance";
 import type { ReloadServices } from "./services";
 import type { SourceChange } from "./sources/source-store";
 import { WorkloadState } from "./workload-state";
@@ -19,16 +21,19 @@ export interface WatchedKind extends EvictableKind {
  */
 export class WorkloadInformer {
   readonly cache: Cache<Workload>;
+  readonly inheritance: Inheritance | undefined;
   readonly #services: ReloadServices;
   readonly #states = new Map<string, WorkloadState>();
 
   constructor({ kind, type, podSpecOf, podSelectorOf }: WatchedKind, services: ReloadServices) {
     this.#services = services;
     const project = workloadProjector(services.settings);
+    if (isAppsKind(kind) || kind === "Rollout") this.inheritance = new Inheritance(kind, type, services);
     this.cache = services.engine.watches.cache({
       type,
       project: (object, meta) => {
-        if (!podSpecOf) return project(kind, object, meta);
+        const completed = this.inheritance ? this.inheritance.complete(object) : object;
+        if (!podSpecOf) return completed && project(kind, completed, meta);
         const owner = project(kind, { ...object, spec: { template: { spec: podSpecOf(object) } } }, meta);
         return owner && { ...owner, podSelector: podSelectorOf?.(object) };
       },

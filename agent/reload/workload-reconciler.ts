@@ -17,7 +17,7 @@ import {
 } from "../../shared/features/reload/plan/plan";
 import { describeContents } from "../../shared/features/reload/plan/update-record";
 import { reportOnWorkload } from "../../shared/features/reload/report/workload-report";
-import type { ObjectRef } from "../../shared/kube/objects";
+import { groupKind, type ObjectRef } from "../../shared/kube/objects";
 import type { Controller, ReconcileResult } from "../engine/controller";
 import { LedgerConflictError } from "../engine/ledger/section";
 import { LedgerFullError } from "../engine/ledger/shard";
@@ -34,6 +34,8 @@ export interface ReconciledKind extends WatchedKind {
   restarter: Restarter;
   /** Rollout runs, and can evict the pods of this kind. */
   evictable: boolean;
+  /** An earlier kind has the same name, in another API group. */
+  sharesName?: boolean;
 }
 
 /** A workload that can be planned for. */
@@ -64,12 +66,15 @@ export class WorkloadReconciler {
     this.#pacer = new RestartPacer(services);
     this.#outcomes = new RestartOutcomes(services.recorder);
     this.informer = new WorkloadInformer(kind, services);
-    const { cache } = this.informer;
+    const { cache, inheritance } = this.informer;
     this.controller = engine.controller({
-      name: `reload-${kind.type.kind.toLowerCase()}`,
+      name: `reload-${(kind.sharesName ? groupKind(kind.type) : kind.type.kind).toLowerCase()}`,
       feature: "reload",
       dependsOn: [cache, ...sources.views, ...namespaces.views, ...(kind.restarter.views ?? [])],
-      reconcile: (object) => this.#reconcile(object),
+      reconcile: async (object) => {
+        const result = await this.#reconcile(object);
+        return { ...result, findings: result.findings.map((report) => inheritance?.place(report) ?? report) };
+      },
     });
 
     const enqueueIn = (namespace?: string): void => {
@@ -78,6 +83,7 @@ export class WorkloadReconciler {
       }
     };
     cache.changed.listen(({ meta }) => this.controller.enqueue(meta));
+    inheritance?.changed.listen((workload) => this.controller.enqueue(workload));
     namespaces.changed.listen(enqueueIn);
     // The engine enqueues only keys that have a finding, and under `--auto-reload-all` a workload may have none.
     engine.ledger.replaced.listen(() => enqueueIn());
@@ -137,7 +143,8 @@ export class WorkloadReconciler {
     const { engine, records, namespaces, settings } = this.#services;
     const { cache } = this.informer;
     if (cache.whyUnreadable(object.namespace)) return NO_FINDINGS;
-    const obstacle = records.whyUnavailable(recordKey(object)) ?? namespaces.whyUnreadable();
+    const incomplete = await this.informer.inheritance?.refresh(object, cache);
+    const obstacle = records.whyUnavailable(recordKey(object)) ?? namespaces.whyUnreadable() ?? incomplete;
     if (obstacle) return cache.get(object) ? { findings: [{ object, ...obstacle }] } : NO_FINDINGS;
     const recovery = await this.#kind.restarter.recover?.(object);
     if (recovery) return recovery;

@@ -73,6 +73,11 @@ export function groupOf(apiVersion: string): string {
   return slash < 0 ? "" : apiVersion.slice(0, slash);
 }
 
+/** `Cluster.postgresql.cnpg.io`, or only the kind in the core group. */
+export function groupKind({ apiVersion, kind }: Pick<ObjectRef, "apiVersion" | "kind">): string {
+  return spellResource(kind, groupOf(apiVersion));
+}
+
 /** As kubectl spells it: `secrets`, `deployments.apps`, `pods/eviction`. */
 export function spellResource(plural: string, group?: string, subresource?: string): string {
   return `${plural}${group ? `.${group}` : ""}${subresource ? `/${subresource}` : ""}`;

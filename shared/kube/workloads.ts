@@ -8,6 +8,7 @@ export const WORKLOAD_API_VERSIONS = {
   CronJob: "batch/v1",
   Job: "batch/v1",
   Rollout: "argoproj.io/v1alpha1",
+  DeploymentConfig: "apps.openshift.io/v1",
 } as const;
 export type WorkloadKind = keyof typeof WORKLOAD_API_VERSIONS;
 
@@ -20,6 +21,12 @@ export function isWorkloadKind(kind: unknown): kind is WorkloadKind {
 /** A Deployment, a StatefulSet or a DaemonSet: the workloads whose pods Kubernetes itself keeps running. */
 export function isAppsKind(kind: unknown): boolean {
   return isWorkloadKind(kind) && WORKLOAD_API_VERSIONS[kind] === "apps/v1";
+}
+
+/** Whether a new template starts no rollout of a DeploymentConfig. With no list of triggers, it starts one. */
+export function lacksConfigTrigger(spec: unknown): boolean {
+  const triggers = valueAt(spec, ["triggers"]);
+  return Array.isArray(triggers) && !triggers.some((one) => valueAt(one, ["type"]) === "ConfigChange");
 }
 
 /** Where a workload keeps its pod template. The second is a CronJob's. */

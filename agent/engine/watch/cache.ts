@@ -100,6 +100,11 @@ export class Cache<Value> implements CacheStatus {
     return this.#values.values();
   }
 
+  /** Projects the cached version of an object again, for a projection that also depends on other objects. */
+  reproject(object: KubeObject, meta: Meta): void {
+    this.#sink.put(qualifiedName(meta), this.#sink.project(object, meta), meta, "list");
+  }
+
   /** Adds an index, like client-go's Indexer, so that a lookup needs no scan of the cache. */
   index(keysOf: (value: Value) => Iterable<string>): Index<Value> {
     const entries = new MultiMap<Value>();

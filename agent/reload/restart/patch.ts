@@ -25,8 +25,8 @@ export function appsRestarter(engine: Engine, keys: ReloaderKeys): Restarter {
   };
 }
 
-/** A custom resource takes no strategic merge patch, so a Rollout's template is read and written whole. */
-export function argoRolloutRestarter(engine: Engine): Restarter {
+/** For Argo Rollouts and DeploymentConfigs. A merge patch replaces lists, so the template is read and written whole. */
+export function mergePatchRestarter(engine: Engine): Restarter {
   return {
     restart: async ({ workload, marker, stamps }) => {
       const patch = (spec: object) => {

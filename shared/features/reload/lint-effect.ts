@@ -1,6 +1,6 @@
 import { OWN_ANNOTATIONS } from "../../kube/objects";
 import { readAnnotations, readPodSpec } from "../../kube/pod-template";
-import { isWorkloadKind, podTemplatePath } from "../../kube/workloads";
+import { isWorkloadKind, lacksConfigTrigger, podTemplatePath } from "../../kube/workloads";
 import { type Path, valueAt } from "../../util/values";
 import type { Lint, LintRule } from "../common/lint";
 import {
@@ -40,9 +40,12 @@ export const lintReloadEffect: LintRule = (manifest) => {
 
   if (!templatePath) {
     const message =
-      "No change restarts it, because it has no pod template. Annotate the workload that workloadRef names.";
-    return valueAt(manifest, ["spec", "workloadRef"]) ? noEffect(message, "warning") : [];
+      "No change restarts it, because it has no pod template and its workloadRef names no Deployment.";
+    const reference = valueAt(manifest, ["spec", "workloadRef"]);
+    return reference && valueAt(reference, ["kind"]) !== "Deployment" ? noEffect(message, "warning") : [];
   }
+  if (manifest.kind === "DeploymentConfig" && lacksConfigTrigger(manifest.spec))
+    return noEffect("No change restarts it, because spec.triggers has no ConfigChange.", "warning");
   const rules = readRules(own, inner, KEYS);
   const askingKind =
     SOURCE_KINDS.find((kind) => rules[kind].auto) ?? SOURCE_KINDS.find((kind) => rules[kind].search);

@@ -332,8 +332,13 @@ export const RELOAD_REASONS = {
     NoPodTemplate: {
       states: ["inactive"],
       meaning:
-        "The workload has no pod template of its own, as with an Argo Rollout that uses `workloadRef`.",
-      remedy: "Annotate the workload that `workloadRef` names.",
+        "The workload has no pod template, as with an Argo Rollout whose `workloadRef` names no Deployment that exists.",
+      remedy: "Correct `workloadRef`, or give the workload a template.",
+    },
+    NoConfigTrigger: {
+      states: ["inactive"],
+      meaning: "The DeploymentConfig has no `ConfigChange` trigger, so a stamp would restart nothing.",
+      remedy: "Add the trigger to `spec.triggers`.",
     },
     DryRun: {
       states: ["drifted", "blocked"],

@@ -7,6 +7,11 @@ import { progressOf } from "../../../shared/features/reload/model/progress";
 const TWO = { replicas: 2, updatedReplicas: 2, availableReplicas: 2 };
 const QUOTA = { type: "ReplicaFailure", status: "True", reason: "FailedCreate", message: "exceeded quota" };
 const PARTITIONED = { updateStrategy: { rollingUpdate: { partition: 1 } } };
+const CANARY = {
+  strategy: { canary: { steps: [{ setWeight: 50 }, { pause: { duration: "10m" } }, { pause: {} }] } },
+};
+const CANARY_PAUSE = { phase: "Paused", message: "CanaryPauseStep" };
+const BLUE_GREEN_PAUSE = { phase: "Paused", message: "BlueGreenPause" };
 const DAEMONS = { desiredNumberScheduled: 3, updatedNumberScheduled: 3, numberAvailable: 3 };
 
 describe("reload: progress from a workload's status", () => {
@@ -27,6 +32,42 @@ describe("reload: progress from a workload's status", () => {
     ["above its partition", "StatefulSet", PARTITIONED, { ...TWO, updatedReplicas: 0 }, "rolling"],
     ["at its partition", "StatefulSet", PARTITIONED, { ...TWO, updatedReplicas: 1 }, "Partitioned"],
     ["one node to go", "DaemonSet", {}, { ...DAEMONS, updatedNumberScheduled: 2 }, "rolling"],
+    ["a timed canary pause", "Rollout", CANARY, { ...CANARY_PAUSE, currentStepIndex: 1 }, "rolling"],
+    [
+      "a canary pause with no end",
+      "Rollout",
+      CANARY,
+      { ...CANARY_PAUSE, currentStepIndex: 2 },
+      "WorkloadPaused",
+    ],
+    [
+      "a pause by hand",
+      "Rollout",
+      CANARY,
+      { phase: "Paused", message: "manually paused", currentStepIndex: 1 },
+      "WorkloadPaused",
+    ],
+    [
+      "a timed promotion",
+      "Rollout",
+      { strategy: { blueGreen: { autoPromotionSeconds: 30 } } },
+      BLUE_GREEN_PAUSE,
+      "rolling",
+    ],
+    [
+      "a promotion by hand",
+      "Rollout",
+      { strategy: { blueGreen: { autoPromotionEnabled: false, autoPromotionSeconds: 30 } } },
+      BLUE_GREEN_PAUSE,
+      "WorkloadPaused",
+    ],
+    [
+      "a cancelled rollout",
+      "DeploymentConfig",
+      {},
+      { conditions: [{ type: "Progressing", reason: "RolloutCancelled" }] },
+      "stalled",
+    ],
     ["a new pod unavailable", "DaemonSet", {}, { ...DAEMONS, numberAvailable: 2 }, "rolling"],
     ["at a canary step", "Rollout", {}, { phase: "Paused" }, "WorkloadPaused"],
     ["fields of the wrong shape", "Rollout", { updateStrategy: 1 }, { phase: [], conditions: "" }, "rolling"],

@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import type { KubeObject } from "../../../kube/objects";
+import { valueAt } from "../../../util/values";
 import type { ReloadTargetKind } from "./settings";
 
 const OPERATORS = { In: "in", NotIn: "notin", Exists: "", DoesNotExist: "!" };
@@ -22,7 +23,10 @@ const SelectorFields = v.object({
 
 /** The label selector of the workload's pods. For a Job it also selects the pods of the Job that it replaced. */
 export function podSelectorOf(kind: ReloadTargetKind, { metadata, spec }: KubeObject): string | undefined {
-  const { success, output } = v.safeParse(SelectorFields, spec);
+  // A DeploymentConfig's selector is a plain map of labels.
+  const fields =
+    kind === "DeploymentConfig" ? { selector: { matchLabels: valueAt(spec, ["selector"]) } } : spec;
+  const { success, output } = v.safeParse(SelectorFields, fields);
   if (!success) return undefined;
   if (kind === "Job" && !output.manualSelector) return `job-name=${metadata.name}`;
   const { matchLabels, matchExpressions } = output.selector;

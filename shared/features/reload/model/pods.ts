@@ -61,6 +61,8 @@ export function mayStillRun(
 /** Selectors may overlap, so the pod's controller decides. */
 function isOwnedBy(pod: ObjectMeta, { kind, meta }: Workload): boolean {
   const owner = controllerOf(pod);
+  if (kind === "DeploymentConfig")
+    return owner?.kind === "ReplicationController" && owner.name.replace(/-\d+$/, "") === meta.name;
   if (kind !== "Deployment" && kind !== "Rollout")
     return owner?.kind === meta.kind && owner.name === meta.name;
   // A ReplicaSet is named OWNER-HASH, with the owner's name cut short if that is too long.

@@ -33,6 +33,9 @@ export const COMPLETE: WorkloadProgress = { state: "complete" };
 /** A restart has just been made, and no status shows it yet. */
 export const JUST_STARTED: WorkloadProgress = { state: "rolling", detail: "", hasDeadline: true };
 
+/** With these reasons a rollout goes no further. The second is a DeploymentConfig's. */
+const GIVEN_UP = ["ProgressDeadlineExceeded", "RolloutCancelled"];
+
 const amount = (absent: number) => v.fallback(v.number(), absent);
 const optionalAmount = v.fallback(v.optional(v.number()), undefined);
 const amountOrPercent = v.fallback(v.union([v.number(), v.string()]), 1);
@@ -51,7 +54,20 @@ const ProgressFields = v.object({
     replicas: amount(1),
     paused: v.fallback(v.boolean(), false),
     restartAt: text,
-    strategy: part({ type: text, rollingUpdate: part({ maxUnavailable: amountOrPercent }) }),
+    strategy: part({
+      type: text,
+      rollingUpdate: part({ maxUnavailable: amountOrPercent }),
+      canary: part({
+        steps: v.fallback(
+          v.array(part({ pause: part({ duration: v.fallback(v.union([v.number(), v.string()]), "") }) })),
+          [],
+        ),
+      }),
+      blueGreen: part({
+        autoPromotionEnabled: v.fallback(v.boolean(), true),
+        autoPromotionSeconds: amount(0),
+      }),
+    }),
     updateStrategy: part({
       type: text,
       rollingUpdate: part({ partition: amount(0), maxUnavailable: amountOrPercent }),
@@ -70,6 +86,7 @@ const ProgressFields = v.object({
     phase: text,
     message: redactedText,
     restartedAt: text,
+    currentStepIndex: amount(-1),
     conditions: v.fallback(
       v.array(
         v.object({ type: text, status: text, reason: text, message: redactedText, lastTransitionTime: text }),
@@ -86,9 +103,13 @@ export function progressOf(kind: ReloadTargetKind, object: KubeObject): Workload
   if (!isObserved(workload, object)) {
     return { state: "rolling", detail: "its controller has not begun", hasDeadline: false };
   }
-  return { Deployment: ofDeployment, StatefulSet: ofStatefulSet, DaemonSet: ofDaemonSet, Rollout: ofRollout }[
-    kind
-  ](workload);
+  return {
+    Deployment: ofDeployment,
+    DeploymentConfig: ofDeployment,
+    StatefulSet: ofStatefulSet,
+    DaemonSet: ofDaemonSet,
+    Rollout: ofRollout,
+  }[kind](workload);
 }
 
 /** Undefined if its status does not count pods. */
@@ -179,7 +200,7 @@ function ofDeployment(workload: ProgressFields): WorkloadProgress {
   const { conditions } = workload.status;
   const failure =
     conditions.find(({ type, status }) => type === "ReplicaFailure" && status === "True") ??
-    conditions.find(({ type, reason }) => type === "Progressing" && reason === "ProgressDeadlineExceeded");
+    conditions.find(({ type, reason }) => type === "Progressing" && GIVEN_UP.includes(reason));
   return failure
     ? { state: "stalled", summary: failure.reason, cause: `${failure.reason}: ${failure.message}` }
     : progress;
@@ -211,6 +232,9 @@ function ofRollout(workload: ProgressFields): WorkloadProgress {
     return { state: "stalled", summary: cause.replace(/:.*/s, ""), cause };
   }
   if (status.phase === "Paused") {
+    const duration = timedPauseOf(workload);
+    if (duration)
+      return { state: "rolling", detail: `it pauses for ${duration}, and then goes on`, hasDeadline: true };
     return waiting("WorkloadPaused", "its rollout is paused", `it waits to be promoted (${status.message})`);
   }
   if (Date.parse(spec.restartAt) > (Date.parse(status.restartedAt) || 0)) {
@@ -218,6 +242,17 @@ function ofRollout(workload: ProgressFields): WorkloadProgress {
   }
   if (status.phase === "Healthy") return COMPLETE;
   return { state: "rolling", detail: status.message || "it is not yet Healthy", hasDeadline: true };
+}
+
+/** How long a paused Argo Rollout waits, if it then goes on by itself. A number is in seconds. */
+function timedPauseOf({ spec, status }: ProgressFields): string | undefined {
+  const { canary, blueGreen } = spec.strategy;
+  const durations: Record<string, string | number | undefined> = {
+    CanaryPauseStep: canary.steps[status.currentStepIndex]?.pause.duration,
+    BlueGreenPause: (blueGreen.autoPromotionEnabled && blueGreen.autoPromotionSeconds) || "",
+  };
+  const duration = Object.hasOwn(durations, status.message) ? durations[status.message] : undefined;
+  return String(duration ?? "").replace(/^\d+$/, "$&s") || undefined;
 }
 
 function waiting(reason: ReloadReason, summary: string, cause: string): WorkloadProgress {

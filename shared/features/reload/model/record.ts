@@ -1,6 +1,6 @@
 import * as v from "valibot";
-import type { ObjectRef, StringMap } from "../../../kube/objects";
-import { WORKLOAD_API_VERSIONS } from "../../../kube/workloads";
+import { groupKind, type ObjectRef, type StringMap } from "../../../kube/objects";
+import { isWorkloadKind, WORKLOAD_API_VERSIONS } from "../../../kube/workloads";
 import { SOURCE_KINDS } from "../annotations";
 import type { LocalSourceRef } from "../references";
 
@@ -82,8 +82,12 @@ export const WorkloadRecord = v.object({
 });
 export type WorkloadRecord = v.InferOutput<typeof WorkloadRecord>;
 
-export function recordKey({ kind, namespace, name }: ObjectRef): string {
-  return `${kind}/${namespace}/${name}`;
+/** An operator's kind comes with its group, because names such as `Cluster` are common. */
+export function recordKey({ apiVersion, kind, namespace, name }: ObjectRef): string {
+  const own = groupKind({ apiVersion, kind });
+  const isWorkload =
+    isWorkloadKind(kind) && own === groupKind({ apiVersion: WORKLOAD_API_VERSIONS[kind], kind });
+  return `${isWorkload ? kind : own}/${namespace}/${name}`;
 }
 
 export function namespaceOfKey(key: string): string | undefined {
@@ -94,8 +98,9 @@ export function parseRecordKey(
   key: string,
   apiVersions: StringMap = WORKLOAD_API_VERSIONS,
 ): ObjectRef | undefined {
-  const [kind = "", namespace, name] = key.split("/");
-  const apiVersion = Object.entries(apiVersions).find(([known]) => known === kind)?.[1];
+  const [type = "", namespace, name] = key.split("/");
+  const apiVersion = Object.entries(apiVersions).find(([known]) => known === type)?.[1];
+  const kind = type.replace(/\..*/, "");
   return apiVersion && name ? { apiVersion, kind, namespace, name } : undefined;
 }
 

@@ -1,6 +1,7 @@
 import { lastWriteOf } from "../../../kube/managed-fields";
 import type { KubeObject, ObjectMeta, ObjectSummary, OwnerReference, StringMap } from "../../../kube/objects";
 import { readAnnotations, readPodSpec } from "../../../kube/pod-template";
+import { lacksConfigTrigger } from "../../../kube/workloads";
 import { type Origin, originOf } from "../../../protocol/origin";
 import { isRecord } from "../../../util/values";
 import { isOptedIn } from "../../rollout/annotations";
@@ -76,6 +77,8 @@ export interface Workload {
   /** An Argo Rollout that is restarted by `spec.restartAt`. */
   restartsInPlace: boolean;
   restartAt: string | undefined;
+  /** A DeploymentConfig for which a new template starts no rollout. */
+  lacksConfigTrigger?: true;
   /** It has `undrift.dev/rollout: "true"`. */
   optedInToRollout: boolean;
   /** Its label `undrift.dev/reload-first`. */
@@ -141,7 +144,9 @@ export function workloadProjector({
         kind === "Deployment" && !isPausedByAnother(object, keys.pausedAt) ? own[keys.pausedAt] : undefined,
       finished: kind === "Job" && hasFinished(object),
       forbidsConcurrency: spec.concurrencyPolicy === "Forbid" || spec.concurrencyPolicy === "Replace",
-      restartsInPlace: kind === "Rollout" && own[ROLLOUT_STRATEGY] === "restart",
+      restartsInPlace:
+        kind === "Rollout" && (own[ROLLOUT_STRATEGY] === "restart" || isRecord(spec.workloadRef)),
+      ...(kind === "DeploymentConfig" && lacksConfigTrigger(spec) && { lacksConfigTrigger: true }),
       restartAt: typeof spec.restartAt === "string" ? spec.restartAt : undefined,
       optedInToRollout: isOptedIn(own),
       goesFirst: goesFirst(object.metadata.labels),

@@ -20,7 +20,7 @@ export interface CronJobContext {
  * filtered out, if it is.
  */
 export function exemptionOf(
-  { kind, owner, firstContainer, meta }: Workload,
+  { kind, owner, firstContainer, meta, lacksConfigTrigger }: Workload,
   { kindsOff, webhook }: ReloadSettings,
   excluded: string | undefined,
 ): Exemption | undefined {
@@ -37,11 +37,15 @@ export function exemptionOf(
   if (kind === "Job" && owner?.kind === "CronJob") {
     return never("RunOfCronJob", "left to its CronJob", `it is one run of the CronJob ${owner.name}`);
   }
+  if (lacksConfigTrigger) {
+    const because = "a new template starts no rollout; add `- type: ConfigChange` to spec.triggers";
+    return never("NoConfigTrigger", "no ConfigChange trigger", because);
+  }
   if (firstContainer === undefined) {
     return never(
       "NoPodTemplate",
       "no pod template",
-      "it has no pod template; annotate the workload that workloadRef names",
+      "it has no pod template, and no workloadRef to a Deployment that exists",
     );
   }
   return undefined;

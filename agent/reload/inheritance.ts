@@ -1,0 +1,210 @@
+import { isDeepStrictEqual } from "node:util";
+import {
+  type Ancestor,
+  annotatedAncestor,
+  inheritedAnnotations,
+  parentOf,
+} from "../../shared/features/common/ownership";
+import type { Condition, Report } from "../../shared/features/common/report";
+import { PODS_ACCEPTED_AT, workloadKeys } from "../../shared/features/reload/annotations";
+import type { ReloadTargetKind } from "../../shared/features/reload/model/settings";
+import { fieldsAt, type ObjectFields } from "../../shared/features/reload/model/template";
+import type { Workload } from "../../shared/features/reload/model/workload";
+import { isOptedIn, ROLLOUT } from "../../shared/features/rollout/annotations";
+import {
+  groupKind,
+  type KubeObject,
+  type ObjectRef,
+  type OwnerReference,
+  qualifiedName,
+  refOf,
+  type StringMap,
+} from "../../shared/kube/objects";
+import { isAppsKind, WORKLOAD_API_VERSIONS } from "../../shared/kube/workloads";
+import { Emitter } from "../../shared/util/emitter";
+import type { Cache } from "../engine/watch/cache";
+import type { Meta } from "../engine/watch/meta";
+import { OwnerChains } from "../replace/owner-chains";
+import { readLive } from "./restart/live";
+import type { ReloadServices } from "./services";
+
+const DEPLOYMENT = { apiVersion: WORKLOAD_API_VERSIONS.Deployment, kind: "Deployment" };
+
+/** What a workload takes from another object. */
+interface Inherited {
+  annotations?: StringMap;
+  /** Its owner has a profile and has opted in, so the pods are replaced through that. */
+  leftToOwner?: true;
+  /** The generation of the Deployment that lends its template. */
+  generation?: string;
+}
+
+/** A workload that has an owner or a `workloadRef`. */
+interface Heir {
+  meta: Meta;
+  parent: OwnerReference | undefined;
+  lender: string | undefined;
+}
+
+interface Applied {
+  uid: string;
+  inherited: Inherited;
+  /** What it has from the spec of its lender. */
+  lent?: ObjectFields;
+  /** The owner whose annotations it goes by. */
+  holder?: Ancestor;
+}
+
+/**
+ * Completes workloads that do not say everything themselves. One that an operator generates goes by the annotations
+ * of its owner, and an Argo Rollout with `workloadRef` by the pod spec of that Deployment.
+ */
+export class Inheritance {
+  /** What this workload inherits may have changed. */
+  readonly changed = new Emitter<[workload: ObjectRef]>();
+  readonly #services: ReloadServices;
+  readonly #chains: OwnerChains;
+  readonly #heirs: Cache<Heir>;
+  readonly #lenders: Cache<string> | undefined;
+  readonly #keys: readonly string[];
+  readonly #applied = new Map<string, Applied>();
+
+  constructor(kind: ReloadTargetKind, type: Omit<ObjectRef, "name">, services: ReloadServices) {
+    const { engine, settings } = services;
+    this.#services = services;
+    this.#chains = OwnerChains.of(engine);
+    this.#keys = workloadKeys(settings.keys);
+    this.#heirs = engine.watches.cache({
+      type,
+      project: (object, meta) => this.#readHeir(kind, object, meta),
+    });
+    const byNamespace = this.#heirs.index(({ meta }) => [meta.namespace ?? ""]);
+    const announceIn = (namespace: string | undefined, lender?: string): void => {
+      for (const heir of namespace === undefined ? this.#heirs.values() : byNamespace.get(namespace))
+        if (lender === undefined || lender === heir.lender) this.changed.emit(heir.meta);
+    };
+    this.#heirs.changed.listen(({ meta, after }) => {
+      if (after) this.changed.emit(meta);
+      else this.#applied.delete(qualifiedName(meta));
+    });
+    this.#chains.changed.listen((namespace) => announceIn(namespace));
+    if (kind !== "Rollout" || settings.kindsOff.Rollout) return;
+    this.#lenders = engine.watches.cache({
+      type: DEPLOYMENT,
+      project: ({ metadata }) => `${metadata.uid} ${metadata.generation}`,
+    });
+    this.#lenders.syncChanged.listen(() => announceIn(undefined));
+    this.#lenders.changed.listen(
+      ({ meta, before, after }) => before !== after && announceIn(meta.namespace, meta.name),
+    );
+  }
+
+  /** The object with what it inherits. Undefined if it is left to its owner. */
+  complete(object: KubeObject): KubeObject | undefined {
+    const { metadata } = object;
+    const applied = this.#applied.get(qualifiedName(metadata));
+    if (applied?.uid !== metadata.uid) return object;
+    const { lent, inherited } = applied;
+    const own = fieldsAt(object, "spec");
+    if (lent)
+      return own.workloadRef
+        ? { ...object, spec: { ...own, selector: own.selector ?? lent.selector, template: lent.template } }
+        : object;
+    if (!parentOf(metadata)) return object;
+    const annotations = { ...metadata.annotations, ...inherited.annotations };
+    return inherited.leftToOwner ? undefined : { ...object, metadata: { ...metadata, annotations } };
+  }
+
+  /** Brings the cached workload up to date with what it inherits. Returns why that cannot be done yet, if so. */
+  async refresh(workload: ObjectRef, cache: Cache<Workload>): Promise<Condition | undefined> {
+    const { engine } = this.#services;
+    const heir = this.#heirs.get(workload);
+    if (!heir) return undefined;
+    const { inherited, holder, unknown } = this.#inheritedBy(heir);
+    // An owner whose API fails must not hold up a workload that has annotations of its own.
+    if (unknown) return unknown.reason === "Loading" || !cache.get(workload) ? unknown : undefined;
+    const key = qualifiedName(workload);
+    const known = this.#applied.get(key);
+    if (isDeepStrictEqual(inherited, known?.uid === heir.meta.uid ? known.inherited : {})) {
+      if (known) known.holder = holder;
+      return undefined;
+    }
+
+    const lender =
+      heir.lender && (await readLive(engine, { ...refOf(workload), ...DEPLOYMENT, name: heir.lender }));
+    const live = await readLive(engine, workload);
+    const { meta } = this.#heirs.get(workload) ?? heir;
+    // The watch has yet to bring this version, and the workload is reconciled again when it does.
+    if (live?.metadata.resourceVersion !== meta.resourceVersion) return this.#heirs.get(workload) && NOT_READ;
+    // The annotations on a lender's template are left out, because they restart the lender.
+    const lent = lender
+      ? {
+          selector: fieldsAt(lender, "spec", "selector"),
+          template: { spec: fieldsAt(lender, "spec", "template", "spec") },
+        }
+      : undefined;
+    this.#applied.set(key, { uid: meta.uid, inherited, lent, holder });
+    cache.reproject(live, meta);
+    return undefined;
+  }
+
+  /** Moves a workload's finding to the owner whose annotations it goes by. */
+  place(report: Report): Report {
+    const { object, related = [], message, actions, watchers = [] } = report;
+    const { holder, lent } = this.#applied.get(qualifiedName(object)) ?? {};
+    // Restart Now stamps the template of the finding's object, and neither of these has one.
+    const rest = actions?.filter((action) => action !== "restart");
+    if (!holder) return lent ? { ...report, actions: rest } : report;
+    return {
+      ...report,
+      object: holder.ref,
+      origin: holder.origin,
+      message: `${object.kind} ${object.name}: ${message}`,
+      related: [object, ...related],
+      actions: rest?.map((action) => (action === "pause" && holder.paused ? "resume" : action)),
+      watchers: [...watchers, ...this.#chains.watcherIds({ ancestors: [holder] })],
+    };
+  }
+
+  #readHeir(kind: ReloadTargetKind, object: KubeObject, meta: Meta): Heir | undefined {
+    const parent = isAppsKind(kind) ? parentOf(object.metadata) : undefined;
+    const reference = fieldsAt(object, "spec", "workloadRef");
+    const isAnnotated = this.#keys.some((key) => object.metadata.annotations?.[key] !== undefined);
+    const borrows = this.#lenders && isAnnotated && reference.kind === "Deployment";
+    const lender = borrows && typeof reference.name === "string" ? reference.name : undefined;
+    return parent || lender ? { meta, parent, lender } : undefined;
+  }
+
+  #inheritedBy({ meta, parent, lender }: Heir): {
+    inherited: Inherited;
+    holder?: Ancestor;
+    unknown?: Condition;
+  } {
+    if (lender) {
+      const generation = this.#lenders?.get({ namespace: meta.namespace, name: lender });
+      return {
+        inherited: generation ? { generation } : {},
+        unknown: this.#lenders?.whyUnreadable(meta.namespace),
+      };
+    }
+    const chain = this.#chains.above(meta, parent);
+    const unknown = chain.unreadable?.reason === "Forbidden" ? undefined : chain.unreadable;
+    const holder = annotatedAncestor(chain, (key) => this.#keys.includes(key));
+    const annotations = inheritedAnnotations(chain, (key) =>
+      [...this.#keys, PODS_ACCEPTED_AT, ROLLOUT].includes(key),
+    );
+    const described = chain.ancestors.find(({ ref }) => this.#services.ownerKinds.includes(groupKind(ref)));
+    if (!described)
+      return { inherited: Object.keys(annotations).length > 0 ? { annotations } : {}, holder, unknown };
+    // Some operators copy their resource's annotations to the workload, whose pods must not be replaced twice.
+    if (!isOptedIn(described.annotations)) return { inherited: {} };
+    return { inherited: holder ? { leftToOwner: true } : { annotations: { [ROLLOUT]: "false" } } };
+  }
+}
+
+const NOT_READ: Condition = {
+  state: "pending",
+  reason: "Loading",
+  summary: "reading it again",
+  message: "It has just changed, so the agent waits until its watch shows the same.",
+};
