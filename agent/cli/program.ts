@@ -9,6 +9,7 @@ import { explain } from "./commands/explain";
 import { install } from "./commands/install";
 import { pause } from "./commands/pause";
 import { plan } from "./commands/plan";
+import { profile } from "./commands/profile";
 import { promote } from "./commands/promote";
 import { rates } from "./commands/rates";
 import { restart } from "./commands/restart";
@@ -42,6 +43,7 @@ export const COMMANDS: readonly Subcommand[] = [
   diff,
   testTrigger,
   plan,
+  profile,
   install,
   uninstall,
   version,

@@ -1,7 +1,7 @@
 # All that the agent may do. The chart makes its roles from this file, and the
 # tests run the agent with exactly these rules. It is not meant to be applied as it is.
 #
-#   for:      `every` agent, an option, or a feature. A feature lists all that it needs, as it may run alone.
+#   for:      `every` agent, an option, a name in `profiles`, or a feature. A feature lists all that it needs, as it may run alone.
 #   where:    the `cluster`, the `watched` namespaces, or the agent's `own` namespace.
 #   feature:  `main` marks a feature of the main agent. It also needs its line under `features` in values.yaml.
 ---
@@ -148,6 +148,73 @@ rules:
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
+
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: cloudnative-pg
+  labels: { for: cloudnative-pg, where: watched }
+rules:
+  - apiGroups: [postgresql.cnpg.io]
+    resources: [clusters]
+    verbs: [get, list, watch, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: strimzi
+  labels: { for: strimzi, where: watched }
+rules:
+  - apiGroups: [kafka.strimzi.io]
+    resources: [kafkas, kafkanodepools, kafkaconnects]
+    verbs: [get, list, watch]
+  - apiGroups: [core.strimzi.io]
+    resources: [strimzipodsets]
+    verbs: [get, list, watch, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rabbitmq
+  labels: { for: rabbitmq, where: watched }
+rules:
+  - apiGroups: [rabbitmq.com]
+    resources: [rabbitmqclusters]
+    verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [statefulsets]
+    verbs: [get, list, watch, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: dragonfly
+  labels: { for: dragonfly, where: watched }
+rules:
+  - apiGroups: [dragonflydb.io]
+    resources: [dragonflies]
+    verbs: [get, list, watch, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: opentelemetry
+  labels: { for: opentelemetry, where: watched }
+rules:
+  - apiGroups: [opentelemetry.io]
+    resources: [opentelemetrycollectors]
+    verbs: [get, list, watch, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: prometheus
+  labels: { for: prometheus, where: watched }
+rules:
+  - apiGroups: [monitoring.coreos.com]
+    resources: [prometheuses]
+    verbs: [get, list, watch, patch]
 
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -8,6 +8,10 @@ features:
   # Replace the pods that an operator leaves on an old spec.
   rollout: true
 
+# Operators whose pods rollout follows, besides NATS and KubeRay. Each brings the rights that it needs.
+# One or more of: cloudnative-pg, strimzi, rabbitmq, dragonfly, opentelemetry, prometheus.
+profiles: []
+
 # Watch only these namespaces, with a Role in each. Empty means the whole cluster.
 namespaces: []
 # Report what is due, and write nothing. The agent is then granted only the right to read.

@@ -159,7 +159,10 @@ export class WorkloadReconciler {
     if (whyUnreadable) return { findings: [{ object, ...whyUnreadable }] };
 
     const isEnding = isCompleteByStatus(workload, records.get(recordKey(object)));
-    const listing = isEnding || withPods ? await listPods(engine, workload) : undefined;
+    const listing =
+      isEnding || withPods
+        ? await listPods(engine, workload, this.#kind.ownerLabel !== undefined)
+        : undefined;
     if (cache.get(object) !== workload) return this.#fetch(object, withPods);
     const oldPods = isEnding && listing ? oldPodsProgress(listing) : undefined;
 

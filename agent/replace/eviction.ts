@@ -1,6 +1,7 @@
 import * as v from "valibot";
 import type { EvictionAttempt } from "../../shared/features/common/replace/plan";
 import type { PodState } from "../../shared/features/common/replace/pod";
+import { describeReplacement, type RollPod } from "../../shared/features/common/replace/roll";
 import { ApiError, hasStatus } from "../../shared/kube/errors";
 import { type ObjectRef, refOf } from "../../shared/kube/objects";
 import { exponentialMs } from "../../shared/util/backoff";
@@ -56,11 +57,11 @@ export class Evictor {
 /** When to send a failed eviction again, and until when it may still take effect. `failures` includes this one. */
 export function attemptAfterFailure(
   result: Unwritten,
-  pod: PodState,
+  pod: Pick<RollPod, "name" | "restartedThrough">,
   failures: number,
   now: number,
 ): EvictionAttempt {
-  const action = `evict ${pod.name}`;
+  const action = describeReplacement(pod);
   const doubled = (firstMs: number): number => exponentialMs(failures, firstMs, MAX_WAIT_MS);
   if (result.outcome === "held") {
     return {
@@ -75,8 +76,12 @@ export function attemptAfterFailure(
     const until = now + (error.retryAfterMs ?? doubled(FIRST_BUDGET_WAIT_MS));
     if (!/disruption budget/i.test(error.message))
       return { inDoubtUntil: 0, refusal: { ...condition, until } };
-    const message = `A PodDisruptionBudget does not allow ${pod.name} to be evicted now; Undrift keeps trying.`;
-    const summary = "held by a disruption budget";
+    // "The disruption budget db-primary needs 1 healthy pods and has 1 currently"
+    const [, name, cause] = /disruption budget (\S+) (.*?)\.?$/.exec(error.budget ?? "") ?? [];
+    const message = name
+      ? `The PodDisruptionBudget ${name} ${cause}, so ${pod.name} cannot be evicted now; Undrift keeps trying.`
+      : `A PodDisruptionBudget does not allow ${pod.name} to be evicted now; Undrift keeps trying.`;
+    const summary = name ? `held by the disruption budget ${name}` : "held by a disruption budget";
     return {
       inDoubtUntil: 0,
       refusal: { state: "blocked", reason: "DisruptionBudget", summary, message, until },
@@ -90,7 +95,7 @@ export function attemptAfterFailure(
   }
   const until = now + MAX_WAIT_MS;
   if (condition.reason === "Forbidden") return { inDoubtUntil: 0, refusal: { ...condition, until } };
-  const message = `The API server refuses to evict ${pod.name}: ${messageOf(error).replace(/\.$/, "")}.`;
+  const message = `The API server refuses to ${pod.restartedThrough ? `restart ${pod.name} through its operator` : action}: ${messageOf(error).replace(/\.$/, "")}.`;
   return {
     inDoubtUntil: hasStatus(error, 500) ? now + REQUEST_DEADLINE_MS : 0,
     refusal: { state: "blocked", reason: "EvictionRefused", summary: "eviction refused", message, until },

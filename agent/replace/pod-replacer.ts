@@ -23,7 +23,8 @@ export interface ReplacerPorts {
   commit(roll: Roll): Promise<void>;
   /** The input, read afresh from the API server. Undefined if the owner is gone or has opted out. */
   reread(): Promise<ReplacementInput | undefined>;
-  evict(pod: RollPod): Promise<WriteResult>;
+  /** Evicts the pod, or asks its operator to restart it. `startedAt` is the same for each attempt at one step. */
+  evict(pod: RollPod, startedAt: number): Promise<WriteResult>;
   /** Why the eviction would not be sent, such as a dry run. */
   holdFor(pod: RollPod): EvictionWait | undefined;
 }
@@ -90,7 +91,7 @@ export class PodReplacer {
   ): Promise<ReplacementPlan> {
     const inDoubtUntil = this.#attempt?.inDoubtUntil ?? 0;
     await ports.commit(roll);
-    const result = await ports.evict(victim);
+    const result = await ports.evict(victim, roll.step?.startedAt ?? ports.now());
     const now = ports.now();
 
     if (result.outcome === "written") {

@@ -31,7 +31,8 @@ export class RolloutEventRecorder {
     request: ReplacementRequest | undefined,
   ): void {
     const fields = listOf(pod.outdated);
-    this.#evictions.inc({ kind: owner.ref.kind });
+    const target = pod.restartedThrough;
+    if (!target) this.#evictions.inc({ kind: owner.ref.kind });
     const requested = request && pod.outdated.includes(request.cause) ? request : undefined;
     const keys = pod.outdated.filter((field) => field !== requested?.cause);
     const causes = [
@@ -41,12 +42,19 @@ export class RolloutEventRecorder {
     for (const cause of causes)
       this.#engine.journal.record({
         feature: "rollout",
-        action: "evicted",
-        target: pod,
+        action: target ? "restart requested" : "evicted",
+        target: target ?? pod,
         reason: "Outdated",
         ...cause,
       });
-    this.#record(owner, "Normal", "Evicting", `Evicted ${pod.name} for ${fields}.`);
+    if (target)
+      this.#record(
+        owner,
+        "Normal",
+        "RestartRequested",
+        `Asked the operator to restart ${target.kind} ${target.name} for ${fields}.`,
+      );
+    else this.#record(owner, "Normal", "Evicting", `Evicted ${pod.name} for ${fields}.`);
   }
 
   /** Called when the roll has entered another phase. */
@@ -56,11 +64,12 @@ export class RolloutEventRecorder {
   }
 
   #record(
-    { ref, uid }: PodOwner,
+    owner: PodOwner,
     type: "Normal" | "Warning",
     reason: Report["reason"] | RolloutEventReason,
     message: string,
   ): void {
+    const { ref, uid } = owner.subject ?? owner;
     this.#engine.events.record({ object: { ...ref, uid }, type, reason, message });
   }
 }

@@ -1,6 +1,10 @@
+import { isSameKind } from "../../shared/features/rollout/built-in";
 import type { OwnerKind } from "../../shared/features/rollout/model/owner";
 import { profileKind } from "../../shared/features/rollout/model/profile-kind";
 import { APPS_OWNER_KINDS } from "../../shared/features/rollout/model/workload-kinds";
+import { OPERATOR_NAMES, OPERATOR_PROFILES } from "../../shared/features/rollout/operators";
+import { type Profile, type ProfileInput, parseProfiles } from "../../shared/features/rollout/profile";
+import { groupKind } from "../../shared/kube/objects";
 import type { Feature } from "../engine/feature";
 import { type FlagValues, flag } from "../engine/flags";
 import { Evictor } from "../replace/eviction";
@@ -9,6 +13,7 @@ import { RolloutEventRecorder } from "./event-recorder";
 import { OwnerReconciler } from "./owner-reconciler";
 import { OwnerRecords } from "./owner-records";
 import { loadProfiles, withoutBuiltIn } from "./profile-file";
+import { SiblingTurns } from "./sibling-turns";
 import { reportUnsupportedKinds } from "./unsupported-kinds";
 
 const flags = {
@@ -16,6 +21,11 @@ const flags = {
     ...flag.text("A YAML file that describes more kinds of owner.", "", "FILE"),
     parse: loadProfiles,
   },
+  "rollout-operators": flag.list(
+    `Turns on the profiles of these operators: ${OPERATOR_NAMES.join(", ")}.`,
+    "",
+    flag.choice("", OPERATOR_NAMES, "strimzi").parse,
+  ),
   "rollout-settle": flag.duration("How long a spec must be still before its pods are rolled.", "5s"),
   "rollout-min-ready": flag.duration("How long every pod must have been ready before one is evicted.", "10s"),
   "rollout-canary": flag.duration("How long the first replacement must stay ready.", "20s"),
@@ -28,7 +38,7 @@ export function rollout(requests: ReplacementRequests): Feature<typeof flags> {
   return {
     name: "rollout",
     flags,
-    describeSettings: (values) => ({ profiles: withoutBuiltIn(values["rollout-profiles"]) }),
+    describeSettings: (values) => ({ profiles: withoutBuiltIn(profilesOf(values)) }),
     setUp(engine, values: FlagValues<typeof flags> & { features: readonly string[] }) {
       const kinds = ownerKinds(values);
       const services = {
@@ -37,6 +47,8 @@ export function rollout(requests: ReplacementRequests): Feature<typeof flags> {
         records: new OwnerRecords(engine.ledger, kinds),
         evictor: new Evictor(engine),
         recorder: new RolloutEventRecorder(engine),
+        turns: new SiblingTurns(),
+        described: profilesOf(values).map(groupKind),
         timings: {
           settleMs: values["rollout-settle"],
           minReadyMs: values["rollout-min-ready"],
@@ -59,5 +71,17 @@ export function evictableKinds(
 }
 
 function ownerKinds(values: FlagValues<typeof flags>): OwnerKind[] {
-  return [...values["rollout-profiles"].map(profileKind), ...APPS_OWNER_KINDS];
+  return [...profilesOf(values).map(profileKind), ...APPS_OWNER_KINDS];
+}
+
+/** The file's profile of a kind replaces the one that ships. */
+function profilesOf(values: FlagValues<typeof flags>): Profile[] {
+  const given = values["rollout-profiles"];
+  const named = values["rollout-operators"].flatMap(
+    (name): readonly ProfileInput[] => OPERATOR_PROFILES[name],
+  );
+  return [
+    ...given,
+    ...parseProfiles(named.filter((profile) => !given.some((one) => isSameKind(one, profile)))),
+  ];
 }

@@ -1,6 +1,9 @@
+import type { OwnerChain } from "../../shared/features/common/ownership";
 import type { ReplacementPlan } from "../../shared/features/common/replace/plan";
+import { describeReplacement } from "../../shared/features/common/replace/roll";
 import type { Condition, Report } from "../../shared/features/common/report";
 import { isSameKind } from "../../shared/features/rollout/built-in";
+import { inherit } from "../../shared/features/rollout/model/generated";
 import { type OwnerKind, type PodOwner, unsupported } from "../../shared/features/rollout/model/owner";
 import type { ObservedOwner } from "../../shared/features/rollout/plan/assess";
 import { isStillAllowed } from "../../shared/features/rollout/plan/gates";
@@ -18,11 +21,15 @@ import { LedgerFullError } from "../engine/ledger/shard";
 import type { Cache } from "../engine/watch/cache";
 import { explainUnwritten } from "../engine/write/write-result";
 import type { Evictor } from "../replace/eviction";
+import { OwnerChains } from "../replace/owner-chains";
 import type { ReplacementRequests } from "../replace/requests";
 import type { RolloutEventRecorder } from "./event-recorder";
+import { restartWrite } from "./operator-restart";
 import type { OwnerRecords } from "./owner-records";
 import { OwnerRollout, type RolloutPorts } from "./owner-rollout";
 import { PodInformers } from "./pod-informers";
+import { readTemplates } from "./revision-templates";
+import type { SiblingTurns } from "./sibling-turns";
 import { SpecWriters } from "./spec-writers";
 
 export interface RolloutServices {
@@ -31,7 +38,10 @@ export interface RolloutServices {
   requests: ReplacementRequests;
   evictor: Evictor;
   recorder: RolloutEventRecorder;
+  turns: SiblingTurns;
   timings: RolloutTimings;
+  /** The kinds that have a profile, with their groups. */
+  described: readonly string[];
 }
 
 interface OwnerState {
@@ -39,6 +49,7 @@ interface OwnerState {
   rollout: OwnerRollout;
   /** The phase that the last Event was recorded for. */
   recordedStage?: string;
+  templates?: ObservedOwner["templates"];
 }
 
 const ROLLS_ITSELF = unsupported(
@@ -53,6 +64,7 @@ export class OwnerReconciler {
   readonly #owners: Cache<PodOwner>;
   readonly #pods: PodInformers;
   readonly #writers: SpecWriters;
+  readonly #chains: OwnerChains;
   readonly #states = new Map<string, OwnerState>();
 
   constructor(kind: OwnerKind, services: RolloutServices) {
@@ -60,6 +72,7 @@ export class OwnerReconciler {
     this.#services = services;
     this.#owners = services.engine.watches.cache({ type: kind.type, project: kind.read });
     this.#writers = new SpecWriters(this.#owners);
+    this.#chains = OwnerChains.of(services.engine);
     this.#pods = new PodInformers(services.engine, kind);
   }
 
@@ -86,14 +99,22 @@ export class OwnerReconciler {
       for (const { ref } of byUid.get(uid)) controller.enqueue(ref);
     });
     const enqueueIfOwn = (ref: ObjectRef) => isSameKind(ref, type) && controller.enqueue(ref);
-    this.#pods.syncChanged.listen(enqueueIfOwn);
+    this.#pods.ownerChanged.listen(enqueueIfOwn);
+    const generated = this.#owners.index((owner) => (owner.generated ? ["", owner.ref.namespace ?? ""] : []));
+    this.#chains.changed.listen((namespace = "") => {
+      for (const { ref } of generated.get(namespace)) controller.enqueue(ref);
+    });
     records.found.listen(enqueueIfOwn);
     requests.changed.listen((ref, part) => part === "spec" && enqueueIfOwn(ref));
   }
 
   async #reconcile(ref: ObjectRef): Promise<ReconcileResult> {
     const { records } = this.#services;
-    const owner = this.#owners.get(ref);
+    const cached = this.#owners.get(ref);
+    // The opt-in may be on an owner that is not read yet, so the record has to stay.
+    const unknown = cached && this.#whyOwnerUnknown(cached);
+    if (unknown) return cached.onRequestOnly ? { findings: [] } : this.#reportOnly(cached, unknown);
+    const owner = cached && this.#inherit(cached);
     if (owner || !this.#owners.whyUnreadable(ref.namespace)) records.forget(ref, owner?.uid);
     if (!owner || owner.unsupported) {
       this.#release(ref);
@@ -108,7 +129,7 @@ export class OwnerReconciler {
       if (!owner.settings.optedIn) records.forget(ref);
       return this.#reportOnly(owner, ROLLS_ITSELF, true);
     }
-    const seen = this.#pods.observe(owner);
+    const seen = this.#pods.observe(owner, records.get(owner));
     if (!("pods" in seen)) return this.#reportOnly(owner, seen);
     return this.#advance(seen).catch((error: unknown) => {
       if (!(error instanceof LedgerConflictError || error instanceof LedgerFullError)) throw error;
@@ -123,16 +144,44 @@ export class OwnerReconciler {
     });
   }
 
+  #chainOf({ ref, generated }: PodOwner): OwnerChain {
+    return this.#chains.above(ref, generated?.parent);
+  }
+
+  #inherit(owner: PodOwner): PodOwner | undefined {
+    return inherit(owner, this.#chainOf(owner), this.#services.described);
+  }
+
+  /** An owner whose API fails must not hold up a workload that has annotations of its own. */
+  #whyOwnerUnknown(owner: PodOwner): Condition | undefined {
+    const { unreadable } = this.#chainOf(owner);
+    const waits =
+      unreadable?.reason === "Loading" || (unreadable?.reason !== "Forbidden" && !owner.settings.mentioned);
+    return waits ? unreadable : undefined;
+  }
+
+  #watchersOf(owner: PodOwner): string[] {
+    return [...this.#pods.watcherIds(owner.ref), ...this.#chains.watcherIds(this.#chainOf(owner))];
+  }
+
   async #advance(seen: ObservedOwner): Promise<ReconcileResult> {
-    const { records, requests } = this.#services;
+    const { engine, records, requests, turns } = this.#services;
     const { owner } = seen;
     const state = this.#stateOf(owner);
+    if (records.get(owner)?.roll.step) turns.take(owner);
+    if (this.#kind.comparedBy === "template")
+      state.templates = await readTemplates(engine, seen, state.templates);
     const stored = records.get(owner);
     const request = owner.settings.optedIn ? requests.specOf(owner.ref) : undefined;
-    const result = await state.rollout.advance({ ...seen, request }, stored, this.#portsFor(seen));
+    const result = await state.rollout.advance(
+      { ...seen, request, templates: state.templates },
+      stored,
+      this.#portsFor(seen),
+    );
+    if (!result.plan?.roll.step) turns.release(owner.ref);
     const report = {
       ...reportOnOwner(this.#kind, owner, result),
-      watchers: this.#pods.watcherIds(owner.ref),
+      watchers: this.#watchersOf(owner),
     };
 
     const { plan } = result;
@@ -144,7 +193,10 @@ export class OwnerReconciler {
       this.#services.recorder.entered(owner, plan, report);
     }
     this.#updateRequest(owner, result, report);
-    const wakeAt = owner.onRequestOnly && !this.#hasWork(owner) ? 0 : (plan?.wakeAt ?? Infinity);
+    const wakeAt =
+      owner.onRequestOnly && !this.#hasWork(owner)
+        ? 0
+        : Math.min(plan?.wakeAt ?? Infinity, result.operatorDeadline ?? Infinity);
     return {
       findings: [report],
       requeueAfterMs: wakeAt < Infinity ? Math.max(1, wakeAt - Date.now()) : undefined,
@@ -153,18 +205,34 @@ export class OwnerReconciler {
 
   #portsFor(seen: ObservedOwner): RolloutPorts {
     const { owner } = seen;
-    const { engine, records, requests, evictor, recorder } = this.#services;
+    const { engine, records, requests, evictor, recorder, turns } = this.#services;
     return {
       now: Date.now,
       save: (record) => records.save(owner, record),
       commit: (record) => records.commit(owner, record),
-      reread: () => this.#pods.reread(owner.ref),
-      holdFor: (pod) => {
-        const hold = engine.writer.holdFor({ target: pod, cause: owner.ref });
-        return hold && explainUnwritten({ outcome: "held", ...hold }, `evict ${pod.name}`).condition;
+      reread: async () => {
+        // The opt-in may have been taken off the object above it.
+        if (owner.subject) await engine.watches.reread(owner.subject.ref, owner.ref);
+        const live = await this.#pods.reread(owner.ref, records.get(owner));
+        const inherited = live && this.#inherit(live.owner);
+        return inherited && { ...live, owner: inherited };
       },
-      evict: async (pod) => {
-        const result = await evictor.evict(pod, owner.ref, () => this.#isStillAllowed(seen));
+      holdFor: (pod) => {
+        const hold = engine.writer.holdFor({ target: pod.restartedThrough ?? pod, cause: owner.ref });
+        return hold
+          ? explainUnwritten({ outcome: "held", ...hold }, describeReplacement(pod)).condition
+          : turns.take(owner);
+      },
+      evict: async (pod, startedAt) => {
+        const { restart } = this.#kind;
+        const stillDue = (): boolean => this.#isStillAllowed(seen);
+        const result = await (restart && pod.restartedThrough
+          ? engine.writer.send({
+              ...restartWrite(restart, pod.restartedThrough, startedAt),
+              cause: owner.ref,
+              stillDue,
+            })
+          : evictor.evict(pod, owner.ref, stillDue));
         if (result.outcome === "written")
           recorder.evicted(owner, pod, this.#writers.of(owner), requests.specOf(owner.ref));
         return result;
@@ -174,8 +242,9 @@ export class OwnerReconciler {
 
   /** Storing the step and waiting for the writer can take long, and the gates may close meanwhile. */
   #isStillAllowed(seen: ObservedOwner): boolean {
-    const owner = this.#owners.get(seen.owner.ref);
-    const latest = owner && this.#pods.observe(owner);
+    const cached = this.#owners.get(seen.owner.ref);
+    const owner = cached && this.#inherit(cached);
+    const latest = owner && this.#pods.observe(owner, this.#services.records.get(owner));
     return latest !== undefined && "pods" in latest && isStillAllowed(seen, latest, Date.now());
   }
 
@@ -207,7 +276,7 @@ export class OwnerReconciler {
       findings: [
         {
           ...reportCondition(owner, condition, records.get(owner)),
-          watchers: this.#pods.watcherIds(owner.ref),
+          watchers: this.#watchersOf(owner),
         },
       ],
     };
@@ -223,6 +292,7 @@ export class OwnerReconciler {
 
   #release(ref: ObjectRef): void {
     this.#pods.release(ref);
+    this.#services.turns.release(ref);
     this.#states.delete(refKey(ref));
   }
 }

@@ -3,6 +3,7 @@ import type { OwnerKind } from "../../shared/features/rollout/model/owner";
 import { type Assessment, assess, type ObservedOwner } from "../../shared/features/rollout/plan/assess";
 import type { OwnerRecord } from "../../shared/features/rollout/plan/record";
 import {
+  operatorDeadlineOf,
   type RolloutResult,
   type RolloutTimings,
   recordWithRoll,
@@ -38,9 +39,10 @@ export class OwnerRollout {
     const assessment = assessNow(seen, stored);
     const signature = signatureOf(assessment);
     if (signature !== this.#lastSpec.signature) this.#lastSpec = { signature, since: ports.now() };
+    const operatorDeadline = operatorDeadlineOf(assessment, this.#timings.timeoutMs, ports.now());
     if (!seen.owner.settings.optedIn) {
       ports.save(assessment.record);
-      return assessment;
+      return { ...assessment, operatorDeadline };
     }
 
     const inputOf = ({ owner }: ObservedOwner, assessed: Assessment): ReplacementInput =>
@@ -58,13 +60,13 @@ export class OwnerRollout {
       reread: async () => {
         const live = await ports.reread();
         if (!live?.owner.settings.optedIn || live.owner.uid !== seen.owner.uid) return undefined;
-        const fresh = assessNow(live, assessment.record);
+        const fresh = assessNow({ ...live, templates: seen.templates }, assessment.record);
         return signatureOf(fresh) === signature ? inputOf(live, fresh) : undefined;
       },
     });
     // What was kept for a step that has just closed is dropped at once, so that no write is left for later.
     const wakeAt = stored?.roll.step && !plan.roll.step ? ports.now() : plan.wakeAt;
-    return { ...assessment, record: recordWith(plan.roll), plan: { ...plan, wakeAt } };
+    return { ...assessment, operatorDeadline, record: recordWith(plan.roll), plan: { ...plan, wakeAt } };
   }
 }
 

@@ -16,6 +16,7 @@ import { installAgent, uninstallAgent } from "./install";
 import { applyFix, chooseMatch, explain } from "./manifest";
 import { ACCEPTABLE, PROMOTABLE, RESTARTABLE, RETRYABLE } from "./object-choices";
 import { openManifest } from "./open-manifest";
+import { suggestProfile, testProfile } from "./profiles";
 import { countRequests, readAuditLog } from "./rates";
 import { resync } from "./resync";
 import { testTrigger } from "./test-trigger";
@@ -63,6 +64,9 @@ export function registerCommands(
     acceptPods: requiringControl((subject) => objectTarget(ctx, subject, ACCEPTABLE).then(acceptPods)),
     promote: requiringControl((subject) => objectTarget(ctx, subject, PROMOTABLE).then(promote)),
     testTrigger: (sensor, sample) => testTrigger(ctx, sensor, sample),
+    suggestProfile: async (subject) =>
+      suggestProfile(await objectTarget(ctx, subject), extension.extensionUri),
+    testProfile: () => testProfile(agentTarget(ctx)),
     showRates: (arg) => ctx.rates.show(contextOfArgument(arg)),
     readAuditLog: (...files) => readAuditLog(ctx, files),
     countRequests: (account) => countRequests(ctx, account),

@@ -1,5 +1,6 @@
 import { describePause, pausesHolding } from "../../shared/client/status/pauses";
 import type { StatusView } from "../../shared/client/status/status-view";
+import { lintRollout } from "../../shared/features/rollout/lint";
 import { describeRef, isSameObject } from "../../shared/kube/objects";
 import type { Finding } from "../../shared/protocol/findings";
 import { driftsOf } from "../diff/drifts";
@@ -52,6 +53,17 @@ export function writeLenses(
         objectLens(ACTION_TITLES[action], action === "accept" ? "acceptPods" : action, argument, view),
       ),
   ];
+}
+
+/** For an object that has opted in to rollout, and that no agent has a profile for. */
+export function profileLenses(
+  argument: ObjectArgument,
+  { manifest, findings }: ManifestState,
+  view: StatusView,
+): LensCommand[] {
+  if (findings.some(({ feature }) => feature === "rollout")) return [];
+  const needsProfile = lintRollout(manifest.value).some(({ code }) => code === "NeedsProfile");
+  return needsProfile ? [objectLens("Suggest Profile", "suggestProfile", argument, view)] : [];
 }
 
 function objectLens(

@@ -9,7 +9,7 @@ import type { AnnotationTarget } from "../documents/annotation-targets";
 import type { LiveMatch } from "../documents/live-match";
 import type { ManifestState } from "../documents/manifest-state";
 import type { ObjectArgument } from "../documents/object-argument";
-import { actionLenses, changeMatchLenses, fixLenses } from "./action-lenses";
+import { actionLenses, changeMatchLenses, fixLenses, profileLenses } from "./action-lenses";
 import { connectionLens } from "./connection-lens";
 import { diffTitle, isUnapplied } from "./diff-title";
 import { impactTitle } from "./impact-title";
@@ -109,7 +109,12 @@ function linesOf(lensContext: LensContext): LensLine[] {
     }));
   const state = hasNoFinding && impact.length > 0 ? [] : main.state;
   return [
-    { ...main, state, actions: [...differing, ...main.actions], notes: [...impact, ...rates, ...main.notes] },
+    {
+      ...main,
+      state,
+      actions: [...differing, ...profileLenses(argument, manifestState, view), ...main.actions],
+      notes: [...impact, ...rates, ...main.notes],
+    },
     ...others,
   ];
 }

@@ -20,7 +20,9 @@ const Status = v.object({
   details: v.optional(
     v.object({
       retryAfterSeconds: v.optional(v.number()),
-      causes: v.optional(v.array(v.object({ reason: v.optional(v.string(), "") }))),
+      causes: v.optional(
+        v.array(v.object({ reason: v.optional(v.string(), ""), message: v.optional(v.string(), "") })),
+      ),
     }),
   ),
 });
@@ -38,6 +40,8 @@ export class ApiError extends Error {
   readonly reason: string;
   /** Finer codes, such as `NamespaceTerminating` or `DisruptionBudget`. */
   readonly causes: readonly string[];
+  /** What the server says of the disruption budget that refuses an eviction. It names the budget. */
+  readonly budget: string | undefined;
   readonly retryAfterMs: number | undefined;
   /** An admission webhook or policy refused. These choose their own status, so it says little. */
   readonly isFromAdmission: boolean;
@@ -50,6 +54,7 @@ export class ApiError extends Error {
     this.status = status?.code || httpStatus;
     this.reason = status?.reason ?? "";
     this.causes = status?.details?.causes?.map((cause) => cause.reason) ?? [];
+    this.budget = status?.details?.causes?.find(({ reason }) => reason === "DisruptionBudget")?.message;
     const seconds = Number(retryAfterHeader ?? status?.details?.retryAfterSeconds);
     this.retryAfterMs = seconds > 0 ? Math.min(seconds, MAX_RETRY_AFTER_SECONDS) * 1000 : undefined;
     this.isFromAdmission = ADMISSION.test(this.message);

@@ -12,6 +12,7 @@ import { listOf } from "../util/text";
 import { type Outcomes, type PreviewContext, pauseOf } from "./context";
 import { hasNewTemplate } from "./edits";
 import { type ObjectSet, refTo, summaryOf, type TypedObject } from "./objects";
+import { ownedAmong } from "./owned-pods";
 import type { WorkloadVersions } from "./restarts";
 import type { Effect } from "./result";
 import { agentFor } from "./settings";
@@ -112,7 +113,7 @@ export async function previewEvictions(
         effect: "evict",
         ...common,
         reason: reload?.reason ?? "PodsOutdated",
-        message: `${change} Undrift evicts them one at a time.`,
+        message: `${change} Undrift ${owner.asksOperator ? "asks the operator to restart them" : "evicts them one at a time"}.`,
       };
 }
 
@@ -129,12 +130,17 @@ function obstacleFor(
   return pause ? { reason: "Paused", message: `Undrift evicts no pod, because ${pause}.` } : undefined;
 }
 
-async function readPods(kind: OwnerKind, { ref, uid }: PodOwner, { lister }: PreviewContext) {
+async function readPods(kind: OwnerKind, owner: PodOwner, { lister }: PreviewContext) {
+  const { ref, uid } = owner;
   const list = async (resource: OwnerKind["children"]): Promise<TypedObject[]> => {
     if (!resource || !lister.reader.isCluster) return [];
     const { type, labelSelector, metadataOnly } = resource;
     return lister.listIn(type, new Set([ref.namespace ?? ""]), { labelSelector, metadataOnly });
   };
+  if (kind.comparedBy !== "template") {
+    const owned = await ownedAmong(await list(kind.pods), kind, owner, lister.reader);
+    return { children: [], pods: "pods" in owned ? owned.pods : [] };
+  }
   const children = (await list(kind.children))
     .filter((child) => controllerUidOf(child) === uid)
     .flatMap((child) => readRevision(child) ?? []);

@@ -37,6 +37,47 @@ describe("a rollout in the editor", function () {
   });
   useEditor();
 
+  it("leads from an opt-in with no profile to a suggested one, which can be tested in place", async () => {
+    const namespace = await lab.namespace("queues");
+    const text = `apiVersion: argoproj.io/v1alpha1
+kind: EventSource
+metadata:
+  name: queue
+  namespace: ${namespace}
+  annotations:
+    undrift.dev/rollout: "true"
+spec:
+  resources:
+    limits: { memory: 1Gi }
+`;
+    const [{ apiVersion, kind, metadata }] = await lab.kube.apply(text);
+    const ownerReferences = [{ apiVersion, kind, name: "queue", uid: metadata.uid, controller: true }];
+    await lab.kube.create({
+      apiVersion: "v1",
+      kind: "Pod",
+      metadata: { namespace, name: "queue-0", ownerReferences },
+      spec: { containers: [{ name: "main", image: "example.invalid/app:1" }] },
+    });
+    try {
+      await click(await lens(await open("queue.yaml", text), /^Suggest Profile$/));
+      const suggested = await until(
+        () => /^# yaml-language-server.*/s.exec(vscode.window.activeTextEditor.document.getText())?.[0],
+      );
+      assert.match(suggested, /from: spec.resources, to: "spec.containers\[main\].resources"/);
+      await vscode.workspace.fs.stat(vscode.Uri.parse(/\$schema=(.*)/.exec(suggested)[1]));
+      assert.match(
+        await vscode.commands.executeCommand("undrift.testProfile"),
+        /queue: 1 of 1 pod outdated: limits.memory/,
+      );
+    } finally {
+      await lab.kube.delete(`EventSource ${namespace}/queue`);
+      for (const document of vscode.workspace.textDocuments.filter(({ isUntitled }) => isUntitled)) {
+        await vscode.window.showTextDocument(document);
+        await vscode.commands.executeCommand("workbench.action.revertAndCloseActiveEditor");
+      }
+    }
+  });
+
   it("shows a halt and progress in the lens, whose Retry, Pause and Resume reach the agent", async () => {
     const namespace = await lab.namespace("feeds");
     const cluster = `NatsCluster ${namespace}/feed`;

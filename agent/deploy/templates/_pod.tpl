@@ -60,6 +60,9 @@ containers:
       {{- with .agent.namespaces }}
       - --namespaces={{ join "," . }}
       {{- end }}
+      {{- if and .Values.profiles (has "rollout" .agent.features) }}
+      - --rollout-operators={{ join "," .Values.profiles }}
+      {{- end }}
       {{- if .Values.dryRun }}
       - --dry-run
       {{- end }}

@@ -24,6 +24,7 @@ subjects: {{- toYaml . | nindent 2 }}
 
 {{- define "undrift.rbac" }}
 {{- $wanted := concat .agent.features (list "every" (ternary "ha" "" .Values.ha.enabled)) }}
+{{- if has "rollout" .agent.features }}{{ $wanted = concat $wanted (.Values.profiles | default list) }}{{ end }}
 {{- if .agent.uninstallHook }}{{ $wanted = append $wanted "uninstall-hook" }}{{ end }}
 {{- $rules := dict "cluster" list "watched" list "own" list }}
 {{- range $role := (include "undrift.roles" . | fromYaml).roles }}

@@ -1,4 +1,5 @@
 import { isOptedIn, ROLLOUT } from "../../features/rollout/annotations";
+import { operatorOf } from "../../features/rollout/operators";
 import { describeRef, type ObjectRef } from "../../kube/objects";
 import { resourceName } from "../../kube/resources";
 import { membersOf } from "../../protocol/members";
@@ -44,9 +45,12 @@ async function explainMissingProfile(
 ): Promise<string[]> {
   const live = await readObject(cluster, object).catch(() => undefined);
   if (!isOptedIn(live?.metadata.annotations ?? {})) return [];
+  const operator = operatorOf(object);
   const cause =
     explainFeaturesOff(agent, ["rollout"])?.message ??
-    `The agent needs a rollout profile for ${object.kind}, and the right to read that kind.`;
+    (operator
+      ? `The agent needs a rollout profile for ${object.kind}; add ${operator} to the value profiles.`
+      : `The agent needs a rollout profile for ${object.kind}, and the right to read that kind; write one with: undrift profile suggest ${object.kind.toLowerCase()}/${object.name} -n ${object.namespace}`);
   return [`Its ${ROLLOUT} does nothing.`, cause];
 }
 

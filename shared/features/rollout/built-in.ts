@@ -130,6 +130,9 @@ const NATS_CLUSTER: ProfileInput = {
 /** KubeRay sets these labels itself, whatever the template says. */
 const RAY_RESERVED_LABELS = ["[ray.io/cluster]", "[ray.io/group]", "[ray.io/node-type]"];
 
+/** KubeRay puts the command into its own `ray start` line, and sets the restart policy for its autoscaler. */
+const RAY_REWRITTEN = ["containers[0].command", "containers[0].args", "restartPolicy"];
+
 /** The head belongs to no group, so it is never evicted. That would end the cluster's jobs. */
 const RAY_CLUSTER: ProfileInput = {
   apiVersion: "ray.io/v1",
@@ -155,20 +158,32 @@ const RAY_CLUSTER: ProfileInput = {
   paused: "spec.suspend",
   unsupportedWhen: ["spec.upgradeStrategy.type=Recreate", "numOfHosts>1"],
   defaults: { replicas: 0 },
+  ignore: ["spec.upgradeStrategy", "spec.managedBy", "spec.headServiceAnnotations", "spec.networkPolicy"],
   fields: [
     { from: "template.metadata.labels", to: "metadata.labels", rule: "subset", except: RAY_RESERVED_LABELS },
+    { from: "labels", to: "metadata.labels", rule: "subset", except: RAY_RESERVED_LABELS },
     { from: "template.metadata.annotations", to: "metadata.annotations", rule: "subset" },
     {
       from: "template.spec",
       to: "spec",
       rule: "subset",
-      except: ["containers[0].command", "containers[0].args"],
+      except: RAY_REWRITTEN,
     },
-    { from: "rayStartParams", rule: "hash" },
-    ...["scaleStrategy", "idleTimeoutSeconds", "priority"].map((from) => ({ from, rule: "ignore" as const })),
+    ...["rayStartParams", "resources", ...RAY_REWRITTEN.map((path) => `template.spec.${path}`)].map(
+      (from) => ({
+        from,
+        rule: "hash" as const,
+      }),
+    ),
+    { from: "spec.authOptions", rule: "hash", shared: true },
+    ...["scaleStrategy", "idleTimeoutSeconds", "priority", "numOfHosts"].map((from) => ({
+      from,
+      rule: "ignore" as const,
+    })),
   ],
 };
 
+/** These are always on. */
 export const BUILT_IN_PROFILES: readonly ProfileInput[] = [NATS_CLUSTER, RAY_CLUSTER];
 
 /** Whether two objects are of one kind, in whichever version. */

@@ -15,6 +15,7 @@ import {
 import { BUILT_IN_PROFILES, isSameKind } from "./built-in";
 import { lintNatsBudget, lintNatsCluster } from "./lint-nats";
 import { lintResources } from "./lint-resources";
+import { operatorOf } from "./operators";
 
 type OwnerManifest = Record<string, unknown>;
 
@@ -29,7 +30,10 @@ export const lintRollout: LintRule = (manifest) => {
   if (!settings.mentioned && !isBuiltIn) return lintPlacement(manifest);
 
   const isKnown = isBuiltIn || (isAppsKind(manifest.kind) && groupOf(String(manifest.apiVersion)) === "apps");
-  const message = "Undrift rolls the pods of this kind only if the agent's --rollout-profiles file lists it.";
+  const name = operatorOf(manifest);
+  const message = name
+    ? `Undrift rolls the pods of this kind only if its value \`profiles\` lists ${name}.`
+    : "Undrift rolls the pods of this kind only if it has a profile, or generates a StatefulSet or a DaemonSet with OnDelete. Write one with: undrift profile suggest";
   return [
     // Helm and Flux fill some values in later.
     ...lintOwner(manifest, settings).filter(({ path }) => !isTemplated(manifest, path)),

@@ -28,13 +28,16 @@ const source = {
   from: described("A path in the owner, or in a group's item.", Path),
   except: v.optional(described("Paths under `from` that the operator overwrites.", v.array(Path)), []),
   when: v.optional(described("The field counts only while all of these hold.", v.array(Condition)), []),
+  shared: v.optional(
+    described("With `groups`: `from` is read in the owner, and counts for every group.", v.boolean()),
+  ),
 };
 
 const MappedField = v.strictObject({
   ...source,
   rule: v.picklist(["subset", "resources", "present"]),
   to: described(
-    "Where it lands in the pod.",
+    "Where it lands in the pod. `{name}` stands for the owner's name.",
     v.pipe(
       Path,
       v.check(
@@ -81,11 +84,42 @@ const RequiredPod = v.strictObject({
   when: v.optional(described("It is needed only while all of these hold.", v.array(Condition)), []),
 });
 
+const Restart = v.strictObject({
+  target: described(
+    "What to annotate: the owner, each set that it generates, or each pod in turn.",
+    v.picklist(["owner", "set", "pod"]),
+  ),
+  annotation: described(
+    "The annotation's key.",
+    v.pipe(v.string(), v.nonEmpty("expected an annotation's key")),
+  ),
+  under: v.optional(
+    described(
+      "Where the target keeps these annotations.",
+      v.pipe(
+        v.string(),
+        v.regex(/^(\w+\.)+\w+$/, "expected a path such as spec.template.metadata.annotations"),
+      ),
+    ),
+    "metadata.annotations",
+  ),
+  value: v.optional(described("By default, the time of the request.", v.string())),
+});
+export type OperatorRestart = v.InferOutput<typeof Restart>;
+
 /** How one kind of owner describes its pods. */
 export const Profile = v.strictObject({
   apiVersion: v.pipe(v.string(), v.regex(/^[a-z0-9.-]+\/[a-z0-9]+$/, "expected GROUP/VERSION")),
   kind: v.pipe(v.string(), v.regex(/^[A-Z][A-Za-z0-9]*$/, "expected a kind such as Cache")),
   podSelector: v.optional(described("Labels that all pods of this kind have. Narrows the watch.", Selector)),
+  ownerLabel: v.optional(
+    described("A pod label that holds the owner's name, where no owner references lead to it.", v.string()),
+  ),
+  restart: v.optional(described("The operator's own way to restart pods, in place of eviction.", Restart)),
+  operatorRolls: v.optional(
+    described("Paths whose changes the operator rolls itself, so that Undrift only watches.", v.array(Path)),
+    [],
+  ),
   groups: v.optional(Groups),
   needs: v.optional(
     described("Pods that must be there before any other is evicted.", v.array(RequiredPod)),
@@ -93,6 +127,14 @@ export const Profile = v.strictObject({
   ),
   size: v.optional(described("How many pods the operator keeps.", Path)),
   paused: v.optional(described("While this is true, the operator recreates nothing.", Path)),
+  pausedWhen: v.optional(described("The same, for conditions.", v.array(Condition)), []),
+  idle: v.optional(
+    described(
+      "For a path in the status, its values while the operator has no work. One that is unset does not count.",
+      v.record(Path, v.array(v.string())),
+    ),
+    {},
+  ),
   settled: v.optional(
     described("Pairs that are equal when the operator is done.", v.array(v.strictTuple([Path, Path]))),
     [],
@@ -112,9 +154,13 @@ export const Profile = v.strictObject({
   leader: v.optional(described("Selects the pod that goes last.", Selector)),
   ignore: v.optional(described("Paths in the owner that are never drift.", v.array(Path)), []),
   secrets: v.optional(
-    described("Paths that name Secrets which the pods mount, for reloads.", v.array(Path)),
+    described(
+      "Paths that name Secrets which the pods use, for reloads. `[*]` stands for each item of a list.",
+      v.array(Path),
+    ),
     [],
   ),
+  configMaps: v.optional(described("The same, for ConfigMaps.", v.array(Path)), []),
   defaults: v.optional(
     described(
       "What the operator assumes for a path that is not set.",
@@ -139,6 +185,9 @@ export function parseProfiles(content: unknown): Profile[] {
   const kinds = result.output.map(({ apiVersion, kind }) => `${kind}.${apiVersion.split("/")[0]}`);
   for (const [index, kind] of kinds.entries()) {
     if (kinds.indexOf(kind) < index) throw new ProfileError(`[${index}].kind: ${kind} has a profile already`);
+    const { ownerLabel, podSelector } = result.output[index] ?? {};
+    if (ownerLabel && !podSelector)
+      throw new ProfileError(`[${index}].podSelector: missing, and ownerLabel needs it`);
     if (kind.endsWith(".apps")) throw new ProfileError(`[${index}].kind: ${kind} needs no profile`);
   }
   return result.output;

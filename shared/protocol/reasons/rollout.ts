@@ -81,9 +81,9 @@ export const ROLLOUT_REASONS = {
     WaitingForPods: {
       states: ["pending", "blocked"],
       meaning:
-        "The owner has more or fewer pods than its size. The state is `blocked` if it states no size and has fewer pods than it had.",
+        "The owner has more or fewer pods than its size. The state is `blocked` if it states no size, has fewer pods than it had, and its spec shows no scale-down.",
       remedy:
-        "If you scaled down an owner that states no size, set `undrift.dev/rollout-retry` to a new value.",
+        "If you scaled down an owner whose spec does not show it, set `undrift.dev/rollout-retry` to a new value.",
     },
     WindowClosed: {
       states: ["pending"],
@@ -95,6 +95,17 @@ export const ROLLOUT_REASONS = {
     },
     OwnerDeleting: { states: ["pending"], meaning: "The owner is being deleted, so no pod is evicted." },
     Evicting: { states: ["pending"], meaning: "Undrift is evicting a pod." },
+    AskingOperator: {
+      states: ["pending"],
+      meaning:
+        "Undrift has asked the operator for a restart, as the profile's `restart` says, and waits for the new pods.",
+    },
+    LeftToOperator: {
+      states: ["pending", "drifted"],
+      meaning:
+        "Pods are behind in a field that the operator rolls itself. The state is `drifted` if the operator is paused, or has replaced no pod for `--rollout-timeout`.",
+      remedy: "If it is `drifted`, check the operator.",
+    },
     Replacing: { states: ["pending"], meaning: "A pod was evicted, and Undrift waits for its replacement." },
     Verifying: {
       states: ["pending"],
@@ -128,7 +139,8 @@ export const ROLLOUT_REASONS = {
       states: ["blocked"],
       meaning:
         "A PodDisruptionBudget refuses the eviction. The agent tries again after 5 s, and doubles that wait up to a minute.",
-      remedy: "Loosen the budget, or make more pods available.",
+      remedy:
+        "Make more pods available, or loosen the budget if it is yours. An operator's budget guards a pod that needs a switchover: give the profile a `restart`, so that the operator does it.",
     },
     EvictionRefused: {
       states: ["blocked"],
@@ -145,7 +157,7 @@ export const ROLLOUT_REASONS = {
     NotRecreated: {
       states: ["blocked"],
       meaning:
-        "The evicted pod did not terminate or was not replaced within `--rollout-timeout`, so the roll has halted. It goes on if the replacement appears.",
+        "The pod did not terminate or was not replaced within `--rollout-timeout`, so the roll has halted. It goes on if the replacement appears.",
       remedy: "Check the pod's finalizers, its node and the operator.",
     },
     NotReady: {
@@ -175,10 +187,14 @@ export const ROLLOUT_REASONS = {
     OperatorRolls: { states: ["error"], ...OPERATOR_ROLLS },
   },
   activity: {
-    Outdated: { meaning: "The pod was evicted, because it was out of date in the fields that `keys` names." },
+    Outdated: {
+      meaning:
+        "The pod was evicted, or its operator was asked to restart it, because it was out of date in the fields that `keys` names.",
+    },
   },
   events: {
     Evicting: { meaning: "Undrift has evicted the pod that the message names." },
+    RestartRequested: { meaning: "Undrift has asked the operator to restart pods." },
     Current: {
       meaning:
         "A roll is over. Each earlier phase of it has an Event with the reason of the owner's finding.",
@@ -231,8 +247,9 @@ export const ROLLOUT_REASONS = {
       remedy: "Use a whole number in `minAvailable`.",
     },
     NeedsProfile: {
-      meaning: "The object has `undrift.dev/rollout`, but Undrift has no built-in profile for its kind.",
-      remedy: "Describe the kind in the agent's [`--rollout-profiles` file](rollout.md#profiles).",
+      meaning: "The object has `undrift.dev/rollout`, and its kind has no profile that is always on.",
+      remedy:
+        "Turn on the profile that the message names, or write one with [`undrift profile suggest`](rollout.md#profiles).",
     },
   },
 } as const satisfies ReasonCatalog;

@@ -146,7 +146,7 @@ describe("reload: workloads that take part through another object, and those of 
     await agent.stop();
     await scene.edit(config);
     await agent.restart();
-    await until(() => onCluster(first) && onCluster(second)?.reason === "NeedsOptIn");
-    assert.notEqual(onCluster(first).reason, "NeedsOptIn");
+    await until(() => onCluster(first) && onCluster(second)?.state === "drifted");
+    assert.equal(onCluster(first).state, "inactive");
   });
 });

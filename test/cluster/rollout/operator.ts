@@ -1,12 +1,16 @@
 import { uniqueName } from "../../lab";
 
+export function ownedBy({ apiVersion, kind, metadata: { name, uid } }, controller = true) {
+  return [{ apiVersion, kind, name, uid, controller }];
+}
+
 /**
  * The least operator: for each set that `wanted(owner)` gives, as `{ size, labels, spec }`, it makes pods
  * until there are enough. It never changes or removes one.
  */
 export async function keepPods(lab, { apiVersion, kind, metadata }, wanted) {
-  const { namespace, name, uid } = metadata;
-  const ownerReferences = [{ apiVersion, kind, name, uid, controller: true }];
+  const { namespace, name } = metadata;
+  const ownerReferences = ownedBy({ apiVersion, kind, metadata });
   const pass = async () => {
     const owner = await lab.kube.get({ apiVersion, kind, metadata });
     for (const { size, labels, spec } of wanted(owner)) {

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { agentRules, allow, configMap, eventually, isReady, manifest, useLab } from "../../lab";
+import { rayPod } from "../../lab/operator-pods";
 import { OPT_IN, observe, profileFlag, QUICK, rolled, together, writesAtRest } from "./helpers";
 import { keepPods } from "./operator";
 
@@ -56,26 +57,20 @@ describe("rollout: profiles", () => {
   });
 
   /** As KubeRay does it, behind a webhook that points images at a mirror and injects a sidecar. */
-  function rayPods({ metadata, spec }) {
-    const set = (name, size, { containers: [first] }) => ({
-      size,
-      labels: { "ray.io/cluster": metadata.name, "ray.io/group": name },
-      spec: {
-        containers: [
-          { name: "proxy", image: "example.invalid/proxy:1" },
-          {
-            ...first,
-            image: `mirror.invalid/${first.image}`,
-            args: ["ray start"],
-            env: [{ name: "RAY_IP", value: "x" }],
-          },
-        ],
-      },
-    });
-    const workers = spec.workerGroupSpecs.map(({ groupName, replicas, template }) =>
-      set(groupName, replicas, template.spec),
-    );
-    return [set("headgroup", 1, container()), ...workers];
+  function rayPods(owner) {
+    const set = (group, size) => {
+      const { labels, spec } = rayPod(owner, group);
+      const containers = spec.containers.map((one) => ({ ...one, image: `mirror.invalid/${one.image}` }));
+      return {
+        size,
+        labels,
+        spec: { ...spec, containers: [{ name: "proxy", image: "example.invalid/proxy:1" }, ...containers] },
+      };
+    };
+    return [
+      set({ template: { spec: container() } }, 1),
+      ...owner.spec.workerGroupSpecs.map((one) => set(one, one.replicas)),
+    ];
   }
 
   together({

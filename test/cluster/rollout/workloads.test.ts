@@ -35,7 +35,10 @@ describe("rollout: OnDelete workloads", () => {
       async "rolls a StatefulSet from its highest ordinal, only after the opt-in"() {
         const set = await start(statefulSet(`${namespace}/db`, { ...onDelete, replicas: 3 }), 3);
         await set.setImage("example.invalid/app:2");
-        await set.reaches({ summary: "3 of 3 pods outdated: template" });
+        const { details } = await set.reaches({ summary: "3 of 3 pods outdated: containers[app].image" });
+        assert.deepEqual(details, [
+          "containers[app].image: pod example.invalid/app:1, spec example.invalid/app:2",
+        ]);
         await lab.kube.annotate(set.workload, OPT_IN);
         await rolled(set, 3);
         assert.deepEqual(set.seen, { leastReady: 2, down: ["db-2", "db-1", "db-0"] });
@@ -64,6 +67,7 @@ describe("rollout: OnDelete workloads", () => {
         await set.setImage("example.invalid/app:2");
         await rolled(set, 2);
         assert.deepEqual([set.seen.leastReady, await set.evictions()], [1, [201, 201]]);
+        assert.ok(agent.logs.some((line) => /shipper.*containers\[app\]\.image/.test(line)));
       },
 
       async "leaves a StatefulSet to an operator that rolls it"() {

@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "yaml";
 import { stageChart } from "../../../scripts/package-chart";
+import { OPERATOR_NAMES } from "../../../shared/features/rollout/operators";
 import { render, toYaml } from "../../../shared/install/chart/render";
 import { coalesceValues, renderChart } from "../../../shared/template/helm/chart";
 import { VERSION } from "../../../shared/util/version";
@@ -282,7 +283,11 @@ describe("the chart", () => {
   });
 
   it("grants all that rbac.yaml lists and nothing else, with no wildcard", async () => {
-    const manifests = await manifestsFor({ ha: { enabled: true }, triggers: TRIGGERS });
+    const manifests = await manifestsFor({
+      ha: { enabled: true },
+      triggers: TRIGGERS,
+      profiles: OPERATOR_NAMES,
+    });
     const roles = manifests.filter(({ rules, metadata }) => rules && metadata.name !== "undrift-viewer");
     const granted = new Set(atomsOf(roles.flatMap(({ rules }) => rules)));
     assert.deepEqual(granted, new Set(atomsOf(agentRules())));
@@ -290,6 +295,21 @@ describe("the chart", () => {
       [...granted].filter((atom) => atom.includes("*")),
       [],
     );
+  });
+
+  it("turns a profile on by name, with its rights and no other's", async () => {
+    const [plain, named] = await Promise.all([
+      manifestsFor({}),
+      manifestsFor({ profiles: ["cloudnative-pg"] }),
+    ]);
+    const before = grantsOf(plain, "undrift-system");
+    assert.deepEqual(
+      grantsOf(named, "undrift-system")
+        .filter((atom) => !before.includes(atom))
+        .sort(),
+      ["get", "list", "patch", "watch"].map((verb) => `${verb} clusters.postgresql.cnpg.io`),
+    );
+    assert.match(JSON.stringify(named), /--rollout-operators=cloudnative-pg/);
   });
 
   it("grants nothing for a feature that is off", async () => {

@@ -1,45 +1,16 @@
 import assert from "node:assert/strict";
 import { Evictor } from "../../../agent/replace/eviction";
-import { OwnerRollout } from "../../../agent/rollout/owner-rollout";
-import { readOwnedPod } from "../../../shared/features/rollout/model/owned-pod";
 import { profileKind } from "../../../shared/features/rollout/model/profile-kind";
 import { APPS_OWNER_KINDS } from "../../../shared/features/rollout/model/workload-kinds";
 import { isStillAllowed } from "../../../shared/features/rollout/plan/gates";
 import { parseProfiles } from "../../../shared/features/rollout/profile";
-import { reportOnOwner } from "../../../shared/features/rollout/report/owner-report";
+import { driver, see } from "./driver";
 import { cluster, NATS, ownerOf, podOf, RAY, withState } from "./fixtures";
-import { PACING } from "./world";
 
 const OPT_IN = { "undrift.dev/rollout": "true" };
 const sized = (memory, annotations) =>
   cluster({ size: 3, pod: { resources: { limits: { memory } } } }, annotations);
 const podsOf = (object) => [1, 2, 3].map((n) => podOf(object, `bus-${n}`));
-const see = (kind, object, pods) => ({
-  owner: ownerOf(kind, object),
-  pods: pods.map((pod) => readOwnedPod(pod, kind)),
-});
-
-/** Shows an `OwnerRollout` one state after another, each twice so that it settles. */
-function driver(kind) {
-  const rollout = new OwnerRollout(kind, PACING);
-  const state = { now: 0, evicted: [], record: undefined };
-  const save = (record) => Object.assign(state, { record });
-  const evict = async ({ name }) => {
-    state.evicted.push(name);
-    return { outcome: "written" };
-  };
-  state.show = async (object, pods) => {
-    const seen = see(kind, object, pods);
-    const ports = { now: () => state.now, save, commit: save, evict, holdFor() {}, reread: async () => seen };
-    const advance = () => {
-      state.now += 40_000;
-      return rollout.advance(seen, state.record, ports);
-    };
-    await advance();
-    return reportOnOwner(kind, seen.owner, await advance());
-  };
-  return state;
-}
 
 describe("an eviction that has waited its turn", () => {
   const pods = podsOf(sized("1Gi"));
@@ -110,7 +81,25 @@ describe("an owner that states no size", () => {
     assert.deepEqual([roll.evicted, roll.record.roll.step.victim.name], [["bus-3", "bus-2"], "bus-2"]);
   });
 
-  it("says that only a retry tells a shrink from a lost pod", async () => {
+  const counted = (mode, replicas) => ({ ...cache(mode), spec: { mode, pool: { replicas } } });
+
+  it("rolls on without a retry once its spec shows the scale-down", async () => {
+    const [roll, pods] = [driver(kind), podsOf(sized("1Gi"))];
+    await roll.show(counted("old", 3), pods);
+    await roll.show(counted("new", 3), pods);
+    await roll.show(counted("new", 2), pods.slice(0, 2));
+    assert.deepEqual(roll.evicted, ["bus-3", "bus-2"]);
+  });
+
+  it("takes no more pods for gone than the spec was lowered by", async () => {
+    const [roll, pods] = [driver(kind), podsOf(sized("1Gi"))];
+    await roll.show(counted("old", 3), pods);
+    await roll.show(counted("new", 3), pods);
+    await roll.show(counted("new", 2), pods.slice(0, 1));
+    assert.deepEqual(roll.evicted, ["bus-3"]);
+  });
+
+  it("says that only a retry tells a shrink from a lost pod, if the spec does not", async () => {
     const { roll, report } = await afterCanary("bus-1");
     assert.deepEqual([report.state, roll.evicted], ["blocked", ["bus-3"]]);
     assert.match(report.message, /2 of the 3 pods .* set undrift.dev\/rollout-retry/);

@@ -61,7 +61,7 @@ function findWrongCount({ pods, sizes, unsized }: ReplacementInput): EvictionWai
         state: "blocked",
         reason: "WaitingForPods",
         summary: `had ${count(size, "pod")}, found ${present}`,
-        message: `${holder} states no size and has ${present} of the ${count(size, "pod")} that it had, so Undrift evicts none; if it was scaled down, set ${ROLLOUT_RETRY} to a new value.`,
+        message: `${holder} states no size and has ${present} of the ${count(size, "pod")} that it had, so Undrift evicts none; its spec shows no scale-down, so if there was one, set ${ROLLOUT_RETRY} to a new value.`,
       };
     }
     return {

@@ -45,10 +45,10 @@ export function planReplacement(
   attempt: EvictionAttempt,
   now: number,
 ): ReplacementPlan {
-  const roll = noteEviction(withRetryAndRevision(stored, input), input, now);
+  const roll = noteEviction(withRetryAndRevision(stored, input), input, attempt, now);
   const { step } = roll;
   if (step?.evictedAt === undefined) return planEviction(roll, input, attempt, now);
-  const followed = followStep(roll, step, step.evictedAt, input, now);
+  const followed = (step.asked ? followOperator : followStep)(roll, step, step.evictedAt, input, now);
   return "phase" in followed ? followed : planEviction(followed, input, attempt, now);
 }
 
@@ -69,11 +69,14 @@ function withRetryAndRevision(roll: Roll, input: ReplacementInput): Roll {
 }
 
 /** After a crash or a lost reply, the state of the victim shows whether it was evicted. */
-function noteEviction(roll: Roll, { pods }: ReplacementInput, now: number): Roll {
+function noteEviction(roll: Roll, { pods }: ReplacementInput, attempt: EvictionAttempt, now: number): Roll {
   const { step } = roll;
   if (!step || step.evictedAt !== undefined) return roll;
-  const isUntouched = pods.some(({ uid, terminating }) => uid === step.victim.uid && !terminating);
-  return isUntouched ? roll : evicted(roll, step, now);
+  const { asked = [step.victim.uid] } = step;
+  const untouched = pods.filter(({ uid, terminating }) => asked.includes(uid) && !terminating).length;
+  // An operator may begin with any pod. If it was certainly not asked, a pod that has gone says nothing.
+  const hasBegun = untouched === 0 || (untouched < asked.length && now < attempt.inDoubtUntil);
+  return hasBegun ? evicted(roll, step, now) : roll;
 }
 
 /** Gives the roll with its step closed, or else the plan that waits for that. */
@@ -84,7 +87,7 @@ function followStep(
   input: ReplacementInput,
   now: number,
 ): ReplacementPlan | Roll {
-  const { pods, timings, controllerBusy } = input;
+  const { pods, timings } = input;
   const isSuperseded = step.revision !== open.revision;
   const victim = pods.find(({ uid }) => uid === step.victim.uid);
   const replacements = pods.filter((pod) => isReplacement(step, pod) && !pod.terminating);
@@ -109,8 +112,59 @@ function followStep(
     const message = `${step.victim.name} was evicted over ${formatDuration(timeoutMs)} ago and ${fault}.`;
     return halted(roll, { reason: "NotRecreated", message });
   }
-  if (isSuperseded) return closed;
+  return isSuperseded ? closed : verify(roll, step, pod, deadline, input, now);
+}
 
+/** The same as `followStep`, for an operator that replaces the pods in its own order. */
+function followOperator(
+  open: Roll,
+  step: ReplacementStep,
+  askedAt: number,
+  input: ReplacementInput,
+  now: number,
+): ReplacementPlan | Roll {
+  const { pods, sizes, timings, controllerBusy } = input;
+  const { asked = [] } = step;
+  const isSuperseded = step.revision !== open.revision;
+  const left = pods.filter(({ uid }) => asked.includes(uid));
+  const staying = pods.filter(({ group, terminating }) => group !== undefined && !terminating);
+  const fresh = staying.filter((pod) => isReplacement(step, pod));
+  const isShort = [...sizes].some(
+    ([name, size]) => staying.filter(({ group }) => group === name).length < size,
+  );
+  // Each new pod gives the operator more time, but a pod that it recreates without end does not.
+  const timeoutMs = timings.timeoutMs + step.victim.graceMs;
+  const lastProgress = Math.max(askedAt, ...fresh.map(({ createdAt }) => createdAt));
+  const deadline = Math.min(lastProgress, askedAt + asked.length * timeoutMs) + timeoutMs;
+  const closed = { ...open, step: undefined, halt: undefined };
+  const weakest = fresh.toSorted((a, b) => Number(a.ready) - Number(b.ready) || b.since - a.since)[0];
+
+  if (left.length > 0 || isShort) {
+    if (now < deadline) return { roll: { ...open, halt: undefined }, phase: "replacing", wakeAt: deadline };
+    if (isSuperseded) return closed;
+    if (weakest && !weakest.ready) return { ...halted(open, notReady(weakest, timeoutMs)), pod: weakest };
+    const fault =
+      left.length > 0 ? `has not replaced ${listOf(left.map(({ name }) => name))}` : "has left pods missing";
+    const message = `Undrift asked the operator for a restart over ${formatDuration(timeoutMs)} ago, and it ${fault}${controllerBusy ? ` (${controllerBusy})` : ""}; check the operator.`;
+    return halted(open, { reason: "NotRecreated", message });
+  }
+  const pod = fresh.find(({ outdated }) => outdated.length > 0) ?? weakest;
+  if (!pod || isSuperseded) return closed;
+  // The pod that is judged comes last, since a halt for `NoEffect` mutes what that one lacks.
+  const others = staying.filter((one) => one !== pod && (fresh.includes(one) || open.made.includes(one.uid)));
+  return verify({ ...open, made: [...others, pod].map(({ uid }) => uid) }, step, pod, deadline, input, now);
+}
+
+/** Closes the step once its replacement is up to date and has stayed available. */
+function verify(
+  roll: Roll,
+  step: ReplacementStep,
+  pod: RollPod,
+  deadline: number,
+  { timings, controllerBusy }: ReplacementInput,
+  now: number,
+): ReplacementPlan | Roll {
+  const closed = { ...roll, step: undefined, halt: undefined };
   const isCanary = roll.replaced === 0;
   const isSame = isCanary && step.likeness !== undefined && pod.specHash === step.likeness;
   if (!controllerBusy && (pod.outdated.length > 0 || isSame)) {
@@ -121,7 +175,7 @@ function followStep(
 
   const provenAt = availableAt(pod, Math.max(timings.minReadyMs, isCanary ? timings.canaryMs : 0));
   if (provenAt <= now) {
-    if (!controllerBusy) return { ...closed, replaced: roll.replaced + 1 };
+    if (!controllerBusy) return { ...closed, replaced: roll.replaced + (step.asked?.length ?? 1) };
     const wait = waitForOperator(pod, controllerBusy, now >= deadline);
     return {
       roll: { ...roll, halt: undefined },
@@ -132,8 +186,12 @@ function followStep(
     };
   }
   if (now < deadline) return { roll, phase: "verifying", pod, wakeAt: Math.min(provenAt, deadline) };
-  const message = `The replacement ${pod.name} did not become available within ${formatDuration(timeoutMs)}; correct the spec, or find out what holds the pod up.`;
-  return { ...halted(roll, { reason: "NotReady", message }), pod, wakeAt: provenAt };
+  return { ...halted(roll, notReady(pod, timings.timeoutMs + step.victim.graceMs)), pod, wakeAt: provenAt };
+}
+
+function notReady({ name }: RollPod, timeoutMs: number): RollHalt {
+  const message = `The replacement ${name} did not become available within ${formatDuration(timeoutMs)}; correct the spec, or find out what holds the pod up.`;
+  return { reason: "NotReady", message };
 }
 
 function waitForOperator({ name }: RollPod, controllerBusy: string, isOverdue: boolean): EvictionWait {
@@ -181,14 +239,17 @@ function planEviction(
 }
 
 function stepFor(victim: RollPod, { pods, revision }: ReplacementInput, startedAt: number): ReplacementStep {
-  const { uid, name, group, slot, graceMs, outdated, specHash } = victim;
-  const peers = pods.filter((pod) => pod.slot === slot && pod !== victim).map((pod) => pod.uid);
+  const { uid, name, group, slot, graceMs, outdated, specHash, restartedThrough: target } = victim;
+  const peers = pods.filter((pod) => (target || pod.slot === slot) && pod !== victim).map((pod) => pod.uid);
+  const asked =
+    target && pods.filter((pod) => pod.restartedThrough?.uid === target.uid && pod.outdated.length > 0);
   return {
     victim: { uid, name, group, slot, graceMs },
     peers: peers.sort(),
     revision,
     fields: [...outdated],
     likeness: specHash,
+    asked: asked?.map((pod) => pod.uid).sort(),
     startedAt,
   };
 }

@@ -25,6 +25,8 @@ export interface ReplacementStatus {
 /** A kind of owner whose pods rollout can evict. */
 export interface EvictableKind {
   type: { apiVersion: string; kind: string };
+  /** The pod label that names the owner, in place of owner references. */
+  ownerLabel?: string;
   /** For a kind with no pod template: selects the pods that rollout may replace, among those of the object. */
   podSelectorOf?(object: KubeObject): string | undefined;
   /** For a kind with no pod template: what the object says of its pods' spec. */

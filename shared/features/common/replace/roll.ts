@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import type { ObjectRef } from "../../../kube/objects";
 import type { Condition } from "../report";
 import type { PodState } from "./pod";
 
@@ -18,6 +19,8 @@ const ReplacementStep = v.object({
   fields: v.array(v.string()),
   /** The victim's `specHash`. If the canary has the same one, replacing pods does not help. */
   likeness: v.optional(v.string()),
+  /** Set if the operator is asked in place of an eviction: the outdated pods that it has to replace, the victim among them. */
+  asked: v.optional(v.array(v.string())),
   startedAt: v.number(),
   /** Undefined until the victim is known to be terminating or gone. */
   evictedAt: v.optional(v.number()),
@@ -62,6 +65,8 @@ export interface RollPod extends PodState {
   outdated: readonly string[];
   /** Equal for pods that were made from the same spec. Given only where `outdated` is a guess. */
   specHash?: string;
+  /** The object on which its operator is asked to restart it. Undefined for a pod that is evicted. */
+  restartedThrough?: ObjectRef & { uid: string };
   leader: boolean;
   ordinal: number;
 }
@@ -95,5 +100,14 @@ export function newRoll({ revision, retry }: Pick<ReplacementInput, "revision" |
 }
 
 export function isReplacement(step: ReplacementStep, pod: Pick<RollPod, "uid" | "slot">): boolean {
-  return pod.slot === step.victim.slot && pod.uid !== step.victim.uid && !step.peers.includes(pod.uid);
+  const isInSlot = step.asked !== undefined || pod.slot === step.victim.slot;
+  return isInSlot && pod.uid !== step.victim.uid && !step.peers.includes(pod.uid);
+}
+
+/** Completes "Undrift did not". */
+export function describeReplacement({
+  name,
+  restartedThrough,
+}: Pick<RollPod, "name" | "restartedThrough">): string {
+  return restartedThrough ? `ask the operator to restart ${name}` : `evict ${name}`;
 }

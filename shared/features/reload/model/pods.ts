@@ -30,9 +30,11 @@ export function readPod(
   { metadata, status }: KubeObject,
   workload: Workload,
   now: number,
+  isKnownToBeOwn = false,
 ): ListedPod | undefined {
   const terminating = mayStillRun(metadata, workload, now);
-  if (!isOwnedBy(metadata, workload) || (metadata.deletionTimestamp && !terminating)) return undefined;
+  if (!(isKnownToBeOwn || isOwnedBy(metadata, workload)) || (metadata.deletionTimestamp && !terminating))
+    return undefined;
   // A container reads its config when it starts, which may be long after its pod did.
   const [started] = v
     .parse(PodStatus, status ?? {})

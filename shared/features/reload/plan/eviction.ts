@@ -18,7 +18,7 @@ export interface EvictionContext {
   replacement: ReplacementStatus | undefined;
 }
 
-const EVICTING = { state: "rolling", detail: "its pods are being evicted", hasDeadline: true } as const;
+const EVICTING = { state: "rolling", detail: "its pods are being replaced", hasDeadline: true } as const;
 const STALLS = ["NotReady", "NotRecreated"] as const satisfies readonly RolloutReason[];
 
 export function restartsByEviction({ workload, kindIsEvictable }: EvictionContext): boolean {
@@ -91,6 +91,6 @@ function progressFromStatus({ done, condition }: ReplacementStatus): WorkloadPro
   if (state === "pending") return { ...EVICTING, detail: summary };
   if (STALLS.some((stall) => stall === reason))
     return { state: "stalled", summary: reason, cause: `${reason}: ${message}` };
-  const cause = `their eviction is held (${message.replace(/\.$/, "")})`;
+  const cause = `their replacement is held (${message.replace(/\.$/, "")})`;
   return { state: "waiting", reason, summary, cause };
 }

@@ -102,7 +102,7 @@ export function waitForOptIn(due: readonly ConfigDependency[]): RestartWait {
       state: "drifted",
       reason: "NeedsOptIn",
       summary: `pods outdated: ${sources} changed`,
-      message: `${sources} changed, and only new pods take that in; set ${ROLLOUT} to "true" and Undrift evicts them one at a time.`,
+      message: `${sources} changed, and only new pods take that in; set ${ROLLOUT} to "true" and Undrift has them replaced one at a time.`,
       fix: OPT_IN_FIX,
     },
   };

@@ -63,7 +63,7 @@ export function watchingCondition(
     case "no-pods":
       return notChecked(
         "PodsNotChecked",
-        "No running pod names it as its controller, so Undrift can neither check its pods nor replace them; look at their ownerReferences.",
+        "The owner references of no running pod lead to it, so Undrift can neither check its pods nor replace them; look at their ownerReferences.",
       );
     case "unlisted":
       return notChecked("PodsNotChecked", "Its pods have not been listed yet.", "pending");

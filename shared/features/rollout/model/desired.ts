@@ -1,4 +1,13 @@
-import { expandPath, holds, isZero, stepsOf, valueAtPath, without } from "../../../kube/field-path";
+import {
+  expandPath,
+  extendPath,
+  holds,
+  isZero,
+  itemName,
+  stepsOf,
+  valueAtPath,
+  without,
+} from "../../../kube/field-path";
 import { isRecord } from "../../../util/values";
 import { flatten, isUnder, type Leaf, type Leaves, SEPARATOR } from "../leaves";
 import type { MappedField, Profile, ProfileField } from "../profile";
@@ -14,6 +23,8 @@ export interface PodGroup {
   name: string;
   /** Undefined if the owner does not say. */
   size: number | undefined;
+  /** Given if it states no size: the numbers in its spec that may count pods, by path. */
+  counters?: Record<string, number>;
   leaves: Leaves;
   /** The resource blocks in which a pod may hold no more than the owner asks for. */
   exact: { key: string; source: string }[];
@@ -22,17 +33,45 @@ export interface PodGroup {
 /** Changing these resizes or pauses an owner, and leaves its pods as they are. */
 const SCALING_KEYS = ["replicas", "minReplicas", "maxReplicas", "size", "paused", "suspend"];
 
+const COUNTER = /^(?!min|max)(\w*replicas|size|count|instances|members|nodes|workers|servers)$/i;
+const MAX_COUNTERS = 20;
+const MAX_COUNTER_DEPTH = 6;
+
+/** The whole numbers under keys that operators use for a number of pods. */
+export function countersIn(value: unknown, path = "", depth = 0): [path: string, count: number][] {
+  if (depth > MAX_COUNTER_DEPTH) return [];
+  if (Array.isArray(value))
+    return value.flatMap((item, index) =>
+      countersIn(item, `${path}[${itemName(undefined, item) ?? index}]`, depth + 1),
+    );
+  return Object.entries(isRecord(value) ? value : {}).flatMap(([key, child]): [string, number][] =>
+    Number.isInteger(child) && COUNTER.test(key)
+      ? [[extendPath(path, key), Number(child)]]
+      : countersIn(child, extendPath(path, key), depth + 1),
+  );
+}
+
+/** Where a field lands in this owner's pods. */
+export function targetOf({ to }: MappedField, owner: unknown): string {
+  return to.replaceAll("{name}", String(valueAtPath(owner, "metadata.name")));
+}
+
 /** Throws `TooLargeError`. */
 export function groupsOf(profile: Profile, owner: unknown): PodGroup[] {
   return scopesOf(profile, owner).map(({ name, root, source }) => {
     const group: PodGroup = { name, size: sizeOf(profile, root), leaves: new Map(), exact: [] };
-    const scope = { profile, root, source };
-    if (isGeneric(profile)) addWholeSpec(group, scope);
+    const own = { profile, root, source };
+    if (isGeneric(profile)) addWholeSpec(group, own);
     for (const field of profile.fields) {
-      if (!field.when.every((condition) => holds(condition, root))) continue;
+      const scope = field.shared ? { profile, root: owner, source: "" } : own;
+      if (!field.when.every((condition) => holds(condition, scope.root))) continue;
       if (field.rule === "hash") addHashed(group, field, scope);
-      else if ("to" in field) addMapped(group, field, scope);
+      else if ("to" in field) addMapped(group, { ...field, to: targetOf(field, owner) }, scope);
     }
+    if (group.size === undefined)
+      group.counters = Object.fromEntries(
+        countersIn(profile.groups ? root : valueAtPath(root, "spec")).slice(0, MAX_COUNTERS),
+      );
     return group;
   });
 }

@@ -1,4 +1,5 @@
-import type { KubeObject } from "../../../kube/objects";
+import type { KubeObject, OwnerReference } from "../../../kube/objects";
+import { parentOf } from "../../common/ownership";
 import { type PodState, readPod } from "../../common/replace/pod";
 import { digest, flatten, type Leaves, TooLargeError } from "../leaves";
 import type { OwnerKind } from "./owner";
@@ -8,6 +9,8 @@ export interface OwnedPod extends PodState {
   /** Its labels, annotations and spec as JSON, which is the most compact form. Only where fields are compared. */
   body?: string;
   specHash?: string;
+  /** Its controller. Only for a kind with a profile, whose pods may belong to it through other objects. */
+  parent?: OwnerReference;
   /** Its resources were changed in place. */
   resized: boolean;
 }
@@ -25,6 +28,7 @@ export function readOwnedPod(object: KubeObject, { comparedBy: judgedBy }: Owner
     ...pod,
     body: judgedBy === "fields" ? JSON.stringify(body) : undefined,
     specHash: judgedBy === "age" ? specHashOf(leavesIn(body), pod.name) : undefined,
+    parent: judgedBy === "template" ? undefined : parentOf(object.metadata),
     resized: managedFields.some(({ subresource }) => subresource === "resize"),
   };
 }
@@ -34,7 +38,7 @@ export function leavesOf({ body, labels }: OwnedPod): Leaves | undefined {
   return body === undefined ? revisionLeaves(labels[REVISION_LABEL]) : leavesIn(JSON.parse(body));
 }
 
-function leavesIn(body: unknown): Leaves | undefined {
+export function leavesIn(body: unknown): Leaves | undefined {
   try {
     return flatten(body, { steps: [], source: "" });
   } catch (error) {

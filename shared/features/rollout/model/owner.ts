@@ -1,12 +1,20 @@
 import type { ObjectSummary } from "../../../kube/objects";
-import { type KubeObject, type ObjectRef, refOf } from "../../../kube/objects";
+import {
+  type KubeObject,
+  type ObjectRef,
+  type OwnerReference,
+  refOf,
+  type StringMap,
+} from "../../../kube/objects";
 import type { Selector } from "../../../kube/selector";
 import { type Origin, originOf } from "../../../protocol/origin";
+import type { Ancestor } from "../../common/ownership";
 import type { EvictableKind } from "../../common/replace/request";
 import type { Condition } from "../../common/report";
 import type { OwnerLint } from "../annotations";
 import { type RolloutSettings, readRolloutSettings } from "../annotations";
 import { lintOwner } from "../lint";
+import type { OperatorRestart } from "../profile";
 import type { PodGroup } from "./desired";
 import type { UnmappedFields } from "./unmapped";
 
@@ -41,6 +49,16 @@ export interface PodOwner {
   minReadyMs?: number;
   /** Taking any pod down means downtime. */
   needsDowntime?: boolean;
+  /** Its operator is asked to restart pods, and none is evicted. */
+  asksOperator?: boolean;
+  /** For a workload that has an owner: what `inherit` needs. */
+  generated?: { parent: OwnerReference; annotations: StringMap; lints: OwnerLint[] };
+  /** The owner above it that its findings sit on. */
+  subject?: Pick<Ancestor, "ref" | "uid" | "origin">;
+  /** The owner above it that has a profile, and so is the one to replace the pods. */
+  leftTo?: ObjectRef;
+  /** Why the annotations of an owner above it are not known. */
+  unreadOwner?: string;
 }
 
 /** A ControllerRevision or a ReplicaSet. */
@@ -76,6 +94,9 @@ export interface OwnerKind extends EvictableKind {
   strictMinSize?: boolean;
   leader?: Selector;
   ignore: readonly string[];
+  /** Paths whose changes its operator rolls. */
+  operatorRolls?: readonly string[];
+  restart?: OperatorRestart;
   /** Undefined for an object that rollout ignores. */
   read(object: KubeObject, meta: ObjectSummary): PodOwner | undefined;
   /** Whether a change to an unmapped field may reach the pods of a group, or those in none. */

@@ -1,7 +1,7 @@
 import { expandPath, holds, stepsOf, valueAtPath } from "../../../kube/field-path";
 import { isRecord } from "../../../util/values";
 import type { Profile } from "../profile";
-import { scopesOf } from "./desired";
+import { scopesOf, targetOf } from "./desired";
 
 const LISTS = ["containers", "initContainers", "volumes"];
 
@@ -11,14 +11,18 @@ const LISTS = ["containers", "initContainers", "volumes"];
  */
 export function partialPodSpec(profile: Profile, owner: unknown): Record<string, unknown[]> {
   const parts = scopesOf(profile, owner).flatMap(({ root }) => [
-    mountsOf(
-      profile.secrets.flatMap((path) => expandPath(root, path)).map((path) => valueAtPath(root, path)),
-    ),
-    ...profile.fields.flatMap((field) =>
-      field.rule === "subset" && field.when.every((condition) => holds(condition, root))
-        ? specPartsOf(valueAtPath(root, field.from), stepsOf(field.to))
-        : [],
-    ),
+    mountsOf([
+      ...profile.secrets
+        .flatMap((path) => namesAt(root, path))
+        .map((secretName) => ({ secret: { secretName } })),
+      ...profile.configMaps.flatMap((path) => namesAt(root, path)).map((name) => ({ configMap: { name } })),
+    ]),
+    ...profile.fields.flatMap((field) => {
+      const holder = field.shared ? owner : root;
+      return field.rule === "subset" && field.when.every((condition) => holds(condition, holder))
+        ? specPartsOf(valueAtPath(holder, field.from), stepsOf(targetOf(field, owner)))
+        : [];
+    }),
   ]);
   const listed = (list: string): unknown[] => parts.flatMap((part) => part[list]).filter(isRecord);
   return Object.fromEntries(LISTS.map((list) => [list, listed(list)]));
@@ -31,7 +35,14 @@ function specPartsOf(value: unknown, [top, list, name, field]: readonly string[]
   return [{ [list]: [field === undefined ? value : { name, [field]: value }] }];
 }
 
-function mountsOf(secrets: readonly unknown[]): Record<string, unknown> {
-  const volumes = secrets.map((secretName, index) => ({ name: `secret ${index}`, secret: { secretName } }));
+/** `[*]` stands for each item of a list, and the path may end at a list of names. */
+function namesAt(root: unknown, path: string): unknown[] {
+  const [, list, rest = ""] = /^(.*?)\[\*\]\.?(.*)$/.exec(path) ?? [];
+  if (list === undefined) return expandPath(root, path).flatMap((one) => valueAtPath(root, one) ?? []);
+  return [valueAtPath(root, list) ?? []].flat().flatMap((item) => namesAt(item, rest));
+}
+
+function mountsOf(sources: readonly object[]): Record<string, unknown> {
+  const volumes = sources.map((source, index) => ({ name: `source ${index}`, ...source }));
   return { volumes, containers: [{ name: "main", volumeMounts: volumes.map(({ name }) => ({ name })) }] };
 }

@@ -3,6 +3,7 @@ import { lastWriteOf } from "../../../kube/managed-fields";
 import type { KubeObject } from "../../../kube/objects";
 import { parseSelector } from "../../../kube/selector";
 import { parseDuration } from "../../../util/duration";
+import { truncate } from "../../../util/text";
 import { POD } from "../../common/replace/pod";
 import { digest, TooLargeError } from "../leaves";
 import type { Profile } from "../profile";
@@ -15,7 +16,11 @@ import { mayReach, unmappedFieldsOf } from "./unmapped";
 const GENERIC_SETTLE_MS = 30_000;
 
 /** A custom resource, as a profile describes it. */
-export function profileKind(profile: Profile): OwnerKind {
+export function profileKind(given: Profile): OwnerKind {
+  const { restart, operatorRolls, ownerLabel } = given;
+  // A request for a restart may lie in the owner's spec, and is no change to it.
+  const request = restart?.target === "owner" ? [`${restart.under}[${restart.annotation}]`] : [];
+  const profile = { ...given, ignore: [...given.ignore, ...request] };
   const { apiVersion, kind, podSelector, fields, groups, defaults, minSize, strictMinSize, ignore } = profile;
   const compared = fields.filter(({ rule }) => rule !== "ignore");
   const leader = profile.leader === undefined ? undefined : parseSelector(profile.leader);
@@ -30,6 +35,9 @@ export function profileKind(profile: Profile): OwnerKind {
     strictMinSize,
     leader: leader && "selector" in leader ? leader.selector : undefined,
     ignore,
+    operatorRolls,
+    restart,
+    ownerLabel,
     mayReach: (path, group) => mayReach(profile, path, group),
     podSelectorOf: (object) => groupedPodsSelector(profile, object),
     podSpecOf: (object) => partialPodSpec(profile, object),
@@ -38,9 +46,12 @@ export function profileKind(profile: Profile): OwnerKind {
 }
 
 function groupedPodsSelector(profile: Profile, object: KubeObject): string | undefined {
-  const { podSelector, groups } = profile;
+  const { podSelector, groups, ownerLabel } = profile;
   const inGroup = groups && `${groups.label} in (${scopesOf(profile, object).map(({ name }) => name)})`;
-  return [podSelector, inGroup].filter(Boolean).join() || undefined;
+  return (
+    [podSelector, ownerLabel && `${ownerLabel}=${object.metadata.name}`, inGroup].filter(Boolean).join() ||
+    undefined
+  );
 }
 
 function readSpec(profile: Profile, object: KubeObject): Pick<PodOwner, "groups"> & Partial<PodOwner> {
@@ -57,7 +68,10 @@ function readSpec(profile: Profile, object: KubeObject): Pick<PodOwner, "groups"
       ...(isGeneric(profile)
         ? { specWrittenAt: specWrittenAt(object) }
         : { unmapped: unmappedFieldsOf(profile, object) }),
-      pausedBy: profile.paused && holds(profile.paused, object) ? profile.paused : undefined,
+      pausedBy: [profile.paused ?? [], profile.pausedWhen]
+        .flat()
+        .find((condition) => holds(condition, object)),
+      asksOperator: profile.restart && true,
       controllerBusy: findControllerBusy(profile, object),
       readyMembers: members?.flat(),
       needs: profile.needs.flatMap(({ name, selector, when }) => {
@@ -92,5 +106,11 @@ function findControllerBusy(profile: Profile, object: KubeObject): string | unde
   const pair = profile.settled.find(
     ([wanted, reached]) => !isZero(valueAtPath(object, reached)) && textAt(wanted) !== textAt(reached),
   );
-  return pair && `${pair[1]} has not reached ${pair[0]}`;
+  if (pair) return `${pair[1]} has not reached ${pair[0]}`;
+  for (const [path, values] of Object.entries(profile.idle)) {
+    const value = valueAtPath(object, path) ?? "";
+    if (value !== "" && !values.includes(String(value)))
+      return `${path} is ${truncate(JSON.stringify(value), 100)}`;
+  }
+  return undefined;
 }

@@ -28,11 +28,19 @@ export function unmappedFieldsOf(profile: Profile, owner: Record<string, unknown
 }
 
 /** Whether a change at this path may reach the pods of a group, or with no group, the pods that are in none. */
-export function mayReach({ groups, needs }: Profile, path: string, group: string | undefined): boolean {
+export function mayReach(
+  { groups, needs, fields }: Profile,
+  path: string,
+  group: string | undefined,
+): boolean {
   const isUnder = (prefix: string | undefined): boolean =>
     prefix !== undefined && startsWith(stepsOf(path), stepsOf(prefix));
   if (isUnder(groups?.from)) return isUnder(`${groups?.from}[${group}]`);
-  return group === undefined || !needs.some(({ from }) => isUnder(from));
+  // A shared field is judged in the groups, and stays unjudged for the other pods.
+  return (
+    group === undefined ||
+    ![...needs, ...fields.filter(({ shared }) => shared)].some(({ from }) => isUnder(from))
+  );
 }
 
 function knownPaths(profile: Profile, owner: unknown): string[] {
@@ -45,6 +53,7 @@ function knownPaths(profile: Profile, owner: unknown): string[] {
     ...(paused ? [paused] : []),
     ...scopesOf(profile, owner).flatMap(({ root, source }) => {
       const paths = fields
+        .filter(({ shared }) => !(shared && groups))
         .filter(({ rule, when }) => rule !== "ignore" || when.every((condition) => holds(condition, root)))
         .flatMap(({ from }) => expandPath(root, from));
       return [...inScope, ...paths].map((path) => source + path);

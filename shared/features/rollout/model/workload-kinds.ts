@@ -1,7 +1,10 @@
-import type { KubeObject, ObjectSummary } from "../../../kube/objects";
+import { valueAtPath } from "../../../kube/field-path";
+import type { KubeObject, ObjectRef, ObjectSummary } from "../../../kube/objects";
+import { parentOf } from "../../common/ownership";
 import { controllerUidOf, POD } from "../../common/replace/pod";
-import { ROLLOUT } from "../annotations";
-import { digest, flatten, type Leaves } from "../leaves";
+import { ROLLOUT, ROLLOUT_ALLOW_DOWNTIME, readRolloutSettings } from "../annotations";
+import { digest, flatten, type Leaves, TooLargeError } from "../leaves";
+import { lintOwner } from "../lint";
 import type { PodGroup } from "./desired";
 import { type OwnedRevision, type OwnerKind, type PodOwner, readCommon } from "./owner";
 
@@ -23,6 +26,9 @@ interface WorkloadFields {
     updatedNumberScheduled?: number;
   };
 }
+
+/** Under these settings, the lints are those of the workload itself. */
+const OPTED_IN = readRolloutSettings({ [ROLLOUT]: "true", [ROLLOUT_ALLOW_DOWNTIME]: "true" });
 
 const common = {
   fingerprint: "",
@@ -61,6 +67,24 @@ export function revisionLeaves(hash: string | undefined): Leaves {
   return flatten(hash, { steps: ["metadata", "labels", REVISION_LABEL], source: "spec.template" });
 }
 
+/** A StatefulSet's label holds the name of a ControllerRevision, and a DaemonSet's only the end of it. */
+export function revisionName({ kind, name }: ObjectRef, hash: string): string {
+  return kind === "DaemonSet" ? `${name}-${hash}` : hash;
+}
+
+/** The pod template that a ControllerRevision holds. Undefined if it is too large to compare. */
+export function templateLeaves(revision: KubeObject): Leaves | undefined {
+  const [metadata, spec] = ["metadata", "spec"].map((part) =>
+    valueAtPath(revision, `data.spec.template.${part}`),
+  );
+  try {
+    return flatten({ metadata, spec }, { steps: [], source: "spec.template" });
+  } catch (error) {
+    if (error instanceof TooLargeError) return undefined;
+    throw error;
+  }
+}
+
 export function readRevision(object: KubeObject): OwnedRevision | undefined {
   const { uid, labels } = object.metadata;
   const controllerUid = controllerUidOf(object);
@@ -74,7 +98,9 @@ function readWorkload(object: KubeObject, meta: ObjectSummary): PodOwner | undef
   const { spec = {}, status = {} } = object as WorkloadFields;
   const { annotations = {}, generation = 0 } = object.metadata;
   const isOnDelete = spec.updateStrategy?.type === "OnDelete";
-  if (!isOnDelete && !Object.keys(annotations).some((key) => key.startsWith(ROLLOUT))) return undefined;
+  const own = Object.entries(annotations).filter(([key]) => key.startsWith(ROLLOUT));
+  const parent = parentOf(object.metadata);
+  if (!isOnDelete && own.length === 0 && !parent) return undefined;
 
   const size = meta.kind === "DaemonSet" ? (status.desiredNumberScheduled ?? 0) : (spec.replicas ?? 1);
   const isBehind = (status.observedGeneration ?? 0) < generation;
@@ -91,6 +117,11 @@ function readWorkload(object: KubeObject, meta: ObjectSummary): PodOwner | undef
       : isRolling
         ? "its own rollout is under way"
         : undefined,
+    generated: parent && {
+      parent,
+      annotations: Object.fromEntries(own),
+      lints: lintOwner({ ...object, apiVersion: meta.apiVersion, kind: meta.kind }, OPTED_IN),
+    },
     minReadyMs: (spec.minReadySeconds ?? 0) * 1000,
   };
 }

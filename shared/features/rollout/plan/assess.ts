@@ -1,25 +1,34 @@
 import { startsWith, stepsOf } from "../../../kube/field-path";
+import { refOf } from "../../../kube/objects";
 import { matchesSelector } from "../../../kube/selector";
 import type { ReplacementRequest } from "../../common/replace/request";
 import { isReplacement, newRoll, type ReplacementStep, type RollPod } from "../../common/replace/roll";
-import { digest } from "../leaves";
+import { digest, type Leaves } from "../leaves";
 import { HASHED, hashedLeaf, type PodGroup } from "../model/desired";
+import type { PodsBelow } from "../model/generated";
 import { leavesOf, type OwnedPod } from "../model/owned-pod";
 import type { OwnerKind, PodOwner } from "../model/owner";
-import { comparePod, type FieldDrift } from "./compare";
+import { comparePod, compareTemplates, type FieldDrift } from "./compare";
 import { type GroupHistory, type HistoryContext, updateHistory } from "./history";
 import type { OwnerRecord } from "./record";
 import { changedPaths, updateUnmapped } from "./unjudged";
+import { countUnsized } from "./unsized";
 
 export interface ObservedOwner {
   owner: PodOwner;
   pods: readonly OwnedPod[];
   request?: ReplacementRequest;
+  /** Given if the pods belong to it through other objects. */
+  sets?: PodsBelow["sets"];
+  /** For a workload: its pod templates, by their hashes. Without them a difference has no field. */
+  templates?: ReadonlyMap<string, Leaves | undefined>;
 }
 
 export interface AssessedPod extends RollPod {
   /** The differences that replacing the pod would remove. */
   due: FieldDrift[];
+  /** The differences that the operator removes by itself. */
+  awaited: FieldDrift[];
   /** The differences that an earlier replacement did not remove. */
   muted: FieldDrift[];
   /** The differences that come from a change to the pod, and not to its owner. */
@@ -49,16 +58,17 @@ const compared = new WeakMap<OwnedPod, { revisions: string; differences: FieldDr
 /** Compares each pod with its owner's spec. The record's roll is left as it was. */
 export function assess(
   kind: OwnerKind,
-  { owner, pods, request: asked }: ObservedOwner,
+  { owner, pods, request: asked, sets, templates }: ObservedOwner,
   stored: OwnerRecord | undefined,
   clock: AssessmentTime,
 ): Assessment {
   const { settings } = owner;
   const restart = owner.onRequestOnly ? undefined : (settings.restart ?? stored?.restart);
   const groups = owner.groups.map((group) => withRestart(group, restart));
-  const ignored = [...kind.ignore, ...settings.ignore].map(stepsOf);
-  const counts = (source: string): boolean => !ignored.some((prefix) => startsWith(stepsOf(source), prefix));
-  const placed = pods.map((pod) => ({ pod, member: toRollPod(kind, owner, pod) }));
+  const isIgnored = isUnderAny([...kind.ignore, ...settings.ignore]);
+  const counts = (source: string): boolean => !isIgnored(source);
+  const operatorRolls = isUnderAny(kind.operatorRolls ?? []);
+  const placed = pods.map((pod) => ({ pod, member: toRollPod(kind, owner, pod, sets) }));
   const evictable = placed.filter(({ member }) => member.group !== undefined).map(({ pod }) => pod);
   const request = acceptRequest(asked, stored?.request, evictable);
   const revision = revisionOf(groups, counts, request?.token);
@@ -71,7 +81,12 @@ export function assess(
   const changed = unmapped && changedPaths(unmapped);
   const step = roll.step?.revision === revision ? roll.step : undefined;
   const histories = groups
-    .map((group) => historyOf(group, known, placed, step, clock))
+    .map((group) => {
+      const former = comparable
+        ? undefined
+        : stored?.histories.find((history) => history.group === group.name);
+      return historyOf(group, known, placed, step, { ...clock, operatorRolls, former });
+    })
     .map((history) => (isRetried ? { ...history, muted: {} } : history));
 
   const requested = new Set(request?.pods);
@@ -79,13 +94,13 @@ export function assess(
     const index = groups.findIndex(({ name }) => name === member.group);
     const found = owner.onRequestOnly ? [] : differencesOf(pod, groups[index], histories[index]);
     const differences = (found ?? [])
-      .filter(({ source }) => counts(source))
       // A template's hash tells what a pod was made from, even if that template came and went unseen.
-      .map((one) => (kind.comparedBy === "template" ? { ...one, due: true } : one));
+      .flatMap((one) => (kind.comparedBy === "template" ? byField({ ...one, due: true }, templates) : one))
+      .filter(({ source }) => counts(source));
     const requestedDrifts = request && requested.has(pod.uid) ? [requestedDrift(request.cause)] : [];
     const mutes = histories[index]?.muted ?? {};
     return {
-      ...classify(member, [...differences, ...requestedDrifts], mutes),
+      ...classify(member, [...differences, ...requestedDrifts], mutes, operatorRolls),
       unjudged: (changed?.get(pod.uid) ?? []).filter(
         (path) => counts(path) && kind.mayReach?.(path, member.group),
       ),
@@ -96,7 +111,8 @@ export function assess(
   const isRolling = roll.step !== undefined || assessed.some(({ due }) => due.length > 0);
   // Counting while a step is open would take the missing pod for a shrink, and let a second one go.
   const keepsCounts = roll.step !== undefined || (isRolling && !isRetried);
-  const counted = countUnsized(groups, assessed, keepsCounts ? stored?.counts : undefined, !roll.step);
+  const counted = countUnsized(groups, assessed, (keepsCounts && stored) || {}, roll.step !== undefined);
+  const sizes = new Map(counted.counts);
   const record = {
     owner: owner.ref,
     profile: kind.fingerprint,
@@ -105,14 +121,27 @@ export function assess(
     restart,
     request,
     evictedFor: stored?.evictedFor,
+    indirect: sets && (pods.length > 0 || stored?.indirect) ? (true as const) : undefined,
     roll,
   };
   return {
-    record: { ...record, counts: isRolling && counted.size > 0 ? [...counted] : undefined },
+    record: isRolling && sizes.size > 0 ? { ...record, ...counted } : record,
     revision,
     pods: assessed,
-    sizes: new Map(groups.map(({ name, size }) => [name, size ?? counted.get(name) ?? 0])),
+    sizes: new Map(groups.map(({ name, size }) => [name, size ?? sizes.get(name) ?? 0])),
   };
+}
+
+function isUnderAny(paths: readonly string[]): (source: string) => boolean {
+  const prefixes = paths.map(stepsOf);
+  return (source) => prefixes.some((prefix) => startsWith(stepsOf(source), prefix));
+}
+
+/** Names the fields behind a difference in a template's hash, if both templates are known. */
+function byField(drift: FieldDrift, templates: ObservedOwner["templates"]): FieldDrift[] {
+  const [made, wanted] = [drift.values?.pod, drift.values?.spec].map((hash) => templates?.get(hash ?? ""));
+  const fields = made && wanted ? compareTemplates(drift, made, wanted) : [];
+  return fields.length > 0 ? fields : [drift];
 }
 
 function historyOf(
@@ -120,7 +149,7 @@ function historyOf(
   known: readonly GroupHistory[],
   placed: readonly { pod: OwnedPod; member: RollPod }[],
   step: ReplacementStep | undefined,
-  clock: AssessmentTime,
+  clock: HistoryContext,
 ): GroupHistory {
   const own = placed.filter(({ member }) => member.group === group.name);
   const replacing = step && {
@@ -163,17 +192,24 @@ function revisionOf(groups: readonly PodGroup[], counts: (source: string) => boo
   return digest([...lines.sort(), token].join("\n"));
 }
 
-function toRollPod(kind: OwnerKind, owner: PodOwner, pod: OwnedPod): RollPod {
+function toRollPod(kind: OwnerKind, owner: PodOwner, pod: OwnedPod, sets: ObservedOwner["sets"]): RollPod {
   const name = kind.groupLabel === undefined ? "" : pod.labels[kind.groupLabel];
   const group = owner.groups.some((one) => one.name === name) ? name : undefined;
   const leader = owner.settings.leader ?? kind.leader;
   // nats-operator counts in hexadecimal, which keeps decimal ordinals in order too.
   const suffix = pod.name.startsWith(`${owner.ref.name}-`) ? pod.name.slice(owner.ref.name.length + 1) : "";
+  const set = sets?.get(pod.controllerUid) ?? pod.parent;
+  const targets = {
+    owner: { ...owner.ref, uid: owner.uid },
+    set: set && { ...set, namespace: pod.namespace },
+    pod: { ...refOf(pod), uid: pod.uid },
+  };
   return {
     ...pod,
     group,
     slot: kind.onePerNode ? `node ${pod.node}` : `group ${name}`,
     outdated: [],
+    restartedThrough: kind.restart && (targets[kind.restart.target] ?? targets.pod),
     leader: leader !== undefined && matchesSelector(leader, pod.labels),
     ordinal: /^[\da-f]{1,4}$/.test(suffix) ? Number.parseInt(suffix, 16) : 0,
   };
@@ -207,31 +243,18 @@ function classify(
   member: RollPod,
   differences: readonly FieldDrift[],
   mutes: GroupHistory["muted"],
+  operatorRolls: (source: string) => boolean,
 ): Omit<AssessedPod, "unjudged" | "tooLarge"> {
   const isMuted = ({ key }: FieldDrift): boolean => Object.hasOwn(mutes, key);
-  const due = differences.filter((one) => one.due && !isMuted(one));
+  const own = differences.filter((one) => one.due && !operatorRolls(one.source));
+  const due = own.filter((one) => !isMuted(one));
   return {
     ...member,
     outdated: [...new Set(due.map(({ field }) => field))],
     specHash: due.some(({ key }) => RESTART_KEYS.includes(key)) ? undefined : member.specHash,
     due,
-    muted: differences.filter((one) => one.due && isMuted(one)),
+    awaited: differences.filter((one) => one.due && operatorRolls(one.source)),
+    muted: own.filter(isMuted),
     altered: differences.filter((one) => !one.due),
   };
-}
-
-/** Counts the pods of groups that state no size. A count never shrinks during a roll, because a pod may be lost. */
-function countUnsized(
-  groups: readonly PodGroup[],
-  pods: readonly RollPod[],
-  frozen: OwnerRecord["counts"],
-  mayGrow: boolean,
-): Map<string, number> {
-  const before = new Map(frozen);
-  const countOf = (name: string): number =>
-    pods.filter(({ group, terminating }) => group === name && !terminating).length;
-  const unsized = groups.filter(({ size }) => size === undefined);
-  const sizeOf = (name: string): number =>
-    mayGrow ? Math.max(before.get(name) ?? 0, countOf(name)) : (before.get(name) ?? countOf(name));
-  return new Map(unsized.map(({ name }) => [name, sizeOf(name)]));
 }

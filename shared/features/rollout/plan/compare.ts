@@ -32,6 +32,7 @@ const PROBE_DEFAULTS = new Map([
   ["successThreshold", "1"],
   ["failureThreshold", "3"],
 ]);
+/** More than a label's value can hold, so the hash of a pod's template is given whole. */
 const MAX_VALUE_LENGTH = 80;
 
 export function specDigestsOf({ leaves }: PodGroup): SpecDigests {
@@ -89,6 +90,19 @@ export function comparePod(
     }
   }
   return [...differences.values()];
+}
+
+/** The fields in which two pod templates differ. Each stands for `whole`, the difference in their hashes. */
+export function compareTemplates(whole: FieldDrift, made: Leaves, wanted: Leaves): FieldDrift[] {
+  return [...new Map([...made, ...wanted])]
+    .filter(([key]) => made.get(key)?.value !== wanted.get(key)?.value)
+    .map(([key, { source }]) => ({
+      key: whole.key,
+      source,
+      field: fieldName(source),
+      ...describe(key, made, wanted.get(key)),
+      due: true,
+    }));
 }
 
 export function isResource(key: string): boolean {

@@ -53,6 +53,14 @@ export function findStop({
   return wait("blocked", "OperatorPaused", "operator paused", message);
 }
 
+/** The operator's own roll may replace the same pods. */
+export function findOperatorRolling(until: number | undefined): EvictionWait | undefined {
+  const message = "Undrift replaces no pod yet, because the operator has a change of its own to roll.";
+  return until === undefined
+    ? undefined
+    : { ...wait("pending", "OperatorBusy", "waiting for the operator", message), until };
+}
+
 /** Looks for the pods that the profile `needs`. They are in no group, so the check of sizes would not miss them. */
 export function findMissing(
   { needs = [] }: PodOwner,

@@ -27,6 +27,10 @@ export interface HistoryContext {
   settleMs: number;
   /** The open step, if it is for the present spec. */
   replacing?: { victim: string; replacements: readonly string[] };
+  /** Whether the operator rolls a change at this path. It makes new pods at once then, and from the new spec. */
+  operatorRolls?(source: string): boolean;
+  /** The history that another profile of the kind has left. */
+  former?: GroupHistory;
 }
 
 /** Updates the history from the group as it is now. With nothing new, the result equals `known`. */
@@ -36,7 +40,7 @@ export function updateHistory(
   pods: readonly OwnedPod[],
   arrivals: HistoryContext,
 ): GroupHistory {
-  const { replacing } = arrivals;
+  const { replacing, former, operatorRolls } = arrivals;
   const revisions = { ...known?.revisions };
   const store = (past: SpecDigests): string => {
     const id = digest(JSON.stringify(sorted(past)));
@@ -55,9 +59,11 @@ export function updateHistory(
     const victim = replacing?.replacements.includes(pod.uid) ? known?.pods[replacing.victim] : undefined;
     const before = known && (revisions[victim ?? previous ?? current] ?? wanted);
     const mayBeOld = !victim && before && pod.createdAt < changedAt + arrivals.settleMs;
+    const mayLag = (key: string): boolean =>
+      !isMapped(key) && !operatorRolls?.((wanted[key] ?? before?.[key])?.[1] ?? "");
     const past = mayBeOld
-      ? { ...pick(wanted, isMapped), ...pick(before, (key) => !isMapped(key)) }
-      : { ...wanted };
+      ? { ...pick(wanted, (key) => !mayLag(key)), ...pick(before, mayLag) }
+      : stillLacking(wanted, former, pod);
     for (const { key, source, due } of comparePod(group, wanted, leaves, before ?? wanted, true)) {
       // At first sight, whatever differs is taken for older drift, unless the pod is known to be resized.
       const isOutdated = before ? due : !(pod.resized && isResource(key));
@@ -74,6 +80,7 @@ export function updateHistory(
   // The victim outlives its pod here, because its replacement is checked for what the victim lacked.
   const victim = pick(known?.pods ?? {}, (uid) => uid === replacing?.victim);
   const byPod = sorted({ ...victim, ...Object.fromEntries(pods.map((pod) => [pod.uid, revisionOf(pod)])) });
+  const { muted = {} } = known ?? former ?? {};
   const inUse = new Set([current, previous, ...Object.values(byPod)]);
   return {
     group: group.name,
@@ -82,7 +89,7 @@ export function updateHistory(
     changedAt,
     revisions: sorted(pick(revisions, (id) => inUse.has(id))),
     pods: byPod,
-    muted: pick(known?.muted ?? {}, (key) => known?.muted[key] === (wanted[key]?.[0] ?? "")),
+    muted: pick(muted, (key) => muted[key] === (wanted[key]?.[0] ?? "")),
   };
 }
 
@@ -91,6 +98,16 @@ export function mute(history: GroupHistory, keys: readonly string[]): GroupHisto
   const wanted = history.revisions[history.current] ?? {};
   const muted = Object.fromEntries(keys.map((key) => [key, wanted[key]?.[0] ?? ""]));
   return { ...history, muted: { ...history.muted, ...muted } };
+}
+
+/** What is wanted, but for the hashed values that the pod lacked under the former profile and that this one asks for too. */
+function stillLacking(wanted: SpecDigests, former: GroupHistory | undefined, { uid }: OwnedPod): SpecDigests {
+  const [made, asked] = [former?.pods[uid], former?.current].map((id) => former?.revisions[id ?? ""]);
+  if (!made || !asked) return { ...wanted };
+  return pick(
+    wanted,
+    (key) => isMapped(key) || asked[key]?.[0] !== wanted[key]?.[0] || made[key]?.[0] === asked[key]?.[0],
+  );
 }
 
 /** Where a pod agreed with the spec that has just been left, it counts as made from it, however it got there. */

@@ -3,7 +3,7 @@ import type { ReplacementPlan } from "../../common/replace/plan";
 import type { ReplacementInput, Roll, RollTimings } from "../../common/replace/roll";
 import type { OwnerKind, PodOwner } from "../model/owner";
 import type { Assessment } from "./assess";
-import { findHold, findMissing, findTooLarge } from "./gates";
+import { findHold, findMissing, findOperatorRolling, findTooLarge } from "./gates";
 import { mute } from "./history";
 import type { OwnerRecord } from "./record";
 
@@ -15,6 +15,8 @@ export interface RolloutTimings extends RollTimings {
 export interface RolloutResult extends Assessment {
   /** Undefined for an owner that has not opted in. */
   plan?: ReplacementPlan;
+  /** Set while the operator has a change to roll and has time left: when that time ends. */
+  operatorDeadline?: number;
 }
 
 export interface RollContext {
@@ -25,12 +27,28 @@ export interface RollContext {
   now: number;
 }
 
+/** The operator has as long for each pod as a replacement has. Undefined if it has nothing to roll, or is overdue. */
+export function operatorDeadlineOf(
+  { pods, record }: Assessment,
+  timeoutMs: number,
+  now: number,
+): number | undefined {
+  if (pods.every(({ awaited }) => awaited.length === 0)) return undefined;
+  const times = [
+    ...record.histories.map(({ changedAt }) => changedAt),
+    ...pods.map(({ createdAt }) => createdAt),
+  ];
+  const deadline = Math.max(...times) + timeoutMs;
+  return now < deadline ? deadline : undefined;
+}
+
 /** Turns an assessment into the input of `planReplacement`. */
 export function replacementInputOf(
   owner: PodOwner,
-  { revision, pods, sizes }: Assessment,
+  assessment: Assessment,
   { kind, timings, specChangedAt, now }: RollContext,
 ): ReplacementInput {
+  const { revision, pods, sizes } = assessment;
   return {
     revision,
     pods,
@@ -39,6 +57,7 @@ export function replacementInputOf(
     minSize: minSizeOf(kind, owner),
     hold:
       findHold(owner, pods, { since: specChangedAt, settleMs: timings.settleMs }, now) ??
+      findOperatorRolling(operatorDeadlineOf(assessment, timings.timeoutMs, now)) ??
       findMissing(owner, pods) ??
       findTooLarge(pods),
     controllerBusy: owner.controllerBusy,

@@ -18,7 +18,7 @@ export function describeEvidence(owner: PodOwner, { pods, sizes }: Assessment): 
   const doubt = describeUnjudged(owner, pods) ?? describeUnfinished(owner, pods, sizes);
   if (doubt) return doubt;
   const next = owner.settings.optedIn
-    ? "Undrift replaces those that fall behind"
+    ? `Undrift ${owner.asksOperator ? "has the operator replace" : "replaces"} those that fall behind`
     : `without ${ROLLOUT}: "true" Undrift only reports drift`;
   return {
     state: "in-sync",

@@ -4,9 +4,14 @@ import { entryOf } from "../../../util/maps";
 import { count, listOf } from "../../../util/text";
 import type { ReplacementPlan } from "../../common/replace/plan";
 import { describeReadiness } from "../../common/replace/pod";
-import type { EvictionWait, ReplacementStep, RollHalt } from "../../common/replace/roll";
+import {
+  describeReplacement,
+  type EvictionWait,
+  type ReplacementStep,
+  type RollHalt,
+} from "../../common/replace/roll";
 import type { Condition, Report } from "../../common/report";
-import { ROLLOUT, ROLLOUT_ALLOW_DOWNTIME } from "../annotations";
+import { ROLLOUT, ROLLOUT_ALLOW_DOWNTIME, ROLLOUT_RESTART } from "../annotations";
 import type { OwnerKind, PodOwner } from "../model/owner";
 import type { AssessedPod } from "../plan/assess";
 import type { FieldDrift } from "../plan/compare";
@@ -15,7 +20,7 @@ import type { OwnerRecord } from "../plan/record";
 import { minSizeOf, type RolloutResult } from "../plan/roll";
 import { describeEvidence } from "./idle";
 
-type DriftKind = "due" | "muted" | "altered";
+type DriftKind = "due" | "awaited" | "muted" | "altered";
 type ReportBody = Condition & Pick<Report, "fix" | "actions">;
 
 const HALTS: Record<RollHalt["reason"], string> = {
@@ -40,7 +45,7 @@ export function reportOnOwner(kind: OwnerKind, owner: PodOwner, result: RolloutR
   return {
     ...toReport(owner, { ...body, related, details: [...unread, ...podDifferences.map(detailOf)] }),
     podDifferences,
-    lastAction: lastActionOf(result.record),
+    lastAction: lastActionOf(owner, result.record),
     dueWrites: heldEvictions(kind, owner, result),
   };
 }
@@ -54,7 +59,7 @@ export function reportCondition(
   const stop = findStop(owner);
   return {
     ...toReport(owner, stop?.state === "error" ? stop : condition),
-    lastAction: record && lastActionOf(record),
+    lastAction: record && lastActionOf(owner, record),
   };
 }
 
@@ -72,7 +77,7 @@ function heldEvictions(
         outdated.length > 0 && !terminating && !plan.roll.made.includes(uid),
     )
     .filter(({ group = "" }) => (sizes.get(group) ?? 0) >= minSizeOf(kind, owner))
-    .map(({ name, outdated }) => `evict ${name} for ${listOf(outdated)}`);
+    .map((pod) => `${describeReplacement(pod)} for ${listOf(pod.outdated)}`);
 }
 
 function fieldsOf(pods: readonly AssessedPod[], kind: DriftKind): string[] {
@@ -82,19 +87,20 @@ function fieldsOf(pods: readonly AssessedPod[], kind: DriftKind): string[] {
 function toReport(owner: PodOwner, body: ReportBody & Pick<Report, "related" | "details">): Report {
   const { state, reason, summary, message, fix, related } = body;
   const lints = owner.lints.map((lint) => lint.message).filter((line) => line !== message);
-  const details = [...(body.details ?? []), ...lints];
+  const { ref, subject, unreadOwner } = owner;
+  const details = [...(body.details ?? []), ...lints, ...(unreadOwner ? [unreadOwner] : [])];
   const isPaused = owner.paused || owner.settings.paused;
   const others = (body.actions ?? []).filter((action) => !(isPaused && action === "pause"));
   const actions: FindingAction[] = isPaused ? ["resume", ...others] : others;
   return {
-    object: owner.ref,
-    origin: owner.origin,
+    object: subject?.ref ?? ref,
+    origin: (subject ?? owner).origin,
     state,
     reason,
     summary,
-    message,
+    message: subject ? `${ref.kind} ${ref.name}: ${message}` : message,
     fix,
-    related,
+    related: subject ? [ref, ...(related ?? [])] : related,
     details: details.length > 0 ? details : undefined,
     actions: actions.length > 0 ? actions : undefined,
   };
@@ -103,11 +109,16 @@ function toReport(owner: PodOwner, body: ReportBody & Pick<Report, "related" | "
 function describeDrift(owner: PodOwner, pods: readonly AssessedPod[]): ReportBody | undefined {
   const drift = summarize(pods, "due");
   if (!drift || owner.settings.problems.length > 0) return undefined;
+  const common = { state: "drifted", reason: "PodsOutdated", summary: drift } as const;
+  if (owner.leftTo) {
+    const message = `These pods are left to ${owner.leftTo.kind} ${owner.leftTo.name}, which has a profile; if they stay outdated, set ${ROLLOUT_RESTART} to a new value there.`;
+    return { ...common, message };
+  }
+  const remedy = owner.asksOperator ? "asks the operator to restart them" : "evicts them one at a time";
+  const message = `Nothing replaces these pods when the spec changes; set ${ROLLOUT} to "true" and Undrift ${remedy}.`;
   return {
-    state: "drifted",
-    reason: "PodsOutdated",
-    summary: drift,
-    message: `Nothing replaces these pods when the spec changes; set ${ROLLOUT} to "true" and Undrift evicts them one at a time.`,
+    ...common,
+    message: [message, owner.unreadOwner ?? []].flat().join(" "),
     fix: { key: ROLLOUT, value: "true" },
   };
 }
@@ -156,11 +167,18 @@ function describeStep(
   pods: readonly AssessedPod[],
 ): ReportBody {
   const { name, uid } = step.victim;
-  const left = pods.filter((one) => one.due.length > 0 && one.uid !== uid).length;
-  const progress = `rolling ${roll.replaced + 1} of ${roll.replaced + 1 + left}`;
+  const { asked = [uid] } = step;
+  const left = pods.filter((one) => one.due.length > 0 && !asked.includes(one.uid)).length;
+  const gone = asked.length - pods.filter((one) => asked.includes(one.uid)).length;
+  const progress = `rolling ${roll.replaced + Math.max(1, gone)} of ${roll.replaced + asked.length + left}`;
   const isPaused = owner.paused || owner.settings.paused;
-  const summary = `${progress}: ${listOf(step.fields, 2)}${isPaused ? "; paused after this pod" : ""}`;
+  const summary = `${progress}: ${listOf(step.fields, 2)}${isPaused ? `; paused after ${asked.length > 1 ? "these pods" : "this pod"}` : ""}`;
   const common = { state: "pending" as const, summary, actions: ["pause" as const] };
+  if (step.asked && phase !== "verifying") {
+    const which = asked.length === 1 ? name : count(asked.length, "pod");
+    const message = `Undrift ${phase === "evicting" ? "is asking" : "has asked"} the operator to restart ${which}, and waits for the new pods.`;
+    return { ...common, reason: "AskingOperator", message };
+  }
   if (phase === "evicting") return { ...common, reason: "Evicting", message: `Undrift is evicting ${name}.` };
   if (!pod)
     return {
@@ -168,7 +186,7 @@ function describeStep(
       reason: "Replacing",
       message: `${name} was evicted, and Undrift waits for its replacement.`,
     };
-  const role = roll.replaced === 0 ? "canary" : "replacement";
+  const role = roll.replaced === 0 && !step.asked ? "canary" : "replacement";
   return {
     ...common,
     reason: "Verifying",
@@ -195,6 +213,8 @@ function describeIdle(owner: PodOwner, result: RolloutResult): ReportBody {
       actions: ["retry"],
     };
   }
+  const awaited = summarize(pods, "awaited");
+  if (awaited) return describeAwaited(owner, awaited, result.operatorDeadline === undefined);
   const altered = summarize(pods, "altered");
   if (altered) {
     const message =
@@ -202,6 +222,21 @@ function describeIdle(owner: PodOwner, result: RolloutResult): ReportBody {
     return { state: "drifted", reason: "PodsAltered", summary: altered, message };
   }
   return describeEvidence(owner, result);
+}
+
+function describeAwaited(
+  { pausedBy, controllerBusy }: PodOwner,
+  drift: string,
+  isOverdue: boolean,
+): ReportBody {
+  const reason = "LeftToOperator";
+  if (!isOverdue && !pausedBy) {
+    const message = "The operator rolls this change itself, so Undrift only watches.";
+    return { state: "pending", reason, summary: `${drift}; left to the operator`, message };
+  }
+  const cause = pausedBy ? `${pausedBy} is set` : controllerBusy;
+  const message = `The operator should roll this change itself, and has not${cause ? ` (${cause})` : ""}; check the operator.`;
+  return { state: "drifted", reason, summary: `${drift}; the operator has not rolled it`, message };
 }
 
 /** `2 of 3 pods outdated: limits.memory` */
@@ -212,8 +247,8 @@ function summarize(pods: readonly AssessedPod[], kind: DriftKind): string | unde
   return affected > 0 ? `${affected} of ${all} ${word}: ${listOf(fieldsOf(pods, kind), 2)}` : undefined;
 }
 
-function differencesOf({ due, muted, altered }: AssessedPod): FieldDrift[] {
-  return [...due, ...muted, ...altered];
+function differencesOf({ due, awaited, muted, altered }: AssessedPod): FieldDrift[] {
+  return [...due, ...awaited, ...muted, ...altered];
 }
 
 /** Each distinct difference once, with the names of the pods that have it. */
@@ -237,9 +272,16 @@ function detailOf({ group, field, description }: PodDifference): string {
 }
 
 /** A retry clears the list of evictions, and an opt-out clears the whole roll. */
-function lastActionOf({ owner, roll, evictedFor = [owner] }: OwnerRecord): LastAction | undefined {
+function lastActionOf(
+  { asksOperator }: PodOwner,
+  { owner, roll, evictedFor = [owner] }: OwnerRecord,
+): LastAction | undefined {
   const at = roll.evictions.at(-1) ?? roll.step?.evictedAt;
   return at === undefined
     ? undefined
-    : { action: "evicted", at: new Date(at).toISOString(), sources: evictedFor };
+    : {
+        action: asksOperator ? "restart requested" : "evicted",
+        at: new Date(at).toISOString(),
+        sources: evictedFor,
+      };
 }
