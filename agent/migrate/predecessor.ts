@@ -6,7 +6,7 @@ export type Tool = "Reflector" | "Reloader";
 export interface EnvVar {
   name: string;
   value?: string;
-  valueFrom?: { fieldRef?: { fieldPath: string } };
+  valueFrom?: { fieldRef?: { fieldPath: string }; secretKeyRef?: object };
 }
 
 export interface PredecessorContainer {
@@ -15,6 +15,9 @@ export interface PredecessorContainer {
   args?: string[];
   env?: EnvVar[];
   envFrom?: object[];
+  resources?: Partial<Record<"requests" | "limits", Record<string, string | undefined>>>;
+  volumeMounts?: object[];
+  securityContext?: object;
 }
 
 /** A pod or a Deployment of a controller that Undrift replaces. */

@@ -118,7 +118,7 @@ async function withInstallErrors(output: Output, command: () => Promise<ExitCode
   }
 }
 
-async function readValuesFile(path: string): Promise<string> {
+export async function readValuesFile(path: string): Promise<string> {
   const bytes = await readFile(path).catch((error: unknown) => {
     throw new CommandLineError(`Cannot read the values: ${messageOf(error)}`);
   });

@@ -38,7 +38,7 @@ export function readValues(chart: ChartFiles, valuesYaml: string): JsonObject {
   return values;
 }
 
-function parseValues(yaml: string): JsonObject {
+export function parseValues(yaml: string): JsonObject {
   if (Buffer.byteLength(yaml) > MAX_VALUES_BYTES)
     throw new ValuesError(`The values are larger than ${MAX_VALUES_BYTES / 1000} kB.`);
   let document: Json;

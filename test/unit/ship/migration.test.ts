@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { checkFlag } from "../../../agent/dry-run";
 import { planHandOver } from "../../../agent/migrate/argo";
+import { predecessorFromValues } from "../../../agent/migrate/old-chart-values";
 import { actsIn, recognizePredecessor } from "../../../agent/migrate/predecessor";
 import { translateToValues } from "../../../agent/migrate/values";
 
@@ -86,9 +87,126 @@ describe("the equal values", () => {
     checkFlag(values.args.at(-1));
   });
 
+  it("hold one log level, and name the other", () => {
+    const env = [{ name: "ES_Serilog__MinimumLevel__Default", value: "Warning" }];
+    const both = [pod(REFLECTOR, { env }), pod(RELOADER, { args: ["--log-level=debug"] })];
+    const { values, notCarriedOver } = translateToValues(both, checkFlag);
+    assert.deepEqual(values.args, ["--log-level=debug"]);
+    assert.match(notCarriedOver.at(-1), /^--log-level=Warning, because/);
+  });
+
+  it("follow Reloader 2, and print none of its URLs", () => {
+    const args = [
+      "--alert-proxy=http://me:hunter2@proxy",
+      "--secret-exclude-annotation",
+      "a/b",
+      "--health-addr=:1",
+    ];
+    const env = [
+      { name: "ALERT_WEBHOOK_URL", value: "https://example.com/hunter2" },
+      { name: "OWN", value: "hunter2" },
+    ];
+    const result = translateToValues([pod("ghcr.io/stakater/reloader:v2.0.0", { args, env })], checkFlag);
+    assert.deepEqual(result.values.args, [
+      "--alert-proxy=COPY-FROM-RELOADER",
+      "--secret-exclude-annotation=a/b",
+    ]);
+    assert.deepEqual(result.values.env.at(-1), { name: "ALERT_ON_RELOAD", value: "true" });
+    assert.match(result.notCarriedOver.join("\n"), /variable OWN.*reloader_workqueue_.*--health-addr/s);
+    assert.doesNotMatch(JSON.stringify(result), /hunter2/);
+  });
+
   it("name a second Reloader", () => {
     const { notes } = translateToValues([pod(RELOADER), pod(RELOADER, {}, { namespace: "team" })], checkFlag);
     assert.deepEqual(notes, ["Pod team/old is another Reloader. Its settings are not in these values."]);
+  });
+});
+
+describe("the old charts' values", () => {
+  const translate = (...files) =>
+    translateToValues(
+      files.map(([tool, values]) => predecessorFromValues(tool, values, "tools")),
+      checkFlag,
+    );
+  const tolerations = [{ key: "system", operator: "Exists" }];
+
+  it("give each setting that has an equal, and the path of each other one", () => {
+    const reloader = {
+      autoReloadAll: true,
+      reloadOnCreate: false,
+      reloadStrategy: "default",
+      ignoreJobs: true,
+      ignoreCronJobs: true,
+      watchGlobally: false,
+      namespaces: "shop, bank",
+      enableHA: true,
+      custom_annotations: { secret_auto: "a/auto" },
+      deployment: {
+        replicas: 3,
+        tolerations,
+        nodeSelector: null,
+        resources: { requests: { cpu: 0.1, memory: "1Gi" } },
+        env: { secret: { ALERT_WEBHOOK_URL: "hunter2" }, existing: { hooks: { ALERT_SINK: "sink" } } },
+        dnsConfig: { searches: ["hunter2"] },
+        livenessProbe: {},
+      },
+      podMonitor: { enabled: true, interval: "15s", relabelings: [{ action: "drop" }] },
+      netpol: { enabled: true },
+      verticalPodAutoscaler: { enabled: false, updatePolicy: { updateMode: "Auto" } },
+      misspelt: true,
+    };
+    const result = translate(["Reloader", { reloader, global: { imagePullSecrets: ["pull"] } }]);
+    assert.deepEqual(JSON.parse(JSON.stringify([result.values, result.helmValues])), [
+      {
+        features: { reflect: false, reload: true },
+        ha: { enabled: true, replicas: 3 },
+        namespaces: ["bank", "shop", "tools"],
+        args: [
+          "--auto-reload-all=true",
+          "--secret-auto-annotation=a/auto",
+          "--ignored-workload-types=jobs,cronjobs",
+        ],
+        env: [
+          { name: "ALERT_WEBHOOK_URL", value: "COPY-FROM-RELOADER" },
+          { name: "ALERT_SINK", valueFrom: { secretKeyRef: { name: "hooks", key: "sink" } } },
+        ],
+        imagePullSecrets: [{ name: "pull" }],
+        tolerations,
+        resources: { requests: { cpu: "0.1", memory: "1Gi" }, limits: { memory: "1Gi" } },
+      },
+      {
+        networkPolicy: { enabled: true, egress: [{ ports: [{ port: 443 }] }] },
+        monitoring: { serviceMonitor: true, interval: "15s" },
+      },
+    ]);
+    assert.deepEqual(
+      result.notCarriedOver.slice(0, -1),
+      ["deployment.dnsConfig", "podMonitor.relabelings", "misspelt"].map(
+        (path) => `Reloader's value reloader.${path}.`,
+      ),
+    );
+    assert.doesNotMatch(JSON.stringify(result), /hunter2/);
+  });
+
+  it("name what the two charts disagree on", () => {
+    const { values, notCarriedOver } = translate(
+      [
+        "Reflector",
+        { priorityClassName: "low", tolerations, configuration: { watcher: { excludedNamespaces: "a-*" } } },
+      ],
+      ["Reloader", { reloader: { deployment: { priorityClassName: "high" } } }],
+    );
+    assert.deepEqual(
+      [values.priorityClassName, values.tolerations, values.args],
+      ["high", tolerations, ["--reflect-excluded-namespaces=a-*"]],
+    );
+    assert.equal(notCarriedOver[0], "Reflector's priorityClassName, because Reloader has another.");
+  });
+
+  it("are refused if they cannot be understood", () => {
+    const read = (reloader) => () => predecessorFromValues("Reloader", { reloader });
+    assert.throws(read({ deployment: { labels: "a" } }), /reloader.deployment.labels has the wrong type/);
+    assert.throws(read({ watchGlobally: false }), /Add `namespace: NAME`/);
   });
 });
 
