@@ -261,6 +261,14 @@ current-context: other
     onSeeing: ["Enter the code ABCD", "entered"],
     user: "person-3",
   }),
+  "a plugin that asks for a password on the terminal": (w) => ({
+    files: plugin(w, {
+      exec: { interactiveMode: "Always" },
+      script: `[ -t 0 ] && read -r typed && [ "$typed" = secret ] && echo "$KUBERNETES_EXEC_INFO" | grep -q 'interactive":true' || exit 1`,
+    }),
+    typed: "secret\n",
+    user: "person-3",
+  }),
   "a plugin that gives a certificate": (w) => ({
     files: plugin(w, { status: { clientCertificateData: w.client.cert, clientKeyData: w.client.key } }),
     user: "certified",

@@ -108,7 +108,7 @@ describe(`Undrift logs in as kubectl does${CAN_MOUNT ? "" : " (in a pod, by its 
   });
 
   /** Runs a command about one ConfigMap, in a new home. The audit log says who asked for it, and where. */
-  async function attempt(command, { files, env, args = [], inPod, prepare, onSeeing, check }) {
+  async function attempt(command, { files, env, args = [], inPod, prepare, onSeeing, typed, check }) {
     const account = { "account/token": world.person(9).token, "account/ca.crt": world.intermediate.cert };
     const home = folderWith({
       ...files,
@@ -119,16 +119,13 @@ describe(`Undrift logs in as kubectl does${CAN_MOUNT ? "" : " (in a pod, by its 
     prepare?.(home);
     const name = randomUUID();
     const pod = { KUBERNETES_SERVICE_HOST: LOOPBACK, KUBERNETES_SERVICE_PORT: world.gatewayPort };
-    const [program, ...rest] = [
-      ...(inPod && CAN_MOUNT ? AS_IN_A_POD : []),
-      ...command,
-      `configmap/${name}`,
-      ...args,
-    ];
+    const words = [...(inPod && CAN_MOUNT ? AS_IN_A_POD : []), ...command, `configmap/${name}`, ...args];
+    // `script` gives the command a terminal.
+    const [program, ...rest] = typed ? ["script", "-qec", `'${words.join("' '")}'`, "/dev/null"] : words;
     const logSize = statSync(plane.auditLog).size;
     const child = spawn(program, rest, {
       cwd: home,
-      stdio: ["ignore", "ignore", "pipe"],
+      stdio: ["pipe", "ignore", "pipe"],
       env: {
         PATH: process.env.PATH,
         HOME: home,
@@ -139,6 +136,7 @@ describe(`Undrift logs in as kubectl does${CAN_MOUNT ? "" : " (in a pod, by its 
         ...env,
       },
     });
+    if (typed) child.stdin.write(typed);
     let printed = "";
     child.stderr.on("data", (text) => {
       printed += text;
