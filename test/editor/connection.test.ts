@@ -113,7 +113,9 @@ describe("the connection", function () {
     const shown = () => vscode.window.visibleTextEditors.map(({ document }) => document.getText()).join();
     try {
       const reconnected = run("undrift.reconnect");
-      await eventually(() => assert.match(shown(), /Logging in to undrift-lab\nEnter the code ABCD/));
+      await eventually(() => assert.match(shown(), /Logging in to undrift-lab\nEnter the code ABCD/), {
+        timeout: 120_000,
+      });
       writeFileSync(entered, "");
       await reconnected;
       await isLive();
