@@ -5,6 +5,7 @@ import { batched, createLog } from "../shared/util/log";
 import { VERSION } from "../shared/util/version";
 import { checkReachable } from "./check-reachable";
 import { Engine } from "./engine/engine";
+import { HistoryRecorder } from "./history/recorder";
 import { isUnread, limitToUserRights, unreadKinds } from "./local/user-rights";
 import { findMissedChanges } from "./migrate/missed-changes";
 import { standBy } from "./migrate/stand-by";
@@ -130,6 +131,7 @@ function serveStatus(
   rates: () => Rates,
 ): StatusServer {
   const { findings, watches, resyncs, journal, control, leaderElector, settings } = engine;
+  const history = new HistoryRecorder(engine, options.flags["history-max-age"]);
   const identity = {
     version: VERSION,
     namespace: settings.ownNamespace,
@@ -155,6 +157,7 @@ function serveStatus(
       rates,
       activity: () => journal.recent.all(),
       resyncs: () => resyncs.answers,
+      history: () => history.read(),
     },
     local?.key,
   );

@@ -42,6 +42,7 @@ function agentFlags(featureNames: readonly string[]) {
     },
     "lasting-drift": flag.duration("How long drift must last before it gets an Event.", "30s"),
     ...NOTIFY_FLAGS,
+    "history-max-age": flag.duration("How long the history keeps an entry. 0 records none.", "168h"),
     "observe-kinds": OBSERVE_KINDS,
     listen: flag.address("Where to serve /livez, /readyz and /metrics.", ":9090"),
     "status-listen": flag.address("Where to serve the status stream.", `127.0.0.1:${DEFAULT_STATUS_PORT}`),

@@ -12,6 +12,7 @@ import { Connection } from "./connection/connection";
 import { ExtensionSettings } from "./connection/settings";
 import { Documents, MANIFEST_FILES } from "./documents/documents";
 import { EditorFeatures } from "./editor-features";
+import { HistoryProvider } from "./history/history-provider";
 import { RatesController } from "./rates/controller";
 import { StatusBar } from "./status-bar/status-bar";
 import { StatusTreeProvider } from "./tree/tree-provider";
@@ -26,6 +27,7 @@ export function activate(context: vscode.ExtensionContext): object | undefined {
   const tree = new StatusTreeProvider(connection);
   const rates = new RatesController(connection, documents, context.extensionUri);
   const declarations = new WorkspaceDeclarations(documents);
+  const history = new HistoryProvider(connection);
   const triggerTests = new TriggerTests(documents);
   const statusBar = new StatusBar(connection);
 
@@ -37,6 +39,7 @@ export function activate(context: vscode.ExtensionContext): object | undefined {
     statusBar,
     rates,
     triggerTests,
+    history,
     new Diagnostics(documents),
     declarations,
     new ReferenceDiagnostics(documents, declarations),
@@ -49,7 +52,7 @@ export function activate(context: vscode.ExtensionContext): object | undefined {
       FixProvider.metadata,
     ),
     ...registerCommands(
-      { connection, declarations, documents, rates, tree, triggerTests },
+      { connection, declarations, documents, history, rates, tree, triggerTests },
       context.extension,
     ),
   );

@@ -29,6 +29,7 @@ const IO_PACKAGE = /^(node:(?!crypto$|path$|util$)|ws$|@kubernetes\/)/;
 /** The parts of the agent that every feature is built on. */
 const BELOW_FEATURES = [
   "agent/engine",
+  "agent/history",
   "agent/local",
   "agent/notify",
   "agent/observe",

@@ -6,6 +6,7 @@ import { check } from "./commands/check";
 import { completion } from "./commands/completion";
 import { diff } from "./commands/diff";
 import { explain } from "./commands/explain";
+import { history } from "./commands/history";
 import { install } from "./commands/install";
 import { pause } from "./commands/pause";
 import { plan } from "./commands/plan";
@@ -31,6 +32,7 @@ export const COMMANDS: readonly Subcommand[] = [
   status,
   explain,
   wait,
+  history,
   rates,
   resync,
   restart,

@@ -95,6 +95,7 @@ export class MirrorCache {
   }
 
   #objectChanged({ meta, before, after, origin }: CacheChange<ReflectedObject>): void {
+    if (after?.source) after.source.lastChange = lastChangeAfter(before?.source, after.source, origin);
     const namespace = meta.namespace ?? "";
     const was = this.#quota.isRefused(namespace, meta.name) ? overLimit(before) : before;
     const added = stepsOf(after) - stepsOf(before);
@@ -108,4 +109,14 @@ export class MirrorCache {
       this.changed.emit({ meta: other, before, after: this.get(other), origin });
     }
   }
+}
+
+function lastChangeAfter(
+  before: MirrorSource | undefined,
+  after: MirrorSource,
+  origin: CacheChange<ReflectedObject>["origin"],
+): MirrorSource["lastChange"] {
+  if (before?.revision === after.revision && before.rulesKey === after.rulesKey) return before.lastChange;
+  const isNext = origin === "event" || origin === "own-write";
+  return isNext ? { ...after.lastChange, writer: after.meta.writer, seenAt: Date.now() } : after.lastChange;
 }

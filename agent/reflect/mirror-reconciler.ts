@@ -14,6 +14,7 @@ import type { ReconcileResult } from "../engine/controller";
 import type { Engine } from "../engine/engine";
 import { explainUnwritten, type Requeue, type WriteResult } from "../engine/write/write-result";
 import type { Write } from "../engine/write/writer";
+import { causeOfWrite } from "./cause";
 import { DeletionGuard } from "./deletion-guard";
 import type { MirrorCache } from "./mirror-cache";
 import { FORGET_REVERTS_MS, RevertTracker } from "./revert-tracker";
@@ -177,6 +178,7 @@ export class MirrorReconciler {
       keys,
       manager: action.type === "delete" ? undefined : action.source.meta.writer,
       reason: action.type === "delete" ? action.because : undefined,
+      cause: causeOfWrite(action, this.#objects),
     });
     return undefined;
   }

@@ -4,6 +4,7 @@ import type { ReplacementRequest } from "../../shared/features/common/replace/re
 import type { RollPod } from "../../shared/features/common/replace/roll";
 import type { Report } from "../../shared/features/common/report";
 import type { PodOwner } from "../../shared/features/rollout/model/owner";
+import { refOf } from "../../shared/kube/objects";
 import type { RolloutEventReason } from "../../shared/protocol/reasons/rollout";
 import { listOf } from "../../shared/util/text";
 import type { Engine } from "../engine/engine";
@@ -44,6 +45,7 @@ export class RolloutEventRecorder {
         feature: "rollout",
         action: target ? "restart requested" : "evicted",
         target: target ?? pod,
+        owner: refOf(owner.ref),
         reason: "Outdated",
         ...cause,
       });

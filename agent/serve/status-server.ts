@@ -1,6 +1,7 @@
 import { timingSafeEqual } from "node:crypto";
 import { createServer, type IncomingMessage, type Server } from "node:http";
 import { type WebSocket, WebSocketServer } from "ws";
+import { HISTORY_PATH, type HistoryMessage } from "../../shared/history/changes";
 import { HEARTBEAT_INTERVAL_MS, type Message } from "../../shared/protocol/messages";
 import { DeltaEncoder, type StatusProvider } from "./delta-encoder";
 
@@ -17,26 +18,33 @@ const COALESCE_MS = 25;
 /** Rates and ages change without an event, so they are polled at this interval. */
 const TICK_MS = 1000;
 const MAX_CLIENTS = 64;
+/** Each holds a copy of the history until it has read it. */
+const MAX_HISTORY_READERS = 8;
 const MAX_STALL_MS = 60_000;
 
-/** Serves the status stream. It is read-only: nothing that a client sends is looked at. */
+/** Serves the status stream and the history. It is read-only: nothing that a client sends is looked at. */
 export class StatusServer {
   readonly http: Server;
   readonly #source: StatusProvider;
+  readonly #history: () => HistoryMessage;
   readonly #authorization: Buffer | undefined;
   readonly #clients = new Set<StreamClient>();
+  #historyReaders = 0;
   #tick: NodeJS.Timeout | undefined;
   #soon: NodeJS.Timeout | undefined;
 
   /** With a `key`, a client must send it as a bearer token. */
-  constructor(source: StatusProvider, key?: string) {
+  constructor(source: StatusProvider & { history(): HistoryMessage }, key?: string) {
+    this.#history = source.history;
     this.#authorization = key === undefined ? undefined : Buffer.from(`Bearer ${key}`);
     this.#source = source;
     const sockets = new WebSocketServer({ noServer: true, clientTracking: false, maxPayload: 1024 });
     this.http = createServer((_, response) => response.writeHead(426).end("this port speaks WebSocket\n"));
     this.http.on("upgrade", (request, socket, head) => {
       const refusal = this.#refusalOf(request);
-      if (!refusal) return sockets.handleUpgrade(request, socket, head, (client) => this.#addClient(client));
+      const serve = (client: WebSocket): void =>
+        pathOf(request) === HISTORY_PATH ? this.#sendHistory(client) : this.#addClient(client);
+      if (!refusal) return sockets.handleUpgrade(request, socket, head, serve);
       socket.on("error", () => {});
       socket.end(`HTTP/1.1 ${refusal}\r\nConnection: close\r\nContent-Length: 0\r\n\r\n`, () =>
         socket.destroy(),
@@ -65,14 +73,28 @@ export class StatusServer {
     this.http.close();
   }
 
-  #refusalOf({ headers, url }: IncomingMessage): string | undefined {
+  #refusalOf(request: IncomingMessage): string | undefined {
+    const { headers } = request;
     // Browsers send an Origin, and would let any web page reach a port that is forwarded to localhost.
     if ("origin" in headers || "sec-websocket-origin" in headers) return "403 Forbidden";
     const [wanted, shown] = [this.#authorization, Buffer.from(headers.authorization ?? "")];
     if (wanted && !(shown.length === wanted.length && timingSafeEqual(shown, wanted)))
       return "401 Unauthorized";
-    if (url?.split("?")[0] !== "/") return "404 Not Found";
+    if (pathOf(request) === HISTORY_PATH)
+      return this.#historyReaders >= MAX_HISTORY_READERS ? "503 Too Many Clients" : undefined;
+    if (pathOf(request) !== "/") return "404 Not Found";
     return this.#clients.size >= MAX_CLIENTS ? "503 Too Many Clients" : undefined;
+  }
+
+  #sendHistory(socket: WebSocket): void {
+    this.#historyReaders++;
+    const stalled = setTimeout(() => socket.terminate(), MAX_STALL_MS).unref();
+    socket.on("error", () => socket.terminate());
+    socket.on("close", () => {
+      this.#historyReaders--;
+      clearTimeout(stalled);
+    });
+    socket.send(JSON.stringify(this.#history()), () => socket.close());
   }
 
   #addClient(socket: WebSocket): void {
@@ -109,4 +131,8 @@ export class StatusServer {
       client.busy = false;
     });
   }
+}
+
+function pathOf({ url }: IncomingMessage): string | undefined {
+  return url?.split("?")[0];
 }

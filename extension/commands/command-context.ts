@@ -2,6 +2,7 @@ import type { TriggerTests } from "../authoring/trigger-tests";
 import type { WorkspaceDeclarations } from "../authoring/workspace-declarations";
 import type { Connection } from "../connection/connection";
 import type { Documents } from "../documents/documents";
+import type { HistoryProvider } from "../history/history-provider";
 import type { RatesController } from "../rates/controller";
 import type { StatusTreeProvider } from "../tree/tree-provider";
 
@@ -10,6 +11,7 @@ export interface CommandContext {
   connection: Connection;
   declarations: WorkspaceDeclarations;
   documents: Documents;
+  history: HistoryProvider;
   rates: RatesController;
   tree: StatusTreeProvider;
   triggerTests: TriggerTests;

@@ -12,6 +12,7 @@ import {
 import { connect, observe, pinFolder, reconnect } from "./connect";
 import { acceptPods, pause, promote, restart, resume, retry, showFailure } from "./control";
 import { filterByText } from "./filter";
+import { showHistory } from "./history";
 import { installAgent, uninstallAgent } from "./install";
 import { applyFix, chooseMatch, explain } from "./manifest";
 import { ACCEPTABLE, PROMOTABLE, RESTARTABLE, RETRYABLE } from "./object-choices";
@@ -45,6 +46,7 @@ export function registerCommands(
     installAgent: (context) => installAgent(connection, extension.extensionUri, context),
     uninstallAgent: (context) => uninstallAgent(connection, context),
     explain: (subject) => explain(ctx, subject),
+    showHistory: (target) => showHistory(ctx, target),
     openManifest: (subject) => openManifest(ctx, subject),
     applyFix: (location, id) => applyFix(ctx, location, id),
     chooseMatch: (location) => chooseMatch(ctx, location),

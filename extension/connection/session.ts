@@ -45,6 +45,10 @@ export class ClusterSession {
     this.#client.observe();
   }
 
+  histories(): ReturnType<AgentClient["histories"]> {
+    return this.#client.histories();
+  }
+
   /** Whether the user ended it, as opposed to a failed login. */
   get isClosed(): boolean {
     return this.#isClosed;

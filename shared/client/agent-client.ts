@@ -1,5 +1,9 @@
+import type { HistoryMessage } from "../history/changes";
+import { membersOf } from "../protocol/members";
+import { messageOf } from "../util/text";
 import type { Cluster } from "./cluster/cluster";
 import { Installation } from "./cluster/installation";
+import { readHistory } from "./history/read";
 import { AgentRequests } from "./requests";
 import { StatusFeed } from "./stream/feed";
 import { LocalAgent } from "./stream/routes/local-agent";
@@ -57,6 +61,31 @@ export class AgentClient {
     if (health.state === "stopped") throw new Error(`${health.problem} Connect again first.`);
     this.#localAgent = this.#newLocalAgent();
     this.feed.switchTo(new StreamSource(this.#localAgent));
+  }
+
+  /** Each installed agent's history. Call it once the feed has connected or failed. */
+  async histories(): Promise<HistoryMessage[]> {
+    const { view, health } = this.feed;
+    const installed = view?.live && !view.status.agent.fromEvents && !this.#localAgent;
+    const members = installed ? membersOf(view.status.agent) : [];
+    const unheard = this.#localAgent
+      ? "Only an installed agent keeps a history."
+      : "problem" in health
+        ? health.problem
+        : "You may not port-forward to the agent.";
+    const reads = this.#installation.namespaces.map((namespace) => {
+      const { agent, problem } =
+        members.find((member) => members.length === 1 || member.namespace === namespace) ?? {};
+      const route = portForwardRoute(this.#cluster, namespace);
+      if (agent?.pod) route.prefer?.(agent.pod);
+      return readHistory(this.#cluster, namespace, agent && !problem ? route : (problem ?? unheard));
+    });
+    const results = await Promise.allSettled(reads);
+    // One agent that cannot be read must not hide the others.
+    if (results.every(({ status }) => status === "rejected")) await Promise.all(reads);
+    return results.map((result) =>
+      result.status === "fulfilled" ? result.value : { records: [], problem: messageOf(result.reason) },
+    );
   }
 
   #newLocalAgent(): LocalAgent {

@@ -1,3 +1,4 @@
+import { valueAt } from "../util/values";
 import type { ManagedFieldsEntry } from "./objects";
 
 /** The field manager of the agent's writes, except those to workloads that it reloads. */
@@ -32,4 +33,13 @@ export function lastWriteOf(
   const latest = latestEntries(withoutPlaceholder(entries));
   if (latest.length === 0) return undefined;
   return { manager: soleManagerOf(latest), time: latest.find(({ time }) => time)?.time };
+}
+
+/** Whether the manager owns some of the data of a Secret or a ConfigMap. If not, it wrote only metadata. */
+export function ownsData(entries: readonly ManagedFieldsEntry[], manager: string | undefined): boolean {
+  return entries.some(
+    (entry) =>
+      entry.manager === manager &&
+      ["f:data", "f:binaryData"].some((field) => valueAt(entry, ["fieldsV1", field]) !== undefined),
+  );
 }

@@ -32,6 +32,8 @@ export interface AgentSetup {
 
 /** For a test that wants the Events on problems, as an installed agent records them. */
 export const WITH_EVENTS = ["--problem-events"];
+/** For a test that wants the history, as an installed agent keeps it. */
+export const WITH_HISTORY = ["--history-max-age=168h"];
 
 /** `node dist/agent.js` in a process of its own. Its logs, messages and history span restarts. */
 export class Agent {
@@ -101,6 +103,8 @@ export class Agent {
       ...listeners,
       // They follow a problem after a delay, and so would land in whichever test counts writes then.
       "--problem-events=false",
+      // So would a batch of the history. Release 0.1.0 does not know this flag.
+      ...(this.setup.program ? [] : ["--history-max-age=0"]),
       ...flags,
     ];
     this.setup.flags = flags;

@@ -1,5 +1,5 @@
 // All that a cluster test needs. `test/cluster/lab.test.ts` shows it in use.
-export { type Agent, WITH_EVENTS } from "./agent";
+export { type Agent, WITH_EVENTS, WITH_HISTORY } from "./agent";
 export type { AuditedRequest } from "./audit";
 export * from "./builders";
 export { crd } from "./crds";

@@ -1,7 +1,7 @@
 import { cpSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { DEFAULT_AGENT_NAMESPACE } from "../../shared/protocol/endpoint";
-import { WITH_EVENTS } from "./agent";
+import { WITH_EVENTS, WITH_HISTORY } from "./agent";
 import { buildOnce } from "./build";
 import { LAB_CONTEXT, writeKubeconfig } from "./kubeconfig";
 import { Lab } from "./lab";
@@ -23,7 +23,7 @@ export async function setScene(directory = temporaryDirectory("editor")) {
   lab.defer(keepRewriting(lab.kube, BUSY_OBJECT));
   const agent = await lab.installAgent({
     namespace: DEFAULT_AGENT_NAMESPACE,
-    flags: [...WITH_EVENTS, `--webhook-listen=${LOOPBACK}:${await freePort()}`],
+    flags: [...WITH_EVENTS, ...WITH_HISTORY, `--webhook-listen=${LOOPBACK}:${await freePort()}`],
   });
 
   // The editor has a relay of its own, so that its connection can be broken apart from the agent's.

@@ -1,7 +1,7 @@
 import { Argument } from "commander";
 import { whyUnwatched } from "../../../shared/client/actions/watched";
 import type { Cluster } from "../../../shared/client/cluster/cluster";
-import { findKind } from "../../../shared/client/cluster/kinds";
+import { findKind, kindFilter } from "../../../shared/client/cluster/kinds";
 import { readObject } from "../../../shared/client/cluster/live-object";
 import { readChainEnds } from "../../../shared/client/explain/chain-ends";
 import { explain as explainObject, explanationLines } from "../../../shared/client/explain/explain";
@@ -17,7 +17,7 @@ import { CommandLineError } from "../common/command-line-error";
 import { withStaleWatchers } from "../common/finding-json";
 import { AGENT_OPTIONS, ALL_NAMESPACES, type CommonOptions, namespaceOption } from "../common/options";
 import { EXIT } from "../common/output";
-import { kindFilter, warnOfMissingNamespace } from "../common/selection";
+import { warnOfMissingNamespace } from "../common/selection";
 import { type KindAndName, parseKindAndName } from "../common/target";
 
 export const explain: Subcommand<CommonOptions, [KindAndName]> = {
@@ -64,7 +64,7 @@ async function findKnown(
   const all = [...view.status.findings.values()].flatMap(({ object, parent, related, origin }) =>
     [object, parent ?? [], issuerOf(object, origin) ?? [], related].flat(),
   );
-  const isKind = await kindFilter(kind, all, clients);
+  const isKind = await kindFilter(kind, all, () => clients.cluster);
   const known = all
     .filter((object) => object.name === name && isKind(object))
     .filter((object) => !namespace || !object.namespace || object.namespace === namespace);

@@ -3,12 +3,14 @@ import type { ActionClients } from "../../../shared/client/actions/outcome";
 import { AgentClient } from "../../../shared/client/agent-client";
 import { Cluster } from "../../../shared/client/cluster/cluster";
 import { parseAgentNamespaces } from "../../../shared/client/cluster/namespaces";
+import { askForHistory } from "../../../shared/client/history/read";
 import { AgentRequests } from "../../../shared/client/requests";
 import type { StatusView } from "../../../shared/client/status/status-view";
 import type { ActionTarget } from "../../../shared/client/status/target";
 import { StatusFeed } from "../../../shared/client/stream/feed";
 import { directRoute } from "../../../shared/client/stream/routes/route";
 import { causeOf } from "../../../shared/client/stream/sources/status-source";
+import type { HistoryMessage } from "../../../shared/history/changes";
 import { DEFAULT_AGENT_NAMESPACE } from "../../../shared/protocol/endpoint";
 import type { CommonOptions } from "./options";
 import { PACKAGE_ROOT } from "./package-root";
@@ -80,6 +82,17 @@ export class ClientFactory {
       agentNamespace ??
       (target.type === "object" ? DEFAULT_AGENT_NAMESPACE : (await this.connect()).status.agent.namespace);
     return { cluster, feed, requests: new AgentRequests(cluster, namespace) };
+  }
+
+  async histories(): Promise<HistoryMessage[]> {
+    const { agent } = this.#options;
+    if (agent) {
+      await this.view();
+      return [await askForHistory(directRoute(agent))];
+    }
+    // An agent that cannot be reached has still left its ledger.
+    await this.view().catch(() => {});
+    return this.#connectAgents().histories();
   }
 
   close(): void {

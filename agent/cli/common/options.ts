@@ -43,11 +43,13 @@ export function namespaceOption(description: string): Option {
 }
 
 /** The option's value is in milliseconds. */
-export function durationOption(flag: string, description: string): Option {
+export function durationOption(flag: string, description: string, maxMs = MAX_DURATION_MS): Option {
   return new Option(`${flag} <DURATION>`, description).argParser((text) => {
     const ms = parseDuration(text) ?? 0;
-    if (ms > 0 && ms <= MAX_DURATION_MS) return ms;
-    throw new CommandLineError(`${flag} must be a duration of at most 24h, such as 30s, not "${text}"`);
+    if (ms > 0 && ms <= maxMs) return ms;
+    throw new CommandLineError(
+      `${flag} must be a duration of at most ${maxMs / 3_600_000}h, such as 30s, not "${text}"`,
+    );
   });
 }
 

@@ -1,9 +1,9 @@
 import { Argument, Option } from "commander";
 import pLimit from "p-limit";
 import { type Cluster, REQUEST_TIMEOUT_MS } from "../../../shared/client/cluster/cluster";
-import { findKind, namesKind } from "../../../shared/client/cluster/kinds";
+import { kindFilter, type ObjectFilter } from "../../../shared/client/cluster/kinds";
 import { readObject } from "../../../shared/client/cluster/live-object";
-import { groupOf, type ObjectRef, refKey } from "../../../shared/kube/objects";
+import { type ObjectRef, refKey } from "../../../shared/kube/objects";
 import { parseSelector } from "../../../shared/kube/selector";
 import type { ClientFactory } from "./client-factory";
 import { CommandLineError } from "./command-line-error";
@@ -23,8 +23,6 @@ export interface SelectionOptions extends CommonOptions {
   selector?: string;
 }
 
-export type ObjectFilter = (object: ObjectRef) => boolean;
-
 const CONCURRENT_LISTS = 8;
 
 export function selectionArgument(description: string): Argument {
@@ -42,17 +40,6 @@ export const SELECTOR = new Option(
   return text;
 });
 
-/** The cluster's discovery is asked only for a word that is not the kind of one of the `known` objects. */
-export async function kindFilter(
-  word: string,
-  known: readonly ObjectRef[],
-  clients: ClientFactory,
-): Promise<ObjectFilter> {
-  if (known.some((object) => namesKind(word, object))) return (object) => namesKind(word, object);
-  const { apiVersion, kind } = await findKind(clients.cluster, word);
-  return (object) => object.kind === kind && groupOf(object.apiVersion) === groupOf(apiVersion);
-}
-
 /** Selects among the `known` objects by kind, name and label. It leaves `-n` to the caller. */
 export async function objectFilter(
   typed: TypedSelection | undefined,
@@ -60,7 +47,7 @@ export async function objectFilter(
   known: readonly ObjectRef[],
   clients: ClientFactory,
 ): Promise<ObjectFilter> {
-  const isKind = typed && (await kindFilter(typed.kind, known, clients));
+  const isKind = typed && (await kindFilter(typed.kind, known, () => clients.cluster));
   const isNamed: ObjectFilter = (object) =>
     (isKind?.(object) ?? true) && (typed?.name === undefined || typed.name === object.name);
   if (selector === undefined) return isNamed;

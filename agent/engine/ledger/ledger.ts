@@ -5,12 +5,12 @@ import type { Report } from "../../../shared/features/common/report";
 import type { ApiClient } from "../../../shared/kube/api/api-client";
 import type { Discovery } from "../../../shared/kube/api/discovery";
 import type { KubeObject, ObjectRef } from "../../../shared/kube/objects";
+import { decode, encode, ROOT_NAME, Root, sectionOf } from "../../../shared/ledger/format";
 import { backoffMs } from "../../../shared/util/backoff";
 import { Emitter } from "../../../shared/util/emitter";
 import type { Findings } from "../findings/findings";
 import { explainFailure } from "../write/write-result";
 import type { Writer } from "../write/writer";
-import { decode, encode, ROOT_NAME, Root, sectionOf } from "./format";
 import { LedgerSection } from "./section";
 import { Shard, type ShardServices } from "./shard";
 
@@ -36,11 +36,15 @@ const MAX_RETRY_MS = 15_000;
 export class Ledger {
   /** Fires when another agent has changed records, or when records have become readable. */
   readonly replaced = new Emitter();
+  /** Fires before the last write, for whoever keeps changes back. */
+  readonly closing = new Emitter();
   readonly #services: LedgerServices;
   readonly #shards = new Map<string, Shard>();
   readonly #sections = new Map<string, RecordReader>();
   /** The shards whose Secret was deleted, each with that Secret's UID. */
   readonly #deleted = new Map<Shard, string>();
+  /** The sections without which the agent cannot do its work. */
+  readonly #required = new Set<string>();
   #root: { installation: string; key: Buffer } | undefined;
   #startedAfresh = false;
   /** Why the last attempt to open or store it failed. */
@@ -54,23 +58,24 @@ export class Ledger {
     this.#services = services;
   }
 
-  /** Whether everything that should be stored is. */
+  /** Whether everything that must be stored is. */
   get stored(): boolean {
-    return (
-      this.#sections.size === 0 ||
-      (this.#root !== undefined && ![...this.#shards.values()].some(({ dirty }) => dirty))
-    );
+    const waits = ({ dirty, ref }: Shard): boolean => dirty && this.#required.has(sectionOf(ref.name));
+    return this.#required.size === 0 || (this.#root !== undefined && ![...this.#shards.values()].some(waits));
   }
 
   /**
    * `name` is part of the Secrets' names. `schema` must go on reading what every release has stored.
    * `namespaceOf` says against whose share a record counts. Give it if users' objects decide what is stored.
+   * The agent becomes ready without an `optional` section.
    */
   section<Value>(
     name: string,
     schema: v.GenericSchema<unknown, Value>,
     namespaceOf?: (key: string, value: Value) => string | undefined,
+    { optional = false } = {},
   ): LedgerSection<Value> {
+    if (!optional) this.#required.add(name);
     this.#sections.set(name, {
       canRead: (json) => v.is(schema, JSON.parse(json)),
       namespaceOf: (key, json) => {
@@ -112,6 +117,7 @@ export class Ledger {
   }
 
   async close(): Promise<void> {
+    this.closing.emit();
     this.#closed = true;
     clearTimeout(this.#timer);
     clearTimeout(this.#recheck);
@@ -255,7 +261,7 @@ export class Ledger {
     if (this.#failure) reports.push({ ...unavailable, object, message: this.#failure });
 
     this.#startedAfresh ||= shards.some(({ foreign }) => foreign);
-    if (this.#startedAfresh) {
+    if (this.#startedAfresh && this.#required.size > 0) {
       const message =
         "The agent found no ledger of this installation, so what it first saw is the baseline, and earlier changes restart nothing.";
       reports.push({

@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import type { Condition } from "../../../shared/features/common/report";
-import { shardName } from "./format";
+import { sectionOf, shardName } from "../../../shared/ledger/format";
 import type { Shard } from "./shard";
 
 export interface SectionHost {
@@ -25,6 +25,21 @@ export class LedgerSection<Value> {
     this.#name = name;
     this.#schema = schema;
     this.#host = host;
+  }
+
+  get isOpen(): boolean {
+    return this.#host.problem() === undefined;
+  }
+
+  /** Why `keys` may leave some out. */
+  whyIncomplete(): string | undefined {
+    const unreadable = [...this.#host.shards()].find(
+      ({ ref, problem }) => problem && sectionOf(ref.name) === this.#name,
+    );
+    return (
+      this.#host.problem() ??
+      (unreadable && `The ledger Secret ${unreadable.ref.name} ${unreadable.problem}.`)
+    );
   }
 
   /** Why this record cannot be read or written. Whatever depends on it must wait. */

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { hasStatus } from "../../../shared/kube/errors";
 import type { KubeObject, ObjectRef } from "../../../shared/kube/objects";
+import { decode, encode, ShardContent } from "../../../shared/ledger/format";
 import type { Writer } from "../write/writer";
-import { decode, encode, ShardContent } from "./format";
 import { ShardUsage } from "./usage";
 
 export interface ShardServices {

@@ -1,6 +1,6 @@
 import { Counter } from "prom-client";
 import type { ConfigDependency } from "../../../shared/features/reload/model/dependency-index";
-import { sourceRef } from "../../../shared/features/reload/model/source";
+import { lastChangeOf, sourceRef } from "../../../shared/features/reload/model/source";
 import type { Workload } from "../../../shared/features/reload/model/workload";
 import { describeSource } from "../../../shared/features/reload/references";
 import { describeRef } from "../../../shared/kube/objects";
@@ -8,6 +8,7 @@ import type { ReloadActivityReason, ReloadReason } from "../../../shared/protoco
 import { FairPool } from "../../../shared/util/fair-pool";
 import { listOf, messageOf } from "../../../shared/util/text";
 import type { Engine } from "../../engine/engine";
+import type { JournalEntry } from "../../engine/findings/journal";
 import { post } from "../../notify/post";
 import { type AlertSettings, alertFor, readAlertSettings } from "./alerts";
 
@@ -43,7 +44,8 @@ export class ReloadEventRecorder {
   }
 
   reloaded(workload: Workload, causes: readonly ConfigDependency[]): void {
-    for (const dependency of causes) this.#log("reloaded", workload, dependency, dependency.decision);
+    for (const cause of causes)
+      this.#engine.journal.record(entryFor("reloaded", workload, cause, cause.decision));
     this.#record(
       workload,
       causes,
@@ -62,24 +64,7 @@ export class ReloadEventRecorder {
     dependency: ConfigDependency,
     reason: ReloadReason | ReloadActivityReason,
   ): void {
-    this.#log("not reloaded", workload, dependency, reason);
-  }
-
-  #log(
-    action: string,
-    { meta }: Workload,
-    dependency: ConfigDependency,
-    reason: ReloadReason | ReloadActivityReason,
-  ): void {
-    this.#engine.journal.record({
-      feature: "reload",
-      action,
-      source: sourceRef(dependency, meta.namespace),
-      target: meta,
-      keys: dependency.source?.changedKeys,
-      manager: dependency.source?.meta.writer,
-      reason: dependency.source ? reason : "Deleted",
-    });
+    this.#engine.journal.recordSkipped(entryFor("not reloaded", workload, dependency, reason));
   }
 
   #record(
@@ -114,4 +99,22 @@ export class ReloadEventRecorder {
       this.#waitingAlerts--;
     }
   }
+}
+
+function entryFor(
+  action: string,
+  { meta }: Workload,
+  dependency: ConfigDependency,
+  reason: ReloadReason | ReloadActivityReason,
+): JournalEntry {
+  const change = dependency.source && lastChangeOf(dependency.source);
+  return {
+    feature: "reload",
+    action,
+    source: sourceRef(dependency, meta.namespace),
+    target: meta,
+    keys: change?.keys,
+    manager: change?.writer,
+    reason: change ? reason : "Deleted",
+  };
 }

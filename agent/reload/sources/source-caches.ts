@@ -7,12 +7,13 @@ import {
 } from "../../../shared/features/reload/annotations";
 import { changedKeys } from "../../../shared/features/reload/model/content";
 import type { SourceLister } from "../../../shared/features/reload/model/dependency-index";
-import type { MirrorNamespace } from "../../../shared/features/reload/model/mirrors";
+import { firstSourceOf, type MirrorNamespace } from "../../../shared/features/reload/model/mirrors";
 import type { ReloadSettings } from "../../../shared/features/reload/model/settings";
-import { type ConfigSource, projectSource } from "../../../shared/features/reload/model/source";
+import { type ConfigSource, lastChangeOf, projectSource } from "../../../shared/features/reload/model/source";
 import { dateAfter, secondsOf } from "../../../shared/features/reload/model/source-date";
 import type { LocalSourceRef } from "../../../shared/features/reload/references";
-import type { StringMap } from "../../../shared/kube/objects";
+import type { Cause } from "../../../shared/history/changes";
+import type { ObjectRef, StringMap } from "../../../shared/kube/objects";
 import { Emitter } from "../../../shared/util/emitter";
 import { matchesGlob } from "../../../shared/util/glob";
 import type { Engine } from "../../engine/engine";
@@ -40,14 +41,22 @@ export class SourceCaches implements SourceLister {
       settings.follows[kind] ? openStore(kind, engine, settings) : undefined,
     );
     this.views = Object.values(this.#stores).flatMap((store) => store?.caches ?? []);
+    engine.journal.changeFinders.push((object) => this.#findChange(object));
     for (const kind of SOURCE_KINDS) {
       this.#stores[kind]?.changed.listen((change) => {
         const { before, after, meta, origin } = change;
         if (after) after.seenAt = before?.seenAt ?? secondsOf(Date.now());
         if (before && after) {
-          after.changedKeys =
-            before.content === after.content ? before.changedKeys : changedKeys(before, after);
-          after.date = dateAfter(before, after, origin === "event" || origin === "own-write", Date.now());
+          const isNext = origin === "event" || origin === "own-write";
+          after.lastChange =
+            before.content === after.content
+              ? lastChangeOf(before)
+              : {
+                  ...lastChangeOf(after),
+                  ...(isNext && { writer: after.meta.writer }),
+                  keys: changedKeys(before, after),
+                };
+          after.date = dateAfter(before, after, isNext, Date.now());
         }
         this.changed.emit({ kind, name: meta.name }, change);
       });
@@ -56,6 +65,16 @@ export class SourceCaches implements SourceLister {
 
   get({ kind, name }: LocalSourceRef, namespace: string | undefined): ConfigSource | undefined {
     return this.#stores[kind]?.get({ namespace, name });
+  }
+
+  /** The change that gave a source its content. A mirror that equals its source got it from the first source. */
+  #findChange(object: ObjectRef): Cause | undefined {
+    const kind = SOURCE_KINDS.find((known) => known === object.kind);
+    const source = kind && this.get({ kind, name: object.name }, object.namespace);
+    if (!source) return undefined;
+    const first = firstSourceOf(source, this);
+    const changed = first.inSync ? first.source : source;
+    return { source: changed.meta, ...lastChangeOf(changed) };
   }
 
   namesIn(kind: SourceKind, namespace: string): string[] {

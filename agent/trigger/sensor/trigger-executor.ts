@@ -1,6 +1,6 @@
 import type { EventsByDependency } from "../../../shared/features/trigger/events/event";
 import type { Trigger } from "../../../shared/features/trigger/spec/sensor";
-import { describeRef, type ObjectRef } from "../../../shared/kube/objects";
+import { describeRef, type ObjectRef, refOf } from "../../../shared/kube/objects";
 import { entryOf } from "../../../shared/util/maps";
 import { Semaphore } from "../../../shared/util/semaphore";
 import { sleep } from "../../../shared/util/sleep";
@@ -153,8 +153,15 @@ export class TriggerExecutor {
   };
 
   #log({ name: trigger, type }: Trigger, result: TriggerResult, attempt: number): void {
-    if (type.logsItself && "done" in result) return;
     const { engine, sensor, account } = this.#context;
+    const object = refOf(sensor);
+    engine.journal.happened.emit(
+      { source: object },
+      "done" in result
+        ? { feature: "trigger", action: "fired", object, detail: `${trigger}: ${result.done}` }
+        : { feature: "trigger", action: "failed", object, detail: trigger, reason: result.reason },
+    );
+    if (type.logsItself && "done" in result) return;
     const fields = { sensor: describeRef(sensor), trigger, as: userOf(sensor.namespace, account()), attempt };
     if ("done" in result) engine.log.info("trigger fired", { ...fields, result: result.done });
     else engine.log.warn("trigger failed", { ...fields, reason: result.reason, detail: result.cause });

@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { UnknownKindError } from "../../kube/errors";
-import { groupOf } from "../../kube/objects";
+import { groupOf, type ObjectRef } from "../../kube/objects";
 import { apiPath } from "../../kube/resources";
 import { listOf } from "../../util/text";
 import { type Cluster, REQUEST_TIMEOUT_MS } from "./cluster";
@@ -25,7 +25,7 @@ type DiscoveredResource = v.InferOutput<typeof DiscoveredResource>;
 const Resources = v.object({ resources: v.nullish(v.array(DiscoveredResource), []) });
 
 /** Whether a typed word, such as `secret` or `Sensor.argoproj.io`, names this kind. */
-export function namesKind(word: string, { apiVersion, kind }: Omit<Kind, "namespaced">): boolean {
+function namesKind(word: string, { apiVersion, kind }: Omit<Kind, "namespaced">): boolean {
   const names = [kind, `${kind}.${groupOf(apiVersion)}`];
   return names.some((name) => name.toLowerCase() === word.toLowerCase());
 }
@@ -61,6 +61,19 @@ export async function findKind(cluster: Cluster, word: string): Promise<Kind> {
   if (others.length === 0) return first;
   const names = kinds.map(({ apiVersion, kind }) => `${kind}.${groupOf(apiVersion)}`);
   throw new UnknownKindError(`several kinds are named "${word}". Choose among ${listOf(names, 10)}`);
+}
+
+export type ObjectFilter = (object: ObjectRef) => boolean;
+
+/** The cluster's discovery is asked only for a word that is not the kind of one of the `known` objects. */
+export async function kindFilter(
+  word: string,
+  known: readonly ObjectRef[],
+  cluster: () => Cluster,
+): Promise<ObjectFilter> {
+  if (known.some((object) => namesKind(word, object))) return (object) => namesKind(word, object);
+  const { apiVersion, kind } = await findKind(cluster(), word);
+  return (object) => object.kind === kind && groupOf(object.apiVersion) === groupOf(apiVersion);
 }
 
 function namesResource(word: string, apiVersion: string, resource: DiscoveredResource): boolean {

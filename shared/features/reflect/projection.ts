@@ -1,4 +1,4 @@
-import { FIELD_MANAGER, lastWriteOf } from "../../kube/managed-fields";
+import { FIELD_MANAGER, lastWriteOf, ownsData } from "../../kube/managed-fields";
 import { type KubeObject, type ObjectSummary, qualifiedName, type StringMap } from "../../kube/objects";
 import { withOnlyKeys } from "../../protocol/details";
 import { type Origin, originOf } from "../../protocol/origin";
@@ -15,6 +15,7 @@ import {
   isTrue,
   type MirrorClaim,
   REFLECT_KEYS,
+  REFLECTED_VERSION,
   REFLECTOR_PREFIX,
   REFLECTS,
   type ReflectionRules,
@@ -54,6 +55,12 @@ export interface MirrorSource {
   digests: ContentDigests;
   /** A digest of the type and the content that its mirrors should have. */
   revision: string;
+  /** The write that gave it this revision and these rules. The cache carries it over other writes. */
+  lastChange: {
+    version: string;
+    writer: string | undefined /** Set if the agent saw it happen. */;
+    seenAt?: number;
+  };
 }
 
 export interface Mirror extends MirrorClaim {
@@ -67,6 +74,8 @@ export interface Mirror extends MirrorClaim {
   otherWriter: string | undefined;
   /** Its `reflected-at` annotation, if the agent wrote it. */
   ownStamp: string | undefined;
+  /** The version of its source that it says was last copied. */
+  copiedVersion: string | undefined;
 }
 
 /**
@@ -148,6 +157,10 @@ function sourceOf(
     problems,
     digests,
     revision: digestOf(JSON.stringify([type, ...digests])),
+    lastChange: {
+      version: meta.resourceVersion,
+      writer: ownsData(object.metadata.managedFields ?? [], meta.writer) ? meta.writer : undefined,
+    },
   };
 }
 
@@ -189,5 +202,6 @@ function mirrorOf(
     ].slice(0, MAX_FOREIGN_MARKS),
     otherWriter: lastWriteOf(managedFields.filter(({ manager }) => manager !== FIELD_MANAGER))?.manager,
     ownStamp: ownStampOf(object.metadata),
+    copiedVersion: object.metadata.annotations?.[REFLECTED_VERSION]?.slice(0, 20),
   };
 }

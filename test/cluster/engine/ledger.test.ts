@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import * as v from "valibot";
 import { Engine } from "../../../agent/engine/engine";
-import { shardName } from "../../../agent/engine/ledger/format";
 import { LedgerConflictError } from "../../../agent/engine/ledger/section";
 import { LedgerFullError } from "../../../agent/engine/ledger/shard";
 import { ApiClient } from "../../../shared/kube/api/api-client";
 import { Credentials } from "../../../shared/kube/login/credentials";
+import { shardName } from "../../../shared/ledger/format";
 import { createLog } from "../../../shared/util/log";
 import { agentRules, dataOf, encoded, secret, until, useLab } from "../../lab";
 

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { shardName } from "../../../agent/engine/ledger/format";
+import { shardName } from "../../../shared/ledger/format";
 import { configMap, deployment, useLab } from "../../lab";
 import { AUTO, RELOAD_ONLY, reloadsOf, sceneIn } from "./scene";
 

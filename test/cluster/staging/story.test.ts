@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { encoded, Fleet, isReady, Receiver, useLab } from "../../lab";
+import { encoded, Fleet, isReady, Receiver, useLab, WITH_HISTORY } from "../../lab";
 import { undrift } from "../ship/fixtures";
 
 const SIZE = 30;
@@ -11,7 +11,7 @@ describe("a bad certificate in 30 namespaces", function () {
   it("breaks one canary, fails the pipeline, is reported once, and is corrected with the fewest restarts", async () => {
     const slack = await Receiver.start(lab);
     const agent = await lab.installAgent({
-      flags: [`--notify-url=${slack.url}`, "--notify-format=slack", "--notify-after=5s"],
+      flags: [...WITH_HISTORY, `--notify-url=${slack.url}`, "--notify-format=slack", "--notify-after=5s"],
     });
     await agent.start();
     const cli = (...args) => undrift(lab.kubeconfig, ...args, `--agent-namespace=${agent.namespace}`);
@@ -63,5 +63,23 @@ describe("a bad certificate in 30 namespaces", function () {
     assert.equal((await wait()).code, 0);
     assert.deepEqual(await fleet.restarts(), restarts(2, 1));
     assert.equal(slack.messages.length, 2);
+
+    // The history still tells it all.
+    const history = await cli("history", "secret/tls", "-n", fleet.home, "--since=12h", "-o", "json");
+    const [bad, corrected] = JSON.parse(history.stdout).changes.slice(-2);
+    const actionsIn = ({ entries }) => {
+      const counts = {};
+      for (const { action } of entries) counts[action] = (counts[action] ?? 0) + 1;
+      return counts;
+    };
+    assert.deepEqual([bad.keys, corrected.keys], [["cert"], ["cert"]]);
+    assert.deepEqual(actionsIn(bad), {
+      "mirror updated": SIZE,
+      reloaded: 1,
+      stalled: 1,
+      held: SIZE - 1,
+      recovered: 1,
+    });
+    assert.deepEqual(actionsIn(corrected), { "mirror updated": SIZE, reloaded: SIZE });
   });
 });

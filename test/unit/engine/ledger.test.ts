@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import * as v from "valibot";
-import { decode, ShardContent, shardName } from "../../../agent/engine/ledger/format";
 import { Ledger } from "../../../agent/engine/ledger/ledger";
 import { ApiError } from "../../../shared/kube/errors";
+import { decode, ShardContent, shardName } from "../../../shared/ledger/format";
 
 describe("a ledger shard that is deleted under the agent", () => {
   const name = shardName("notes", "key");

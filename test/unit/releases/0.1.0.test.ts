@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import * as v from "valibot";
-import { decode, Root, ShardContent, shardName } from "../../../agent/engine/ledger/format";
 import { SavedEvents } from "../../../agent/trigger/sensor/event-store";
 import { WorkloadRecord } from "../../../shared/features/reload/model/record";
 import { OwnerRecord } from "../../../shared/features/rollout/plan/record";
+import { decode, Root, ShardContent, shardName } from "../../../shared/ledger/format";
 import { REASON_CATALOGS } from "../../../shared/protocol/reasons";
 import { secret } from "../../lab/builders";
 import { RELEASE_0_1_0 as release } from "../../lab/release";

@@ -19,20 +19,25 @@ export interface AgentRoute {
   /** What a person calls the other end: a context, or an address. */
   place: string;
   /** Returns a socket that is still connecting. Aborting `signal` closes any tunnel under it. */
-  dial(signal: AbortSignal): Promise<WebSocket>;
+  dial(signal: AbortSignal, path?: string): Promise<WebSocket>;
   /** Makes the next dial go to this pod. A route to a fixed address does not have it. */
   prefer?(pod: string): void;
 }
 
 export function directRoute(address: string): AgentRoute {
-  return { place: address, dial: async () => new WebSocket(address, { maxPayload: MAX_MESSAGE_BYTES }) };
+  return {
+    place: address,
+    dial: async (_signal, path) =>
+      new WebSocket(path ? new URL(path, address) : address, { maxPayload: MAX_MESSAGE_BYTES }),
+  };
 }
 
 /** Connects to a loopback port that requires a key. */
 export function loopbackRoute(port: number, key: string): AgentRoute {
   return {
     place: "this machine",
-    dial: async () => webSocketOver(connect(port, "127.0.0.1"), { authorization: `Bearer ${key}` }),
+    dial: async (_signal, path) =>
+      webSocketOver(connect(port, "127.0.0.1"), path, { authorization: `Bearer ${key}` }),
   };
 }
 
@@ -48,7 +53,7 @@ export function portForwardRoute(
     prefer(pod) {
       hint = { leader: pod };
     },
-    async dial(signal) {
+    async dial(signal, path) {
       const pods = await listAgentPods(cluster, agentNamespace, signal);
       await onPods?.(pods, signal);
       const parsed = v.parse(v.array(AgentPod), pods);
@@ -62,15 +67,15 @@ export function portForwardRoute(
         if (hasStatus(error, 401)) cluster.credentials.forget();
         throw error;
       });
-      return webSocketOver(tunnel);
+      return webSocketOver(tunnel, path);
     },
   };
 }
 
-function webSocketOver(connection: Duplex, headers?: Record<string, string>): WebSocket {
+function webSocketOver(connection: Duplex, path = "/", headers?: Record<string, string>): WebSocket {
   // VS Code sends any request with a host name through its own proxy agent, past `createConnection`.
   // It leaves socket paths alone, and this one is never opened.
-  return new WebSocket("ws+unix:/undrift:/", {
+  return new WebSocket(`ws+unix:/undrift:${path}`, {
     createConnection: () => connection,
     headers,
     maxPayload: MAX_MESSAGE_BYTES,

@@ -1,3 +1,4 @@
+import { ownsData } from "../../../kube/managed-fields";
 import type { KubeObject, ObjectRef, ObjectSummary, StringMap } from "../../../kube/objects";
 import { matchesSelector } from "../../../kube/selector";
 import { LEDGER_SECRET_TYPE } from "../../common/annotations";
@@ -33,8 +34,23 @@ export interface ConfigSource extends SourceDigests, SourceAnnotations {
   date?: SourceDate;
   /** When the agent first saw it, in seconds. It stands in for a date that is missing. */
   seenAt?: number;
-  /** The keys that its last change touched, if the agent saw that change. */
-  changedKeys?: readonly string[];
+  /** Its last writer owns some of its data. */
+  writerOwnsData?: boolean;
+  /** Set once the agent has seen a second version of it. Read it with `lastChangeOf`. */
+  lastChange?: SourceChangeRecord;
+}
+
+/** The write that gave a source its content. */
+interface SourceChangeRecord {
+  version: string | undefined;
+  writer: string | undefined;
+  /** Absent if the agent did not see the content before it. */
+  keys?: string[];
+}
+
+/** Of a source that the agent has not seen change, only the last write is known, which may have been to metadata. */
+export function lastChangeOf({ lastChange, meta, writerOwnsData }: ConfigSource): SourceChangeRecord {
+  return lastChange ?? { version: meta.resourceVersion, writer: writerOwnsData ? meta.writer : undefined };
 }
 
 export const CSI_API_VERSION = "secrets-store.csi.x-k8s.io/v1";
@@ -69,7 +85,8 @@ export function projectSource(
     staging: readStaging(annotations),
     date: dateOf(object),
     seenAt: undefined,
-    changedKeys: undefined,
+    writerOwnsData: ownsData(object.metadata.managedFields ?? [], meta.writer),
+    lastChange: undefined,
   };
 }
 

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import * as v from "valibot";
-import { LEDGER_SECRET_TYPE } from "../../../shared/features/common/annotations";
-import type { KubeObject } from "../../../shared/kube/objects";
-import { isRecord } from "../../../shared/util/values";
+import { LEDGER_SECRET_TYPE } from "../features/common/annotations";
+import type { KubeObject } from "../kube/objects";
+import { isRecord } from "../util/values";
 
 /** Everything in this file is stored in clusters, so a change needs a new version and a migration. */
 const LEDGER_VERSION = 1;
@@ -23,7 +23,14 @@ export const ShardContent = v.object({
 
 /** A record's shard depends only on its key, so it is known which records an unreadable shard would hold. */
 export function shardName(section: string, key: string): string {
-  const number = createHash("sha256").update(key).digest().readUInt8() % SHARDS_PER_SECTION;
+  return nameOf(section, createHash("sha256").update(key).digest().readUInt8() % SHARDS_PER_SECTION);
+}
+
+export function shardNames(section: string): string[] {
+  return Array.from({ length: SHARDS_PER_SECTION }, (_, number) => nameOf(section, number));
+}
+
+function nameOf(section: string, number: number): string {
   return `${ROOT_NAME}-${section}-${number.toString(16)}`;
 }
 
