@@ -19,6 +19,8 @@ export class OwnerRecords {
   readonly found = new Emitter<[owner: ObjectRef]>();
   readonly #section: LedgerSection<OwnerRecord>;
   readonly #unstored = new Map<string, OwnerRecord>();
+  /** What today's records hold beyond those of release 0.1.0. An upgrade writes nothing, so it waits for the next change. */
+  readonly #additions = new Map<string, Pick<OwnerRecord, "unmapped" | "scaling">>();
   /** From an owner's name to the UIDs that have a record under it. */
   readonly #uids = new MultiMap<string>();
 
@@ -40,7 +42,8 @@ export class OwnerRecords {
   }
 
   get({ uid, settings }: PodOwner): OwnerRecord | undefined {
-    const record = this.#stored(uid) ?? this.#unstored.get(uid);
+    const stored = this.#stored(uid);
+    const record = stored ? { ...this.#additions.get(uid), ...stored } : this.#unstored.get(uid);
     if (!record || settings.optedIn) return record;
     return { ...record, request: undefined, roll: newRoll({ revision: "", retry: settings.retry }) };
   }
@@ -48,7 +51,16 @@ export class OwnerRecords {
   save(owner: PodOwner, record: OwnerRecord): void {
     this.#uids.add(refKey(owner.ref), owner.uid);
     if (owner.settings.optedIn) {
-      this.#section.set(owner.uid, canonical(record));
+      const { unmapped, scaling, ...released } = record;
+      const isOnlyUpgraded =
+        !unmapped?.older.length &&
+        JSON.stringify(canonical(released)) === JSON.stringify(this.#stored(owner.uid));
+      if (isOnlyUpgraded && unmapped) {
+        this.#additions.set(owner.uid, { unmapped, scaling });
+      } else {
+        this.#section.set(owner.uid, canonical(record));
+        this.#additions.delete(owner.uid);
+      }
       this.#unstored.delete(owner.uid);
     } else {
       this.#delete(owner.uid);
@@ -75,6 +87,7 @@ export class OwnerRecords {
 
   #delete(uid: string): void {
     this.#unstored.delete(uid);
+    this.#additions.delete(uid);
     if (this.#stored(uid)) this.#section.set(uid, undefined);
   }
 }
