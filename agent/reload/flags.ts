@@ -53,13 +53,6 @@ function refusePprof(text: string): undefined {
 const OWN_LEASE = flag.text("Has no effect: the agent has a Lease of its own.");
 const OWN_PORT = flag.text("Has no effect: use --listen.", "", "HOST:PORT");
 
-function refuseDeploymentConfigs(text: string): undefined {
-  if (text.trim().toLowerCase() !== "true") return undefined;
-  throw new Error(
-    "Undrift does not restart DeploymentConfigs; convert them to Deployments, and remove this flag",
-  );
-}
-
 export const flags = {
   "reload-strategy": flag.choice("What to put on a pod template to restart it.", STRATEGIES, "env-vars"),
   "auto-reload-all": flag.switch("Treat a workload with no auto annotation as if it had one."),
@@ -126,10 +119,7 @@ export const flags = {
   "alert-additional-info": flag.text("Text to add to each alert. Or set ALERT_ADDITIONAL_INFO."),
   "alert-structured": flag.switch("Send raw alerts as JSON. Or set ALERT_STRUCTURED=true."),
 
-  "is-openshift": {
-    ...flag.text("Refused if true: DeploymentConfigs are not restarted.", "", "auto|false"),
-    parse: refuseDeploymentConfigs,
-  },
+  "is-openshift": flag.text("With false, DeploymentConfigs are not restarted.", "", "auto|true|false"),
   "leader-election-id": OWN_LEASE,
   "leader-election-namespace": OWN_LEASE,
   "leader-election-lease-duration": OWN_LEASE,

@@ -30,6 +30,10 @@ export function readSettings(values: ReloadFlagValues, clusterWide: boolean): Re
       Job: ignoredWorkload("jobs"),
       CronJob: ignoredWorkload("cronjobs"),
       Rollout: values["is-Argo-Rollouts"] ? undefined : "the agent runs without --is-Argo-Rollouts=true",
+      DeploymentConfig:
+        values["is-openshift"].trim().toLowerCase() === "false"
+          ? "the agent runs with --is-openshift=false"
+          : undefined,
     },
     ignoredNamespaces: clusterWide ? values["namespaces-to-ignore"] : [],
     unmirroredNamespaces: values["reflect-excluded-namespaces"] ?? [],

@@ -1,7 +1,8 @@
 import * as v from "valibot";
+import { podSelectorOf } from "../../features/reload/model/pod-selector";
 import { lastWriteOf } from "../../kube/managed-fields";
 import { describeRef, type KubeObject, type ObjectRef, refKey } from "../../kube/objects";
-import { WORKLOAD_KINDS } from "../../kube/workloads";
+import { isWorkloadKind, WORKLOAD_KINDS } from "../../kube/workloads";
 import { secretNameOf } from "../../manifests/match/indirect-locations";
 import { SECRET_TEMPLATES } from "../../manifests/parse/annotation-blocks";
 import { issuerOf } from "../../manifests/render/creators";
@@ -51,19 +52,6 @@ const PodStatus = v.object({
       v.array(v.object({ state: v.optional(v.object({ waiting: v.optional(v.object({ reason: text })) })) })),
       [],
     ),
-  }),
-});
-const WithSelector = v.object({
-  spec: v.object({
-    selector: v.object({
-      matchLabels: v.optional(v.record(v.string(), v.string()), {}),
-      matchExpressions: v.optional(
-        v.array(
-          v.object({ key: v.string(), operator: v.string(), values: v.optional(v.array(v.string()), []) }),
-        ),
-        [],
-      ),
-    }),
   }),
 });
 
@@ -157,7 +145,8 @@ class ChainEndsReader implements ChainEnds {
   }
 
   async readPodsOf(workload: ObjectRef): Promise<void> {
-    const labelSelector = selectorOf(await readObject(this.#cluster, workload));
+    const live = await readObject(this.#cluster, workload);
+    const labelSelector = live && isWorkloadKind(workload.kind) && podSelectorOf(workload.kind, live);
     if (!labelSelector) return;
     const { client, discovery } = this.#cluster;
     const { namespace } = workload;
@@ -220,18 +209,4 @@ function podHealth(pod: KubeObject): ObjectHealth {
   const reason = containerStatuses.find(({ state }) => state?.waiting)?.state?.waiting?.reason ?? phase;
   const next = `If it stays so, run kubectl describe pod ${name} -n ${namespace}.`;
   return { state: "pending", reason, summary: "not ready", since, next };
-}
-
-function selectorOf(workload: unknown): string | undefined {
-  const parsed = v.safeParse(WithSelector, workload);
-  if (!parsed.success) return undefined;
-  const { matchLabels, matchExpressions } = parsed.output.spec.selector;
-  return [
-    ...Object.entries(matchLabels).map(([key, value]) => `${key}=${value}`),
-    ...matchExpressions.map(({ key, operator, values }) =>
-      values.length > 0
-        ? `${key} ${operator.toLowerCase()} (${values.join()})`
-        : `${operator === "Exists" ? "" : "!"}${key}`,
-    ),
-  ].join();
 }

@@ -43,8 +43,12 @@ describe("reload: flags", () => {
     assert.deepEqual([keys.exclude.Secret, keys.typedAuto.SecretProviderClass], ["a/skip", "a/auto"]);
   });
 
+  it("restarts DeploymentConfigs unless --is-openshift is false", () => {
+    const isOff = (value) => settingsOf([`--is-openshift=${value}`]).kindsOff.DeploymentConfig !== undefined;
+    assert.deepEqual(["auto", "true", "False"].map(isOff), [false, false, true]);
+  });
+
   for (const [arg, message] of [
-    ["--is-openshift=true", /does not restart DeploymentConfigs/],
     ["--reload-strategy=restart", /--reload-strategy: expected one of/],
     ["--resources-to-ignore=secrets,configmaps", /--resources-to-ignore takes/],
     ["--ignored-workload-types=jobs,pods", /--ignored-workload-types: expected one of jobs, cronjobs/],
