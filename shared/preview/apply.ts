@@ -93,6 +93,9 @@ export function applyOver(
     : compareWithLive(asLiteral(written), asLiteral(recorded));
   const applied = structuredClone(live);
   for (const difference of differences) applyDifference(applied, written, difference);
+  // Scaling is no drift, but applying a manifest that gives `replicas` undoes it.
+  const replicas = valueAt(written, ["spec", "replicas"]);
+  if (typeof replicas === "number" && isRecord(applied.spec)) applied.spec.replicas = replicas;
   return applied;
 }
 

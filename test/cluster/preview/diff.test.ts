@@ -68,6 +68,15 @@ describe("undrift diff", function () {
     assert.match(preview.notes.join(), /No agent is installed/);
   });
 
+  it("shows that applying would undo kubectl scale", async () => {
+    const ns = await lab.namespace();
+    const file = fileOfManifests([deployment(`${ns}/web`, { replicas: 0 })]);
+    await runTool("kubectl", ["apply", "-f", file], lab.kubeconfig);
+    await runTool("kubectl", ["scale", "-f", file, "--replicas=1"], lab.kubeconfig);
+    const { code, preview } = await diff(lab.kubeconfig, "-f", file);
+    assert.deepEqual([code, preview.changes[0].fields], [1, [{ field: "spec.replicas", change: "changed" }]]);
+  });
+
   it("plans with the agent's flags and pauses", async () => {
     const [home, away, left] = [await lab.namespace(), await lab.namespace(), await lab.namespace()];
     const paused = await lab.namespace("paused");
