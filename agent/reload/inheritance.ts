@@ -1,24 +1,22 @@
 import { isDeepStrictEqual } from "node:util";
-import {
-  type Ancestor,
-  annotatedAncestor,
-  inheritedAnnotations,
-  parentOf,
-} from "../../shared/features/common/ownership";
+import { type Ancestor, parentOf } from "../../shared/features/common/ownership";
 import type { Condition, Report } from "../../shared/features/common/report";
-import { PODS_ACCEPTED_AT, workloadKeys } from "../../shared/features/reload/annotations";
+import { workloadKeys } from "../../shared/features/reload/annotations";
+import {
+  type FromOwners,
+  inheritedFrom,
+  lenderOf,
+  lentBy,
+} from "../../shared/features/reload/model/inheritance";
 import type { ReloadTargetKind } from "../../shared/features/reload/model/settings";
 import { fieldsAt, type ObjectFields } from "../../shared/features/reload/model/template";
 import type { Workload } from "../../shared/features/reload/model/workload";
-import { isOptedIn, ROLLOUT } from "../../shared/features/rollout/annotations";
 import {
-  groupKind,
   type KubeObject,
   type ObjectRef,
   type OwnerReference,
   qualifiedName,
   refOf,
-  type StringMap,
 } from "../../shared/kube/objects";
 import { isAppsKind, WORKLOAD_API_VERSIONS } from "../../shared/kube/workloads";
 import { Emitter } from "../../shared/util/emitter";
@@ -31,10 +29,7 @@ import type { ReloadServices } from "./services";
 const DEPLOYMENT = { apiVersion: WORKLOAD_API_VERSIONS.Deployment, kind: "Deployment" };
 
 /** What a workload takes from another object. */
-interface Inherited {
-  annotations?: StringMap;
-  /** Its owner has a profile and has opted in, so the pods are replaced through that. */
-  leftToOwner?: true;
+interface Inherited extends FromOwners {
   /** The generation of the Deployment that lends its template. */
   generation?: string;
 }
@@ -136,13 +131,7 @@ export class Inheritance {
     const { meta } = this.#heirs.get(workload) ?? heir;
     // The watch has yet to bring this version, and the workload is reconciled again when it does.
     if (live?.metadata.resourceVersion !== meta.resourceVersion) return this.#heirs.get(workload) && NOT_READ;
-    // The annotations on a lender's template are left out, because they restart the lender.
-    const lent = lender
-      ? {
-          selector: fieldsAt(lender, "spec", "selector"),
-          template: { spec: fieldsAt(lender, "spec", "template", "spec") },
-        }
-      : undefined;
+    const lent = lender ? lentBy(lender) : undefined;
     this.#applied.set(key, { uid: meta.uid, inherited, lent, holder });
     cache.reproject(live, meta);
     return undefined;
@@ -168,10 +157,7 @@ export class Inheritance {
 
   #readHeir(kind: ReloadTargetKind, object: KubeObject, meta: Meta): Heir | undefined {
     const parent = isAppsKind(kind) ? parentOf(object.metadata) : undefined;
-    const reference = fieldsAt(object, "spec", "workloadRef");
-    const isAnnotated = this.#keys.some((key) => object.metadata.annotations?.[key] !== undefined);
-    const borrows = this.#lenders && isAnnotated && reference.kind === "Deployment";
-    const lender = borrows && typeof reference.name === "string" ? reference.name : undefined;
+    const lender = this.#lenders && lenderOf(object, this.#keys);
     return parent || lender ? { meta, parent, lender } : undefined;
   }
 
@@ -189,16 +175,8 @@ export class Inheritance {
     }
     const chain = this.#chains.above(meta, parent);
     const unknown = chain.unreadable?.reason === "Forbidden" ? undefined : chain.unreadable;
-    const holder = annotatedAncestor(chain, (key) => this.#keys.includes(key));
-    const annotations = inheritedAnnotations(chain, (key) =>
-      [...this.#keys, PODS_ACCEPTED_AT, ROLLOUT].includes(key),
-    );
-    const described = chain.ancestors.find(({ ref }) => this.#services.ownerKinds.includes(groupKind(ref)));
-    if (!described)
-      return { inherited: Object.keys(annotations).length > 0 ? { annotations } : {}, holder, unknown };
-    // Some operators copy their resource's annotations to the workload, whose pods must not be replaced twice.
-    if (!isOptedIn(described.annotations)) return { inherited: {} };
-    return { inherited: holder ? { leftToOwner: true } : { annotations: { [ROLLOUT]: "false" } } };
+    const { inherited, holder, hasProfile } = inheritedFrom(chain, this.#keys, this.#services.ownerKinds);
+    return hasProfile ? { inherited } : { inherited, holder, unknown };
   }
 }
 

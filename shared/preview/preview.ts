@@ -6,6 +6,7 @@ import { changedFields } from "./apply";
 import type { Outcomes, PreviewContext } from "./context";
 import { changeOf, type Edit, type Proposal, placeManifests, readEdits } from "./edits";
 import { previewEvictions } from "./evictions";
+import { withInherited } from "./inheritance";
 import { followControllers } from "./issued";
 import {
   concernsMirrors,
@@ -128,7 +129,12 @@ async function previewWorkloads(outcomes: Outcomes, context: PreviewContext): Pr
     outcomes.before.add(before);
     outcomes.after.add(after);
     const versions = { before, after, ownerKind: ownerKinds.find(({ type }) => isSameKind(after, type)) };
-    const reload = restarts.effectOn(versions);
+    const [was, is] = await Promise.all([
+      withInherited(before, "before", context),
+      withInherited(after, "after", context),
+    ]);
+    const reload =
+      is && restarts.effectOn({ ...versions, before: was?.object ?? before, after: is.object }, is.owners);
     const request = reload?.effect === "evict" ? reload : undefined;
     const rollout = await previewEvictions(versions, request, outcomes, context);
     // New pods have the new config too, whatever they were evicted for.

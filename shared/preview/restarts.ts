@@ -1,3 +1,5 @@
+import { PAUSED } from "../features/common/annotations";
+import type { Ancestor } from "../features/common/ownership";
 import { bySourceKind } from "../features/reload/annotations";
 import { changedKeys } from "../features/reload/model/content";
 import {
@@ -21,7 +23,7 @@ import { stampedHash } from "../features/reload/plan/stamping";
 import { describeSources, type LocalSourceRef, referencesOf, sourceKey } from "../features/reload/references";
 import { explainDecision, restarts } from "../features/reload/restart-rules";
 import type { OwnerKind } from "../features/rollout/model/owner";
-import { type ObjectRef, refKey, refOf } from "../kube/objects";
+import { describeRef, type ObjectRef, refKey, refOf } from "../kube/objects";
 import { readPodSpec } from "../kube/pod-template";
 import { matchesSelector } from "../kube/selector";
 import { isWorkloadKind } from "../kube/workloads";
@@ -77,7 +79,7 @@ export class RestartPreview {
       this.#runningJobs.set(controllerOf(job.metadata)?.uid ?? "", job.metadata.name);
   }
 
-  effectOn(versions: WorkloadVersions): Effect | undefined {
+  effectOn(versions: WorkloadVersions, owners: readonly Ancestor[]): Effect | undefined {
     const object = refTo(versions.after);
     const { agents } = this.#context;
     const agent = agentFor(agents, "reload", object.namespace);
@@ -103,7 +105,7 @@ export class RestartPreview {
       return stale({ reason: exemption.reason, because: exemption.message.replace(/^.*?because |\.$/g, "") });
 
     const { plan, dependencies } = this.#plan(versions, workload, agent);
-    if (plan.restart) return this.#effectOfRestart(workload, plan, agent);
+    if (plan.restart) return this.#effectOfRestart(workload, plan, agent, owners);
     if (plan.blocked) {
       const { reason, message } = plan.blocked.condition;
       const [cause] = plan.status.due;
@@ -218,12 +220,16 @@ export class RestartPreview {
     workload: Workload,
     { status, restart }: ReloadPlan,
     agent: AgentSettings,
+    owners: readonly Ancestor[],
   ): Effect | undefined {
     const object = refOf(workload.meta);
     const [first] = status.due;
     if (!first || !restart) return undefined;
     const held = (why: NoRestart): Effect => this.#staysStale(object, status.due, why);
-    const pause = pauseOf([object], agent, this.#outcomes.after);
+    const pausedOwner = owners.find(({ paused }) => paused)?.ref;
+    const pause = pausedOwner
+      ? `${PAUSED} is set on ${describeRef(pausedOwner)}`
+      : pauseOf([object], agent, this.#outcomes.after);
     if (pause) return held({ reason: "Paused", because: pause });
     const wait = restart.postponed?.condition;
     if (wait?.state === "blocked")

@@ -3,6 +3,7 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { parse } from "yaml";
 import {
+  agentRules,
   allow,
   configMap,
   deployment,
@@ -228,6 +229,45 @@ describe("undrift diff", function () {
 
     const { preview, effects } = await diffOf([certificate(kept)], `--agent=${agent.statusUrl}`);
     assert.deepEqual([preview.complete, effects], [true, [`delete-mirror Secret ${dropped}/tls`]]);
+  });
+
+  it("goes by the annotations of a generated workload's owner, as the agent then does", async () => {
+    const [ns, apiVersion] = [await lab.namespace(), "preview.example.io/v1"];
+    await lab.installCrd({ apiVersion, kind: "Shop", plural: "shops" });
+    const settings = (level) => configMap(`${ns}/settings`, { level });
+    await lab.kube.apply(settings("info"));
+    const owners = [];
+    for (const [name, annotations] of Object.entries({
+      web: AUTO,
+      deaf: {},
+      held: { ...AUTO, "undrift.dev/paused": "true" },
+    })) {
+      const owner = await lab.kube.create(manifest(apiVersion, "Shop", `${ns}/${name}`, { annotations }));
+      const workload = deployment(`${ns}/${name}`, { replicas: 0, mounts: [settings("")] });
+      workload.metadata.ownerReferences = [
+        { apiVersion, kind: "Shop", name, uid: owner.metadata.uid, controller: true },
+      ];
+      await lab.kube.create(workload);
+      if (name !== "deaf") owners.push(owner);
+    }
+    const rules = [...agentRules(), ...allow("get list watch", "shops.preview.example.io")];
+    const agent = await lab.startAgent({ rules, flags: ["--reload-debounce=0s"] });
+    for (const owner of owners) await agent.finding(owner, { feature: "reload", state: "in-sync" });
+
+    assert.deepEqual((await diffOf([settings("debug")], `--agent=${agent.statusUrl}`)).effects, [
+      `stays-stale Deployment ${ns}/deaf`,
+      `stays-stale Deployment ${ns}/held`,
+      `restart Deployment ${ns}/web`,
+    ]);
+    const mark = await lab.audit.mark();
+    await lab.kube.apply(settings("debug"));
+    await agent.finding(owners[1], { reason: "Paused" });
+    await eventually(async () =>
+      assert.deepEqual(
+        (await mark.writes(agent, { resource: "deployments", namespace: ns })).map(({ name }) => name),
+        ["web"],
+      ),
+    );
   });
 
   it("posts a comment with the manual's workflow", async () => {
