@@ -41,7 +41,11 @@ export function dueWritesOf(
       ...withNamespaces(parent ? [object, parent] : [object]),
     ];
     if (carriers.some((carrier) => !ends(carrier) && reportsPause(status, carrier))) continue;
-    const list = noPauseRemains || carriers.some(ends) ? writes.certain : writes.possible;
+    // A Sensor's firing also waits for the EventSource of its event, which the finding does not name.
+    const mayStayHeld = finding.related?.some(
+      (other) => other.kind === "EventSource" && !ends(other) && reportsPause(status, other),
+    );
+    const list = (noPauseRemains || carriers.some(ends)) && !mayStayHeld ? writes.certain : writes.possible;
     list.push(...dueWrites.map((action) => ({ object, action })));
   }
   return writes;

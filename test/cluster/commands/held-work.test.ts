@@ -50,6 +50,15 @@ describe("the CLI, on work that waits for a person", function () {
     await tenant.post({});
     await agent.finding(sensor, { summary: /1 firing waiting/ });
 
+    const source = ["eventsource/hooks", "-n", tenant.namespace];
+    await cli(agent, "pause", ...source);
+    assert.match(
+      (await cli(agent, "resume", ...target)).stderr,
+      /will delete PersistentVolume \S+, unless another pause/,
+    );
+    await cli(agent, "pause", ...target);
+    await cli(agent, "resume", ...source);
+
     const { stderr } = await cli(agent, "resume", ...target);
     const { namespace } = tenant;
     assert.equal(stderr, `Sensor ${namespace}/s: Undrift will delete PersistentVolume ${namespace}.\n`);

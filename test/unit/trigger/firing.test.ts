@@ -95,12 +95,46 @@ describe("a calendar", () => {
     let calendar;
     const note = await new Promise((resolve) => {
       calendar = new CalendarListener(
-        { sleep: (ms) => delay(ms), emit: () => delay(30), note: (_, text) => resolve(text) },
+        {
+          awaitTurn: async () => {},
+          sleep: (ms) => delay(ms),
+          emit: () => delay(30),
+          note: (_, text) => resolve(text),
+        },
         often,
       );
       calendar.sync();
     });
     calendar.stop();
     assert.match(note, /^skipped: /);
+  });
+
+  it("catches up on one tick in each of its namespace's turns", async () => {
+    const hourly = {
+      name: "hourly",
+      schedule: (after) => after + 3_600_000,
+      isExcluded: () => false,
+      persistence: { name: "ticks" },
+      catchUpMs: 1e9,
+    };
+    const data = { "clock.hourly": JSON.stringify({ eventTime: "2020-01-01 00:00:00 +0000 UTC" }) };
+    const turns = [];
+    let ticks = 0;
+    const calendar = new CalendarListener(
+      {
+        source: { name: "clock" },
+        account: { get: async () => ({ data }) },
+        awaitTurn: () => new Promise((resolve) => turns.push(resolve)),
+        emit: async () => ticks++,
+      },
+      hourly,
+    );
+    await calendar.sync();
+    for (const expected of [1, 2, 3]) {
+      turns.shift()();
+      await delay(0);
+      assert.equal(ticks, expected);
+    }
+    calendar.stop();
   });
 });

@@ -83,6 +83,7 @@ export class CalendarListener implements SourceListener {
   async #run(lastTick: number): Promise<void> {
     const { signal } = this.#stopped;
     const { schedule } = this.#event;
+    await this.#context.awaitTurn();
     let due = schedule(Number.isNaN(lastTick) ? Date.now() : await this.#catchUp(lastTick));
     while (!signal.aborted) {
       if (Date.now() < due) {
@@ -90,6 +91,8 @@ export class CalendarListener implements SourceListener {
         continue;
       }
       await this.#store(await this.#tick(due));
+      // Finding the next tick of a schedule is costly, and a namespace can have thousands.
+      await this.#context.awaitTurn();
       due = schedule(due);
       if (due > Date.now()) continue;
       this.#context.note(
@@ -115,6 +118,7 @@ export class CalendarListener implements SourceListener {
       }
       last = schedule(last);
       payload = (await this.#tick(last)) ?? payload;
+      await this.#context.awaitTurn();
     }
     await this.#store(payload);
     return last;
