@@ -6,7 +6,7 @@ import { EVENT_SOURCE, SENSOR } from "../../shared/features/trigger/spec/kinds";
 import { readSensor } from "../../shared/features/trigger/spec/sensor";
 import type { Feature } from "../engine/feature";
 import { Admission } from "./argo-objects/admission";
-import { projectArgoObject } from "./argo-objects/argo-object";
+import { watchArgoObjects } from "./argo-objects/argo-object";
 import { EventBus } from "./event-bus/event-bus";
 import { EventSourceReconciler } from "./event-source/reconciler";
 import { SourceStates } from "./event-source/source-states";
@@ -23,8 +23,9 @@ export const trigger: Feature<typeof TRIGGER_FLAGS> = {
   name: "trigger",
   flags: TRIGGER_FLAGS,
   setUp(engine, flags) {
-    const sensors = engine.watches.cache({ type: SENSOR, project: projectArgoObject(readSensor) });
-    const sources = engine.watches.cache({ type: EVENT_SOURCE, project: projectArgoObject(readEventSource) });
+    const shares = new Shares();
+    const sensors = watchArgoObjects(engine, SENSOR, readSensor, shares.specs);
+    const sources = watchArgoObjects(engine, EVENT_SOURCE, readEventSource, shares.specs);
     const admission = new Admission(engine, flags["trigger-argo-wait"]);
     const bus = new EventBus();
     const metrics = createMetrics(engine.metrics);
@@ -38,7 +39,7 @@ export const trigger: Feature<typeof TRIGGER_FLAGS> = {
       ports: () => [...engine.settings.ports, ...ports.openPorts],
     });
 
-    const shared = { engine, admission, bus, shares: new Shares(), dependsOn: [sensors, sources] };
+    const shared = { engine, admission, bus, shares, dependsOn: [sensors, sources] };
     const sensorReconciler = new SensorReconciler(sensors, {
       ...shared,
       metrics,

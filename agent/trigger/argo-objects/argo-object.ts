@@ -1,8 +1,11 @@
 import * as v from "valibot";
 import type { Lint } from "../../../shared/features/common/lint";
 import type { ParsedSpec } from "../../../shared/features/trigger/fields/spec-field";
-import type { Projection } from "../../engine/watch/cache";
+import type { TypeName } from "../../../shared/kube/api/discovery";
+import type { Engine } from "../../engine/engine";
+import type { Cache, Projection } from "../../engine/watch/cache";
 import type { Meta } from "../../engine/watch/meta";
+import type { SpecMemory } from "../shares/spec-memory";
 
 const StoredCondition = v.object({
   type: v.string(),
@@ -29,11 +32,35 @@ export interface ArgoObject<Spec> {
   conditions: StoredCondition[];
 }
 
-export function projectArgoObject<Spec>(
+const OVER_SHARE: Lint = {
+  path: ["spec"],
+  severity: "error",
+  code: "TooLarge",
+  message:
+    "The Sensors and EventSources of this namespace have used up its share of the agent's memory. Delete some or make them smaller, and then resync this one.",
+};
+
+/** Watches Sensors or EventSources. One that does not fit in its namespace's share is not read. */
+export function watchArgoObjects<Spec>(
+  { watches }: Engine,
+  type: TypeName,
   read: (manifest: unknown) => ParsedSpec<Spec>,
+  specs: SpecMemory,
+): Cache<ArgoObject<Spec>> {
+  const project = projectArgoObject(read, specs);
+  const cache = watches.cache({ type, project });
+  cache.changed.listen(({ meta, after }) => after || specs.release(meta));
+  return cache;
+}
+
+function projectArgoObject<Spec>(
+  read: (manifest: unknown) => ParsedSpec<Spec>,
+  specs: SpecMemory,
 ): Projection<ArgoObject<Spec>> {
   return (object, meta) => ({
-    ...read(object),
+    ...(specs.hold(meta, JSON.stringify(object.spec ?? null).length)
+      ? read(object)
+      : { spec: undefined, lints: [OVER_SHARE] }),
     meta: { ...meta, namespace: meta.namespace ?? "" },
     generation: object.metadata.generation,
     createdAt: Date.parse(object.metadata.creationTimestamp ?? ""),

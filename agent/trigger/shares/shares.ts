@@ -3,11 +3,13 @@ import { EventMemory } from "./event-memory";
 import { MainThread } from "./main-thread";
 import { NamespaceLimit } from "./namespace-limit";
 import { ObjectMemory } from "./object-memory";
+import { SpecMemory } from "./spec-memory";
 
 /** What the Sensors and EventSources of all namespaces draw on, however many objects a namespace has. */
 export class Shares {
   readonly mainThread = new MainThread();
   readonly events = new EventMemory(64 * MIB);
+  readonly specs = new SpecMemory(24 * MIB);
   readonly objects = new ObjectMemory(96 * MIB, 200_000);
   /** Half of the writer's limit, so that a namespace whose requests hang leaves room for the others. */
   readonly apiRequests = new NamespaceLimit(8);

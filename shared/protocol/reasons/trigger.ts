@@ -295,8 +295,8 @@ export const TRIGGER_REASONS = {
     },
     TooLarge: {
       meaning:
-        "The object has more patterns, schedules and templates than the agent will read for one object.",
-      remedy: "Split it into several objects.",
+        "The object has more patterns, schedules and templates than the agent will read for one object, or its namespace's specs have used up their share of the memory.",
+      remedy: "Split it into several objects. For a share, delete some, and resync this one.",
     },
     InvalidBoolean: {
       meaning: "A value of a `bool` data filter is not a boolean.",

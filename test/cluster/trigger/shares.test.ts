@@ -74,6 +74,22 @@ describe("the triggers of one namespace beside another's", () => {
     await useOther();
   }).timeout(180_000);
 
+  it("are refused alone once their specs have used up their share of the memory", async () => {
+    const template = {
+      serviceAccountName: "runner",
+      metadata: { annotations: { pad: "x".repeat(1_000_000) } },
+    };
+    const sensors = [];
+    for (let index = 0; index < 13; index++)
+      sensors.push(await busy.sensor(`s${index}`, { template, triggers: [LOG] }, null));
+    await agent.finding(sensors[12], { reason: "InvalidSpec", message: /share of the agent's memory/ });
+    await useOther();
+
+    await lab.kube.delete(sensors[0]);
+    await lab.kube.annotate(sensors[12], { "undrift.dev/resync-requested-at": "1" });
+    await agent.finding(sensors[12], { reason: "EventSourceNotFound" });
+  }).timeout(240_000);
+
   it("drop events alone once those that wait have used up their share of the memory", async () => {
     const names = ["a", "b", "c"];
     await busy.hooks(...names);
