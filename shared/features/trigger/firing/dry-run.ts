@@ -67,8 +67,8 @@ export async function dryRunTrigger(input: TriggerDryRunInput): Promise<string[]
         ...result.warnings.map((warning) => `    though ${warning}`),
       );
       if (dependency.transform) lines.push(`    transformed to ${result.event.data}`);
+      if (source) lines.push(`    ${source.message}`);
     }
-    if (source) lines.push(`    ${source.message}`);
   }
   const unknownKeys = Object.keys(sample).filter(
     (name) => !spec.dependencies.some((dependency) => dependency.name === name),
