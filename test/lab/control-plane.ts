@@ -30,7 +30,9 @@ const AUDIT_POLICY = {
 export interface ControlPlaneOptions {
   /** The share of HTTP/2 requests that are answered with a GOAWAY, as on EKS and OpenShift. At most 0.02. */
   goawayChance?: number;
+  /** Each replaces the lab's own flag of the same name. */
   apiServerFlags?: string[];
+  controllerManagerFlags?: string[];
 }
 
 /** Real etcd, kube-apiserver, kube-controller-manager and kube-scheduler, on loopback. */
@@ -78,13 +80,17 @@ export class ControlPlane {
       ...(this.binaries.minorVersion < 23 ? ["--port=0"] : []),
     ];
     this.#run(this.binaries.scheduler, common);
-    this.#run(this.binaries.controllerManager, [
-      ...common,
-      `--controllers=${CONTROLLERS.join(",")}`,
-      `--service-account-private-key-file=${this.#file("service-account.key")}`,
-      `--root-ca-file=${this.#file("apiserver.crt")}`,
-      `--flex-volume-plugin-dir=${this.#file("volume-plugins")}`,
-    ]);
+    this.#run(
+      this.binaries.controllerManager,
+      [
+        ...common,
+        `--controllers=${CONTROLLERS.join(",")}`,
+        `--service-account-private-key-file=${this.#file("service-account.key")}`,
+        `--root-ca-file=${this.#file("apiserver.crt")}`,
+        `--flex-volume-plugin-dir=${this.#file("volume-plugins")}`,
+      ],
+      this.options.controllerManagerFlags,
+    );
   }
 
   /** Waits for a check as long as a slow machine may need, but not once a component has crashed. */
@@ -161,28 +167,31 @@ export class ControlPlane {
   }
 
   async #startApiServer() {
-    this.#apiServer = this.#run(this.binaries.apiServer, [
-      `--etcd-servers=${this.#etcdUrl}`,
-      `--bind-address=${LOOPBACK}`,
-      `--advertise-address=${LOOPBACK}`,
-      `--secure-port=${this.port}`,
-      `--cert-dir=${this.directory}`,
-      "--endpoint-reconciler-type=none",
-      "--service-cluster-ip-range=10.96.0.0/16",
-      "--kubelet-preferred-address-types=InternalIP",
-      "--authorization-mode=RBAC",
-      `--token-auth-file=${this.#file("tokens.csv")}`,
-      "--service-account-issuer=https://localhost",
-      `--service-account-key-file=${this.#file("service-account.key")}`,
-      `--service-account-signing-key-file=${this.#file("service-account.key")}`,
-      `--audit-policy-file=${this.#file("audit-policy.json")}`,
-      `--audit-log-path=${this.auditLog}`,
-      // In megabytes. The log is read as it grows, so it must never rotate.
-      "--audit-log-maxsize=100000",
-      `--goaway-chance=${this.options.goawayChance ?? 0}`,
-      ...(this.options.apiServerFlags ?? []),
-      ...(this.binaries.minorVersion < 21 ? ["--insecure-port=0"] : []),
-    ]);
+    this.#apiServer = this.#run(
+      this.binaries.apiServer,
+      [
+        `--etcd-servers=${this.#etcdUrl}`,
+        `--bind-address=${LOOPBACK}`,
+        `--advertise-address=${LOOPBACK}`,
+        `--secure-port=${this.port}`,
+        `--cert-dir=${this.directory}`,
+        "--endpoint-reconciler-type=none",
+        "--service-cluster-ip-range=10.96.0.0/16",
+        "--kubelet-preferred-address-types=InternalIP",
+        "--authorization-mode=RBAC",
+        `--token-auth-file=${this.#file("tokens.csv")}`,
+        "--service-account-issuer=https://localhost",
+        `--service-account-key-file=${this.#file("service-account.key")}`,
+        `--service-account-signing-key-file=${this.#file("service-account.key")}`,
+        `--audit-policy-file=${this.#file("audit-policy.json")}`,
+        `--audit-log-path=${this.auditLog}`,
+        // In megabytes. The log is read as it grows, so it must never rotate.
+        "--audit-log-maxsize=100000",
+        `--goaway-chance=${this.options.goawayChance ?? 0}`,
+        ...(this.binaries.minorVersion < 21 ? ["--insecure-port=0"] : []),
+      ],
+      this.options.apiServerFlags,
+    );
     await this.waitFor(() => {
       const read = (name) => readFileSync(this.#file(name), "utf8");
       this.tls = { cert: read("apiserver.crt"), key: read("apiserver.key") };
@@ -199,7 +208,9 @@ export class ControlPlane {
     return reply.json();
   }
 
-  #run(command: string, args: string[]) {
+  #run(command: string, flags: string[], overrides: string[] = []) {
+    const nameOf = (flag) => flag.split("=")[0];
+    const args = [...flags.filter((flag) => !overrides.map(nameOf).includes(nameOf(flag))), ...overrides];
     // An empty environment keeps the user's ETCD_*, KUBE* and proxy settings out.
     const child = new Child(command, args, { cwd: this.directory, env: {} });
     this.#children.push(child);

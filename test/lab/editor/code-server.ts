@@ -24,19 +24,23 @@ export async function findCodeServer() {
 
 /**
  * Starts VS Code as a web server on loopback. Gives a secret address that logs in and opens the workspace.
+ * A scene with a `vsix` gets that package in place of a copy of the built extension.
  * `payload` holds paths by VS Code's names for them: `openFile`, `extensionDevelopmentPath` and so on.
  */
 export async function startCodeServer(scene: Scene, payload: Record<string, string>, env = {}) {
   const [command, ...entry] = await findCodeServer();
   const { directory, workspace } = scene;
   const password = randomUUID();
-  const profile = createProfile(scene, { withExtension: !payload.extensionDevelopmentPath });
+  const profile = createProfile(scene, { withExtension: !payload.extensionDevelopmentPath && !scene.vsix });
   const quiet = ["--disable-telemetry", "--disable-update-check", "--disable-proxy"];
   const home = { HOME: directory, TMPDIR: directory, XDG_CONFIG_HOME: directory, XDG_DATA_HOME: directory };
-  const child = new Child(command, [...entry, ...profile.args, ...quiet, "--bind-addr", `${LOOPBACK}:0`], {
+  const options = {
     cwd: directory,
     env: { ...editorEnvironment(scene), ...home, EXTENSIONS_GALLERY: "{}", PASSWORD: password, ...env },
-  });
+  };
+  const run = (...args) => new Child(command, [...entry, ...profile.args, ...args], options);
+  if (scene.vsix) await run("--install-extension", scene.vsix).succeeded();
+  const child = run(...quiet, "--bind-addr", `${LOOPBACK}:0`);
   scene.lab.defer(() => child.kill());
 
   const findPort = () => {
