@@ -9,7 +9,10 @@ const groups = new Set<number>();
 const directories = new Set<string>();
 let reaper: ReturnType<typeof spawn> | undefined;
 
-/** A program in a process group of its own, which cannot outlive this process. */
+/**
+ * A program in a process group of its own, which cannot outlive this process. With `detached: false` it stays in
+ * this process's group and session, and the caller must see to its end.
+ */
 export class Child {
   /** What it has printed, on either stream. */
   readonly lines: string[] = [];
@@ -18,12 +21,14 @@ export class Child {
   readonly name: string;
   readonly pid: number | undefined;
   outcome: number | string | undefined;
+  readonly #process: ReturnType<typeof spawn>;
 
   constructor(command: string, args: string[], options: SpawnOptions & { onLine?(line: string): void } = {}) {
-    const child = spawn(command, args, { ...options, detached: true, stdio: ["ignore", "pipe", "pipe"] });
+    const child = spawn(command, args, { detached: true, ...options, stdio: ["ignore", "pipe", "pipe"] });
+    this.#process = child;
     this.name = basename(command);
     this.pid = child.pid;
-    if (child.pid) groups.add(child.pid);
+    if (child.pid && options.detached !== false) groups.add(child.pid);
     tellReaper();
 
     for (const input of [child.stdout, child.stderr]) {
@@ -52,6 +57,7 @@ export class Child {
 
   kill() {
     endGroup(this.pid);
+    this.#process.kill("SIGKILL");
     return this.exited;
   }
 

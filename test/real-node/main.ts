@@ -11,7 +11,7 @@ import { Child } from "../lab/processes";
 import { SetupError } from "../lab/programs";
 import { RELEASE_0_1_0 } from "../lab/release";
 import { toolPath } from "../lab/tools";
-import { guestParts, KUBERNETES } from "./guest/machine";
+import { guestParts, inThisSession, KUBERNETES } from "./guest/machine";
 
 const SHOWN = { cwd: PROJECT_ROOT, onLine: console.log };
 
@@ -34,5 +34,5 @@ runCommand(async () => {
   execFileSync("ip", ["-n", namespace, "link", "set", "lo", "up"]);
   const mocha = [process.execPath, join(PROJECT_ROOT, "node_modules/mocha/bin/mocha.js"), "--bail"];
   const suite = [...mocha, join(__dirname, "real-node.test.ts"), ...process.argv.slice(2)];
-  return (await new Child("ip", ["netns", "exec", namespace, ...suite], SHOWN).exited) === 0 ? 0 : 1;
+  return (await inThisSession(["ip", "netns", "exec", namespace, ...suite], SHOWN).exited) === 0 ? 0 : 1;
 });

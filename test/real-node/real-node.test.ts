@@ -88,7 +88,14 @@ describe("a real node", function () {
     }, SLOW);
 
   before(async () => {
-    execFileSync("npm", ["install", "--global", "--offline", `--prefix=${prefix}`, RELEASE.tarball]);
+    execFileSync("npm", [
+      "install",
+      "--global",
+      "--offline",
+      "--ignore-scripts",
+      `--prefix=${prefix}`,
+      RELEASE.tarball,
+    ]);
     await cluster.start();
     await cluster.kube.apply(["home", "shop", "hooks"].map((name) => manifest("v1", "Namespace", name)));
   });

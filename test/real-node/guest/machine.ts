@@ -53,5 +53,14 @@ export async function bootGuest(files: Record<string, string>) {
     ...["-netdev", "user,id=n,ipv6=off,hostfwd=tcp:127.0.0.1:10250-:10250"],
     ...["-device", "virtio-net-pci,netdev=n,romfile="],
   ];
-  return new Child("qemu-system-x86_64", args, { env: { PATH: process.env.PATH, TMPDIR: directory } });
+  const env = { PATH: process.env.PATH, TMPDIR: directory };
+  return inThisSession(["nice", "qemu-system-x86_64", ...args], { env });
+}
+
+/**
+ * Starts a program that the kernel ends with this process. A session of its own would give it a share of the CPU of
+ * its own, whatever its `nice`.
+ */
+export function inThisSession(command: string[], options) {
+  return new Child("setpriv", ["--pdeathsig=KILL", ...command], { ...options, detached: false });
 }

@@ -12,6 +12,7 @@ const HOST_PROGRAMS = {
   ip: "iproute2",
   "mkfs.ext4": "e2fsprogs",
   openssl: "openssl",
+  setpriv: "util-linux",
 };
 
 /** Debian 12's containerd is too old for the kubelet. */
