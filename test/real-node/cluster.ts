@@ -32,7 +32,8 @@ export class RealCluster {
     });
     await eventually(async () => {
       this.guest.assertRunning();
-      return isReady(await this.kube.get(`Node ${NODE}`));
+      const node = await this.kube.find(`Node ${NODE}`);
+      if (!node || !isReady(node)) throw new Error(`The node is not ready. Its console:\n${this.guest.tail()}`);
     }, SLOW);
   }
 

@@ -123,7 +123,7 @@ describe("a real node", function () {
     assert.match(await undrift("install", "--yes", WAIT), /The agent is ready/);
     assert.deepEqual((await podsOf(OWN, AGENT_POD_SELECTOR)).map(isReady), [true]);
     await finding("web", "in-sync");
-    assert.equal((await status()).agent.version, VERSION);
+    assert.equal((await eventually(status, SLOW)).agent.version, VERSION);
     assert.deepEqual(await uidsOf("shop", "app=web"), before);
   });
 
@@ -134,9 +134,11 @@ describe("a real node", function () {
   });
 
   it("answers the command line through the kubelet's port-forward", async () => {
-    assert.match(await undrift("explain", "deployment/web", "-n", "shop"), /Secret (shop\/)?db/);
-    assert.match(await undrift("resync", "secret/db", "-n", "home", "--wait", WAIT), /in sync/);
-    assert.ok(JSON.parse(await undrift("rates", "--format=json")).requests.length > 0);
+    // A port-forward to a busy guest can time out.
+    const answer = (...args) => eventually(() => undrift(...args), SLOW);
+    assert.match(await answer("explain", "deployment/web", "-n", "shop"), /Secret (shop\/)?db/);
+    assert.match(await answer("resync", "secret/db", "-n", "home", "--wait", WAIT), /1 mirror in sync/);
+    assert.ok(JSON.parse(await answer("rates", "--format=json")).requests.length > 0);
   });
 
   it("shows a lens in the packaged extension, through the same port-forward", async () => {

@@ -58,9 +58,9 @@ export async function bootGuest(files: Record<string, string>) {
 }
 
 /**
- * Starts a program that the kernel ends with this process. A session of its own would give it a share of the CPU of
+ * Starts a program that gets SIGINT when this process ends. A session of its own would give it a share of the CPU of
  * its own, whatever its `nice`.
  */
 export function inThisSession(command: string[], options) {
-  return new Child("setpriv", ["--pdeathsig=KILL", ...command], { ...options, detached: false });
+  return new Child("setpriv", ["--pdeathsig=INT", ...command], { ...options, detached: false });
 }
