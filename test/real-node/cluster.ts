@@ -33,7 +33,8 @@ export class RealCluster {
     await eventually(async () => {
       this.guest.assertRunning();
       const node = await this.kube.find(`Node ${NODE}`);
-      if (!node || !isReady(node)) throw new Error(`The node is not ready. Its console:\n${this.guest.tail()}`);
+      if (!node || !isReady(node))
+        throw new Error(`The node is not ready. Its console:\n${this.guest.tail()}`);
     }, SLOW);
   }
 
