@@ -24,7 +24,7 @@ export interface FieldDifference {
 
 type FieldLocation = Pick<FieldDifference, "path" | "field">;
 
-export const DATA_FIELDS: readonly unknown[] = ["data", "binaryData", "stringData"];
+const DATA_FIELDS: readonly unknown[] = ["data", "binaryData", "stringData"];
 const UNCOMPARED = ["apiVersion", "kind", "status", "sops", "metadata"];
 /** Annotations that a manifest has only because it was exported from a cluster. */
 const BOOKKEEPING = [
