@@ -118,7 +118,7 @@ describe("http triggers", () => {
     await tenant.post({ url: `http://${hosts.unlisted}/` });
     await agent.finding(steered, { state: "blocked", reason: "HostNotAllowed" });
     await agent.finding(fixed, { details: hasLine(/failed: the host/) });
-    await agent.finding(redirected, { summary: /: 307$/ });
+    await agent.finding(redirected, { reason: "HttpError", summary: /answered 307$/ });
     assert.deepEqual(
       calls.map(({ host }) => host),
       [hosts.listed],
