@@ -22,7 +22,11 @@ export function activate(context: vscode.ExtensionContext): object | undefined {
     new ExtensionSettings(context.workspaceState),
     context.asAbsolutePath("dist/agent.js"),
   );
-  const documents = new Documents(connection, context.workspaceState);
+  const documents = new Documents(
+    connection,
+    context.workspaceState,
+    context.asAbsolutePath("dist/render-worker.js"),
+  );
   const inline = new EditorFeatures(connection, documents);
   const tree = new StatusTreeProvider(connection);
   const rates = new RatesController(connection, documents, context.extensionUri);

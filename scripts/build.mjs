@@ -19,6 +19,7 @@ const bundles = [
   { entry: "agent/main.ts", outfile: "dist/agent.js", banner: executable },
   { entry: "agent/cli/main.ts", outfile: "dist/cli.js", banner: executable },
   { entry: "extension/main.ts", outfile: "dist/extension.js" },
+  { entry: "extension/render/worker.ts", outfile: "dist/render-worker.js" },
   { entry: "extension/rates/webview/main.ts", outfile: "dist/webview/main.js", ...webview },
   { entry: "extension/rates/webview/style.css", outfile: "dist/webview/style.css", ...webview },
   ...separateFiles.map(({ name, from }) => ({ entry: from, outfile: `dist/${name}` })),

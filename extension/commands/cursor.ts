@@ -1,7 +1,7 @@
 import * as vscode from "vscode";
 import { featureLocationsOf } from "../../shared/manifests/parse/feature-locations";
 import { MANIFEST_FILES } from "../documents/documents";
-import { annotationTargetAt, type ManifestState } from "../documents/manifest-state";
+import { annotationTargetAt, isSummarized, type ManifestState } from "../documents/manifest-state";
 import type { ObjectArgument } from "../documents/object-argument";
 import type { CommandContext } from "./command-context";
 
@@ -11,9 +11,13 @@ export function manifestAtCursor({
   const editor = vscode.window.activeTextEditor;
   if (!editor || !vscode.languages.match(MANIFEST_FILES, editor.document)) return undefined;
   const { line } = editor.selection.active;
-  const state = documents.manifestStateAt(editor.document, line);
-  const context = documents.connectionStateFor(editor.document)?.context;
-  return state && context ? { state, line, context } : undefined;
+  const states = documents
+    .manifestStatesAt(editor.document, line)
+    .filter((one) => !isSummarized(one) && !one.isHidden);
+  const [state, second] = states;
+  const context = state?.connection?.context;
+  // In a base that several overlays use, the cursor does not say which object is meant.
+  return state && !second && context ? { state, line, context } : undefined;
 }
 
 export function subjectAtCursor(ctx: CommandContext): ObjectArgument | undefined {
@@ -34,6 +38,8 @@ export function subjectAtCursor(ctx: CommandContext): ObjectArgument | undefined
   const features = featureLocationsOf(manifest).flatMap((location) => location.features);
   if ("object" in match) return { object: match.object, context, guessed: match.type === "guess", features };
   // An overlay may supply the namespace of an object that has no finding.
-  const object = [state.target, manifest.ref].find((ref) => ref?.namespace);
+  const object = [state.target, state.isCompared ? (state.rendered ?? manifest).ref : undefined].find(
+    (ref) => ref?.namespace,
+  );
   return object && { object, context, features };
 }

@@ -15,6 +15,7 @@ import { filterByText } from "./filter";
 import { showHistory } from "./history";
 import { installAgent, uninstallAgent } from "./install";
 import { applyFix, chooseMatch, explain } from "./manifest";
+import { showNotCompared } from "./not-compared";
 import { ACCEPTABLE, PROMOTABLE, RESTARTABLE, RETRYABLE } from "./object-choices";
 import { openManifest } from "./open-manifest";
 import { suggestProfile, testProfile } from "./profiles";
@@ -50,6 +51,7 @@ export function registerCommands(
     openManifest: (subject) => openManifest(ctx, subject),
     applyFix: (location, id) => applyFix(ctx, location, id),
     chooseMatch: (location) => chooseMatch(ctx, location),
+    showNotCompared,
     resync: (subject) => objectTarget(ctx, subject).then(resync),
     resyncNamespace: (name) => namespaceTarget(ctx, name).then(resync),
     resyncAll: (row) => resync(agentTarget(ctx, contextOfArgument(row))),

@@ -8,7 +8,7 @@ import { isOfType, SENSOR } from "../../shared/features/trigger/spec/kinds";
 import { readSensor, type SensorSpec } from "../../shared/features/trigger/spec/sensor";
 import { type SensorInFile, sensorName } from "../authoring/trigger-tests";
 import type { ClusterSession } from "../connection/session";
-import type { ManifestState } from "../documents/manifest-state";
+import { isSummarized, type ManifestState } from "../documents/manifest-state";
 import { pick, withProgress } from "../ui/dialogs";
 import type { CommandContext } from "./command-context";
 
@@ -85,8 +85,10 @@ async function sensorAtCursor({ documents, triggerTests }: CommandContext): Prom
   return { uri: editor.document.uri.toString(), name };
 }
 
-function isSensor({ manifest }: ManifestState): boolean {
-  return isOfType(manifest.value, SENSOR);
+/** A Sensor that several overlays use counts once. */
+function isSensor(state: ManifestState, at = 0, all: readonly ManifestState[] = []): boolean {
+  const { manifest } = state;
+  return isOfType(manifest.value, SENSOR) && !isSummarized(state) && all[at - 1]?.manifest !== manifest;
 }
 
 /** The text in the editor is what is tested, saved or not. */
@@ -97,7 +99,8 @@ async function readSensorInEditor(
   const document = await vscode.workspace.openTextDocument(vscode.Uri.parse(uri));
   const sameName = documents
     .manifestStates(document)
-    .filter((one) => isSensor(one) && sensorName(one.manifest) === name);
+    .filter(isSensor)
+    .filter((one) => sensorName(one.manifest) === name);
   const choices = sameName.map((value) => ({
     label: `${name}, line ${value.manifest.span.start.line + 1}`,
     value,

@@ -17,6 +17,7 @@ export class Contexts implements vscode.Disposable {
   readonly #settings: ExtensionSettings;
   readonly #rules = new Map<string, PathRule[]>();
   readonly #subscriptions: vscode.Disposable[];
+  #rendered = new Set<string>();
   #activeFile = fileIn(vscode.window.activeTextEditor);
 
   constructor(settings: ExtensionSettings) {
@@ -68,7 +69,14 @@ export class Contexts implements vscode.Disposable {
   /** The contexts of the files in visible editors. Undefined stands for a workspace context that is not known yet. */
   get visible(): Set<string | undefined> {
     const files = vscode.window.visibleTextEditors.flatMap((editor) => fileIn(editor) ?? []);
-    return new Set([this.active, ...files.map((file) => this.of(file))]);
+    return new Set([this.active, ...files.map((file) => this.of(file)), ...this.#rendered]);
+  }
+
+  /** The contexts of the overlays and releases that use the visible files. They count as visible. */
+  setRendered(contexts: readonly string[]): void {
+    const isNew = contexts.some((context) => !this.#rendered.has(context));
+    this.#rendered = new Set(contexts);
+    if (isNew) this.#changed.fire();
   }
 
   get kubeconfig(): string | undefined {

@@ -5,8 +5,9 @@ import { readSourceRules } from "../../shared/features/reflect/annotations";
 import { CONTENT_PARTS, contentOfMirror, contentOfSource } from "../../shared/features/reflect/content";
 import type { KubeObject } from "../../shared/kube/objects";
 import { comparedPart, compareWithLive, type FieldDifference } from "../../shared/manifests/diff/compare";
-import { REDACTED } from "../../shared/manifests/diff/redact";
-import { isUnknown, type Manifest } from "../../shared/manifests/parse/manifest";
+import { concealVariables, REDACTED } from "../../shared/manifests/diff/redact";
+import { isUnknown, type Manifest, type RawObject } from "../../shared/manifests/parse/manifest";
+import { RenderedManifest } from "../../shared/manifests/trace/rendered-manifest";
 import type { PodDifference } from "../../shared/protocol/finding-fields";
 import type { Finding } from "../../shared/protocol/findings";
 import { printable } from "../../shared/util/printable";
@@ -26,24 +27,28 @@ const LEFT_OUT = Symbol("left out");
 const SECRET_NOTE = "A Secret's values are never shown.";
 
 /** Both sides are the manifest, and the left has the live values wherever they differ. */
-export function manifestAgainstLive({ value }: Manifest, live: KubeObject, isWhole: boolean): DiffSides {
+export function manifestAgainstLive(manifest: Manifest, live: KubeObject, earlier?: RawObject): DiffSides {
+  const { value } = manifest;
   const isSecret = value.kind === "Secret";
   const part = (): DiffDocument =>
-    copyOf(comparedPart(value, live), (leaf) =>
+    copyOf(comparedPart(value, live, earlier), (leaf) =>
       !isSecret ? leaf : isUnknown(leaf) ? UNKNOWN : SAME,
     ) as DiffDocument;
   const [actual, wanted] = [part(), part()];
-  for (const difference of compareWithLive(value, live, isWhole)) {
+  for (const difference of compareWithLive(value, live, earlier)) {
     const { path, change } = difference;
     put(actual, difference, change === "added" ? LEFT_OUT : isSecret ? REDACTED : difference.live);
     if (isSecret && change !== "removed") put(wanted, { path, change: "changed" }, "(a different value)");
   }
-  const notes = [
-    "Defaults and others' fields are left out.",
-    ...(isWhole ? [] : ["What an overlay changes is not shown."]),
-    ...(isSecret ? [SECRET_NOTE] : []),
+  const notes = ["Defaults and others' fields are left out.", ...(isSecret ? [SECRET_NOTE] : [])];
+  // A release may have been given a password on the command line, which is then in no file.
+  const isReleased = manifest instanceof RenderedManifest && manifest.traced.isReleased && !isSecret;
+  if (!isReleased) return { actual: toYaml(notes, actual), wanted: toYaml(notes, wanted) };
+  const [left, right] = [actual, wanted].map((side) => concealVariables(side, SAME) as DiffDocument) as [
+    DiffDocument,
+    DiffDocument,
   ];
-  return { actual: toYaml(notes, actual), wanted: toYaml(notes, wanted) };
+  return { actual: toYaml(notes, left), wanted: toYaml(notes, right) };
 }
 
 /** Shows every mirrored key of the data, and the labels and annotations that differ. */

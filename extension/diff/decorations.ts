@@ -1,5 +1,5 @@
 import * as vscode from "vscode";
-import { type Documents, MANIFEST_FILES } from "../documents/documents";
+import type { Documents } from "../documents/documents";
 import { type DriftMark, MARK_SEVERITIES, type MarkSeverity, marksFor } from "./marks";
 
 const SETTING = "undrift.decorations";
@@ -27,7 +27,7 @@ export class DriftDecorations implements vscode.Disposable {
         (change) => change.affectsConfiguration(SETTING) && this.#drawAll(),
       ),
       vscode.workspace.onDidChangeTextDocument(({ document }) => {
-        if (!vscode.languages.match(MANIFEST_FILES, document)) return;
+        if (!documents.isMarked(document)) return;
         clearTimeout(this.#timer);
         this.#timer = setTimeout(() => this.#drawAll(), TYPING_PAUSE_MS);
       }),
@@ -52,11 +52,12 @@ export class DriftDecorations implements vscode.Disposable {
 
   #draw(editor: vscode.TextEditor): void {
     const { document } = editor;
+    // VS Code moves the marks that are there along with an edit.
+    if (this.#documents.isRendering(document)) return;
     const isOn =
-      vscode.languages.match(MANIFEST_FILES, document) &&
+      this.#documents.isMarked(document) &&
       vscode.workspace.getConfiguration("", document).get(SETTING, true);
-    const view = isOn ? this.#documents.connectionStateFor(document)?.view : undefined;
-    const marks = view ? marksFor(this.#documents.manifestStates(document), view) : [];
+    const marks = isOn ? marksFor(this.#documents.manifestStates(document)) : [];
     if (marks.length + this.drawnIn(editor).length === 0) return;
     // The version is included because an edit moves the decorations that were drawn.
     const signature = JSON.stringify([document.version, marks]);
@@ -67,7 +68,7 @@ export class DriftDecorations implements vscode.Disposable {
       const options = marks
         .filter((mark) => mark.severity === severity)
         .map(({ line, text }) => {
-          const { end } = document.lineAt(line).range;
+          const { end } = document.lineAt(Math.min(line, document.lineCount - 1)).range;
           return { range: new vscode.Range(end, end), renderOptions: { after: { contentText: text } } };
         });
       editor.setDecorations(type, options);

@@ -12,8 +12,8 @@ import {
 } from "../../shared/kube/objects";
 import type { Finding } from "../../shared/protocol/findings";
 import type { Connection } from "../connection/connection";
-import { type Documents, MANIFEST_FILES } from "../documents/documents";
-import type { ManifestState } from "../documents/manifest-state";
+import type { Documents } from "../documents/documents";
+import { isSummarized, type ManifestState } from "../documents/manifest-state";
 import { ObjectArgument } from "../documents/object-argument";
 import { pick, showError, showMessage } from "../ui/dialogs";
 import { escapeMarkup } from "../ui/escape";
@@ -25,7 +25,7 @@ const SCHEME = "undrift-drift";
 /** `manifest` is set by the lens on a difference between a manifest and its live object. */
 const ShowDriftArgument = v.object({
   ...ObjectArgument.entries,
-  manifest: v.optional(v.object({ uri: v.string(), line: v.number() })),
+  manifest: v.optional(v.object({ uri: v.string(), line: v.number(), environment: v.optional(v.string()) })),
 });
 
 /** One comparison that could be shown. */
@@ -40,7 +40,8 @@ interface DiffChoice {
 interface DiffTarget {
   context: string | undefined;
   objects: readonly ObjectRef[];
-  manifestState?: ManifestState;
+  /** One manifest may become several objects. */
+  manifestStates: readonly ManifestState[];
 }
 
 /** Implements Show Drift. Each side of a diff is a read-only document with what was read at that moment. */
@@ -79,7 +80,7 @@ export class DriftDiffProvider implements vscode.TextDocumentContentProvider, vs
         (finding) => finding.feature === "reflect" && finding.parent && !drifts.has(finding),
       );
       await this.#open(target, view, [
-        ...this.#manifestChoices(target, place),
+        ...target.manifestStates.flatMap((state) => this.#manifestChoice(state)),
         ...[...drifts, ...mirrorsInSync].map((finding) =>
           this.#findingChoice(finding, drifts.has(finding), target, view),
         ),
@@ -101,54 +102,63 @@ export class DriftDiffProvider implements vscode.TextDocumentContentProvider, vs
       // The active context may change while a picker is open.
       const context = parsed.output.context ?? this.#connection.state?.context;
       if (!manifest)
-        return { context, objects: [object], manifestState: this.#visibleManifestOf(object, context) };
+        return { context, objects: [object], manifestStates: this.#visibleManifestOf(object, context) };
       const document = await vscode.workspace.openTextDocument(vscode.Uri.parse(manifest.uri));
-      return {
-        context: documents.connectionStateFor(document)?.context ?? context,
-        objects: [],
-        manifestState: documents.manifestStateAt(document, manifest.line),
-      };
+      const all = documents
+        .manifestStatesAt(document, manifest.line)
+        .filter(({ environment }) => environment === manifest.environment);
+      const own = all.filter(({ target }) => isSameObject(target, object));
+      const manifestStates = own.length > 0 && !own.some(isSummarized) ? own : all;
+      return { context: manifestStates[0]?.connection?.context ?? context, objects: [], manifestStates };
     }
     const editor = vscode.window.activeTextEditor;
-    const manifestState =
-      editor &&
-      vscode.languages.match(MANIFEST_FILES, editor.document) &&
-      documents.manifestStateAt(editor.document, editor.selection.active.line);
-    if (!manifestState)
+    const all =
+      editor && documents.isMarked(editor.document)
+        ? documents.manifestStatesAt(editor.document, editor.selection.active.line)
+        : [];
+    if (all.length === 0)
       throw new Error("Put the cursor in a manifest, or use Show Drift on a lens or a row.");
-    const connectionState = documents.connectionStateFor(editor.document);
-    if (!connectionState) throw new Error("Undrift is not connected. Run Undrift: Connect first.");
-    const objects = [
-      ...(manifestState.target ? [manifestState.target] : []),
-      ...manifestState.annotationTargets.flatMap((block) => block.objects),
-    ];
-    return { context: connectionState.context, objects, manifestState };
+    const manifestStates = all.filter(({ connection }) => connection?.view);
+    const context = manifestStates[0]?.connection?.context;
+    if (!context) throw new Error("Undrift is not connected. Run Undrift: Connect first.");
+    const objects = manifestStates
+      .filter((state) => state.connection?.context === context && !isSummarized(state))
+      .flatMap(({ target, annotationTargets }) =>
+        [target ?? [], ...annotationTargets.map((block) => block.objects)].flat(),
+      );
+    return { context, objects, manifestStates };
   }
 
-  #visibleManifestOf(object: ObjectRef, context: string | undefined): ManifestState | undefined {
+  #visibleManifestOf(object: ObjectRef, context: string | undefined): ManifestState[] {
     const wanted = this.#connection.stateOf(context)?.context;
     return vscode.window.visibleTextEditors
       .map(({ document }) => document)
-      .filter((document) => vscode.languages.match(MANIFEST_FILES, document))
-      .filter((document) => this.#documents.connectionStateFor(document)?.context === wanted)
+      .filter((document) => this.#documents.isMarked(document))
       .flatMap((document) => this.#documents.manifestStates(document))
-      .find(({ target }) => isSameObject(target, object));
+      .filter(({ target, connection }) => connection?.context === wanted && isSameObject(target, object))
+      .slice(0, 1);
   }
 
-  #manifestChoices({ manifestState, context }: DiffTarget, place: string): DiffChoice[] {
-    const object = manifestState?.target;
-    if (!object) return [];
+  #manifestChoice(state: ManifestState): DiffChoice[] {
+    const { manifest, rendered, environment, target: object, connection, earlier, differences } = state;
+    if (!object || !connection?.view) return [];
     const compare = async (): Promise<DiffSides> => {
-      if (!manifestState.manifest.isValid) throw new Error("The manifest is not valid YAML yet.");
+      if (!state.isCompared)
+        throw new Error("This file is not rendered, so it cannot be compared. Its first lens says why.");
+      if (!(rendered ?? manifest).isValid) throw new Error("The manifest is not valid YAML yet.");
       // The user may have gained the right to read it, in which case the lens must be updated too.
       this.#documents.live.refresh();
       return manifestAgainstLive(
-        manifestState.manifest,
-        await this.#require(object, context),
-        !manifestState.isRewritten,
+        rendered ?? manifest,
+        await this.#require(object, connection.context),
+        earlier,
       );
     };
-    return [{ object, sides: [place, "manifest"], hasDrift: manifestState.differences.length > 0, compare }];
+    const sides: DiffChoice["sides"] = [
+      connection.view.place,
+      rendered ? `rendered for ${environment}` : "manifest",
+    ];
+    return [{ object, sides, hasDrift: differences.length > 0, compare }];
   }
 
   #findingChoice(finding: Finding, hasDrift: boolean, { context }: DiffTarget, view: StatusView): DiffChoice {
@@ -171,7 +181,7 @@ export class DriftDiffProvider implements vscode.TextDocumentContentProvider, vs
   }
 
   async #open(
-    { context, objects: [object], manifestState }: DiffTarget,
+    { context, objects: [object], manifestStates }: DiffTarget,
     view: StatusView,
     all: readonly DiffChoice[],
   ): Promise<void> {
@@ -179,7 +189,7 @@ export class DriftDiffProvider implements vscode.TextDocumentContentProvider, vs
     const [only, second] = candidates;
     if (!only) {
       const message =
-        object && !manifestState
+        object && manifestStates.length === 0
           ? `${explainNoDrift(object, view)} To compare its manifest, open that first.`
           : `This manifest does not name one object in ${view.place}, so there is nothing to compare it with.`;
       return void showMessage("information", message);

@@ -12,7 +12,7 @@ import type { AgentStatus } from "../../shared/protocol/status";
 import { entryOf } from "../../shared/util/maps";
 import { printable } from "../../shared/util/printable";
 import { listOf, truncate } from "../../shared/util/text";
-import type { ManifestState } from "../documents/manifest-state";
+import { isSummarized, type ManifestState } from "../documents/manifest-state";
 import { driftsOf } from "./drifts";
 
 /** Worst first. */
@@ -31,10 +31,9 @@ const MAX_VALUE_LENGTH = 60;
 const MAX_PLACE_LENGTH = 30;
 
 /** The marks of a document. Those on the same line are joined into one. */
-export function marksFor(states: readonly ManifestState[], view: StatusView | undefined): DriftMark[] {
+export function marksFor(states: readonly ManifestState[]): DriftMark[] {
   const byLine = new Map<number, DriftMark[]>();
-  for (const mark of view ? states.flatMap((state) => marksOf(state, view)) : [])
-    entryOf(byLine, mark.line, () => []).push(mark);
+  for (const mark of states.flatMap(marksOf)) entryOf(byLine, mark.line, () => []).push(mark);
   return [...byLine].map(([line, marks]) => ({
     line,
     severity: MARK_SEVERITIES.find((severity) => marks.some((mark) => mark.severity === severity)) ?? "info",
@@ -42,8 +41,11 @@ export function marksFor(states: readonly ManifestState[], view: StatusView | un
   }));
 }
 
-function marksOf(state: ManifestState, view: StatusView): DriftMark[] {
-  const { manifest, findings, annotationTargets, differences } = state;
+function marksOf(state: ManifestState): DriftMark[] {
+  const { manifest, findings, annotationTargets, differences, connection, environment } = state;
+  const view = connection?.view;
+  if (!view || state.isHidden) return [];
+  const place = truncate(environment ?? view.place, MAX_PLACE_LENGTH);
   return [
     ...findings.flatMap((finding) =>
       findingMarks(
@@ -61,7 +63,10 @@ function marksOf(state: ManifestState, view: StatusView): DriftMark[] {
       ),
     ),
     ...outdatedWorkloadMarks(state, view),
-    ...differenceMarks(differences, manifest, truncate(view.place, MAX_PLACE_LENGTH)),
+    ...differenceMarks(
+      differences.flatMap((difference) => sitesOf(difference, state)),
+      place,
+    ),
   ];
 }
 
@@ -142,21 +147,54 @@ function outdatedWorkloadMarks(
   ];
 }
 
+/** A line on which a difference is marked. */
+interface DifferenceSite {
+  difference: FieldDifference;
+  line: number;
+  /** The field's own name. */
+  name: string;
+  /** Whether the line starts with the field, so that a mark need not name it. */
+  isOwnLine: boolean;
+  /** The object's name, if the line is a part of others too. */
+  owner?: string;
+}
+
+/** A difference that another file decides is marked there, and not here. */
+function sitesOf(difference: FieldDifference, { manifest, rendered }: ManifestState): DifferenceSite[] {
+  const name = /(?:[\w-]*\[[^\]]*\]|[\w-]+)$/.exec(difference.field.slice(-MAX_MARK_LENGTH))?.[0] ?? "";
+  if (!rendered) {
+    const { start } = manifest.spanOf(difference.path);
+    // In flow style one line holds several fields.
+    return [
+      { difference, name, line: start.line, isOwnLine: /^[\s"'-]*$/.test(manifest.source.linePrefix(start)) },
+    ];
+  }
+  const owner = isSummarized({ rendered }) ? rendered.writtenRef?.name : undefined;
+  return rendered
+    .sourcesOf(difference)
+    .filter(({ file }) => file === rendered.traced.contribution.file)
+    .map(({ line }) => {
+      const [key] = rendered.source
+        .lineAt(line)
+        .replace(/^[\s"'-]*/, "")
+        .split(/["']?(?::(?:\s|$)|=)/);
+      return { difference, name, line, owner, isOwnLine: key === difference.path.at(-1) };
+    });
+}
+
 /** A removed field has no line of its own, so it is listed on the line of its parent. */
-function differenceMarks(
-  differences: readonly FieldDifference[],
-  manifest: Manifest,
-  place: string,
-): DriftMark[] {
+function differenceMarks(sites: readonly DifferenceSite[], place: string): DriftMark[] {
   const removed = new Map<number, string[]>();
   const marks: DriftMark[] = [];
-  for (const difference of differences) {
-    const { start } = manifest.spanOf(difference.path);
-    const name = /(?:[\w-]*\[[^\]]*\]|[\w-]+)$/.exec(difference.field.slice(-MAX_MARK_LENGTH))?.[0] ?? "";
-    // In flow style one line holds several fields.
-    const lead = /^[\s"'-]*$/.test(manifest.source.linePrefix(start)) ? "" : `${name}: `;
-    if (difference.change === "removed") entryOf(removed, start.line, () => []).push(name);
-    else marks.push({ line: start.line, severity: "info", text: lead + describeLive(difference, place) });
+  for (const { difference, line, name, isOwnLine, owner } of sites) {
+    const whole = [owner ?? [], name].flat().join(" ");
+    if (difference.change === "removed") entryOf(removed, line, () => []).push(whole);
+    else
+      marks.push({
+        line,
+        severity: "info",
+        text: (isOwnLine ? "" : `${whole}: `) + describeLive(difference, place),
+      });
   }
   for (const [line, names] of removed)
     marks.push({ line, severity: "info", text: `${place} still has ${listOf(names)}` });

@@ -49,7 +49,8 @@ export function annotationTargetsOf(
 ): AnnotationTarget[] {
   return indirectLocationsOf(manifest)
     .filter(
-      ({ appliesTo }) => appliesTo !== "released" || manifest.templateKeys.length > 0 || placement.releases(),
+      ({ appliesTo }) =>
+        appliesTo !== "released" || manifest.templateKeys.length > 0 || placement.releases().length > 0,
     )
     .map((location) => {
       const found = context ? findTarget(manifest, location, context) : NO_TARGET;
@@ -70,12 +71,8 @@ function findTarget(manifest: Manifest, location: IndirectLocation, context: Mat
       return findNamed([secretsOf(manifest, placement)], context, "a Secret with no known name");
     case "made":
       return findMade(writtenRef ? placement.of(writtenRef) : [], location, context);
-    case "released": {
-      const { refs = [], guessed } = placement.releases() ?? {};
-      const found = findMade(refs, location, context, value.kind);
-      const { match } = found;
-      return guessed && match.type === "exact" ? { ...found, match: { ...match, type: "guess" } } : found;
-    }
+    case "released":
+      return findMade(placement.releases(), location, context, value.kind);
   }
 }
 

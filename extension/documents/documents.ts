@@ -3,14 +3,27 @@ import type { Cluster } from "../../shared/client/cluster/cluster";
 import type { ObjectRef } from "../../shared/kube/objects";
 import { diagnose } from "../../shared/manifests/lint/lint";
 import { keyWithoutNamespace } from "../../shared/manifests/match/match";
+import type { Manifest, RawObject } from "../../shared/manifests/parse/manifest";
 import { type ParseCache, parseManifests } from "../../shared/manifests/parse/parse";
 import type { TextSpan } from "../../shared/manifests/parse/source-text";
-import type { Placement } from "../../shared/manifests/render/layout";
+import { AS_WRITTEN, type Placement } from "../../shared/manifests/render/layout";
+import type { NotCompared } from "../../shared/manifests/trace/rendered-manifest";
+import { entryOf } from "../../shared/util/maps";
+import { valueAt } from "../../shared/util/values";
 import type { Connection } from "../connection/connection";
 import type { ConnectionState } from "../connection/connection-state";
+import { publishBuildErrors } from "../render/build-errors";
+import { Renderings } from "../render/renderings";
+import { WorkspaceLayout } from "../render/workspace-layout";
 import { LiveObjects } from "./live-objects";
-import { type ManifestState, manifestStatesOf, type ParsedDocument } from "./manifest-state";
-import { WorkspaceLayout } from "./workspace-layout";
+import {
+  isSummarized,
+  type ManifestState,
+  manifestStatesOf,
+  type ParsedDocument,
+  type StateContext,
+} from "./manifest-state";
+import { type EnvironmentLookup, environmentLabels, renderedStatesOf } from "./rendered-states";
 
 /** These schemes exclude the old side of a diff, to which the cluster's state does not apply. */
 export const MANIFEST_FILES: vscode.DocumentFilter[] = ["yaml", "json", "helm"].flatMap((language) =>
@@ -32,15 +45,28 @@ export class Documents implements vscode.Disposable {
     ParsedDocument & { version: number; memory: ParseCache }
   >();
   readonly live = new LiveObjects(() => this.#notifySoon());
-  readonly #layout = new WorkspaceLayout(() => this.#changed.fire());
+  readonly #layout = new WorkspaceLayout(() => {
+    this.#renderings.schedule();
+    this.#changed.fire();
+  });
+  readonly #renderings: Renderings;
+  readonly #buildErrors = vscode.languages.createDiagnosticCollection("undrift-render");
+  readonly #firstSeen = new Map<string, RawObject>();
   readonly #connection: Connection;
   readonly #state: vscode.Memento;
   readonly #subscription: vscode.Disposable;
   #notifyTimer: NodeJS.Timeout | undefined;
 
-  constructor(connection: Connection, workspaceState: vscode.Memento) {
+  constructor(connection: Connection, workspaceState: vscode.Memento, renderProgram: string) {
     this.#connection = connection;
     this.#state = workspaceState;
+    this.#renderings = new Renderings(connection, this.#layout, renderProgram, () => {
+      publishBuildErrors(
+        this.#buildErrors,
+        [...this.#renderings.all.values()].flatMap(({ failures }) => failures),
+      );
+      this.#changed.fire();
+    });
     this.#subscription = connection.onDidChange(() => this.#changed.fire());
   }
 
@@ -48,9 +74,36 @@ export class Documents implements vscode.Disposable {
     return this.#connection.stateFor(document.uri);
   }
 
-  /** Undefined unless the document's connection is live, so that no stale live object is shown. */
-  clusterFor(document: vscode.TextDocument): Cluster | undefined {
-    const connectionState = this.connectionStateFor(document);
+  /** Whether the document may have marks: it is a manifest, or a build reads it. */
+  isMarked(document: vscode.TextDocument): boolean {
+    return (
+      vscode.languages.match(MANIFEST_FILES, document) > 0 || this.#renderings.of(document) !== undefined
+    );
+  }
+
+  /** Whether an edit has moved the lines that the document's last rendering refers to. */
+  isRendering(document: vscode.TextDocument): boolean {
+    return (this.#renderings.of(document)?.version ?? document.version) !== document.version;
+  }
+
+  /** Why some of the objects that come from a document are not compared. */
+  notCompared(document: vscode.TextDocument): {
+    failures: (NotCompared & { label: string })[];
+    omitted: number;
+  } {
+    const { manifests = [], failures = [], omitted = 0 } = this.#renderings.of(document) ?? {};
+    const environments = [...manifests.map(({ traced }) => traced), ...failures].map(
+      (one) => one.environment,
+    );
+    const labelOf = environmentLabels(environments, this.#lookUp);
+    return {
+      omitted,
+      failures: failures.map((failure) => ({ ...failure, label: labelOf(failure.environment) })),
+    };
+  }
+
+  /** Undefined unless the connection is live, so that no stale live object is shown. */
+  clusterOf(connectionState: ConnectionState): Cluster | undefined {
     return connectionState?.view?.live
       ? this.#connection.sessionOf(connectionState.context)?.cluster
       : undefined;
@@ -83,22 +136,33 @@ export class Documents implements vscode.Disposable {
 
   manifestStates(document: vscode.TextDocument): ManifestState[] {
     const parsed = this.parse(document);
-    const connectionState = this.connectionStateFor(document);
-    const isMatched = connectionState?.view && parsed.manifests.length > 0;
-    const cluster = this.clusterFor(document);
-    return manifestStatesOf(
-      parsed,
-      connectionState,
-      (written) => this.#state.get(this.#choiceKey(document, written)),
-      isMatched ? this.placementOf(document.uri) : undefined,
-      (object) => cluster && this.live.stateOf({ cluster, object }),
-    );
+    const { connection, liveStateOf } = this.#clusterContext(this.connectionStateFor(document));
+    const rendering = this.#renderings.of(document);
+    const isMatched = connection?.view && parsed.manifests.length > 0;
+    const context: StateContext = {
+      connection,
+      liveStateOf,
+      chosen: (written) => this.#state.get(this.#choiceKey(document, written)),
+      placement: isMatched ? this.placementOf(document.uri) : AS_WRITTEN,
+      isCompared: this.#layout.isPlain(document.uri),
+      earlierOf: (manifest) => this.#earlierOf(document, manifest),
+    };
+    return rendering
+      ? renderedStatesOf(parsed, rendering, context, this.#lookUp)
+      : manifestStatesOf(parsed, connection, context.chosen, context.placement, liveStateOf, context);
   }
 
-  /** The manifest that holds the line, or the nearest one above it. */
-  manifestStateAt(document: vscode.TextDocument, line: number): ManifestState | undefined {
+  /** The manifest that holds the line, or the nearest one above it: a state for each object that it becomes. */
+  manifestStatesAt(document: vscode.TextDocument, line: number): ManifestState[] {
     const states = this.manifestStates(document);
-    return states.findLast(({ manifest }) => manifest.span.start.line <= line) ?? states[0];
+    const startOf = ({ manifest }: ManifestState): number => manifest.span.start.line;
+    const nearest = states.findLast((state) => startOf(state) <= line) ?? states[0];
+    return states.filter((state) => nearest && startOf(state) === startOf(nearest));
+  }
+
+  /** The first of those that is about the manifest itself. */
+  manifestStateAt(document: vscode.TextDocument, line: number): ManifestState | undefined {
+    return this.manifestStatesAt(document, line).find((state) => !isSummarized(state));
   }
 
   /** Remembers which of several objects with the same name a manifest means, in this context. */
@@ -111,8 +175,27 @@ export class Documents implements vscode.Disposable {
   dispose(): void {
     clearTimeout(this.#notifyTimer);
     this.#subscription.dispose();
-    this.#layout.dispose();
+    vscode.Disposable.from(this.#layout, this.#renderings, this.#buildErrors).dispose();
     this.#changed.dispose();
+  }
+
+  readonly #lookUp: EnvironmentLookup = ({ paths }) => {
+    const context = this.#renderings.contextOf(paths);
+    return this.#clusterContext(context === undefined ? undefined : this.#connection.stateOf(context));
+  };
+
+  #clusterContext(connection: ConnectionState): Pick<StateContext, "connection" | "liveStateOf"> {
+    const cluster = this.clusterOf(connection);
+    return { connection, liveStateOf: (object) => cluster && this.live.stateOf({ cluster, object }) };
+  }
+
+  /** Only the number of replicas is kept, since the cluster records what was applied of all other fields. */
+  #earlierOf(document: vscode.TextDocument, { value, writtenRef, isValid }: Manifest): RawObject | undefined {
+    const replicas = valueAt(value, ["spec", "replicas"]);
+    if (!isValid || replicas === undefined) return undefined;
+    return entryOf(this.#firstSeen, JSON.stringify([document.uri.path, writtenRef]), () => ({
+      spec: { replicas },
+    }));
   }
 
   #notifySoon(): void {

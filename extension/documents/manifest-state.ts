@@ -5,9 +5,10 @@ import type { ObjectRef } from "../../shared/kube/objects";
 import { compareWithLive, type FieldDifference } from "../../shared/manifests/diff/compare";
 import type { Diagnostic } from "../../shared/manifests/lint/lint";
 import { isKustomizeFile } from "../../shared/manifests/parse/annotation-blocks";
-import type { Manifest } from "../../shared/manifests/parse/manifest";
-import { AS_WRITTEN } from "../../shared/manifests/render/layout";
+import type { Manifest, RawObject } from "../../shared/manifests/parse/manifest";
+import { AS_WRITTEN, type Placement } from "../../shared/manifests/render/layout";
 import { isPattern } from "../../shared/manifests/render/variables";
+import type { RenderedManifest } from "../../shared/manifests/trace/rendered-manifest";
 import type { FindingIndex } from "../../shared/protocol/finding-index";
 import type { Finding } from "../../shared/protocol/findings";
 import { entryOf } from "../../shared/util/maps";
@@ -28,7 +29,16 @@ export type LiveStateLookup = (object: ObjectRef) => LiveState | undefined;
 
 /** One manifest with its matching live object, findings and differences. Lenses and marks are drawn from it. */
 export interface ManifestState {
+  /** As it is written. For a template, a generator or a values file, it is `rendered`. */
   manifest: Manifest;
+  /** What a build makes of it in one environment. This is what is applied, and compared. */
+  rendered?: RenderedManifest;
+  /** The name of that environment. */
+  environment?: string;
+  /** That of the environment, or else of the file. */
+  connection: ConnectionState;
+  /** True for a template, whose rendered objects have the lenses. It still has fixes. */
+  isHidden?: boolean;
   match: LiveMatch;
   /** Worst first. */
   findings: Finding[];
@@ -40,59 +50,86 @@ export interface ManifestState {
   target?: ObjectRef;
   liveStateOf: LiveStateLookup;
   differences: FieldDifference[];
-  /** Whether an overlay changes the manifest, and so may be the cause of a difference. */
-  isRewritten: boolean;
+  isCompared: boolean;
+  earlier?: RawObject;
   /** For a ConfigMap or a Secret. */
   impact?: Impact;
 }
 
-const compared = new WeakMap<
-  Manifest,
-  { live: LiveState; isRewritten: boolean; differences: FieldDifference[] }
->();
+/** What the states of one file's manifests, in one cluster, are worked out from. */
+export interface StateContext {
+  connection: ConnectionState;
+  chosen: NamespaceChoices;
+  placement: Placement;
+  liveStateOf: LiveStateLookup;
+  /** False if a build changes the manifests, and has not given its result. */
+  isCompared: boolean;
+  /** The first version of a manifest that the window has seen. */
+  earlierOf(manifest: Manifest): RawObject | undefined;
+}
 
+const compared = new WeakMap<Manifest, { live: LiveState; differences: FieldDifference[] }>();
+
+/** The states of a file that is applied as it is written. */
 export function manifestStatesOf(
   { manifests, diagnostics }: ParsedDocument,
-  connectionState: ConnectionState,
+  connection: ConnectionState,
   chosen: NamespaceChoices,
   placement = AS_WRITTEN,
   liveStateOf: LiveStateLookup = () => undefined,
+  comparison: Pick<StateContext, "isCompared" | "earlierOf"> = {
+    isCompared: true,
+    earlierOf: () => undefined,
+  },
 ): ManifestState[] {
-  const index = connectionState?.view?.status.findings;
-  const context = index && { index, chosen, placement };
-  const isRewritten = placement.isRewritten();
+  const context = { connection, chosen, placement, liveStateOf, ...comparison };
   const diagnosticsOf = new Map<Manifest | undefined, Diagnostic[]>();
   for (const diagnostic of diagnostics)
     entryOf(diagnosticsOf, diagnostic.manifest, () => []).push(diagnostic);
-  return manifests.map((manifest) => {
-    const placed = manifest.writtenRef ? placement.of(manifest.writtenRef) : [];
-    const match: LiveMatch = context ? matchKnown(placed, context) : { type: "none" };
-    const object = "object" in match ? match.object : undefined;
-    const findings = index && object ? index.findingsOn(object).sort(worstFirst) : [];
-    // If Undrift reloads an operator's resource itself, that resource's own lens covers its pods.
-    const isReloaded = findings.some(({ feature }) => feature === "reload");
-    const annotationTargets = isReloaded ? [] : annotationTargetsOf(manifest, placement, context);
-    const target = targetOf(manifest, match, placed);
-    const differences = differencesOf(manifest, target && liveStateOf(target), isRewritten);
-    const impact = index && object && impactIfSource(index, object);
-    return {
-      manifest,
-      match,
-      findings,
-      annotationTargets,
-      target,
-      liveStateOf,
-      differences,
-      isRewritten,
-      dependents:
-        index && object ? index.mentioning(object).filter((other) => !findings.includes(other)) : [],
-      fixes: [
-        ...fixesFor(manifest, diagnosticsOf.get(manifest) ?? [], findings, annotationTargets),
-        ...stagingOffer(manifest, findings, impact, connectionState?.view?.status.agent),
-      ],
-      impact,
-    };
-  });
+  return manifests.map((manifest) => manifestStateOf(manifest, diagnosticsOf.get(manifest) ?? [], context));
+}
+
+/** `rendered` is what a build makes of the manifest. */
+export function manifestStateOf(
+  manifest: Manifest,
+  diagnostics: readonly Diagnostic[],
+  { connection, chosen, placement, liveStateOf, isCompared, earlierOf }: StateContext,
+  rendered?: RenderedManifest,
+): ManifestState {
+  const applied = rendered ?? manifest;
+  const index = connection?.view?.status.findings;
+  const context = index && { index, chosen, placement };
+  const placed = applied.writtenRef ? placement.of(applied.writtenRef) : [];
+  const match: LiveMatch = context ? matchKnown(placed, context) : { type: "none" };
+  const object = "object" in match && !isSummarized({ rendered }) ? match.object : undefined;
+  const findings = index && object ? index.findingsOn(object).sort(worstFirst) : [];
+  // If Undrift reloads an operator's resource itself, that resource's own lens covers its pods.
+  const hasTargets = manifest !== rendered && !findings.some(({ feature }) => feature === "reload");
+  const annotationTargets = hasTargets ? annotationTargetsOf(manifest, placement, context) : [];
+  const target = targetOf(applied, match, placed);
+  const earlier = isCompared ? earlierOf(applied) : undefined;
+  const differences = isCompared ? differencesOf(applied, target && liveStateOf(target), earlier) : [];
+  return {
+    manifest,
+    rendered,
+    connection,
+    match,
+    findings,
+    annotationTargets,
+    target,
+    liveStateOf,
+    isCompared,
+    earlier,
+    differences,
+    dependents: index && object ? index.mentioning(object).filter((other) => !findings.includes(other)) : [],
+    fixes: manifest === rendered ? [] : fixesFor(manifest, diagnostics, findings, annotationTargets),
+    impact: index && object && impactIfSource(index, object),
+  };
+}
+
+/** Whether the file only has settings for the object, such as a kustomization's images or a chart's values. */
+export function isSummarized({ rendered }: Pick<ManifestState, "rendered">): boolean {
+  return rendered?.traced.contribution.role === "settings";
 }
 
 function targetOf(
@@ -109,13 +146,13 @@ function targetOf(
 function differencesOf(
   manifest: Manifest,
   live: LiveState | undefined,
-  isRewritten: boolean,
+  earlier: RawObject | undefined,
 ): FieldDifference[] {
   if (live?.is !== "present" || !manifest.isValid) return [];
   const known = compared.get(manifest);
-  if (known?.live === live && known.isRewritten === isRewritten) return known.differences;
-  const differences = compareWithLive(manifest.value, live.object, !isRewritten);
-  compared.set(manifest, { live, isRewritten, differences });
+  if (known?.live === live) return known.differences;
+  const differences = compareWithLive(manifest.value, live.object, earlier);
+  compared.set(manifest, { live, differences });
   return differences;
 }
 

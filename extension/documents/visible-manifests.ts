@@ -1,7 +1,7 @@
 import * as vscode from "vscode";
 import { type Documents, MANIFEST_FILES } from "./documents";
 import type { ClusterObjectRef } from "./live-objects";
-import { objectsToRead } from "./manifest-state";
+import { type ManifestState, objectsToRead } from "./manifest-state";
 
 /** Waits this long after typing or scrolling, so that passing names cause no requests. */
 const PAUSE_MS = 600;
@@ -50,11 +50,10 @@ export class VisibleManifests implements vscode.Disposable {
   }
 
   #objectsVisibleIn({ document, visibleRanges }: vscode.TextEditor): ClusterObjectRef[] {
-    const cluster = vscode.languages.match(MANIFEST_FILES, document) && this.#documents.clusterFor(document);
-    if (!cluster) return [];
+    if (!this.#documents.isMarked(document)) return [];
     const distanceOf = (from: number, to: number): number =>
       Math.min(...visibleRanges.map(({ start, end }) => Math.max(0, start.line - to, from - end.line)));
-    return this.#documents
+    const near = this.#documents
       .manifestStates(document)
       .map((state) => {
         const { start, end } = state.manifest.span;
@@ -62,7 +61,18 @@ export class VisibleManifests implements vscode.Disposable {
       })
       .filter(({ distance }) => distance <= MARGIN_LINES)
       .sort((a, b) => a.distance - b.distance)
-      .flatMap(({ state }) => objectsToRead(state).map((object) => ({ cluster, object })))
-      .slice(0, MAX_PER_EDITOR);
+      .map(({ state }) => state);
+    const objectsOf = (state: ManifestState): ClusterObjectRef[] => {
+      const cluster = this.#documents.clusterOf(state.connection);
+      return cluster ? objectsToRead(state).map((object) => ({ cluster, object })) : [];
+    };
+    // Rendering has its own limit, since one line may be a part of many objects.
+    return [
+      ...near
+        .filter(({ rendered }) => !rendered)
+        .flatMap(objectsOf)
+        .slice(0, MAX_PER_EDITOR),
+      ...near.filter(({ rendered }) => rendered).flatMap(objectsOf),
+    ];
   }
 }

@@ -3,6 +3,7 @@ import * as vscode from "vscode";
 import type { Documents } from "../documents/documents";
 import type { Lens, LensCommand } from "./lens";
 import { lensesFor } from "./lenses";
+import { notComparedLenses } from "./render-lenses";
 
 /** VS Code drops a scheduled request when the editor loses focus, so an unanswered event is repeated after this. */
 const REPEAT_EVENT_AFTER_MS = 4000;
@@ -49,11 +50,12 @@ export class ManifestCodeLensProvider implements vscode.CodeLensProvider, vscode
   }
 
   #lensesOf(document: vscode.TextDocument): Lens[] {
-    return lensesFor(
-      document.uri.toString(),
-      this.#documents.manifestStates(document),
-      this.#documents.connectionStateFor(document),
-    );
+    const documents = this.#documents;
+    return [
+      ...notComparedLenses(documents.notCompared(document)),
+      ...lensesFor(document.uri.toString(), documents.manifestStates(document)),
+      // The last rendering may be of a longer text.
+    ].filter(({ line }) => line < document.lineCount);
   }
 }
 

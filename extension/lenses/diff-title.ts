@@ -8,8 +8,15 @@ import type { LensTitle } from "./lens";
 import { readAgeSuffix } from "./title-suffixes";
 
 /** The manifest against the live object. Undefined if they agree, or it has not been read. */
-export function diffTitle(manifestState: ManifestState, { place }: StatusView): LensTitle | undefined {
-  const { match, target, liveStateOf, differences, isRewritten } = manifestState;
+export function diffTitle(manifestState: ManifestState, view: StatusView): LensTitle | undefined {
+  const {
+    match,
+    target,
+    liveStateOf,
+    differences,
+    rendered,
+    environment: place = view.place,
+  } = manifestState;
   const live = target && liveStateOf(target);
   if (!target || !live) return undefined;
   if (live.is === "unreadable") {
@@ -19,10 +26,17 @@ export function diffTitle(manifestState: ManifestState, { place }: StatusView): 
   if (differences.length === 0) return undefined;
   const other = match.type === "guess" ? `${qualifiedName(target)} in ${place}` : place;
   const fields = `${count(differences.length, "field differs", "fields differ")} from ${other}`;
-  const overlay = isRewritten ? " An overlay changes this file on its way, which may be the cause." : "";
+  const files = differences
+    .flatMap((difference) => rendered?.sourcesOf(difference) ?? [])
+    .map(({ file }) => file);
+  const others = [...new Set(files)].filter((file) => file !== rendered?.traced.contribution.file);
+  const overlay =
+    others.length > 0
+      ? ` See the marks in ${listOf(others.map((file) => file.split("/").slice(-2).join("/")))}.`
+      : "";
   return {
     icon: "diff",
-    text: `${isUnapplied(differences) ? `Not applied in ${place}` : `${fields}${isRewritten ? ", before overlays" : ""}`}${readAgeSuffix(live)}`,
+    text: `${isUnapplied(differences) ? `Not applied in ${place}` : fields}${readAgeSuffix(live)}`,
     tooltip: `The manifest differs from ${describeRef(target)} in ${listOf(
       differences.map(({ field }) => field),
       5,

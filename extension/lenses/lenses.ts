@@ -7,14 +7,17 @@ import { listOf } from "../../shared/util/text";
 import type { ConnectionState } from "../connection/connection-state";
 import type { AnnotationTarget } from "../documents/annotation-targets";
 import type { LiveMatch } from "../documents/live-match";
-import type { ManifestState } from "../documents/manifest-state";
+import { isSummarized, type ManifestState } from "../documents/manifest-state";
 import type { ObjectArgument } from "../documents/object-argument";
+import { escapeMarkup } from "../ui/escape";
+import { STATE_ICONS } from "../ui/icons";
 import { actionLenses, changeMatchLenses, fixLenses, profileLenses } from "./action-lenses";
 import { connectionLens } from "./connection-lens";
 import { diffTitle, isUnapplied } from "./diff-title";
 import { impactTitle } from "./impact-title";
 import { type FilePosition, type Lens, type LensCommand, type LensTitle, lensCommand } from "./lens";
 import { ratesTitle } from "./rates-title";
+import { comparisonTitle, summaryLenses } from "./render-lenses";
 import {
   asGuess,
   findingsTitle,
@@ -41,23 +44,36 @@ interface LensContext {
 }
 
 /** Decides which lenses go on which line of a document, and what a click on each does. */
-export function lensesFor(
-  uri: string,
-  states: readonly ManifestState[],
-  connection: ConnectionState,
-): Lens[] {
-  return states.flatMap((manifestState) => {
+export function lensesFor(uri: string, states: readonly ManifestState[]): Lens[] {
+  const own = states.filter((state) => !isSummarized(state) && !state.isHidden);
+  const lenses = own.flatMap((manifestState) => {
+    const { connection } = manifestState;
     const view = connection?.view;
     const lines = view
       ? linesOf({ uri, manifestState, connection, view })
       : disconnectedLines(manifestState, connection);
     return lines.flatMap(({ line, state, notes, actions }) =>
-      [...state, ...fixLenses(uri, manifestState, line), ...actions, ...notes].map((command) => ({
+      [
+        ...state.map((command) => qualified(command, manifestState)),
+        ...fixLenses(uri, manifestState, line),
+        ...actions,
+        ...notes,
+      ].map((command) => ({
         line,
         command,
       })),
     );
   });
+  return [...lenses, ...summaryLenses(uri, states.filter(isSummarized))];
+}
+
+/** A state names its environment, and has no tick while the file is not rendered. */
+function qualified(command: LensCommand, { environment, isCompared }: ManifestState): LensCommand {
+  const title = isCompared
+    ? command.title
+    : command.title.replace(`$(${STATE_ICONS["in-sync"].id})`, `$(${STATE_ICONS.unconfirmed.id})`);
+  const isNamed = !environment || command.command !== "undrift.explain";
+  return { ...command, title: isNamed ? title : title.replace(" ", () => ` ${escapeMarkup(environment)}: `) };
 }
 
 /** The blocks that annotate the manifest's own object. Those of a template are shown by their targets. */
@@ -73,12 +89,15 @@ function disconnectedLines(manifestState: ManifestState, connection: ConnectionS
     ...ownSites(manifestState),
     ...manifestState.annotationTargets.map(({ location }) => location),
   ];
+  // An environment on another context is offered even where nothing is annotated.
+  if (manifestState.rendered && locations.length === 0)
+    locations.push(featureLocationsOf(manifestState.manifest)[0]);
   return locations.map(({ line }) => ({ line, state: [connectionLens(connection)], notes: [], actions: [] }));
 }
 
 function linesOf(lensContext: LensContext): LensLine[] {
   const { uri, manifestState, connection, view } = lensContext;
-  const { manifest, match, target, findings, differences } = manifestState;
+  const { manifest, match, target, findings, differences, rendered, environment } = manifestState;
   const head = manifest.span.start.line;
   const lines = [
     ...ownSites(manifestState).map((location) => ownLine(location, lensContext)),
@@ -91,9 +110,13 @@ function linesOf(lensContext: LensContext): LensLine[] {
     context: connection.context,
     guessed: match.type === "guess",
   };
-  const differing = optionalLens(diffTitle(manifestState, view), "showDrift", {
+  // A rendered object always has a lens, which names it. One that is not found needs only one.
+  const isSaid =
+    lines.length > 0 && manifestState.liveStateOf(target)?.is === "absent" && findings.length === 0;
+  const agreement = rendered && !isSaid ? comparisonTitle([manifestState]) : undefined;
+  const differing = optionalLens(diffTitle(manifestState, view) ?? agreement, "showDrift", {
     ...argument,
-    manifest: { uri, line: head },
+    manifest: { uri, line: head, environment },
   });
   const impact = optionalLens(impactTitle(manifestState, view), "explain", argument);
   const rates = optionalLens(ratesTitle([target], findings, view), "showRates");
@@ -124,7 +147,7 @@ function ownLine(location: FeatureLocation, lensContext: LensContext): LensLine 
   const { manifest, match, target } = manifestState;
   const position = { uri, line: manifest.span.start.line };
   if (match.type === "ambiguous") return choiceLine(location, match.candidates, position);
-  const object = "object" in match ? match.object : (target ?? manifest.ref);
+  const object = "object" in match ? match.object : (target ?? (manifestState.rendered ?? manifest).ref);
   if (!object) {
     const title = unknownNameTitle(manifest, location, view);
     return { line: location.line, state: [lensCommand(title, "status.focus")], notes: [], actions: [] };

@@ -24,7 +24,7 @@ const NO_STATE_ICON = "circle-large-outline";
 const NO_NAME_TITLE = {
   icon: "info",
   text: "No name to look up in the cluster",
-  tooltip: "Undrift renders no templates.",
+  tooltip: "The name is not known until the file is rendered.",
 };
 
 /** `features` are those that the manifest asks for. */

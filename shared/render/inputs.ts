@@ -1,3 +1,4 @@
+import type { Stats } from "node:fs";
 import { mkdir, mkdtemp, readdir, readFile, realpath, rm, stat, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join, posix, resolve } from "node:path";
@@ -12,6 +13,11 @@ const FILES_AT_ONCE = 16;
 /** An absolute path with forward slashes, on Windows too. */
 export function absolutePath(...parts: string[]): string {
   return resolve(...parts).replaceAll("\\", "/");
+}
+
+/** Changes when a file does, or the names in a folder. */
+export function stampOf(stats: Stats | undefined): string {
+  return stats ? `${stats.ino} ${stats.ctimeMs} ${stats.mtimeMs} ${stats.size}` : "missing";
 }
 
 /** The files of one build. A tool is given a copy of them, so that unsaved text counts and no file changes. */
@@ -30,6 +36,7 @@ export class Inputs {
     if (this.files.has(file)) return this.files.get(file);
     const unsaved = this.#options.unsaved?.get(file);
     const stats = await stat(file).catch(() => undefined);
+    this.#options.onRead?.(file, unsaved ?? stampOf(stats));
     if (unsaved === undefined && !stats?.isFile()) return undefined;
     this.#bytes += unsaved?.length ?? stats?.size ?? 0;
     if (this.files.size >= MAX_FILES || this.#bytes > MAX_MIB * 2 ** 20) {
@@ -41,11 +48,16 @@ export class Inputs {
     return content;
   }
 
+  async namesIn(folder: string): Promise<string[]> {
+    this.#options.onRead?.(folder, stampOf(await stat(folder).catch(() => undefined)));
+    return namesIn(folder);
+  }
+
   /** Adds all that is below a folder, but Git's own files. `above` ends a circle of links. */
   async addFolder(folder: string, above: readonly string[] = []): Promise<void> {
     const real = await realpath(folder).catch(() => undefined);
     if (!real || above.includes(real)) return;
-    for (const name of await namesIn(folder)) {
+    for (const name of await this.namesIn(folder)) {
       const path = posix.join(folder, name);
       if (name !== ".git" && !(await this.add(path))) await this.addFolder(path, [...above, real]);
     }

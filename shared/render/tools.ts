@@ -12,6 +12,8 @@ export interface RenderOptions {
   signal?: AbortSignal;
   /** Text to use in place of what is on disk, by absolute path with forward slashes. */
   unsaved?: ReadonlyMap<string, string>;
+  /** Is told of each file and folder that the result depends on, also of one that is missing. */
+  onRead?(path: string, stamp: string): void;
 }
 
 const DEFAULT_TIMEOUT_MS = 30_000;
@@ -24,7 +26,7 @@ export class ToolError extends Error {}
 export function runTool(
   tool: keyof NonNullable<RenderOptions["tools"]>,
   args: readonly string[],
-  cwd: string,
+  cwd: string | undefined,
   { tools, allowRemote, timeoutMs = DEFAULT_TIMEOUT_MS, signal }: RenderOptions,
 ): Promise<string | undefined> {
   const program = tools?.[tool] || tool;

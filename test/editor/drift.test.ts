@@ -3,10 +3,10 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as vscode from "vscode";
 import { parse, stringify } from "yaml";
-import { name, publisher } from "../../package.json";
 import { SOURCE } from "./clusters";
 import { click, explanation, lens, lensesOf, lineOf, open, replace, run, setting, useEditor } from "./editor";
 import { allow, configMap, deployment, encoded, eventually, lab, manifest, natsCluster, secret } from "./lab";
+import { diff, mark, marksOf, replace } from "./marks";
 
 const AUTO = { "reloader.stakater.com/auto": "true" };
 const R = "reflector.v1.k8s.emberstack.com/";
@@ -15,40 +15,6 @@ const mirroringTo = (namespace) => ({
   [`${R}reflection-auto-enabled`]: "true",
   [`${R}reflection-auto-namespaces`]: namespace,
 });
-
-function marksOf(document) {
-  const { inline } = vscode.extensions.getExtension(`${publisher}.${name}`).exports;
-  return inline.decorations.drawnIn(
-    vscode.window.visibleTextEditors.find((one) => one.document === document),
-  );
-}
-
-/** Waits for a mark at the end of the line that holds `text`. */
-function mark(document, text, pattern) {
-  return eventually(() => {
-    const marks = marksOf(document);
-    assert.match(
-      marks.find(({ line }) => line === lineOf(document, text))?.text ?? JSON.stringify(marks),
-      pattern,
-    );
-    assert.ok(marks.some(({ line }) => line === lineOf(document, text)));
-  });
-}
-
-/** The two sides of the diff on show, which is then closed. */
-async function diff() {
-  const { input } = await eventually(() => {
-    const { activeTab } = vscode.window.tabGroups.activeTabGroup;
-    assert.ok(activeTab.input instanceof vscode.TabInputTextDiff);
-    return activeTab;
-  });
-  const sides = await Promise.all(
-    [input.original, input.modified].map((uri) => vscode.workspace.openTextDocument(uri)),
-  );
-  const texts = sides.map((side) => side.getText());
-  await run("workbench.action.closeActiveEditor");
-  return texts;
-}
 
 async function editorUser() {
   const review = await lab.kube.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", {});

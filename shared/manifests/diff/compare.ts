@@ -1,4 +1,3 @@
-import { knownDomainOf } from "../../features/domains";
 import { REFLECTS } from "../../features/reflect/annotations";
 import { extendPath, isZero, itemName } from "../../kube/field-path";
 import type { KubeObject } from "../../kube/objects";
@@ -49,21 +48,31 @@ const DURATIONS = /interval|timeout|duration|period|before/i;
 /** In these fields, zero or an empty list asks for the default. */
 const DEFAULTED =
   /^(?:nodePort|targetPort|policyTypes|(?:timeout|period)Seconds|(?:success|failure)Threshold)$/;
+/** In these fields, an empty text asks the API server or a controller to fill one in. */
+const DEFAULTED_TEXT =
+  /Policy$|^(?:api(?:Group|Version)|caBundle|clusterIP|host|namespace|(?:node|priorityClass|scheduler|serviceAccount|volume)Name|operator|path|protocol|scheme|serviceAccount|sessionAffinity|targetPort|terminationMessagePath|type)$/;
+/** Flux, Argo CD, Helm and others apply these labels and annotations along with a manifest's own. */
+const APPLIERS_KEYS =
+  /^(?:(?:[\w.-]+\.)?(?:toolkit\.fluxcd\.io|argocd\.argoproj\.io|meta\.helm\.sh|k14s\.io|skaffold\.dev|config\.k8s\.io|(?:applyset|config)\.kubernetes\.io|configsync\.gke\.io|configmanagement\.gke\.io)\/|app\.kubernetes\.io\/(?:instance|managed-by)$|kubernetes\.io\/change-cause$)/;
 /** Admission and controllers add to these lists. */
 const OPEN_LISTS: readonly unknown[] = ["tolerations", "imagePullSecrets", "secrets", "finalizers"];
 
 /**
  * What applying a manifest would change. Defaults, fields that others have added, other spellings of one value
- * and values that are not known yet are no difference. `isWhole` is false if overlays may add to the manifest.
+ * and values that are not known yet are no difference. `earlier` is an earlier version of the manifest.
  */
-export function compareWithLive(written: RawObject, live: KubeObject, isWhole = true): FieldDifference[] {
-  const desired = comparedPart(written, live);
+export function compareWithLive(
+  written: RawObject,
+  live: KubeObject,
+  earlier?: RawObject,
+): FieldDifference[] {
+  const desired = comparedPart(written, live, earlier);
   const top: FieldLocation = { path: [], field: "" };
   const isInjected = Object.keys(live.metadata.annotations ?? {}).some((key) => CA_INJECTION.test(key));
   const found = [...differences(desired, withStringData(live, written), top)].filter(
     ({ path }) => !(isInjected && path.at(-1) === "caBundle"),
   );
-  const removed = isWhole ? removals(withoutStringData(desired), lastApplied(desired, live), live, top) : [];
+  const removed = removals(withoutStringData(desired), lastApplied(desired, live), live, top);
   return [...found, ...removed].map(({ live: value, ...difference }) =>
     written.kind === "Secret" || value === undefined
       ? difference
@@ -72,7 +81,7 @@ export function compareWithLive(written: RawObject, live: KubeObject, isWhole = 
 }
 
 /** The part of a manifest that is compared. It leaves out status, bookkeeping and what another controller sets. */
-export function comparedPart(written: RawObject, live?: KubeObject): RawObject {
+export function comparedPart(written: RawObject, live?: KubeObject, earlier?: RawObject): RawObject {
   const { labels, annotations } = isRecord(written.metadata) ? written.metadata : ({} as RawObject);
   // A mirror gets its data from its source, so any data in its manifest is a placeholder.
   const skipped =
@@ -82,7 +91,8 @@ export function comparedPart(written: RawObject, live?: KubeObject): RawObject {
     annotations: isRecord(annotations) ? without(annotations, BOOKKEEPING) : annotations,
   };
   const part = { metadata, ...without(written, skipped) } as RawObject;
-  if (isRecord(part.spec) && live && isScaledByOthers(live)) part.spec = without(part.spec, ["replicas"]);
+  if (isRecord(part.spec) && live && isScaledByOthers(live) && !changesReplicas(written, live, earlier))
+    part.spec = without(part.spec, ["replicas"]);
   // If a key is in both, the server takes the one in `stringData`.
   if (isRecord(part.data) && isRecord(part.stringData))
     part.data = without(part.data, Object.keys(part.stringData));
@@ -95,6 +105,13 @@ export function comparedPart(written: RawObject, live?: KubeObject): RawObject {
     );
   }
   return part;
+}
+
+/** A server-side apply keeps no record of a value that another client has taken over, so `earlier` stands in. */
+function changesReplicas(written: RawObject, live: KubeObject, earlier: RawObject | undefined): boolean {
+  const replicasOf = (object: unknown): unknown => valueAt(object, ["spec", "replicas"]);
+  const before = appliedParts(live).find((part) => replicasOf(part) !== undefined) ?? earlier;
+  return before !== undefined && String(replicasOf(before)) !== String(replicasOf(written));
 }
 
 function without(record: RawObject, keys: readonly unknown[]): RawObject {
@@ -169,8 +186,7 @@ function meansTheSame(written: unknown, live: unknown, path: Path): boolean {
   const [parent, name] = [String(path.at(-2)), String(path.at(-1))];
   if (one === other) return true;
   if (isFreeText(path)) return false;
-  // An empty text asks for the default.
-  if (one === "" && name !== "value" && typeof path.at(-1) === "string") return true;
+  if (one === "" && DEFAULTED_TEXT.test(name)) return true;
   if (written === 0 && DEFAULTED.test(name)) return true;
   // Kubernetes reads 0644 as octal.
   if (/mode$/i.test(name) && typeof written === "number") return Number.parseInt(one, 8) === live;
@@ -235,8 +251,7 @@ function* removals(
     }
   } else if (isRecord(applied) && !Object.keys(isRecord(written) ? written : {}).some(isUnknown)) {
     for (const [key, value] of Object.entries(applied)) {
-      // Flux, Argo CD and Helm apply labels and annotations of their own with the manifest's.
-      if ((name === "labels" || name === "annotations") && !knownDomainOf(key)) continue;
+      if ((name === "labels" || name === "annotations") && APPLIERS_KEYS.test(key)) continue;
       const [kept, liveValue, at] = [
         ownValue(written, key),
         ownValue(live, key),

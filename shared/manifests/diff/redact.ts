@@ -15,13 +15,19 @@ export function redact(live: unknown, manifest: unknown, path: Path): unknown {
   return copy(live, path, isFilledIn || isInSecret);
 }
 
-function copy(value: unknown, path: Path, redactsAll: boolean): unknown {
-  if (Array.isArray(value)) return value.map((item, index) => copy(item, [...path, index], redactsAll));
-  if (!isRecord(value)) return redactsAll || isSecretField(path) ? REDACTED : value;
+/** A copy with `mask` for each value that may be secret and is not redacted yet. */
+export function concealVariables(object: unknown, mask: string): unknown {
+  return copy(object, [], false, mask);
+}
+
+function copy(value: unknown, path: Path, redactsAll: boolean, mask = REDACTED): unknown {
+  if (value === REDACTED || typeof value === "symbol") return value;
+  if (Array.isArray(value)) return value.map((item, index) => copy(item, [...path, index], redactsAll, mask));
+  if (!isRecord(value)) return redactsAll || isSecretField(path) ? mask : value;
   return Object.fromEntries(
     Object.entries(value).map(([key, child]) => [
       key,
-      copy(child, [...path, key], redactsAll || isSecret(value)),
+      copy(child, [...path, key], redactsAll || isSecret(value), mask),
     ]),
   );
 }

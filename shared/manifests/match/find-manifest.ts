@@ -73,11 +73,8 @@ function locationsIn(manifest: Manifest, query: ManifestQuery, placement: Placem
   const isReachedBy = ({ appliesTo }: IndirectLocation): boolean | undefined => {
     if (appliesTo === "resources") return isExactMatch(placement.workloads().flat(), object);
     if (appliesTo !== "released") return appliesTo === "secret" ? issued : isCreatedBy(placed);
-    const { refs = [], guessed } = placement.releases() ?? {};
-    const exact = [undefined, object.kind].some((kind) => kind === manifest.value.kind)
-      ? isCreatedBy(refs)
-      : undefined;
-    return exact && !guessed;
+    const isOfKind = [undefined, object.kind].some((kind) => kind === manifest.value.kind);
+    return isOfKind ? isCreatedBy(placement.releases()) : undefined;
   };
 
   const locations = indirectLocationsOf(manifest).filter(

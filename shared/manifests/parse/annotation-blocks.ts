@@ -67,7 +67,10 @@ export function apiGroupOf({ apiVersion }: RawObject): string | undefined {
 
 /** Whether this is a kustomization.yaml, which may leave out its kind. Flux's Kustomization is not. */
 export function isKustomizeFile(object: RawObject): boolean {
-  if (object.kind === undefined) return Array.isArray(object.resources ?? object.bases);
+  if (object.kind === undefined)
+    return Array.isArray(
+      object.resources ?? object.bases ?? object.configMapGenerator ?? object.secretGenerator,
+    );
   const isNamed = object.kind === "Kustomization" || object.kind === "Component";
   return isNamed && (apiGroupOf(object) ?? "kustomize.config.k8s.io") === "kustomize.config.k8s.io";
 }

@@ -1,14 +1,14 @@
 import { isAlias, isNode, isScalar } from "yaml";
 import type { ObjectRef } from "../../kube/objects";
 import type { Path } from "../../util/values";
-import { valueAt } from "../../util/values";
+import { isRecord, valueAt } from "../../util/values";
 import type { SourceText, TextSpan } from "./source-text";
 import type { YamlTree } from "./yaml-tree";
 
 /** An object as its author wrote it, so any field may be missing or of any type. */
 export type RawObject = Record<string, unknown>;
 
-export interface ManifestParts {
+interface ManifestParts {
   source: SourceText;
   tree: YamlTree;
   node: unknown;
@@ -52,6 +52,22 @@ export class Manifest {
     const namespace = textAt(this.value, "metadata", "namespace");
     if (!isLiteral(apiVersion) || !isLiteral(kind) || !name) return undefined;
     return { apiVersion, kind, name, ...(namespace && { namespace }) };
+  }
+
+  /** The items of a List, or else the object itself. */
+  items(): Manifest[] {
+    const { kind, items } = this.value;
+    if (typeof kind !== "string" || !kind.endsWith("List") || !Array.isArray(items)) return [this];
+    const { source, tree, isValid } = this;
+    const nodes = tree.child(this.node, "items")?.value;
+    // The API server leaves the type out of the items of a list such as a SecretList.
+    const type =
+      kind === "List" ? {} : { apiVersion: this.value.apiVersion, kind: kind.slice(0, -"List".length) };
+    return items.flatMap((item, index) => {
+      if (!isRecord(item)) return [];
+      const value = item.kind === undefined ? { ...type, ...item } : item;
+      return new Manifest({ source, tree, isValid, value, node: tree.child(nodes, index)?.value }).items();
+    });
   }
 
   /** The span of the whole object. */

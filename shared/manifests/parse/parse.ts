@@ -4,7 +4,7 @@ import { messageOf } from "../../util/text";
 import { isRecord } from "../../util/values";
 import { annotationBlocksOf, isKustomizeFile } from "./annotation-blocks";
 import { type KeyOccurrence, keysInDocument, scanLines } from "./annotation-keys";
-import { isEncrypted, Manifest, type ManifestParts, rangeOf } from "./manifest";
+import { isEncrypted, Manifest, rangeOf } from "./manifest";
 import { type SourceText, splitDocuments, type TextSpan } from "./source-text";
 import { resemblesOurs } from "./spelling";
 import { keyOf, YAML_OPTIONS, YamlTree } from "./yaml-tree";
@@ -48,7 +48,12 @@ export function parseManifests(
   const previous = new Map(cache);
   cache.clear();
   if (text.length > maxBytes) return mayBeManifest(text) ? tooLarge(maxBytes) : file;
-  if (!mayBeManifest(text) && !resemblesOurs(text) && !/^(?:resources|bases):/m.test(text)) return file;
+  if (
+    !mayBeManifest(text) &&
+    !resemblesOurs(text) &&
+    !/^(?:resources|bases|configMapGenerator|secretGenerator):/m.test(text)
+  )
+    return file;
 
   for (const source of splitDocuments(text)) {
     const documents =
@@ -99,14 +104,17 @@ function readDocument(
 ): void {
   const [error] = document.errors;
   let occurrences: KeyOccurrence[] | undefined;
-  const manifests: Manifest[] = [];
+  let manifests: Manifest[] = [];
   if (content) {
     const { tree, value, isValid } = content;
     if (isValid) occurrences = keysInDocument(document.contents, source);
     // An edit would break the signature of a file that SOPS has encrypted.
     if (isEncrypted(value))
       occurrences = occurrences?.map((occurrence) => ({ ...occurrence, isReadOnly: true }));
-    collectManifests({ source, tree, isValid }, document.contents, value, manifests);
+    if (isRecord(value))
+      manifests = new Manifest({ source, tree, isValid, node: document.contents, value })
+        .items()
+        .filter(isManifest);
   }
   occurrences ??= scanLines(source, document.range[0], end);
   for (const occurrence of occurrences) file.keyOccurrences.push(occurrence);
@@ -147,26 +155,8 @@ function asTemplate(
   return new Manifest({ ...parts, template: { keys, span: source.span(start, end) } });
 }
 
-function collectManifests(
-  shared: Omit<ManifestParts, "node" | "value">,
-  node: unknown,
-  value: unknown,
-  manifests: Manifest[],
-): void {
-  if (!isRecord(value) || isRecord(value.kind) || Array.isArray(value.kind)) return;
-  // A chart's values and Kustomize's own file need no kind.
-  if (typeof value.kind !== "string" && !isKustomizeFile(value) && annotationBlocksOf(value).length === 0)
-    return;
-  const { apiVersion, kind, items } = value;
-  if (!String(kind).endsWith("List") || !Array.isArray(items)) {
-    manifests.push(new Manifest({ ...shared, node, value }));
-    return;
-  }
-  // The API server leaves the type out of the items of a list such as a SecretList.
-  const itemType = kind === "List" ? undefined : { apiVersion, kind: String(kind).slice(0, -"List".length) };
-  const nodes = shared.tree.child(node, "items")?.value;
-  for (const [index, item] of items.entries()) {
-    const typed = itemType && isRecord(item) && item.kind === undefined ? { ...itemType, ...item } : item;
-    collectManifests(shared, shared.tree.child(nodes, index)?.value, typed, manifests);
-  }
+/** A chart's values and Kustomize's own file need no kind. */
+function isManifest({ value }: Manifest): boolean {
+  if (typeof value.kind === "object" && value.kind) return false;
+  return typeof value.kind === "string" || isKustomizeFile(value) || annotationBlocksOf(value).length > 0;
 }

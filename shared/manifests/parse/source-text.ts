@@ -49,6 +49,12 @@ export class SourceText {
     return next - (this.text[next - 2] === "\r" ? 2 : 1);
   }
 
+  /** Empty past the end of the text. */
+  lineAt(line: number): string {
+    const start = this.#lineStarts[line - this.#firstLine];
+    return start === undefined ? "" : this.text.slice(start, this.endOfLine(start));
+  }
+
   /** The text from the start of a line up to a position in it. */
   linePrefix({ line, character }: Position): string {
     return this.linePrefixAt((this.#lineStarts[line - this.#firstLine] ?? 0) + character);

@@ -3,7 +3,9 @@ import type { ObjectRef } from "../../kube/objects";
 import { isRecord, valueAt } from "../../util/values";
 import { apiGroupOf, isKustomizeFile, isWorkload } from "../parse/annotation-blocks";
 import { isLiteral, type Manifest, textAt } from "../parse/manifest";
+import { isFluxKustomization, releaseNameOf, valuesFilesOf } from "./appliers";
 import { HELM_RELEASE } from "./creators";
+import { referencesOf } from "./kustomization";
 
 /** What Kustomize, Flux or Argo CD does to the objects that pass through it. */
 export interface Transform {
@@ -12,12 +14,12 @@ export interface Transform {
   defaultNamespace?: string;
   prefix?: string;
   suffix?: string;
-  /** True if it may change any field, as patches and image overrides do. */
-  rewrites?: boolean;
 }
 
 export interface Overlay extends Transform {
   resources: string[];
+  /** The other files and folders that it reads, such as patches. */
+  inputs: string[];
 }
 
 /** A Flux Kustomization or an Argo CD Application. */
@@ -37,21 +39,18 @@ export interface FileSummary {
    * Helm releases of a chart at `path` in a repository. `target` is the `targetNamespace`, which no overlay
    * changes.
    */
-  releases: { path: string; release: ObjectRef; target?: string }[];
+  releases: { path: string; ref: ObjectRef; release: ObjectRef; target?: string }[];
+  /** The values files of Applications and HelmReleases, from the root of a repository. */
+  valuesFiles: { path: string; ref: ObjectRef }[];
   /** Each ConfigMap, with those of its entries that could be variables in a name. */
   configMaps: { name: string; values: Map<string, string> }[];
   workloads: ObjectRef[];
 }
 
 const RELEVANT_KINDS =
-  /^\s*(?:- )?["']?kind["']?: *["']?(?:Kustomization|Component|Application|HelmRelease|ConfigMap|Deployment|StatefulSet|DaemonSet|(?:Cron)?Job|Rollout)\b|^(?:resources|bases):|^\{/m;
+  /^\s*(?:- )?["']?kind["']?: *["']?(?:Kustomization|Component|Application|HelmRelease|ConfigMap|Deployment|StatefulSet|DaemonSet|(?:Cron)?Job|Rollout)\b|^(?:resources|bases|configMapGenerator|secretGenerator):|^\{/m;
 /** A chart's template is not valid YAML, and its many errors make it slow to parse. */
 const CHART_TEMPLATE = /^(?: {2}name: )?\{\{/m;
-const REWRITING_FIELDS = [
-  ...["patches", "patchesStrategicMerge", "patchesJson6902", "replacements", "transformers", "components"],
-  ...["images", "replicas", "labels", "commonLabels", "namePrefix", "nameSuffix"],
-  ...["configMapGenerator", "secretGenerator"],
-];
 const MAX_NAME_LENGTH = 253;
 /** The parser takes about a millisecond for each thousand characters, and cannot be interrupted. */
 const MAX_PIECE_LENGTH = 12_000;
@@ -79,13 +78,15 @@ export function summarizeFile(manifests: readonly Manifest[]): FileSummary {
   const objects = manifests.filter(({ isValid }) => isValid);
   const overlay = objects.map(({ value }) => value).find(isKustomizeFile);
   const resources = [overlay?.resources, overlay?.bases, overlay?.components].flat().filter(isLiteral);
+  const inputs = referencesOf(overlay).flatMap(({ target, type }) => (type === "resource" ? [] : target));
   const named = objects.flatMap(({ value, writtenRef: ref }) => (ref ? { value, ref } : []));
   return {
-    overlay: overlay && { ...transformOf(overlay, "namespace"), resources },
+    overlay: overlay && { ...transformOf(overlay, "namespace"), resources, inputs },
     appliers: named.flatMap(({ value, ref }) => appliersIn(value, ref)),
     releases: named.flatMap(({ value, ref }) =>
       ref.kind === "HelmRelease" ? releasesIn(value.spec, ref) : [],
     ),
+    valuesFiles: named.flatMap(({ value, ref }) => valuesFilesOf(value).map((path) => ({ path, ref }))),
     configMaps: named.flatMap(({ value, ref: { kind, name } }) =>
       kind === "ConfigMap" ? { name, values: variablesIn(value.data) } : [],
     ),
@@ -98,6 +99,7 @@ export function mergeSummaries(parts: readonly FileSummary[]): FileSummary {
     overlay: parts.find(({ overlay }) => overlay)?.overlay,
     appliers: parts.flatMap(({ appliers }) => appliers),
     releases: parts.flatMap(({ releases }) => releases),
+    valuesFiles: parts.flatMap(({ valuesFiles }) => valuesFiles),
     configMaps: parts.flatMap(({ configMaps }) => configMaps),
     workloads: parts.flatMap(({ workloads }) => workloads),
   };
@@ -109,7 +111,7 @@ function appliersIn(object: Manifest["value"], ref: ObjectRef): Applier[] {
     const path = textAt(source, "path");
     return path ? [{ ...transform, ref, path: posix.join("/", path, ".") }] : [];
   };
-  if (kind === "Kustomization" && apiGroupOf(object) === "kustomize.toolkit.fluxcd.io")
+  if (isFluxKustomization(object))
     return at(spec, {
       ...transformOf(spec, "targetNamespace"),
       postBuild: postBuildOf(valueAt(spec, ["postBuild"])),
@@ -134,17 +136,17 @@ function postBuildOf(postBuild: unknown): Applier["postBuild"] {
   };
 }
 
-/** Flux names a release `[TARGET_NAMESPACE-]NAME` unless it is told a name. */
-function releasesIn(spec: unknown, { name, namespace }: ObjectRef): FileSummary["releases"] {
+function releasesIn(spec: unknown, ref: ObjectRef): FileSummary["releases"] {
+  const { name, namespace } = ref;
   const chart = textAt(spec, "chart", "spec", "chart");
   if (!chart || textAt(spec, "chart", "spec", "sourceRef", "kind") === "HelmRepository") return [];
   const target = textAt(spec, "targetNamespace");
   const release = {
     ...HELM_RELEASE,
     namespace,
-    name: textAt(spec, "releaseName") ?? (target ? `${target}-${name}` : name),
+    name: releaseNameOf(spec, name),
   };
-  return [{ path: posix.join("/", chart, "."), release, target }];
+  return [{ path: posix.join("/", chart, "."), ref, release, target }];
 }
 
 /** A value that is too long for a name, or encrypted, is kept as a variable that stays unknown. */
@@ -163,6 +165,5 @@ function transformOf(settings: unknown, namespaceField: string): Transform {
     namespace: textAt(settings, namespaceField),
     prefix: textAt(settings, "namePrefix"),
     suffix: textAt(settings, "nameSuffix"),
-    rewrites: REWRITING_FIELDS.some((field) => valueAt(settings, [field]) !== undefined),
   };
 }

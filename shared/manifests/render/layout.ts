@@ -2,7 +2,6 @@ import { posix } from "node:path";
 import { type ObjectRef, refKey } from "../../kube/objects";
 import { MultiMap } from "../../util/multimap";
 import { isLiteral } from "../parse/manifest";
-import { HELM_RELEASE } from "./creators";
 import type { Applier, FileSummary, Overlay, Transform } from "./file-summary";
 import { namePattern, substitute, type Variables } from "./variables";
 
@@ -22,26 +21,24 @@ export interface Placement {
   workloads(): ObjectRef[][];
   /** The Flux Kustomizations and Argo CD Applications that reach the file. */
   appliers(): ObjectRef[];
-  /** Whether an overlay or an applier may change any field, so that the file is not all that is applied. */
-  isRewritten(): boolean;
-  /**
-   * For a chart's template or values: the releases of the chart. If none is known, one is guessed from its
-   * folder.
-   */
-  releases(): { refs: ObjectRef[]; guessed: boolean } | undefined;
+  /** For a chart's template or values: the releases of the chart. */
+  releases(): ObjectRef[];
 }
+
+/** A build that reads a file: of a folder that nothing in the workspace applies, or one that an object asks for. */
+export type Use = { folder: string; isChart: boolean } | { file: string; ref: ObjectRef };
 
 export const AS_WRITTEN: Placement = {
   of: (written) => withoutUnknowns([written]),
   within: (written, name) => withoutUnknowns([{ ...written, name }]),
   workloads: () => [],
   appliers: () => [],
-  isRewritten: () => false,
-  releases: () => undefined,
+  releases: () => [],
 };
 
 /** Limits a walk through the overlays, which can multiply or form a loop. */
 const MAX_STEPS = 2000;
+const CHART_PART = /^(?:templates\/|charts\/|Chart\.yaml$|[^/]*values[^/]*\.ya?ml$)/;
 
 /** The overlays that one build passes a file through, innermost first, and what applies the result. */
 interface OverlayChain {
@@ -54,13 +51,18 @@ type WithFile<Item> = Item & { file: string };
 
 /** How a workspace's files are applied. Paths are absolute, with forward slashes. */
 export class Layout {
+  /** The workspace's folders. */
+  roots: readonly string[] = [];
   readonly #files = new Map<string, FileSummary>();
   readonly #overlays = new Map<string, Overlay>();
   /** From a file or a folder to the folders whose overlay lists it. */
   readonly #includedBy = new MultiMap<string>();
-  /** These map an applied path, a chart's path or a ConfigMap's name to the files that declare it. */
+  /** The same for what an overlay reads but does not list as a resource, such as a patch. */
+  readonly #readBy = new MultiMap<string>();
+  /** These map an applied path, a chart's path, a values file or a ConfigMap's name to the files that declare it. */
   readonly #appliers = new MultiMap<string>();
   readonly #releases = new MultiMap<string>();
+  readonly #valuesFiles = new MultiMap<string>();
   readonly #configMaps = new MultiMap<string>();
 
   constructor(files: Iterable<[string, FileSummary]> = []) {
@@ -82,7 +84,9 @@ export class Layout {
   /** The placement caches its results, so get a new one after `set`. */
   placementOf(file: string): Placement {
     const folder = posix.dirname(file);
-    const chains = once(() => this.#chainsFrom(this.#entryOf(file)));
+    // Only a build can tell which objects a patch is about.
+    const isPatch = this.#readBy.get(file).size > 0 && this.#includedBy.get(file).size === 0;
+    const chains = once(() => (isPatch ? [] : this.#chainsFrom(this.#entryOf(file))));
     return {
       of: (written) => appliedRefs(chains(), written),
       within: (written, name) => appliedRefs(chains(), written, name),
@@ -92,19 +96,63 @@ export class Layout {
         return this.#workloadsIn(folder, [], { steps: 0 }).map((ref) => appliedRefs(onward, ref));
       }),
       appliers: () => chains()?.flatMap(({ applier }) => applier?.ref ?? []) ?? [],
-      isRewritten: () =>
-        // A file that no overlay lists, beside one that rewrites, is likely its patch.
-        Boolean(foldersAbove(file).flatMap((above) => this.#overlays.get(above) ?? [])[0]?.rewrites) ||
-        (chains()?.some(({ overlays, applier }) => [...overlays, applier].some((step) => step?.rewrites)) ??
-          true),
       releases: once(() => this.#releasesOf(file)),
     };
   }
 
+  /** The builds that read a file. */
+  usesOf(file: string): Use[] {
+    const chart = this.#chartOf(file);
+    const declared = [
+      ...this.#declaredFor(file, this.#valuesFiles, ({ valuesFiles }) => valuesFiles),
+      ...(chart ? this.#declaredFor(chart, this.#releases, ({ releases }) => releases) : []),
+    ];
+    const uses: Use[] = [];
+    const paths = new Set([chart ?? (isOverlayPath(file) ? posix.dirname(file) : this.#entryOf(file))]);
+    for (const path of paths) {
+      const appliers = this.#appliersOf(path);
+      const users = [...this.#includedBy.get(path), ...this.#readBy.get(path)];
+      const isBuilt = path === chart ? declared.length === 0 : this.#overlays.has(path);
+      const entry = isBuilt && appliers.length + users.length === 0 ? this.#entryOf(path) : undefined;
+      if (entry === path) uses.push({ folder: path, isChart: path === chart });
+      else if (entry) paths.add(entry);
+      declared.push(...appliers);
+      for (const user of users) paths.add(user);
+    }
+    const byKey = new Map(declared.map(({ file, ref }) => [`${file} ${refKey(ref)}`, { file, ref }]));
+    return [...uses, ...byKey.values()];
+  }
+
+  /**
+   * Each cluster may have its own ConfigMap of this name, so this takes the one nearest to the file that uses
+   * it. Undefined if two are equally near.
+   */
+  configMapFile(name: string, user: string): string | undefined {
+    const files = [...this.#configMaps.get(name)];
+    const shared =
+      foldersAbove(user).find((folder) => files.some((file) => file.startsWith(`${folder}/`))) ?? "";
+    const [only, second] = files.filter((file) => file.startsWith(`${shared}/`));
+    return second ? undefined : only;
+  }
+
+  /** The chart that a file is a template or the values of. A subchart is rendered with its parent. */
+  #chartOf(file: string): string | undefined {
+    return foldersAbove(file).findLast(
+      (folder) => this.#files.has(`${folder}/Chart.yaml`) && CHART_PART.test(file.slice(folder.length + 1)),
+    );
+  }
+
   #index(file: string, how: "add" | "delete"): void {
-    const { overlay, appliers = [], releases = [], configMaps = [] } = this.#files.get(file) ?? {};
+    const {
+      overlay,
+      appliers = [],
+      releases = [],
+      valuesFiles = [],
+      configMaps = [],
+    } = this.#files.get(file) ?? {};
     for (const { path } of appliers) this.#appliers[how](path, file);
     for (const { path } of releases) this.#releases[how](path, file);
+    for (const { path } of valuesFiles) this.#valuesFiles[how](path, file);
     for (const { name } of configMaps) this.#configMaps[how](name, file);
     if (!overlay || !isOverlayPath(file)) return;
     const folder = posix.dirname(file);
@@ -112,11 +160,12 @@ export class Layout {
     if (how === "add") this.#overlays.set(folder, { ...overlay, resources });
     else this.#overlays.delete(folder);
     for (const resource of resources) this.#includedBy[how](resource, folder);
+    for (const input of overlay.inputs) this.#readBy[how](posix.join(folder, input, "."), folder);
   }
 
   /** Flux applies every file under a folder that has no overlay, and so may Argo CD. */
   #entryOf(file: string): string {
-    if (this.#includedBy.get(file).size > 0) return file;
+    if (this.#includedBy.get(file).size + this.#readBy.get(file).size > 0) return file;
     for (const folder of foldersAbove(file)) {
       if (this.#overlays.has(folder)) break;
       if (this.#appliersOf(folder).length > 0) return folder;
@@ -128,7 +177,7 @@ export class Layout {
     return this.#declaredFor(folder, this.#appliers, ({ appliers }) => appliers);
   }
 
-  /** The repository's root is not known, so a path matches any folder that ends in it. */
+  /** A declared path starts at a repository's root: a folder above the file that declares it, or one of `roots`. */
   #declaredFor<Item extends { path: string }>(
     folder: string,
     index: MultiMap<string>,
@@ -137,7 +186,8 @@ export class Layout {
     const suffixes = Array.from(folder.matchAll(/\//g), (slash) => folder.slice(slash.index));
     return suffixes.flatMap((path) =>
       [...index.get(path)].flatMap((file) => {
-        const summary = this.#files.get(file);
+        const root = folder.slice(0, -path.length);
+        const summary = (file.startsWith(`${root}/`) || this.roots.includes(root)) && this.#files.get(file);
         return (summary ? pick(summary) : [])
           .filter((item) => item.path === path)
           .map((item) => ({ ...item, file }));
@@ -168,7 +218,10 @@ export class Layout {
   #variablesOf({ postBuild, file }: WithFile<Applier>): Variables | undefined {
     if (!postBuild) return undefined;
     const sources = postBuild.from.map((name) =>
-      name === undefined ? undefined : this.#configMap(name, file),
+      name === undefined
+        ? undefined
+        : this.#files.get(this.configMapFile(name, file) ?? "")?.configMaps.find((one) => one.name === name)
+            ?.values,
     );
     return {
       values: new Map([...sources, postBuild.values].flatMap((values) => [...(values ?? [])])),
@@ -176,24 +229,10 @@ export class Layout {
     };
   }
 
-  /**
-   * Each cluster may have its own ConfigMap of this name, so this takes the one nearest to the file that uses
-   * it. Undefined if two are equally near.
-   */
-  #configMap(name: string, user: string): ReadonlyMap<string, string> | undefined {
-    const files = [...this.#configMaps.get(name)];
-    const shared =
-      foldersAbove(user).find((folder) => files.some((file) => file.startsWith(`${folder}/`))) ?? "";
-    const [only, second] = files.filter((file) => file.startsWith(`${shared}/`));
-    return only && !second
-      ? this.#files.get(only)?.configMaps.find((one) => one.name === name)?.values
-      : undefined;
-  }
-
-  #releasesOf(file: string): ReturnType<Placement["releases"]> {
-    const [, chart, part] = /^(.+)\/(templates\/.+|values\.ya?ml)$/.exec(file) ?? [];
-    if (!chart) return undefined;
-    const refs = [
+  #releasesOf(file: string): ObjectRef[] {
+    const [, chart] = /^(.+)\/(?:templates\/.+|values\.ya?ml)$/.exec(file) ?? [];
+    if (!chart) return [];
+    return [
       ...this.#declaredFor(chart, this.#releases, ({ releases }) => releases).flatMap(
         ({ release, target, file: releaseFile }) =>
           this.placementOf(releaseFile)
@@ -204,9 +243,6 @@ export class Layout {
         ({ kind }) => kind === "Application",
       ),
     ];
-    if (refs.length > 0) return { refs, guessed: false };
-    if (!part?.startsWith("templates/")) return undefined;
-    return { refs: [{ ...HELM_RELEASE, name: posix.basename(chart) }], guessed: true };
   }
 
   #workloadsIn(path: string, above: readonly string[], budget: { steps: number }): ObjectRef[] {
@@ -256,7 +292,7 @@ function withoutUnknowns(refs: readonly ObjectRef[]): ObjectRef[] {
 }
 
 /** The folders that hold a file, nearest first. */
-function foldersAbove(file: string): string[] {
+export function foldersAbove(file: string): string[] {
   const folder = posix.dirname(file);
   return folder === posix.dirname(folder) ? [] : [folder, ...foldersAbove(folder)];
 }

@@ -14,6 +14,8 @@ export interface Rendering {
   objects: RenderedObject[];
   /** The files that it was made from, by absolute path with forward slashes. */
   inputs: ReadonlyMap<string, Uint8Array>;
+  /** The files and folders that were taken from a folder that has no kustomization. */
+  loose?: string[];
 }
 
 /** Why there is nothing to compare. */

@@ -52,3 +52,19 @@ function causeInKustomization(
   );
   return { file, line: lineOf(named?.path ?? (patches && /patch|operation/i.test(text) ? [patches] : [])) };
 }
+
+/** Helm's error, at the line that it names. Helm starts a path with the chart's name in place of its folder. */
+export function helmFailure(printed: string, chart: string | undefined): RenderFailure {
+  const text = printed.replace(/^.*?^Error: /ms, "").replace(/\s*Use --debug flag.*/s, "");
+  const message = `helm failed: ${truncate(text.replace(/\s+/g, " "), MAX_MESSAGE_LENGTH)}`;
+  if (!chart) return { reason: "BuildFailed", message };
+  const [, template, inTemplate] =
+    /[\w.-]+\/((?:charts\/[^/]+\/)*templates\/[^\s:)]+)(?::(\d+))?/.exec(text) ?? [];
+  const file = posix.join(chart, template ?? (text.includes("values.yaml") ? "values.yaml" : "Chart.yaml"));
+  return {
+    reason: "BuildFailed",
+    message,
+    file,
+    line: Number(inTemplate ?? /line (\d+)/.exec(text)?.[1] ?? 1) - 1,
+  };
+}

@@ -38,7 +38,7 @@ runCommand(async () => {
 
 async function runWindow(name: Window, shared: Scene, runInHost, grep) {
   const suite = await bundleSuite(name);
-  const scene = WINDOWS[name](shared);
+  const scene = await WINDOWS[name](shared);
   const referee = new Referee({
     ...scene,
     applyFile: (path) => applyFile(scene.lab.kube, path),

@@ -1,7 +1,9 @@
 // A window's folders and its trust are fixed when it opens, so the tests of each get a window of their own.
-import { mkdirSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { applyRenderedSamples } from "../../lab/rendered-samples";
 import { type Scene, writeSettings } from "../../lab/scene";
+import { toolPath } from "../../lab/tools";
 
 export type Window = keyof typeof WINDOWS;
 
@@ -12,6 +14,14 @@ export function windowOf(file: string) {
 
 export const WINDOWS = {
   main: (scene: Scene) => scene,
+
+  /** The sample overlays and the sample chart, applied. */
+  async render(shared: Scene) {
+    const scene = apart(shared, "render", { "undrift.render.kubectlPath": await toolPath("kubectl") });
+    for (const name of ["6-overlays", "7-chart"])
+      cpSync(join(shared.workspace, name), join(scene.workspace, name), { recursive: true });
+    return { ...scene, settings: { ...scene.settings, ...(await applyRenderedSamples(scene)) } };
+  },
 
   untrusted(shared: Scene) {
     const scene = apart(shared, "untrusted", {

@@ -4,6 +4,7 @@ import { messageOf } from "../../../shared/util/text";
 import { runCommand } from "../command";
 import { startCodeServer } from "../editor/code-server";
 import { findDesktopCode, openDesktop } from "../editor/desktop";
+import { applyRenderedSamples } from "../rendered-samples";
 import { samplePath } from "../samples";
 import { type Scene, setScene } from "../scene";
 import { debugDirectory, handAgentToDebugger } from "./debugging";
@@ -23,6 +24,7 @@ runCommand(async () => {
     "Starting a Kubernetes control plane on loopback. Your own cluster and kubeconfig are not used.",
   );
   const scene = await setScene(debug && debugDirectory(debug));
+  Object.assign(scene.settings, await applyRenderedSamples(scene));
   console.log(`Kubernetes 1.${scene.lab.minorVersion} is up, and the samples are applied.`);
 
   await prepareStagedChange(scene);

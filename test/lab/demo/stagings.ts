@@ -4,6 +4,7 @@ import { dataOf } from "../builders";
 import { ADMIN } from "../control-plane";
 import { applyFile, samplePath } from "../samples";
 import type { Scene } from "../scene";
+import { runTool } from "../tools";
 import { eventually } from "../wait";
 import { editValue } from "./files";
 import { breakCertificate, correctCertificate } from "./staged-change";
@@ -26,6 +27,7 @@ export function stagings(scene: Scene) {
       run: breakCertificate,
     },
     { key: "f", title: "Correct that certificate", run: correctCertificate },
+    { key: "7", title: "Change the workloads of an overlay and a chart behind their backs", run: editLive },
   ].map(({ run, ...staging }) => ({ ...staging, run: () => run(scene) }));
 }
 
@@ -86,4 +88,11 @@ async function countWrites({ lab, agent }: Scene) {
 function raised(step: number) {
   return (value: string) =>
     value.replace(/\d+(?=\D*$)|(?=["']?$)/, (number) => String(Number(number) + step));
+}
+
+async function editLive({ kubeconfig }: Scene) {
+  const set = (...args) => runTool("kubectl", ["set", ...args, "--namespace=prod"], kubeconfig);
+  await set("resources", "deployment/prod-api", "--limits=memory=256Mi");
+  await set("image", "deployment/hello-greeter", "greeter=example.com/greeter:2.1");
+  say("A limit and an image have changed. See 6-overlays/prod/memory.yaml and 7-chart/values.yaml.");
 }

@@ -32,7 +32,8 @@ export function createProfile({ directory, settings }: Scene, { withExtension = 
   const [data, extensions] = [join(directory, "data"), join(directory, "extensions")];
   writeSettings(join(data, "User"), { ...QUIET_EDITOR, ...settings });
   // code-server reads a setting of machine scope, such as a path, only from here.
-  writeSettings(join(data, "Machine"), { "undrift.kubeconfig": settings["undrift.kubeconfig"] });
+  const paths = Object.entries(settings).filter(([name]) => /^undrift\.(?:kubeconfig|.*Path)$/.test(name));
+  writeSettings(join(data, "Machine"), Object.fromEntries(paths));
   if (withExtension) installExtension(extensions);
   const trust = settings["security.workspace.trust.enabled"] ? [] : ["--disable-workspace-trust"];
   return { data, args: ["--user-data-dir", data, "--extensions-dir", extensions, ...trust] };

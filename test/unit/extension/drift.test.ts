@@ -37,20 +37,20 @@ const present = (spec = {}, annotations = AUTO) => ({
 const web = (fields = {}) =>
   finding("Deployment shop/web", { feature: "reload", summary: "watching", ...fields });
 
-function open(text, status, live?, placement = AS_WRITTEN) {
+function open(text, status, live?) {
   const connection = connectionOf(status);
   const states = manifestStatesOf(
     { ...parseManifests(text), diagnostics: [] },
     connection,
     () => {},
-    placement,
+    AS_WRITTEN,
     () => live,
   );
-  const lenses = lensesFor("file:///a.yaml", states, connection).map(({ command }) => command);
+  const lenses = lensesFor("file:///a.yaml", states).map(({ command }) => command);
   return {
     lenses,
     titles: lenses.map(({ title }) => title.replace(/^\$\S+ /, "")),
-    marks: marksFor(states, connection.view).map(({ line, severity, text }) => `${line} ${severity} ${text}`),
+    marks: marksFor(states).map(({ line, severity, text }) => `${line} ${severity} ${text}`),
   };
 }
 
@@ -98,18 +98,10 @@ describe("lenses on the live object", () => {
   for (const [name, [status, live, expected]] of Object.entries(cases))
     it(name, () => assert.deepEqual(open(WEB, status, live).titles, expected));
 
-  it("do not blame a file for what an overlay may have done", () => {
-    const { titles } = open(WEB, { findings }, present({ replicas: 3 }), {
-      ...AS_WRITTEN,
-      isRewritten: () => true,
-    });
-    assert.equal(titles[1], "1 field differs from prod, before overlays");
-  });
-
   it("offer to connect to a context that was never opened", () => {
     const connection = notConnected("prod");
     const states = manifestStatesOf({ ...parseManifests(WEB), diagnostics: [] }, connection, () => {});
-    const [{ command }] = lensesFor("file:///a.yaml", states, connection);
+    const [{ command }] = lensesFor("file:///a.yaml", states);
     assert.deepEqual([command.title, command.arguments], ["$(plug) Connect to prod", ["prod"]]);
   });
 
@@ -119,7 +111,7 @@ describe("lenses on the live object", () => {
       health: { state: "retrying", problem: "None.", cause: "no-agent" },
     };
     const states = manifestStatesOf({ ...parseManifests(WEB), diagnostics: [] }, connection, () => {});
-    assert.match(lensesFor("file:///a.yaml", states, connection)[0].command.title, /No agent found in prod$/);
+    assert.match(lensesFor("file:///a.yaml", states)[0].command.title, /No agent found in prod$/);
   });
 
   it("name the context in every command's argument", () => {

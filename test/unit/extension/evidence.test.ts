@@ -38,8 +38,8 @@ const pause = (object) =>
 function open(text, status) {
   const connection = connectionOf(status);
   const states = manifestStatesOf({ ...parseManifests(text), diagnostics: [] }, connection, () => {});
-  const lenses = lensesFor("file:///a.yaml", states, connection).map(({ command }) => command);
-  return { lenses, titles: lenses.map(({ title }) => title), marks: marksFor(states, connection.view) };
+  const lenses = lensesFor("file:///a.yaml", states).map(({ command }) => command);
+  return { lenses, titles: lenses.map(({ title }) => title), marks: marksFor(states) };
 }
 function statusBar(status, health?) {
   const { icon, text } = overviewOf({ ...connectionOf(status), ...(health && { health }) });

@@ -63,7 +63,7 @@ function open(files, findings, { chosen = undefined, ...status } = {}) {
     () => chosen,
     placement,
   );
-  return { states, lenses: lensesFor("file:///a.yaml", states, connection) };
+  return { states, lenses: lensesFor("file:///a.yaml", states) };
 }
 const state = (...args) => open(...args).lenses[0].command.title.replace(/^\S+ /, "");
 
@@ -230,7 +230,7 @@ describe("lenses in a GitOps repository", () => {
       state({ "charts/store/values.yaml": `podAnnotations: ${AUTO}`, ...installer }, findings),
       "a/web is current",
     );
-    assert.equal(state(chart, findings), "Probably a/other: a/other is current");
+    assert.equal(state(chart, findings), "No name to look up in the cluster");
   });
 
   const secrets = {

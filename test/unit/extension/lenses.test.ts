@@ -34,7 +34,7 @@ const FIX = { key: "configmap.reloader.stakater.com/reload", value: "nginx" };
 function lenses(text, connection, { chosen = undefined, rules = [] } = {}) {
   const file = parseManifests(text);
   const states = manifestStatesOf({ ...file, diagnostics: diagnose(file, rules) }, connection, () => chosen);
-  return lensesFor("file:///a.yaml", states, connection);
+  return lensesFor("file:///a.yaml", states);
 }
 const titles = (...args) => lenses(...args).map(({ command }) => command.title);
 const db = (fields) => finding("Secret shop/db", fields);

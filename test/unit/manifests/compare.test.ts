@@ -8,11 +8,17 @@ import { finding } from "../client/fixtures";
 
 const variable = (name) => `$\{${name}}`;
 const object = (fields) => ({ kind: "Thing", ...fields, metadata: { name: "a", ...fields.metadata } });
-const compare = (written, live, isWhole?) =>
-  compareWithLive(object(written), object(live), isWhole).map(({ change, field }) => `${change} ${field}`);
+const compare = (written, live, earlier?) =>
+  compareWithLive(object(written), object(live), earlier).map(({ change, field }) => `${change} ${field}`);
 const spec = (written, live) => [{ spec: written }, { spec: live }];
 const containers = (...items) => ({ containers: items });
 const DNS_PORTS = [{ containerPort: 53 }, { containerPort: 53, protocol: "UDP" }];
+const APPLIED_LABELS = {
+  a: "1",
+  tier: "web",
+  "kustomize.toolkit.fluxcd.io/name": "apps",
+  "app.kubernetes.io/instance": "a",
+};
 const secret = (fields) => ({ kind: "Secret", ...fields });
 const lastApplied = (applied) => ({
   annotations: { "kubectl.kubernetes.io/last-applied-configuration": JSON.stringify(applied) },
@@ -109,6 +115,12 @@ describe("a manifest against the live object", () => {
     "changed spec.limits.cpu": spec({ limits: { cpu: 400 } }, { limits: { cpu: "400m" } }),
     "changed data.timeout": [{ data: { timeout: "1m" } }, { data: { timeout: "60s" } }],
     "added data[a.conf]": [{ data: { "a.conf": "" } }, {}],
+    "changed spec.storageClassName": spec({ storageClassName: "" }, { storageClassName: "gp2" }),
+    "changed spec.subPath": spec({ subPath: "", protocol: "" }, { subPath: "logs", protocol: "TCP" }),
+    "removed metadata.labels.tier": [
+      { metadata: { labels: { a: "1" } } },
+      { metadata: { labels: APPLIED_LABELS, ...lastApplied({ metadata: { labels: APPLIED_LABELS } }) } },
+    ],
     "added data.constructor": [{ data: { constructor: "x" } }, { data: {} }],
     "changed stringData.a": [secret({ stringData: { a: "1" } }), secret({ data: encoded({ a: "2" }) })],
     "removed data.b": [
@@ -119,7 +131,7 @@ describe("a manifest against the live object", () => {
   for (const [expected, [written, live]] of Object.entries(different))
     it(`finds ${expected}`, () => assert.deepEqual(compare(written, live), [expected]));
 
-  it("finds what its own server-side applier has dropped, unless an overlay may add it", () => {
+  it("finds what its own server-side applier has dropped", () => {
     const item = (name) => ({ [`k:{"name":"${name}"}`]: { ".": {}, "f:name": {} } });
     const applied = (manager, env, more = {}) => ({
       manager,
@@ -136,8 +148,7 @@ describe("a manifest against the live object", () => {
     };
     const written = { spec: { size: 1, env: [{ name: "a" }] } };
     assert.deepEqual(compare(written, live), ["removed spec.env[b]"]);
-    assert.deepEqual(compare(written, live, false), []);
-    assert.deepEqual(parse(manifestAgainstLive({ value: object(written) }, live, true).actual).spec.env, [
+    assert.deepEqual(parse(manifestAgainstLive({ value: object(written) }, live).actual).spec.env, [
       { name: "a" },
       { name: "b" },
     ]);
@@ -151,7 +162,6 @@ describe("a manifest against the live object", () => {
         manifestAgainstLive(
           { value: object({ spec: one }) },
           object({ spec: other, metadata: lastApplied({ spec: other }) }),
-          true,
         );
       }),
       { seed: 6, numRuns: 300 },
@@ -187,7 +197,7 @@ describe("a live value that may be secret", () => {
   for (const [name, [written, live]] of Object.entries(cases)) {
     it(`is redacted in ${name}`, () => {
       const differences = compareWithLive(object(written), object(live));
-      const sides = manifestAgainstLive({ value: object(written) }, object(live), true);
+      const sides = manifestAgainstLive({ value: object(written) }, object(live));
       assert.equal(differences.length, 1);
       assert.match(sides.actual, /the cluster's value/);
       assert.doesNotMatch(JSON.stringify([differences, sides]), /hush/);
@@ -206,7 +216,7 @@ describe("a Secret's diff", () => {
     const value = object(
       secret({ stringData: { same: "hush-0", changed: "hush-9", sealed: "ENC[x]", fresh: "hush-8" } }),
     );
-    const sides = manifestAgainstLive({ value }, live, true);
+    const sides = manifestAgainstLive({ value }, live);
     assertSilent([sides, compareWithLive(value, live)]);
     assert.deepEqual(parse(sides.actual), {
       stringData: { same: "(same)", changed: "(the cluster's value)", sealed: "(not compared)" },

@@ -68,15 +68,10 @@ describe("a workspace's layout", () => {
   it("follows a file that changes or goes", () => {
     const layout = layoutOf({ "app/kustomization.yaml": "resources: [web.yaml]\nnamespace: a\nimages: []" });
     const placement = () => layout.placementOf("/repo/app/web.yaml");
-    assert.deepEqual(
-      [placement().of(ref("Deployment web")), placement().isRewritten()],
-      [[ref("Deployment a/web")], true],
-    );
+    const known = () => [placement().of(ref("Deployment web")), layout.usesOf("/repo/app/web.yaml")];
+    assert.deepEqual(known(), [[ref("Deployment a/web")], [{ folder: "/repo/app", isChart: false }]]);
     layout.set("/repo/app/kustomization.yaml", undefined);
-    assert.deepEqual(
-      [placement().of(ref("Deployment web")), placement().isRewritten()],
-      [[ref("Deployment web")], false],
-    );
+    assert.deepEqual(known(), [[ref("Deployment web")], []]);
   });
 
   it("reads a long document by its outline, and one with no facts not at all", () => {

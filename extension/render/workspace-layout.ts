@@ -8,16 +8,20 @@ import {
   piecesToSummarize,
   summarizeFile,
 } from "../../shared/manifests/render/file-summary";
-import { AS_WRITTEN, Layout, type Placement } from "../../shared/manifests/render/layout";
+import { AS_WRITTEN, Layout, type Placement, type Use } from "../../shared/manifests/render/layout";
 import { decodeText } from "../../shared/util/decode";
 import { entryOf } from "../../shared/util/maps";
+import { pathOf, workspaceRoots } from "./paths";
 
 const YAML_FILES = "**/*.{yaml,yml}";
+/** An unsaved edit to such a file may change which files a build reads. */
+const SHAPES_LAYOUT =
+  /^(?:resources|bases|patches\w*):|^kind: *["']?(?:Kustomization|Component|Application|HelmRelease)\b/m;
 const MAX_FILES = 20_000;
 const MAX_BYTES = 2 ** 20;
 const READS_AT_ONCE = 16;
 
-/** Knows how the workspace's saved files are applied. It reads them on first use. */
+/** Knows how the workspace's files are applied. It reads them on first use. */
 export class WorkspaceLayout implements vscode.Disposable {
   readonly #layout = new Layout();
   readonly #placements = new Map<string, Placement>();
@@ -38,7 +42,21 @@ export class WorkspaceLayout implements vscode.Disposable {
   placementOf(uri: vscode.Uri): Placement {
     void this.load();
     if (!this.#isLoaded) return AS_WRITTEN;
-    return entryOf(this.#placements, uri.path, () => this.#layout.placementOf(uri.path));
+    return entryOf(this.#placements, uri.path, () => this.#layout.placementOf(pathOf(uri)));
+  }
+
+  /** Whether it is known that no build reads the file, so that it is applied as it is written. */
+  isPlain(uri: vscode.Uri): boolean {
+    if (!vscode.workspace.getWorkspaceFolder(uri)) return true;
+    return this.#isLoaded && this.usesOf(pathOf(uri)).length === 0;
+  }
+
+  usesOf(file: string): Use[] {
+    return this.#layout.usesOf(file);
+  }
+
+  configMapFile(name: string, user: string): string | undefined {
+    return this.#layout.configMapFile(name, user);
   }
 
   /** Resolves once every file has been read. Half a workspace would place a manifest wrongly. */
@@ -48,7 +66,7 @@ export class WorkspaceLayout implements vscode.Disposable {
       this.#isLoaded = true;
       this.#onChange();
     });
-    return this.#firstSearch;
+    return this.#firstSearch.then(() => this.#pendingRead);
   }
 
   dispose(): void {
@@ -60,16 +78,21 @@ export class WorkspaceLayout implements vscode.Disposable {
   #watch(): vscode.Disposable {
     const watcher = vscode.workspace.createFileSystemWatcher(YAML_FILES);
     const reread = (uri: vscode.Uri): void => void this.#read([uri]);
+    const rereadOwn = ({ uri }: vscode.TextDocument): void => {
+      const isOwn = vscode.workspace.getWorkspaceFolder(uri)?.uri.scheme === uri.scheme;
+      if (isOwn && /\.ya?ml$/.test(uri.path)) reread(uri);
+    };
     return vscode.Disposable.from(
       watcher,
       watcher.onDidCreate(reread),
       watcher.onDidChange(reread),
       watcher.onDidDelete(reread),
       // The watcher can miss a file that was made together with its folder.
-      vscode.workspace.onDidOpenTextDocument(({ uri }) => {
-        const isOwn = vscode.workspace.getWorkspaceFolder(uri)?.uri.scheme === uri.scheme;
-        if (isOwn && /\.ya?ml$/.test(uri.path)) reread(uri);
-      }),
+      vscode.workspace.onDidOpenTextDocument(rereadOwn),
+      vscode.workspace.onDidCloseTextDocument(rereadOwn),
+      vscode.workspace.onDidChangeTextDocument(
+        ({ document }) => SHAPES_LAYOUT.test(document.getText()) && rereadOwn(document),
+      ),
       // A folder that moves or goes raises no event for its files.
       vscode.workspace.onDidRenameFiles(() => this.#search()),
       vscode.workspace.onDidDeleteFiles(() => this.#search()),
@@ -79,7 +102,8 @@ export class WorkspaceLayout implements vscode.Disposable {
 
   async #search(): Promise<void> {
     const files = await vscode.workspace.findFiles(YAML_FILES, "**/{node_modules,.git}/**", MAX_FILES);
-    const present = new Set(files.map(({ path }) => path));
+    const present = new Set(files.map(pathOf));
+    this.#layout.roots = workspaceRoots();
     for (const path of this.#layout.files()) if (!present.has(path)) this.#layout.set(path, undefined);
     this.#placements.clear();
     await this.#read(files);
@@ -98,8 +122,13 @@ export class WorkspaceLayout implements vscode.Disposable {
       this.#waiting.clear();
       await this.#readLimit.map(files, async (uri) => {
         // A file that has gone or cannot be read counts as empty.
-        const text = await savedText(uri).catch(() => "");
-        this.#layout.set(uri.path, await this.#parseLimit(factsIn, text));
+        const text = await textOf(uri).catch(() => "");
+        const summary = await this.#parseLimit(factsIn, text);
+        // All that matters of a Chart.yaml is that it is there.
+        this.#layout.set(
+          pathOf(uri),
+          summary ?? (text && uri.path.endsWith("/Chart.yaml") ? mergeSummaries([]) : undefined),
+        );
       });
     }
     this.#pendingRead = undefined;
@@ -118,7 +147,11 @@ async function factsIn(text: string): Promise<FileSummary | undefined> {
   return parts.length > 0 ? mergeSummaries(parts) : undefined;
 }
 
-async function savedText(uri: vscode.Uri): Promise<string> {
+async function textOf(uri: vscode.Uri): Promise<string> {
+  const unsaved = vscode.workspace.textDocuments.find(
+    (one) => one.isDirty && one.uri.toString() === uri.toString(),
+  );
+  if (unsaved) return unsaved.getText();
   const { size } = await vscode.workspace.fs.stat(uri);
   return size > MAX_BYTES ? "" : decodeText(await vscode.workspace.fs.readFile(uri));
 }
