@@ -102,6 +102,10 @@ export class Documents implements vscode.Disposable {
     };
   }
 
+  clusterFor(document: vscode.TextDocument): Cluster | undefined {
+    return this.clusterOf(this.connectionStateFor(document));
+  }
+
   /** Undefined unless the connection is live, so that no stale live object is shown. */
   clusterOf(connectionState: ConnectionState): Cluster | undefined {
     return connectionState?.view?.live

@@ -134,7 +134,11 @@ export class PreviewProvider
     const hasSyntaxError = this.#documents
       .parse(document)
       .diagnostics.some(({ code }) => code === "InvalidYaml");
-    const proposed = hasSyntaxError ? undefined : proposedObjectsOf(this.#documents.manifestStates(document));
+    const states = this.#documents
+      .manifestStates(document)
+      .filter(({ connection }) => connection?.context === cluster.context);
+    const hasFailed = this.#documents.notCompared(document).failures.some(({ at }) => at === undefined);
+    const proposed = hasSyntaxError || hasFailed ? undefined : proposedObjectsOf(states);
     if (!proposed) return undefined;
     if (!document.isDirty) this.#saved.set(document, proposed);
     return { cluster, status, proposed, removed: removedSince(this.#saved.get(document) ?? [], proposed) };
@@ -145,14 +149,17 @@ export class PreviewProvider
     if (!request || !view) return [];
     const preview = this.#previews.get(document);
     const latest = { outcome: preview?.outcome, isCurrent: preview?.isFor(request) ?? false };
-    return previewLenses(document.uri.toString(), request, latest, view);
+    return previewLenses(document.uri.toString(), request, latest, view).filter(
+      ({ line }) => line < document.lineCount,
+    );
   }
 
   #linesOf(document: vscode.TextDocument | undefined): string[] {
     if (!document) return ["The file has been closed. Open it, and run Undrift: Preview Changes again."];
     if (!this.#documents.clusterFor(document)) return ["Undrift is not connected. Run Undrift: Connect."];
     const request = this.#requestFor(document);
-    if (!request) return ["The file is not valid YAML, so there is nothing to preview yet."];
+    if (!request)
+      return ["The file is not valid YAML or was not rendered, so there is nothing to preview yet."];
     if (request.proposed.length + request.removed.length === 0)
       return ["It is not known which live objects this file describes. Try `undrift diff`, with -n or -k."];
     const preview = this.#previews.get(document);

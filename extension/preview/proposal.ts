@@ -12,10 +12,17 @@ export interface ProposedObject {
 
 /** Undefined while a document is half typed, since a preview without it would take its object to be removed. */
 export function proposedObjectsOf(states: readonly ManifestState[]): ProposedObject[] | undefined {
-  if (states.some(({ manifest }) => !manifest.isValid)) return undefined;
+  if (states.some(({ manifest, isHidden }) => !manifest.isValid && !isHidden)) return undefined;
   return states.flatMap((state) => {
-    const { target: object, manifest, isRewritten } = state;
-    if (!object || isRewritten || state.liveStateOf(object)?.is === "no-namespace") return [];
+    const { target: object, rendered, isCompared } = state;
+    const manifest = rendered ?? state.manifest;
+    if (
+      !object ||
+      !isCompared ||
+      rendered?.traced.isStored ||
+      state.liveStateOf(object)?.is === "no-namespace"
+    )
+      return [];
     const written = isRecord(manifest.value.metadata) ? manifest.value.metadata : {};
     const metadata = { ...written, namespace: object.namespace, name: object.name };
     return { object, state, manifest: { ...manifest.value, metadata } };
@@ -32,5 +39,8 @@ export function removedSince(
   proposed: readonly ProposedObject[],
 ): ProposedObject[] {
   const kept = new Set(proposed.map(({ object }) => refKey(object)));
-  return saved.filter(({ object }) => !kept.has(refKey(object)));
+  // An object outlives a patch or a setting that no longer touches it.
+  const isDefined = ({ rendered }: ManifestState): boolean =>
+    !rendered || rendered.traced.contribution.role === "manifest";
+  return saved.filter(({ object, state }) => !kept.has(refKey(object)) && isDefined(state));
 }

@@ -48,6 +48,8 @@ export interface Build {
   inputs: ReadonlyMap<string, unknown>;
   failure?: RenderFailure;
   release?: ObjectRef;
+  /** The objects are those that Helm has stored. */
+  isStored?: boolean;
 }
 
 /** A Flux Kustomization, an Application or a HelmRelease, as it is applied. */

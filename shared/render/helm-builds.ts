@@ -123,7 +123,11 @@ export async function buildHelmRelease(declaration: Declaration, context: BuildC
     const objects = objectsInManifest(stored.manifest).map(({ object }) => ({
       object: withoutTexts(object, secrets),
     }));
-    return { inputs: new Map(), ...released(objects, { name, namespace }, [written], owners, NO_FILES) };
+    return {
+      inputs: new Map(),
+      isStored: true,
+      ...released(objects, { name, namespace }, [written], owners, NO_FILES),
+    };
   });
 }
 

@@ -179,14 +179,14 @@ async function buildsOf(declaration: Declaration, context: BuildContext): Promis
 
 /** Settings apply to a whole build, so they have a share only in the objects whose fields they decide. */
 function sharesIn(file: string, build: Build): TracedObject[] {
-  const { environment, release } = build;
+  const { environment, release, isStored } = build;
   return candidatesIn(file, build).flatMap(({ object, trace }) => {
     const { contributions, fields } = trace();
     const contribution = contributions.find((one) => one.file === file);
     const decides = (): boolean =>
       [...fields.values()].some(({ decidedBy }) => decidedBy.some((one) => one.file === file));
     if (!contribution || (contribution.role === "settings" && !decides())) return [];
-    return { environment, object, contribution, fields, isReleased: release !== undefined };
+    return { environment, object, contribution, fields, isStored, isReleased: release !== undefined };
   });
 }
 

@@ -1,4 +1,4 @@
-// `npm run bench -- [SCENARIO...] [--reloader=PATH] [--reloader-v2=PATH] [--replicator=PATH] [--minutes=N]`
+// `npm run bench -- [SCENARIO...] [--reloader=PATH] [--reloader-v2=PATH] [--replicator=PATH] [--minutes=N] [--repository=FOLDER]`
 
 import { execFileSync } from "node:child_process";
 import { cpus, loadavg } from "node:os";
@@ -9,10 +9,12 @@ import { SetupError } from "../lab/programs";
 import { manyMirrors, manyRestarts, oneRestart, someMirrors } from "./changes";
 import { NODE } from "./contender";
 import { editor } from "./editor/editor";
+import { render } from "./editor/render";
 import { churn, rest, throttled } from "./endurance";
 import { eventSources } from "./event-sources";
 import { healing } from "./healing";
 import { empty, large, secrets } from "./memory";
+import { repository } from "./repository";
 import { Stage } from "./stage";
 import { webhook } from "./webhook";
 
@@ -31,9 +33,11 @@ const SCENARIOS = {
   churn,
   healing,
   editor,
+  render,
+  repository,
 };
 /** These start a whole lab of their own, with its simulated node. */
-const NEED_A_LAB = ["healing", "editor"];
+const NEED_A_LAB = ["healing", "editor", "render"];
 
 function report(work: string, who: string, figures) {
   const format = (value) => (typeof value === "number" ? Number(value.toFixed(2)) : value);
@@ -47,6 +51,7 @@ runCommand(async () => {
     reloader: text,
     "reloader-v2": text,
     replicator: text,
+    repository: text,
     minutes: { ...text, default: "30" },
   };
   const { values, positionals } = parseArgs({ options, allowPositionals: true });

@@ -24,6 +24,8 @@ export interface TracedObject {
   fields: Trace["fields"];
   /** Helm made it, so it may hold a value that was given on a command line. */
   isReleased: boolean;
+  /** It is from a release's stored manifest, and so does not follow edits. */
+  isStored?: boolean;
 }
 
 export interface NotCompared extends RenderFailure {

@@ -50,12 +50,17 @@ function writeWorkspace(root: string) {
 }
 
 /** Only code within the extension's folder gets the extension's own instance of the `vscode` API. */
-async function bundleMeasurements() {
+export async function measureInHost(runInHost, scene, entry: string, handover, report) {
   mkdirSync(join(PROJECT_ROOT, ".vscode-test"), { recursive: true });
   const outfile = join(removeAtExit(mkdtempSync(join(PROJECT_ROOT, ".vscode-test/bench-"))), "in-host.js");
-  const entryPoints = [join(__dirname, "in-host.ts")];
+  const entryPoints = [join(__dirname, entry)];
   await build({ entryPoints, outfile, bundle: true, platform: "node", packages: "external" });
-  return outfile;
+  const log = (line) => {
+    if (line.startsWith(REPORT)) report(...JSON.parse(line.slice(REPORT.length)));
+    else if (/error/i.test(line)) console.error(line);
+  };
+  const paths = { extensionDevelopmentPath: PROJECT_ROOT, extensionTestsPath: outfile };
+  await runInHost(scene, { paths, env: { [HANDOVER]: JSON.stringify(handover) }, log });
 }
 
 /** The extension in a real host, connected through the port-forward to an agent with 10,000 findings. */
@@ -73,17 +78,12 @@ export async function editor({ report }) {
   await until(() => agent.status.findings.size >= FINDINGS);
 
   const heard = agent.messages.length;
-  const log = (line) => {
-    if (line.startsWith(REPORT)) report(...JSON.parse(line.slice(REPORT.length)));
-    else if (/error/i.test(line)) console.error(line);
-  };
-  const paths = { extensionDevelopmentPath: PROJECT_ROOT, extensionTestsPath: await bundleMeasurements() };
   const handover = {
     credentials: lab.kube.credentials,
     overlaid: join(workspace, OVERLAID_FILE),
     large: join(workspace, LARGE_FILE),
   };
-  await runInHost(scene, { paths, env: { [HANDOVER]: JSON.stringify(handover) }, log });
+  await measureInHost(runInHost, scene, "in-host.ts", handover, report);
 
   const messages = agent.messages.slice(heard);
   report("the stream meanwhile", "Undrift", {

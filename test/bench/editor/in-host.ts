@@ -3,50 +3,19 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import * as vscode from "vscode";
-import { name, publisher } from "../../../package.json";
 import { Kube } from "../../lab/kube";
 import { until } from "../../lab/wait";
-import { ALLOWED, HANDOVER, NAMESPACE, REPORT } from "./setting";
+import { blocking, handover, ID, PATIENCE, percentiles, report } from "./measure";
+import { ALLOWED, NAMESPACE } from "./setting";
 
-const ID = `${publisher}.${name}`;
 const CHANGES = 60;
 const EDITS = 30;
 const LOADS = 5;
-const PATIENCE = { timeout: 180_000 };
-const handover = JSON.parse(process.env[HANDOVER]);
-
-const report = (work, figures) => console.log(REPORT + JSON.stringify([work, "the extension", figures]));
-
-function percentiles(times: number[]) {
-  const sorted = times.toSorted((a, b) => a - b);
-  const at = (share) => Math.round(sorted[Math.ceil(share * sorted.length) - 1]);
-  return { "median ms": at(0.5), "95th ms": at(0.95) };
-}
 
 function timed(task) {
   const startedAt = performance.now();
   task();
   return performance.now() - startedAt;
-}
-
-/** The browser shares the cores, so each pause is also given in the CPU time of the host's thread. */
-async function blocking(work: string, task) {
-  const read = () => {
-    const { user, system } = process.threadCpuUsage();
-    return [performance.now(), (user + system) / 1000];
-  };
-  const startedAt = performance.now();
-  let [last, longest] = [read(), [0, 0]];
-  const timer = setInterval(() => {
-    const now = read();
-    longest = longest.map((ms, index) => Math.max(ms, now[index] - last[index]));
-    last = now;
-  }, 1);
-  await task();
-  await sleep(500);
-  clearInterval(timer);
-  const [wall, cpu] = longest.map(Math.round);
-  report(work, { s: (performance.now() - startedAt) / 1000, "longest block ms": wall, "in CPU ms": cpu });
 }
 
 /** VS Code's own figures, from Developer: Startup Performance. */
