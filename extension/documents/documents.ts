@@ -3,13 +3,10 @@ import type { Cluster } from "../../shared/client/cluster/cluster";
 import type { ObjectRef } from "../../shared/kube/objects";
 import { diagnose } from "../../shared/manifests/lint/lint";
 import { keyWithoutNamespace } from "../../shared/manifests/match/match";
-import type { Manifest, RawObject } from "../../shared/manifests/parse/manifest";
 import { type ParseCache, parseManifests } from "../../shared/manifests/parse/parse";
 import type { TextSpan } from "../../shared/manifests/parse/source-text";
 import { AS_WRITTEN, type Placement } from "../../shared/manifests/render/layout";
 import type { NotCompared } from "../../shared/manifests/trace/rendered-manifest";
-import { entryOf } from "../../shared/util/maps";
-import { valueAt } from "../../shared/util/values";
 import type { Connection } from "../connection/connection";
 import type { ConnectionState } from "../connection/connection-state";
 import { publishBuildErrors } from "../render/build-errors";
@@ -24,6 +21,7 @@ import {
   type StateContext,
 } from "./manifest-state";
 import { type EnvironmentLookup, environmentLabels, renderedStatesOf } from "./rendered-states";
+import { ReplicasHistory } from "./replicas-history";
 
 /** These schemes exclude the old side of a diff, to which the cluster's state does not apply. */
 export const MANIFEST_FILES: vscode.DocumentFilter[] = ["yaml", "json", "helm"].flatMap((language) =>
@@ -51,7 +49,7 @@ export class Documents implements vscode.Disposable {
   });
   readonly #renderings: Renderings;
   readonly #buildErrors = vscode.languages.createDiagnosticCollection("undrift-render");
-  readonly #firstSeen = new Map<string, RawObject>();
+  readonly #replicas = new ReplicasHistory();
   readonly #connection: Connection;
   readonly #state: vscode.Memento;
   readonly #subscription: vscode.Disposable;
@@ -149,7 +147,7 @@ export class Documents implements vscode.Disposable {
       chosen: (written) => this.#state.get(this.#choiceKey(document, written)),
       placement: isMatched ? this.placementOf(document.uri) : AS_WRITTEN,
       isCompared: this.#layout.isPlain(document.uri),
-      earlierOf: (manifest) => this.#earlierOf(document, manifest),
+      earlierOf: (manifest, live) => this.#replicas.earlierOf(document.uri.path, manifest, live),
     };
     return rendering
       ? renderedStatesOf(parsed, rendering, context, this.#lookUp)
@@ -191,15 +189,6 @@ export class Documents implements vscode.Disposable {
   #clusterContext(connection: ConnectionState): Pick<StateContext, "connection" | "liveStateOf"> {
     const cluster = this.clusterOf(connection);
     return { connection, liveStateOf: (object) => cluster && this.live.stateOf({ cluster, object }) };
-  }
-
-  /** Only the number of replicas is kept, since the cluster records what was applied of all other fields. */
-  #earlierOf(document: vscode.TextDocument, { value, writtenRef, isValid }: Manifest): RawObject | undefined {
-    const replicas = valueAt(value, ["spec", "replicas"]);
-    if (!isValid || replicas === undefined) return undefined;
-    return entryOf(this.#firstSeen, JSON.stringify([document.uri.path, writtenRef]), () => ({
-      spec: { replicas },
-    }));
   }
 
   #notifySoon(): void {

@@ -64,8 +64,8 @@ export interface StateContext {
   liveStateOf: LiveStateLookup;
   /** False if a build changes the manifests, and has not given its result. */
   isCompared: boolean;
-  /** The first version of a manifest that the window has seen. */
-  earlierOf(manifest: Manifest): RawObject | undefined;
+  /** The last version of a manifest that the window has seen applied, or else the first that it has seen. */
+  earlierOf(manifest: Manifest, live: LiveState | undefined): RawObject | undefined;
 }
 
 const compared = new WeakMap<Manifest, { live: LiveState; differences: FieldDifference[] }>();
@@ -107,8 +107,9 @@ export function manifestStateOf(
   const hasTargets = manifest !== rendered && !findings.some(({ feature }) => feature === "reload");
   const annotationTargets = hasTargets ? annotationTargetsOf(manifest, placement, context) : [];
   const target = targetOf(applied, match, placed);
-  const earlier = isCompared ? earlierOf(applied) : undefined;
-  const differences = isCompared ? differencesOf(applied, target && liveStateOf(target), earlier) : [];
+  const live = target && liveStateOf(target);
+  const earlier = isCompared ? earlierOf(applied, live) : undefined;
+  const differences = isCompared ? differencesOf(applied, live, earlier) : [];
   return {
     manifest,
     rendered,

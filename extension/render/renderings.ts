@@ -137,7 +137,13 @@ export class Renderings implements vscode.Disposable {
     ).catch((error: unknown): FileRendering => {
       const environment = { name: "", paths: [pathOf(uri)] };
       const failure = { reason: "NotRendered" as const, message: messageOf(error), environment };
-      return { isInput: true, objects: [], omitted: 0, failures: [failure], releases: [] };
+      return {
+        isInput: !this.#layout.isPlain(uri),
+        objects: [],
+        omitted: 0,
+        failures: [failure],
+        releases: [],
+      };
     });
     if (round !== this.#round || document.version !== version) return;
     this.#set(document, {

@@ -75,7 +75,13 @@ export async function renderKustomization(
       return await runTool("kubectl", ["kustomize", ...args], folder, options);
     } catch (error) {
       if (!(error instanceof ToolError)) throw error;
-      throw new RenderError(kustomizeFailure(copy.restorePaths(error.message), file, inputs.files));
+      const generated = own ? [] : [[file, Buffer.from(String(document))] as const];
+      const failure = kustomizeFailure(
+        copy.restorePaths(error.message),
+        file,
+        new Map([...inputs.files, ...generated]),
+      );
+      throw new RenderError(own || failure.file !== file ? failure : { ...failure, file: undefined });
     }
   });
   if (output === undefined) throw toolMissing("kustomize", options);
