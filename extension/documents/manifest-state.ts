@@ -110,6 +110,7 @@ export function manifestStateOf(
   const live = target && liveStateOf(target);
   const earlier = isCompared ? earlierOf(applied, live) : undefined;
   const differences = isCompared ? differencesOf(applied, live, earlier) : [];
+  const impact = index && object && impactIfSource(index, object);
   return {
     manifest,
     rendered,
@@ -123,8 +124,14 @@ export function manifestStateOf(
     earlier,
     differences,
     dependents: index && object ? index.mentioning(object).filter((other) => !findings.includes(other)) : [],
-    fixes: manifest === rendered ? [] : fixesFor(manifest, diagnostics, findings, annotationTargets),
-    impact: index && object && impactIfSource(index, object),
+    fixes:
+      manifest === rendered
+        ? []
+        : [
+            ...fixesFor(manifest, diagnostics, findings, annotationTargets),
+            ...stagingOffer(manifest, findings, impact, connection?.view?.status.agent),
+          ],
+    impact,
   };
 }
 

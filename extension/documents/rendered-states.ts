@@ -1,4 +1,5 @@
 import { posix } from "node:path";
+import type { Diagnostic } from "../../shared/manifests/lint/lint";
 import { isKustomizeFile } from "../../shared/manifests/parse/annotation-blocks";
 import type { Manifest } from "../../shared/manifests/parse/manifest";
 import { AS_WRITTEN, type Placement } from "../../shared/manifests/render/layout";
@@ -6,7 +7,6 @@ import type { Environment, RenderedManifest } from "../../shared/manifests/trace
 import { entryOf } from "../../shared/util/maps";
 import type { ConnectionState } from "../connection/connection-state";
 import type { DocumentRendering } from "../render/renderings";
-import { fixesFor } from "./fixes";
 import {
   type ManifestState,
   manifestStateOf,
@@ -33,10 +33,14 @@ export function renderedStatesOf(
     [...all.map(({ traced }) => traced), ...failures].map(({ environment }) => environment),
     lookUp,
   );
-  const stateOf = (rendered: RenderedManifest, written?: Manifest): ManifestState => {
+  const stateOf = (
+    rendered: RenderedManifest,
+    written: Manifest = rendered,
+    problems: readonly Diagnostic[] = [],
+  ): ManifestState => {
     const { environment } = rendered.traced;
     const own = { ...context, ...lookUp(environment), placement: placementOf(rendered), isCompared: true };
-    return { ...manifestStateOf(written ?? rendered, [], own, rendered), environment: labelOf(environment) };
+    return { ...manifestStateOf(written, problems, own, rendered), environment: labelOf(environment) };
   };
   const writtenAs = new Map<Manifest | undefined, RenderedManifest[]>();
   for (const rendered of all)
@@ -51,16 +55,13 @@ export function renderedStatesOf(
 
   const states = manifests.flatMap((manifest): ManifestState[] => {
     const own = diagnostics.filter((diagnostic) => diagnostic.manifest === manifest);
-    const [first, ...others] = writtenAs.get(manifest)?.map((rendered) => stateOf(rendered, manifest)) ?? [];
-    if (first) {
-      const findings = [first, ...others].flatMap((state) => state.findings);
-      return [
-        {
-          ...first,
-          fixes: fixesFor(manifest, own, findings, others.length > 0 ? [] : first.annotationTargets),
-        },
-        ...others,
+    const applied = writtenAs.get(manifest)?.map((rendered) => stateOf(rendered, manifest, own));
+    if (applied) {
+      // A fix edits the one file, so the first environment offers those of all.
+      const fixes = [
+        ...new Map(applied.flatMap((state) => state.fixes).map((fix) => [fix.id, fix])).values(),
       ];
+      return applied.map((state, index) => ({ ...state, fixes: index === 0 ? fixes : [] }));
     }
     // A kustomization and a chart's values are no objects, so their own lenses do not rest on a comparison.
     const isSettings = manifest.value.kind === undefined || isKustomizeFile(manifest.value);

@@ -4,9 +4,9 @@ import { join } from "node:path";
 import * as vscode from "vscode";
 import { parse, stringify } from "yaml";
 import { SOURCE } from "./clusters";
-import { click, explanation, lens, lensesOf, lineOf, open, replace, run, setting, useEditor } from "./editor";
+import { click, explanation, lens, lensesOf, open, replace, run, setting, useEditor } from "./editor";
 import { allow, configMap, deployment, encoded, eventually, lab, manifest, natsCluster, secret } from "./lab";
-import { diff, mark, marksOf, replace } from "./marks";
+import { diff, mark, marksOf } from "./marks";
 
 const AUTO = { "reloader.stakater.com/auto": "true" };
 const R = "reflector.v1.k8s.emberstack.com/";

@@ -37,14 +37,3 @@ export async function diff() {
   await run("workbench.action.closeActiveEditor");
   return texts;
 }
-
-export async function replace(document, from, to) {
-  const start = document.getText().indexOf(from);
-  const edit = new vscode.WorkspaceEdit();
-  edit.replace(
-    document.uri,
-    new vscode.Range(document.positionAt(start), document.positionAt(start + from.length)),
-    to,
-  );
-  await vscode.workspace.applyEdit(edit);
-}

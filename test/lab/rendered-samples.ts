@@ -6,9 +6,9 @@ import { runTool, toolPath } from "./tools";
 export async function applyRenderedSamples({ lab, workspace, kubeconfig }: Scene) {
   for (const name of ["prod", "staging"]) {
     await lab.ensureNamespace(name);
-    await runTool("kubectl", ["apply", "-k", join(workspace, "6-overlays", name)], kubeconfig);
+    await runTool("kubectl", ["apply", "-k", join(workspace, "7-overlays", name)], kubeconfig);
   }
-  const install = ["install", "hello", join(workspace, "7-chart"), "--namespace=prod", "--set=replicas=2"];
+  const install = ["install", "hello", join(workspace, "8-chart"), "--namespace=prod", "--set=replicas=2"];
   await runTool("helm", install, kubeconfig);
   return {
     "undrift.render.kustomizePath": await toolPath("kustomize"),

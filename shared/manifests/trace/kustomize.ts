@@ -29,6 +29,8 @@ export interface KustomizeBuild {
 interface Setter extends FileLine {
   /** Whether the field ended up with what this line gives it. */
   isKept: boolean;
+  /** It sets only a piece of the text, so the lines before it decide the rest. */
+  isPiece?: boolean;
 }
 
 interface Subject {
@@ -36,7 +38,7 @@ interface Subject {
   names: readonly string[];
   fields: readonly Field[];
   /** Records a line that gives a field a value. */
-  set(steps: readonly string[], value: unknown, at: FileLine): void;
+  set(steps: readonly string[], value: unknown, at: Omit<Setter, "isKept">): void;
 }
 
 /**
@@ -92,14 +94,23 @@ export function traceKustomized({ object, file = "" }: RenderedObject, build: Ku
   for (const { path, steps, value } of fields) {
     const all = setters.get(pathKey(steps)) ?? [];
     // A mapping is merged from many places, and belongs where it was first written.
-    const decider = (isRecord(value) ? undefined : all.find(({ isKept }) => isKept)) ?? all.at(-1);
+    const deciders = isRecord(value) ? all.slice(-1) : decidersAmong(all);
     const lineOf = ({ file, line }: FileLine): FileLine => ({ file, line });
-    if (decider) traced.set(pathKey(path), { decidedBy: [lineOf(decider)], writtenAt: all.map(lineOf) });
+    if (all.length > 0)
+      traced.set(pathKey(path), { decidedBy: deciders.map(lineOf), writtenAt: all.map(lineOf) });
   }
   const [first] = contributions;
   if (first && !traced.has(""))
     traced.set("", { decidedBy: [{ file: first.file, line: first.line }], writtenAt: [] });
   return { contributions, fields: traced };
+}
+
+/** `setters` start with the last to be applied. */
+function decidersAmong(setters: readonly Setter[]): Setter[] {
+  const at = setters.findIndex(({ isKept }) => isKept);
+  if (!setters[at]?.isPiece) return at < 0 ? setters.slice(-1) : setters.slice(at, at + 1);
+  const whole = setters.findIndex(({ isPiece }, index) => index > at && !isPiece);
+  return setters.slice(at, whole < 0 ? undefined : whole + 1);
 }
 
 /** A patch or a replacement may have renamed the object, so the only one of its kind will do. */
@@ -190,14 +201,17 @@ function traceReplacements(
 ): void {
   for (const { path, steps, value } of fieldsIn(valueAt(manifest.value, at), { path: at, steps: [] })) {
     if (steps.at(-2) !== "fieldPaths" || typeof value !== "string") continue;
-    if (!isSelected(valueAt(manifest.value, [...path.slice(0, -2), "select"]), object, names)) continue;
+    const target = valueAt(manifest.value, path.slice(0, -2));
+    if (!isSelected(valueAt(target, ["select"]), object, names)) continue;
+    if (listAt(target, "reject").some((selector) => isSelected(selector, object, names))) continue;
+    const isPiece = textAt(target, "options", "delimiter") !== undefined;
     const wanted = Array.from(
       value.matchAll(/\[(?:[^=\]]*=)?([^\]]*)\]|[^.[\]]+/g),
       ([step, bracketed]) => bracketed ?? step,
     );
     for (const field of fields.filter((one) => one.steps.length === wanted.length)) {
       if (wanted.every((step, depth) => ["*", field.steps[depth], String(field.path[depth])].includes(step)))
-        set(field.steps, field.value, { file, line: manifest.spanOf(path).start.line });
+        set(field.steps, field.value, { file, line: manifest.spanOf(path).start.line, isPiece });
     }
   }
 }

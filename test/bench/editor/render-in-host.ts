@@ -7,9 +7,9 @@ import { blocking, handover, ID, PATIENCE, percentiles, report } from "./measure
 
 const EDITS = 20;
 const CASES = [
-  ["a base of two overlays", "6-overlays/base/service.yaml", "targetPort"],
-  ["a patch that Flux applies", "6-overlays/prod/memory.yaml", "memory"],
-  ["a chart's values", "7-chart/values.yaml", "cpu"],
+  ["a base of two overlays", "7-overlays/base/service.yaml", "targetPort"],
+  ["a patch that Flux applies", "7-overlays/prod/memory.yaml", "memory"],
+  ["a chart's values", "8-chart/values.yaml", "cpu"],
 ];
 
 export async function run() {

@@ -21,15 +21,15 @@ export async function render({ report }) {
   folderOf(
     {
       "cluster/root.yaml": applies("root", "./cluster"),
-      "cluster/api.yaml": applies("api", "./6-overlays/prod"),
+      "cluster/api.yaml": applies("api", "./7-overlays/prod"),
     },
     workspace,
   );
   for (let app = 0; count() < FILES; app++) {
-    for (const name of ["6-overlays", "7-chart"])
+    for (const name of ["7-overlays", "8-chart"])
       cpSync(join(workspace, name), join(workspace, `apps/${app}/${name}`), { recursive: true });
     folderOf(
-      { [`cluster/app-${app}.yaml`]: applies(`app-${app}`, `./apps/${app}/6-overlays/prod`) },
+      { [`cluster/app-${app}.yaml`]: applies(`app-${app}`, `./apps/${app}/7-overlays/prod`) },
       workspace,
     );
   }

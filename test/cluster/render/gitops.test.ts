@@ -219,6 +219,22 @@ describe("rendering as Flux, Argo CD and Helm would", function () {
     );
   });
 
+  it("marks both lines of a text of which a replacement sets a piece", async () => {
+    const namespace = await lab.namespace("shop");
+    const target = { select: { kind: "ConfigMap" }, fieldPaths: ["data.host"], options: { delimiter: "." } };
+    const repository = await repositoryOf({
+      "kustomization.yaml": stringify({
+        namespace,
+        resources: ["a.yaml"],
+        replacements: [{ source: { kind: "ConfigMap" }, targets: [target] }],
+      }),
+      "a.yaml": settings("web", { host: "name.example.com" }),
+    });
+    await live(namespace, "web", { host: "other" });
+    assert.match((await repository.marks("a.yaml")).join(), /^host: name.example.com → \S+ has other$/);
+    assert.match((await repository.marks("kustomization.yaml")).join(), /^- data.host → web host: /);
+  });
+
   it("runs no plugin, fetches nothing and names a missing tool", async () => {
     const repository = await repositoryOf({
       "plugin.yaml": application("one", { source: { path: "one", plugin: { name: "mine" } } }),

@@ -18,7 +18,7 @@ export const WINDOWS = {
   /** The sample overlays and the sample chart, applied. */
   async render(shared: Scene) {
     const scene = apart(shared, "render", { "undrift.render.kubectlPath": await toolPath("kubectl") });
-    for (const name of ["6-overlays", "7-chart"])
+    for (const name of ["7-overlays", "8-chart"])
       cpSync(join(shared.workspace, name), join(scene.workspace, name), { recursive: true });
     return { ...scene, settings: { ...scene.settings, ...(await applyRenderedSamples(scene)) } };
   },

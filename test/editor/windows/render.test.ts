@@ -7,9 +7,9 @@ import { promisify } from "node:util";
 import * as vscode from "vscode";
 import { stringify } from "yaml";
 import { useContexts } from "../clusters";
-import { click, lens, lensesOf, lineOf, open, run, setting, useEditor } from "../editor";
+import { click, lens, lensesOf, lineOf, open, replace, run, setting, useEditor } from "../editor";
 import { deployment, eventually, lab, until } from "../lab";
-import { diff, mark, marksOf, replace } from "../marks";
+import { diff, mark, marksOf } from "../marks";
 
 const settings = () => vscode.workspace.getConfiguration("undrift.render");
 const tool = (name, ...args) =>
@@ -29,11 +29,11 @@ describe("drift in overlays and charts", function () {
 
   describe("a kustomization", () => {
     afterEach(async () => {
-      for (const name of ["prod", "staging"]) await kubectl("apply", "-k", `6-overlays/${name}`);
+      for (const name of ["prod", "staging"]) await kubectl("apply", "-k", `7-overlays/${name}`);
     });
 
     it("has no mark in a base that is applied, whatever its overlays change", async () => {
-      const base = await open("6-overlays/base/deployment.yaml");
+      const base = await open("7-overlays/base/deployment.yaml");
       await lens(base, /pass\) prod: prod\/prod-api matches/);
       await lens(base, /pass\) staging: staging\/staging-api matches/);
       assert.deepEqual(texts(base), []);
@@ -41,13 +41,13 @@ describe("drift in overlays and charts", function () {
 
     it("marks a field that has gone back to the base's value at the patch's line", async () => {
       await setLimit("prod-api", "memory=256Mi");
-      const patch = await open("6-overlays/prod/memory.yaml");
+      const patch = await open("7-overlays/prod/memory.yaml");
       await mark(patch, "memory: 1Gi", /^prod has 256Mi$/);
       await click(await lens(patch, /1 field differs from prod/));
       const [live, rendered] = await diff();
       assert.equal(live, rendered.replace("1Gi", "256Mi"));
 
-      const base = await open("6-overlays/base/deployment.yaml");
+      const base = await open("7-overlays/base/deployment.yaml");
       assert.match((await lens(base, /1 field differs from prod/)).tooltip, /prod\/memory\.yaml/);
       assert.deepEqual(texts(base), []);
     });
@@ -58,9 +58,9 @@ describe("drift in overlays and charts", function () {
           annotations: { "reloader.stakater.com/auto": "true" },
         }),
       );
-      await open("6-overlays/dev/kustomization.yaml", "resources: [../base]\n");
+      await open("7-overlays/dev/kustomization.yaml", "resources: [../base]\n");
       try {
-        const patch = await open("6-overlays/prod/memory.yaml");
+        const patch = await open("7-overlays/prod/memory.yaml");
         await lens(patch, /prod: prod\/prod-api matches/);
         await lens(patch, /^Resync$/);
         const objects = (await lensesOf(patch)).flatMap((one) => one.arguments?.[0]?.object ?? []);
@@ -71,7 +71,7 @@ describe("drift in overlays and charts", function () {
         assert.doesNotMatch(await titles(patch), /Probably|dev/);
       } finally {
         await vscode.workspace.fs.delete(
-          vscode.Uri.file(join(lab.workspace, "6-overlays/dev/kustomization.yaml")),
+          vscode.Uri.file(join(lab.workspace, "7-overlays/dev/kustomization.yaml")),
         );
       }
     });
@@ -81,37 +81,39 @@ describe("drift in overlays and charts", function () {
         await lab.kube.patch(`Service ${name}/${name}-api`, {
           spec: { ports: [{ name: "http", port: 80, targetPort }] },
         });
-      const service = await open("6-overlays/base/service.yaml");
+      const service = await open("7-overlays/base/service.yaml");
       await mark(service, "targetPort", /^prod has 81 · staging has 82$/);
     });
 
     it("marks an images entry, a generator's literal and a line of a generator's file", async () => {
       await kubectl("set", "image", "-n=prod", "deploy/prod-api", "api=example.com/api:1.5");
       for (const namespace of ["prod", "staging"]) {
-        const generated = (await lab.kube.list("ConfigMap", { namespace })).find(({ data }) => data?.LOG_LEVEL);
+        const generated = (await lab.kube.list("ConfigMap", { namespace })).find(
+          ({ data }) => data?.LOG_LEVEL,
+        );
         await lab.kube.patch(generated, {
           data: { [namespace === "prod" ? "LOG_LEVEL" : "REGION"]: "other" },
         });
       }
-      const overlay = await open("6-overlays/prod/kustomization.yaml");
+      const overlay = await open("7-overlays/prod/kustomization.yaml");
       await mark(overlay, "newTag", /^prod-api image: prod has example.com\/api:1.5$/);
       await mark(overlay, "LOG_LEVEL", /^prod has other$/);
-      await mark(await open("6-overlays/staging/settings.properties"), "REGION", /^staging has other$/);
+      await mark(await open("7-overlays/staging/settings.properties"), "REGION", /^staging has other$/);
     });
 
     it("counts an unsaved edit in another file, and changes no file", async () => {
-      const patch = await open("6-overlays/prod/memory.yaml");
+      const patch = await open("7-overlays/prod/memory.yaml");
       const saved = readFileSync(patch.fileName, "utf8");
       await replace(patch, "1Gi", "2Gi");
       await mark(patch, "memory: 2Gi", /^prod has 1Gi$/);
-      await lens(await open("6-overlays/base/deployment.yaml"), /1 field differs from prod/);
+      await lens(await open("7-overlays/base/deployment.yaml"), /1 field differs from prod/);
       assert.equal(readFileSync(patch.fileName, "utf8"), saved);
     });
 
     it("compares each overlay on its own context", async () => {
-      await setting("contexts", { "6-overlays/staging": "staging-cluster" });
+      await setting("contexts", { "7-overlays/staging": "staging-cluster" });
       try {
-        const base = await open("6-overlays/base/deployment.yaml");
+        const base = await open("7-overlays/base/deployment.yaml");
         await eventually(async () => {
           const resyncs = (await lensesOf(base)).filter(({ title }) => title === "Resync");
           assert.deepEqual(
@@ -127,9 +129,9 @@ describe("drift in overlays and charts", function () {
 
     it("says why a failed build is not compared, at its line, with no tick and no mark", async () => {
       await setLimit("prod-api", "memory=256Mi");
-      const overlay = await open("6-overlays/prod/kustomization.yaml");
+      const overlay = await open("7-overlays/prod/kustomization.yaml");
       await replace(overlay, "  - ../base\n", "  - ../base\n  - gone.yaml\n");
-      const patch = await open("6-overlays/prod/memory.yaml");
+      const patch = await open("7-overlays/prod/memory.yaml");
       await click(await lens(patch, /Not compared with prod: the build failed/));
       assert.equal(vscode.window.activeTextEditor.selection.active.line, lineOf(overlay, "gone.yaml"));
       await user.saw(/gone\.yaml/);
@@ -138,7 +140,7 @@ describe("drift in overlays and charts", function () {
 
       await replace(overlay, "gone.yaml", "https://example.invalid/base.yaml");
       await lens(overlay, /Not compared with prod: it needs a remote base/);
-      await open("6-overlays/prod/memory.yaml");
+      await open("7-overlays/prod/memory.yaml");
       await lens(patch, /remote base/);
       assert.doesNotMatch(await titles(patch), /\(pass\)|Resync/);
       assert.deepEqual(texts(patch), []);
@@ -147,15 +149,15 @@ describe("drift in overlays and charts", function () {
 
   describe("a chart", () => {
     const restore = () =>
-      tool("helm", "upgrade", "hello", "7-chart", "-n=prod", "--set=replicas=2", "--force-conflicts");
+      tool("helm", "upgrade", "hello", "8-chart", "-n=prod", "--set=replicas=2", "--force-conflicts");
 
     it("finds a release that is named unlike its folder, with the values that it was given", async () => {
-      const template = await open("7-chart/templates/deployment.yaml");
+      const template = await open("8-chart/templates/deployment.yaml");
       await lens(template, /pass\) undrift-lab: prod\/hello-greeter matches/);
       assert.doesNotMatch(await titles(template), /Not tracked|Probably/);
       assert.deepEqual(texts(template), []);
 
-      await tool("helm", "upgrade", "hello", "7-chart", "-n=prod", "--set=replicas=2,image.tag=2.7");
+      await tool("helm", "upgrade", "hello", "8-chart", "-n=prod", "--set=replicas=2,image.tag=2.7");
       await eventually(async () => {
         await run("undrift.showDrift", (await lens(template, /hello-greeter matches/)).arguments[0]);
         assert.match((await diff())[1], /greeter:2\.7/);
@@ -169,13 +171,13 @@ describe("drift in overlays and charts", function () {
       await lab.kube.patch("Deployment prod/hello-greeter", {
         spec: { template: { spec: { terminationGracePeriodSeconds: 5 } } },
       });
-      const values = await open("7-chart/values.yaml");
+      const values = await open("8-chart/values.yaml");
       await mark(values, "tag:", /image: undrift-lab has example.com\/greeter:2.1$/);
       await mark(values, "cpu:", /^undrift-lab has 900m$/);
       assert.equal(texts(values).length, 2);
       await lens(values, /3 fields differ/);
 
-      const template = await open("7-chart/templates/deployment.yaml");
+      const template = await open("8-chart/templates/deployment.yaml");
       await mark(template, "image:", /greeter:2.1$/);
       await mark(template, "toYaml", /^cpu: undrift-lab has 900m$/);
       await mark(template, "terminationGrace", /^undrift-lab has 5$/);
@@ -184,7 +186,7 @@ describe("drift in overlays and charts", function () {
     });
 
     it("puts Helm's error at its line", async () => {
-      const template = await open("7-chart/templates/deployment.yaml");
+      const template = await open("8-chart/templates/deployment.yaml");
       await replace(template, ".Values.image.tag", ".Values.picture.tag");
       await lens(template, /Not compared with undrift-lab: the build failed/);
       const problem = await until(() => vscode.languages.getDiagnostics(template.uri)[0]);

@@ -94,5 +94,5 @@ async function editLive({ kubeconfig }: Scene) {
   const set = (...args) => runTool("kubectl", ["set", ...args, "--namespace=prod"], kubeconfig);
   await set("resources", "deployment/prod-api", "--limits=memory=256Mi");
   await set("image", "deployment/hello-greeter", "greeter=example.com/greeter:2.1");
-  say("A limit and an image have changed. See 6-overlays/prod/memory.yaml and 7-chart/values.yaml.");
+  say("A limit and an image have changed. See 7-overlays/prod/memory.yaml and 8-chart/values.yaml.");
 }
