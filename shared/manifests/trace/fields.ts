@@ -11,6 +11,8 @@ export interface FileLine {
 /** A line that decides a field. `part` is the piece of text that it gives, if several lines make up the value. */
 export interface FieldSource extends FileLine {
   part?: string;
+  /** The whole file is the value, as a generator's file is. */
+  isWholeFile?: boolean;
 }
 
 export interface FieldTrace {

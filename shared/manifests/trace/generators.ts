@@ -3,14 +3,14 @@ import type { Path } from "../../util/values";
 import { type Manifest, type RawObject, textAt } from "../parse/manifest";
 import { listAt, recordAt } from "../render/appliers";
 import { isKustomizationPath } from "../render/kustomization";
-import type { Contribution, FileLine, ReadFile } from "./fields";
+import type { Contribution, FieldSource, ReadFile } from "./fields";
 import { type Layer, settingOf } from "./layers";
 
 /** An entry of `configMapGenerator` or `secretGenerator`. */
 export interface Generator {
   entry: { file: string; manifest: Manifest; path: Path };
   /** The line that gives each key its value. */
-  keys: Map<string, FileLine>;
+  keys: Map<string, FieldSource>;
   /** The entry, and then its files. */
   contributions: Contribution[];
 }
@@ -39,7 +39,7 @@ export function generatorsOf(
     if (!names.includes(textAt(entry, "name") ?? "")) return [];
     const path = [...layer.at, list, index];
     const { line } = manifest.spanOf(path).start;
-    const keys = new Map<string, FileLine>();
+    const keys = new Map<string, FieldSource>();
     const files: string[] = [];
     for (const [at, literal] of listAt(entry, "literals").entries())
       keys.set(String(literal).replace(/=.*/s, ""), {
@@ -49,7 +49,7 @@ export function generatorsOf(
     for (const source of listAt(entry, "files").map(String)) {
       const [, key, name = ""] = /^(?:([^=]*)=)?(.*)$/s.exec(source) ?? [];
       files.push(posix.join(layer.folder, name));
-      keys.set(key ?? posix.basename(name), { file: posix.join(layer.folder, name), line: 0 });
+      keys.set(key ?? posix.basename(name), { file: posix.join(layer.folder, name), line: 0, isWholeFile: true });
     }
     for (const name of [...listAt(entry, "envs"), textAt(entry, "env") ?? []].flat()) {
       const env = posix.join(layer.folder, String(name));

@@ -8,7 +8,7 @@ import type { RenderedObject } from "../render/rendered";
 import {
   type Contribution,
   type Field,
-  type FileLine,
+  type FieldSource, type FileLine,
   fieldsIn,
   pathKey,
   type ReadFile,
@@ -26,7 +26,7 @@ export interface KustomizeBuild {
 }
 
 /** A line that sets a field, unless a later one sets it again. */
-interface Setter extends FileLine {
+interface Setter extends FieldSource {
   /** Whether the field ended up with what this line gives it. */
   isKept: boolean;
   /** It sets only a piece of the text, so the lines before it decide the rest. */
@@ -95,7 +95,7 @@ export function traceKustomized({ object, file = "" }: RenderedObject, build: Ku
     const all = setters.get(pathKey(steps)) ?? [];
     // A mapping is merged from many places, and belongs where it was first written.
     const deciders = isRecord(value) ? all.slice(-1) : decidersAmong(all);
-    const lineOf = ({ file, line }: FileLine): FileLine => ({ file, line });
+    const lineOf = ({ file, line, isWholeFile }: Setter): FieldSource => ({ file, line, isWholeFile });
     if (all.length > 0)
       traced.set(pathKey(path), { decidedBy: deciders.map(lineOf), writtenAt: all.map(lineOf) });
   }

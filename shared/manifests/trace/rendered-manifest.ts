@@ -1,5 +1,5 @@
 import type { ObjectRef } from "../../kube/objects";
-import type { Path } from "../../util/values";
+import { type Path, valueAt } from "../../util/values";
 import type { FieldDifference } from "../diff/compare";
 import { Manifest, type RawObject } from "../parse/manifest";
 import type { SourceText, TextSpan } from "../parse/source-text";
@@ -72,8 +72,18 @@ export class RenderedManifest extends Manifest {
     const all = traceOf(this.traced.fields, path)?.decidedBy ?? [];
     const pieces = String(live).split(/[:@]/);
     const differing = all.filter(({ part }) => part === undefined || !pieces.includes(part));
-    return differing.length > 0 ? differing : all;
+    return (differing.length > 0 ? differing : all).map((source) =>
+      source.isWholeFile ? { ...source, line: firstDifferingLine(valueAt(this.value, path), live) } : source,
+    );
   }
+}
+
+/** The first line, if the live text is not shown. */
+function firstDifferingLine(written: unknown, live: unknown): number {
+  if (typeof written !== "string" || typeof live !== "string") return 0;
+  const [own, other] = [written.split("\n"), live.split("\n")];
+  const at = own.findIndex((line, index) => line !== other[index]);
+  return at < 0 ? own.length - 1 : at;
 }
 
 function startOf(line: number): TextSpan["start"] {

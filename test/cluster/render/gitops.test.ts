@@ -235,6 +235,17 @@ describe("rendering as Flux, Argo CD and Helm would", function () {
     assert.match((await repository.marks("kustomization.yaml")).join(), /^- data.host → web host: /);
   });
 
+  it("marks the first line that differs in a generator's file", async () => {
+    const namespace = await lab.namespace("shop");
+    const generator = { name: "web", files: ["app.conf"], options: { disableNameSuffixHash: true } };
+    const repository = await repositoryOf({
+      "kustomization.yaml": stringify({ namespace, configMapGenerator: [generator] }),
+      "app.conf": "one 1\ntwo 2\nthree 3\n",
+    });
+    await live(namespace, "web", { "app.conf": "one 1\ntwo 5\nthree 3\n" });
+    assert.match((await repository.marks("app.conf")).join(), /^two 2 → data\[app.conf\]: differs in/);
+  });
+
   it("runs no plugin, fetches nothing and names a missing tool", async () => {
     const repository = await repositoryOf({
       "plugin.yaml": application("one", { source: { path: "one", plugin: { name: "mine" } } }),
