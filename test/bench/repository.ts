@@ -117,7 +117,9 @@ async function applyAll(kube, objects) {
           apiVersion,
           kind,
           plural: `${kind.toLowerCase()}s`,
-          scope: objects.some((one) => one.kind === kind && one.metadata.namespace) ? "Namespaced" : "Cluster",
+          scope: objects.some((one) => one.kind === kind && one.metadata.namespace)
+            ? "Namespaced"
+            : "Cluster",
         });
         definition.metadata.annotations = { "api-approved.kubernetes.io": "unapproved" };
         await installCrd(kube, definition);

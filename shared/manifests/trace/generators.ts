@@ -49,7 +49,11 @@ export function generatorsOf(
     for (const source of listAt(entry, "files").map(String)) {
       const [, key, name = ""] = /^(?:([^=]*)=)?(.*)$/s.exec(source) ?? [];
       files.push(posix.join(layer.folder, name));
-      keys.set(key ?? posix.basename(name), { file: posix.join(layer.folder, name), line: 0, isWholeFile: true });
+      keys.set(key ?? posix.basename(name), {
+        file: posix.join(layer.folder, name),
+        line: 0,
+        isWholeFile: true,
+      });
     }
     for (const name of [...listAt(entry, "envs"), textAt(entry, "env") ?? []].flat()) {
       const env = posix.join(layer.folder, String(name));

@@ -8,7 +8,8 @@ import type { RenderedObject } from "../render/rendered";
 import {
   type Contribution,
   type Field,
-  type FieldSource, type FileLine,
+  type FieldSource,
+  type FileLine,
   fieldsIn,
   pathKey,
   type ReadFile,

@@ -92,7 +92,7 @@ describe("rendering as Flux, Argo CD and Helm would", function () {
     ]);
     assert.deepEqual(await repository.marks("cluster/shop.yaml"), [
       "team: shop → not in shop",
-      "value: by-flux → web patched: shop has base",
+      "value: by-flux → patched: shop has base",
     ]);
   });
 
