@@ -1,6 +1,7 @@
 import * as vscode from "vscode";
 import { NO_FILTER } from "../tree/filter";
 import { showMessage } from "../ui/dialogs";
+import { addAnnotation } from "./add-annotation";
 import type { CommandContext } from "./command-context";
 import {
   agentTarget,
@@ -48,7 +49,8 @@ export function registerCommands(
     uninstallAgent: (context) => uninstallAgent(connection, context),
     explain: (subject) => explain(ctx, subject),
     showHistory: (target) => showHistory(ctx, target),
-    openManifest: (subject) => openManifest(ctx, subject),
+    openManifest: async (subject) => void (await openManifest(ctx, subject)),
+    addAnnotation: (row) => addAnnotation(ctx, row),
     applyFix: (location, id) => applyFix(ctx, location, id),
     chooseMatch: (location) => chooseMatch(ctx, location),
     showNotCompared,

@@ -30,14 +30,17 @@ interface ManifestSearchResult {
 const MAX_FILES = 20_000;
 const MAX_CONCURRENT_READS = 32;
 
-export async function openManifest(ctx: CommandContext, arg: unknown): Promise<void> {
+export async function openManifest(
+  ctx: CommandContext,
+  arg: unknown,
+): Promise<vscode.TextEditor | undefined> {
   const subject = await subjectOf(ctx, arg);
   const progress = { location: { viewId: "undrift.status" } };
   const found = await vscode.window.withProgress(progress, () => search(ctx, subject));
   const { locations } = found;
   const best = locations.filter(({ rank }) => rank === locations[0]?.rank);
   const [only, second] = best;
-  if (!only) return showNotFound(ctx, subject, found);
+  if (!only) return void showNotFound(ctx, subject, found);
 
   const items = best.map((location) => ({
     label: `${vscode.workspace.asRelativePath(location.uri)}:${location.line + 1}`,
@@ -46,7 +49,7 @@ export async function openManifest(ctx: CommandContext, arg: unknown): Promise<v
   const { uri, line } = second
     ? await pick(`Several files describe ${describeRef(subject.object)}`, items)
     : only;
-  await vscode.window.showTextDocument(uri, { selection: new vscode.Range(line, 0, line, 0) });
+  return vscode.window.showTextDocument(uri, { selection: new vscode.Range(line, 0, line, 0) });
 }
 
 function showNotFound(

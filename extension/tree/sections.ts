@@ -10,7 +10,7 @@ import type { TreeRow } from "./tree-row";
 import { watcherSection } from "./watcher-rows";
 
 /** The whole tree. Sections keep their places, and within each the problems come first. */
-export function sectionsOf(view: StatusView, filter = NO_FILTER): TreeRow[] {
+export function sectionsOf(view: StatusView, filter = NO_FILTER, unmanaged?: TreeRow): TreeRow[] {
   const { agent } = view.status;
   const findings = filterFindings(view, filter);
   const findingsOf = (feature: string): Finding[] =>
@@ -55,7 +55,12 @@ export function sectionsOf(view: StatusView, filter = NO_FILTER): TreeRow[] {
   if (!describeFilter(filter)) {
     // Events carry no watchers or rates, and showing zeros would be misleading.
     if (agent.fromEvents) return [...findingSections, ...(findingsOf("observe").length > 0 ? [busy()] : [])];
-    return [...findingSections, watcherSection(view), rateSection(findingsOf("observe"), view)];
+    return [
+      ...findingSections,
+      ...(unmanaged ? [unmanaged] : []),
+      watcherSection(view),
+      rateSection(findingsOf("observe"), view),
+    ];
   }
 
   const watchers = watcherSection(view, (watcher) => watcherMatches(watcher, view, filter));

@@ -8,6 +8,7 @@ import { escapeMarkup } from "../ui/escape";
 import { describeFilter, NO_FILTER, type TreeFilter } from "./filter";
 import { sectionsOf } from "./sections";
 import { accessibleLabel, inContext, type TreeRow } from "./tree-row";
+import { UNMANAGED_ID, UnmanagedSection } from "./unmanaged-section";
 import { type WelcomeView, welcomeViewOf } from "./welcome-view";
 
 /** Rates change every second, and each redraw closes their tooltips. */
@@ -21,13 +22,27 @@ export class StatusTreeProvider implements vscode.TreeDataProvider<TreeRow>, vsc
   emptyState: WelcomeView | undefined;
   readonly #connection: Connection;
   readonly #subscription: vscode.Disposable;
+  readonly #unmanaged = new UnmanagedSection();
   #sections: TreeRow[] = [];
   #filter = NO_FILTER;
   #ratesDrawnAt = 0;
 
   constructor(connection: Connection) {
     this.#connection = connection;
-    this.#subscription = connection.onDidChangeOverview(() => this.#draw());
+    this.#subscription = vscode.Disposable.from(
+      connection.onDidChangeOverview(() => this.#draw()),
+      this.view.onDidExpandElement(({ element }) => this.setOpen(element, true)),
+      this.view.onDidCollapseElement(({ element }) => this.setOpen(element, false)),
+    );
+  }
+
+  /** The section of unmanaged workloads is read when it is opened. */
+  async setOpen({ id, context }: TreeRow, isOpen: boolean): Promise<void> {
+    const session = id === `${context}/${UNMANAGED_ID}` ? this.#connection.sessionOf(context) : undefined;
+    if (!session) return;
+    if (isOpen) await this.#unmanaged.load(session);
+    else this.#unmanaged.forget(session);
+    this.#draw();
   }
 
   get filter(): TreeFilter {
@@ -75,7 +90,11 @@ export class StatusTreeProvider implements vscode.TreeDataProvider<TreeRow>, vsc
 
   #draw(): void {
     const state = this.#connection.state;
-    const sections = state?.view ? inContext(state.context, sectionsOf(state.view, this.#filter)) : [];
+    const session = state && this.#connection.sessionOf(state.context);
+    const unmanaged = session && this.#unmanaged.row(session);
+    const sections = state?.view
+      ? inContext(state.context, sectionsOf(state.view, this.#filter, unmanaged))
+      : [];
     this.emptyState = sections.length > 0 ? undefined : welcomeViewOf(state, this.#filter);
     setContext("undrift.empty", this.emptyState);
 

@@ -15,6 +15,8 @@ export interface TreeRow {
   context?: string;
   /** By default `openManifest`. */
   click?: "explain";
+  /** The annotation that Add Annotation puts into its manifest. */
+  fix?: { key: string; value: string };
   /** The names of the commands in its menu. */
   actions?: readonly string[];
   children?: readonly TreeRow[];

@@ -9,6 +9,7 @@ export interface ListQuery {
   namespace?: string;
   name?: string;
   labelSelector?: string;
+  fieldSelector?: string;
   metadataOnly?: boolean;
 }
 

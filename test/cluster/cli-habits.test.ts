@@ -119,6 +119,18 @@ describe("the CLI, used with kubectl's habits", function () {
     assert.equal((await undrift("status", "-n", await lab.namespace("empty"))).stderr, "");
   });
 
+  it("impersonates with --as", async () => {
+    const args = ["pause", "deploy/web", "-n", shop, "--as", "intern", "--as-group", "a", "--as-group=b"];
+    const { code, stderr } = await undrift(...args);
+    assert.deepEqual(
+      [code, /^You lack a permission in .*patch on deployments/.test(stderr)],
+      [1, true],
+      stderr,
+    );
+    const allowed = await undrift("status", "--as=intern", "--as-group=a", "--as-group=system:masters");
+    assert.match(allowed.stdout, /^Undrift \S+ in /);
+  });
+
   it("gives its own version and the agent's", async () => {
     const both = await undrift("version", "-o", "json");
     assert.deepEqual(JSON.parse(both.stdout), {

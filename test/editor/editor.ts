@@ -8,7 +8,7 @@ import { eventually, lab } from "./lab";
 
 export const run = (command: string, ...args) => vscode.commands.executeCommand(command, ...args);
 
-const views = () => vscode.extensions.getExtension(`${publisher}.${name}`).exports;
+export const views = () => vscode.extensions.getExtension(`${publisher}.${name}`).exports;
 
 export const statusBarText = () => views().statusBar.item.text;
 export const treeMessage = () => views().tree.view.message;

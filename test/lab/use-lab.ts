@@ -20,7 +20,8 @@ export function useLab() {
 
   before("start the lab", async function () {
     this.timeout(STARTUP_TIMEOUT_MS);
-    started ??= Promise.all([buildOnce(), lab.start()]);
+    // A lab that is still starting when the build fails could not be stopped.
+    started ??= buildOnce().then(() => lab.start());
     await started;
     await lab.janitor.settled();
     lab.janitor.enter();

@@ -33,7 +33,15 @@ interface DiffOptions extends CommonOptions {
 /** As `kubectl diff` and `diff` have them. */
 const EXIT = { same: 0, changed: 1, failed: 2 } as const;
 const AGENT_TIMEOUT_MS = 15_000;
-const CLUSTER_FLAGS = ["--context", "--kubeconfig", "--agent-namespace", "--agent"];
+const CLUSTER_FLAGS = [
+  "--context",
+  "--kubeconfig",
+  "--as",
+  "--as-group",
+  "--as-uid",
+  "--agent-namespace",
+  "--agent",
+];
 
 export const diff: Subcommand<DiffOptions, []> = {
   name: "diff",

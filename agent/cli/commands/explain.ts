@@ -3,13 +3,17 @@ import { whyUnwatched } from "../../../shared/client/actions/watched";
 import type { Cluster } from "../../../shared/client/cluster/cluster";
 import { findKind, kindFilter } from "../../../shared/client/cluster/kinds";
 import { readObject } from "../../../shared/client/cluster/live-object";
+import { clusterReader } from "../../../shared/client/cluster/object-reader";
 import { readChainEnds } from "../../../shared/client/explain/chain-ends";
 import { explain as explainObject, explanationLines } from "../../../shared/client/explain/explain";
 import { explainAbsence } from "../../../shared/client/status/absence";
 import type { StatusView } from "../../../shared/client/status/status-view";
+import { hasStatus } from "../../../shared/kube/errors";
 import { describeRef, type ObjectRef, refKey } from "../../../shared/kube/objects";
+import { isWorkloadKind } from "../../../shared/kube/workloads";
 import { SECRET_TEMPLATES } from "../../../shared/manifests/parse/annotation-blocks";
 import { issuerOf } from "../../../shared/manifests/render/creators";
+import { isConfig, refTo } from "../../../shared/preview/objects";
 import { listOf } from "../../../shared/util/text";
 import type { ClientFactory } from "../common/client-factory";
 import type { Subcommand } from "../common/command";
@@ -22,7 +26,7 @@ import { type KindAndName, parseKindAndName } from "../common/target";
 
 export const explain: Subcommand<CommonOptions, [KindAndName]> = {
   name: "explain",
-  summary: "Everything that the agent knows about one object",
+  summary: "The state of one object, what it comes from and what depends on it",
   arguments: [new Argument("<KIND/NAME>").argParser(parseKindAndName)],
   options: [
     namespaceOption("The object's namespace. By default, all are searched"),
@@ -37,7 +41,7 @@ export const explain: Subcommand<CommonOptions, [KindAndName]> = {
     const cluster = agent ? undefined : clients.cluster;
     const object =
       (await findKnown(typed, namespace, view, clients)) ??
-      (cluster && (await findIssuer(typed, namespace, cluster)));
+      (cluster && (await findInCluster(typed, namespace, cluster)));
     if (!object) {
       await warnOfMissingNamespace(namespace, clients, output);
       const unwatched = cluster && (await explainUnwatched(typed, namespace, cluster, view));
@@ -68,6 +72,10 @@ async function findKnown(
   const known = all
     .filter((object) => object.name === name && isKind(object))
     .filter((object) => !namespace || !object.namespace || object.namespace === namespace);
+  return theOnlyOne(known);
+}
+
+function theOnlyOne(known: readonly ObjectRef[]): ObjectRef | undefined {
   const [first, ...others] = new Map(known.map((object) => [refKey(object), object])).values();
   if (!first || others.length === 0) return first;
   const names = [first, ...others].map((object) => `${describeRef(object)} (${object.apiVersion})`);
@@ -89,17 +97,24 @@ async function explainUnwatched(
   return exists && whyUnwatched(cluster, status, { type: "object", object });
 }
 
-/** The agent names an issuer only if its Secret is mirrored, so the cluster is asked for the others. */
-async function findIssuer(
-  typed: KindAndName,
+/** Sources, their issuers, workloads and pods have a chain even if the agent has no finding on them. */
+async function findInCluster(
+  { kind: word, name }: KindAndName,
   namespace: string | undefined,
   cluster: Cluster,
 ): Promise<ObjectRef | undefined> {
-  const word = typed.kind.split(".")[0]?.toLowerCase();
-  const isIssuer = [...SECRET_TEMPLATES.keys()].some((kind) => String(kind).toLowerCase() === word);
-  if (!isIssuer) return undefined;
-  if (!namespace) throw new CommandLineError(`Give the namespace of ${typed.kind}/${typed.name} with -n`);
-  const { apiVersion, kind } = await findKind(cluster, typed.kind);
-  const issuer = { apiVersion, kind, namespace, name: typed.name };
-  return (await readObject(cluster, issuer)) && issuer;
+  const { apiVersion, kind } = await findKind(cluster, word);
+  const type = { apiVersion, kind };
+  if (!isConfig(type) && !isWorkloadKind(kind) && kind !== "Pod" && !SECRET_TEMPLATES.has(kind))
+    return undefined;
+  if (namespace) {
+    const object = { ...type, namespace, name };
+    const live = await readObject(cluster, object, { metadataOnly: true }).catch((error: unknown) => {
+      // The agent's reason for knowing nothing of it is then the best answer.
+      if (!hasStatus(error, 403)) throw error;
+    });
+    return live ? object : undefined;
+  }
+  const found = (await clusterReader(cluster).list(type, { name, metadataOnly: true })) ?? [];
+  return theOnlyOne(found.map(refTo));
 }

@@ -10,7 +10,7 @@ import { AGENT_OPTIONS, type CommonOptions, namespaceOption } from "../common/op
 import { EXIT } from "../common/output";
 import { parseKindAndName, resolveTarget } from "../common/target";
 
-const FLAGS = ["--format", "--context", "--kubeconfig"];
+const FLAGS = ["--format", "--context", "--kubeconfig", "--as", "--as-group", "--as-uid"];
 
 export const profile: Subcommand<CommonOptions, ["suggest" | "test", string]> = {
   name: "profile",

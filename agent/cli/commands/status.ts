@@ -26,6 +26,7 @@ import {
   warnOfMissingNamespace,
 } from "../common/selection";
 import { resumeCommand } from "../common/target";
+import { printUnmanaged } from "../common/unmanaged";
 import { concerns, watchFeed } from "../common/watch";
 import { FAIL_ON_OPTION, type FailOn, failuresIn } from "../wait/fail-on";
 
@@ -33,6 +34,7 @@ interface StatusOptions extends SelectionOptions {
   watch?: boolean;
   problems?: boolean;
   failOn?: FailOn;
+  unmanaged?: boolean;
 }
 
 export const status: Subcommand<StatusOptions, [TypedSelection?]> = {
@@ -44,6 +46,10 @@ export const status: Subcommand<StatusOptions, [TypedSelection?]> = {
     ALL_NAMESPACES,
     SELECTOR,
     new Option("--problems", "List only what is drifted, blocked or in error"),
+    new Option(
+      "--unmanaged",
+      "List workloads whose pods are older than config that nothing restarts them for",
+    ),
     new Option("-w, --watch", "Print the status again at each change"),
     FAIL_ON_OPTION,
     ...AGENT_OPTIONS,
@@ -54,10 +60,12 @@ export const status: Subcommand<StatusOptions, [TypedSelection?]> = {
     "status deployment/web -n shop --watch",
     "status deploy -l team=payments",
     "status -n shop --fail-on=problem",
+    "status --unmanaged -n shop",
     "status --observe -o json",
   ],
 
-  validate({ options: { watch, selector, failOn } }) {
+  validate({ options: { watch, selector, failOn, unmanaged } }) {
+    if (watch && unmanaged) throw new CommandLineError("Choose one of --watch and --unmanaged");
     if (watch && failOn) throw new CommandLineError("Choose one of --watch and --fail-on");
     if (watch && selector)
       throw new CommandLineError("--watch cannot follow labels. Leave out -l or --watch");
@@ -65,6 +73,10 @@ export const status: Subcommand<StatusOptions, [TypedSelection?]> = {
 
   async run({ args: [typed], options }, output, clients) {
     const view = await clients.view();
+    if (options.unmanaged) {
+      const found = await printUnmanaged(view, typed, options, output, clients);
+      return found > 0 && options.failOn ? EXIT.failed : EXIT.ok;
+    }
     const isSelected = await findingFilter(typed, options, view, clients);
     if (![...view.status.findings.values()].some(isSelected)) {
       await warnOfMissingNamespace(options.namespace, clients, output);

@@ -36,8 +36,13 @@ export class ClientFactory {
   }
 
   get cluster(): Cluster {
-    const { kubeconfig, context } = this.#options;
-    this.#cluster ??= new Cluster({ kubeconfig, context });
+    const { kubeconfig, context, as, asUid, asGroup } = this.#options;
+    const impersonate = {
+      ...(as && { impersonateUser: as }),
+      ...(asUid && { impersonateUid: asUid }),
+      ...(asGroup && { impersonateGroups: asGroup }),
+    };
+    this.#cluster ??= new Cluster({ kubeconfig, context, impersonate });
     return this.#cluster;
   }
 

@@ -11,6 +11,9 @@ export interface CommonOptions {
   format: Format;
   context?: string;
   kubeconfig?: string;
+  as?: string;
+  asUid?: string;
+  asGroup?: string[];
   /** A comma-separated list. The commands that act on one installation take a single name. */
   agentNamespace?: string;
   agent?: string;
@@ -56,6 +59,9 @@ export function durationOption(flag: string, description: string, maxMs = MAX_DU
 export const KUBECONFIG_OPTIONS = [
   new Option("--context <NAME>", "By default the kubeconfig's current context"),
   new Option("--kubeconfig <PATH>", "By default KUBECONFIG, or ~/.kube/config"),
+  new Option("--as <USER>", "Impersonate this user, as kubectl does"),
+  new Option("--as-group <GROUP...>", "Impersonate this group too. It may be repeated"),
+  new Option("--as-uid <UID>", "Impersonate this UID too"),
 ];
 
 /** The options of a command that talks to agents. */
@@ -93,6 +99,8 @@ export function installationOptions(command: string): Option[] {
 /** `--agent` names one running agent, so it excludes the options that find or start others. */
 export function validateCommonOptions(options: CommonOptions): void {
   const { agent, agentNamespace, observe, namespaces, namespace, allNamespaces } = options;
+  if ((options.asGroup || options.asUid) && !options.as)
+    throw new CommandLineError("--as-group and --as-uid need --as");
   if (namespace && allNamespaces) throw new CommandLineError("Choose one of -n and -A");
   if (!agent) return;
   if (agentNamespace?.includes(","))

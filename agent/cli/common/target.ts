@@ -54,11 +54,11 @@ export async function resolveObject(
 /** The command that ends a pause, for the cluster and the agents that these options lead to. */
 export function resumeCommand(
   target: ActionTarget,
-  { kubeconfig, context, agentNamespace, agent }: CommonOptions,
+  { kubeconfig, context, agentNamespace, agent, as }: CommonOptions,
 ): string {
   const object = target.type === "object" ? target.object : undefined;
   const namespace = target.type === "namespace" ? target.namespace : object?.namespace;
-  const flags = Object.entries({ kubeconfig, context, "agent-namespace": agentNamespace, agent });
+  const flags = Object.entries({ kubeconfig, context, "agent-namespace": agentNamespace, agent, as });
   return [
     "undrift",
     "resume",

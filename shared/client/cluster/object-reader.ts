@@ -6,7 +6,7 @@ import type { ObjectReader } from "../../preview/reader";
 import { entryOf } from "../../util/maps";
 import { type Cluster, REQUEST_TIMEOUT_MS } from "./cluster";
 
-/** Reads for one preview, with the user's own credentials. It sends nothing but `get` and `list`, and each only once. */
+/** Reads for one preview or report, with the user's own credentials. It sends nothing but `get` and `list`, and each only once. */
 export function clusterReader({ client, discovery }: Cluster, signal?: AbortSignal): ObjectReader {
   const options = { timeoutMs: REQUEST_TIMEOUT_MS, signal };
   const resources = new Map<string, Promise<Resource | undefined>>();
@@ -28,12 +28,12 @@ export function clusterReader({ client, discovery }: Cluster, signal?: AbortSign
 
   const list: ObjectReader["list"] = async (
     { apiVersion, kind },
-    { namespace, name, labelSelector, metadataOnly },
+    { namespace, name, labelSelector, fieldSelector, metadataOnly },
   ) => {
     const resource = await resolve({ apiVersion, kind });
     const query = {
       labelSelector,
-      fieldSelector: name && `metadata.name=${name.replace(/[\\,=]/g, "\\$&")}`,
+      fieldSelector: name ? `metadata.name=${name.replace(/[\\,=]/g, "\\$&")}` : fieldSelector,
     };
     try {
       const items = resource

@@ -1,16 +1,20 @@
 import * as v from "valibot";
 import { podSelectorOf } from "../../features/reload/model/pod-selector";
+import { sourceRef } from "../../features/reload/model/source";
 import { lastWriteOf } from "../../kube/managed-fields";
-import { describeRef, type KubeObject, type ObjectRef, refKey } from "../../kube/objects";
+import { describeRef, isSameObject, type KubeObject, type ObjectRef, refKey } from "../../kube/objects";
 import { isWorkloadKind, WORKLOAD_KINDS } from "../../kube/workloads";
 import { secretNameOf } from "../../manifests/match/indirect-locations";
 import { SECRET_TEMPLATES } from "../../manifests/parse/annotation-blocks";
 import { issuerOf } from "../../manifests/render/creators";
+import { isConfig } from "../../preview/objects";
 import type { FindingIndex } from "../../protocol/finding-index";
+import { effectOf } from "../../protocol/findings";
 import { originOf } from "../../protocol/origin";
 import { type Cluster, REQUEST_TIMEOUT_MS } from "../cluster/cluster";
 import { describeFailure } from "../cluster/failures";
 import { readObject } from "../cluster/live-object";
+import { readConsumers } from "../usage";
 import { allLinks, chainOf, type LiveLinks } from "./chain";
 
 /** The health of an object that the agent has no finding for, taken from the object's own status. */
@@ -64,6 +68,7 @@ export async function readChainEnds(
   const reader = new ChainEndsReader(cluster);
   if (SECRET_TEMPLATES.has(object.kind))
     await reader.readEach([object], (issuer) => reader.readIssuer(issuer));
+  await reader.readUses(index, object);
 
   const { upstream, downstream } = chainOf(index, object, reader);
   const sources =
@@ -95,6 +100,7 @@ export async function readChainEnds(
 class ChainEndsReader implements ChainEnds {
   readonly issued: LiveLinks["issued"][number][] = [];
   readonly pods: LiveLinks["pods"][number][] = [];
+  readonly uses: { source: ObjectRef; user: ObjectRef }[] = [];
   readonly health = new Map<string, ObjectHealth>();
   readonly omissions: string[] = [];
   readonly #cluster: Cluster;
@@ -113,6 +119,32 @@ class ChainEndsReader implements ChainEnds {
       }),
     );
     await Promise.all(attempts);
+  }
+
+  /** Finds the users of a source and of its mirrors, or the sources of a workload or a pod. */
+  async readUses(index: FindingIndex, object: ObjectRef): Promise<void> {
+    const isSource = isConfig(object);
+    if (!isSource && object.kind !== POD.kind && !isWorkloadKind(object.kind)) return;
+    const mirrors = isSource
+      ? allLinks(chainOf(index, object, this).downstream)
+          .map((link) => link.object)
+          .filter(isConfig)
+      : [];
+    await this.readEach([object, ...mirrors], async (subject) => {
+      const { consumers, notices } = await readConsumers(this.#cluster, subject.namespace);
+      this.omissions.push(...notices);
+      for (const { object: user, owners, sources, pods } of consumers) {
+        const isPodOf =
+          subject.kind === POD.kind && pods.some(({ metadata }) => metadata.name === subject.name);
+        if (isPodOf && !isSameObject(user, subject)) this.pods.push({ workload: user, pod: subject });
+        const findings = [user, ...owners].flatMap((one) => index.findingsOn(one));
+        for (const source of sources.map((one) => sourceRef(one, user.namespace))) {
+          const isAsked = isPodOf || isSameObject(user, subject) || isSameObject(source, subject);
+          if (isAsked && !findings.some((finding) => effectOf(finding, source)))
+            this.uses.push({ source, user });
+        }
+      }
+    });
   }
 
   /** Reads the first known object of a chain, which is a Secret, a ConfigMap or the issuer of one. */

@@ -27,11 +27,14 @@ export interface Chain {
 export interface LiveLinks {
   issued: readonly { issuer: ObjectRef; secret: ObjectRef }[];
   pods: readonly { workload: ObjectRef; pod: ObjectRef }[];
+  /** The uses of Secrets and ConfigMaps of which no finding tells. */
+  uses?: readonly { source: ObjectRef; user: ObjectRef }[];
 }
 
 type Neighbor = Pick<ChainLink, "object" | "rule">;
 
 const NO_LIVE_LINKS: LiveLinks = { issued: [], pods: [] };
+const UNMANAGED_RULE = "the pods use it, and a change to it restarts nothing";
 const MAX_LINKS = 200;
 const AUTOMATIC_MIRROR_RULE = "its source asks for an automatic mirror in this namespace";
 
@@ -96,6 +99,9 @@ function upstreamNeighbors(index: FindingIndex, object: ObjectRef, liveLinks: Li
     ...liveLinks.pods
       .filter(({ pod }) => isSameObject(pod, object))
       .map(({ workload }) => ({ object: workload })),
+    ...(liveLinks.uses ?? [])
+      .filter(({ user }) => isSameObject(user, object))
+      .map(({ source }) => ({ object: source, rule: UNMANAGED_RULE })),
     ...index
       .mentioning(object)
       .filter((finding) => object.kind === "Pod" && finding.feature === "rollout")
@@ -124,6 +130,9 @@ function downstreamNeighbors(index: FindingIndex, object: ObjectRef, liveLinks: 
       object: finding.object,
       rule: effectOf(finding, object)?.rule ?? mirrorRule(finding),
     })),
+    ...(liveLinks.uses ?? [])
+      .filter(({ source }) => isSameObject(source, object))
+      .map(({ user }) => ({ object: user, rule: UNMANAGED_RULE })),
     ...own
       .flatMap(({ feature, related }) => (feature === "rollout" ? related : []))
       .map((pod) => ({ object: pod })),

@@ -94,7 +94,10 @@ export class Credentials {
       // A proxy in a pod's environment is meant for the outside world, not for its own API server.
       const ambientProxy = this.context === POD_CONTEXT ? undefined : proxyFromEnvironment(this.server);
       return {
-        headers: { ...(authorization && { authorization }), ...impersonationOf(user) },
+        headers: {
+          ...(authorization && { authorization }),
+          ...impersonationOf({ ...user, ...this.#choice.impersonate }),
+        },
         tls: { ca, cert, key, servername: cluster.tlsServerName, rejectUnauthorized },
         tlsIdentity: `${ca}${cert}`,
         proxy: cluster.proxyUrl ?? ambientProxy,

@@ -12,6 +12,8 @@ export interface ClusterChoice {
   /** By default the current context. */
   context?: string;
   skipTlsVerify?: boolean;
+  /** As kubectl's `--as`, `--as-uid` and `--as-group`. Each that is set replaces the kubeconfig's own. */
+  impersonate?: Pick<UserEntry, "impersonateUser" | "impersonateUid" | "impersonateGroups">;
   supervisor?: LoginSupervisor;
 }
 

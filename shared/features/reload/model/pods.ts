@@ -27,24 +27,27 @@ const PodStatus = v.object({
 
 /** Undefined for a pod of another workload, or one that has ended. */
 export function readPod(
-  { metadata, status }: KubeObject,
+  pod: KubeObject,
   workload: Workload,
   now: number,
   isKnownToBeOwn = false,
 ): ListedPod | undefined {
+  const { metadata } = pod;
   const terminating = mayStillRun(metadata, workload, now);
   if (!(isKnownToBeOwn || isOwnedBy(metadata, workload)) || (metadata.deletionTimestamp && !terminating))
     return undefined;
+  return { name: metadata.name, startedAt: startedAtOf(pod), terminating };
+}
+
+/** When the oldest running container of a pod started, in seconds. */
+export function startedAtOf({ metadata, status }: KubeObject): number | undefined {
   // A container reads its config when it starts, which may be long after its pod did.
   const [started] = v
     .parse(PodStatus, status ?? {})
     .containerStatuses.flatMap(({ state }) => state?.running?.startedAt ?? [])
     .sort();
   // The node's clock may be behind the API server's, which dates both the pod and the sources.
-  const startedAt = started
-    ? Math.max(secondsOf(started), secondsOf(metadata.creationTimestamp ?? 0))
-    : undefined;
-  return { name: metadata.name, startedAt, terminating };
+  return started ? Math.max(secondsOf(started), secondsOf(metadata.creationTimestamp ?? 0)) : undefined;
 }
 
 /** A pod's containers are killed at its `deletionTimestamp`, though a finalizer may keep the object. */
