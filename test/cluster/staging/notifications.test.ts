@@ -77,10 +77,11 @@ describe("notifications", function () {
     const agent = await lab.startAgent({ flags: ["--features=rollout", ...QUICK, ...notify] });
     const namespace = await lab.namespace("bus");
     const nats = await startNats(lab, agent, namespace);
-    lab.nats.ignore(nats.cluster, "pod.resources");
+    const undo = lab.nats.ignore(nats.cluster, "pod.resources");
     await nats.edit(memory("700Mi"));
     await receiver.message(1);
-    await nats.edit(memory("512Mi"));
+    undo();
+    await nats.annotate({ "undrift.dev/rollout-retry": "again" });
     await receiver.message(2);
     assert.match(titles()[0], /^NatsCluster \S+: halted: replacing pods does not help/);
     assert.match(titles()[1], /^NatsCluster \S+: recovered/);
