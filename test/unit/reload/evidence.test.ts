@@ -159,6 +159,16 @@ describe("reload: an outage after a reload", () => {
     assert.deepEqual([3, 2].map(reasonWith), ["Reloading", "UnavailableAfterReload"]);
   });
 
+  it("is found if the only pod fails before its rollout is seen to end", () => {
+    const stored = { ...restarted(), last: { ...restarted().last, availableBefore: 1 } };
+    const reasonWith = (maxSurge) => {
+      const strategy = { type: "RollingUpdate", rollingUpdate: { maxUnavailable: "25%", maxSurge } };
+      const options = { replicas: 1, available: 0, spec: { strategy } };
+      return seen(seen(stored, options, 55).stored, options, 70).reason;
+    };
+    assert.deepEqual(["25%", 0].map(reasonWith), ["UnavailableAfterReload", "Reloading"]);
+  });
+
   it("is found if the rollout ended and the pods failed while the agent was down", () => {
     const conditions = [
       { type: "Progressing", status: "True", reason: "NewReplicaSetAvailable" },

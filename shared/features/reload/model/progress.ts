@@ -56,7 +56,7 @@ const ProgressFields = v.object({
     restartAt: text,
     strategy: part({
       type: text,
-      rollingUpdate: part({ maxUnavailable: amountOrPercent }),
+      rollingUpdate: part({ maxUnavailable: amountOrPercent, maxSurge: amountOrPercent }),
       canary: part({
         steps: v.fallback(
           v.array(part({ pause: part({ duration: v.fallback(v.union([v.number(), v.string()]), "") }) })),
@@ -147,8 +147,10 @@ function maxUnavailableOf(kind: ReloadTargetKind, { spec }: ProgressFields, want
   if (type !== "RollingUpdate") return wanted;
   const limit = rollingUpdate.maxUnavailable;
   if (typeof limit === "number") return limit;
-  // Rounding up covers every kind's own rule.
-  return Math.ceil((wanted * Number.parseInt(limit, 10)) / 100);
+  const share = (wanted * Number.parseInt(limit, 10)) / 100;
+  // A Deployment that may surge rounds down. Rounding up covers every other rule.
+  const maySurge = Number.parseInt(String(spec.strategy.rollingUpdate.maxSurge), 10) > 0;
+  return kind === "Deployment" && maySurge ? Math.floor(share) : Math.ceil(share);
 }
 
 function isObserved({ status }: ProgressFields, { metadata }: KubeObject): boolean {
