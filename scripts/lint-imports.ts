@@ -1,4 +1,4 @@
-// Part of `npm run lint`: checks the rules of docs/architecture.md on what may import what.
+// Part of `npm run lint`: checks the rules of docs/internals/architecture.md on what may import what.
 // Biome finds circles of files. This finds circles of folders, and imports that cross a boundary.
 import { readdirSync, readFileSync } from "node:fs";
 import { join, posix } from "node:path";

@@ -3,7 +3,12 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { VERSION } from "../shared/util/version";
 
-const FILES = ["agent/deploy/Chart.yaml", "agent/deploy/Dockerfile", "docs/install.md", "README.md"];
+const FILES = [
+  "agent/deploy/Chart.yaml",
+  "agent/deploy/Dockerfile",
+  "docs/reference/install.md",
+  "README.md",
+];
 
 /** A version in Chart.yaml, in the name of a file in `release/`, or in the tag of the image. */
 const STATED_VERSION =

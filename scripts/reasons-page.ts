@@ -37,7 +37,7 @@ function sectionOf(catalog: ReasonCatalog): string[] {
   return [`## ${catalog.title}`, ...(Object.keys(catalog.findings).length > 0 ? [findings] : []), ...others];
 }
 
-/** The text of docs/reasons.md. */
+/** The text of docs/reference/reasons.md. */
 export function reasonsPage(): string {
   return `${[INTRODUCTION, ...Object.values(REASON_CATALOGS).flatMap(sectionOf)].join("\n\n")}\n`;
 }

@@ -65,7 +65,10 @@ function referencePage(): string {
   return ["# Reference\n", "`npm run reference` writes this page from the code.\n", ...body].join("\n");
 }
 
-export const PAGES = { "docs/reference.md": referencePage, "docs/reasons.md": reasonsPage };
+export const PAGES = {
+  "docs/reference/reference.md": referencePage,
+  "docs/reference/reasons.md": reasonsPage,
+};
 
 if (process.argv.includes("--write")) {
   for (const [path, write] of Object.entries(PAGES)) writeFileSync(join(ROOT, path), write());

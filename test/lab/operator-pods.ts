@@ -1,4 +1,4 @@
-// For each shipped profile: an owner, and a pod in the shape that its operator gives it. docs/rollout.md has the
+// For each shipped profile: an owner, and a pod in the shape that its operator gives it. docs/reference/rollout.md has the
 // versions that these follow. Each pod has the operator's own additions, which must not count as drift.
 
 const RESOURCES = { requests: { cpu: "500m", memory: "1Gi" }, limits: { cpu: 1, memory: "1Gi" } };

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { REASON_CATALOGS } from "../../shared/protocol/reasons";
 
-/** Fails if docs/reasons.md would not explain a finding: its reason under its feature, with its state. */
+/** Fails if docs/reference/reasons.md would not explain a finding: its reason under its feature, with its state. */
 export function assertCatalogued(findings) {
   const unexplained = findings.filter(({ feature, reason, state }) =>
     [feature, "common", "observe"].every(

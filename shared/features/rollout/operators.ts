@@ -1,7 +1,7 @@
 import { isSameKind } from "./built-in";
 import type { ProfileInput } from "./profile";
 
-// The profiles that are turned on by name. Each name has its rules in agent/deploy/rbac.yaml, and docs/rollout.md
+// The profiles that are turned on by name. Each name has its rules in agent/deploy/rbac.yaml, and docs/reference/rollout.md
 // says which version of the operator it was read from.
 
 type MappedFields = Extract<NonNullable<ProfileInput["fields"]>[number], { to: string }>[];

@@ -1,6 +1,6 @@
 import type { FindingState } from "../findings";
 
-// A reason is a stable code for scripts and alerts. `npm run reference` writes docs/reasons.md from these.
+// A reason is a stable code for scripts and alerts. `npm run reference` writes docs/reference/reasons.md from these.
 
 export interface ReasonHelp {
   /** What has happened, in Markdown. */

@@ -166,7 +166,7 @@ describe("what the CLI reports of a request", function () {
   }
 
   it("has a jq recipe in its manual that passes only while all is current", async () => {
-    const page = readFileSync(join(PROJECT_ROOT, "docs/cli.md"), "utf8");
+    const page = readFileSync(join(PROJECT_ROOT, "docs/reference/cli.md"), "utf8");
     const [, recipe] = /```sh\n(undrift status[^`]*jq -e[^`]*)```/.exec(page);
     const shop = await lab.namespace("shop");
     const settings = await lab.kube.apply(configMap(`${shop}/settings`, { level: "1" }));

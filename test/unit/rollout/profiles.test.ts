@@ -36,7 +36,7 @@ describe("a profile file", () => {
 
   it("is as the manual shows it", () => {
     const [, example] = /```yaml\n(# yaml-language-server.*?)```/s.exec(
-      readFileSync(join(PROJECT_ROOT, "docs/rollout.md"), "utf8"),
+      readFileSync(join(PROJECT_ROOT, "docs/reference/rollout.md"), "utf8"),
     );
     assert.equal(load(example).at(-1).kind, "Cache");
   });
