@@ -15,6 +15,7 @@ function contextWith(writer, signal = new AbortController().signal) {
   const engine = {
     writer,
     control: { loaded: Promise.resolve() },
+    journal: { happened: { emit() {} } },
     discovery: { resolve: async () => ({ namespaced: true }) },
     log: { info() {}, warn() {} },
   };

@@ -59,6 +59,7 @@ function sensors(send = async () => ({ outcome: "written" }), get = async () => 
     },
     client: { get },
     control: { loaded: Promise.resolve() },
+    journal: { happened: { emit() {} } },
     discovery: { resolve: async () => ({ namespaced: true }) },
     log: {
       info: (message, { trigger, payload }) =>

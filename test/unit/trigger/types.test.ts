@@ -38,6 +38,7 @@ function runSensor(triggers) {
     control: { loaded: Promise.resolve() },
     discovery: { resolve: async () => ({ namespaced: true }) },
     events: { record() {} },
+    journal: { happened: { emit() {} } },
     log: { info: log, warn: log },
   };
   const runner = new SensorRunner(
