@@ -223,12 +223,13 @@ function healthyCondition(triggers: readonly TriggerState[]): Condition {
       `waiting for ${awaited}`,
       `${waiting}, and has not fired since it was loaded or edited, so its rights and hosts have not been tried.`,
     );
-  const did = "done" in latest.result ? latest.result.done : describeResult(latest.result);
+  const did = describeResult(latest.result);
+  const caveat = "done" in latest.result && latest.result.caveat ? `, but ${latest.result.caveat}` : "";
   return condition(
     "in-sync",
     "Fired",
     `waiting for ${awaited}; last ${did}`,
-    `${waiting}; at ${rfc3339(latest.at)} it ${describeResult(latest.result)}.`,
+    `${waiting}; at ${rfc3339(latest.at)} it ${did}${caveat}.`,
   );
 }
 
@@ -242,6 +243,5 @@ function linesOf({ name, waitingFor, held, last }: TriggerState): string[] {
 }
 
 function describeResult(result: TriggerResult): string {
-  if ("cause" in result) return `failed: ${result.cause}`;
-  return result.caveat ? `${result.done}, but ${result.caveat}` : result.done;
+  return "done" in result ? result.done : `failed: ${result.cause}`;
 }
