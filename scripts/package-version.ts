@@ -6,6 +6,7 @@ import { VERSION } from "../shared/util/version";
 const FILES = [
   "agent/deploy/Chart.yaml",
   "agent/deploy/Dockerfile",
+  "docs/guides/install.md",
   "docs/reference/install.md",
   "README.md",
 ];

@@ -8,6 +8,7 @@ import { createFeatures } from "../agent/features";
 import { helpText } from "../agent/options";
 import { contributes } from "../package.json";
 import { ANNOTATIONS } from "../shared/features/annotation-help";
+import { REASON_CATALOGS } from "../shared/protocol/reasons";
 import { block, code, table } from "./markdown";
 import { reasonsPage } from "./reasons-page";
 
@@ -15,14 +16,33 @@ const ROOT = join(__dirname, "..");
 
 const read = (path: string): string => readFileSync(join(ROOT, path), "utf8");
 
-function annotations(): string {
-  const rows = ANNOTATIONS.toSorted((a, b) => (a.key < b.key ? -1 : 1)).map(
-    ({ key, feature: page = "editor" }) => [code(key), `[${page}](${page}.md)`],
-  );
-  return table(["Annotation", "Page"], rows);
+const page = (title: string, parts: string[]): string =>
+  `${[`# ${title}`, "`npm run reference` writes this page from the code.", ...parts].join("\n\n")}\n`;
+
+/** A feature's annotations go under the title of its reasons, and its rules are on the page of its name. */
+function annotationsPage(): string {
+  const sections = [...new Set(ANNOTATIONS.map(({ feature }) => feature))].flatMap((feature) => {
+    const rows = ANNOTATIONS.filter((help) => help.feature === feature).map(
+      ({ key, on, meaning, example }) => [
+        code(key),
+        on,
+        meaning,
+        example === undefined ? "" : code(JSON.stringify(example)),
+      ],
+    );
+    const title = new Map(Object.entries(REASON_CATALOGS)).get(feature ?? "common")?.title;
+    return [
+      `## ${title}`,
+      feature
+        ? `[${title}](${feature}.md) has the rules.`
+        : "See [Stop everything](../guides/stop-everything.md) and [Resync](watchers.md#resync).",
+      table(["Annotation", "Read on", "Meaning", "Example"], rows),
+    ];
+  });
+  return page("Annotations", ["One with no example is written by a program.", ...sections]);
 }
 
-function rights(): string {
+function rightsTable(): string {
   const rows = parseAllDocuments(read("agent/deploy/rbac.yaml")).flatMap((document) => {
     const { metadata, rules } = document.toJS();
     return rules.map(({ apiGroups, resources, resourceNames = [], verbs }) => [
@@ -38,21 +58,20 @@ function rights(): string {
   return table(["For", "Where", "Resources", "Verbs"], rows);
 }
 
-function referencePage(): string {
+function commandsPage(): string {
   const settings = [contributes.configuration].flat().flatMap(({ properties }) => Object.entries(properties));
-  const sections = {
-    "The agent's flags": block("text", helpText(createFeatures())),
-    "The command line": [cliHelp(), ...COMMANDS.map(({ name }) => cliHelp(name))]
-      .map((help) => block("text", help))
-      .join("\n\n"),
-    Annotations: annotations(),
-    Values: block("yaml", read("agent/deploy/values.yaml")),
-    "The agent's rights": `A rule holds in the whole \`cluster\`, in the \`watched\` namespaces, or in the agent's \`own\`.\n\n${rights()}`,
-    "The editor's commands": table(
+  return page("Commands and settings", [
+    "[The command line](cli.md) and [the extension](editor.md) say how they behave.",
+    "## undrift",
+    block("text", cliHelp()),
+    ...COMMANDS.flatMap(({ name }) => [`### undrift ${name}`, block("text", cliHelp(name))]),
+    "## The editor's commands",
+    table(
       ["Command", "Id"],
       contributes.commands.map(({ title, command }) => [title, code(command)]),
     ),
-    "The editor's settings": table(
+    "## The editor's settings",
+    table(
       ["Setting", "Default", "Meaning"],
       settings.map(([name, one]) => [
         code(name),
@@ -60,14 +79,32 @@ function referencePage(): string {
         one.markdownDescription ?? one.description,
       ]),
     ),
-  };
-  const body = Object.entries(sections).map(([heading, text]) => `## ${heading}\n\n${text}\n`);
-  return ["# Reference\n", "`npm run reference` writes this page from the code.\n", ...body].join("\n");
+  ]);
+}
+
+function flagsPage(): string {
+  return page("The agent's flags", [
+    "Put them in `args` in [the values](values.md), or in `triggers.args` for the agent that runs triggers.",
+    block("text", helpText(createFeatures())),
+  ]);
+}
+
+function valuesPage(): string {
+  return page("Values", [
+    "These are the chart's defaults. [Installing](install.md#values) says more about their effects.",
+    block("yaml", read("agent/deploy/values.yaml")),
+    "## The agent's rights",
+    "A rule holds in the whole `cluster`, in the `watched` namespaces, or in the agent's `own`.",
+    rightsTable(),
+  ]);
 }
 
 export const PAGES = {
-  "docs/reference/reference.md": referencePage,
+  "docs/reference/annotations.md": annotationsPage,
+  "docs/reference/commands.md": commandsPage,
+  "docs/reference/flags.md": flagsPage,
   "docs/reference/reasons.md": reasonsPage,
+  "docs/reference/values.md": valuesPage,
 };
 
 if (process.argv.includes("--write")) {

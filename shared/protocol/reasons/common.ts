@@ -40,7 +40,7 @@ export const COMMON_REASONS = {
     StandingBy: {
       states: ["pending"],
       meaning: "A write is due, but Reflector or Reloader still runs.",
-      remedy: "[Finish the migration](migration.md).",
+      remedy: "[Finish the migration](../guides/move-to-undrift.md).",
     },
     DryRun: {
       states: ["drifted"],

@@ -38,7 +38,8 @@ export const OBSERVE_REASONS = {
       states: ["blocked"],
       meaning:
         "This is a Deployment or a pod of Reflector or Reloader. While it runs, the agent does not do that tool's work in the namespaces where it may write.",
-      remedy: "Stop or uninstall the tool. The agent then [takes over by itself](migration.md).",
+      remedy:
+        "Stop or uninstall the tool. The agent then [takes over by itself](../guides/move-to-undrift.md).",
     },
     PredecessorRuns: {
       states: ["inactive"],

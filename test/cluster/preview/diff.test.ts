@@ -293,7 +293,7 @@ describe("undrift diff", function () {
     await commit("shop");
 
     const [, workflow] = /```yaml\n(.*?)```/s.exec(
-      readFileSync(join(PROJECT_ROOT, "docs/reference/preview.md"), "utf8"),
+      readFileSync(join(PROJECT_ROOT, "docs/guides/preview-and-gate.md"), "utf8"),
     );
     const { code, stdout, stderr } = await shell(parse(workflow).jobs.preview.steps.at(-1).run);
     assert.deepEqual([code, stderr], [0, ""]);

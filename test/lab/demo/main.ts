@@ -16,10 +16,11 @@ import { narrateFindings, offerKeys, say } from "./terminal";
 const OPTIONS = {
   /** `extension` or `agent`: the part that a debugger is about to start. No editor is opened. */
   debug: { type: "string" },
+  "no-editor": { type: "boolean" },
 } as const;
 
 runCommand(async () => {
-  const { debug } = parseArgs({ options: OPTIONS }).values;
+  const { debug, "no-editor": noEditor } = parseArgs({ options: OPTIONS }).values;
   console.log(
     "Starting a Kubernetes control plane on loopback. Your own cluster and kubeconfig are not used.",
   );
@@ -30,7 +31,7 @@ runCommand(async () => {
   await prepareStagedChange(scene);
   if (debug === "agent") handAgentToDebugger(scene);
   else await startAgent(scene);
-  const editor = debug ? scene.workspace : await openEditor(scene);
+  const editor = debug || noEditor ? scene.workspace : await openEditor(scene);
   applyOnSave(scene);
 
   console.log(`
