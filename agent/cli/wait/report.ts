@@ -17,7 +17,8 @@ export function describeProgress(target: WaitTarget, progress: Progress, { statu
   const laggards = laggardsOf(progress);
   const unseen = laggards.find(({ reason }) => reason === NOT_SEEN);
   if (unseen) return `Waiting for the agent to see ${describeRef(unseen.object)}.`;
-  const stage = target.type === "object" && status.findingsOn(target.object).find(({ staging }) => staging);
+  const stage =
+    target.type === "object" && status.findingsOn(target.object).find(({ staging }) => staging?.promotion);
   const [first] = laggards;
   const cause = stage ? stage.summary : first && `${describeRef(first.object)}: ${first.summary}`;
   return `${describeCounts(progress)} current${cause ? `; ${cause}` : ""}.`;
