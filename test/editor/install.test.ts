@@ -8,7 +8,7 @@ import { eventually, lab } from "./lab";
 const CONTEXT = "undrift-lab";
 
 describe("Install Agent", function () {
-  this.timeout(10 * 60_000);
+  this.timeout(280_000);
   const user = useEditor();
   const choose = (...labels) =>
     Object.assign(vscode.window, {
