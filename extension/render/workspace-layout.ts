@@ -62,10 +62,16 @@ export class WorkspaceLayout implements vscode.Disposable {
   /** Resolves once every file has been read. Half a workspace would place a manifest wrongly. */
   load(): Promise<void> {
     this.#subscription ??= this.#watch();
-    this.#firstSearch ??= this.#search().then(() => {
-      this.#isLoaded = true;
-      this.#onChange();
-    });
+    this.#firstSearch ??= this.#search().then(
+      () => {
+        this.#isLoaded = true;
+        this.#onChange();
+      },
+      () => {
+        // No file is compared until a search succeeds, so the next use tries again.
+        this.#firstSearch = undefined;
+      },
+    );
     return this.#firstSearch.then(() => this.#pendingRead);
   }
 

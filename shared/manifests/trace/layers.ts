@@ -23,7 +23,7 @@ export function settingOf({ manifest, at }: Layer, ...path: Path): unknown {
   return valueAt(manifest.value, [...at, ...path]);
 }
 
-export function layerIn(folder: string, read: ReadFile): Layer | undefined {
+function layerIn(folder: string, read: ReadFile): Layer | undefined {
   for (const file of KUSTOMIZATION_NAMES.map((name) => posix.join(folder, name))) {
     const [manifest] = read(file).documents;
     if (manifest) return { file, manifest, at: [], folder };
