@@ -50,6 +50,9 @@ export async function renderFile(file: string, context: BuildContext): Promise<F
     }),
   );
   const builds: (Build & { at?: number })[] = [...using, ...declared.flat()];
+  // The layout has its files in the order in which they happened to be read.
+  const orderOf = ({ environment: { name, paths } }: Build): string => [name, ...paths].join(" ");
+  builds.sort((a, b) => orderOf(a).localeCompare(orderOf(b)));
   const objects = builds.flatMap((build) => sharesIn(file, build));
   return {
     isInput,

@@ -34,7 +34,8 @@ describe("drift in overlays and charts", function () {
 
     it("has no mark in a base that is applied, whatever its overlays change", async () => {
       const base = await open("7-overlays/base/deployment.yaml");
-      await lens(base, /pass\) prod: prod\/prod-api matches/);
+      // The window is still starting, and has yet to read the workspace.
+      await lens(base, /pass\) prod: prod\/prod-api matches/, { timeout: 150_000 });
       await lens(base, /pass\) staging: staging\/staging-api matches/);
       assert.deepEqual(texts(base), []);
     });
