@@ -5,7 +5,7 @@
 # Try: change either ConfigMap and save, or press 2 in the terminal to change both. Only `web` restarts.
 # The lens on `ingress-nginx` says why, and a quick fix adds the annotation that it lacks.
 
-# This one names its ConfigMap only in an argument, so `auto` has nothing to watch.
+# This one names its ConfigMap only in an argument, which `auto` does not follow.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
