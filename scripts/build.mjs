@@ -54,6 +54,8 @@ const withoutGeneratedClient = {
 
 /** Libraries that many runs never use. The agent in a pod reads no YAML, and has no proxy and no login plugin. */
 const RARELY_USED = [
+  // Our own, as shared/template/functions.ts imports it.
+  "./sprig",
   "@eslint-community/regexpp",
   "croner",
   "hpagent",

@@ -13,28 +13,32 @@ import {
   asInteger,
   asList,
   asString,
+  type FunctionTable,
   fixed,
   isTrue,
+  shallow,
   type TemplateFunction,
   variadic,
 } from "./arguments";
 import { formatValue, joinBounded, sprint, sprintf, type TemplateValue, unicodeEscape } from "./format";
 
 /** The functions that Go's text/template has built in. */
-export const BUILTIN_FUNCTIONS: Readonly<Record<string, TemplateFunction>> = {
-  // The renderer returns early at an operand that decides the result. If none does, the last one is the result.
-  and: variadic(1, (...args) => args.at(-1)),
-  or: variadic(1, (...args) => args.at(-1)),
-  not: fixed((value) => !isTrue(value)),
-  eq: variadic(2, (first, ...others) => others.some((other) => isEqual(first, other))),
-  ne: fixed((a, b) => !isEqual(a, b)),
-  lt: ordering("<"),
-  le: ordering("<="),
-  gt: ordering(">"),
-  ge: ordering(">="),
-  len: fixed(length),
-  index: variadic(1, (container, ...keys) => keys.reduce(index, container)),
-  slice: variadic(1, slice),
+export const BUILTIN_FUNCTIONS: FunctionTable = {
+  ...shallow({
+    // The renderer returns early at an operand that decides the result. If none does, the last one is the result.
+    and: variadic(1, (...args) => args.at(-1)),
+    or: variadic(1, (...args) => args.at(-1)),
+    not: fixed((value) => !isTrue(value)),
+    eq: variadic(2, (first, ...others) => others.some((other) => isEqual(first, other))),
+    ne: fixed((a, b) => !isEqual(a, b)),
+    lt: ordering("<"),
+    le: ordering("<="),
+    gt: ordering(">"),
+    ge: ordering(">="),
+    len: fixed(length),
+    index: variadic(1, (container, ...keys) => keys.reduce(index, container)),
+    slice: variadic(1, slice),
+  }),
   print: variadic(0, (...args) => sprint(args)),
   println: variadic(0, (...args) => `${joinBounded(args, formatValue, " ")}\n`),
   printf: variadic(1, (format, ...args) => sprintf(asString(format), args)),

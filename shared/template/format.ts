@@ -1,6 +1,7 @@
 import { EvaluationError } from "../util/interpreter/errors";
 import { isNumeric, isObject, type Json, typeName } from "../util/interpreter/json";
 import { formatSize, MAX_RESULT_BYTES } from "../util/interpreter/limits";
+import { structOf } from "./struct";
 
 /** Undefined stands for a missing field, which Go treats differently from null. */
 export type TemplateValue = Json | undefined;
@@ -30,6 +31,8 @@ export function formatValue(value: TemplateValue): string {
   if (value === undefined || value === null) return "<nil>";
   if (Array.isArray(value)) return `[${joinBounded(value, formatValue, " ")}]`;
   if (!isObject(value)) return String(value);
+  const struct = structOf(value);
+  if (struct) return struct.text;
   return `map[${joinBounded(Object.keys(value).sort(), (key) => `${key}:${formatValue(value[key])}`, " ")}]`;
 }
 
@@ -60,7 +63,7 @@ export function sprintf(format: string, values: readonly TemplateValue[]): strin
 function formatVerb(verb: string, value: TemplateValue, precision: number | undefined): string {
   const isInteger = typeof value === "bigint" || Number.isSafeInteger(value);
   if (verb === "v" || verb === "s" || verb === "t") return formatValue(value).slice(0, precision);
-  if (verb === "q" && typeof value === "string") return JSON.stringify(value);
+  if (verb === "q" && typeof value === "string") return quote(value);
   if (verb === "f" && isNumeric(value)) return Number(value).toFixed(precision ?? 6);
   if (verb === "d" && isInteger) return String(value);
   if (verb === "x" && isNumeric(value) && isInteger) return value.toString(16);
@@ -73,6 +76,18 @@ function pad(text: string, flags: string, width: number): string {
   if (!flags.includes("0")) return text.padStart(width);
   const sign = /^[+-]?/.exec(text)?.[0] ?? "";
   return sign + text.slice(sign.length).padStart(width - sign.length, "0");
+}
+
+/** Go's `%q`, which escapes what cannot be printed. */
+export function quote(text: string): string {
+  const escaped = text.replace(/["\\]|[^ \p{L}\p{M}\p{N}\p{P}\p{S}]/gu, (character) => {
+    const code = character.codePointAt(0) ?? 0;
+    if (code >= 7 && code <= 13) return `\\${"abtnvfr"[code - 7]}`;
+    if (character === '"' || character === "\\") return `\\${character}`;
+    const [letter, width] = code < 0x80 ? ["x", 2] : code < 0x10000 ? ["u", 4] : ["U", 8];
+    return `\\${letter}${code.toString(16).padStart(width, "0")}`;
+  });
+  return `"${escaped}"`;
 }
 
 export function unicodeEscape(character: string): string {

@@ -1,8 +1,19 @@
 import type { FunctionMap } from "./arguments";
-import { BUILTIN_FUNCTIONS } from "./builtins";
 import { SPRIG_FUNCTIONS } from "./sprig";
 
-/** The functions that a Sensor's templates may call. Each reads only its arguments, and changes nothing. */
-export const SENSOR_FUNCTIONS: FunctionMap = new Map(
-  Object.entries({ ...BUILTIN_FUNCTIONS, ...SPRIG_FUNCTIONS }),
-);
+let functions: FunctionMap | undefined;
+
+/** The functions that a Sensor's templates may call. The build runs sprig's modules only when this is first called. */
+export function sensorFunctions(): FunctionMap {
+  functions ??= new Map(Object.entries(SPRIG_FUNCTIONS));
+  return functions;
+}
+
+/** Why a function of sprig is left out. Returns undefined for any other name. */
+export function whyRefused(name: string): string | undefined {
+  if (/^(expand)?env$/.test(name)) return "it reads the agent's environment";
+  if (name === "getHostByName") return "it uses the network";
+  if (/^(gen(PrivateKey|(CA|(Self)?SignedCert)(WithKey)?)|buildCustomCert)$/.test(name))
+    return "it makes keys or certificates";
+  return /^(bcrypt|htpasswd|derivePassword)$/.test(name) ? "it derives a key from a password" : undefined;
+}

@@ -2,10 +2,10 @@ import { ParseError } from "../util/interpreter/errors";
 import { type Json, parseNumber } from "../util/interpreter/json";
 import { Scanner, unquote } from "../util/interpreter/scanner";
 import type { FunctionMap } from "./arguments";
-import { SENSOR_FUNCTIONS } from "./functions";
+import { sensorFunctions, whyRefused } from "./functions";
 
-/** A parsed Go text/template. */
-export type Template = readonly TemplateNode[];
+/** A parsed Go text/template. `changesMaps` is set on a whole one that calls a function such as `set`. */
+export type Template = readonly TemplateNode[] & { changesMaps?: boolean };
 
 export type TemplateNode =
   | { type: "text"; text: string }
@@ -36,15 +36,16 @@ const ASSIGNMENT = /\$[\p{L}\d_]*\s*(,\s*\$[\p{L}\d_]*\s*)?:?=/uy;
 
 /** Parses a template of a Sensor. */
 export function parseTemplate(text: string): Template {
-  return new TemplateParser(new Scanner(text, MAX_TEMPLATE_LENGTH), SENSOR_FUNCTIONS).parse();
+  return new TemplateParser(new Scanner(text, MAX_TEMPLATE_LENGTH), sensorFunctions()).parse();
 }
 
-/** Refuses `define` and calls of methods. The parser in helm/ adds those, which keeps them out of the agent. */
+/** Refuses `define` and the methods of Helm's objects. The parser in helm/ adds those, which keeps them out of the agent. */
 export class TemplateParser {
   protected readonly scanner: Scanner;
   protected readonly functions: FunctionMap;
   readonly #variables = ["$"];
   #loops = 0;
+  #changesMaps = false;
 
   constructor(scanner: Scanner, functions: FunctionMap) {
     this.scanner = scanner;
@@ -54,7 +55,7 @@ export class TemplateParser {
   parse(): Template {
     const { nodes, closer } = this.#block();
     if (closer) throw new ParseError(`{{ ${closer} }} has nothing to close`);
-    return nodes;
+    return Object.assign(nodes, { changesMaps: this.#changesMaps });
   }
 
   /** Reads up to and including `{{ end }}`. */
@@ -144,7 +145,7 @@ export class TemplateParser {
 
   #command(isPiped: boolean): Operand {
     const scanner = this.scanner.skipSpace();
-    const head = this.operand();
+    const head = this.#method(this.operand(), isPiped);
     if (head.type !== "call") {
       if (isPiped) throw new ParseError("only a function can follow |");
       return head;
@@ -152,6 +153,15 @@ export class TemplateParser {
     while (!scanner.peek(ACTION_END) && scanner.take(/\s+(?=[^\s|)])/y))
       head.args.push(this.#checkArity(this.operand(), 0));
     return this.#checkArity(head, Number(isPiped));
+  }
+
+  /** Turns `$time.Format "15:04"` into a call of `.Format`. Without arguments, the name is that of a field. */
+  #method(operand: Operand, isPiped: boolean): Operand {
+    if (operand.type !== "fields") return operand;
+    const name = `.${operand.fields.at(-1)}`;
+    const hasArguments = isPiped || (!this.scanner.peek(ACTION_END) && this.scanner.peek(/\s+[^\s|)]/y));
+    if (!hasArguments || !this.functions.has(name)) return operand;
+    return { type: "call", name, args: [{ ...operand, fields: operand.fields.slice(0, -1) }] };
   }
 
   protected operand(): Operand {
@@ -175,8 +185,15 @@ export class TemplateParser {
     const name = scanner.expect(NAME, "a value");
     if (["true", "false", "nil"].includes(name))
       return { type: "literal", value: name === "nil" ? null : name === "true" };
-    if (!this.functions.has(name)) throw new ParseError(`the function ${name} is not supported`);
-    return { type: "call", name, args: [] };
+    const known = this.functions.get(name);
+    if (!known) {
+      const reason = whyRefused(name);
+      throw new ParseError(`the function ${name} is not supported${reason ? `, because ${reason}` : ""}`);
+    }
+    if (known.changesMaps) this.#changesMaps = true;
+    const call: Operand = { type: "call", name, args: [] };
+    if (!scanner.peek(FIELD)) return call;
+    return this.#fields({ variables: [], declares: false, commands: [this.#checkArity(call, 0)] });
   }
 
   #fields(of: string | Pipeline): Operand {

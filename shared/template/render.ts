@@ -1,11 +1,12 @@
-import type { WorkBudget } from "../util/interpreter/budget";
+import { BudgetExceededError, type WorkBudget } from "../util/interpreter/budget";
 import { EvaluationError } from "../util/interpreter/errors";
 import { isObject, type Json, member, typeName } from "../util/interpreter/json";
 import { MAX_RESULT_BYTES } from "../util/interpreter/limits";
-import { type FunctionMap, isTrue } from "./arguments";
+import { CHARACTERS_PER_STEP, checkDepth, FailError, type FunctionMap, isTrue } from "./arguments";
 import { checkResultSize, formatValue, type TemplateValue } from "./format";
-import { SENSOR_FUNCTIONS } from "./functions";
+import { sensorFunctions } from "./functions";
 import type { Operand, Pipeline, Template, TemplateNode } from "./parse";
+import { copyValue, structOf } from "./struct";
 
 type BranchNode = Extract<TemplateNode, { body: Template }>;
 type LoopControl = "break" | "continue" | undefined;
@@ -18,16 +19,15 @@ export interface RenderOptions {
   maxOutputLength: number;
 }
 
-const SENSOR_OPTIONS: RenderOptions = {
-  functions: SENSOR_FUNCTIONS,
-  noValue: "<no value>",
-  maxOutputLength: MAX_RESULT_BYTES,
-};
+const NO_VALUE = "<no value>";
 
 /** Renders a Sensor's template with the input as `.Input`. As in Argo, an empty result is an error. */
 export function renderTemplate(template: Template, input: Json, budget: WorkBudget): string {
-  const output = new TemplateRenderer({ Input: input }, SENSOR_OPTIONS, budget).render(template);
-  if (output === "" || output === SENSOR_OPTIONS.noValue) throw new EvaluationError("it gave no value");
+  const options = { functions: sensorFunctions(), noValue: NO_VALUE, maxOutputLength: MAX_RESULT_BYTES };
+  // Other templates and triggers read the same event.
+  const root = { Input: template.changesMaps ? copyValue(chargeDeeply(input, budget)) : input };
+  const output = new TemplateRenderer(root, options, budget).render(template);
+  if (output === "" || output === NO_VALUE) throw new EvaluationError("it gave no value");
   return output;
 }
 
@@ -75,7 +75,8 @@ export class TemplateRenderer {
     else if (node.type !== "action") return node.type;
     else {
       const value = this.#pipeline(node.pipeline, dot);
-      if (node.pipeline.variables.length === 0) this.#write(formatValue(value ?? this.#options.noValue));
+      if (node.pipeline.variables.length === 0)
+        this.#write(formatValue(chargeDeeply(value, this.#budget) ?? this.#options.noValue));
     }
     return undefined;
   }
@@ -88,7 +89,7 @@ export class TemplateRenderer {
 
   #branch({ type, pipeline, body, elseBody }: BranchNode, dot: TemplateValue): LoopControl {
     const value = this.#pipeline(pipeline, dot);
-    this.#charge(value);
+    charge(value, this.#budget);
     if (!isTrue(value)) return this.#block(elseBody, dot);
     if (type !== "range") return this.#block(body, type === "with" ? value : dot);
 
@@ -130,36 +131,54 @@ export class TemplateRenderer {
     }
     const args: TemplateValue[] = [];
     for (const arg of operand.args) {
-      const value = this.#charge(this.#operand(arg, dot));
-      if ((operand.name === "and" || operand.name === "or") && isTrue(value) === (operand.name === "or"))
-        return value;
+      const value = this.#operand(arg, dot);
+      const isLogical = operand.name === "and" || operand.name === "or";
+      if (isLogical && isTrue(charge(value, this.#budget)) === (operand.name === "or")) return value;
       args.push(value);
     }
-    return this.#charge(this.#call(operand.name, [...args, ...piped.map((value) => this.#charge(value))]));
-  }
-
-  /** Charges the budget for the size of a function's argument or result, because its work grows with both. */
-  #charge(value: TemplateValue): TemplateValue {
-    if (typeof value === "string") this.#budget.spend(value.length / 16);
-    else if (Array.isArray(value)) this.#budget.spend(value.length / 8);
-    else if (isObject(value)) this.#budget.spend(Object.keys(value).length);
-    return value;
+    return charge(this.#call(operand.name, [...args, ...piped]), this.#budget);
   }
 
   #call(name: string, args: readonly TemplateValue[]): TemplateValue {
+    const called = this.#options.functions.get(name);
+    for (const arg of args) (called?.isShallow ? charge : chargeDeeply)(arg, this.#budget);
     try {
-      return this.#options.functions.get(name)?.call(...args);
+      return called?.call(args, this.#budget);
     } catch (error) {
-      throw error instanceof EvaluationError
-        ? new EvaluationError(`${name}: ${error.message}`, error.detail)
-        : error;
+      if (
+        !(error instanceof EvaluationError) ||
+        error instanceof BudgetExceededError ||
+        error instanceof FailError
+      )
+        throw error;
+      throw new EvaluationError(`${name}: ${error.message}`, error.detail);
     }
   }
 }
 
+/** Charges the budget for the size of a function's argument or result, because its work grows with both. */
+function charge(value: TemplateValue, budget: WorkBudget): TemplateValue {
+  if (typeof value === "string") budget.spend(value.length / CHARACTERS_PER_STEP);
+  else if (Array.isArray(value)) budget.spend(value.length / 8);
+  else if (isObject(value)) budget.spend(Object.keys(value).length);
+  return value;
+}
+
+/** A value that holds one part many times is charged for each, so whatever then walks through it is bounded. */
+function chargeDeeply<Value extends TemplateValue>(value: Value, budget: WorkBudget, depth = 0): Value {
+  checkDepth(depth);
+  charge(structOf(value)?.text ?? value, budget);
+  if (isObject(value)) for (const key of Object.keys(value)) budget.spend(key.length / CHARACTERS_PER_STEP);
+  if (typeof value === "object" && value !== null)
+    for (const item of Object.values(value)) chargeDeeply(item, budget, depth + 1);
+  return value;
+}
+
 function fieldOf(value: TemplateValue, field: string): TemplateValue {
-  if (value === undefined || isObject(value)) return member(value, field);
-  throw new EvaluationError(`${typeName(value)} has no field ${field}`);
+  const struct = structOf(value);
+  if (struct && Object.hasOwn(struct.getters, field)) return struct.getters[field]?.();
+  if (!struct && (value === undefined || isObject(value))) return member(value, field);
+  throw new EvaluationError(`${struct?.type ?? typeName(value)} has no field ${field}`);
 }
 
 function entriesOf(value: TemplateValue): Iterable<[Json, TemplateValue]> {

@@ -18,6 +18,16 @@ export interface Pattern {
   size: number;
   /** Whether it matches anywhere in the text, as Go's `MatchString` does. */
   test(text: string): boolean;
+  /** Returns a function that gives the next match in the text each time it is called. */
+  search(text: string): () => PatternMatch | undefined;
+}
+
+export interface PatternMatch {
+  start: number;
+  end: number;
+  text: string;
+  /** The text of a group, by its number or name. It is empty if there is none. */
+  group(name: string): string;
 }
 
 /**
@@ -40,10 +50,25 @@ export function compilePattern(
       // The library's own `test` builds an automaton, which can grow to 8 MiB for a short pattern.
       return program.matcher(text).find();
     };
-    return { pattern: { size, test } };
+    return { pattern: { size, test, search: (text) => search(RE2JS.compile(source), text) } };
   } catch (error) {
     return { problem: messageOf(error).replace(/^error parsing regexp: /, "") };
   }
+}
+
+function search(program: RE2JS, text: string): () => PatternMatch | undefined {
+  const matcher = program.matcher(text);
+  const numbers = new Map(Object.entries(program.namedGroups()));
+  return () => {
+    if (!matcher.find()) return undefined;
+    const groups = Array.from({ length: program.groupCount() + 1 }, (_, index) => matcher.group(index) ?? "");
+    return {
+      start: matcher.start(),
+      end: matcher.end(),
+      text: groups[0] ?? "",
+      group: (name) => groups[Number(/^\d+$/.test(name) ? name : numbers.get(name))] ?? "",
+    };
+  };
 }
 
 /** About how many instructions the pattern would compile to. It takes one pass over the text. */

@@ -1,9 +1,9 @@
 import { WorkBudget } from "../../util/interpreter/budget";
 import { isObject, type Json, type JsonObject, member } from "../../util/interpreter/json";
 import { messageOf } from "../../util/text";
-import { asObject, asString, type FunctionMap, fixed } from "../arguments";
+import { asObject, asString, FailError, type FunctionMap, fixed } from "../arguments";
 import type { TemplateValue } from "../format";
-import { SENSOR_FUNCTIONS } from "../functions";
+import { sensorFunctions } from "../functions";
 import type { Template } from "../parse";
 import { TemplateRenderer } from "../render";
 import { ChartFailError, HELM_FUNCTIONS } from "./functions";
@@ -34,7 +34,7 @@ export function renderChart(
     return render(template, dot);
   });
   const functions: FunctionMap = new Map([
-    ...SENSOR_FUNCTIONS,
+    ...sensorFunctions(),
     ...Object.entries({ ...HELM_FUNCTIONS, include }),
   ]);
   const options = { functions, noValue: "", maxOutputLength: Number.POSITIVE_INFINITY };
@@ -92,7 +92,7 @@ function inTemplate<Result>(name: string, work: () => Result): Result {
   try {
     return work();
   } catch (error) {
-    if (error instanceof ChartFailError) throw error;
+    if (error instanceof FailError) throw new ChartFailError(error.detail);
     throw new Error(`The chart's templates/${name} cannot be rendered: ${messageOf(error)}`, {
       cause: error,
     });

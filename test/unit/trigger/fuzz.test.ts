@@ -7,7 +7,7 @@ import { parseReadPath, readPath } from "../../../shared/features/trigger/langua
 import { parseCron } from "../../../shared/features/trigger/language/schedule";
 import { parseWritePath, writePath } from "../../../shared/features/trigger/language/write-path";
 import { lintTriggers } from "../../../shared/features/trigger/lint";
-import { SENSOR_FUNCTIONS } from "../../../shared/template/functions";
+import { sensorFunctions } from "../../../shared/template/functions";
 import { parseTemplate } from "../../../shared/template/parse";
 import { renderTemplate } from "../../../shared/template/render";
 import { WorkBudget } from "../../../shared/util/interpreter/budget";
@@ -35,7 +35,7 @@ const OPERATORS = words(
 const OPERANDS = words('.Input .Input.a.a .Input.b .Input.c .Input.z $ . 1 -1 "x" "%d%s%" nil ( ) |');
 const action = fc.tuple(
   fc.constantFrom("", "", "", ...words("if with range else end break $x:= /*")),
-  fc.constantFrom("", ...SENSOR_FUNCTIONS.keys()),
+  fc.constantFrom("", ...sensorFunctions().keys()),
   fc.array(fc.constantFrom(...OPERANDS), { maxLength: 3 }),
 );
 

@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
+import { sensorFunctions } from "../../../shared/template/functions";
 import { parseTemplate } from "../../../shared/template/parse";
 import { renderTemplate } from "../../../shared/template/render";
-import { WorkBudget } from "../../../shared/util/interpreter/budget";
+import { BudgetExceededError, WorkBudget } from "../../../shared/util/interpreter/budget";
 import { EvaluationError } from "../../../shared/util/interpreter/errors";
 import { anyJson, SEEDED } from "./helpers";
 
@@ -62,7 +63,7 @@ describe("Go templates", () => {
     ['{{ getHostByName "x" }}', /function getHostByName is not supported/],
     ['{{ define "x" }}{{ end }}', /define }} is not supported/],
     ['{{ include "x" . }}', /function include is not supported/],
-    ['{{ set .Input "a" 1 }}', /function set is not supported/],
+    ['{{ genCA "a" 1 }}', /function genCA is not supported, because it makes keys/],
     ['{{ .Files.Get "x" }}', /expected "}}"/],
     ["{{ .Input.a", /expected "}}"/],
     ["{{ if .Input.a }}x", /expected {{ end }}/],
@@ -97,6 +98,70 @@ describe("Go templates", () => {
       EvaluationError,
     );
     assert.throws(() => run('{{ replace "" .Input .Input }}', "x".repeat(100_000)), /larger than 1 MiB/);
+  });
+
+  const unbounded = [
+    '{{ repeat 1000000000 "x" }}',
+    '{{ indent 1000000000 "x" }}',
+    "{{ until 1000000000 }}",
+    "{{ seq 1000000000 }}",
+    "{{ randAlpha 1000000000 }}",
+    '{{ join (repeat 100000 "x") (until 100000) }}',
+    '{{ regexReplaceAll "a*b|a" (repeat 100000 "a") "" }}',
+    '{{ regexMatch "(a{30}){30}" (repeat 1000000 "a") }}',
+    "{{ $x := list }}{{ range until 100 }}{{ $x = list $x $x }}{{ end }}{{ deepCopy $x }}",
+    '{{ range until 10000 }}{{ $_ := dateInZone "15" 0 "Europe/Paris" }}{{ end }}',
+  ];
+  for (const text of unbounded)
+    it(`run out of budget on ${text}`, () => assert.throws(() => run(text), BudgetExceededError));
+
+  it("refuse a value that holds itself or is nested without end", () => {
+    const cycle = '{{ $x := dict }}{{ $_ := set $x "x" $x }}';
+    const nest = "{{ $x := list }}{{ range until 20000 }}{{ $x = list $x }}{{ end }}";
+    for (const start of [cycle, nest]) {
+      for (const use of ["$x", "toJson $x", "deepEqual $x $x", "merge $x $x", "uniq (list $x)"])
+        assert.throws(() => run(`${start}{{ ${use} }}`), /nested too deeply, or holds itself/);
+    }
+  });
+
+  it("change only their own copy of the event", () => {
+    const before = structuredClone(INPUT);
+    const text = '{{ $_ := set .Input.map "z" 2 }}{{ $_ := unset .Input.map "a" }}{{ .Input.map }}';
+    assert.equal(run(text), "map[z:2]");
+    assert.equal(run('{{ (mustMergeOverwrite .Input (dict "id" 1)).id }}'), "1");
+    assert.deepEqual(INPUT, before);
+  });
+
+  it("keep the event out of the message of fail and of a bad pattern", () => {
+    assert.throws(() => run("{{ fail .Input.sha }}"), { message: "it called fail", detail: INPUT.sha });
+    assert.throws(() => run('{{ regexFind .Input "" }}', "(s3cret"), {
+      message: "regexFind: the pattern is not valid",
+    });
+  });
+
+  it("give a result or their own error, whatever a function is given", () => {
+    const operand = fc.constantFrom(
+      ...'.Input .Input.map .Input.list .Input.none .Input.id .Input.ref "" "-1h" 0 -1 3 1.5 1e300 1e999 now'.split(
+        " ",
+      ),
+    );
+    const names = [...sensorFunctions()].filter(([name]) => !name.startsWith("."));
+    for (const [
+      name,
+      {
+        arity: [min, max],
+      },
+    ] of names) {
+      const operands = fc.array(operand, { minLength: min, maxLength: Math.min(max, min + 2) });
+      for (const args of fc.sample(operands, { ...SEEDED, numRuns: 60 })) {
+        const text = `{{ ${name} ${args.join(" ")} }}`;
+        try {
+          run(text);
+        } catch (error) {
+          assert.ok(error instanceof EvaluationError, `${text}: ${error}`);
+        }
+      }
+    }
   });
 
   it("leave text as it is, in the template and in the event", () => {
