@@ -1,4 +1,4 @@
-import type { FunctionMap } from "./arguments";
+import type { FunctionMap } from "./runtime/arguments";
 import { SPRIG_FUNCTIONS } from "./sprig";
 
 let functions: FunctionMap | undefined;

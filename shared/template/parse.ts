@@ -1,8 +1,8 @@
 import { ParseError } from "../util/interpreter/errors";
 import { type Json, parseNumber } from "../util/interpreter/json";
 import { Scanner, unquote } from "../util/interpreter/scanner";
-import type { FunctionMap } from "./arguments";
 import { sensorFunctions, whyRefused } from "./functions";
+import type { FunctionMap } from "./runtime/arguments";
 
 /** A parsed Go text/template. `changesMaps` is set on a whole one that calls a function such as `set`. */
 export type Template = readonly TemplateNode[] & { changesMaps?: boolean };

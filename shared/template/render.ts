@@ -2,11 +2,11 @@ import { BudgetExceededError, type WorkBudget } from "../util/interpreter/budget
 import { EvaluationError } from "../util/interpreter/errors";
 import { isObject, type Json, member, typeName } from "../util/interpreter/json";
 import { MAX_RESULT_BYTES } from "../util/interpreter/limits";
-import { CHARACTERS_PER_STEP, checkDepth, FailError, type FunctionMap, isTrue } from "./arguments";
-import { checkResultSize, formatValue, type TemplateValue } from "./format";
 import { sensorFunctions } from "./functions";
 import type { Operand, Pipeline, Template, TemplateNode } from "./parse";
-import { copyValue, structOf } from "./struct";
+import { CHARACTERS_PER_STEP, checkDepth, FailError, type FunctionMap, isTrue } from "./runtime/arguments";
+import { checkResultSize, formatValue, type TemplateValue } from "./runtime/format";
+import { copyValue, structOf } from "./runtime/struct";
 
 type BranchNode = Extract<TemplateNode, { body: Template }>;
 type LoopControl = "break" | "continue" | undefined;

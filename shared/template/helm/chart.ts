@@ -1,11 +1,11 @@
 import { WorkBudget } from "../../util/interpreter/budget";
 import { isObject, type Json, type JsonObject, member } from "../../util/interpreter/json";
 import { messageOf } from "../../util/text";
-import { asObject, asString, FailError, type FunctionMap, fixed } from "../arguments";
-import type { TemplateValue } from "../format";
 import { sensorFunctions } from "../functions";
 import type { Template } from "../parse";
 import { TemplateRenderer } from "../render";
+import { asObject, asString, FailError, type FunctionMap, fixed } from "../runtime/arguments";
+import type { TemplateValue } from "../runtime/format";
 import { ChartFailError, HELM_FUNCTIONS } from "./functions";
 import { parseChartTemplate } from "./parse";
 import { parseYaml, parseYamlDocuments } from "./yaml";

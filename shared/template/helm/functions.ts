@@ -1,5 +1,5 @@
 import { member, parseJson } from "../../util/interpreter/json";
-import { asList, asObject, asString, type FunctionTable, fixed } from "../arguments";
+import { asList, asObject, asString, type FunctionTable, fixed } from "../runtime/arguments";
 import { parseYaml, toYaml } from "./yaml";
 
 /** A template called `fail`. The message is the chart's own. */

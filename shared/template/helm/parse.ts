@@ -1,6 +1,6 @@
 import { Scanner, unquote } from "../../util/interpreter/scanner";
-import type { FunctionMap } from "../arguments";
 import { type Operand, type Template, type TemplateNode, TemplateParser } from "../parse";
+import type { FunctionMap } from "../runtime/arguments";
 
 /** Parses a file in a chart's `templates` folder, and adds what it defines to `definitions`. */
 export function parseChartTemplate(

@@ -2,9 +2,9 @@ import { parseDuration } from "../../util/duration";
 import type { WorkBudget } from "../../util/interpreter/budget";
 import { EvaluationError } from "../../util/interpreter/errors";
 import { isNumeric, type JsonObject } from "../../util/interpreter/json";
-import { asInteger, asString, type FunctionTable, fixed, metered, orElse } from "../arguments";
-import { formatValue, type TemplateValue } from "../format";
-import { type Struct, structOf, structValue } from "../struct";
+import { asInteger, asString, type FunctionTable, fixed, metered, orElse } from "../runtime/arguments";
+import { formatValue, type TemplateValue } from "../runtime/format";
+import { type Struct, structOf, structValue } from "../runtime/struct";
 import { fromInt64 } from "./numbers";
 import { clockOf, formatTime, parseOffset, parseTime, SECOND, type Time, timeAt } from "./time-layout";
 

@@ -1,9 +1,9 @@
 import { createCipheriv, createDecipheriv, createHash, randomBytes } from "node:crypto";
 import { EvaluationError } from "../../util/interpreter/errors";
 import { isObject, type Json, parseJson, serialize } from "../../util/interpreter/json";
-import { type FunctionTable, fixed, onStrings, orElse, type TemplateFunction } from "../arguments";
-import { checkResultSize, joinBounded, type TemplateValue, unicodeEscape } from "../format";
-import { structOf } from "../struct";
+import { type FunctionTable, fixed, onStrings, orElse, type TemplateFunction } from "../runtime/arguments";
+import { checkResultSize, joinBounded, type TemplateValue, unicodeEscape } from "../runtime/format";
+import { structOf } from "../runtime/struct";
 
 const BASE32 = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567";
 const AES_BLOCK_BYTES = 16;

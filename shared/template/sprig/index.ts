@@ -1,5 +1,5 @@
-import type { FunctionTable } from "../arguments";
-import { BUILTIN_FUNCTIONS } from "../builtins";
+import type { FunctionTable } from "../runtime/arguments";
+import { BUILTIN_FUNCTIONS } from "../runtime/builtins";
 import { DATE_FUNCTIONS } from "./dates";
 import { ENCODING_FUNCTIONS } from "./encodings";
 import { LIST_FUNCTIONS } from "./lists";

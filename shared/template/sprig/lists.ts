@@ -1,7 +1,7 @@
 import { EvaluationError } from "../../util/interpreter/errors";
 import type { Json } from "../../util/interpreter/json";
-import { asList, asSize, type FunctionTable, fixed, isTrue, shallow, variadic } from "../arguments";
-import { formatValue, type TemplateValue } from "../format";
+import { asList, asSize, type FunctionTable, fixed, isTrue, shallow, variadic } from "../runtime/arguments";
+import { formatValue, type TemplateValue } from "../runtime/format";
 import { textsOf } from "./strings";
 import { identityOf } from "./values";
 

@@ -12,8 +12,8 @@ import {
   shallow,
   type TemplateFunction,
   variadic,
-} from "../arguments";
-import { formatValue, type TemplateValue } from "../format";
+} from "../runtime/arguments";
+import { formatValue, type TemplateValue } from "../runtime/format";
 
 export const MAP_FUNCTIONS: FunctionTable = {
   ...shallow({

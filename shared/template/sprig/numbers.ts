@@ -10,8 +10,8 @@ import {
   onStrings,
   type TemplateFunction,
   variadic,
-} from "../arguments";
-import { formatValue, type TemplateValue } from "../format";
+} from "../runtime/arguments";
+import { formatValue, type TemplateValue } from "../runtime/format";
 
 /** A numerator, and a denominator that is a power of ten. */
 type Decimal = readonly [bigint, bigint];

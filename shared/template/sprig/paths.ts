@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { EvaluationError } from "../../util/interpreter/errors";
 import { type JsonObject, member } from "../../util/interpreter/json";
-import { asObject, asString, type FunctionTable, fixed, onStrings } from "../arguments";
+import { asObject, asString, type FunctionTable, fixed, onStrings } from "../runtime/arguments";
 
 /** The parts of RFC 3986. The class `URL` would need a scheme, and would change the host and the path. */
 const URL_PARTS = /^(?:([a-z][a-z\d+.-]*):)?(?:\/\/([^/?#]*))?([^?#]*)(?:\?([^#]*))?(?:#(.*))?$/is;

@@ -8,7 +8,7 @@ import {
   fixed,
   metered,
   type TemplateFunction,
-} from "../arguments";
+} from "../runtime/arguments";
 
 const PRINTABLE = String.fromCharCode(...Array.from({ length: 95 }, (_, index) => 32 + index));
 /** The widest range that Node draws from. */

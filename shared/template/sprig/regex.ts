@@ -1,8 +1,8 @@
 import type { WorkBudget } from "../../util/interpreter/budget";
 import { EvaluationError } from "../../util/interpreter/errors";
 import { compilePattern, estimateSize, type PatternMatch } from "../../util/pattern";
-import { asInteger, asString, type FunctionTable, metered, onStrings, orElse } from "../arguments";
-import { checkResultSize, joinBounded, type TemplateValue } from "../format";
+import { asInteger, asString, type FunctionTable, metered, onStrings, orElse } from "../runtime/arguments";
+import { checkResultSize, joinBounded, type TemplateValue } from "../runtime/format";
 
 const STEPS_PER_INSTRUCTION = 10;
 

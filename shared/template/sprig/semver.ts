@@ -1,8 +1,8 @@
 import { EvaluationError } from "../../util/interpreter/errors";
 import { compare, type JsonObject } from "../../util/interpreter/json";
-import { asString, type FunctionTable, fixed, metered, onStrings } from "../arguments";
-import type { TemplateValue } from "../format";
-import { structOf, structValue } from "../struct";
+import { asString, type FunctionTable, fixed, metered, onStrings } from "../runtime/arguments";
+import type { TemplateValue } from "../runtime/format";
+import { structOf, structValue } from "../runtime/struct";
 
 interface Version {
   /** Major, minor and patch. */

@@ -11,8 +11,8 @@ import {
   metered,
   onStrings,
   variadic,
-} from "../arguments";
-import { formatValue, joinBounded, quote, type TemplateValue } from "../format";
+} from "../runtime/arguments";
+import { formatValue, joinBounded, quote, type TemplateValue } from "../runtime/format";
 
 export const STRING_FUNCTIONS: FunctionTable = {
   cat: variadic(0, (...values) => textsOf(values).join(" ")),

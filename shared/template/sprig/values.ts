@@ -1,7 +1,15 @@
 import { isNumeric, isObject, type Json } from "../../util/interpreter/json";
-import { asString, FailError, type FunctionTable, fixed, isTrue, shallow, variadic } from "../arguments";
-import { formatValue, type TemplateValue } from "../format";
-import { copyValue, structOf } from "../struct";
+import {
+  asString,
+  FailError,
+  type FunctionTable,
+  fixed,
+  isTrue,
+  shallow,
+  variadic,
+} from "../runtime/arguments";
+import { formatValue, type TemplateValue } from "../runtime/format";
+import { copyValue, structOf } from "../runtime/struct";
 
 export const VALUE_FUNCTIONS: FunctionTable = {
   ...shallow({

@@ -1,5 +1,5 @@
-import { asBytes, asInteger, asString, type FunctionTable, fixed, onStrings } from "../arguments";
-import { joinBounded } from "../format";
+import { asBytes, asInteger, asString, type FunctionTable, fixed, onStrings } from "../runtime/arguments";
+import { joinBounded } from "../runtime/format";
 
 /** Separators, punctuation or a word. Digits stay with the word before them, unless small letters follow. */
 const PART =

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
 import { parse } from "yaml";
-import { BUILTIN_FUNCTIONS } from "../../../shared/template/builtins";
 import { sensorFunctions } from "../../../shared/template/functions";
 import { parseTemplate } from "../../../shared/template/parse";
 import { renderTemplate } from "../../../shared/template/render";
+import { BUILTIN_FUNCTIONS } from "../../../shared/template/runtime/builtins";
 import { WorkBudget } from "../../../shared/util/interpreter/budget";
 import { EvaluationError } from "../../../shared/util/interpreter/errors";
 import { folderOf, runTool } from "../../lab/tools";

@@ -1,4 +1,4 @@
-import { isObject, type Json, type JsonObject } from "../util/interpreter/json";
+import { isObject, type Json, type JsonObject } from "../../util/interpreter/json";
 
 /** A Go value that JSON has no type for, such as a time. */
 export interface Struct {

@@ -1,6 +1,6 @@
-import { EvaluationError } from "../util/interpreter/errors";
-import { isNumeric, isObject, type Json, typeName } from "../util/interpreter/json";
-import { formatSize, MAX_RESULT_BYTES } from "../util/interpreter/limits";
+import { EvaluationError } from "../../util/interpreter/errors";
+import { isNumeric, isObject, type Json, typeName } from "../../util/interpreter/json";
+import { formatSize, MAX_RESULT_BYTES } from "../../util/interpreter/limits";
 import { structOf } from "./struct";
 
 /** Undefined stands for a missing field, which Go treats differently from null. */

@@ -1,4 +1,4 @@
-import { EvaluationError } from "../util/interpreter/errors";
+import { EvaluationError } from "../../util/interpreter/errors";
 import {
   type ComparisonOperator,
   compare,
@@ -7,7 +7,7 @@ import {
   isObject,
   member,
   typeName,
-} from "../util/interpreter/json";
+} from "../../util/interpreter/json";
 import {
   asBytes,
   asInteger,

@@ -1,7 +1,7 @@
-import { BudgetExceededError, type WorkBudget } from "../util/interpreter/budget";
-import { EvaluationError } from "../util/interpreter/errors";
-import { isObject, type Json, type JsonObject, typeName } from "../util/interpreter/json";
-import { MAX_DOCUMENT_DEPTH } from "../util/interpreter/limits";
+import { BudgetExceededError, type WorkBudget } from "../../util/interpreter/budget";
+import { EvaluationError } from "../../util/interpreter/errors";
+import { isObject, type Json, type JsonObject, typeName } from "../../util/interpreter/json";
+import { MAX_DOCUMENT_DEPTH } from "../../util/interpreter/limits";
 import type { TemplateValue } from "./format";
 import { structOf } from "./struct";
 
