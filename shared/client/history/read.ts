@@ -32,7 +32,7 @@ export async function askForHistory(route: AgentRoute): Promise<HistoryMessage> 
 }
 
 /** Reads what an agent has stored, with the user's own rights. It needs no running agent. */
-export async function readStoredHistory(cluster: Cluster, namespace: string): Promise<HistoryMessage> {
+async function readStoredHistory(cluster: Cluster, namespace: string): Promise<HistoryMessage> {
   const secrets = await Promise.all(
     shardNames(HISTORY_SECTION).map((name) =>
       readObject(cluster, { apiVersion: "v1", kind: "Secret", namespace, name }),

@@ -3,11 +3,11 @@ import { basename, dirname, resolve } from "node:path";
 import type { Cluster, Context, User } from "@kubernetes/client-node/dist/config_types.js";
 import * as v from "valibot";
 import { type Document, parseAllDocuments, parseDocument } from "yaml";
-import { READ_OPTIONS } from "../../template/helm/yaml";
 import { decodeText } from "../../util/decode";
 import { messageOf } from "../../util/text";
 import { isRecord } from "../../util/values";
 import { CredentialsError } from "../errors";
+import { READ_OPTIONS } from "../yaml-options";
 import { readLoginFile } from "./read-file";
 
 // The library's own reader refuses a file for one incomplete entry, and drops the fields that are added here.

@@ -1,23 +1,8 @@
-import { parse, parseAllDocuments, stringify, type Tags } from "yaml";
+import { parse, parseAllDocuments, stringify } from "yaml";
+import { READ_OPTIONS } from "../../kube/yaml-options";
 import type { Json } from "../../util/interpreter/json";
 
-const JSON_TYPE = /:(map|seq|str|null|bool|int|float|merge)$/;
-const STARTS_AS_NUMBER = "^(?=[-+]?\\.?\\d|[-+]?\\.[a-zA-Z]{3})";
-
-/** Helm converts YAML to JSON, so a date, or a time such as `12:30`, stays a string. */
-function helmTags(tags: Tags): Tags {
-  return tags.flatMap((tag) => {
-    if (typeof tag !== "object" || !JSON_TYPE.test(tag.tag) || tag.format === "TIME") return [];
-    if (tag.collection || !tag.test || !tag.tag.endsWith(":float")) return tag;
-    // The library would read `e1` and `.` as numbers.
-    return { ...tag, test: new RegExp(STARTS_AS_NUMBER + tag.test.source) };
-  });
-}
-
-/** Helm and Kubernetes read YAML 1.1, in which `yes` and `on` are true. */
-export const READ_OPTIONS = { version: "1.1", customTags: helmTags, logLevel: "error" } as const;
-
-/** They also read the numbers of YAML 1.2, such as `0o17`, so `compat` puts those strings in quotes too. */
+/** Helm and Kubernetes also read the numbers of YAML 1.2, such as `0o17`, so `compat` puts those strings in quotes too. */
 export const WRITE_OPTIONS = {
   version: "1.1",
   compat: "core",

@@ -101,9 +101,11 @@ const ASKING = {
 
 function onReloadSource(object) {
   const source = sourceOf(object);
-  return source?.annotated
+  const own = source?.annotated
     ? [reportOnConfigSource({ source, workloads: [workloadOf(ASKING)], settings: SETTINGS })]
     : [];
+  // The reconciler of stages reports each of these as an error.
+  return [...own, ...(source?.staging?.problems ?? []).map((problem) => ({ state: "error", ...problem }))];
 }
 
 function reloadWorkloadOf(object) {

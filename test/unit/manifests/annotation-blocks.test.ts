@@ -168,7 +168,8 @@ describe("the table of annotations", () => {
         typeof key === "string" &&
         knownDomainOf(key) &&
         !key.endsWith("/") &&
-        key !== undrift.LEDGER_SECRET_TYPE,
+        // A type of Secret, and a label.
+        ![undrift.LEDGER_SECRET_TYPE, reloader.RELOAD_FIRST].includes(key),
     );
     assert.deepEqual(ANNOTATIONS.map(({ key }) => key).sort(), [...new Set(keys)].sort());
   });

@@ -18,8 +18,17 @@ describe("reload: a workload whose record cannot be read", () => {
   it("gives up its place among those that roll, and in the line", async () => {
     const enqueued = [];
     const limiter = new RestartLimiter({ rate: 0, maxRolling: 1 }, ({ name }) => enqueued.push(name));
+    let caches = 0;
     const engine = {
-      watches: { cache: () => ({ changed: SILENT, whyUnreadable() {}, get: () => ({}) }) },
+      watches: {
+        // The first cache is that of the workloads which inherit annotations, and these do not.
+        cache: () => {
+          const found = caches++ > 0 ? {} : undefined;
+          return { changed: SILENT, whyUnreadable() {}, get: () => found, index() {} };
+        },
+        objectChanged: SILENT,
+      },
+      addWriteGuard() {},
       controller: (spec) => spec,
       ledger: { replaced: SILENT },
     };

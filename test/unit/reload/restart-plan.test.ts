@@ -36,6 +36,8 @@ describe("reload: a planned restart", () => {
     assert.deepEqual(replacementRequestOf(restart.statusAfter.record, input), {
       token: restart.marker,
       cause: "ConfigMap app",
+      sources: [{ apiVersion: "v1", kind: "ConfigMap", namespace: "shop", name: "app" }],
+      writer: undefined,
     });
     assert.equal(planReload({ ...input, kindIsEvictable: false }).restart.method, "write");
   });

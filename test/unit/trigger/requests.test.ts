@@ -116,7 +116,7 @@ describe("parameters", () => {
   it("cannot turn a source into a file", async () => {
     await assert.rejects(
       writesOf({ source: widget() }, { parameters: [from("body.name", "k8s.source.file.path")] }),
-      /k8s.source.file is not supported/,
+      /file is not supported.* See k8s\.source\.file$/,
     );
   });
 });
@@ -215,7 +215,7 @@ describe("an http trigger's request", () => {
     );
     assert.throws(
       () => requestOf({ parameters: [from({ value: "file:///etc/hosts" }, "url")] }),
-      /http.url is not a valid url/,
+      /url is not a valid url.* See http\.url$/,
     );
   });
 });
