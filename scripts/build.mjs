@@ -106,6 +106,18 @@ const withoutUnusedMetrics = {
   },
 };
 
+/** An `sqs` source must never get the agent's own AWS identity, so the code that would find one is not shipped. */
+const withoutAwsCredentialChain = {
+  name: "without-aws-credential-chain",
+  setup(bundler) {
+    bundler.onLoad({ filter: /@aws-sdk.credential-provider-node.dist-\w+.index\.js$/ }, () => ({
+      contents: `export const defaultProvider = () => async () => {
+        throw new Error("scripts/build.mjs leaves the default credential chain out of the bundle");
+      };`,
+    }));
+  },
+};
+
 /** An import of the source of a separate file loads that file from beside the program. */
 const withoutSeparateFiles = {
   name: "without-separate-files",
@@ -139,7 +151,13 @@ await Promise.all(
       // V8 keeps a script's text in memory, so a smaller bundle is a smaller agent.
       minify: !process.argv.includes("--debug"),
       sourcemap: true,
-      plugins: [withoutGeneratedClient, withoutUnusedMetrics, loadedOnFirstUse, withoutSeparateFiles],
+      plugins: [
+        withoutGeneratedClient,
+        withoutUnusedMetrics,
+        withoutAwsCredentialChain,
+        loadedOnFirstUse,
+        withoutSeparateFiles,
+      ],
       logLevel: "warning",
       ...options,
     }),

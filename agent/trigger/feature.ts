@@ -7,6 +7,7 @@ import { readSensor } from "../../shared/features/trigger/spec/sensor";
 import type { Feature } from "../engine/feature";
 import { Admission } from "./argo-objects/admission";
 import { watchArgoObjects } from "./argo-objects/argo-object";
+import { guardedSubscribe } from "./brokers/subscribe";
 import { EventBus } from "./event-bus/event-bus";
 import { EventSourceReconciler } from "./event-source/reconciler";
 import { SourceStates } from "./event-source/source-states";
@@ -33,11 +34,12 @@ export const trigger: Feature<typeof TRIGGER_FLAGS> = {
     const sandbox = (): Sandbox => new Sandbox(join(__dirname, WORKER_FILE), limitMs);
     const workers = new ScriptWorkers(sandbox(), sandbox(), limitMs);
     const ports = new WebhookPorts(engine, flags["webhook-listen"]);
-    const guard = new HttpGuard(flags["trigger-http-allow"], {
+    const endpoints = {
       apiServer: engine.server,
       apiService: process.env.KUBERNETES_SERVICE_HOST,
       ports: () => [...engine.settings.ports, ...ports.openPorts],
-    });
+    };
+    const guard = new HttpGuard(flags["trigger-http-allow"], endpoints);
 
     const shared = { engine, admission, bus, shares, dependsOn: [sensors, sources] };
     const sensorReconciler = new SensorReconciler(sensors, {
@@ -50,6 +52,7 @@ export const trigger: Feature<typeof TRIGGER_FLAGS> = {
     new EventSourceReconciler(sources, {
       ...shared,
       ports,
+      subscribe: guardedSubscribe(new HttpGuard(flags["trigger-broker-allow"], endpoints)),
       states: new SourceStates(engine),
       createdServices: engine.ledger.section("services", v.literal(true), namespaceOfKey),
       podIp: process.env.POD_IP,

@@ -7,6 +7,11 @@ export const TRIGGER_FLAGS = {
     "",
     parseHostRule,
   ),
+  "trigger-broker-allow": flag.list(
+    "The hosts that amqp, sqs and nats sources may connect to: HOST, *.DOMAIN, or either with :PORT.",
+    "",
+    parseHostRule,
+  ),
   "trigger-script-timeout": flag.duration("How long one jq or Lua script may run.", "250ms"),
   "trigger-argo-wait": flag.duration(
     "How long a new Sensor or EventSource is left for a running Argo Events to take.",

@@ -27,6 +27,7 @@ const VERSION_BOUND = [
 const SUITES = {
   unit: { args: [...MOCHA, "test/unit/**/*.test.ts"] },
   cluster: { args: [...IN_LABS, "test/cluster/**/*.test.ts"], needsLab: true },
+  brokers: { args: [...IN_LABS, "test/brokers/*.test.ts"], needsLab: true },
   editor: { args: ["--import=tsx", "test/editor/harness/run.ts"] },
   "kubernetes-1.20": { args: [...IN_LABS, ...VERSION_BOUND], needsLab: true, kubernetes: "1.20.3" },
   "kubernetes-1.23": { args: [...IN_LABS, ...VERSION_BOUND], needsLab: true, kubernetes: "1.23.6" },

@@ -12,6 +12,7 @@ export class Delivery {
   readonly acceptedBy: Set<string>;
   #isRejected = false;
   #isRejectedByAtLeastOnce = false;
+  #mayFitLater = false;
 
   constructor(acceptedBy?: ReadonlySet<string>) {
     this.acceptedBy = new Set(acceptedBy);
@@ -25,8 +26,14 @@ export class Delivery {
     return this.#isRejectedByAtLeastOnce || (this.#isRejected && this.acceptedBy.size === 0);
   }
 
+  /** Whether the event's size is the only reason why it was rejected, so that no retry can help. */
+  get isTooLarge(): boolean {
+    return this.#isRejected && !this.#mayFitLater;
+  }
+
   /** Records that a receiver could not take the event. */
-  reject(atLeastOnce: boolean): void {
+  reject(atLeastOnce: boolean, isTooLarge = false): void {
+    this.#mayFitLater ||= !isTooLarge;
     this.#isRejected = true;
     this.#isRejectedByAtLeastOnce ||= atLeastOnce;
   }

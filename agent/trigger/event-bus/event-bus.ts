@@ -40,13 +40,20 @@ export class EventBus {
     return () => this.#subscribers.delete(key, receiver);
   }
 
-  async publish(namespace: string, event: TriggerEvent): Promise<{ receivers: number; needsRetry: boolean }> {
+  hasSubscribers(source: EventSourceName, event: string): boolean {
+    return [...this.#subscribers.get(`${qualifiedName(source)}/${event}`)].length > 0;
+  }
+
+  async publish(
+    namespace: string,
+    event: TriggerEvent,
+  ): Promise<{ receivers: number; needsRetry: boolean; isTooLarge: boolean }> {
     const route = `${namespace}/${event.context.source}/${event.context.subject}`;
     const receivers = [...this.#subscribers.get(route)];
     const delivery = this.#retries.begin(namespace, event, performance.now());
     await Promise.all(receivers.map((receiver) => receiver.receive(event, delivery)));
     this.#retries.end(namespace, event, delivery, performance.now());
-    return { receivers: receivers.length, needsRetry: delivery.needsRetry };
+    return { receivers: receivers.length, needsRetry: delivery.needsRetry, isTooLarge: delivery.isTooLarge };
   }
 
   healthOf(source: EventSourceName): EventSourceHealth | undefined {

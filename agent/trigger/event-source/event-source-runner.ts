@@ -1,7 +1,9 @@
 import type { Condition } from "../../../shared/features/common/report";
 import { createEvent, type EventOrigin } from "../../../shared/features/trigger/events/event";
+import type { Subscribe } from "../../../shared/features/trigger/interfaces/broker";
 import type {
   ListenerStatus,
+  OfferOutcome,
   SourceContext,
   SourceEvent,
   SourceEvents,
@@ -33,6 +35,7 @@ export interface EventSourceServices {
   shares: Shares;
   states: SourceStates;
   ports: WebhookPorts;
+  subscribe: Subscribe;
   createdServices: CreatedServices;
   podIp: string | undefined;
 }
@@ -73,7 +76,10 @@ export class EventSourceRunner {
       storeFor: ({ name }) => states.storeFor(source, accountName, name),
       awaitTurn: () => shares.mainThread.awaitTurn(source.namespace),
       httpServer: (port, endpoints) => new WebhookServer(ports, shares.mainThread, source, port, endpoints),
-      emit: (event, payload, origin) => this.#emit(event, payload, origin),
+      subscribe: services.subscribe,
+      emit: async (event, payload, origin) => (await this.#emit(event, payload, origin)) === "accepted",
+      offer: (event, payload) => this.#emit(event, payload, undefined),
+      hasReceivers: ({ name }) => services.bus.hasSubscribers(source, name),
       note: (event, text) => {
         this.#recent.add(`${event} ${text}`);
         changed();
@@ -134,7 +140,7 @@ export class EventSourceRunner {
     event: SourceEvent,
     payload: JsonObject | string,
     origin: EventOrigin | undefined,
-  ): Promise<boolean> {
+  ): Promise<OfferOutcome> {
     const { source, note, fail, awaitTurn } = this.#context;
     this.#faults.delete(event.name);
     let data: string;
@@ -146,16 +152,16 @@ export class EventSourceRunner {
       try {
         if (event.expression && evaluate(event.expression, whole, new WorkBudget()) !== true) {
           note(event.name, "dropped: filter.expression did not match");
-          return true;
+          return "accepted";
         }
       } catch (error) {
         if (!(error instanceof EvaluationError)) throw error;
         fail(event.name, `filter.expression failed: ${error.message}`);
-        return true;
+        return "accepted";
       }
       data = serializeParsed(whole);
     }
-    const { receivers, needsRetry } = await this.#services.bus.publish(
+    const { receivers, needsRetry, isTooLarge } = await this.#services.bus.publish(
       source.namespace,
       Object.assign(createEvent(event.type.name, source.name, event.name, data, Date.now()), origin),
     );
@@ -163,7 +169,8 @@ export class EventSourceRunner {
       event.name,
       receivers > 0 ? `sent to ${count(receivers, "Sensor")}` : "dropped: no running Sensor depends on it",
     );
-    return !needsRetry;
+    if (!needsRetry) return "accepted";
+    return isTooLarge ? "too-large" : "retry";
   }
 }
 

@@ -195,7 +195,7 @@ export class EventSourceReconciler {
     };
     // A transient problem is left out of the status, so that a restart or a broken connection writes nothing.
     const isTransient = problems.some(
-      ({ state, reason }) => state === "pending" || reason === "WatchFailing" || reason === "RequestFailed",
+      ({ state, reason }) => state === "pending" || TRANSIENT_REASONS.includes(reason),
     );
     const conditions = isTransient ? undefined : { Deployed: problems[0], SourcesProvided: undefined };
     const retry =
@@ -204,6 +204,8 @@ export class EventSourceReconciler {
     return withStatus(engine, source, conditions, { findings: [report], retry });
   }
 }
+
+const TRANSIENT_REASONS = ["WatchFailing", "RequestFailed", "BrokerUnreachable"];
 
 const STARTING: Condition = {
   state: "pending",

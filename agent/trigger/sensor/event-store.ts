@@ -26,6 +26,11 @@ export function sensorOfKey(key: string): ObjectRef {
   return { ...SENSOR, namespace, name };
 }
 
+/** Whether the events are more than one record can ever hold. */
+export function areTooLargeToSave(events: EventsByDependency, fingerprint: string | undefined): boolean {
+  return Buffer.byteLength(JSON.stringify({ fingerprint, events: [...events] })) > MAX_RECORD_BYTES;
+}
+
 /** Removes what was saved under the Sensor's name, unless it is for this UID. */
 export function dropOrphans(section: EventSection, { namespace, name }: ObjectRef, uid?: string): void {
   const prefix = `${namespace}/${name}/`;

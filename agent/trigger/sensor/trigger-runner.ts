@@ -9,7 +9,7 @@ import { Semaphore } from "../../../shared/util/semaphore";
 import { count } from "../../../shared/util/text";
 import type { Delivery } from "../event-bus/delivery";
 import { type SensorContext, sourcesOfEvents } from "./context";
-import { HELD } from "./event-store";
+import { areTooLargeToSave, HELD } from "./event-store";
 import { QueueLimit } from "./queue-limit";
 import type { FiringRecord, TriggerState } from "./report";
 import { TriggerAttempt, type TriggerResult } from "./trigger-attempt";
@@ -111,7 +111,7 @@ export class TriggerRunner {
       ? await this.#hold(events, mustSave)
       : this.#fireSync(events) || (await this.#start(events, mustSave));
     if (isAccepted) delivery.acceptedBy.add(receiver);
-    else delivery.reject(atLeastOnce);
+    else delivery.reject(atLeastOnce, mustSave && areTooLargeToSave(events, this.#fingerprint));
   }
 
   /** Stored events stay in the ledger, unless the trigger has been removed from the Sensor (`gone`). */

@@ -2,7 +2,7 @@ import type { Path } from "../../../shared/util/values";
 
 export const IGNORED = "Undrift ignores this field.";
 
-/** By the end of a field's path, without indexes. Its type, values and default come from the code that reads it. */
+/** By the end of a field's path, without indexes. `*` is an event's name. Its type, values and default come from the code that reads it. */
 const MEANINGS = new Map(
   Object.entries({
     "spec.dependencies": "The events that the Sensor listens for.",
@@ -12,6 +12,36 @@ const MEANINGS = new Map(
     "spec.resource": "Events for changes to Kubernetes objects, by name.",
     "spec.webhook": "Events for HTTP requests, by name.",
     "spec.calendar": "Events on a schedule, by name.",
+    "spec.amqp": "Events for the messages of a RabbitMQ exchange, by name.",
+    "spec.sqs": "Events for the messages of an Amazon SQS queue, by name.",
+    "spec.nats": "Events for the messages on a NATS subject, by name.",
+    "amqp.*.url": "As in `amqps://host/vhost`. The host must be in the agent's `--trigger-broker-allow`.",
+    "sqs.*.queue": "The queue's name.",
+    "sqs.*.endpoint": "Replaces `sqs.REGION.amazonaws.com`. Either host must be in `--trigger-broker-allow`.",
+    "nats.*.url":
+      "One URL, or several with commas. The hosts must be in the agent's `--trigger-broker-allow`.",
+    "nats.*.subject": "The subject. It may have the wildcards `*` and `>`.",
+    "nats.*.queue": "A queue group. Each message goes to one of its members.",
+    jsonBody: "Reads each message as JSON, and rejects one that is not.",
+    urlSecret: "The key of a Secret with the URL. Its host must be in the agent's `--trigger-broker-allow`.",
+    exchangeName: "The exchange to which the queue is bound. It is declared if it is missing.",
+    exchangeType: "`direct`, `fanout`, `topic`, `headers`, or a plugin's type.",
+    routingKey: "The key of the binding, such as `orders.*` for a `topic` exchange.",
+    exchangeDeclare: "Must match the exchange, if it exists.",
+    queueDeclare:
+      "Must match the queue, if it exists. Only a named queue keeps messages while the agent is down.",
+    "queueDeclare.arguments": "The queue's arguments as YAML text, such as `x-queue-type: quorum`.",
+    autoAck: "Has no effect: a message is acknowledged once the Sensors have taken it.",
+    connectionBackoff: IGNORED,
+    noWait: IGNORED,
+    accessKey: "The key of a Secret with the AWS access key ID.",
+    secretKey: "The key of a Secret with the AWS secret access key.",
+    sessionToken: "The key of a Secret with the session token of temporary credentials.",
+    queueAccountId: "The AWS account that owns the queue, if it is not that of the credentials.",
+    waitTimeSeconds: "How long one request waits for a message.",
+    dlq: "Leaves a rejected message for the queue's redrive policy, in place of deleting it.",
+    nkey: "The key of a Secret with an NKey seed.",
+    "auth.credential": "The key of a Secret with the text of a `.creds` file.",
     serviceAccountName: "The account, in this namespace, as which every watch, read and write is made.",
     "dependencies.name": "The name by which `conditions` and parameters refer to this dependency.",
     eventSourceName: "The EventSource that sends the event. It must be in the Sensor's namespace.",
@@ -111,5 +141,6 @@ const POD_FIELDS =
 export function meaningOf(path: Path): string | undefined {
   const keys = path.filter((step) => typeof step === "string");
   if (POD_FIELDS.test(keys.join("."))) return IGNORED;
-  return MEANINGS.get(keys.slice(-2).join(".")) ?? MEANINGS.get(keys.at(-1) ?? "");
+  const ofSource = keys.length === 4 ? MEANINGS.get(`${keys[1]}.*.${keys[3]}`) : undefined;
+  return ofSource ?? MEANINGS.get(keys.slice(-2).join(".")) ?? MEANINGS.get(keys.at(-1) ?? "");
 }

@@ -15,7 +15,7 @@ export const TRIGGER_REASONS = {
     },
     Running: {
       states: ["in-sync"],
-      meaning: "Every event of the EventSource is being watched, served or scheduled.",
+      meaning: "Every event of the EventSource is being watched, served, scheduled or consumed.",
     },
     Loading: {
       states: ["pending"],
@@ -186,7 +186,7 @@ export const TRIGGER_REASONS = {
     HostNotAllowed: {
       states: ["blocked"],
       meaning:
-        "An `http` trigger's host is not in `--trigger-http-allow`, or has [an address that no trigger may reach](triggers.md#the-http-trigger).",
+        "An `http` trigger's host is not in `--trigger-http-allow`, a broker's is not in `--trigger-broker-allow`, or the host has [an address that no trigger may reach](triggers.md#the-http-trigger).",
       remedy: "Correct the URL, or ask the agent's operator to list the host.",
     },
     QueueFull: {
@@ -226,6 +226,30 @@ export const TRIGGER_REASONS = {
       meaning:
         "A webhook is not served, because no port could be opened or its certificate is not valid. The agent tries again.",
       remedy: "Correct what the message names.",
+    },
+    BrokerUnreachable: {
+      states: ["error"],
+      meaning:
+        "The connection of an `amqp`, `sqs` or `nats` event could not be made, or was lost. The agent tries again.",
+      remedy: "Check the broker, its certificate and the network path to it.",
+    },
+    BrokerRefused: {
+      states: ["blocked"],
+      meaning:
+        "The broker refused the credentials, the queue, the exchange or the subject, or a Secret holds no valid URL. The agent tries again, and reads the Secrets again each time.",
+      remedy: "Correct what the message names.",
+    },
+    ConsumerWaiting: {
+      states: ["blocked"],
+      meaning:
+        "A Sensor could not queue or save a broker's message. It is offered again, and the messages behind it wait.",
+      remedy: "Find what holds that Sensor's firings up, such as a pause, a `rateLimit` or a slow host.",
+    },
+    MessageRejected: {
+      states: ["error"],
+      meaning:
+        "A broker's latest message was not JSON although `jsonBody` is set, or was too large. The next good message clears the finding.",
+      remedy: "Correct the sender. To keep such messages, give the queue a dead-letter queue.",
     },
     NoPodAddress: {
       states: ["blocked"],
@@ -348,8 +372,8 @@ export const TRIGGER_REASONS = {
       remedy: "Write an IANA name, such as `Europe/Paris`.",
     },
     InvalidURL: {
-      meaning: "An `http` trigger's `url` is not an HTTP or HTTPS URL.",
-      remedy: "Write a URL that starts with `http://` or `https://` and has a host.",
+      meaning: "The `url` of an `http` trigger or of a broker is not a URL of its protocol.",
+      remedy: "Write a URL that starts as the message says.",
     },
   },
 } as const satisfies ReasonCatalog;

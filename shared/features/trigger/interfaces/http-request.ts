@@ -1,4 +1,5 @@
 import type { KeyRef } from "../fields/references";
+import type { TlsSpec } from "../fields/tls";
 
 /** A request that a trigger sends. Credentials are references, which the agent reads only when it sends. */
 export interface HttpRequest {
@@ -9,6 +10,6 @@ export interface HttpRequest {
   headers: Map<string, string>;
   secureHeaders: { name: string; from: KeyRef }[];
   basicAuth: { username: KeyRef | undefined; password: KeyRef | undefined } | undefined;
-  tls: { ca: KeyRef | undefined; cert: KeyRef | undefined; key: KeyRef | undefined; verify: boolean };
+  tls: TlsSpec;
   body: string | undefined;
 }

@@ -5,6 +5,7 @@ import type { EventOrigin } from "../events/event";
 import type { KeyRef } from "../fields/references";
 import type { SpecField } from "../fields/spec-field";
 import type { Expression } from "../language/expression";
+import type { Subscribe } from "./broker";
 import type { TriggerCluster } from "./cluster";
 import type { HttpEndpoint, HttpServer } from "./http-server";
 import type { ObjectTexts, ObjectWatch, ObjectWatchSpec } from "./object-watch";
@@ -52,7 +53,7 @@ export type SourceEvents<Spec extends SourceSpec = SourceSpec> = readonly [
   ...SourceEvent<Spec>[],
 ];
 
-/** A running watch, calendar or webhook port. It is replaced only when one of its own events is edited. */
+/** A running watch, calendar, webhook port or consumer. It is replaced only when one of its own events is edited. */
 export interface SourceListener {
   /** Starts the listener if it is not running, and returns its status. A healthy listener sends no request here. */
   sync(): Promise<ListenerStatus>;
@@ -82,6 +83,9 @@ export interface SourceStore {
   write(value: unknown): Promise<string | undefined>;
 }
 
+/** "too-large" means that an `atLeastOnce` trigger can never save the event. */
+export type OfferOutcome = "accepted" | "retry" | "too-large";
+
 /** What the agent offers the listeners of one EventSource. */
 export interface SourceContext {
   source: { namespace: string; name: string };
@@ -100,10 +104,16 @@ export interface SourceContext {
   awaitTurn(): Promise<void>;
   /** Makes a server that does not listen yet. */
   httpServer(declaredPort: number, endpoints: readonly HttpEndpoint[]): HttpServer;
+  /** Connects to a broker, if the operator has listed its host. */
+  subscribe: Subscribe;
   /** Resolves when the time has passed or the signal aborts. */
   sleep(ms: number, signal: AbortSignal): Promise<void>;
   /** Filters a payload and publishes it to the Sensors. Resolves to false if the sender should send it again. */
   emit(event: SourceEvent, payload: JsonObject | string, origin?: EventOrigin): Promise<boolean>;
+  /** Like `emit`, for a sender that must know whether sending the payload again can help. */
+  offer(event: SourceEvent, payload: JsonObject): Promise<OfferOutcome>;
+  /** Whether a running Sensor depends on the event. */
+  hasReceivers(event: SourceEvent): boolean;
   /** Adds a line to the recent events in the EventSource's finding. */
   note(event: string, text: string): void;
   /** Drops an event because a filter raised an error. The finding says so until the next event is emitted. */

@@ -1,11 +1,21 @@
 import type { TriggerEvent } from "../events/event";
 import type { SourceType } from "../interfaces/source-type";
+import { amqpSource } from "./brokers/amqp";
+import { natsSource } from "./brokers/nats";
+import { sqsSource } from "./brokers/sqs";
 import { calendarSource } from "./calendar";
 import { resourceSource } from "./resource";
 import { webhookSource } from "./webhook";
 
 /** The types of event source that Undrift runs. An EventSource with any other type is refused. */
-export const SOURCE_TYPES: readonly SourceType[] = [resourceSource, webhookSource, calendarSource];
+export const SOURCE_TYPES: readonly SourceType[] = [
+  resourceSource,
+  webhookSource,
+  calendarSource,
+  amqpSource,
+  sqsSource,
+  natsSource,
+];
 
 /** Whether the event's sender can be asked to send it again. */
 export function senderRetries({ context }: TriggerEvent): boolean {

@@ -2,6 +2,7 @@ import { ParseError } from "../../../../util/interpreter/errors";
 import { type Parameter, readParameters, readValueSource, type ValueSource } from "../../fields/parameters";
 import { readKeyRef } from "../../fields/references";
 import type { SpecField } from "../../fields/spec-field";
+import { readTls } from "../../fields/tls";
 import type { HttpRequest } from "../../interfaces/http-request";
 
 export interface HttpAction
@@ -75,22 +76,4 @@ function readSecureHeader(field: SpecField): HttpAction["secureHeaders"][number]
   const from = readKeyRef(secretKeyRef, "Secret") ?? readKeyRef(configMapKeyRef, "ConfigMap");
   if (!from) return valueFrom.fail("MissingField", "needs secretKeyRef or configMapKeyRef");
   return { name: readHeaderName(name), from };
-}
-
-function readTls(field: SpecField): HttpAction["tls"] {
-  const tls = field.members(
-    "caCertSecret",
-    "clientCertSecret",
-    "clientKeySecret",
-    "insecureSkipVerify",
-    "enabled",
-  );
-  if (tls.clientCertSecret.given) tls.clientKeySecret.required();
-  if (tls.clientKeySecret.given) tls.clientCertSecret.required();
-  return {
-    ca: readKeyRef(tls.caCertSecret, "Secret"),
-    cert: readKeyRef(tls.clientCertSecret, "Secret"),
-    key: readKeyRef(tls.clientKeySecret, "Secret"),
-    verify: !tls.insecureSkipVerify.flag(),
-  };
 }

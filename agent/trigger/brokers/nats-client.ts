@@ -1,0 +1,130 @@
+import { EventEmitter, on } from "node:events";
+import { isIP, isIPv6 } from "node:net";
+import { unescape as percentDecode } from "node:querystring";
+import {
+  AuthorizationError,
+  type ConnectionOptions,
+  connect,
+  credsAuthenticator,
+  type Msg,
+  type NatsConnection,
+  nkeyAuthenticator,
+  PermissionViolationError,
+} from "@nats-io/transport-node";
+import {
+  type BrokerMessage,
+  BrokerRefusal,
+  type NatsSubscription,
+} from "../../../shared/features/trigger/interfaces/broker";
+import { KIB, MIB } from "../../../shared/util/interpreter/limits";
+import { hostOf } from "../http/guard";
+import { type ClientSession, CONNECT_TIMEOUT_MS, hostAndPort, whenAborted } from "./client";
+
+/** NATS sends without waiting for an answer, so a burst waits here. */
+const MAX_WAITING_BYTES = 16 * MIB;
+/** About what a waiting message takes besides its body. */
+const MESSAGE_BYTES = KIB;
+const PING_EVERY_MS = 10_000;
+
+export async function subscribe(
+  subscription: NatsSubscription,
+  session: ClientSession,
+): Promise<AsyncIterable<BrokerMessage>> {
+  const { signal, dropped } = session;
+  const fail = (error: unknown): void => session.fail(explained(error));
+  const connection = await connectToAny(subscription, session);
+  whenAborted(signal, () => void connection.close().catch(() => {}));
+  void connection.closed().then((error) => fail(error ?? new Error("the server closed the connection")));
+
+  const inbox = new EventEmitter();
+  // After the connection has ended, this still gives what had arrived. The server will not send it again.
+  const messages = on(inbox, "message", { signal }) as AsyncIterable<[BrokerMessage, number]>;
+  let waitingBytes = 0;
+  connection.subscribe(subscription.subject, {
+    queue: subscription.queue,
+    callback(error, received) {
+      if (error) return fail(error);
+      const message = brokerMessage(received);
+      const bytes = MESSAGE_BYTES + message.body.length + JSON.stringify(message.fields).length;
+      if (waitingBytes + bytes > MAX_WAITING_BYTES) return dropped();
+      waitingBytes += bytes;
+      inbox.emit("message", message, bytes);
+    },
+  });
+  await connection.flush();
+
+  return (async function* () {
+    for await (const [message, bytes] of messages) {
+      waitingBytes -= bytes;
+      yield message;
+    }
+  })();
+}
+
+/** The library is given one address at a time, and none of those that the server names for its cluster. */
+async function connectToAny(subscription: NatsSubscription, session: ClientSession): Promise<NatsConnection> {
+  const errors: unknown[] = [];
+  const skip = (error: unknown): undefined => void errors.push(explained(error));
+  for (const url of subscription.urls) {
+    const [, port] = hostAndPort(url);
+    const host = hostOf(url);
+    // The certificate is checked against the host in the URL, and not against its address.
+    const identity = isIP(host) ? { host } : { servername: host };
+    const tls = (subscription.tls || url.protocol === "tls:") && { ...subscription.tls, ...identity };
+    for (const address of (await session.resolve(url).catch(skip)) ?? []) {
+      session.signal.throwIfAborted();
+      const connection = await connect({
+        ...loginOptions(subscription, url),
+        ...(tls && { tls }),
+        servers: `${isIPv6(address) ? `[${address}]` : address}:${port}`,
+        name: "undrift",
+        reconnect: false,
+        ignoreClusterUpdates: true,
+        timeout: CONNECT_TIMEOUT_MS,
+        pingInterval: PING_EVERY_MS,
+      }).catch(skip);
+      if (connection) return connection;
+    }
+  }
+  throw errors[0];
+}
+
+function loginOptions(
+  { login, token, nkeySeed, credentials }: NatsSubscription,
+  url: URL,
+): ConnectionOptions {
+  if (login) return { user: login.username, pass: login.password };
+  if (token) return { token };
+  // A file of seeds may have comments around the seed.
+  const seed = nkeySeed && (/\bS[A-Z2-7]{57}\b/.exec(nkeySeed)?.[0] ?? nkeySeed);
+  if (seed) return { authenticator: nkeyAuthenticator(Buffer.from(seed)) };
+  // The library looks for the newline that reading a Secret takes off.
+  if (credentials) return { authenticator: credsAuthenticator(Buffer.from(`${credentials}\n`)) };
+  if (url.password) return { user: percentDecode(url.username), pass: percentDecode(url.password) };
+  return url.username ? { token: percentDecode(url.username) } : {};
+}
+
+function brokerMessage(received: Msg): BrokerMessage {
+  const { subject, data } = received;
+  const noAnswer = async (): Promise<void> => {};
+  // The copy lets go of the larger buffer in which the message arrived.
+  const message = {
+    fields: { subject },
+    body: new Uint8Array(data),
+    acknowledge: noAnswer,
+    reject: noAnswer,
+  };
+  try {
+    const header = [...(received.headers ?? [])];
+    return header.length > 0
+      ? { ...message, fields: { subject, header: Object.fromEntries(header) } }
+      : message;
+  } catch {
+    return { ...message, flaw: "it has a header that is not valid" };
+  }
+}
+
+function explained(error: unknown): unknown {
+  const isRefusal = error instanceof AuthorizationError || error instanceof PermissionViolationError;
+  return isRefusal ? new BrokerRefusal(`the server answered ${error.message}`) : error;
+}
