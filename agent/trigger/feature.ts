@@ -51,6 +51,7 @@ export const trigger: Feature<typeof TRIGGER_FLAGS> = {
     });
     new EventSourceReconciler(sources, {
       ...shared,
+      guard,
       ports,
       subscribe: guardedSubscribe(new HttpGuard(flags["trigger-broker-allow"], endpoints)),
       states: new SourceStates(engine),

@@ -3,7 +3,7 @@ import { parseHostRule } from "./http/guard";
 
 export const TRIGGER_FLAGS = {
   "trigger-http-allow": flag.list(
-    "The hosts that http triggers may call: HOST, *.DOMAIN, or either with :PORT.",
+    "The hosts that http and slack triggers, and github and gitlab sources, may call: HOST, *.DOMAIN, or either with :PORT.",
     "",
     parseHostRule,
   ),

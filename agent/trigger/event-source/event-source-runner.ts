@@ -11,6 +11,7 @@ import type {
 } from "../../../shared/features/trigger/interfaces/source-type";
 import { evaluate } from "../../../shared/features/trigger/language/evaluate";
 import type { EventSourceSpec } from "../../../shared/features/trigger/spec/event-source";
+import { describeRef } from "../../../shared/kube/objects";
 import { WorkBudget } from "../../../shared/util/interpreter/budget";
 import { EvaluationError } from "../../../shared/util/interpreter/errors";
 import { type JsonObject, serializeParsed } from "../../../shared/util/interpreter/json";
@@ -22,6 +23,8 @@ import { AccountClient } from "../argo-objects/account-client";
 import type { ArgoMeta } from "../argo-objects/argo-object";
 import { RecentEvents } from "../argo-objects/recent-events";
 import type { EventBus } from "../event-bus/event-bus";
+import type { HttpGuard } from "../http/guard";
+import { sendGuarded } from "../http/send";
 import type { Shares } from "../shares/shares";
 import { AccountWatch } from "./account-watch";
 import type { SourceStates } from "./source-states";
@@ -33,6 +36,7 @@ export interface EventSourceServices {
   engine: Engine;
   bus: EventBus;
   shares: Shares;
+  guard: HttpGuard;
   states: SourceStates;
   ports: WebhookPorts;
   subscribe: Subscribe;
@@ -46,6 +50,8 @@ export interface EventSourceState {
   faults: Condition[];
   recent: readonly string[];
 }
+
+const MAX_FINISH_WAIT_MS = 5000;
 
 /** Runs the listeners of one EventSource as one ServiceAccount, and publishes their events. */
 export class EventSourceRunner {
@@ -80,6 +86,18 @@ export class EventSourceRunner {
       emit: async (event, payload, origin) => (await this.#emit(event, payload, origin)) === "accepted",
       offer: (event, payload) => this.#emit(event, payload, undefined),
       hasReceivers: ({ name }) => services.bus.hasSubscribers(source, name),
+      callApi: async (request) => {
+        const hold =
+          request.method === "GET" ? undefined : engine.writer.holdFor({ target: source, cause: source });
+        if (hold?.reason === "Paused") return { state: "blocked", reason: "Paused", cause: hold.because };
+        return sendGuarded(request, {
+          guard: services.guard,
+          readKey: (key) => account.readKey(key),
+          host: request.url.host,
+          signal: engine.stopping,
+        });
+      },
+      warn: (message, fields) => engine.log.warn(message, { source: describeRef(source), ...fields }),
       note: (event, text) => {
         this.#recent.add(`${event} ${text}`);
         changed();
@@ -100,12 +118,16 @@ export class EventSourceRunner {
         events,
       ]),
     );
+    const replaced: SourceListener[] = [];
     for (const [key, listener] of this.#listeners) {
       if (wanted.has(key)) continue;
       listener.stop();
+      replaced.push(listener);
       this.#listeners.delete(key);
       this.#faults.clear();
     }
+    // A hook must be deleted before its successor looks for it.
+    if (replaced.some((listener) => listener.finish)) await finishAll(replaced);
     const ports = new Map<number, number>();
     const listeners = await Promise.all(
       [...wanted].map(async ([key, events]) => {
@@ -134,6 +156,11 @@ export class EventSourceRunner {
   stop(): void {
     for (const listener of this.#listeners.values()) listener.stop();
     this.#service.stop();
+  }
+
+  /** Call it after `stop`, if the EventSource was deleted. */
+  finish(): Promise<void> {
+    return finishAll([...this.#listeners.values()]);
   }
 
   async #emit(
@@ -172,6 +199,13 @@ export class EventSourceRunner {
     if (!needsRetry) return "accepted";
     return isTooLarge ? "too-large" : "retry";
   }
+}
+
+/** A host that does not answer must not hold up other EventSources, so the work goes on alone after a while. */
+async function finishAll(listeners: readonly SourceListener[]): Promise<void> {
+  const finished = new AbortController();
+  void Promise.all(listeners.map((listener) => listener.finish?.())).then(() => finished.abort());
+  await sleep(MAX_FINISH_WAIT_MS, finished.signal);
 }
 
 /** Events of one type that declare the same port share a listener. Any other event has its own. */

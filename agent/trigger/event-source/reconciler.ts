@@ -59,12 +59,14 @@ export class EventSourceReconciler {
     const { admission, bus, ports, states, createdServices } = this.#services;
     const source = this.#cache.get(object);
     if (!source) {
+      const runner = this.#runners.get(qualifiedName(object))?.runner;
       this.#stop(object);
       bus.setHealth(object, undefined);
       if (!this.#cache.whyUnreadable(object.namespace)) {
         ports.release(object, []);
         states.release(object, []);
         recordService(createdServices, object, undefined);
+        await runner?.finish();
       }
       return { findings: [] };
     }

@@ -3,14 +3,46 @@ import { type IncomingMessage, request as plainRequest } from "node:http";
 import { type RequestOptions, request as secureRequest } from "node:https";
 import { isIP } from "node:net";
 import type { KeyRef } from "../../../shared/features/trigger/fields/references";
-import type { HttpRequest } from "../../../shared/features/trigger/interfaces/http-request";
-import { hostOf } from "./guard";
+import type { HttpRequest, HttpResponse } from "../../../shared/features/trigger/interfaces/http-request";
+import type { TriggerProblem } from "../../../shared/features/trigger/interfaces/problem";
+import { EvaluationError } from "../../../shared/util/interpreter/errors";
+import { type Json, parseJson } from "../../../shared/util/interpreter/json";
+import { formatSize, MIB } from "../../../shared/util/interpreter/limits";
+import { type HttpGuard, hostOf } from "./guard";
 
 type HttpCredentials = Pick<RequestOptions, "ca" | "cert" | "key" | "auth"> & {
   headers: Map<string, string>;
 };
 
-export async function readCredentials(
+const MAX_RESPONSE_BYTES = MIB;
+
+interface Caller {
+  guard: HttpGuard;
+  readKey(key: KeyRef): Promise<string>;
+  /** What messages call the host. A path or a query often holds a token, so they name nothing else. */
+  host: string;
+  signal: AbortSignal;
+}
+
+/** Sends the request if the guard allows its host. Throws an `EvaluationError` if there is no answer. */
+export async function sendGuarded(
+  request: HttpRequest,
+  { guard, readKey, host, signal }: Caller,
+): Promise<HttpResponse | TriggerProblem> {
+  const unreachable = (error: unknown): never => {
+    throw new EvaluationError(
+      `the request to ${host} failed: ${error instanceof Error && "code" in error ? error.code : "no answer"}`,
+    );
+  };
+  const decision = await guard.decide(request.url).catch(unreachable);
+  if ("refusal" in decision)
+    return { state: "blocked", reason: "HostNotAllowed", cause: `the host ${host} ${decision.refusal}` };
+  return send(request, await readCredentials(request, readKey), decision.addresses, signal).catch(
+    unreachable,
+  );
+}
+
+async function readCredentials(
   { secureHeaders, basicAuth, tls }: HttpRequest,
   readKey: (key: KeyRef) => Promise<string>,
 ): Promise<HttpCredentials> {
@@ -28,16 +60,13 @@ export async function readCredentials(
   };
 }
 
-/**
- * Connects to one of the given addresses and no other, and gives the status. It reads no body and follows no
- * redirect.
- */
+/** Connects to one of the given addresses and no other. It follows no redirect. */
 export async function send(
   request: HttpRequest,
   credentials: HttpCredentials,
   addresses: readonly string[],
   signal: AbortSignal,
-): Promise<number> {
+): Promise<HttpResponse> {
   const { url, method, body, tls, timeoutMs } = request;
   const headers = new Map([...request.headers, ...credentials.headers]);
   // If the Sensor could set the length, it could hide a second request in the body.
@@ -65,9 +94,32 @@ export async function send(
     // Node ends a request that is answered with 101 with neither a response nor an error.
     outgoing.on("error", () => {}).on("upgrade", (response) => outgoing.emit("response", response));
     const [response] = (await once(outgoing.end(body), "response")) as [IncomingMessage];
-    return response.on("error", () => {}).statusCode ?? 0;
+    const status = response.on("error", () => {}).statusCode ?? 0;
+    return {
+      status,
+      retryAfterSeconds: Number(response.headers["retry-after"]) || undefined,
+      json: request.readsJson && status !== 101 ? await readJson(response) : undefined,
+    };
   } finally {
     clearTimeout(timer);
     outgoing.socket?.destroy();
+  }
+}
+
+async function readJson(response: IncomingMessage): Promise<Json | undefined> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of response) {
+    size += chunk.length;
+    if (size > MAX_RESPONSE_BYTES)
+      throw Object.assign(new Error(), {
+        code: `the answer is larger than ${formatSize(MAX_RESPONSE_BYTES)}`,
+      });
+    chunks.push(chunk);
+  }
+  try {
+    return parseJson(Buffer.concat(chunks).toString());
+  } catch {
+    return undefined;
   }
 }

@@ -38,6 +38,8 @@ export interface SensorContext extends SensorServices, SensorObserver {
   account(): string;
   store: EventStore;
   requests: RequestLimiter;
+  /** What firings leave for later ones, such as the threads of a Slack channel. */
+  memory: Map<string, string>;
   signal: AbortSignal;
 }
 

@@ -50,6 +50,7 @@ export class SensorRunner implements Subscriber {
       store,
       ...observer,
       requests: new RequestLimiter(sensor.namespace, services.shares.apiRequests),
+      memory: new Map(),
       signal: this.#stopped.signal,
       account: () => this.#spec.account,
     };

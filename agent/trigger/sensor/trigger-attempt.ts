@@ -1,7 +1,7 @@
 import { CAUSE_HEADER, type EventsByDependency } from "../../../shared/features/trigger/events/event";
 import { ParameterResolver } from "../../../shared/features/trigger/events/parameter-resolver";
 import { resolveAction } from "../../../shared/features/trigger/firing/resolve-action";
-import type { HttpRequest } from "../../../shared/features/trigger/interfaces/http-request";
+import type { HttpRequest, HttpResponse } from "../../../shared/features/trigger/interfaces/http-request";
 import type { TriggerProblem } from "../../../shared/features/trigger/interfaces/problem";
 import type {
   TriggerContext,
@@ -15,7 +15,7 @@ import { EvaluationError } from "../../../shared/util/interpreter/errors";
 import { sleep } from "../../../shared/util/sleep";
 import { count } from "../../../shared/util/text";
 import { AccountClient, WriteHeldError } from "../argo-objects/account-client";
-import { readCredentials, send } from "../http/send";
+import { sendGuarded } from "../http/send";
 import type { SensorContext } from "./context";
 
 export type TriggerResult = Omit<TriggerSuccess, "object"> | TriggerFailure;
@@ -124,7 +124,7 @@ export class TriggerAttempt {
   }
 
   #triggerContext(): TriggerContext {
-    const { engine, sensor, loops, shares } = this.#context;
+    const { engine, sensor, loops, shares, signal, memory } = this.#context;
     const { name: trigger, allowedStatuses } = this.#trigger;
     const resolver = this.#resolver;
     const account = this.#account;
@@ -141,27 +141,20 @@ export class TriggerAttempt {
         get: (object) => account.get(object).finally(() => shares.mainThread.awaitTurn(sensor.namespace)),
       },
       throttle: this.#throttle,
-      sendHttp: (request) => this.#sendHttp(request),
+      sendHttp: (request) =>
+        this.#callApi(request).then((answer) => ("cause" in answer ? answer : answer.status)),
+      callApi: (request) => this.#callApi(request),
+      sleep: (ms) => sleep(ms, signal),
+      memory,
       recordWrite: (object, version) => loops.recordWrite(resolver.events, object, version, Date.now()),
       log: (message, fields) => engine.log.info(message, { sensor: describeRef(sensor), trigger, ...fields }),
     };
   }
 
-  async #sendHttp(request: HttpRequest): Promise<number | TriggerProblem> {
+  #callApi(request: HttpRequest): Promise<HttpResponse | TriggerProblem> {
     const { guard, loops, signal } = this.#context;
-    // A path or a query often holds a token, so only the host is named.
-    const host = this.#resolver.redactName(request.url.host);
-    const unreachable = (error: unknown): never => {
-      throw new EvaluationError(
-        `the request to ${host} failed: ${error instanceof Error && "code" in error ? error.code : "no answer"}`,
-      );
-    };
-    const decision = await guard.decide(request.url).catch(unreachable);
-    if ("refusal" in decision)
-      return { state: "blocked", reason: "HostNotAllowed", cause: `the host ${host} ${decision.refusal}` };
-
-    const credentials = await readCredentials(request, (key) => this.#account.readKey(key));
     request.headers.set(CAUSE_HEADER, loops.recordCall(this.#resolver.events, Date.now()));
-    return send(request, credentials, decision.addresses, signal).catch(unreachable);
+    const host = this.#resolver.redactName(request.url.host);
+    return sendGuarded(request, { guard, signal, host, readKey: (key) => this.#account.readKey(key) });
   }
 }

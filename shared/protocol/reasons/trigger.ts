@@ -186,7 +186,7 @@ export const TRIGGER_REASONS = {
     HostNotAllowed: {
       states: ["blocked"],
       meaning:
-        "An `http` trigger's host is not in `--trigger-http-allow`, a broker's is not in `--trigger-broker-allow`, or the host has [an address that no trigger may reach](triggers.md#the-http-trigger).",
+        "The host of an `http` or `slack` trigger, or of the API of a `github` or `gitlab` source, is not in `--trigger-http-allow`, a broker's is not in `--trigger-broker-allow`, or the host has [an address that no trigger may reach](triggers.md#the-http-trigger).",
       remedy: "Correct the URL, or ask the agent's operator to list the host.",
     },
     QueueFull: {
@@ -220,6 +220,12 @@ export const TRIGGER_REASONS = {
       states: ["error"],
       meaning: "The watch of a `resource` event keeps failing. The agent tries again.",
       remedy: "Correct what the message names.",
+    },
+    HookNotRegistered: {
+      states: ["error"],
+      meaning:
+        "The API of GitHub or GitLab refused to list or register a hook, or did not answer. Requests from a hook that exists are still served, and the agent tries again.",
+      remedy: "Correct the name, the base URL or the credentials, as the message says.",
     },
     ListenFailed: {
       states: ["error"],

@@ -76,10 +76,10 @@ describe("which Sensors and EventSources are run", () => {
     const tenant = await tenantOf(lab, agent);
     await tenant.hooks("push");
     const kafka = await tenant.source("kafka", { kafka: { push: {} } }, { reason: "Unsupported" });
-    const slack = await tenant.sensor(
-      "slack",
-      { triggers: [{ template: { name: "t", slack: {} } }] },
-      { state: "error", summary: "not run: template.slack is not supported" },
+    const email = await tenant.sensor(
+      "email",
+      { triggers: [{ template: { name: "t", email: {} } }] },
+      { state: "error", summary: "not run: template.email is not supported" },
     );
     const shapeless = await tenant.sensor(
       "shapeless",
@@ -104,7 +104,7 @@ describe("which Sensors and EventSources are run", () => {
     assert.deepEqual(
       [
         await reasonOf(kafka, "SourcesProvided"),
-        await reasonOf(slack, "TriggersProvided"),
+        await reasonOf(email, "TriggersProvided"),
         await reasonOf(shapeless, "DependenciesProvided"),
       ],
       ["InvalidEventSource", "InvalidTriggers", "InvalidDependencies"],

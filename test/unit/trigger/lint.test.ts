@@ -68,7 +68,7 @@ describe("the lints of Sensors and EventSources", () => {
       eventSource({ webhook: { a: { ...HOOK, url: "https://a.example" } } }),
       "warning IgnoredField webhook.a.url",
     ],
-    [template({ slack: {} }), "error Unsupported triggers.0.template.slack"],
+    [template({ email: {} }), "error Unsupported triggers.0.template.email"],
     [template({}), "error MissingField triggers.0.template"],
     [
       template({ k8s: { source: { file: { path: "/a" } } } }),

@@ -96,8 +96,8 @@ describe("a trigger type that is only added to the list", () => {
       "MissingField: team is required. See spec.triggers[0].template.pager.team.",
     ]);
     assert.match(
-      lintsWith({ template: { name: "t", slack: {} } })[0],
-      /runs k8s, argoWorkflow, http, log, pager triggers/,
+      lintsWith({ template: { name: "t", email: {} } })[0],
+      /runs k8s, argoWorkflow, http, log, slack, pager triggers/,
     );
   });
 

@@ -1,5 +1,6 @@
 import type { StringMap } from "../../../kube/objects";
 import type { JsonObject } from "../../../util/interpreter/json";
+import type { Log } from "../../../util/log";
 import type { Condition } from "../../common/report";
 import type { EventOrigin } from "../events/event";
 import type { KeyRef } from "../fields/references";
@@ -7,6 +8,7 @@ import type { SpecField } from "../fields/spec-field";
 import type { Expression } from "../language/expression";
 import type { Subscribe } from "./broker";
 import type { TriggerCluster } from "./cluster";
+import type { HttpRequest, HttpResponse } from "./http-request";
 import type { HttpEndpoint, HttpServer } from "./http-server";
 import type { ObjectTexts, ObjectWatch, ObjectWatchSpec } from "./object-watch";
 import type { TriggerProblem } from "./problem";
@@ -58,6 +60,8 @@ export interface SourceListener {
   /** Starts the listener if it is not running, and returns its status. A healthy listener sends no request here. */
   sync(): Promise<ListenerStatus>;
   stop(): void;
+  /** Called after `stop` if its events were edited or deleted, and not if the agent stops. It must not reject. */
+  finish?(): Promise<void>;
 }
 
 export interface ListenerStatus {
@@ -106,6 +110,10 @@ export interface SourceContext {
   httpServer(declaredPort: number, endpoints: readonly HttpEndpoint[]): HttpServer;
   /** Connects to a broker, if the operator has listed its host. */
   subscribe: Subscribe;
+  /** Resolves to a problem if the operator has not listed the host, or if it would write while paused. */
+  callApi(request: HttpRequest): Promise<HttpResponse | TriggerProblem>;
+  /** Writes to the agent's log, for a failure that no finding is left to show. */
+  warn: Log["warn"];
   /** Resolves when the time has passed or the signal aborts. */
   sleep(ms: number, signal: AbortSignal): Promise<void>;
   /** Filters a payload and publishes it to the Sensors. Resolves to false if the sender should send it again. */

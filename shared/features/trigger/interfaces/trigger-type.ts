@@ -5,7 +5,7 @@ import type { ParameterResolver } from "../events/parameter-resolver";
 import type { Parameter, ValueSource } from "../fields/parameters";
 import type { SpecField } from "../fields/spec-field";
 import type { DryRunCluster, TriggerCluster } from "./cluster";
-import type { HttpRequest } from "./http-request";
+import type { HttpRequest, HttpResponse } from "./http-request";
 import type { TriggerProblem } from "./problem";
 
 /**
@@ -69,6 +69,12 @@ export interface TriggerContext extends Firing {
   allowedStatuses: readonly number[];
   /** Returns the status of the response, or a problem if the agent may not call the host. */
   sendHttp(request: HttpRequest): Promise<number | TriggerProblem>;
+  /** Like `sendHttp`, for a type that needs more of the response. */
+  callApi(request: HttpRequest): Promise<HttpResponse | TriggerProblem>;
+  /** Resolves when the time has passed or the Sensor stops. */
+  sleep(ms: number): Promise<void>;
+  /** What the Sensor's firings leave for later ones. It is lost at a restart. A type must bound what it adds. */
+  memory: Map<string, string>;
   /** Lets the agent detect a loop. With no version, any event about the object counts as caused by the write. */
   recordWrite(object: ObjectRef, version: string | undefined): void;
   /** Writes to the agent's log, with the names of the Sensor and the trigger. */

@@ -4,6 +4,8 @@ import { amqpSource } from "./brokers/amqp";
 import { natsSource } from "./brokers/nats";
 import { sqsSource } from "./brokers/sqs";
 import { calendarSource } from "./calendar";
+import { githubSource } from "./forges/github";
+import { gitlabSource } from "./forges/gitlab";
 import { resourceSource } from "./resource";
 import { webhookSource } from "./webhook";
 
@@ -12,6 +14,8 @@ export const SOURCE_TYPES: readonly SourceType[] = [
   resourceSource,
   webhookSource,
   calendarSource,
+  githubSource,
+  gitlabSource,
   amqpSource,
   sqsSource,
   natsSource,

@@ -57,6 +57,11 @@ export function readEventSource(manifest: unknown, index?: FieldIndex): ParsedSp
           if (earlier.name === name)
             block.fail("DuplicateName", `has the name of a ${earlier.type.name} event`);
           if (earlier.type === type) type.checkConflict?.(earlier, event, block);
+          else if (event.port && earlier.port === event.port)
+            block.fail(
+              "InvalidField",
+              `has the port of the ${earlier.type.name} event ${earlier.name}; give it another`,
+            );
         }
         events.push(event);
       }

@@ -1,4 +1,3 @@
-import { createHash, timingSafeEqual } from "node:crypto";
 import { EvaluationError } from "../../../../util/interpreter/errors";
 import { listOf } from "../../../../util/text";
 import type { Condition } from "../../../common/report";
@@ -19,7 +18,7 @@ import type {
   SourceListener,
 } from "../../interfaces/source-type";
 import { CachedValue } from "./cached-value";
-import { webhookPayload } from "./payload";
+import { isSameSecret } from "./secret";
 import type { WebhookSpec } from "./spec";
 
 type Webhook = SourceEvent<WebhookSpec>;
@@ -27,6 +26,7 @@ type Webhook = SourceEvent<WebhookSpec>;
 interface WebhookSecrets {
   /** By the name of the event. */
   tokens: Map<string, string>;
+  signingSecrets: Map<string, string>;
   tls: ServerCertificate | undefined;
 }
 
@@ -127,15 +127,19 @@ export class WebhookListener implements SourceListener {
   }
 
   async #receive(webhook: Webhook, request: IncomingRequest): Promise<HttpReply> {
-    if (webhook.token) {
-      const secrets = await this.#secrets.get().catch(() => undefined);
-      if (!secrets) return [500, "the token cannot be checked"];
-      if (!isBearer(request.header("authorization"), secrets.tokens.get(webhook.name)))
-        return [401, "invalid authorization"];
-    }
+    const { name, token, signature } = webhook;
+    const secrets = (token || signature) && (await this.#secrets.get().catch(() => undefined));
+    if ((token || signature) && !secrets) return [500, "the token cannot be checked"];
+    // An empty secret lets nobody in.
+    const [bearer, signingSecret] = [secrets?.tokens.get(name), secrets?.signingSecrets.get(name)];
+    if (token && !(bearer && isSameSecret(request.header("authorization"), `Bearer ${bearer}`)))
+      return [401, "invalid authorization"];
     if (request.method !== webhook.method) return [400, `the method must be ${webhook.method}`];
 
-    const payload = webhookPayload(request, await request.readBody(webhook.maxBodyBytes));
+    const body = await request.readBody(webhook.maxBodyBytes);
+    if (signature && !(signingSecret && signature.isValid(request, body, signingSecret)))
+      return [401, "invalid signature or token"];
+    const payload = webhook.payloadOf(request, body);
     const cause = request.header(CAUSE_HEADER)?.slice(0, MAX_CAUSE_LENGTH);
     return !this.#stopped.signal.aborted && (await this.#context.emit(webhook, payload, { cause }))
       ? [200, "success"]
@@ -145,18 +149,17 @@ export class WebhookListener implements SourceListener {
   async #readSecrets(): Promise<WebhookSecrets> {
     const { account } = this.#context;
     const tokens = new Map<string, string>();
-    for (const { name, token } of this.#webhooks) if (token) tokens.set(name, await account.readKey(token));
+    const signingSecrets = new Map<string, string>();
+    for (const { name, token, signature } of this.#webhooks) {
+      if (token) tokens.set(name, await account.readKey(token));
+      if (signature) signingSecrets.set(name, await account.readKey(signature.secret));
+    }
     const refs = this.#webhooks[0].tls;
     const tls = refs && { cert: await account.readKey(refs.cert), key: await account.readKey(refs.key) };
     if (tls && !this.#server.isValidCertificate(tls))
       throw new EvaluationError(
         "serverCertSecret and serverKeySecret are not a certificate and its key, in PEM",
       );
-    return { tokens, tls };
+    return { tokens, signingSecrets, tls };
   }
-}
-
-function isBearer(header: string | undefined, token: string | undefined): boolean {
-  const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
-  return Boolean(token) && timingSafeEqual(digest(header ?? ""), digest(`Bearer ${token}`));
 }

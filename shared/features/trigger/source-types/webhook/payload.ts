@@ -2,7 +2,7 @@ import { type Json, type JsonObject, member, parseJson, setMember } from "../../
 import { CAUSE_HEADER } from "../../events/event";
 import type { IncomingRequest } from "../../interfaces/http-server";
 
-const FORM = "application/x-www-form-urlencoded";
+export const FORM = "application/x-www-form-urlencoded";
 /** Go keeps the first two out of a request's headers. */
 const LEFT_OUT = new Set(["host", "transfer-encoding", CAUSE_HEADER]);
 
@@ -15,11 +15,15 @@ export function webhookPayload({ method, query, rawHeaders }: IncomingRequest, b
   return { header, body: isForm ? grouped(new URLSearchParams(text)) : parseJson(text) };
 }
 
-function headersOf(raw: readonly string[]): JsonObject {
+/** Masks `Authorization`, and `secretHeader`, which is in lower case. */
+export function headersOf(raw: readonly string[], secretHeader?: string): JsonObject {
   const pairs: [string, string][] = [];
   for (let index = 0; index < raw.length; index += 2) {
     const name = raw[index]?.toLowerCase() ?? "";
-    const value = name === "authorization" ? "*** Masked Auth Secret ***" : (raw[index + 1] ?? "");
+    const value =
+      name === "authorization" || name === secretHeader
+        ? "*** Masked Auth Secret ***"
+        : (raw[index + 1] ?? "");
     if (!LEFT_OUT.has(name)) pairs.push([canonical(name), value]);
   }
   return grouped(pairs);

@@ -1,10 +1,13 @@
+import type { JsonObject } from "../../../../util/interpreter/json";
 import { formatSize, MAX_DOCUMENT_BYTES, MIB } from "../../../../util/interpreter/limits";
 import { readFilterExpression } from "../../fields/filter-expression";
 import { type KeyRef, readKeyRef } from "../../fields/references";
 import type { SpecField } from "../../fields/spec-field";
+import type { IncomingRequest } from "../../interfaces/http-server";
 import type { SourceEvent, SourceSpec } from "../../interfaces/source-type";
 import type { Regex } from "../../language/regex";
 import { parseEndpointPattern } from "./endpoint";
+import { webhookPayload } from "./payload";
 
 export interface WebhookSpec extends SourceSpec {
   port: number;
@@ -14,9 +17,25 @@ export interface WebhookSpec extends SourceSpec {
   token: KeyRef | undefined;
   tls: { cert: KeyRef; key: KeyRef } | undefined;
   maxBodyBytes: number;
+  /** How a forge proves that a request is its own. */
+  signature?:
+    | { secret: KeyRef; isValid(request: IncomingRequest, body: Buffer, secret: string): boolean }
+    | undefined;
+  /** Throws an `EvaluationError` if the body is not acceptable. */
+  payloadOf(request: IncomingRequest, body: Buffer): JsonObject;
 }
 
 export function readWebhook(field: SpecField): WebhookSpec {
+  field.at("method").required();
+  field.at("authSecret").whenAbsent("anyone who reaches the port can send an event");
+  const webhook = readEndpoint(field);
+  if (field.at("url").given)
+    field.at("url").warn("IgnoredField", "has no effect: the finding says where the webhook is served");
+  return { ...webhook, expression: readFilterExpression(field.at("filter"), ["body", "header"]) };
+}
+
+/** Reads the fields that a `webhook` event shares with the `webhook` of a forge's event. */
+export function readEndpoint(field: SpecField): WebhookSpec {
   const webhook = field.members(
     "port",
     "endpoint",
@@ -29,8 +48,6 @@ export function readWebhook(field: SpecField): WebhookSpec {
     "metadata",
     "url",
   );
-  if (webhook.url.given)
-    webhook.url.warn("IgnoredField", "has no effect: the finding says where the webhook is served");
   if (webhook.serverCertSecret.given) webhook.serverKeySecret.required();
   if (webhook.serverKeySecret.given) webhook.serverCertSecret.required();
   const [cert, key] = [
@@ -50,14 +67,11 @@ export function readWebhook(field: SpecField): WebhookSpec {
     pattern: endpoint
       ? webhook.endpoint.parsed("Pattern", (_, budget) => parseEndpointPattern(endpoint, budget))
       : undefined,
-    method: webhook.method.required().choice("POST", "GET") ?? "POST",
-    token: readKeyRef(
-      webhook.authSecret.whenAbsent("anyone who reaches the port can send an event"),
-      "Secret",
-    ),
+    method: webhook.method.choice("POST", "GET") ?? "POST",
+    token: readKeyRef(webhook.authSecret, "Secret"),
     tls: cert && key && { cert, key },
     maxBodyBytes: Math.min(wanted, MAX_DOCUMENT_BYTES),
-    expression: readFilterExpression(webhook.filter, ["body", "header"]),
+    payloadOf: webhookPayload,
   };
 }
 

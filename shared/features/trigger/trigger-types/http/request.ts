@@ -1,8 +1,7 @@
 import { EvaluationError } from "../../../../util/interpreter/errors";
 import { type Json, serialize, textOf } from "../../../../util/interpreter/json";
-import { VERSION } from "../../../../util/version";
 import type { ParameterResolver } from "../../events/parameter-resolver";
-import type { HttpRequest } from "../../interfaces/http-request";
+import { type HttpRequest, USER_AGENT } from "../../interfaces/http-request";
 import { writePath } from "../../language/write-path";
 import type { HttpAction } from "./spec";
 
@@ -14,8 +13,7 @@ export function httpRequestFor(action: HttpAction, resolver: ParameterResolver):
     const value = resolver.valueOf(source);
     if (value !== undefined) headers.set(name.toLowerCase(), textOf(value));
   }
-  // Some APIs, such as GitHub's, refuse a request without one.
-  if (!headers.has("user-agent")) headers.set("user-agent", `undrift/${VERSION}`);
+  if (!headers.has("user-agent")) headers.set("user-agent", USER_AGENT);
   if (host) headers.set("host", host);
   return { url, method, timeoutMs, secureHeaders, basicAuth, tls, headers, body: bodyFor(action, resolver) };
 }

@@ -60,7 +60,7 @@ export function readHttpAction(field: SpecField, dependencies: readonly string[]
   };
 }
 
-function parseUrl(text: string): URL {
+export function parseUrl(text: string): URL {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (url?.protocol === "http:" || url?.protocol === "https:") return url;
   throw new ParseError("expected http:// or https:// and a host");

@@ -1,0 +1,74 @@
+import type { Json, JsonObject } from "../../../../util/interpreter/json";
+import type { KeyRef } from "../../fields/references";
+import type { SpecField } from "../../fields/spec-field";
+import type { TriggerProblem } from "../../interfaces/problem";
+import { parseUrl } from "../../trigger-types/http/spec";
+import type { WebhookSpec } from "../webhook/spec";
+
+/** An event of a forge, which is a host of Git repositories such as GitHub. */
+export interface ForgeSpec extends WebhookSpec {
+  /** Undefined if the user registers the hooks. */
+  hooks: HookSpec | undefined;
+}
+
+/** How to register one event's hooks through a forge's API. */
+export interface HookSpec {
+  /** It ends with a slash. */
+  api: URL;
+  /** The repositories, organizations, projects or groups. `path` lists and creates their hooks. */
+  owners: { name: string; path: string }[];
+  /** What the forge is to call. */
+  url: string;
+  secret: KeyRef | undefined;
+  deletesOnFinish: boolean;
+  updateMethod: "PATCH" | "PUT";
+  /** Resolves to the headers that authorize a request. */
+  logIn(readKey: (key: KeyRef) => Promise<string>, call: ForgeCall): Promise<Record<string, string>>;
+  urlOf(hook: Json): Json | undefined;
+  /** Whether a hook has the wanted settings, as far as the API shows them. */
+  isCurrent(hook: Json): boolean;
+  bodyFor(secret: string | undefined, isNew: boolean): JsonObject;
+}
+
+/** Resolves to the body of a successful response, and rejects with a `ForgeError` on any other. */
+export type ForgeCall = (
+  method: string,
+  path: string,
+  headers: Record<string, string>,
+  body?: JsonObject,
+) => Promise<Json>;
+
+export class ForgeError extends Error {
+  readonly problem: TriggerProblem;
+
+  constructor(problem: TriggerProblem) {
+    super(problem.cause);
+    this.problem = problem;
+  }
+}
+
+export const UNSIGNED = "anyone who reaches the port can send an event";
+
+/** The endpoint's address as the forge sees it. */
+export function readHookUrl(webhook: SpecField, { endpoint }: WebhookSpec): string | undefined {
+  const url = webhook.at("url").whenAbsent("no hook is registered").text();
+  return url && withoutLastSlashes(url) + endpoint;
+}
+
+/** Reads the URL of an API, and returns it with a slash at its end. */
+export function readApiUrl(field: SpecField): URL | undefined {
+  return field.parsed("URL", (text) => parseUrl(`${withoutLastSlashes(text)}/`));
+}
+
+function withoutLastSlashes(text: string): string {
+  return text.replace(/(?<!\/)\/+$/, "");
+}
+
+export function readTexts(items: readonly SpecField[]): string[] {
+  return items.map((item) => item.requiredText());
+}
+
+export function ownerAt(kind: string, ...names: string[]): HookSpec["owners"][number] {
+  const steps = names.map((name) => encodeURIComponent(Buffer.from(name).toString()));
+  return { name: names.join("/"), path: `${kind}/${steps.join("/")}/hooks` };
+}
