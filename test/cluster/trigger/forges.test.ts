@@ -182,7 +182,9 @@ describe("github and gitlab event sources", () => {
     const lists = forge.lists.get(owner);
     await eventually(() => assert.ok(forge.lists.get(owner) > lists));
     await setKeys({ hook: "rotated" });
-    await eventually(() => assert.equal(forge.hooks.get(owner)[0].config.secret, "rotated"), { timeout: 70_000 });
+    await eventually(() => assert.equal(forge.hooks.get(owner)[0].config.secret, "rotated"), {
+      timeout: 70_000,
+    });
     forge.hooks.set(owner, []);
     await eventually(() => assert.equal(forge.hooks.get(owner).length, 1), { timeout: 70_000 });
     assert.deepEqual(forge.writes, [`POST ${owner}`, `PATCH ${owner}`, `POST ${owner}`]);
