@@ -59,11 +59,18 @@ export function planHandOver({ eventSources, sensors, services }: ArgoObjects): 
   // Sensors are handed over first, so that no EventSource sends an event before its Sensor listens.
   const all = [...consumers.map(({ sensor }) => sensor), ...sources.values()];
   const runnable = all.filter(({ obstacles }) => obstacles.length === 0);
+  const moving = eventSources.filter(
+    (one) => sources.get(qualifiedName(one.metadata))?.obstacles.length === 0,
+  );
   return {
     objects: all.map(({ object, obstacles }) => ({ object, runnable: obstacles.length === 0, obstacles })),
     steps:
       runnable.length > 0
-        ? [...(services ? [] : [FIND_SERVICES]), ...stepsFor(runnable, runnable.length < all.length)]
+        ? [
+            ...(services ? [] : [FIND_SERVICES]),
+            ...brokerSteps(moving),
+            ...stepsFor(runnable, runnable.length < all.length),
+          ]
         : [],
     wayBack: runnable.length > 0 ? WAY_BACK : [],
   };
@@ -106,6 +113,21 @@ function keepTogether(pairs: readonly (readonly [Candidate, Candidate])[]): void
       hasSpread = true;
     }
   }
+}
+
+/** Argo's pods may connect anywhere, and read Secrets from volumes. The agent does neither. */
+function brokerSteps(sources: readonly KubeObject[]): string[] {
+  const hosts = sources.flatMap((source) =>
+    (readEventSource(source).spec?.events ?? [])
+      .flatMap(({ brokerHosts = [] }) => brokerHosts)
+      .map((host) =>
+        typeof host === "string" ? host : `<host in Secret ${source.metadata.namespace}/${host.name}>`,
+      ),
+  );
+  if (hosts.length === 0) return [];
+  return [
+    `Add --trigger-broker-allow=${[...new Set(hosts)].join(",")} to triggers.args, and let each EventSource's ServiceAccount get the Secrets that it names.`,
+  ];
 }
 
 function stepsFor(runnable: readonly Candidate[], leavesSome: boolean): string[] {

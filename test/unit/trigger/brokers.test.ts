@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { planHandOver } from "../../../agent/migrate/argo";
 import { fieldCompletionsAt, fieldHelpAt } from "../../../extension/authoring/triggers/help";
 import { readEventSource } from "../../../shared/features/trigger/spec/event-source";
 import { eventSource } from "./helpers";
@@ -82,5 +83,21 @@ describe("a broker's source in the editor", () => {
     const help = (type) => fieldHelpAt(textOf(type, "queue: a"), { line: 5, character: 7 });
     assert.match(help("sqs"), /^The queue's name\./);
     assert.match(help("nats"), /^A queue group\./);
+  });
+});
+
+describe("taking a broker's source over from Argo Events", () => {
+  it("starts with the hosts that must be listed, of those sources that can move", () => {
+    const eventSources = [
+      { amqp: { a: { ...VALID.amqp, url: "amqp://me:password@rabbitmq:5672/shop" } } },
+      { amqp: { a: { ...VALID.amqp, url: undefined, urlSecret: KEY } } },
+      { sqs: { a: VALID.sqs }, nats: { b: VALID.nats } },
+      { sqs: { a: { region: "us-east-1", queue: "stays" } } },
+    ].map((spec, index) => ({ ...eventSource(spec), metadata: { namespace: "shop", name: `s${index}` } }));
+    const [first] = planHandOver({ eventSources, sensors: [], services: [] }).steps;
+    assert.equal(
+      /--trigger-broker-allow=(.*) to triggers\.args/.exec(first)?.[1],
+      "rabbitmq:5672,<host in Secret shop/broker>,sqs.eu-west-1.amazonaws.com,a:4222,b",
+    );
   });
 });

@@ -37,6 +37,8 @@ export interface SourceType<Spec extends SourceSpec = SourceSpec> {
 export interface SourceSpec {
   /** The port on which the event is served over HTTP. `spec.service` may lead to it. */
   port?: number;
+  /** What `--trigger-broker-allow` must list: each host, or the key of a Secret that holds its URL. */
+  brokerHosts?: readonly (string | KeyRef)[];
   /** `filter.expression`. It is not applied to a payload that is emitted as text. */
   expression?: Expression;
 }

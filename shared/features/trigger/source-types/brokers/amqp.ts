@@ -95,8 +95,10 @@ function readAmqp(field: SpecField): AmqpSpec {
     },
   };
   const { name, exclusive, autoDelete } = topology.queue;
+  const address = readKeyRef(amqp.urlSecret, "Secret") ?? url ?? new URL("amqp://invalid");
   return {
-    url: readKeyRef(amqp.urlSecret, "Secret") ?? url ?? new URL("amqp://invalid"),
+    url: address,
+    brokerHosts: [address instanceof URL ? address.host : address],
     topology,
     login: readLogin(amqp.auth.whenAbsent("it logs in as the URL says, or else as guest")),
     tls: readBrokerTls(amqp.tls),

@@ -67,8 +67,10 @@ function readNats(field: SpecField): NatsSpec {
     unused.includes(key) ? undefined : readKeyRef(auth[key], "Secret");
   const subject =
     nats.subject.required().matching(/^[^\s.]+(\.[^\s.]+)*$/, "a subject such as orders.*") ?? "";
+  const urls = nats.url.required().parsed("URL", parseNatsUrls) ?? [];
   return {
-    urls: nats.url.required().parsed("URL", parseNatsUrls) ?? [],
+    urls,
+    brokerHosts: urls.map(({ host }) => host),
     subject,
     queue: nats.queue.matching(/^\S+$/, "a name with no spaces"),
     login: readLogin(auth.basic),

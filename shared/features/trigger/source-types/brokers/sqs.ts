@@ -59,12 +59,14 @@ function readSqs(field: SpecField): SqsSpec {
   const region = sqs.region.required().matching(/^[a-z\d]+(-[a-z\d]+)*$/, "a region such as eu-west-1") ?? "";
   const domain = region.startsWith("cn-") ? "amazonaws.com.cn" : "amazonaws.com";
   const name = sqs.queue.required().matching(/^[\w.-]+$/, "the name of a queue, not its URL or ARN") ?? "";
-  const endpoint = sqs.endpoint.parsed("URL", (text) =>
+  const custom = sqs.endpoint.parsed("URL", (text) =>
     parseBrokerUrl(text.includes("://") ? text : `https://${text}`, "https", "http"),
   );
+  const endpoint = custom ?? new URL(`https://sqs.${region}.${domain}`);
   return {
+    brokerHosts: [endpoint.host],
     queue: {
-      endpoint: endpoint ?? new URL(`https://sqs.${region}.${domain}`),
+      endpoint,
       region,
       queue: name,
       owner: sqs.queueAccountId.text(),
