@@ -103,7 +103,7 @@ describe("the CLI", function () {
       /Secret \S+\/site.*Deployment \S+\/web.*Pod \S+\/web-/s,
     );
     assert.match(await explained("certificate/shared"), /Depending on it\n.*Secret \S+\/shared/);
-    assert.match((await undrift("explain", "certificate/site")).stderr, /Give the namespace/);
+    assert.match(await explained("certificate/site"), new RegExp(`^Certificate ${namespace}/site `));
     assert.match((await undrift("explain", "certificate/none", "-n", namespace)).stderr, /Nothing is known/);
 
     const direct = await run("explain", "deployment/web", `--agent=${agent.statusUrl}`);

@@ -35,8 +35,13 @@ describe("the status client", function () {
     agent = await lab.startAgent();
   });
 
-  function connect({ kubeconfig = lab.kubeconfig, namespace = agent.namespace, silenceMs = 30_000 } = {}) {
-    const cluster = new Cluster({ kubeconfig });
+  function connect({
+    kubeconfig = lab.kubeconfig,
+    namespace = agent.namespace,
+    silenceMs = 30_000,
+    supervisor,
+  } = {}) {
+    const cluster = new Cluster({ kubeconfig, supervisor });
     const timing = { silenceMs, firstRetryMs: 100, maxRetryMs: 500 };
     const feed = new StatusFeed(portForwardRoute(cluster, namespace), timing);
     lab.defer(() => {
@@ -166,7 +171,8 @@ describe("the status client", function () {
 
       it("does not run it again after it fails", async () => {
         const { kubeconfig, runs } = plugin('console.error("the browser was closed"); process.exit(1)');
-        const { feed } = connect({ kubeconfig });
+        // As in the editor. In a terminal, the plugin's own words go straight to standard error.
+        const { feed } = connect({ kubeconfig, supervisor: { allows: () => true } });
         await problem(feed, /Cannot log in to undrift-lab: the browser was closed/);
         await consistently(() => feed.health.state === "stopped" && runs() === 1, { during: 1500 });
       });
