@@ -1,5 +1,6 @@
-import type { FunctionTable } from "../runtime/arguments";
+import type { FunctionTable, TemplateFunction } from "../runtime/arguments";
 import { BUILTIN_FUNCTIONS } from "../runtime/builtins";
+import { formatValue } from "../runtime/format";
 import { DATE_FUNCTIONS } from "./dates";
 import { ENCODING_FUNCTIONS } from "./encodings";
 import { LIST_FUNCTIONS } from "./lists";
@@ -13,7 +14,7 @@ import { STRING_FUNCTIONS } from "./strings";
 import { VALUE_FUNCTIONS } from "./values";
 import { WORD_FUNCTIONS } from "./words";
 
-const DEFINED: FunctionTable = {
+const PLAIN: FunctionTable = {
   ...BUILTIN_FUNCTIONS,
   ...DATE_FUNCTIONS,
   ...ENCODING_FUNCTIONS,
@@ -28,6 +29,26 @@ const DEFINED: FunctionTable = {
   ...VALUE_FUNCTIONS,
   ...WORD_FUNCTIONS,
 };
+
+/** These can make an object or a call for each character, which costs far more than copying it. */
+const SLOW_ON_TEXT = new Set(
+  `b32dec b32enc camelcase clean dir indent initials kebabcase nindent quote regexQuoteMeta snakecase split splitn
+  swapcase trimAll untitle upper urlJoin urlParse wrap wrapWith`.split(/\s+/),
+);
+
+function chargedPerCharacter(slow: TemplateFunction): TemplateFunction {
+  return {
+    ...slow,
+    call(args, budget) {
+      for (const arg of args) budget.spend(formatValue(arg).length);
+      return slow.call(args, budget);
+    },
+  };
+}
+
+const DEFINED: FunctionTable = Object.fromEntries(
+  Object.entries(PLAIN).map(([name, one]) => [name, SLOW_ON_TEXT.has(name) ? chargedPerCharacter(one) : one]),
+);
 
 /** These fail on bad input with or without `must` before their names. */
 const SAME_WITH_MUST = `append chunk compact deepCopy first has initial last merge mergeOverwrite prepend push regexFind regexFindAll

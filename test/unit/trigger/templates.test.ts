@@ -103,6 +103,7 @@ describe("Go templates", () => {
   const unbounded = [
     '{{ repeat 1000000000 "x" }}',
     '{{ indent 1000000000 "x" }}',
+    '{{ repeat 500000 "aB" | snakecase }}',
     "{{ until 1000000000 }}",
     "{{ seq 1000000000 }}",
     "{{ randAlpha 1000000000 }}",
