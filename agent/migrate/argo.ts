@@ -62,6 +62,7 @@ export function planHandOver({ eventSources, sensors, services }: ArgoObjects): 
   const moving = eventSources.filter(
     (one) => sources.get(qualifiedName(one.metadata))?.obstacles.length === 0,
   );
+  const movingSensors = sensors.filter((_, index) => consumers[index]?.sensor.obstacles.length === 0);
   return {
     objects: all.map(({ object, obstacles }) => ({ object, runnable: obstacles.length === 0, obstacles })),
     steps:
@@ -69,6 +70,7 @@ export function planHandOver({ eventSources, sensors, services }: ArgoObjects): 
         ? [
             ...(services ? [] : [FIND_SERVICES]),
             ...brokerSteps(moving),
+            ...httpSteps(moving, movingSensors),
             ...stepsFor(runnable, runnable.length < all.length),
           ]
         : [],
@@ -127,6 +129,19 @@ function brokerSteps(sources: readonly KubeObject[]): string[] {
   if (hosts.length === 0) return [];
   return [
     `Add --trigger-broker-allow=${[...new Set(hosts)].join(",")} to triggers.args, and let each EventSource's ServiceAccount get the Secrets that it names.`,
+  ];
+}
+
+function httpSteps(sources: readonly KubeObject[], sensors: readonly KubeObject[]): string[] {
+  const events = sources.flatMap((source) => readEventSource(source).spec?.events ?? []);
+  const triggers = sensors.flatMap((sensor) => readSensor(sensor).spec?.triggers ?? []);
+  const hosts = [
+    ...events.flatMap(({ httpHost }) => httpHost ?? []),
+    ...triggers.flatMap(({ action }) => action?.type.httpHost?.(action.spec) ?? []),
+  ];
+  if (hosts.length === 0) return [];
+  return [
+    `Add --trigger-http-allow=${[...new Set(hosts)].join(",")} to triggers.args, and let each object's ServiceAccount get the Secrets that it names.`,
   ];
 }
 

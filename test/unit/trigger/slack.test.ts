@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
+import { planHandOver } from "../../../agent/migrate/argo";
 import { send } from "../../../agent/trigger/http/send";
 import { ParameterResolver } from "../../../shared/features/trigger/events/parameter-resolver";
 import { FieldIndex } from "../../../shared/features/trigger/fields/field-facts";
@@ -113,6 +114,17 @@ describe("the fields of a forge's event", () => {
     assert.ok(index.at(["spec", "github", "a"]).members.includes("webhookSecret"));
     assert.ok(index.at(["spec", "github", "a", "webhook"]).members.includes("url"));
     assert.ok(index.at(["spec", "gitlab", "b", "events", 0]).values.includes("PushEvents"));
+  });
+
+  it("give the hosts that a hand-over must list, beside Slack's", () => {
+    const push = { webhook, apiToken: slackToken, events: ["push"], organizations: ["acme"] };
+    const named = (name, object) => ({ ...object, metadata: { namespace: "shop", name } });
+    const { steps } = planHandOver({
+      eventSources: [named("hooks", eventSource({ github: { push } }))],
+      sensors: [named("s", sensor({ triggers: triggers({ message: "x" }) }))],
+      services: [],
+    });
+    assert.match(steps[0], /^Add --trigger-http-allow=api.github.com,slack.com to triggers.args/);
   });
 
   it("say what a slip leads to", () => {

@@ -39,6 +39,8 @@ export interface SourceSpec {
   port?: number;
   /** What `--trigger-broker-allow` must list: each host, or the key of a Secret that holds its URL. */
   brokerHosts?: readonly (string | KeyRef)[];
+  /** What `--trigger-http-allow` must list. */
+  httpHost?: string | undefined;
   /** `filter.expression`. It is not applied to a payload that is emitted as text. */
   expression?: Expression;
 }

@@ -32,6 +32,8 @@ export interface TriggerType<Spec = unknown> {
   valueSources?(spec: Spec): ValueSource[];
   /** For the editor, which offers a Role. `object` is undefined if it is known only when the trigger fires. */
   writes?(spec: Spec): { verbs: string[]; object: JsonObject | undefined; parameters: readonly Parameter[] };
+  /** What `--trigger-http-allow` must list, for the hand-over from Argo Events. */
+  httpHost?(spec: Spec): string | undefined;
   /** Finds, before any event comes, a problem that would make every firing fail. */
   preflight?(spec: Spec, context: PreflightContext): Promise<PreflightProblem | undefined>;
   /** For Test Trigger: shows the request, changes nothing, and returns a sentence on what would happen. */

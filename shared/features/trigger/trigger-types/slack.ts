@@ -36,6 +36,7 @@ export const slackTrigger: TriggerType<SlackAction> = {
   // The first message of a thread must be posted before its replies.
   concurrency: 1,
   read: readSlackAction,
+  httpHost: () => new URL(POST_MESSAGE).host,
   blockParameters: ({ parameters }) => parameters,
   valueSources: ({ parameters }) => parameters.map(({ source }) => source),
 

@@ -102,6 +102,7 @@ function readGithub(field: SpecField): ForgeSpec {
     expression: readFilterExpression(github.filter, ["body", "headers"]),
     signature: secret && { secret, isValid: isSigned },
     payloadOf,
+    httpHost: registers ? hooks.api.host : undefined,
     hooks: registers ? { ...hooks, url, logIn } : undefined,
   };
 }

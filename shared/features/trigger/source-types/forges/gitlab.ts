@@ -90,6 +90,7 @@ function readGitlab(field: SpecField): ForgeSpec {
       headers: headersOf(request.rawHeaders, "x-gitlab-token"),
       body: parseJson(String(body)),
     }),
+    httpHost: registers ? base?.host : undefined,
     hooks:
       registers && base
         ? {

@@ -9,6 +9,7 @@ export const httpTrigger: TriggerType<HttpAction> = {
   concurrency: 8,
   policy: "status",
   read: readHttpAction,
+  httpHost: ({ url }) => url?.host,
   blockParameters: ({ parameters }) => parameters,
   valueSources: ({ parameters, payload, dynamicHeaders }) =>
     [...parameters, ...payload, ...dynamicHeaders].map(({ source }) => source),
