@@ -91,10 +91,9 @@ export class HistoryStore {
   /** Hands what is new to the ledger, and removes what is too old or too much. */
   save(): void {
     const unsaved = this.#open.filter(({ bytes }) => bytes > 0);
-    if (unsaved.length === 0) return;
-    if (this.#section.isOpen) this.#saved ??= this.#measure();
+    if (unsaved.length === 0 || !this.#section.ensureOpen()) return;
+    this.#saved ??= this.#measure();
     const waiting = unsaved.filter(({ key, changes }) => !this.#set(key, { changes: [...changes.values()] }));
-    if (!this.#saved) return;
     // A new record whose shard is unreadable or full tries another shard, under another key.
     for (const record of waiting) if (!this.#saved.has(record.key)) record.key = newKey();
     this.#open = this.#open.filter((record) => waiting.includes(record) || record === this.#open.at(-1));

@@ -171,6 +171,19 @@ describe("the history", function () {
     assert.deepEqual(await mark.writes(agent, { name: HISTORY_SHARD }), []);
   });
 
+  it("creates the ledger of an agent that only mirrors once there is something to store", async () => {
+    const agent = await lab.startAgent({ flags: ["--features=reflect", ...WITH_HISTORY] });
+    const ledger = () => lab.kube.list("Secret", { namespace: agent.namespace });
+    assert.deepEqual([await ledger(), (await run(agent)).stderr], [[], ""]);
+    const fleet = new Fleet(lab.kube, await lab.namespace("home"), [await lab.namespace("away")]);
+    await lab.kube.apply(fleet.source);
+    await eventually(async () => (await ledger()).some(({ metadata }) => HISTORY_SHARD.test(metadata.name)));
+    await agent.kill();
+    assert.deepEqual((await changesOf(agent)).flatMap(linesOf), [
+      `mirror created Secret ${fleet.namespaces[0]}/tls`,
+    ]);
+  });
+
   it("says so if it is off, and then writes none", async () => {
     const mark = await lab.audit.mark();
     const agent = await lab.startAgent({ flags: ["--history-max-age=0"] });

@@ -46,6 +46,8 @@ export class Ledger {
   /** The sections without which the agent cannot do its work. */
   readonly #required = new Set<string>();
   #root: { installation: string; key: Buffer } | undefined;
+  /** An optional section has something to store. Until then, a ledger that nothing else needs is not created. */
+  #isWanted = false;
   #startedAfresh = false;
   /** Why the last attempt to open or store it failed. */
   #failure: string | undefined;
@@ -86,6 +88,11 @@ export class Ledger {
     });
     return new LedgerSection(name, schema, {
       problem: () => (this.#root ? undefined : (this.#failure ?? "The ledger is not loaded yet.")),
+      failure: () => this.#failure,
+      create: () => {
+        this.#isWanted = true;
+        this.#schedule(0);
+      },
       shard: (shardName) => this.#shard(shardName),
       shards: () => this.#shards.values(),
       flushSoon: () => this.#schedule(BATCH_MS),
@@ -206,7 +213,9 @@ export class Ledger {
 
   async #load(): Promise<void> {
     const secrets = await this.#list();
-    const root = secrets.find(({ metadata }) => metadata.name === ROOT_NAME) ?? (await this.#createRoot());
+    const found = secrets.find(({ metadata }) => metadata.name === ROOT_NAME);
+    if (!found && this.#required.size === 0 && !this.#isWanted) return;
+    const root = found ?? (await this.#createRoot());
     if (root) {
       const decoded = decode(root, Root);
       if ("problem" in decoded) throw new Error(`the Secret ${ROOT_NAME} ${decoded.problem}`);

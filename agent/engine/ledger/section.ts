@@ -6,6 +6,10 @@ import type { Shard } from "./shard";
 export interface SectionHost {
   /** Why the ledger as a whole cannot be used. */
   problem(): string | undefined;
+  /** Why the last attempt to open or store the ledger failed. */
+  failure(): string | undefined;
+  /** Opens the ledger, and creates it if there is none. */
+  create(): void;
   /** Throws while there is a problem. */
   shard(name: string): Shard;
   shards(): Iterable<Shard>;
@@ -27,8 +31,11 @@ export class LedgerSection<Value> {
     this.#host = host;
   }
 
-  get isOpen(): boolean {
-    return this.#host.problem() === undefined;
+  /** For an optional section. If this returns false, the ledger is being opened, and fires `replaced` once it is. */
+  ensureOpen(): boolean {
+    const isOpen = this.#host.problem() === undefined;
+    if (!isOpen) this.#host.create();
+    return isOpen;
   }
 
   /** Why `keys` may leave some out. */
@@ -37,7 +44,7 @@ export class LedgerSection<Value> {
       ({ ref, problem }) => problem && sectionOf(ref.name) === this.#name,
     );
     return (
-      this.#host.problem() ??
+      this.#host.failure() ??
       (unreadable && `The ledger Secret ${unreadable.ref.name} ${unreadable.problem}.`)
     );
   }

@@ -1,6 +1,7 @@
 import * as v from "valibot";
 import { podSelectorOf } from "../../features/reload/model/pod-selector";
 import { sourceRef } from "../../features/reload/model/source";
+import { controllerOf } from "../../features/reload/model/workload";
 import { lastWriteOf } from "../../kube/managed-fields";
 import { describeRef, isSameObject, type KubeObject, type ObjectRef, refKey } from "../../kube/objects";
 import { isWorkloadKind, WORKLOAD_KINDS } from "../../kube/workloads";
@@ -11,6 +12,7 @@ import { isConfig } from "../../preview/objects";
 import type { FindingIndex } from "../../protocol/finding-index";
 import { effectOf } from "../../protocol/findings";
 import { originOf } from "../../protocol/origin";
+import { sourcesOf } from "../../usage/consumers";
 import { type Cluster, REQUEST_TIMEOUT_MS } from "../cluster/cluster";
 import { describeFailure } from "../cluster/failures";
 import { readObject } from "../cluster/live-object";
@@ -124,7 +126,8 @@ class ChainEndsReader implements ChainEnds {
   /** Finds the users of a source and of its mirrors, or the sources of a workload or a pod. */
   async readUses(index: FindingIndex, object: ObjectRef): Promise<void> {
     const isSource = isConfig(object);
-    if (!isSource && object.kind !== POD.kind && !isWorkloadKind(object.kind)) return;
+    if (isWorkloadKind(object.kind)) return this.readEach([object], () => this.#readSourcesOf(index, object));
+    if (!isSource && object.kind !== POD.kind) return;
     const mirrors = isSource
       ? allLinks(chainOf(index, object, this).downstream)
           .map((link) => link.object)
@@ -145,6 +148,18 @@ class ChainEndsReader implements ChainEnds {
         }
       }
     });
+  }
+
+  async #readSourcesOf(index: FindingIndex, user: ObjectRef): Promise<void> {
+    const live = await readObject(this.#cluster, user);
+    // The findings on a generated workload are on its owner.
+    const owner = live && controllerOf(live.metadata);
+    const findings = [user, ...(owner ? [{ ...owner, namespace: user.namespace }] : [])].flatMap((one) =>
+      index.findingsOn(one),
+    );
+    for (const source of live ? sourcesOf(live).map((one) => sourceRef(one, user.namespace)) : []) {
+      if (!findings.some((finding) => effectOf(finding, source))) this.uses.push({ source, user });
+    }
   }
 
   /** Reads the first known object of a chain, which is a Secret, a ConfigMap or the issuer of one. */

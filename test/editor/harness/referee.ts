@@ -75,7 +75,7 @@ export class Referee {
       console.log(`  ✔ ${message.title} (${message.ms}ms)`);
     } else {
       this.failures.push(message);
-      console.log(`  ✖ ${message.title}`);
+      console.log(`  ✖ ${message.title}\n${message.stack.slice(0, 1500)}`);
     }
   }
 

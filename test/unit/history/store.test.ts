@@ -19,6 +19,8 @@ function ledgerInMemory() {
   const shards = new Map();
   const host = {
     problem: () => undefined,
+    failure: () => host.problem(),
+    create() {},
     shard: (name) => entryOf(shards, name, () => new Shard({ name }, { namespaceOf: () => undefined })),
     shards: () => shards.values(),
     flushSoon() {},
