@@ -52,7 +52,11 @@ describe("a GitOps repository, in the editor", () => {
       await explanation(/Deployment \S+\/jobs/);
 
       const template = `apiVersion: apps/v1\nkind: Deployment\nmetadata:\n  name: {{ .Release.Name }}\n  annotations:\n    ${AUTO}: "true"\n`;
-      await lens(await open("charts/store/templates/web.yaml", template), /Probably 2 workloads: 2 in sync/);
+      // A folder that is named like the release is no evidence, and with no Chart.yaml it cannot be rendered.
+      await lens(
+        await open("charts/store/templates/web.yaml", template),
+        /No name to look up in the cluster/,
+      );
     } finally {
       for (const { metadata } of workloads) await lab.kube.delete(`Deployment ${namespace}/${metadata.name}`);
     }

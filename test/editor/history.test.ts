@@ -10,7 +10,7 @@ describe("Show History", function () {
   it("shows what a change led to, for typed text and for a row, and reads again each time", async () => {
     const shown = (target, pattern) =>
       eventually(async () => {
-        await run("showHistory", target);
+        await run("undrift.showHistory", target);
         assert.match(vscode.window.activeTextEditor.document.getText(), pattern);
       });
     await shown("secrets/database", /^Secret platform\/database: /m);

@@ -24,7 +24,7 @@ describe("the rarer states of a lens", function () {
       await open("rare/tuned/kustomization.yaml", "resources: [web.yaml]\npatches: [{ path: patch.yaml }]\n");
       await lens(
         await open("rare/tuned/web.yaml", workload("web")),
-        /1 field differs from \S+, before overlays$/,
+        /Not compared with tuned: the build failed$/,
       );
       await lens(
         await open("rare/variable.yaml", workload(`w$\{REST}`)),

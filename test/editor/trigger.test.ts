@@ -98,7 +98,10 @@ describe("triggers in the editor", () => {
     );
     assert.match(result, /password: "\[hidden\]"/);
     assert.doesNotMatch(result, new RegExp(stamped.data.password));
-    assert.match(result, /POST https:\/\/hooks\.example\/deploy\n {4}\{"env":"prod"\}\n {2}Not sent/);
+    assert.match(
+      result,
+      /POST https:\/\/hooks\.example\/deploy\n {4}user-agent: undrift\/\S+\n {4}\{"env":"prod"\}\n {2}Not sent/,
+    );
     assert.equal(await lab.kube.find("ConfigMap tenants/made"), null);
     assert.equal((await lab.kube.get(stamped)).metadata.resourceVersion, stamped.metadata.resourceVersion);
     await lab.kube.delete(stamped);

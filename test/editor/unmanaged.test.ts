@@ -29,7 +29,7 @@ describe("the Unmanaged section", function () {
       });
       assert.equal(found.description, "older than ConfigMap settings");
 
-      await run("addAnnotation", found.element);
+      await run("undrift.addAnnotation", found.element);
       assert.match(
         vscode.window.activeTextEditor.document.getText(),
         /^ {4}reloader\.stakater\.com\/auto: "true"$/m,

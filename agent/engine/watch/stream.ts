@@ -172,9 +172,14 @@ export class WatchStream {
     }
   }
 
-  /** A whole watch has not brought the change. Only a server whose cache has yet to reach it has an excuse. */
+  /**
+   * A whole watch has not brought the change. If the server's cache has yet to reach it, that cache is either slow
+   * or was filled from a restored etcd and has had no event since. A list from etcd tells which.
+   */
   async #explainMissing({ version }: LastChange, signal: AbortSignal): Promise<void> {
     if (!isNewer(version, await this.#fetchVersion(signal, "0"))) throw new RewindError();
+    this.#options.store.lastResourceVersion = undefined;
+    throw new Reopen();
   }
 
   /** A watch from a version that etcd has not reached gets neither events nor an error, so etcd is asked. */

@@ -21,7 +21,8 @@ describe("problem 4: a trigger cannot delete a cluster-scoped object", () => {
     assert.match(details[1], /^delete-index: waiting for tenant; at \S+ deleted SearchIndex acme$/);
     assert.match(details[2], /^\S+ tenant passed$/);
 
-    const writes = await mark.writes(agent);
+    // The source also notes in the ledger that it has seen the deletion.
+    const writes = await mark.writes(agent, ({ name }) => !name.startsWith("undrift-ledger-sources-"));
     assert.deepEqual(writes.map(({ summary, as }) => `${summary} as ${as}`).sort(), [
       "delete persistentvolumes acme as system:serviceaccount:tenants:offboarder",
       "delete searchindices acme as system:serviceaccount:tenants:offboarder",
