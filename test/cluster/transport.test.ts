@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
+import { request } from "node:https";
 import { join } from "node:path";
 import { ApiClient } from "../../shared/kube/api/api-client";
 import { Credentials } from "../../shared/kube/login/credentials";
@@ -45,8 +46,11 @@ describe("an API server that sends GOAWAY and rejects what it has no seat for", 
     assert.deepEqual(made.flatMap(({ data }) => data.id ?? []).sort(), [...ids].sort());
   }
 
-  /** Gives the account one seat and no queue. The result counts the 429s that it has got, from the audit log. */
-  async function giveOneSeat({ user, kube }) {
+  /**
+   * Gives the account one seat and no queue, and takes that seat. The result frees it once the audit log shows that a
+   * write was refused.
+   */
+  async function takeOnlySeat({ user, kube }) {
     const name = `one-seat-${user.split(":")[2]}`;
     const limited = {
       nominalConcurrencyShares: 0,
@@ -60,15 +64,40 @@ describe("an API server that sends GOAWAY and rejects what it has no seat for", 
     const rules = [{ subjects: [{ kind: "User", user: { name: user } }], resourceRules: [everything] }];
     const spec = { priorityLevelConfiguration: { name }, matchingPrecedence: 100, rules };
     await lab.kube.apply(manifest(FLOW_CONTROL, "FlowSchema", name, { spec }));
-    const read = () => kube.list("ConfigMap", { namespace: user.split(":")[2] });
-    await eventually(() => assert.rejects(Promise.all(range(20).map(read)), /429|too many/i));
+    const namespace = user.split(":")[2];
+    const { server, ca, token } = kube.credentials;
+    const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
+    let unfinished;
+    // A request keeps its seat until its body has arrived. One that began before the schema applied has another.
+    await eventually(
+      async () => {
+        unfinished?.destroy();
+        unfinished = request(`${server}/api/v1/namespaces/${namespace}/configmaps`, {
+          method: "POST",
+          ca,
+          headers,
+        });
+        const seated = new Promise((resolve, reject) =>
+          unfinished.on("response", reject).on("error", reject).write("{", resolve),
+        );
+        await seated;
+        const read = () => kube.list("ConfigMap", { namespace });
+        await eventually(() => assert.rejects(read(), /429|too many/i), { timeout: 3000 });
+      },
+      { timeout: 120_000 },
+    );
+    lab.defer(() => unfinished.destroy());
     const refusals = () =>
       readFileSync(lab.controlPlane.auditLog, "utf8")
         .split("\n")
         .filter(
           (line) => line.includes(user) && line.includes('"verb":"create"') && line.includes('"code":429'),
         );
-    return () => refusals().length;
+    const before = refusals().length;
+    return async () => {
+      await until(() => refusals().length > before, { timeout: 50_000 });
+      unfinished.destroy();
+    };
   }
 
   it("stores each of 1,500 writes once, while one watch sees them all", async () => {
@@ -126,9 +155,8 @@ describe("an API server that sends GOAWAY and rejects what it has no seat for", 
     const namespace = await lab.namespace();
     const rules = [{ apiGroups: [""], resources: ["configmaps"], verbs: ["list", "create"] }];
     const account = await lab.serviceAccount(`${namespace}/busy`, { rules });
-    const refusals = await giveOneSeat(account);
-    await createEach(clientOf(account.kubeconfig), namespace, range(4), 4);
-    assert.ok(refusals() > 0);
+    const freeAfterRefusal = await takeOnlySeat(account);
+    await Promise.all([createEach(clientOf(account.kubeconfig), namespace, range(4), 4), freeAfterRefusal()]);
   });
 
   it("gets each firing of an account that it throttles", async () => {
@@ -138,15 +166,15 @@ describe("an API server that sends GOAWAY and rejects what it has no seat for", 
     const names = ["a", "b", "c", "d"];
     for (const name of names)
       await tenant.sensor(name, { triggers: [recording({ id: "body.id" }, { name })] });
-    const refusals = await giveOneSeat(tenant.account);
+    const freeAfterRefusal = await takeOnlySeat(tenant.account);
 
     for (const id of range(3)) await tenant.post({ id });
+    await freeAfterRefusal();
     for (const name of names) {
       const expected = range(3).map((id) => ({ id }));
       await eventually(async () => assert.deepEqual(await tenant.records(name), expected), {
         timeout: 240_000,
       });
     }
-    assert.ok(refusals() > 0);
   });
 });
