@@ -116,12 +116,14 @@ describe("a watch that resumes after a fault", () => {
     });
   }
 
-  it("finds a restore from a whole watch with no event, unless the server's cache lags", async () => {
+  it("finds a restore from a whole watch with no event, and lists again if the server's cache is behind", async () => {
     let now = 0;
     mock.method(performance, "now", () => now);
     const runsItsTime = () => (now += 5000);
     await assert.rejects((await broken({}, runsItsTime)).follow(), RewindError);
-    await (await broken({ cache: "9050" }, runsItsTime)).follow();
+    const behind = await broken({ cache: "9050" }, runsItsTime);
+    await assert.rejects(behind.follow(), Reopen);
+    assert.equal(behind.store.lastResourceVersion, undefined);
   });
 
   it("needs a list if the last change has expired, unless other changes can have pushed it out", async () => {
