@@ -1,5 +1,5 @@
 import { ApiError } from "../../../shared/kube/errors";
-import { type ObjectRef, refKey } from "../../../shared/kube/objects";
+import { isSameObject, type ObjectRef, refKey } from "../../../shared/kube/objects";
 import type { Meta } from "../../engine/watch/meta";
 import type { Watches } from "../../engine/watch/watches";
 import { NAMESPACE } from "../../engine/write/control";
@@ -15,11 +15,16 @@ export class EventLimits {
   readonly #watches: Pick<Watches, "metaOf">;
   /** How many Events each object and each namespace has had within the window. */
   readonly #counts = new Map<string, number>();
-  /** The namespaces that have just refused an Event, each with the UID that it had, if that was known. */
+  /** The namespaces that have just gone or refused an Event, each with the UID that it had, if that was known. */
   readonly #refused = new Map<string | undefined, string | undefined>();
 
-  constructor(watches: Pick<Watches, "metaOf">) {
+  constructor(watches: Pick<Watches, "metaOf" | "objectChanged">) {
     this.#watches = watches;
+    // The Events that say that problems have ended may fall due only after their namespace has gone.
+    watches.objectChanged.listen((before, after) => {
+      if (before && !after && isSameObject(before, { ...NAMESPACE, name: before.name }))
+        this.#close(before.name, before.uid);
+    });
   }
 
   hasRoom(object: ObjectRef): boolean {
@@ -55,8 +60,12 @@ export class EventLimits {
       !(error instanceof ApiError && (error.status === 404 || error.causes.includes("NamespaceTerminating")))
     )
       return;
-    this.#refused.set(object.namespace, this.#namespaceOf(object)?.uid);
-    setTimeout(() => this.#refused.delete(object.namespace), REFUSAL_MS).unref();
+    this.#close(object.namespace, this.#namespaceOf(object)?.uid);
+  }
+
+  #close(namespace: string | undefined, uid: string | undefined): void {
+    this.#refused.set(namespace, uid);
+    setTimeout(() => this.#refused.delete(namespace), REFUSAL_MS).unref();
   }
 
   #namespaceOf({ namespace = "" }: ObjectRef): Meta | undefined {

@@ -38,6 +38,9 @@ describe("a restore of etcd", () => {
     await write(200, home);
     await change("undone");
     await holds(lab, mirror, { value: "undone" });
+    // A write that is under way would be sent again after the restore, and could cost a spare restart.
+    await until(async () => (await generation()) === 2);
+    await lab.audit.quiet(agent);
     await lab.controlPlane.restoreEtcd(snapshot);
     await change("second");
     await write(400, home);

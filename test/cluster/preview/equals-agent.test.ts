@@ -172,6 +172,12 @@ describe("a preview of random edits", () => {
       return lab.audit.quiet(agent, { during: 700 });
     };
 
+    const setPaused = async (paused) => {
+      const annotations = { "undrift.dev/paused": String(paused) };
+      await lab.kube.apply(configMap(`${agent.namespace}/undrift-control`, {}, { annotations }));
+      await eventually(() => assert.equal(agent.status.agent.paused, paused));
+    };
+
     const seen = new Map();
     let mark = await settled();
     for (let round = 0; round < ROUNDS; round++) {
@@ -191,8 +197,12 @@ describe("a preview of random edits", () => {
       assert.equal(stderr, "");
       assert.deepEqual(preview.notes, []);
 
+      // The preview is of edits that arrive together. The agent could otherwise act on the first ones alone.
+      await setPaused(true);
       await lab.kube.apply(proposed.filter((object) => !previous.includes(object)));
       for (const object of removed) await lab.kube.delete(object);
+      await lab.audit.quiet(agent, { during: 300 });
+      await setPaused(false);
 
       // Only the ledger knows whether a source comes back with the content that it had, and the preview says so.
       const open = effects.filter((_, index) => preview.effects[index].reason === "Recreated");

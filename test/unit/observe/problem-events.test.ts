@@ -57,7 +57,7 @@ describe("Events for problems", () => {
       events: { send: async ({ reason }) => agent.sent.push(reason) && agent.result },
       client: { listAll: async () => [...records] },
       ledger: { open: async () => {}, section: () => section, replaced: new Emitter() },
-      watches: { metaOf: () => undefined },
+      watches: { metaOf: () => undefined, objectChanged: { listen() {} } },
       control: { pauseChanged: new Emitter() },
       resyncs: { answered: agent.answered },
       settings: { ownNamespace: "undrift-system" },
