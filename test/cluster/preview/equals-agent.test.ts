@@ -164,7 +164,9 @@ describe("a preview of random edits", () => {
       await eventually(
         () =>
           assert.deepEqual(
-            [...agent.status.findings.values()].filter(({ state }) => state === "pending"),
+            [...agent.status.findings.values()].filter(
+              ({ state, reason }) => state === "pending" || reason === "SourceKeepsChanging",
+            ),
             [],
           ),
         { timeout: 60_000 },
